@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+# One make for the whole tree. Each folder's local.mk adds to the lists below.
+
+ACLOCAL_AMFLAGS = -I build-aux/m4
+
+AM_CPPFLAGS = -include $(top_builddir)/config.h \
+	-I$(top_srcdir) -I$(top_srcdir)/lib -I$(top_srcdir)/lib/include \
+	$(URING_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(NUMA_CFLAGS) $(CMOCKA_CFLAGS) \
+	$(CUDA_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden \
+	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+
+library_sources =
+pkginclude_HEADERS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+EXTRA_DIST = LICENSE
+
+include drv/local.mk
+include lib/local.mk
+include tools/local.mk
+include tests/local.mk

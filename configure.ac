@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: MIT
+AC_PREREQ([2.69])
+AC_INIT([vramp], [0.1.0])
+
+# current:revision:age of libvramp, which moves apart from the release number.
+AC_SUBST([ABI_VERSION], [0:0:0])
+
+AC_CONFIG_SRCDIR([lib/libvramp.map])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall])
+AM_SILENT_RULES([yes])
+m4_pattern_forbid([^PKG_CHECK], [pkg-config is needed to build vramp])
+
+AC_USE_SYSTEM_EXTENSIONS
+AC_PROG_CC
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([URING], [liburing >= 2.1])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8.0])
+PKG_CHECK_MODULES([NUMA], [numa])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
+	[AC_MSG_ERROR([libcsv is needed for the vramp command])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+# Only the headers are needed: libcuda.so.1 is opened at run time.
+AC_ARG_WITH([cuda],
+	[AS_HELP_STRING([--with-cuda=DIR], [the folder that holds cuda.h @<:@default: search@:>@])],
+	[], [with_cuda=check])
+AS_CASE([$with_cuda],
+	[no], [cuda_folders=],
+	[yes|check], [cuda_folders="${CUDA_HOME:+$CUDA_HOME/include} /usr/local/cuda/include /usr/include"],
+	[cuda_folders=$with_cuda])
+have_cuda=no
+for folder in $cuda_folders; do
+	AS_IF([test -f "$folder/cuda.h" && test -f "$folder/cudaTypedefs.h"],
+		[have_cuda=$folder; break])
+done
+AS_IF([test "$have_cuda" != no], [
+	AC_DEFINE([HAVE_CUDA], [1], [Build the CUDA back end])
+	AC_SUBST([CUDA_CFLAGS], ["-idirafter $have_cuda"])
+], [test "$with_cuda" != no && test "$with_cuda" != check], [
+	AC_MSG_ERROR([cuda.h and cudaTypedefs.h are not in: $cuda_folders])
+])
+AM_CONDITIONAL([HAVE_CUDA], [test "$have_cuda" != no])
+
+AC_CONFIG_FILES([Makefile lib/vramp.pc])
+AC_OUTPUT
+
+AC_MSG_NOTICE([vramp $VERSION
+	CUDA headers:  $have_cuda
+	test suites:   $have_cmocka])

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* What the layers above use of a device, whichever its back end. Safe from any thread. */
+#ifndef DRV_DEVICE_H
+#define DRV_DEVICE_H
+
+#include <stdbool.h>
+#include <vramp/device.h>
+
+enum direction {
+	COPY_UPLOAD,
+	COPY_DOWNLOAD,
+	COPY_WITHIN,
+};
+
+/* A host pointer travels as its integer value. */
+struct copy {
+	uint64_t target;
+	uint64_t source;
+	uint64_t bytes;
+};
+
+/* A reference of one's own, dropped with vramp_device_close(). */
+void device_retain(struct vramp_device *device);
+
+/* 0; -ECHILD after a fork; or the latched device error. Takes no lock and makes no system call. */
+int device_check(struct vramp_device *device);
+
+uint32_t device_fallbacks(struct vramp_device *device);
+
+enum stream_kind {
+	STREAM_CALLER,	   /* no queue: VRAMP_NO_STREAM, or the host's 0 */
+	STREAM_SHARED,	   /* the same stream in every thread */
+	STREAM_PER_THREAD, /* the handle means another stream in each thread */
+};
+
+/* Classifies a caller's stream. -EPERM while it is being captured. */
+int device_stream_check(struct vramp_device *device, uint64_t stream, enum stream_kind *kind);
+
+/* A point in a stream, taken from a pool: a steady state allocates nothing. */
+struct event;
+
+int event_record(struct vramp_device *device, uint64_t stream, struct event **event);
+/* 1 when it has passed, 0 when not yet, or an error. */
+int event_passed(struct vramp_device *device, struct event *event);
+void event_recycle(struct vramp_device *device, struct event *event);
+
+#endif

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Carries bytes from files and ordinary memory to the device and to pinned memory. One worker
+ * thread owns the reads, and uploads each piece as it lands. Calls are safe from any thread and
+ * may be made under the owner's lock: the callbacks run on the worker with no lock of ours held.
+ */
+#ifndef DRV_PIPELINE_H
+#define DRV_PIPELINE_H
+
+#include <vramp/page.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "drv/lane.h"
+
+/* Every offset and length of a direct read is a multiple of this. */
+#define PIPELINE_BLOCK 4096
+
+struct pipeline;
+
+struct load {
+	/*
+	 * They tile the page in order. None is empty, `rows` is at least 1 and `stride` at least
+	 * `bytes`; one with no file and no memory is zeroes. An empty page has none.
+	 */
+	const struct vramp_extent *extents;
+	size_t extent_count;
+	uint64_t device; /* where to upload the page, or 0 */
+	char *host;	 /* where in pinned memory to leave a copy, or NULL */
+	/*
+	 * The page is one run of a file, `host` has the same offset in its block as the run, and
+	 * the blocks that it touches are the load's to overwrite: so it is read there with no
+	 * staging.
+	 */
+	bool in_place;
+	bool urgent; /* a caller waits for it */
+
+	/* Set for the `finished` callback. */
+	uint64_t fence; /* covers every upload, even after a failure; `host` may be their source */
+	int status;
+	struct error *error; /* why, for a status other than -ECANCELED; NULL if memory ran out */
+
+	struct load *next;
+
+	/* The pipeline's own. */
+};
+
+struct pipeline_options {
+	enum vramp_io io;
+	uint64_t
+		staging_bytes; /* of pinned memory, a multiple of 1 MiB; 0 uses 2 MiB of ordinary */
+	const struct logger *logger;
+	void *context;
+	/*
+	 * These loads, linked by `next`, have no read running and every upload queued. They are the
+	 * owner's again; each `error` is freed by the owner.
+	 */
+	void (*finished)(void *context, struct load *loads);
+	/* Runs after pipeline_kick(), and again every 50 us or so while it returns true. */
+	bool (*poll)(void *context);
+};
+
+struct pipeline_stats {
+	enum vramp_io io;
+	uint32_t fallbacks;
+	uint64_t bytes_read; /* pages' bytes from files, without the padding to blocks */
+	uint64_t bytes_read_direct;
+};
+
+int pipeline_open(struct vramp_device *device, struct lane *uploads,
+		  const struct pipeline_options *options, struct pipeline **pipeline);
+
+/*
+ * Cancels what it can and blocks until every load has finished and staging is idle. -ETIMEDOUT: no
+ * callback runs any more, but reads or uploads may, so the owner must leak whatever they use.
+ */
+int pipeline_close(struct pipeline *pipeline, uint64_t deadline);
+
+/* Takes loads linked by `next`. Urgent ones go first, and have staging that others cannot take. */
+void pipeline_submit(struct pipeline *pipeline, struct load *loads);
+/* Makes a load urgent. Harmless at any time until its `finished` callback lets go of it. */
+void pipeline_promote(struct pipeline *pipeline, struct load *load);
+/* Finishes, with -ECANCELED, every load that is not urgent and has not started. */
+void pipeline_drop_queued(struct pipeline *pipeline);
+void pipeline_kick(struct pipeline *pipeline);
+
+/*
+ * Queues moves within the device on the upload lane, one after the other, before it returns. A
+ * move may overlap itself, and then it goes downwards.
+ */
+int pipeline_move(struct pipeline *pipeline, const struct copy *moves, size_t count,
+		  uint64_t *fence);
+
+/*
+ * Replaces the staging while loads go on, never holding more pinned memory than the larger of the
+ * two sizes. Blocks, so not under the owner's lock. On failure the old size stands.
+ */
+int pipeline_set_staging(struct pipeline *pipeline, uint64_t bytes, uint64_t deadline);
+
+void pipeline_stats(struct pipeline *pipeline, struct pipeline_stats *stats);
+
+#endif

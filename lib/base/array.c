@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+#include "base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+#define HUGE_PAGE (2 * MIB)
+#define CACHE_LINE 64
+
+void *array_alloc(size_t count, size_t item_size)
+{
+	size_t bytes;
+	void *items;
+
+	if (__builtin_mul_overflow(count, item_size, &bytes) ||
+	    posix_memalign(&items, bytes < 2 * HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, bytes))
+		return NULL;
+	if (bytes >= 2 * HUGE_PAGE)
+		madvise(items, align_down(bytes, HUGE_PAGE), MADV_HUGEPAGE);
+	return items;
+}
+
+int array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size)
+{
+	size_t count = max_u64(max_u64(wanted, 8), *capacity + *capacity / 2);
+	void *grown = array_alloc(count, item_size);
+	void *items;
+
+	if (!grown)
+		return fail_no_memory();
+	memcpy(&items, items_pointer, sizeof(items));
+	if (items)
+		memcpy(grown, items, *capacity * item_size);
+	free(items);
+	memcpy(items_pointer, &grown, sizeof(grown));
+	*capacity = count;
+	return 0;
+}

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+
+library_sources += \
+	lib/base/abi.c lib/base/abi.h \
+	lib/base/array.c lib/base/array.h \
+	lib/base/clock.c lib/base/clock.h \
+	lib/base/error.c lib/base/error.h \
+	lib/base/key.c \
+	lib/base/log.c lib/base/log.h \
+	lib/base/numbers.h

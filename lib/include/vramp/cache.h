@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+/* A cache: two tiers of memory, each inside an exact budget. */
+#ifndef VRAMP_CACHE_H
+#define VRAMP_CACHE_H
+
+#include <vramp/common.h>
+#include <vramp/device.h>
+#include <vramp/file.h>
+
+struct vramp_cache;
+
+enum vramp_tier {
+	VRAMP_TIER_DEVICE,
+	VRAMP_TIER_HOST, /* pinned host memory */
+};
+
+/* The tier grows as pages are defined, so that all of them fit. */
+#define VRAMP_NO_LIMIT UINT64_MAX
+/* A budget of no bytes, where 0 would mean the default. */
+#define VRAMP_NO_BUDGET (UINT64_MAX - 1)
+
+struct vramp_cache_options {
+	uint32_t size;
+	uint32_t flags;		/* none yet */
+	const char *name;	/* for messages */
+	uint64_t device_budget; /* default VRAMP_NO_LIMIT */
+	/*
+	 * Default 256 MiB. Staging for reads takes half of it, up to 32 MiB, and the rest keeps
+	 * copies of pages. Below 4 MiB, staging is 2 MiB of ordinary memory instead.
+	 */
+	uint64_t host_budget;
+	/*
+	 * "fifo", "lru", "pinned-recent-fifo", "s3fifo", "adaptive" or "schedule". The default,
+	 * "schedule", follows vramp_set_order() and leaves other pages to "adaptive".
+	 */
+	const char *policy;
+	uint32_t spared_pages; /* the newest pages that "pinned-recent-fifo" spares; default 1 */
+	uint32_t io;	       /* enum vramp_io */
+	uint64_t seed;	       /* for a policy's random choices; equal seeds decide alike */
+	uint32_t timeout_ms;   /* for calls that name none, and for closing; default a minute */
+	uint32_t reserved;
+	vramp_log_fn log;
+	void *log_context;
+};
+
+/* Takes both budgets from the driver now, so it blocks. -ENOMEM: they are not to be had. */
+VRAMP_API int vramp_cache_open(struct vramp_device *device,
+			       const struct vramp_cache_options *options,
+			       struct vramp_cache **cache);
+
+/*
+ * Waits for transfers and for released leases' work, then frees everything. Work on pinned pages
+ * must have finished.
+ * -EBUSY: a lease is still held, and the cache stays open. After any other result the handle is
+ * gone. -ETIMEDOUT: work never finished, so the memory that it may touch was leaked.
+ */
+VRAMP_API int vramp_cache_close(struct vramp_cache *cache);
+
+struct vramp_budget_options {
+	uint32_t size;
+	uint32_t timeout_ms;
+};
+
+/*
+ * Grows or shrinks a tier while it is in use; here 0 is a budget of no bytes. A shrink evicts by
+ * the policy, keeps evicted device pages in the host tier where they fit, and returns the top of
+ * the tier to the driver. It blocks until leases there have ended. On failure the old budget
+ * stands. -EBUSY: a lease, pin or pool stayed in the part to return; the message names it. -ENOMEM.
+ */
+VRAMP_API int vramp_set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t bytes,
+			       const struct vramp_budget_options *options);
+
+/* Byte counts of residency include padding; those of transfers do not. */
+struct vramp_stats {
+	uint32_t size;
+	uint32_t fallbacks; /* enum vramp_fallback: those that have run */
+	uint32_t io;	    /* VRAMP_IO_URING or VRAMP_IO_THREADS */
+	uint32_t reserved;
+	uint64_t pages; /* defined */
+
+	/* One hit or miss for each key acquired or pinned on the device. */
+	uint64_t hits;
+	uint64_t misses;	    /* the page was loaded for this use, on demand or ahead of it */
+	uint64_t misses_prefetched; /* of those, loaded ahead */
+	uint64_t host_hits;	    /* loads that the host tier served */
+	uint64_t prefetches_dropped;
+	uint64_t failed_loads;
+	uint64_t evictions;
+	uint64_t host_evictions;
+
+	uint64_t bytes_evicted;
+	uint64_t bytes_read;	    /* from files */
+	uint64_t bytes_read_direct; /* of those, past the page cache */
+	uint64_t bytes_uploaded;
+	uint64_t bytes_downloaded;
+	uint64_t bytes_moved; /* within the device, to join holes */
+
+	uint64_t device_budget_bytes; /* as rounded, or VRAMP_NO_LIMIT */
+	uint64_t device_arena_bytes;  /* taken from the driver */
+	uint64_t device_bytes;	      /* of those, in pages and pools */
+	uint64_t peak_device_bytes;
+	uint64_t device_pinned_bytes;
+
+	uint64_t host_budget_bytes;
+	uint64_t host_arena_bytes; /* pinned, staging included */
+	uint64_t host_bytes;	   /* of those, in pages and staging */
+	uint64_t peak_host_bytes;
+	uint64_t host_pinned_bytes;
+
+	uint64_t leases;   /* held now */
+	uint64_t waiters;  /* calls that wait for room now */
+	uint64_t stall_ns; /* that acquires and pins spent waiting */
+};
+
+/* Works after a device error too. */
+VRAMP_API int vramp_stats(struct vramp_cache *cache, struct vramp_stats *stats);
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What every part of the API shares.
+ *
+ * Errors: a call returns 0 or a negative errno, and vramp_error_message() gives the cause.
+ * Structs: one that starts with `size` must have it set to the struct's sizeof, whether the
+ *   library reads it or fills it. Options may be NULL, and a field left at zero takes its default.
+ *   An array of structs travels with its element size. Unknown flags and fields are refused.
+ * Ownership: strings and arrays are copied unless a call says otherwise. Closing NULL does nothing.
+ * Threads: a call is safe from any thread, and does not block, unless it says otherwise. Nothing
+ *   may use a handle while it is being closed.
+ * Fork: devices and caches stay with the parent. In a child their calls fail with -ECHILD.
+ */
+#ifndef VRAMP_COMMON_H
+#define VRAMP_COMMON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define VRAMP_API extern "C" __attribute__((visibility("default")))
+#else
+#define VRAMP_API __attribute__((visibility("default")))
+#endif
+
+/* For a `timeout_ms` field: fail with -EAGAIN where the call would wait. */
+#define VRAMP_NO_WAIT UINT32_MAX
+
+/* The release, such as "0.1.0". */
+VRAMP_API const char *vramp_version(void);
+
+/* Why this thread's last failed call failed. Valid until the thread's next call. */
+VRAMP_API const char *vramp_error_message(void);
+
+/* Names a page or a group. Any value will do; it is compared whole. */
+struct vramp_key {
+	uint64_t high;
+	uint64_t low;
+};
+
+/* The XXH3-128 hash of the bytes, with seed 0. It will never change, so keys may be stored. */
+VRAMP_API struct vramp_key vramp_key_from(const void *data, size_t bytes);
+
+enum vramp_log_level {
+	VRAMP_LOG_ERROR = 1,
+	VRAMP_LOG_WARNING,
+	VRAMP_LOG_INFO,
+};
+
+/* May run on any thread, with the library's locks held: it must not call the library. */
+typedef void (*vramp_log_fn)(void *context, enum vramp_log_level level, const char *message);
+
+/* The slower paths that stand in for what a system refuses. Each gives the same bytes. */
+enum vramp_fallback {
+	VRAMP_FALLBACK_NO_URING = 1 << 0,	  /* threads read files */
+	VRAMP_FALLBACK_NO_DIRECT = 1 << 1,	  /* cold reads pass through the page cache */
+	VRAMP_FALLBACK_NO_FIXED_BUFFERS = 1 << 2, /* io_uring pins its buffer for every read */
+	VRAMP_FALLBACK_NO_VMM = 1 << 3,		  /* the arena is made of plain allocations */
+	VRAMP_FALLBACK_NO_BATCH_COPY = 1 << 4,	  /* one driver call for each copy */
+	VRAMP_FALLBACK_PAGEABLE = 1 << 5,	  /* uploads come from memory that is not pinned */
+};
+
+#endif

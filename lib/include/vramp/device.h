@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* Devices, and the streams that order work on them. */
+#ifndef VRAMP_DEVICE_H
+#define VRAMP_DEVICE_H
+
+#include <vramp/common.h>
+
+struct vramp_device;
+
+/*
+ * A stream is a uint64_t: on CUDA any CUstream of the device's primary context, where 0 is the
+ * legacy default stream; on the host device one from vramp_stream_create(), where 0 is the calling
+ * thread itself. VRAMP_NO_STREAM means the calling thread on every device: a call waits for its
+ * work to finish instead of ordering a stream after it.
+ */
+#define VRAMP_NO_STREAM UINT64_MAX
+
+/* Flags that force a fallback, to measure it or to avoid a faulty driver. */
+enum vramp_device_flag {
+	VRAMP_DEVICE_NO_VMM = 1 << 0,
+	VRAMP_DEVICE_NO_BATCH_COPY = 1 << 1,
+};
+
+struct vramp_device_options {
+	uint32_t size;
+	uint32_t flags;
+	vramp_log_fn log;
+	void *log_context;
+};
+
+struct vramp_device_info {
+	uint32_t size;
+	uint32_t fallbacks;    /* enum vramp_fallback */
+	char name[64];	       /* as vramp_device_open() takes it: "host", "cuda:0" */
+	char description[128]; /* the product's name */
+	char uuid[48];	       /* "GPU-...", or empty */
+	char pci_address[16];  /* "0000:3b:00.0", or empty */
+	uint64_t total_bytes;
+	uint64_t free_bytes;	 /* a moment's reading; 0 from vramp_device_list() for a GPU */
+	uint64_t granularity;	 /* a device budget is rounded down to a multiple of this */
+	int32_t numa_node;	 /* -1 when unknown */
+	uint32_t driver_version; /* 13000 for CUDA 13.0; 0 for the host */
+};
+
+/*
+ * Fills up to `capacity` entries, best device first, and gives the number that exist. It creates
+ * no context. "host" is always there, and last. Blocks while the driver starts.
+ */
+VRAMP_API int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t info_size,
+				size_t *count);
+
+/*
+ * Opens "auto" (or NULL), "host", "cuda", "cuda:N" or "cuda:GPU-<uuid>". Only "auto" falls back
+ * to the host, and logs why. Blocks while the driver starts.
+ * -EINVAL: no such kind of device. -ENODEV: it is not there; the message gives the remedy.
+ */
+VRAMP_API int vramp_device_open(const char *name, const struct vramp_device_options *options,
+				struct vramp_device **device);
+
+/* Destroy its streams first. The device lives on until its last cache is closed. */
+VRAMP_API void vramp_device_close(struct vramp_device *device);
+
+VRAMP_API int vramp_device_info(struct vramp_device *device, struct vramp_device_info *info);
+
+/* For callers with no streams of their own, and for the host device. */
+VRAMP_API int vramp_stream_create(struct vramp_device *device, uint64_t *stream);
+
+/* Does not wait: work that is queued still runs. */
+VRAMP_API int vramp_stream_destroy(struct vramp_device *device, uint64_t stream);
+
+/* Blocks until all that is queued has run. The default timeout is a minute. -ETIMEDOUT. */
+VRAMP_API int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms);
+
+/*
+ * Queues a copy from or to the device. `host` must stay valid until the stream has run it. May
+ * block, as a GPU's driver does with memory that is not pinned.
+ */
+VRAMP_API int vramp_stream_read(struct vramp_device *device, uint64_t stream, void *host,
+				uint64_t address, uint64_t bytes);
+VRAMP_API int vramp_stream_write(struct vramp_device *device, uint64_t stream, uint64_t address,
+				 const void *host, uint64_t bytes);
+
+/*
+ * Queues a function, which later work on the stream waits for. This is the host device's kernel
+ * launch: its addresses are pointers. The function must not call this library or the GPU's driver.
+ */
+VRAMP_API int vramp_stream_call(struct vramp_device *device, uint64_t stream,
+				void (*function)(void *argument), void *argument);
+
+#endif

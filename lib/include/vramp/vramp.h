@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The whole of libvramp. common.h states the conventions that every call follows. */
+#ifndef VRAMP_VRAMP_H
+#define VRAMP_VRAMP_H
+
+#include <vramp/cache.h>
+#include <vramp/common.h>
+#include <vramp/device.h>
+#include <vramp/file.h>
+#include <vramp/lease.h>
+#include <vramp/page.h>
+#include <vramp/pool.h>
+
+#endif

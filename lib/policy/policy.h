@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An eviction policy orders the resident pages that it was given. It knows nothing of addresses
+ * or holds. Several policies share one array of nodes, and a page belongs to one at a time.
+ */
+#ifndef POLICY_POLICY_H
+#define POLICY_POLICY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NO_PAGE UINT32_MAX
+
+/* 24 bytes for every defined page in each tier, resident or not. */
+struct policy_node {
+	uint32_t previous; /* free for the policy's use while the page is resident */
+	uint32_t next;
+	uint32_t history[4]; /* zero for a new page, and kept across evictions */
+};
+
+/* One use of a page. */
+struct policy_use {
+	uint32_t page;
+	uint32_t size;	   /* in the unit of the capacity */
+	uint32_t parent;   /* in a prefix chain, or NO_PAGE; it may have been forgotten since */
+	float cost;	   /* of loading it again: positive, and comparable between pages */
+	uint64_t next_use; /* only a replay knows it; UINT64_MAX for never */
+};
+
+struct policy_options {
+	uint64_t seed;
+	uint32_t spared_pages;
+};
+
+/* Each policy's state starts with this. The owner keeps `nodes` and `capacity` current. */
+struct policy {
+	const struct policy_ops *ops;
+	struct policy_node *nodes;
+	uint64_t capacity;
+};
+
+struct policy_ops {
+	const char *name;
+	bool needs_future; /* so it runs in a replay only */
+
+	/* NULL when memory runs out. */
+	struct policy *(*create)(const struct policy_options *options);
+	void (*destroy)(struct policy *policy);
+	/* Optional. Prepares for this many resident pages, since nothing below may fail. */
+	int (*reserve)(struct policy *policy, size_t pages);
+
+	/* A miss, after room was made for it. */
+	void (*admit)(struct policy *policy, const struct policy_use *use);
+	/* A hit. Optional. Never on a parked page: the owner unparks it first. */
+	void (*touch)(struct policy *policy, const struct policy_use *use);
+	/* The page to evict next, which stays until remove() or park(); NO_PAGE if there is none.
+	 */
+	uint32_t (*victim)(struct policy *policy);
+	/* Any resident page that is not parked leaves: hole-making evicts out of turn too. */
+	void (*remove)(struct policy *policy, uint32_t page, uint32_t size);
+
+	/* The victim is in use. It is not offered again until unpark(). */
+	void (*park)(struct policy *policy, uint32_t page, uint32_t size);
+	void (*unpark)(struct policy *policy, uint32_t page, uint32_t size);
+
+	/* Optional. True for a page that goes only when nothing else will do. */
+	bool (*spares)(const struct policy *policy, uint32_t page);
+};
+
+extern const struct policy_ops policy_fifo;
+
+/* -EINVAL lists the names. "schedule" is not among them: the cache builds it on "adaptive". */
+int policy_find(const char *name, const struct policy_ops **ops);
+
+#endif
