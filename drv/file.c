@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+#include "drv/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static int fail_to_open(const char *path)
+{
+	int code = errno;
+
+	return fail(code, "cannot open %s: %s%s", path, strerror(code),
+		    code == EMFILE ? "; raise the limit with ulimit -n" : "");
+}
+
+static int check_regular(const char *path, mode_t mode)
+{
+	if (S_ISREG(mode))
+		return 0;
+	if (S_ISDIR(mode))
+		return fail(EISDIR, "%s is a directory, not a file", path);
+	if (S_ISFIFO(mode))
+		return fail(EINVAL, "%s is a pipe, not a regular file; save its contents to one",
+			    path);
+	return fail(EINVAL, "%s is a %s, not a regular file", path,
+		    S_ISSOCK(mode) ? "socket" : "device");
+}
+
+/* The path may have become a pipe since it was checked, so the open itself must not block. */
+static int open_for_reading(const char *path, int flags, struct stat *status)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | flags);
+	int code;
+
+	if (fd < 0)
+		return -1;
+	/* Under O_NONBLOCK io_uring would refuse reads that have to wait. */
+	if (!fstat(fd, status) && !fcntl(fd, F_SETFL, flags))
+		return fd;
+	code = errno;
+	close(fd);
+	errno = code;
+	return -1;
+}
+
+static void open_direct(struct vramp_file *file)
+{
+	struct stat status;
+
+	file->direct_fd = open_for_reading(file->path, O_DIRECT, &status);
+	if (file->direct_fd < 0)
+		file->direct_refusal = errno;
+	else if (status.st_dev != file->opened.st_dev || status.st_ino != file->opened.st_ino)
+		file->direct_refusal = ESTALE;
+}
+
+int vramp_file_open(const char *path, struct vramp_file **opened)
+{
+	struct vramp_file *file;
+	struct stat status;
+	size_t path_size;
+	int ret;
+
+	if (!path || !opened)
+		return fail(EINVAL, "opening a file needs a path and a place for the handle");
+	/* Checked first, since merely opening a device or a pipe has effects. */
+	if (stat(path, &status))
+		return fail_to_open(path);
+	ret = check_regular(path, status.st_mode);
+	if (ret)
+		return ret;
+
+	path_size = strlen(path) + 1;
+	file = calloc(1, sizeof(*file) + path_size);
+	if (!file)
+		return fail_no_memory();
+	memcpy(file->path, path, path_size);
+	file->references = 1;
+	file->direct_fd = -1;
+	file->fd = open_for_reading(path, 0, &file->opened);
+	ret = file->fd < 0 ? fail_to_open(path) : check_regular(path, file->opened.st_mode);
+	if (ret) {
+		vramp_file_close(file);
+		return ret;
+	}
+	open_direct(file);
+	*opened = file;
+	return 0;
+}
+
+void file_retain(struct vramp_file *file)
+{
+	atomic_fetch_add(&file->references, 1);
+}
+
+void vramp_file_close(struct vramp_file *file)
+{
+	if (!file || atomic_fetch_sub(&file->references, 1) > 1)
+		return;
+	if (file->direct_fd >= 0)
+		close(file->direct_fd);
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file);
+}
+
+const char *vramp_file_path(const struct vramp_file *file)
+{
+	return file ? file->path : "";
+}
+
+uint64_t vramp_file_bytes(const struct vramp_file *file)
+{
+	return file ? (uint64_t)file->opened.st_size : 0;
+}
+
+int file_check(const struct vramp_file *file)
+{
+	const struct stat *opened = &file->opened;
+	struct stat now;
+
+	if (fstat(file->fd, &now)) {
+		int code = errno;
+
+		return fail(code, "cannot check %s: %s", file->path, strerror(code));
+	}
+	if (now.st_size != opened->st_size)
+		return fail(ESTALE,
+			    "%s changed from %" PRId64 " to %" PRId64
+			    " bytes while it was in use; open it again",
+			    file->path, (int64_t)opened->st_size, (int64_t)now.st_size);
+	if (now.st_mtim.tv_sec != opened->st_mtim.tv_sec ||
+	    now.st_mtim.tv_nsec != opened->st_mtim.tv_nsec)
+		return fail(ESTALE, "%s was modified while it was in use; open it again",
+			    file->path);
+	return 0;
+}
