@@ -15,6 +15,7 @@ pkginclude_HEADERS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
+AM_TESTS_ENVIRONMENT =
 EXTRA_DIST = LICENSE
 
 include drv/local.mk

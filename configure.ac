@@ -23,6 +23,7 @@ PKG_CHECK_MODULES([URING], [liburing >= 2.1])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8.0])
 PKG_CHECK_MODULES([NUMA], [numa])
+PKG_CHECK_MODULES([SMARTCOLS], [smartcols >= 2.33])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],

@@ -1,1 +1,23 @@
 # SPDX-License-Identifier: MIT
+
+bin_PROGRAMS = tools/vramp
+tools_vramp_CPPFLAGS = $(AM_CPPFLAGS) $(SMARTCOLS_CFLAGS)
+tools_vramp_LDADD = lib/libvramp.la $(JANSSON_LIBS) $(XXHASH_LIBS) $(SMARTCOLS_LIBS) -lm
+tools_vramp_SOURCES = \
+	tools/command.c tools/command.h \
+	tools/commands.h \
+	tools/json.c tools/json.h \
+	tools/main.c \
+	tools/table.c tools/table.h \
+	tools/text.c tools/text.h \
+	tools/units.c tools/units.h
+
+# Paging models
+
+# Measuring
+
+# Choosing a policy
+
+# Planning memory
+
+# Explaining a run

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+
+command_tests = tests/command/frame.sh
+
+# Paging models
+
+# Measuring
+
+# Choosing a policy
+
+# Planning memory
+
+# Explaining a run
+
+AM_TESTS_ENVIRONMENT += VRAMP_BUILD=$(abs_top_builddir); export VRAMP_BUILD;
+TESTS += $(command_tests)
+EXTRA_DIST += $(command_tests) tests/command/lib.sh

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The subcommands, in the order of `vramp --help`. COMMAND(x) stands for the
+ * `const struct command x_command` that tools/x.c defines. main.c includes this list twice.
+ */
+
+/* Paging models */
+
+/* Measuring */
+
+/* Choosing a policy */
+
+/* Planning memory */
+
+/* Explaining a run */
