@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154
+# Part of ./dev: configuring and making a variant of the tree.
+
+jobs=$(nproc)
+variant=
+build=$root/build
+configure_flags=()
+
+is_variant() {
+	[[ $1 == asan || $1 == tsan || $1 == nocuda ]]
+}
+
+select_variant() {
+	local debug='-O1 -g -fno-omit-frame-pointer'
+
+	case $1 in
+	"") return ;;
+	asan) configure_flags=("CFLAGS=$debug -fsanitize=address,undefined -fno-sanitize-recover=all") ;;
+	tsan) configure_flags=("CFLAGS=$debug -fsanitize=thread") ;;
+	nocuda) configure_flags=(--without-cuda "CFLAGS=-O0 -Werror=implicit-function-declaration") ;;
+	*) usage_error "there is no variant '$1'" ;;
+	esac
+	variant=$1
+	build=$root/build-$1
+}
+
+# Automake refuses a source path that holds a space, so paths given to configure are relative.
+run_configure() {
+	mkdir -p "$build"
+	quietly env -C "$build" ../configure "${configure_flags[@]}" "$@" || die "configure failed"
+}
+
+is_configured_with() {
+	grep -qs "^$1_TRUE=''" "$build/config.log"
+}
+
+# Whether the build folder was never configured, or was before CMocka was installed.
+needs_configure() {
+	[[ -f $build/Makefile ]] || return 0
+	! is_configured_with HAVE_CMOCKA && pkg-config --exists cmocka
+}
+
+# $1 says when to fetch CUDA's headers if the machine has none: "always" or "if-driver".
+configure_tree() {
+	if [[ ! -f $root/configure || ! -f $root/Makefile.in ]]; then
+		quietly env -C "$root" autoreconf --install || die "autoreconf failed"
+	fi
+	if needs_configure; then
+		say "configuring ${build##*/}/"
+		run_configure
+	fi
+
+	if [[ $variant == nocuda ]] || is_configured_with HAVE_CUDA; then
+		return
+	elif [[ $1 == if-driver ]] && ! has_nvidia_driver; then
+		say "no NVIDIA driver or toolkit here: building without CUDA"
+	elif fetch_cuda_headers; then
+		run_configure "--with-cuda=../$cuda_headers"
+	elif [[ ${CI-} ]]; then
+		die "cuda.h could not be fetched, and CI must test the CUDA back end"
+	else
+		say "cuda.h could not be fetched: building without CUDA; set CUDA_HOME to a toolkit," \
+			"remove ${build##*/}/ and try again"
+	fi
+}
+
+# Only warnings and errors are shown.
+make_tree() {
+	say "building in ${build##*/}/"
+	make -s -j "$jobs" -C "$build" --no-print-directory LIBTOOLFLAGS=--silent "$@" >/dev/null ||
+		die "the build failed"
+}
+
+# Prints the value of an expression in the Makefile's terms, such as '$(TESTS)'.
+make_value() {
+	make -s -C "$build" --no-print-directory Makefile >/dev/null
+	make -s -C "$build" --no-print-directory --eval "value: ; \$(info $1)" value
+}

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154
+# Part of ./dev: running the suites, and counting their cases.
+
+# A suite is named as in TESTS, or by any part of that name.
+select_suites() {
+	local word all
+
+	# shellcheck disable=SC2016
+	all=$(make_value '$(TESTS)' | xargs -n 1)
+	for word in "${@:-}"; do
+		grep -F -- "$word" <<<"$all" || die "no suite's name holds '$word'"
+	done
+}
+
+run_suites() {
+	local suites status=0 launcher=() logs
+
+	suites=$(select_suites "$@" | sort -u | xargs)
+	# Older sanitizer runtimes cannot start under the wide address randomisation of new kernels.
+	if [[ $variant == ?san ]] && setarch -R true 2>/dev/null; then
+		launcher=(setarch -R)
+	fi
+	find "$build" -name '*.trs' -delete
+	UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS-} "${launcher[@]}" \
+		make -s -j "$jobs" -C "$build" --no-print-directory check "TESTS=$suites" |
+		grep --line-buffered -E '^(PASS|SKIP|FAIL|XPASS|XFAIL|ERROR):' || status=1
+
+	mapfile -t logs < <(find "$build" -name '*.trs' | sed 's/trs$/log/' | sort)
+	((${#logs[@]})) || die "no suite ran"
+	awk -f "$root/scripts/count-tests.awk" "${logs[@]}" || status=1
+	return "$status"
+}
