@@ -1,24 +1,21 @@
 # SPDX-License-Identifier: MIT
 # Reads the logs of Automake's test driver. Prints the logs of failed suites, every skip, and the
-# totals. A case is a CMocka test or a TAP line; a suite that names no cases counts as one.
+# totals. Cases are reported as CMocka does it; a suite that names no cases counts as one.
 
 FNR == 1 {
-	lines = oks = failures = skips = running = 0
+	lines = oks = failures = skips = summary = 0
 }
 
 { text[++lines] = $0 }
 
-/^\[ RUN      \]/ { running = 1; began = lines }
-/^\[       OK \]/ { running = 0; oks++ }
-/^\[  FAILED  \]/ && running { running = 0; failures++ }
-/^\[  SKIPPED \]/ && running {
-	running = 0
-	skip[++skips] = $4 (lines - began > 1 ? ": " text[lines - 1] : "")
+# After a group's last case, CMocka lists its failures and skips again.
+/^\[==========\]/ { summary = /run[.]$/ }
+/^\[       OK \]/ { oks++ }
+/^\[  FAILED  \]/ && !summary { failures++ }
+/^\[  SKIPPED \]/ && !summary {
+	has_reason = text[lines - 2] ~ /^\[ RUN /
+	skip[++skips] = substr($0, 14) (has_reason ? ": " text[lines - 1] : "")
 }
-
-/^ok .*# SKIP/ { skip[++skips] = substr($0, 4); next }
-/^ok / { oks++ }
-/^not ok / { failures++ }
 
 # The driver's own last line.
 /^(PASS|SKIP|FAIL|ERROR|XPASS|XFAIL) .* \(exit status: [0-9]+\)$/ {

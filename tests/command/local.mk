@@ -12,6 +12,6 @@ command_tests = tests/command/frame.sh
 
 # Explaining a run
 
-AM_TESTS_ENVIRONMENT += VRAMP_BUILD=$(abs_top_builddir); export VRAMP_BUILD;
+AM_TESTS_ENVIRONMENT += VRAMP_BUILD='$(abs_top_builddir)'; export VRAMP_BUILD;
 TESTS += $(command_tests)
 EXTRA_DIST += $(command_tests) tests/command/lib.sh
