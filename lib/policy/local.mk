@@ -1,1 +1,12 @@
 # SPDX-License-Identifier: MIT
+
+library_sources += \
+	lib/policy/adaptive.c \
+	lib/policy/fifo.c lib/policy/fifo.h \
+	lib/policy/lru.c \
+	lib/policy/optimal.c \
+	lib/policy/pinned_recent_fifo.c \
+	lib/policy/policy.c lib/policy/policy.h \
+	lib/policy/queue.h \
+	lib/policy/s3fifo.c \
+	lib/policy/state.h

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What the policies share, and their owners do not need. */
+#ifndef POLICY_STATE_H
+#define POLICY_STATE_H
+
+#include <string.h>
+
+#include "policy/policy.h"
+
+extern const struct policy_ops policy_lru;
+extern const struct policy_ops policy_pinned_recent_fifo;
+extern const struct policy_ops policy_s3fifo;
+extern const struct policy_ops policy_adaptive;
+extern const struct policy_ops policy_optimal;
+
+/* A zeroed state of `size` bytes that starts with a struct policy, or NULL. */
+void *policy_alloc(const struct policy_ops *ops, size_t size);
+void policy_free(struct policy *policy);
+
+/* The first two words of a node's history, as one number. */
+static inline uint64_t history_read_wide(const struct policy_node *node)
+{
+	uint64_t value;
+
+	memcpy(&value, node->history, sizeof(value));
+	return value;
+}
+
+static inline void history_write_wide(struct policy_node *node, uint64_t value)
+{
+	memcpy(node->history, &value, sizeof(value));
+}
+
+#endif
