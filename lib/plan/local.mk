@@ -1,1 +1,3 @@
 # SPDX-License-Identifier: MIT
+
+include lib/plan/pack/local.mk

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: MIT
+
+pkginclude_HEADERS += lib/include/vramp/packing.h
+
+library_sources += \
+	lib/plan/pack/arena.c lib/plan/pack/arena.h \
+	lib/plan/pack/check.c lib/plan/pack/check.h \
+	lib/plan/pack/combine.c \
+	lib/plan/pack/input.c lib/plan/pack/input.h \
+	lib/plan/pack/occupancy.c lib/plan/pack/occupancy.h \
+	lib/plan/pack/order.c lib/plan/pack/order.h \
+	lib/plan/pack/pack.c \
+	lib/plan/pack/portfolio.c lib/plan/pack/portfolio.h \
+	lib/plan/pack/problem.c lib/plan/pack/problem.h \
+	lib/plan/pack/simple.c lib/plan/pack/simple.h

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Which bytes are taken in which sections, for packers that look for holes. */
+#ifndef PLAN_PACK_OCCUPANCY_H
+#define PLAN_PACK_OCCUPANCY_H
+
+#include "plan/pack/problem.h"
+
+struct occupancy;
+
+int occupancy_open(uint32_t sections, struct occupancy **occupancy);
+void occupancy_close(struct occupancy *occupancy);
+
+/* Puts an item at its fixed offset, in the smallest hole that fits, or above all that it meets. */
+int occupancy_place(struct occupancy *occupancy, const struct item *item, uint64_t *offset);
+
+#endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Buffers of one colour, as the packers see them. Time is cut into sections: each is a largest set
+ * of buffers that are live together, so two buffers meet exactly if they share a section.
+ */
+#ifndef PLAN_PACK_PROBLEM_H
+#define PLAN_PACK_PROBLEM_H
+
+#include <stdbool.h>
+#include <vramp/packing.h>
+
+#define NOT_FIXED UINT64_MAX
+
+/* In sections [first, end), an item takes its own bytes [from, to). Neither range is empty. */
+struct piece {
+	uint32_t first;
+	uint32_t end;
+	uint64_t from;
+	uint64_t to;
+};
+
+struct item {
+	uint64_t size;
+	uint64_t alignment;
+	uint64_t fixed; /* its offset, or NOT_FIXED */
+	uint64_t lower; /* its lifetime, by order_time() */
+	uint64_t upper;
+	const struct piece *pieces; /* in order of time; one, unless it has gaps */
+	uint32_t piece_count;
+	uint32_t first; /* the sections that its pieces span */
+	uint32_t end;
+	uint32_t buffer; /* its index in the input */
+};
+
+struct problem {
+	struct item *items; /* in input order */
+	struct piece *pieces;
+	uint64_t *load; /* the live bytes of each section */
+	uint32_t count;
+	uint32_t piece_count;
+	uint32_t sections;
+	uint32_t fullest; /* the earliest section with the largest load */
+	uint64_t bound;	  /* no plan is lower */
+};
+
+/* Whether the buffer ever takes a byte. Only those that do may be members of a problem. */
+bool takes_room(const struct vramp_buffer *buffer);
+
+/* `members` holds at least one index of `buffers`, ascending. */
+int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
+		 const uint32_t *members, uint32_t count);
+void problem_destroy(struct problem *problem);
+
+uint64_t problem_height(const struct problem *problem, const uint64_t *offsets);
+
+/* Unlike align_up(), for any alignment. */
+static inline uint64_t round_up(uint64_t value, uint64_t alignment)
+{
+	if (!(alignment & (alignment - 1)))
+		return (value + alignment - 1) & ~(alignment - 1);
+	return (value + alignment - 1) / alignment * alignment;
+}
+
+#endif
