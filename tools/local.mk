@@ -2,12 +2,14 @@
 
 bin_PROGRAMS = tools/vramp
 tools_vramp_CPPFLAGS = $(AM_CPPFLAGS) $(SMARTCOLS_CFLAGS)
-tools_vramp_LDADD = lib/libvramp.la $(JANSSON_LIBS) $(XXHASH_LIBS) $(SMARTCOLS_LIBS) -lm
+tools_vramp_LDADD = lib/libvramp.la $(JANSSON_LIBS) $(XXHASH_LIBS) $(SMARTCOLS_LIBS) $(CSV_LIBS) -lm
 tools_vramp_SOURCES = \
 	tools/command.c tools/command.h \
 	tools/commands.h \
+	tools/input.c tools/input.h \
 	tools/json.c tools/json.h \
 	tools/main.c \
+	tools/rows.c tools/rows.h \
 	tools/table.c tools/table.h \
 	tools/text.c tools/text.h \
 	tools/units.c tools/units.h

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Aligned tables for people. Cells are escaped as text.h does. */
+/* Aligned tables for people. Cells are escaped as text.h does. rows.h reads tables. */
 #ifndef TOOLS_TABLE_H
 #define TOOLS_TABLE_H
 
