@@ -17,10 +17,10 @@ void lane_close(struct lane *lane);
 
 /*
  * Queues copies that do not depend on each other: any number, any size, from pinned or ordinary
- * memory. Neighbours merge, and `copies` may be rewritten. Some may have been queued even on
- * failure, so `fence` always covers them; where it cannot, the device's error is latched.
+ * memory. Neighbours in a region's memory merge. Some may have been queued even on failure, so
+ * `fence` always covers them; where it cannot, the device's error is latched.
  */
-int lane_copy(struct lane *lane, enum direction direction, struct copy *copies, size_t count,
+int lane_copy(struct lane *lane, enum direction direction, const struct copy *copies, size_t count,
 	      uint64_t *fence);
 
 uint64_t lane_newest(struct lane *lane);

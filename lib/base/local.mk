@@ -7,4 +7,5 @@ library_sources += \
 	lib/base/error.c lib/base/error.h \
 	lib/base/key.c \
 	lib/base/log.c lib/base/log.h \
-	lib/base/numbers.h
+	lib/base/numbers.h \
+	lib/base/thread.c lib/base/thread.h

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a kind of device provides. Pools, fences, chunks, waiting and the latching of errors are
+ * common code above this table. Any operation may run on any thread, and returns 0 or a negative
+ * errno with the message set. -EIO means that the device is lost and runs nothing any more.
+ */
+#ifndef DRV_BACKEND_H
+#define DRV_BACKEND_H
+
+#include "base/log.h"
+#include "drv/device.h"
+
+/* The most copies in one call. Drivers have crashed on batches of tens of thousands. */
+#define BACKEND_BATCH 512
+
+/* What opening a device gives. */
+struct backend_device {
+	void *state;
+	struct vramp_device_info info;
+	uint64_t own_stream; /* does the work of VRAMP_NO_STREAM */
+};
+
+struct backend {
+	const char *name;
+	/* Memory is plain: any top part can be given back, and a copy may cross any address. */
+	bool seamless;
+
+	/* Describes a device without opening it. -ENODEV past the last. */
+	int (*describe)(unsigned int index, struct vramp_device_info *info);
+	/* `which` is what follows the colon in the name, or NULL. */
+	int (*open)(const char *which, uint32_t flags, const struct logger *logger,
+		    struct backend_device *device);
+	void (*close)(void *state);
+	int (*free_bytes)(void *state, uint64_t *bytes);
+	/* Optional: blocks until all work has run. Only for closing once fences are unusable. */
+	int (*settle)(void *state);
+
+	int (*stream_create)(void *state, uint64_t *stream);
+	int (*stream_destroy)(void *state, uint64_t stream);
+	int (*stream_check)(void *state, uint64_t stream, enum stream_kind *kind);
+	/* The copies are independent, and none is empty or crosses a seam. */
+	int (*stream_copy)(void *state, uint64_t stream, enum direction direction,
+			   const struct copy *copies, size_t count);
+	int (*stream_call)(void *state, uint64_t stream, void (*function)(void *), void *argument);
+	/* Later work waits for the event as it is recorded now. */
+	int (*stream_follow)(void *state, uint64_t stream, void *event);
+
+	int (*event_create)(void *state, void **event);
+	void (*event_destroy)(void *state, void *event);
+	int (*event_record)(void *state, void *event, uint64_t stream);
+	/* 1 when it has passed, 0 when not yet. */
+	int (*event_query)(void *state, void *event);
+	/* Optional: sleeps until it has passed or the deadline has. Without it events are polled.
+	 */
+	void (*event_sleep)(void *state, void *event, uint64_t deadline);
+
+	/* An arena is one range of addresses, mapped a chunk at a time. */
+	int (*reserve)(void *state, uint64_t bytes, uint64_t *address);
+	void (*unreserve)(void *state, uint64_t address, uint64_t bytes);
+	int (*map)(void *state, uint64_t address, uint64_t bytes);
+	int (*unmap)(void *state, uint64_t address, uint64_t bytes);
+	/* These stand in for the four above on a device that reports VRAMP_FALLBACK_NO_VMM. */
+	int (*allocate)(void *state, uint64_t bytes, uint64_t *address);
+	int (*deallocate)(void *state, uint64_t address);
+
+	/* Makes host memory fit for DMA. A seamless back end has no need of them. */
+	int (*pin)(void *state, uint64_t address, uint64_t bytes);
+	int (*unpin)(void *state, uint64_t address);
+};
+
+extern const struct backend cuda_backend;
+extern const struct backend host_backend;
+
+#endif

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the device layer share. Neither back ends nor the layers above include it. */
+#ifndef DRV_DEVICE_PRIVATE_H
+#define DRV_DEVICE_PRIVATE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "drv/backend.h"
+#include "drv/seams.h"
+
+struct event {
+	void *handle;
+	atomic_uint references;
+	struct event *next_spare;
+	struct event *next_made;
+};
+
+struct vramp_device {
+	const struct backend *backend;
+	void *state;
+	uint64_t own_stream;
+	struct vramp_device_info info; /* as it was on opening */
+	struct logger logger;
+	atomic_uint references;
+	atomic_uint fallbacks;
+	struct seams seams;
+
+	char *fork_guard; /* a page that reads 0 in a child, or NULL where the kernel has none */
+	pid_t owner;
+
+	pthread_mutex_t lock;
+	struct event *spare_events; /* under `lock` */
+	struct event *made_events;  /* under `lock` */
+	struct error failure;	    /* written once, under `lock`, before `failed` */
+	atomic_bool failed;
+	atomic_bool lost; /* it failed and runs nothing any more */
+};
+
+bool device_forked(const struct vramp_device *device);
+
+/* Fails every later call with this thread's message, unless one is latched already. Gives -EIO. */
+int device_latch(struct vramp_device *device);
+
+/* Passes on what a back end returned, having latched it if the device is lost. */
+int device_result(struct vramp_device *device, int ret);
+
+/* Queues copies, merged and split to fit the seams. `queued` says whether the driver saw any. */
+int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
+		const struct copy *copies, size_t count, bool *queued);
+
+int event_pool_grow(struct vramp_device *device);
+void event_pool_destroy(struct vramp_device *device);
+
+/* The two halves of event_record(), for work that must not start without an event to follow it. */
+int event_take(struct vramp_device *device, struct event **event);
+int event_stamp(struct vramp_device *device, struct event *event, uint64_t stream);
+
+/* One more event_recycle() is then needed before it returns to the pool. */
+void event_retain(struct event *event);
+
+/* Blocks. -ETIMEDOUT. */
+int event_wait(struct vramp_device *device, struct event *event, uint64_t deadline);
+
+#endif

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+/* Finding, opening and closing devices, and the state that fails every call on one. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/abi.h"
+#include "base/numbers.h"
+#include "drv/device-private.h"
+
+#define KNOWN_FLAGS (VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY)
+
+/* Best first. */
+static const struct backend *const backends[] = { &cuda_backend, &host_backend };
+
+int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t info_size,
+		      size_t *count)
+{
+	if (!count || (capacity && !infos))
+		return fail(EINVAL, "the list of devices or its count is NULL");
+	if (capacity && info_size < sizeof(uint64_t))
+		return fail(EINVAL, "info_size is %zu: set it to the struct's sizeof", info_size);
+	*count = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(backends); i++) {
+		for (unsigned int index = 0;; index++) {
+			struct vramp_device_info info = { .size = (uint32_t)info_size };
+
+			if (backends[i]->describe(index, &info))
+				break;
+			if (*count < capacity)
+				abi_write_element(infos, info_size, *count, &info, sizeof(info));
+			++*count;
+		}
+	}
+	return 0;
+}
+
+static char *fork_guard_open(void)
+{
+	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		return NULL;
+	if (madvise(page, 1, MADV_WIPEONFORK)) {
+		munmap(page, 1);
+		return NULL;
+	}
+	*page = 1;
+	return page;
+}
+
+bool device_forked(const struct vramp_device *device)
+{
+	return device->fork_guard ? !*device->fork_guard : getpid() != device->owner;
+}
+
+static void destroy(struct vramp_device *device)
+{
+	event_pool_destroy(device);
+	device->backend->close(device->state);
+	seams_destroy(&device->seams);
+	pthread_mutex_destroy(&device->lock);
+	if (device->fork_guard)
+		munmap(device->fork_guard, 1);
+	free(device);
+}
+
+static int open_backend(const struct backend *backend, const char *which, uint32_t flags,
+			const struct logger *logger, struct vramp_device **result)
+{
+	struct vramp_device *device = calloc(1, sizeof(*device));
+	struct backend_device opened = { 0 };
+	int ret;
+
+	if (!device)
+		return fail_no_memory();
+	ret = backend->open(which, flags, logger, &opened);
+	if (ret) {
+		free(device);
+		return ret;
+	}
+	device->backend = backend;
+	device->state = opened.state;
+	device->own_stream = opened.own_stream;
+	device->info = opened.info;
+	device->logger = *logger;
+	device->fork_guard = fork_guard_open();
+	device->owner = getpid();
+	atomic_init(&device->references, 1);
+	atomic_init(&device->fallbacks, opened.info.fallbacks);
+	pthread_mutex_init(&device->lock, NULL);
+	seams_init(&device->seams);
+
+	ret = event_pool_grow(device);
+	if (ret) {
+		struct error error;
+
+		error_save(&error, ret);
+		destroy(device);
+		return error_restore(&error);
+	}
+	*result = device;
+	return 0;
+}
+
+static int open_best(uint32_t flags, const struct logger *logger, struct vramp_device **device)
+{
+	for (size_t i = 0;; i++) {
+		int ret = open_backend(backends[i], NULL, flags, logger, device);
+
+		if (!ret || i + 1 == ARRAY_SIZE(backends))
+			return ret;
+		log_message(logger, ret == -ENODEV ? VRAMP_LOG_INFO : VRAMP_LOG_WARNING,
+			    "using %s instead of %s: %s", backends[i + 1]->name, backends[i]->name,
+			    vramp_error_message());
+	}
+}
+
+int vramp_device_open(const char *name, const struct vramp_device_options *their_options,
+		      struct vramp_device **device)
+{
+	struct vramp_device_options options;
+	struct logger logger;
+	size_t length;
+	int ret;
+
+	if (!device)
+		return fail(EINVAL, "the place for the device is NULL");
+	*device = NULL;
+	ret = abi_read(&options, sizeof(options), their_options);
+	if (!ret)
+		ret = abi_check_flags(options.flags, KNOWN_FLAGS);
+	if (ret)
+		return ret;
+	logger = (struct logger){ options.log, options.log_context };
+	if (!name || !strcmp(name, "auto"))
+		return open_best(options.flags, &logger, device);
+
+	length = strcspn(name, ":");
+	for (size_t i = 0; i < ARRAY_SIZE(backends); i++) {
+		if (strlen(backends[i]->name) == length && !memcmp(backends[i]->name, name, length))
+			return open_backend(backends[i], name[length] ? name + length + 1 : NULL,
+					    options.flags, &logger, device);
+	}
+	return fail(EINVAL,
+		    "'%.64s' is no kind of device: use auto, host, cuda, cuda:N or cuda:GPU-<uuid>",
+		    name);
+}
+
+void device_retain(struct vramp_device *device)
+{
+	atomic_fetch_add_explicit(&device->references, 1, memory_order_relaxed);
+}
+
+void vramp_device_close(struct vramp_device *device)
+{
+	if (device && !device_forked(device) && atomic_fetch_sub(&device->references, 1) == 1)
+		destroy(device);
+}
+
+int device_check(struct vramp_device *device)
+{
+	if (!device)
+		return fail(EINVAL, "the device is NULL");
+	if (device_forked(device))
+		return fail(ECHILD,
+			    "%s was opened before a fork and stays with the parent: open it after "
+			    "forking, or start the process with exec",
+			    device->info.name);
+	if (atomic_load_explicit(&device->failed, memory_order_acquire))
+		return error_restore(&device->failure);
+	return 0;
+}
+
+int device_latch(struct vramp_device *device)
+{
+	pthread_mutex_lock(&device->lock);
+	if (!device->failed) {
+		error_set("%s has failed: %s", device->info.name, vramp_error_message());
+		error_save(&device->failure, -EIO);
+		device->failed = true;
+		log_message(&device->logger, VRAMP_LOG_ERROR, "%s", device->failure.message);
+	}
+	pthread_mutex_unlock(&device->lock);
+	error_restore(&device->failure);
+	return -EIO;
+}
+
+int device_result(struct vramp_device *device, int ret)
+{
+	if (ret != -EIO)
+		return ret;
+	device->lost = true;
+	return device_latch(device);
+}
+
+uint32_t device_fallbacks(struct vramp_device *device)
+{
+	return device->fallbacks;
+}
+
+int vramp_device_info(struct vramp_device *device, struct vramp_device_info *their_info)
+{
+	struct vramp_device_info info;
+	int ret = device_check(device);
+
+	if (ret)
+		return ret;
+	info = device->info;
+	info.fallbacks = device_fallbacks(device);
+	ret = device->backend->free_bytes(device->state, &info.free_bytes);
+	if (ret)
+		return device_result(device, ret);
+	return abi_write(their_info, &info, sizeof(info));
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "drv/space.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <numaif.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+#define LONG_BITS (sizeof(long) * CHAR_BIT)
+#define MOST_NUMA_NODES 1024
+
+uint64_t space_page_bytes(void)
+{
+	return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t space_physical_bytes(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * space_page_bytes();
+}
+
+static uint64_t page_end(uint64_t address)
+{
+	return align_up(address, space_page_bytes());
+}
+
+/* Only a preference, which containers often forbid: far memory is slower, but it works. */
+static void prefer_node(void *start, uint64_t bytes, int node)
+{
+	unsigned long mask[MOST_NUMA_NODES / LONG_BITS] = { 0 };
+
+	if (node < 0 || node >= MOST_NUMA_NODES - 1)
+		return;
+	mask[node / LONG_BITS] = 1UL << (node % LONG_BITS);
+	mbind(start, bytes, MPOL_PREFERRED, mask, MOST_NUMA_NODES, 0);
+}
+
+int space_reserve(uint64_t bytes, int numa_node, uint64_t *address)
+{
+	uint64_t length = page_end(bytes), head;
+	char *start = mmap(NULL, length + SPACE_HUGE_PAGE, PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (start == MAP_FAILED)
+		return fail(ENOMEM,
+			    "cannot reserve %" PRIu64 " bytes of addresses: %m; check ulimit -v",
+			    bytes);
+	head = align_up((uintptr_t)start, SPACE_HUGE_PAGE) - (uintptr_t)start;
+	if (head)
+		munmap(start, head);
+	start += head;
+	munmap(start + length, SPACE_HUGE_PAGE - head);
+
+	/* A fork would make the pages copy-on-write, and part them from the DMA aimed at them. */
+	madvise(start, length, MADV_DONTFORK);
+	madvise(start, length, MADV_HUGEPAGE);
+	prefer_node(start, length, numa_node);
+	*address = (uintptr_t)start;
+	return 0;
+}
+
+void space_unreserve(uint64_t address, uint64_t bytes)
+{
+	munmap(pointer_to(address), page_end(bytes));
+}
+
+int space_map(uint64_t address, uint64_t bytes)
+{
+	uint64_t start = page_end(address);
+
+	if (mprotect(pointer_to(start), page_end(address + bytes) - start, PROT_READ | PROT_WRITE))
+		return fail(ENOMEM,
+			    "the system refused %" PRIu64 " bytes of memory: %m; lower the budget",
+			    bytes);
+	return 0;
+}
+
+int space_unmap(uint64_t address, uint64_t bytes)
+{
+	uint64_t start = page_end(address);
+	uint64_t length = page_end(address + bytes) - start;
+
+	/* Under mlockall() the kernel keeps pages until they are unlocked. */
+	munlock(pointer_to(start), length);
+	if (madvise(pointer_to(start), length, MADV_DONTNEED) ||
+	    mprotect(pointer_to(start), length, PROT_NONE))
+		return fail(ENOMEM, "cannot give %" PRIu64 " bytes back to the system: %m", bytes);
+	return 0;
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+/* Callers' streams. */
+#include "base/clock.h"
+#include "drv/device-private.h"
+
+int device_stream_check(struct vramp_device *device, uint64_t stream, enum stream_kind *kind)
+{
+	int ret = device_check(device);
+
+	*kind = STREAM_CALLER;
+	if (ret || stream == VRAMP_NO_STREAM)
+		return ret;
+	return device_result(device, device->backend->stream_check(device->state, stream, kind));
+}
+
+int vramp_stream_create(struct vramp_device *device, uint64_t *stream)
+{
+	int ret = device_check(device);
+
+	if (ret)
+		return ret;
+	if (!stream)
+		return fail(EINVAL, "the place for the stream is NULL");
+	return device_result(device, device->backend->stream_create(device->state, stream));
+}
+
+int vramp_stream_destroy(struct vramp_device *device, uint64_t stream)
+{
+	/* A failed device still takes its streams back. */
+	if (!device || device_forked(device))
+		return device_check(device);
+	if (stream == VRAMP_NO_STREAM)
+		return fail(EINVAL, "VRAMP_NO_STREAM cannot be destroyed");
+	return device_result(device, device->backend->stream_destroy(device->state, stream));
+}
+
+static int drain(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms)
+{
+	struct event *event;
+	int ret = event_record(device, stream, &event);
+
+	if (ret)
+		return ret;
+	ret = event_wait(device, event, clock_deadline(timeout_ms));
+	event_recycle(device, event);
+	if (ret == -ETIMEDOUT && timeout_ms == VRAMP_NO_WAIT)
+		return fail(EAGAIN, "the stream still has work queued");
+	return ret;
+}
+
+int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms)
+{
+	enum stream_kind kind;
+	int ret = device_stream_check(device, stream, &kind);
+
+	if (ret || kind == STREAM_CALLER)
+		return ret;
+	return drain(device, stream, timeout_ms);
+}
+
+static int transfer(struct vramp_device *device, uint64_t stream, enum direction direction,
+		    struct copy copy)
+{
+	enum stream_kind kind;
+	bool queued;
+	int ret = device_stream_check(device, stream, &kind);
+
+	if (ret || !copy.bytes)
+		return ret;
+	if (!copy.target || !copy.source)
+		return fail(EINVAL, "the source or the target of a copy is NULL");
+	if (copy.bytes > UINT64_MAX - copy.target || copy.bytes > UINT64_MAX - copy.source)
+		return fail(EINVAL, "a copy of %llu bytes runs past the last address",
+			    (unsigned long long)copy.bytes);
+	if (kind != STREAM_CALLER)
+		return device_copy(device, stream, direction, &copy, 1, &queued);
+
+	/* Part of a failed copy may be queued, and the caller's memory is in use until it has run.
+	 */
+	ret = device_copy(device, device->own_stream, direction, &copy, 1, &queued);
+	return drain(device, device->own_stream, 0) ?: ret;
+}
+
+int vramp_stream_read(struct vramp_device *device, uint64_t stream, void *host, uint64_t address,
+		      uint64_t bytes)
+{
+	return transfer(device, stream, COPY_DOWNLOAD,
+			(struct copy){ (uintptr_t)host, address, bytes });
+}
+
+int vramp_stream_write(struct vramp_device *device, uint64_t stream, uint64_t address,
+		       const void *host, uint64_t bytes)
+{
+	return transfer(device, stream, COPY_UPLOAD,
+			(struct copy){ address, (uintptr_t)host, bytes });
+}
+
+int vramp_stream_call(struct vramp_device *device, uint64_t stream,
+		      void (*function)(void *argument), void *argument)
+{
+	enum stream_kind kind;
+	int ret = device_stream_check(device, stream, &kind);
+
+	if (ret)
+		return ret;
+	if (!function)
+		return fail(EINVAL, "the function to queue is NULL");
+	if (kind == STREAM_CALLER) {
+		function(argument);
+		return 0;
+	}
+	ret = device->backend->stream_call(device->state, stream, function, argument);
+	return device_result(device, ret);
+}
