@@ -1,1 +1,9 @@
 # SPDX-License-Identifier: MIT
+
+library_sources += \
+	lib/core/admit.c \
+	lib/core/repack.c \
+	lib/core/room.h \
+	lib/core/space.c lib/core/space.h \
+	lib/core/tier.c lib/core/tier.h \
+	lib/core/window.c

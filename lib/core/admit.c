@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+/* Admission of a batch: prove that it fits, and only then evict and place. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "core/room.h"
+
+static int compare_misses(const void *left, const void *right)
+{
+	const struct miss *a = left, *b = right;
+
+	if (a->zone != b->zone)
+		return compare_u64(a->zone, b->zone);
+	if (a->size != b->size)
+		return compare_u64(b->size, a->size);
+	return compare_u64(a->run, b->run);
+}
+
+/* Marks the members and lists the distinct absent ones, by zone and largest first. */
+static size_t list_misses(struct tier *tier, const uint32_t *pages, size_t count)
+{
+	struct miss *misses = tier->misses;
+	bool sorted = true;
+	size_t listed = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct slot *slot = &tier->slots[pages[i]];
+
+		if (slot->state == SLOT_ABSENT && !(slot->flags & SLOT_MEMBER)) {
+			/* The position breaks ties, so that neighbours stay neighbours. */
+			misses[listed] = (struct miss){ pages[i], slot->size, slot->zone, listed };
+			if (listed && compare_misses(&misses[listed - 1], &misses[listed]) > 0)
+				sorted = false;
+			listed++;
+		}
+		slot->flags |= SLOT_MEMBER;
+	}
+	if (!sorted)
+		qsort(misses, listed, sizeof(*misses), compare_misses);
+	return listed;
+}
+
+static void unmark_members(struct tier *tier, const uint32_t *pages, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		tier->slots[pages[i]].flags &= ~SLOT_MEMBER;
+		unpark_if_idle(tier, pages[i]);
+	}
+}
+
+/* Steps `need` to the next zone's share of the listed misses. */
+static bool next_need(struct need *need, size_t listed)
+{
+	const struct miss *end = need->tier->misses + listed;
+
+	need->misses = need->misses ? need->misses + need->count : need->tier->misses;
+	if (need->misses == end)
+		return false;
+	need->zone = need->tier->zones[need->misses->zone];
+	need->count = 0;
+	need->size = 0;
+	for (const struct miss *miss = need->misses; miss < end && miss->zone == need->misses->zone;
+	     miss++) {
+		need->count++;
+		need->size += miss->size;
+	}
+	return true;
+}
+
+/*
+ * Lays the misses over stretches that yield, once round the ring. It stops as soon as they fit and
+ * the next search starts there, so the usual cost follows the batch and not the tier.
+ */
+static bool fits_in_stretches(const struct need *need, uint32_t first)
+{
+	struct space *space = &need->zone->space;
+	uint64_t cursor = space->blocks[first].start;
+	uint32_t at = first;
+	size_t laid = 0;
+
+	do {
+		const struct block *block = &space->blocks[at];
+
+		at = block->after;
+		if (resistance_of(need, block) != YIELDS) {
+			cursor = space->blocks[at].start;
+			if (!laid)
+				space->rover = at;
+			continue;
+		}
+		for (;;) {
+			const struct slot *slot = &need->tier->slots[need->misses[laid].page];
+			uint64_t end = align_up(cursor, slot_alignment(slot)) + slot->size;
+
+			if (end > block_end(block))
+				break;
+			if (++laid == need->count)
+				return true;
+			cursor = end;
+		}
+	} while (at != first);
+	return false;
+}
+
+static bool would_fit(const struct need *need, bool insist)
+{
+	uint64_t available = need->zone->space.free;
+	uint32_t rover = need->zone->space.rover;
+
+	for (enum rank rank = 0; rank <= need->reach; rank++)
+		available += need->zone->idle[rank];
+	if (need->size > (need->after_leases ? need->zone->space.size : available))
+		return false;
+	if (fits_in_stretches(need, rover))
+		return true;
+	/* Starting at the rover may have cut a stretch in two. */
+	return insist ? repack_would_fit(need) : fits_in_stretches(need, NO_BLOCK);
+}
+
+static bool place_in_hole(const struct need *need, uint32_t page)
+{
+	const struct slot *slot = &need->tier->slots[page];
+	const struct space *space = &need->zone->space;
+	uint32_t hole = space_find(space, slot->size, slot_alignment(slot));
+
+	if (hole)
+		place_page(need->tier, page, hole,
+			   align_up(space->blocks[hole].start, slot_alignment(slot)));
+	return hole;
+}
+
+static void unplace(struct tier *tier, const struct miss *misses, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		tier_drop(tier, misses[i].page);
+}
+
+/* A quick placement can spoil the layout that was proved, so a repack stands behind it. */
+static int place_misses(const struct need *need, bool insist)
+{
+	int ret = space_reserve(&need->zone->space, need->count);
+
+	if (ret)
+		return ret;
+	evict_until(need, need->size);
+	for (size_t i = 0; i < need->count; i++) {
+		uint32_t page = need->misses[i].page;
+
+		if (!place_in_hole(need, page) && !place_in_window(need, page, insist)) {
+			unplace(need->tier, need->misses, i);
+			return repack(need);
+		}
+	}
+	return 0;
+}
+
+static int place_batch(struct tier *tier, size_t listed, const struct claim *claim)
+{
+	const struct need start = { .tier = tier, .reach = claim->reach };
+	int ret = 0;
+
+	for (struct need need = start; next_need(&need, listed);) {
+		if (!would_fit(&need, claim->insist))
+			return -EAGAIN;
+	}
+	for (struct need need = start; !ret && next_need(&need, listed);)
+		ret = place_misses(&need, claim->insist);
+	if (ret)
+		unplace(tier, tier->misses, listed);
+	return ret;
+}
+
+/* The common miss of a full tier of equal pages needs no proof and no search. */
+static bool replace_victim(struct tier *tier, uint32_t page, enum rank reach)
+{
+	const struct slot *slot = &tier->slots[page];
+	struct zone *zone = tier->zones[slot->zone];
+	uint32_t victim;
+
+	if (zone->space.free >= slot->size)
+		return false;
+	victim = next_victim(tier, zone, reach);
+	if (victim == NO_PAGE || tier->slots[victim].size != slot->size ||
+	    tier->slots[victim].start & (slot_alignment(slot) - 1))
+		return false;
+	replace_page(tier, victim, page);
+	return true;
+}
+
+static int place(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
+{
+	int ret;
+
+	if (count == 1 && replace_victim(tier, pages[0], claim->reach))
+		return 0;
+	ret = array_reserve(tier->misses, tier->miss_capacity, count);
+	if (ret)
+		return ret;
+	ret = place_batch(tier, list_misses(tier, pages, count), claim);
+	unmark_members(tier, pages, count);
+	return ret;
+}
+
+/* In a large tier every slot, node and neighbour is a cache miss, so fetch them side by side. */
+static void prefetch_nodes(const struct tier *tier, const uint32_t *pages, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(&tier->slots[pages[i]], 1);
+		__builtin_prefetch(&tier->nodes[pages[i]], 1);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct policy_node *node = &tier->nodes[pages[i]];
+
+		if (node->previous < tier->node_capacity)
+			__builtin_prefetch(&tier->nodes[node->previous], 1);
+		if (node->next < tier->node_capacity)
+			__builtin_prefetch(&tier->nodes[node->next], 1);
+	}
+}
+
+int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
+{
+	bool missing = false;
+	int ret = array_reserve(tier->loads, tier->load_capacity, count);
+
+	tier->load_count = 0;
+	tier->move_count = 0;
+	if (count > 1)
+		prefetch_nodes(tier, pages, count);
+	for (size_t i = 0; i < count; i++)
+		missing |= tier->slots[pages[i]].state == SLOT_ABSENT;
+	if (!ret && missing)
+		ret = place(tier, pages, count, claim);
+	if (ret)
+		return ret;
+	for (size_t i = 0; i < count; i++)
+		use_page(tier, pages[i], claim);
+	return 0;
+}
+
+int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach)
+{
+	struct need need = { .tier = tier, .reach = reach, .after_leases = true };
+	int ret = array_reserve(tier->misses, tier->miss_capacity, count);
+	bool fits = true;
+	size_t listed;
+
+	if (ret)
+		return ret;
+	listed = list_misses(tier, pages, count);
+	while (fits && next_need(&need, listed))
+		fits = would_fit(&need, true);
+	unmark_members(tier, pages, count);
+	return fits;
+}

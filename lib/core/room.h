@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of the core share to make room. */
+#ifndef CORE_ROOM_H
+#define CORE_ROOM_H
+
+#include "core/tier.h"
+
+/* The misses of one zone, largest first, and what may be done for them. */
+struct need {
+	struct tier *tier;
+	struct zone *zone;
+	struct miss *misses;
+	size_t count;
+	uint64_t size;
+	enum rank reach;
+	bool after_leases; /* ask as if only pins held pages */
+};
+
+/* What it takes to get a block out of the way. */
+enum resistance {
+	YIELDS,	 /* a hole, or a page that may be evicted */
+	MOVABLE, /* a page that must stay resident */
+	FIXED,
+};
+
+static inline enum resistance resistance_of(const struct need *need, const struct block *block)
+{
+	uint32_t page = block_page(block);
+	const struct policy *policy;
+	const struct slot *slot;
+
+	if (page >= BLOCK_WALL)
+		return page == BLOCK_HOLE ? YIELDS : FIXED;
+	slot = &need->tier->slots[page];
+	if (need->after_leases ? slot->flags & SLOT_PINNED : slot->holds)
+		return FIXED;
+	if (slot->flags & SLOT_MEMBER || slot->rank > need->reach)
+		return MOVABLE;
+	policy = need->zone->policies[slot->rank];
+	if (need->reach < RANK_KEPT && policy->ops->spares && policy->ops->spares(policy, page))
+		return MOVABLE;
+	return YIELDS;
+}
+
+/* tier.c */
+/* The policies' next choice that is neither held nor a member, or NO_PAGE. */
+uint32_t next_victim(struct tier *tier, struct zone *zone, enum rank reach);
+/* Evicts by the policies until this much is free or nothing more may go. */
+void evict_until(const struct need *need, uint64_t free_size);
+void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start);
+void evict_leaving_block(struct tier *tier, uint32_t page);
+/* Gives an absent page the block of a victim of its size. */
+void replace_page(struct tier *tier, uint32_t victim, uint32_t page);
+/* Sets a page's new start, and tells the owner if it has bytes. `moves` has room. */
+void record_move(struct tier *tier, uint32_t page, uint64_t start);
+void unpark_if_idle(struct tier *tier, uint32_t page);
+/* Applies a claim to one of its pages, which has a place. */
+void use_page(struct tier *tier, uint32_t page, const struct claim *claim);
+
+/* window.c: opens a hole for an absent page and places it, or returns false. */
+bool place_in_window(const struct need *need, uint32_t page, bool may_slide);
+
+/* repack.c: slides pages together between the fixed ones. */
+bool repack_would_fit(const struct need *need);
+/* Places every miss, or gives -EAGAIN or -ENOMEM with nothing changed. */
+int repack(const struct need *need);
+
+#endif

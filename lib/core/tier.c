@@ -1,0 +1,492 @@
+// SPDX-License-Identifier: MIT
+/* The life of one page in a tier: its definition, its place, its queue and its holds. */
+#include "core/tier.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "core/room.h"
+
+/*
+ * Reload costs, in the time that one 256-byte unit takes over a 25 GB/s link: a call costs about
+ * 5 us, and a file adds about 100 us and runs at a quarter of that speed.
+ */
+#define NEAR_LATENCY 500.0F
+#define FAR_LATENCY 10000.0F
+#define FAR_SLOWDOWN 4.0F
+
+static bool ordered_by_policy(enum rank rank)
+{
+	return rank >= RANK_LOW && rank <= RANK_HIGH;
+}
+
+/* Brings a zone's policies up to date with its size and with the tier's nodes. */
+static void sync_policies(struct tier *tier, struct zone *zone)
+{
+	for (enum rank rank = 0; rank < RANK_COUNT; rank++) {
+		if (zone->policies[rank]) {
+			zone->policies[rank]->nodes = tier->nodes;
+			zone->policies[rank]->capacity = zone->space.size;
+		}
+	}
+}
+
+static int reserve_policy(struct policy *policy, size_t pages)
+{
+	return policy && policy->ops->reserve ? policy->ops->reserve(policy, pages) : 0;
+}
+
+static int create_policy(struct tier *tier, struct zone *zone, enum rank rank)
+{
+	const struct policy_ops *ops =
+		ordered_by_policy(rank) ? tier->options.policy : &policy_fifo;
+	struct policy *policy = ops->create(&tier->options.policy_options);
+
+	if (!policy)
+		return fail_no_memory();
+	policy->ops = ops;
+	policy->nodes = tier->nodes;
+	policy->capacity = zone->space.size;
+	if (reserve_policy(policy, zone->reserved_pages)) {
+		ops->destroy(policy);
+		return fail_no_memory();
+	}
+	zone->policies[rank] = policy;
+	return 0;
+}
+
+int tier_add_zone(struct tier *tier, uint16_t *zone)
+{
+	size_t index = 0;
+	struct zone *added;
+	int ret;
+
+	while (index < tier->zone_count && tier->zones[index])
+		index++;
+	ret = array_reserve(tier->zones, tier->zone_capacity, index + 1);
+	if (ret)
+		return ret;
+	added = calloc(1, sizeof(*added));
+	if (!added)
+		return fail_no_memory();
+	tier->zones[index] = added;
+	tier->zone_count = max_u64(tier->zone_count, index + 1);
+
+	ret = space_init(&added->space);
+	for (enum rank rank = 0; !ret && rank < RANK_COUNT; rank++) {
+		if (rank != RANK_LOW && rank != RANK_HIGH)
+			ret = create_policy(tier, added, rank);
+	}
+	if (ret)
+		tier_remove_zone(tier, index);
+	*zone = index;
+	return ret;
+}
+
+void tier_remove_zone(struct tier *tier, uint16_t zone)
+{
+	struct zone *removed = tier->zones[zone];
+
+	if (!removed)
+		return;
+	for (enum rank rank = 0; rank < RANK_COUNT; rank++) {
+		if (removed->policies[rank])
+			removed->policies[rank]->ops->destroy(removed->policies[rank]);
+	}
+	space_destroy(&removed->space);
+	free(removed);
+	tier->zones[zone] = NULL;
+}
+
+int tier_init(struct tier *tier, const struct tier_options *options)
+{
+	uint16_t zone;
+
+	*tier = (struct tier){ .options = *options };
+	return tier_add_zone(tier, &zone);
+}
+
+void tier_destroy(struct tier *tier)
+{
+	for (size_t zone = 0; zone < tier->zone_count; zone++)
+		tier_remove_zone(tier, zone);
+	free((void *)tier->zones);
+	free(tier->slots);
+	free(tier->nodes);
+	free(tier->loads);
+	free(tier->moves);
+	free(tier->misses);
+}
+
+int tier_prepare_growth(struct tier *tier, uint16_t zone)
+{
+	return space_reserve(&tier->zones[zone]->space, 1);
+}
+
+void tier_grow(struct tier *tier, uint16_t zone, uint64_t start, uint64_t size, bool continues)
+{
+	space_add(&tier->zones[zone]->space, start, size, continues);
+	sync_policies(tier, tier->zones[zone]);
+}
+
+void tier_cut(struct tier *tier, uint16_t zone, uint64_t size)
+{
+	/* This also gives back the lower part of a page that lay across the cut. */
+	tier_reoccupy(tier, zone);
+	space_cut(&tier->zones[zone]->space, size);
+	sync_policies(tier, tier->zones[zone]);
+}
+
+static int reserve_page(struct tier *tier, uint32_t page, struct zone *zone)
+{
+	int ret = array_reserve(tier->slots, tier->slot_capacity, page + 1);
+
+	if (!ret && page >= tier->node_capacity) {
+		ret = array_reserve(tier->nodes, tier->node_capacity, page + 1);
+		for (size_t i = 0; i < tier->zone_count; i++) {
+			if (tier->zones[i])
+				sync_policies(tier, tier->zones[i]);
+		}
+	}
+	if (!ret && zone->pages == zone->reserved_pages) {
+		size_t pages = zone->pages + zone->pages / 2 + 16;
+
+		for (enum rank rank = 0; !ret && rank < RANK_COUNT; rank++)
+			ret = reserve_policy(zone->policies[rank], pages);
+		if (!ret)
+			zone->reserved_pages = pages;
+	}
+	return ret;
+}
+
+int tier_define(struct tier *tier, uint32_t page, uint32_t size, uint64_t alignment, uint16_t zone)
+{
+	int ret = reserve_page(tier, page, tier->zones[zone]);
+
+	if (ret)
+		return ret;
+	tier->slots[page] = (struct slot){ .size = size,
+					   .parent = NO_PAGE,
+					   .zone = zone,
+					   .alignment_shift = __builtin_ctzll(alignment),
+					   .rank = RANK_NONE,
+					   .priority = RANK_NORMAL };
+	tier->nodes[page] = (struct policy_node){ 0 };
+	tier->zones[zone]->pages++;
+	return 0;
+}
+
+void tier_undefine(struct tier *tier, uint32_t page)
+{
+	tier_drop(tier, page);
+	tier->zones[tier->slots[page].zone]->pages--;
+}
+
+static struct policy_use describe_use(const struct slot *slot, uint32_t page, uint64_t next_use)
+{
+	float size = (float)slot->size;
+
+	return (struct policy_use){
+		.page = page,
+		.size = slot->size,
+		.parent = slot->parent,
+		.cost = slot->flags & SLOT_NEAR ? NEAR_LATENCY + size
+						: FAR_LATENCY + FAR_SLOWDOWN * size,
+		.next_use = next_use,
+	};
+}
+
+static void unpark(struct policy *policy, struct slot *slot, uint32_t page)
+{
+	if (slot->flags & SLOT_PARKED) {
+		slot->flags &= ~SLOT_PARKED;
+		policy->ops->unpark(policy, page, slot->size);
+	}
+}
+
+static void dequeue(struct zone *zone, struct slot *slot, uint32_t page)
+{
+	struct policy *policy;
+
+	if (slot->rank == RANK_NONE)
+		return;
+	policy = zone->policies[slot->rank];
+	unpark(policy, slot, page);
+	policy->ops->remove(policy, page, slot->size);
+	if (!slot->holds)
+		zone->idle[slot->rank] -= slot->size;
+	slot->rank = RANK_NONE;
+}
+
+static void enqueue(struct zone *zone, struct slot *slot, enum rank rank,
+		    const struct policy_use *use)
+{
+	dequeue(zone, slot, use->page);
+	slot->rank = rank;
+	if (!slot->holds)
+		zone->idle[rank] += slot->size;
+	zone->policies[rank]->ops->admit(zone->policies[rank], use);
+}
+
+static enum rank home_rank(const struct slot *slot)
+{
+	if (slot->role == ROLE_NONE)
+		return slot->priority;
+	return slot->role == ROLE_KEPT ? RANK_KEPT : RANK_SPENT;
+}
+
+void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank)
+{
+	struct slot *slot = &tier->slots[page];
+	struct policy_use use = describe_use(slot, page, UINT64_MAX);
+
+	if (slot->state != SLOT_ABSENT && slot->rank != rank)
+		enqueue(tier->zones[slot->zone], slot, rank, &use);
+}
+
+int tier_set_priority(struct tier *tier, uint32_t page, enum rank priority)
+{
+	struct slot *slot = &tier->slots[page];
+	struct zone *zone = tier->zones[slot->zone];
+	bool queued = ordered_by_policy(slot->rank);
+	int ret = zone->policies[priority] ? 0 : create_policy(tier, zone, priority);
+
+	if (ret || slot->priority == priority)
+		return ret;
+	if (queued)
+		dequeue(zone, slot, page);
+	/* One policy's record of a page means nothing to another. */
+	memset(tier->nodes[page].history, 0, sizeof(tier->nodes[page].history));
+	slot->priority = priority;
+	if (queued)
+		tier_set_rank(tier, page, priority);
+	return 0;
+}
+
+/* Only a kept page has a claim to a place that it has no bytes for. */
+static void drop_if_hollow(struct tier *tier, uint32_t page)
+{
+	const struct slot *slot = &tier->slots[page];
+
+	if (slot->state == SLOT_EMPTY && !slot->holds && slot->role != ROLE_KEPT)
+		tier_drop(tier, page);
+}
+
+void tier_set_role(struct tier *tier, uint32_t page, enum role role)
+{
+	tier->slots[page].role = role;
+	tier_set_rank(tier, page, home_rank(&tier->slots[page]));
+	drop_if_hollow(tier, page);
+}
+
+static enum rank rank_after(const struct slot *slot, enum claim_kind kind)
+{
+	bool queued = slot->rank != RANK_NONE;
+
+	if (slot->role == ROLE_STREAMED && kind == CLAIM_PREFETCH)
+		return RANK_AHEAD;
+	if (slot->role != ROLE_NONE || kind == CLAIM_USE)
+		return home_rank(slot);
+	if (queued)
+		return slot->rank;
+	return kind == CLAIM_USE_ONCE ? RANK_SPENT : slot->priority;
+}
+
+static void count_use(struct tier *tier, struct slot *slot)
+{
+	if (slot->state == SLOT_EMPTY) {
+		tier->counters.misses++;
+	} else if (slot->flags & SLOT_PREFETCHED) {
+		tier->counters.misses++;
+		tier->counters.misses_prefetched++;
+	} else {
+		tier->counters.hits++;
+	}
+	slot->flags &= ~SLOT_PREFETCHED;
+}
+
+void use_page(struct tier *tier, uint32_t page, const struct claim *claim)
+{
+	struct slot *slot = &tier->slots[page];
+	struct zone *zone = tier->zones[slot->zone];
+	enum rank rank = rank_after(slot, claim->kind);
+	struct policy *policy = zone->policies[rank];
+	struct policy_use use = describe_use(slot, page, claim->next_use);
+
+	if (rank != slot->rank) {
+		enqueue(zone, slot, rank, &use);
+	} else if (claim->kind == CLAIM_USE && policy->ops->touch) {
+		unpark(policy, slot, page);
+		policy->ops->touch(policy, &use);
+	}
+
+	if (claim->kind <= CLAIM_USE_ONCE)
+		count_use(tier, slot);
+	if (slot->state == SLOT_EMPTY && claim->kind != CLAIM_RESERVE) {
+		slot->state = SLOT_FILLING;
+		tier->loads[tier->load_count++] = page;
+		if (claim->kind == CLAIM_PREFETCH)
+			slot->flags |= SLOT_PREFETCHED;
+	}
+
+	if (claim->hold)
+		tier_hold(tier, page);
+}
+
+void unpark_if_idle(struct tier *tier, uint32_t page)
+{
+	struct slot *slot = &tier->slots[page];
+
+	if (slot->flags & SLOT_PARKED && !slot->holds)
+		unpark(tier->zones[slot->zone]->policies[slot->rank], slot, page);
+}
+
+void tier_loaded(struct tier *tier, uint32_t page, bool succeeded)
+{
+	tier->slots[page].state = succeeded ? SLOT_READY : SLOT_EMPTY;
+	drop_if_hollow(tier, page);
+}
+
+void tier_hold(struct tier *tier, uint32_t page)
+{
+	struct slot *slot = &tier->slots[page];
+
+	if (!slot->holds++)
+		tier->zones[slot->zone]->idle[slot->rank] -= slot->size;
+}
+
+void tier_unhold(struct tier *tier, uint32_t page)
+{
+	struct slot *slot = &tier->slots[page];
+	struct zone *zone = tier->zones[slot->zone];
+
+	if (--slot->holds)
+		return;
+	zone->idle[slot->rank] += slot->size;
+	unpark(zone->policies[slot->rank], slot, page);
+	drop_if_hollow(tier, page);
+}
+
+/* Leaves the page's block for the caller to free or hand on. */
+static void take_out(struct tier *tier, uint32_t page)
+{
+	struct slot *slot = &tier->slots[page];
+	struct zone *zone = tier->zones[slot->zone];
+
+	if (slot->state == SLOT_READY && tier->options.evicted)
+		tier->options.evicted(tier->options.context, page);
+	dequeue(zone, slot, page);
+	zone->used -= slot->size;
+	slot->state = SLOT_ABSENT;
+	slot->flags &= ~SLOT_PREFETCHED;
+}
+
+static void count_eviction(struct tier *tier, const struct slot *slot)
+{
+	if (slot->state == SLOT_READY) {
+		tier->counters.evictions++;
+		tier->counters.evicted_size += slot->size;
+	}
+}
+
+void tier_drop(struct tier *tier, uint32_t page)
+{
+	const struct slot *slot = &tier->slots[page];
+
+	if (slot->state == SLOT_ABSENT)
+		return;
+	take_out(tier, page);
+	space_free(&tier->zones[slot->zone]->space, slot->block);
+}
+
+void tier_evict(struct tier *tier, uint32_t page)
+{
+	count_eviction(tier, &tier->slots[page]);
+	tier_drop(tier, page);
+}
+
+static void put_in(struct tier *tier, struct slot *slot, uint32_t block, uint64_t start)
+{
+	slot->start = start;
+	slot->block = block;
+	slot->state = SLOT_EMPTY;
+	tier->zones[slot->zone]->used += slot->size;
+	tier->counters.peak_used = max_u64(tier->counters.peak_used, tier->zones[0]->used);
+}
+
+void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start)
+{
+	struct slot *slot = &tier->slots[page];
+
+	space_take(&tier->zones[slot->zone]->space, hole, start, slot->size, page);
+	put_in(tier, slot, hole, start);
+}
+
+void evict_leaving_block(struct tier *tier, uint32_t page)
+{
+	count_eviction(tier, &tier->slots[page]);
+	take_out(tier, page);
+}
+
+void replace_page(struct tier *tier, uint32_t victim, uint32_t page)
+{
+	const struct slot *old = &tier->slots[victim];
+
+	evict_leaving_block(tier, victim);
+	tier->zones[old->zone]->space.blocks[old->block].page = page;
+	put_in(tier, &tier->slots[page], old->block, old->start);
+}
+
+void record_move(struct tier *tier, uint32_t page, uint64_t start)
+{
+	struct slot *slot = &tier->slots[page];
+
+	if (slot->state == SLOT_READY)
+		tier->moves[tier->move_count++] = (struct move){ page, slot->start, start };
+	slot->start = start;
+}
+
+static uint32_t victim_of(struct tier *tier, struct policy *policy, enum rank reach)
+{
+	uint32_t page;
+
+	while ((page = policy->ops->victim(policy)) != NO_PAGE) {
+		struct slot *slot = &tier->slots[page];
+
+		if (reach < RANK_KEPT && policy->ops->spares && policy->ops->spares(policy, page))
+			return NO_PAGE;
+		if (!slot->holds && !(slot->flags & SLOT_MEMBER))
+			break;
+		slot->flags |= SLOT_PARKED;
+		policy->ops->park(policy, page, slot->size);
+	}
+	return page;
+}
+
+uint32_t next_victim(struct tier *tier, struct zone *zone, enum rank reach)
+{
+	for (enum rank rank = 0; rank <= reach; rank++) {
+		uint32_t page;
+
+		if (!zone->idle[rank])
+			continue;
+		page = victim_of(tier, zone->policies[rank], reach);
+		if (page != NO_PAGE)
+			return page;
+	}
+	return NO_PAGE;
+}
+
+void evict_until(const struct need *need, uint64_t free_size)
+{
+	while (need->zone->space.free < free_size) {
+		uint32_t page = next_victim(need->tier, need->zone, need->reach);
+
+		if (page == NO_PAGE)
+			return;
+		tier_evict(need->tier, page);
+	}
+}

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One tier of memory: which pages are in it, where, and which go next. It decides and leaves the
+ * actions to its owner, so it never locks, waits or touches a byte. Pages are dense integers, and
+ * sizes and addresses are in units of the owner's choosing.
+ */
+#ifndef CORE_TIER_H
+#define CORE_TIER_H
+
+#include "core/space.h"
+#include "policy/policy.h"
+
+enum slot_state {
+	SLOT_ABSENT,
+	SLOT_EMPTY,   /* has its place, but no bytes */
+	SLOT_FILLING, /* the owner was told to load it */
+	SLOT_READY,
+};
+
+/* The queue that a placed page is in. Lower ranks are evicted first. */
+enum rank {
+	RANK_SPENT, /* used once, or streamed and consumed */
+	RANK_LOW,   /* these three are ordered by the policy */
+	RANK_NORMAL,
+	RANK_HIGH,
+	RANK_AHEAD, /* streamed, and about to be used */
+	RANK_KEPT,
+	RANK_COUNT,
+	RANK_NONE = RANK_COUNT, /* placed by the claim in progress */
+};
+
+enum slot_flag {
+	SLOT_PARKED = 1 << 0,	  /* its policy offered it while it was in use */
+	SLOT_MEMBER = 1 << 1,	  /* of the claim in progress */
+	SLOT_PREFETCHED = 1 << 2, /* and not used since */
+	/* The owner's to set: */
+	SLOT_PINNED = 1 << 3, /* one of its holds will not end soon */
+	SLOT_NEAR = 1 << 4,   /* cheap to reload, from the tier below */
+};
+
+/* What a schedule has decided for a page. */
+enum role {
+	ROLE_NONE,
+	ROLE_KEPT,
+	ROLE_STREAMED,
+};
+
+struct slot {
+	uint64_t start;
+	uint32_t size;
+	uint32_t block;
+	uint32_t holds; /* while there are any, it is neither evicted nor moved */
+	uint32_t parent;
+	uint16_t zone;
+	uint8_t alignment_shift;
+	uint8_t state;
+	uint8_t rank;
+	uint8_t priority; /* its rank when it has no role */
+	uint8_t role;
+	uint8_t flags;
+};
+
+/* Room that a set of pages competes for. Zone 0 is the tier's memory; pools lie inside it. */
+struct zone {
+	struct space space;
+	struct policy *policies[RANK_COUNT]; /* those for low and high are made on first use */
+	uint64_t idle[RANK_COUNT];	     /* the size of the pages with no holds */
+	uint64_t used;
+	size_t pages; /* defined */
+	size_t reserved_pages;
+};
+
+/* Actions: moves are made in order, and before any load. */
+struct move {
+	uint32_t page;
+	uint64_t from;
+	uint64_t to;
+};
+
+/* A page that the claim in progress must place. */
+struct miss {
+	uint32_t page;
+	uint32_t size;
+	uint32_t zone;
+	uint32_t run; /* a repack's scratch */
+};
+
+struct tier_options {
+	const struct policy_ops *policy;
+	struct policy_options policy_options;
+	bool cheap_moves; /* moving a page costs far less than loading it again */
+	/* Optional. Told of each page whose bytes are dropped; it may not call the tier. */
+	void (*evicted)(void *context, uint32_t page);
+	void *context;
+};
+
+struct tier_counters {
+	uint64_t hits;
+	uint64_t misses;
+	uint64_t misses_prefetched;
+	uint64_t evictions;
+	uint64_t evicted_size;
+	uint64_t peak_used;
+};
+
+struct tier {
+	struct slot *slots;
+	struct policy_node *nodes;
+	struct zone **zones; /* NULL where one was removed */
+
+	/* What the last claim or vacating left for the owner to do. */
+	uint32_t *loads;
+	size_t load_count;
+	struct move *moves;
+	size_t move_count;
+
+	struct tier_counters counters;
+	struct tier_options options;
+	struct miss *misses;
+	size_t zone_count;
+	size_t slot_capacity, node_capacity, zone_capacity;
+	size_t load_capacity, move_capacity, miss_capacity;
+};
+
+enum claim_kind {
+	CLAIM_USE,
+	CLAIM_USE_ONCE,
+	CLAIM_PREFETCH,
+	CLAIM_RESERVE, /* a place, and no load */
+};
+
+struct claim {
+	enum claim_kind kind;
+	enum rank reach; /* the highest rank to evict; what a policy spares counts as RANK_KEPT */
+	bool insist;	 /* slide pages together if nothing else makes room */
+	bool hold;	 /* once for each time that a page is named */
+	uint64_t next_use;
+};
+
+static inline uint64_t slot_alignment(const struct slot *slot)
+{
+	return UINT64_C(1) << slot->alignment_shift;
+}
+
+/* Starts with an empty zone 0. Call tier_destroy() even after a failure. */
+int tier_init(struct tier *tier, const struct tier_options *options);
+void tier_destroy(struct tier *tier);
+
+int tier_add_zone(struct tier *tier, uint16_t *zone);
+/* No page is defined in it. */
+void tier_remove_zone(struct tier *tier, uint16_t zone);
+/* Cannot fail for one call after tier_prepare_growth(). */
+int tier_prepare_growth(struct tier *tier, uint16_t zone);
+void tier_grow(struct tier *tier, uint16_t zone, uint64_t start, uint64_t size, bool continues);
+
+/*
+ * Empties and walls off all above a zone's first `size` units, or gives -EBUSY, unchanged, and a
+ * page held there, a pinned one if there is one. The owner makes the moves, and then calls one of
+ * the two below.
+ */
+int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held);
+void tier_cut(struct tier *tier, uint16_t zone, uint64_t size);
+void tier_reoccupy(struct tier *tier, uint16_t zone);
+
+/* `page` is new, or was undefined. The alignment is a power of two. */
+int tier_define(struct tier *tier, uint32_t page, uint32_t size, uint64_t alignment, uint16_t zone);
+/* It has no holds. */
+void tier_undefine(struct tier *tier, uint32_t page);
+
+int tier_set_priority(struct tier *tier, uint32_t page, enum rank priority);
+void tier_set_role(struct tier *tier, uint32_t page, enum role role);
+/* Moves a placed page to another queue until its next use. */
+void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank);
+
+/*
+ * Gives every page a place, all or none, and never at the cost of another in the list. Pages that
+ * need bytes become SLOT_FILLING and are listed in `loads`. -EAGAIN, with no message: there is no
+ * room now. That is nearly always known before anything is evicted, but `moves` counts regardless.
+ */
+int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
+
+/* Would an insisting claim succeed once every hold but the pins' has ended? 1, 0 or an error. */
+int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);
+
+/* Ends a load. A page whose load failed loses its place with its last hold. */
+void tier_loaded(struct tier *tier, uint32_t page, bool succeeded);
+
+void tier_hold(struct tier *tier, uint32_t page);
+void tier_unhold(struct tier *tier, uint32_t page);
+
+/* Takes a page with no holds out. Only tier_evict() counts it. */
+void tier_drop(struct tier *tier, uint32_t page);
+void tier_evict(struct tier *tier, uint32_t page);
+
+#endif
