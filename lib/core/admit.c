@@ -140,7 +140,7 @@ static void unplace(struct tier *tier, const struct miss *misses, size_t count)
 /* A quick placement can spoil the layout that was proved, so a repack stands behind it. */
 static int place_misses(const struct need *need, bool insist)
 {
-	int ret = space_reserve(&need->zone->space, need->count);
+	int ret = space_prepare(&need->zone->space, need->count);
 
 	if (ret)
 		return ret;

@@ -160,7 +160,7 @@ int repack(const struct need *need)
 		return -EAGAIN;
 	ret = array_reserve(tier->moves, tier->move_capacity, tier->move_count + pages);
 	if (!ret)
-		ret = space_reserve(&need->zone->space, pages);
+		ret = space_prepare(&need->zone->space, pages);
 	if (!ret)
 		lay_out(need, true);
 	return ret;

@@ -125,7 +125,7 @@ void space_destroy(struct space *space)
 	free(space->blocks);
 }
 
-int space_reserve(struct space *space, size_t calls)
+int space_prepare(struct space *space, size_t calls)
 {
 	size_t wanted = space->block_count + 2 * calls;
 

@@ -59,7 +59,7 @@ int space_init(struct space *space);
 void space_destroy(struct space *space);
 
 /* Prepares for this many calls of space_add() or space_take(), which cannot fail. */
-int space_reserve(struct space *space, size_t calls);
+int space_prepare(struct space *space, size_t calls);
 
 /* Adds a hole at the top, behind a wall unless it continues the last range. */
 void space_add(struct space *space, uint64_t start, uint64_t size, bool continues);

@@ -123,7 +123,7 @@ void tier_destroy(struct tier *tier)
 
 int tier_prepare_growth(struct tier *tier, uint16_t zone)
 {
-	return space_reserve(&tier->zones[zone]->space, 1);
+	return space_prepare(&tier->zones[zone]->space, 1);
 }
 
 void tier_grow(struct tier *tier, uint16_t zone, uint64_t start, uint64_t size, bool continues)

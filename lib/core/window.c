@@ -131,7 +131,7 @@ static bool relocate(const struct need *need, uint32_t page)
 	uint32_t hole = space_find(space, slot->size, slot_alignment(slot));
 	uint64_t start = align_up(space->blocks[hole].start, slot_alignment(slot));
 
-	if (!hole || !can_relocate(tier, slot) || space_reserve(space, need->count + 2) ||
+	if (!hole || !can_relocate(tier, slot) || space_prepare(space, need->count + 2) ||
 	    array_reserve(tier->moves, tier->move_capacity, tier->move_count + 1))
 		return false;
 	wall_off(space, slot->block);
@@ -250,7 +250,7 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 	struct space *space = &need.zone->space;
 	uint64_t below;
 	uint32_t first;
-	int ret = space_reserve(space, 1);
+	int ret = space_prepare(space, 1);
 
 	*held = NO_PAGE;
 	tier->load_count = 0;
