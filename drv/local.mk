@@ -11,7 +11,7 @@ library_sources += \
 	drv/lane.c drv/lane.h \
 	drv/region.c drv/region.h \
 	drv/seams.c drv/seams.h \
-	drv/space.c drv/space.h \
+	drv/mapping.c drv/mapping.h \
 	drv/stream.c
 library_sources += drv/cuda/absent.c
 

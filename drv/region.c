@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "drv/device-private.h"
-#include "drv/space.h"
+#include "drv/mapping.h"
 
 /* More chunks make a shrink finer, and cost a few hundred microseconds each. */
 #define CHUNKS_PER_GROWTH 32
@@ -56,8 +56,8 @@ int region_open(struct vramp_device *device, enum region_kind kind, struct regio
 		return fail_no_memory();
 	if (kind == REGION_PINNED) {
 		region->backing = device->backend->pin ? BACKING_PINNED : BACKING_PAGEABLE;
-		region->granularity = space_page_bytes();
-		region->limit = space_physical_bytes();
+		region->granularity = mapping_page_bytes();
+		region->limit = mapping_physical_bytes();
 	} else {
 		region->backing = device->info.fallbacks & VRAMP_FALLBACK_NO_VMM ? BACKING_ALLOCATED
 										 : BACKING_MAPPED;
@@ -88,7 +88,7 @@ static int reserve(struct region *region, uint64_t needed)
 
 	for (;;) {
 		int ret = on_host(region->backing)
-				  ? space_reserve(bytes, device->info.numa_node, &region->base)
+				  ? mapping_reserve(bytes, device->info.numa_node, &region->base)
 				  : device->backend->reserve(device->state, bytes, &region->base);
 
 		if (!ret)
@@ -106,7 +106,7 @@ static void unreserve(struct region *region)
 	if (!region->reserved)
 		return;
 	if (on_host(region->backing))
-		space_unreserve(region->base, region->reserved);
+		mapping_unreserve(region->base, region->reserved);
 	else
 		device->backend->unreserve(device->state, region->base, region->reserved);
 	region->reserved = 0;
@@ -120,12 +120,12 @@ static int back(struct vramp_device *device, struct chunk *chunk)
 		return device->backend->map(device->state, chunk->address, chunk->bytes);
 	if (chunk->backing == BACKING_ALLOCATED)
 		return device->backend->allocate(device->state, chunk->bytes, &chunk->address);
-	ret = space_map(chunk->address, chunk->bytes);
+	ret = mapping_map(chunk->address, chunk->bytes);
 	if (ret || chunk->backing == BACKING_PAGEABLE)
 		return ret;
 	ret = device->backend->pin(device->state, chunk->address, chunk->bytes);
 	if (ret)
-		space_unmap(chunk->address, chunk->bytes);
+		mapping_unmap(chunk->address, chunk->bytes);
 	return ret;
 }
 
@@ -139,7 +139,7 @@ static int unback(struct vramp_device *device, const struct chunk *chunk)
 		return device->backend->deallocate(device->state, chunk->address);
 	if (chunk->backing == BACKING_PINNED)
 		ret = device->backend->unpin(device->state, chunk->address);
-	return space_unmap(chunk->address, chunk->bytes) ?: ret;
+	return mapping_unmap(chunk->address, chunk->bytes) ?: ret;
 }
 
 static int push_chunk(struct region *region, enum backing backing, uint64_t bytes)
@@ -205,7 +205,7 @@ void region_close(struct region *region)
 
 static uint64_t chunk_bytes(const struct region *region, uint64_t growth)
 {
-	uint64_t unit = on_host(region->backing) ? SPACE_HUGE_PAGE : region->granularity;
+	uint64_t unit = on_host(region->backing) ? MAPPING_HUGE_PAGE : region->granularity;
 
 	if (region->device->backend->seamless || region->backing == BACKING_ALLOCATED)
 		return growth;

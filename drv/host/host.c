@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "drv/backend.h"
 #include "drv/host/queue.h"
-#include "drv/space.h"
+#include "drv/mapping.h"
 
 #define GRANULARITY 256
 #define MOST_STREAMS 1024
@@ -36,7 +36,7 @@ static int host_free_bytes(void *state, uint64_t *bytes)
 	char line[128];
 
 	(void)state;
-	*bytes = space_physical_bytes();
+	*bytes = mapping_physical_bytes();
 	if (!file)
 		return 0;
 	while (fgets(line, sizeof(line), file)) {
@@ -55,7 +55,7 @@ static int host_describe(unsigned int index, struct vramp_device_info *info)
 		return fail(ENODEV, "there is one host device");
 	snprintf(info->name, sizeof(info->name), "host");
 	snprintf(info->description, sizeof(info->description), "host memory");
-	info->total_bytes = space_physical_bytes();
+	info->total_bytes = mapping_physical_bytes();
 	info->granularity = GRANULARITY;
 	info->numa_node = -1;
 	return host_free_bytes(NULL, &info->free_bytes);
@@ -237,25 +237,25 @@ static void host_event_sleep(void *state, void *event, uint64_t deadline)
 static int host_reserve(void *state, uint64_t bytes, uint64_t *address)
 {
 	(void)state;
-	return space_reserve(bytes, -1, address);
+	return mapping_reserve(bytes, -1, address);
 }
 
 static void host_unreserve(void *state, uint64_t address, uint64_t bytes)
 {
 	(void)state;
-	space_unreserve(address, bytes);
+	mapping_unreserve(address, bytes);
 }
 
 static int host_map(void *state, uint64_t address, uint64_t bytes)
 {
 	(void)state;
-	return space_map(address, bytes);
+	return mapping_map(address, bytes);
 }
 
 static int host_unmap(void *state, uint64_t address, uint64_t bytes)
 {
 	(void)state;
-	return space_unmap(address, bytes);
+	return mapping_unmap(address, bytes);
 }
 
 const struct backend host_backend = {

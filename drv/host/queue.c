@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
-#include "drv/space.h"
+#include "drv/mapping.h"
 
 #define FIRST_CAPACITY 1024
 #define NOBODY UINT64_MAX

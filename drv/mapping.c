@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "drv/space.h"
+#include "drv/mapping.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -12,19 +12,19 @@
 #define LONG_BITS (sizeof(long) * CHAR_BIT)
 #define MOST_NUMA_NODES 1024
 
-uint64_t space_page_bytes(void)
+uint64_t mapping_page_bytes(void)
 {
 	return (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-uint64_t space_physical_bytes(void)
+uint64_t mapping_physical_bytes(void)
 {
-	return (uint64_t)sysconf(_SC_PHYS_PAGES) * space_page_bytes();
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * mapping_page_bytes();
 }
 
 static uint64_t page_end(uint64_t address)
 {
-	return align_up(address, space_page_bytes());
+	return align_up(address, mapping_page_bytes());
 }
 
 /* Only a preference, which containers often forbid: far memory is slower, but it works. */
@@ -38,21 +38,21 @@ static void prefer_node(void *start, uint64_t bytes, int node)
 	mbind(start, bytes, MPOL_PREFERRED, mask, MOST_NUMA_NODES, 0);
 }
 
-int space_reserve(uint64_t bytes, int numa_node, uint64_t *address)
+int mapping_reserve(uint64_t bytes, int numa_node, uint64_t *address)
 {
 	uint64_t length = page_end(bytes), head;
-	char *start = mmap(NULL, length + SPACE_HUGE_PAGE, PROT_NONE,
+	char *start = mmap(NULL, length + MAPPING_HUGE_PAGE, PROT_NONE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (start == MAP_FAILED)
 		return fail(ENOMEM,
 			    "cannot reserve %" PRIu64 " bytes of addresses: %m; check ulimit -v",
 			    bytes);
-	head = align_up((uintptr_t)start, SPACE_HUGE_PAGE) - (uintptr_t)start;
+	head = align_up((uintptr_t)start, MAPPING_HUGE_PAGE) - (uintptr_t)start;
 	if (head)
 		munmap(start, head);
 	start += head;
-	munmap(start + length, SPACE_HUGE_PAGE - head);
+	munmap(start + length, MAPPING_HUGE_PAGE - head);
 
 	/* A fork would make the pages copy-on-write, and part them from the DMA aimed at them. */
 	madvise(start, length, MADV_DONTFORK);
@@ -62,12 +62,12 @@ int space_reserve(uint64_t bytes, int numa_node, uint64_t *address)
 	return 0;
 }
 
-void space_unreserve(uint64_t address, uint64_t bytes)
+void mapping_unreserve(uint64_t address, uint64_t bytes)
 {
 	munmap(pointer_to(address), page_end(bytes));
 }
 
-int space_map(uint64_t address, uint64_t bytes)
+int mapping_map(uint64_t address, uint64_t bytes)
 {
 	uint64_t start = page_end(address);
 
@@ -78,7 +78,7 @@ int space_map(uint64_t address, uint64_t bytes)
 	return 0;
 }
 
-int space_unmap(uint64_t address, uint64_t bytes)
+int mapping_unmap(uint64_t address, uint64_t bytes)
 {
 	uint64_t start = page_end(address);
 	uint64_t length = page_end(address + bytes) - start;

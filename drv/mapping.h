@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Host address space that is reserved once and then grows and shrinks at its top. */
+#ifndef DRV_MAPPING_H
+#define DRV_MAPPING_H
+
+#include <stdint.h>
+
+#include "base/numbers.h"
+
+#define MAPPING_HUGE_PAGE (2 * MIB)
+
+static inline void *pointer_to(uint64_t address)
+{
+	return (void *)(uintptr_t)address;
+}
+
+uint64_t mapping_page_bytes(void);
+uint64_t mapping_physical_bytes(void);
+
+/* The range will use huge pages, from `numa_node` unless that is -1, and no child inherits it. */
+int mapping_reserve(uint64_t bytes, int numa_node, uint64_t *address);
+void mapping_unreserve(uint64_t address, uint64_t bytes);
+
+/* These act on the top of what is in use, which may end anywhere in a page. Neither touches it. */
+int mapping_map(uint64_t address, uint64_t bytes);
+int mapping_unmap(uint64_t address, uint64_t bytes);
+
+#endif
