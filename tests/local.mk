@@ -1,2 +1,11 @@
 # SPDX-License-Identifier: MIT
+
+# Suites that take their device from VRAMP_TEST_DEVICE and are meant for real hardware too.
+conformance_suites =
+# Programs and scripts to run on the fake CUDA driver, each as SUITE-on-fake-cuda. One that is also
+# in TESTS runs twice.
+fake_cuda_suites =
+
+include tests/support/local.mk
+include tests/fake-cuda/local.mk
 include tests/command/local.mk
