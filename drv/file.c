@@ -88,6 +88,7 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 		return ret;
 	}
 	open_direct(file);
+	page_cache_open(&file->page_cache, file->fd, vramp_file_bytes(file));
 	*opened = file;
 	return 0;
 }
@@ -101,6 +102,7 @@ void vramp_file_close(struct vramp_file *file)
 {
 	if (!file || atomic_fetch_sub(&file->references, 1) > 1)
 		return;
+	page_cache_close(&file->page_cache);
 	if (file->direct_fd >= 0)
 		close(file->direct_fd);
 	if (file->fd >= 0)

@@ -6,12 +6,18 @@
 #include <sys/stat.h>
 #include <vramp/file.h>
 
+#include "drv/page_cache.h"
+
+/* Every address, offset and length of a direct read is a multiple of this. */
+#define FILE_BLOCK 4096
+
 struct vramp_file {
 	atomic_size_t references;
 	int fd;
 	int direct_fd;		   /* the same file with O_DIRECT, or -1 */
 	atomic_int direct_refusal; /* the errno, once O_DIRECT has been refused */
 	struct stat opened;
+	struct page_cache page_cache;
 	char path[];
 };
 

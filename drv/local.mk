@@ -17,4 +17,10 @@ library_sources += drv/cuda/absent.c
 
 # Files and the transfer pipeline
 library_sources += \
-	drv/file.c drv/file.h
+	drv/crew.c drv/crew.h \
+	drv/fallback.c drv/fallback.h \
+	drv/file.c drv/file.h \
+	drv/io_probe.c \
+	drv/job.h \
+	drv/page_cache.c drv/page_cache.h \
+	drv/reader.c drv/reader.h drv/reader_backend.h drv/reader_threads.c drv/reader_uring.c

@@ -27,4 +27,28 @@ enum vramp_io {
 	VRAMP_IO_THREADS,
 };
 
+/* Whether one of the fast paths is open to this process. */
+struct vramp_io_feature {
+	int32_t error;	  /* 0 when it works, or the negative errno of its refusal */
+	char remedy[252]; /* empty when it works */
+};
+
+struct vramp_io_info {
+	uint32_t size;
+	uint32_t fallbacks;	/* enum vramp_fallback: those that a cache would take */
+	uint64_t memlock_bytes; /* the soft RLIMIT_MEMLOCK; UINT64_MAX when there is none */
+	struct vramp_io_feature uring;
+	/* Registering the default 32 MiB of staging with io_uring. Refused whenever io_uring is. */
+	struct vramp_io_feature fixed_buffers;
+	/* O_DIRECT at the path. All zero when no path was given. */
+	struct vramp_io_feature direct;
+};
+
+/*
+ * Tries each fast path for real, so it blocks for some milliseconds. `path` is NULL, a file to read
+ * one block of, or a folder to make a nameless temporary file in. A refusal is a result, not an
+ * error: the errors are those of opening `path`.
+ */
+VRAMP_API int vramp_io_probe(const char *path, struct vramp_io_info *info);
+
 #endif

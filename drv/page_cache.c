@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/*
+ * mincore() is exact and changes nothing, but it calls every page present to a user who neither
+ * owns the file nor may write it. Such a user asks with reads that may not wait. cachestat() would
+ * add nothing, since it refuses the same users.
+ */
+#include "drv/page_cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+static uint64_t page_bytes(void)
+{
+	return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static bool all_present(char *map, uint64_t offset, uint64_t bytes)
+{
+	uint64_t page = page_bytes();
+	uint64_t end = align_up(offset + bytes, page);
+	unsigned char present[256];
+
+	for (offset = align_down(offset, page); offset < end; offset += sizeof(present) * page) {
+		uint64_t pages = min_u64((end - offset) / page, sizeof(present));
+
+		if (mincore(map + offset, pages * page, present))
+			return false;
+		for (uint64_t i = 0; i < pages; i++)
+			if (!(present[i] & 1))
+				return false;
+	}
+	return true;
+}
+
+/* A page far past the end of the file is present only if mincore() is lying. */
+static bool mincore_is_truthful(int fd, uint64_t file_bytes)
+{
+	off_t beyond = (off_t)align_up(file_bytes + GIB, GIB);
+	void *map = mmap(NULL, page_bytes(), PROT_NONE, MAP_PRIVATE, fd, beyond);
+	unsigned char present;
+	bool truthful;
+
+	if (map == MAP_FAILED)
+		return false;
+	truthful = !mincore(map, page_bytes(), &present) && !(present & 1);
+	munmap(map, page_bytes());
+	return truthful;
+}
+
+void page_cache_open(struct page_cache *cache, int fd, uint64_t file_bytes)
+{
+	struct statfs system;
+	void *map = MAP_FAILED;
+
+	*cache = (struct page_cache){ .fd = fd };
+	cache->is_the_file = !fstatfs(fd, &system) &&
+			     (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+	if (cache->is_the_file)
+		return;
+	if (mincore_is_truthful(fd, file_bytes))
+		map = mmap(NULL, file_bytes, PROT_NONE, MAP_PRIVATE, fd, 0);
+	if (map == MAP_FAILED) {
+		/* A sample that misses then reads one page instead of a read-ahead window. */
+		posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+		return;
+	}
+	cache->map = map;
+	cache->map_bytes = file_bytes;
+}
+
+void page_cache_close(struct page_cache *cache)
+{
+	if (cache->map)
+		munmap(cache->map, cache->map_bytes);
+}
+
+static bool sample(int fd, uint64_t offset, uint64_t *stray)
+{
+	char byte;
+	struct iovec vector = { &byte, 1 };
+	ssize_t got = preadv2(fd, &vector, 1, (off_t)offset, RWF_NOWAIT);
+
+	if (got < 0 && errno == EAGAIN)
+		*stray = align_down(offset, page_bytes());
+	return got == 1;
+}
+
+bool page_cache_holds(const struct page_cache *cache, uint64_t offset, uint64_t bytes,
+		      uint64_t *stray)
+{
+	*stray = NO_STRAY_PAGE;
+	if (cache->is_the_file)
+		return true;
+	if (cache->map)
+		return all_present(cache->map, offset, bytes);
+	return sample(cache->fd, offset, stray) && sample(cache->fd, offset + bytes - 1, stray);
+}
+
+void page_cache_drop(const struct page_cache *cache, uint64_t stray)
+{
+	if (stray != NO_STRAY_PAGE)
+		posix_fadvise(cache->fd, (off_t)stray, (off_t)page_bytes(), POSIX_FADV_DONTNEED);
+}

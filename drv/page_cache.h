@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells whether a range of a file is in the kernel's page cache, and leaves a cold file cold. */
+#ifndef DRV_PAGE_CACHE_H
+#define DRV_PAGE_CACHE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NO_STRAY_PAGE UINT64_MAX
+
+struct page_cache {
+	int fd;
+	bool is_the_file; /* as on tmpfs */
+	char *map;	  /* never touched, only shown to mincore(); NULL where that lies */
+	uint64_t map_bytes;
+};
+
+/* Borrows the descriptor. */
+void page_cache_open(struct page_cache *cache, int fd, uint64_t file_bytes);
+void page_cache_close(struct page_cache *cache);
+
+/*
+ * False too where there is no telling. Asking may start a read of one page: its offset is then in
+ * `stray`, for page_cache_drop() once that read has had time to end.
+ */
+bool page_cache_holds(const struct page_cache *cache, uint64_t offset, uint64_t bytes,
+		      uint64_t *stray);
+void page_cache_drop(const struct page_cache *cache, uint64_t stray);
+
+#endif

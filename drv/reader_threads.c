@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/* Blocking reads on a crew, whose size is the depth of the queue. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "drv/crew.h"
+#include "drv/reader_backend.h"
+
+void request_run(struct job *job)
+{
+	struct request *request = (struct request *)job;
+	ssize_t got = pread(request->fd, request->buffer, request->bytes, (off_t)request->offset);
+
+	request->result = got < 0 ? -errno : (int)got;
+}
+
+static int threads_open(int bell, void **state, int *fd)
+{
+	struct crew *crew;
+	int ret = crew_open(CREW_MAX_THREADS, request_run, bell, &crew);
+
+	if (ret)
+		return ret;
+	*state = crew;
+	*fd = -1;
+	return 0;
+}
+
+static void threads_close(void *state)
+{
+	crew_close(state);
+}
+
+static void threads_submit(void *state, struct request *request)
+{
+	crew_post(state, &request->job, request->urgent);
+}
+
+static bool threads_advance(void *state, struct job_queue *completed)
+{
+	crew_collect(state, completed);
+	return false;
+}
+
+const struct reader_backend threads_backend = {
+	.open = threads_open,
+	.close = threads_close,
+	.submit = threads_submit,
+	.advance = threads_advance,
+};
