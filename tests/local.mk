@@ -9,3 +9,4 @@ fake_cuda_suites =
 include tests/support/local.mk
 include tests/fake-cuda/local.mk
 include tests/command/local.mk
+include tests/core/local.mk

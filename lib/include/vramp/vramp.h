@@ -11,5 +11,6 @@
 #include <vramp/packing.h>
 #include <vramp/page.h>
 #include <vramp/pool.h>
+#include <vramp/replay.h>
 
 #endif

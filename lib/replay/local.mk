@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+library_sources += lib/replay/replay.c

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: MIT
+/* Drives one tier of the core, and completes each of its actions at once. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <vramp/page.h>
+#include <vramp/replay.h>
+
+#include "base/abi.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "core/tier.h"
+
+/* How many requests ahead a page's records are fetched into the processor's cache. */
+#define LOOKAHEAD 8
+
+struct vramp_replay {
+	struct tier tier;
+	bool counts_pages;
+	uint32_t pages; /* all below are defined; those not requested yet, with a size of 0 */
+
+	uint64_t oversized;
+	uint64_t resized;
+	uint64_t bytes_loaded;
+	uint64_t moved_size;
+
+	/* The tier's used size, after each load since the first eviction. */
+	uint64_t samples;
+	uint64_t least_used;
+	unsigned __int128 total_used;
+};
+
+static uint64_t unit_of(const struct vramp_replay *replay)
+{
+	return replay->counts_pages ? 1 : VRAMP_PAGE_ALIGNMENT;
+}
+
+static int start_tier(struct vramp_replay *replay, const struct vramp_replay_options *options)
+{
+	struct tier_options tier_options = {
+		.policy_options = { .seed = options->seed, .spared_pages = options->spared_pages },
+		.cheap_moves = true,
+	};
+	uint64_t size = min_u64(options->budget, INT64_MAX) / unit_of(replay);
+	int ret = policy_find(options->policy ? options->policy : "adaptive", &tier_options.policy);
+
+	if (!ret)
+		ret = tier_init(&replay->tier, &tier_options);
+	if (!ret)
+		ret = tier_prepare_growth(&replay->tier, 0);
+	if (!ret && size)
+		tier_grow(&replay->tier, 0, 0, size, true);
+	return ret;
+}
+
+int vramp_replay_open(const struct vramp_replay_options *options, struct vramp_replay **replay)
+{
+	struct vramp_replay_options ours;
+	struct vramp_replay *opened;
+	int ret;
+
+	if (!replay)
+		return fail(EINVAL, "the place for the replay is NULL");
+	*replay = NULL;
+	ret = abi_read(&ours, sizeof(ours), options);
+	if (!ret)
+		ret = abi_check_flags(ours.flags, VRAMP_REPLAY_PAGES);
+	if (!ret)
+		ret = abi_check_flags(ours.reserved, 0);
+	if (ret)
+		return ret;
+
+	opened = calloc(1, sizeof(*opened));
+	if (!opened)
+		return fail_no_memory();
+	opened->counts_pages = ours.flags & VRAMP_REPLAY_PAGES;
+	opened->least_used = UINT64_MAX;
+	ret = start_tier(opened, &ours);
+	if (ret)
+		vramp_replay_close(opened);
+	else
+		*replay = opened;
+	return ret;
+}
+
+void vramp_replay_close(struct vramp_replay *replay)
+{
+	if (!replay)
+		return;
+	tier_destroy(&replay->tier);
+	free(replay);
+}
+
+static int check_request(const struct vramp_request *request)
+{
+	if (request->flags & ~VRAMP_REQUEST_PARENT || request->reserved)
+		return abi_check_flags((request->flags & ~VRAMP_REQUEST_PARENT) | request->reserved,
+				       0);
+	if (request->bytes > VRAMP_PAGE_MAX_BYTES)
+		return fail(EINVAL, "a page of %" PRIu64 " bytes is above the limit of %" PRIu64,
+			    request->bytes, VRAMP_PAGE_MAX_BYTES);
+	return 0;
+}
+
+static int define_up_to(struct vramp_replay *replay, uint32_t page)
+{
+	if (page >= VRAMP_REPLAY_MAX_PAGES)
+		return fail(EINVAL,
+			    "page %" PRIu32 " is not below the limit of %" PRIu32
+			    ": number the pages densely from 0",
+			    page, VRAMP_REPLAY_MAX_PAGES);
+	for (; replay->pages <= page; replay->pages++) {
+		int ret = tier_define(&replay->tier, replay->pages, 0, 1, 0);
+
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+/* Makes the tier's record of the page agree with the request. */
+static int describe_page(struct vramp_replay *replay, const struct vramp_request *request)
+{
+	bool chained = request->flags & VRAMP_REQUEST_PARENT;
+	uint32_t highest = chained ? max_u64(request->page, request->parent) : request->page;
+	uint32_t size = replay->counts_pages
+				? 1
+				: (max_u64(request->bytes, 1) - 1) / VRAMP_PAGE_ALIGNMENT + 1;
+	struct tier *tier = &replay->tier;
+	int ret = highest < replay->pages ? 0 : define_up_to(replay, highest);
+
+	if (!ret && tier->slots[request->page].size != size) {
+		replay->resized += tier->slots[request->page].state != SLOT_ABSENT;
+		tier_undefine(tier, request->page);
+		ret = tier_define(tier, request->page, size, 1, 0);
+	}
+	if (!ret)
+		tier->slots[request->page].parent = chained ? request->parent : NO_PAGE;
+	return ret;
+}
+
+static void complete_load(struct vramp_replay *replay, uint32_t page)
+{
+	struct tier *tier = &replay->tier;
+
+	for (size_t i = 0; i < tier->move_count; i++)
+		replay->moved_size += tier->slots[tier->moves[i].page].size;
+	tier_loaded(tier, page, true);
+	if (tier->counters.evictions) {
+		replay->samples++;
+		replay->total_used += tier->zones[0]->used;
+		replay->least_used = min_u64(replay->least_used, tier->zones[0]->used);
+	}
+}
+
+static int decide(struct vramp_replay *replay, const struct vramp_request *request)
+{
+	const struct claim claim = {
+		.kind = CLAIM_USE, .reach = RANK_KEPT, .insist = true, .next_use = request->next_use
+	};
+	struct tier *tier = &replay->tier;
+	int ret = check_request(request);
+
+	if (!ret)
+		ret = describe_page(replay, request);
+	if (ret)
+		return ret;
+	if (tier->slots[request->page].size > tier->zones[0]->space.size) {
+		replay->oversized++;
+	} else {
+		ret = tier_claim(tier, &request->page, 1, &claim);
+		if (ret || !tier->load_count)
+			return ret;
+		complete_load(replay, request->page);
+	}
+	if (__builtin_add_overflow(replay->bytes_loaded, request->bytes, &replay->bytes_loaded))
+		replay->bytes_loaded = UINT64_MAX;
+	return 0;
+}
+
+static int decide_all(struct vramp_replay *replay, const struct vramp_request *requests,
+		      size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		int ret;
+
+		if (i + LOOKAHEAD < count && requests[i + LOOKAHEAD].page < replay->pages) {
+			__builtin_prefetch(&replay->tier.slots[requests[i + LOOKAHEAD].page], 1);
+			__builtin_prefetch(&replay->tier.nodes[requests[i + LOOKAHEAD].page], 1);
+		}
+		ret = decide(replay, &requests[i]);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+int vramp_replay_feed(struct vramp_replay *replay, const struct vramp_request *requests,
+		      size_t count, size_t request_size)
+{
+	int ret = 0;
+
+	if (!replay || (count && !requests))
+		return fail(EINVAL, "the replay or its requests are NULL");
+	if (request_size == sizeof(*requests))
+		return decide_all(replay, requests, count);
+	for (size_t i = 0; !ret && i < count; i++) {
+		struct vramp_request request;
+
+		ret = abi_read_element(&request, sizeof(request), requests, request_size, i);
+		if (!ret)
+			ret = decide_all(replay, &request, 1);
+	}
+	return ret;
+}
+
+int vramp_replay_stats(const struct vramp_replay *replay, struct vramp_replay_stats *stats)
+{
+	struct vramp_replay_stats ours = { 0 };
+
+	if (!replay)
+		return fail(EINVAL, "the replay is NULL");
+	ours.hits = replay->tier.counters.hits;
+	ours.misses = replay->tier.counters.misses + replay->oversized;
+	ours.misses_oversized = replay->oversized;
+	ours.misses_resized = replay->resized;
+	ours.evictions = replay->tier.counters.evictions;
+	ours.bytes_loaded = replay->bytes_loaded;
+	ours.bytes_moved = replay->moved_size * unit_of(replay);
+	if (replay->samples) {
+		ours.mean_resident = replay->total_used * unit_of(replay) / replay->samples;
+		ours.least_resident = replay->least_used * unit_of(replay);
+	}
+	return abi_write(stats, &ours, sizeof(ours));
+}

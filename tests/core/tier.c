@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+/* Seeded random operations on a tier, with its promises checked after each. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "tests/core/shadow.h"
+#include "tests/support/random.h"
+#include "tests/support/test.h"
+
+#define SEEDS 240
+#define STEPS 400
+#define BATCH_MAX 8
+
+static const char *const policies[] = { "fifo",	  "lru",      "pinned-recent-fifo",
+					"s3fifo", "adaptive", "optimal" };
+
+struct trial {
+	struct shadow shadow;
+	uint64_t random;
+	uint32_t largest_page;
+	bool equal_sizes, aligns, holds, walls;
+	uint16_t ranges;
+};
+
+/* Over all seeds, to show that the hard cases were reached. */
+struct tally {
+	uint64_t granted, refused, refused_late, moves, cuts;
+};
+
+static uint32_t pick(struct trial *trial, uint32_t count)
+{
+	return random_below(&trial->random, count);
+}
+
+static void define(struct trial *trial, uint32_t page)
+{
+	uint32_t size = trial->largest_page;
+
+	if (!trial->equal_sizes)
+		size = 1 + pick(trial, 1 + pick(trial, size));
+	assert_int_equal(tier_define(&trial->shadow.tier, page, size,
+				     trial->aligns ? 1U << pick(trial, 4) : 1,
+				     pick(trial, 4) ? 0 : pick(trial, ZONES)),
+			 0);
+	trial->shadow.defined[page] = true;
+}
+
+static void grow(struct trial *trial, uint16_t zone)
+{
+	uint16_t *range = trial->shadow.range[zone];
+	uint32_t start = ADDRESSES, size = 1 + pick(trial, 160);
+	bool continues = !trial->walls || pick(trial, 2);
+	uint16_t number;
+
+	while (start && !range[start - 1])
+		start--;
+	number = start && continues ? range[start - 1] : ++trial->ranges;
+	start += continues ? 0 : pick(trial, 9);
+	if (start + size > ADDRESSES / 2)
+		return;
+	for (uint32_t i = 0; i < size; i++)
+		range[start + i] = number;
+	assert_int_equal(tier_prepare_growth(&trial->shadow.tier, zone), 0);
+	tier_grow(&trial->shadow.tier, zone, start, size, continues);
+}
+
+static void shrink(struct trial *trial, uint16_t zone, struct tally *tally)
+{
+	struct shadow *shadow = &trial->shadow;
+	uint64_t size = shadow->tier.zones[zone]->space.size, dropped = shadow->dropped;
+	uint32_t held;
+	int ret;
+
+	size -= pick(trial, 8) ? pick(trial, size / 3 + 1) : size;
+	ret = tier_vacate(&shadow->tier, zone, size, &held);
+	if (ret) {
+		assert_int_equal(ret, -EBUSY);
+		assert_true(shadow->tier.slots[held].holds);
+		assert_true(shadow->dropped == dropped && !shadow->tier.move_count);
+		return;
+	}
+	shadow_move(shadow);
+	shadow_check(shadow);
+	if (!pick(trial, 3)) {
+		tier_reoccupy(&shadow->tier, zone);
+	} else {
+		tier_cut(&shadow->tier, zone, size);
+		assert_int_equal(shadow->tier.zones[zone]->space.size, size);
+		for (uint64_t address = 0, seen = 0; address < ADDRESSES; address++) {
+			if (shadow->range[zone][address] && ++seen > size)
+				shadow->range[zone][address] = 0;
+		}
+		tally->cuts++;
+	}
+	assert_int_equal(shadow->tier.zones[zone]->used + shadow->tier.zones[zone]->space.free,
+			 shadow->tier.zones[zone]->space.size);
+}
+
+/* With no hold, wall or alignment in the way, only the sum of the sizes matters. */
+static bool must_fit(const struct trial *trial, const bool *member, const struct claim *claim)
+{
+	const struct tier *tier = &trial->shadow.tier;
+	uint64_t sizes[ZONES] = { 0 };
+
+	if (trial->walls || trial->aligns || !claim->insist || claim->reach != RANK_KEPT)
+		return false;
+	for (uint32_t page = 0; page < PAGES; page++) {
+		const struct slot *slot = &tier->slots[page];
+
+		sizes[slot->zone] += member[page] ? slot->size : 0;
+		if (slot->holds || sizes[slot->zone] > tier->zones[slot->zone]->space.size)
+			return false;
+	}
+	return true;
+}
+
+static void hold(struct trial *trial, uint32_t page)
+{
+	trial->shadow.held_at[page] = trial->shadow.tier.slots[page].start;
+	tier_hold(&trial->shadow.tier, page);
+}
+
+static void finish_load(struct trial *trial, uint32_t page)
+{
+	bool succeeds = pick(trial, 12);
+
+	if (succeeds)
+		shadow_load(&trial->shadow, page);
+	tier_loaded(&trial->shadow.tier, page, succeeds);
+	tier_unhold(&trial->shadow.tier, page);
+}
+
+static void check_granted(struct trial *trial, const struct slot *before, const bool *member,
+			  const struct claim *claim)
+{
+	struct tier *tier = &trial->shadow.tier;
+	size_t loads = 0;
+
+	for (uint32_t page = 0; page < PAGES; page++) {
+		if (!member[page])
+			continue;
+		assert_int_not_equal(tier->slots[page].state, SLOT_ABSENT);
+		loads += before[page].state <= SLOT_EMPTY && claim->kind != CLAIM_RESERVE;
+		if (!before[page].holds)
+			trial->shadow.held_at[page] = tier->slots[page].start;
+	}
+	assert_int_equal(tier->load_count, loads);
+	for (size_t i = 0; i < loads; i++) {
+		assert_int_equal(tier->slots[tier->loads[i]].state, SLOT_FILLING);
+		hold(trial, tier->loads[i]);
+		if (!trial->holds || pick(trial, 8))
+			finish_load(trial, tier->loads[i]);
+	}
+}
+
+static void claim_batch(struct trial *trial, struct tally *tally)
+{
+	struct tier *tier = &trial->shadow.tier;
+	const struct claim claim = {
+		.kind = pick(trial, 2) ? CLAIM_USE : pick(trial, CLAIM_RESERVE + 1),
+		.reach = pick(trial, 2) ? RANK_KEPT : pick(trial, RANK_COUNT),
+		.insist = pick(trial, 4),
+		.hold = trial->holds && !pick(trial, 12),
+		.next_use = pick(trial, 1000),
+	};
+	size_t count = pick(trial, 2) ? 1 : pick(trial, BATCH_MAX + 1);
+	uint64_t uses = tier->counters.hits + tier->counters.misses,
+		 dropped = trial->shadow.dropped;
+	bool member[PAGES] = { false }, fits;
+	uint32_t pages[BATCH_MAX];
+	struct slot before[PAGES];
+	int ret, could;
+
+	for (size_t i = 0; i < count; i++) {
+		pages[i] = i && !pick(trial, 6) ? pages[pick(trial, i)] : pick(trial, PAGES);
+		member[pages[i]] = true;
+	}
+	memcpy(before, tier->slots, sizeof(before));
+	fits = must_fit(trial, member, &claim);
+	could = tier_could_fit(tier, pages, count, claim.reach);
+	ret = tier_claim(tier, pages, count, &claim);
+	shadow_move(&trial->shadow);
+	tally->moves += tier->move_count;
+
+	assert_true(!fits || (could == 1 && !ret));
+	for (uint32_t page = 0; page < PAGES; page++) {
+		if (before[page].state != SLOT_ABSENT &&
+		    (member[page] || before[page].rank > claim.reach))
+			assert_int_not_equal(tier->slots[page].state, SLOT_ABSENT);
+		if (ret && before[page].state == SLOT_ABSENT)
+			assert_int_equal(tier->slots[page].state, SLOT_ABSENT);
+	}
+	assert_int_equal(tier->counters.hits + tier->counters.misses - uses,
+			 !ret && claim.kind <= CLAIM_USE_ONCE ? count : 0);
+	if (!ret) {
+		tally->granted++;
+		check_granted(trial, before, member, &claim);
+		return;
+	}
+	assert_int_equal(ret, -EAGAIN);
+	assert_int_equal(tier->load_count, 0);
+	tally->refused++;
+	if (trial->shadow.dropped != dropped) {
+		/* One page always finds the place that was proved for it. */
+		assert_true(count > 1);
+		tally->refused_late++;
+	}
+}
+
+static void release_one(struct trial *trial, uint32_t first)
+{
+	struct tier *tier = &trial->shadow.tier;
+
+	for (uint32_t i = 0; i < PAGES; i++) {
+		uint32_t page = (first + i) % PAGES;
+
+		if (!tier->slots[page].holds)
+			continue;
+		tier->slots[page].flags &= ~SLOT_PINNED;
+		if (tier->slots[page].state == SLOT_FILLING)
+			finish_load(trial, page);
+		else
+			tier_unhold(tier, page);
+		return;
+	}
+}
+
+static void change_page(struct trial *trial, uint32_t page)
+{
+	struct tier *tier = &trial->shadow.tier;
+	struct slot *slot = &tier->slots[page];
+
+	switch (pick(trial, 6)) {
+	case 0:
+		assert_int_equal(tier_set_priority(tier, page, RANK_LOW + pick(trial, 3)), 0);
+		break;
+	case 1:
+		tier_set_role(tier, page, pick(trial, ROLE_STREAMED + 1));
+		break;
+	case 2:
+		tier_set_rank(tier, page, pick(trial, 2) ? RANK_SPENT : RANK_AHEAD);
+		break;
+	case 3:
+		if (trial->holds && slot->state == SLOT_READY) {
+			hold(trial, page);
+			slot->flags |= SLOT_PINNED;
+		}
+		break;
+	case 4:
+		if (!slot->holds)
+			tier_evict(tier, page);
+		break;
+	default:
+		if (!slot->holds) {
+			tier_undefine(tier, page);
+			define(trial, page);
+		}
+	}
+}
+
+static void start_trial(struct trial *trial, uint64_t seed)
+{
+	struct tier_options options = { .policy_options.seed = seed };
+
+	trial->random = seed;
+	trial->ranges = 0;
+	trial->largest_page = 2 << pick(trial, 6);
+	trial->equal_sizes = !pick(trial, 6);
+	trial->aligns = pick(trial, 2);
+	trial->holds = pick(trial, 3);
+	trial->walls = !pick(trial, 3);
+	options.cheap_moves = pick(trial, 3);
+	options.policy_options.spared_pages = pick(trial, 4);
+	assert_int_equal(policy_find(policies[seed % ARRAY_SIZE(policies)], &options.policy), 0);
+	shadow_init(&trial->shadow, options);
+	for (uint32_t page = 0; page < PAGES; page++)
+		define(trial, page);
+	for (uint16_t zone = 0; zone < ZONES; zone++)
+		grow(trial, zone);
+}
+
+static void run_trial(uint64_t seed, struct tally *tally)
+{
+	struct trial trial;
+
+	start_trial(&trial, seed);
+	for (int step = 0; step < STEPS; step++) {
+		uint32_t choice = pick(&trial, 100);
+
+		if (choice < 60)
+			claim_batch(&trial, tally);
+		else if (choice < 80)
+			release_one(&trial, pick(&trial, PAGES));
+		else if (choice < 95)
+			change_page(&trial, pick(&trial, PAGES));
+		else if (choice < 98)
+			grow(&trial, pick(&trial, ZONES));
+		else
+			shrink(&trial, pick(&trial, ZONES), tally);
+		shadow_check(&trial.shadow);
+	}
+	tier_destroy(&trial.shadow.tier);
+}
+
+static void test_random_operations_keep_every_promise(void **state)
+{
+	const char *wanted = getenv("VRAMP_TEST_SEEDS");
+	uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : SEEDS;
+	struct tally tally = { 0 };
+
+	(void)state;
+	for (uint64_t seed = 0; seed < seeds; seed++)
+		run_trial(seed, &tally);
+	assert_true(tally.granted > tally.refused && tally.refused > seeds && tally.moves > seeds &&
+		    tally.cuts > seeds);
+	assert_in_range(tally.refused_late, 0, tally.refused / 100);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_random_operations_keep_every_promise),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
