@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# A bundle's `run`. It needs only bash, coreutils, tar and gzip, and NVIDIA's driver for a GPU.
+set -uo pipefail
+
+bundle=$(dirname "$(readlink -f "$0")")
+device=cuda
+results=vramp-results
+folder=${TMPDIR:-/var/tmp}
+sample_size=4GiB
+quick=()
+failed=()
+
+usage() {
+	cat <<-'END'
+		usage: run [--device D] [--dir DIR] [--results DIR] [--quick]
+
+		Runs vramp info, the conformance suites, the main job and vramp bench.
+
+		  --device D     cuda (the default), cuda:N or host; it never falls back
+		  --dir DIR      a folder on the disk to measure, with 5 GiB free
+		                 (default $TMPDIR, or /var/tmp)
+		  --results DIR  where the output is saved (default ./vramp-results)
+		  --quick        small sizes, to see that everything runs
+	END
+}
+
+while (($#)); do
+	case $1 in
+	--device) device=${2:?--device needs a value} && shift ;;
+	--dir) folder=${2:?--dir needs a value} && shift ;;
+	--results) results=${2:?--results needs a value} && shift ;;
+	--quick) quick=(--quick) sample_size=32MiB ;;
+	-h | --help) usage && exit ;;
+	*) usage >&2 && exit 2 ;;
+	esac
+	shift
+done
+
+# The server's own library path may be how its driver is found, so it stays, behind ours.
+bundled() {
+	"$bundle/lib/ld.so" --library-path "$bundle/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$@"
+}
+
+vramp() {
+	bundled "$bundle/bin/vramp" "$@"
+}
+
+# `vramp bench` looks for fio on the PATH.
+unpack_fio() {
+	tar -C "$scratch" -xzf "$bundle/fio.tar.gz" && mkdir "$scratch/bin" || return
+	printf '#!%s\nexec %q --library-path %q %q "$@"\n' "$BASH" "$bundle/lib/ld.so" \
+		"$scratch/fio" "$scratch/fio/fio" >"$scratch/bin/fio"
+	chmod +x "$scratch/bin/fio"
+	export PATH=$scratch/bin:$PATH
+}
+
+# step FILE COMMAND...: shows the command's output, and adds it to a file of the results.
+step() {
+	echo "== ${*:2}"
+	"${@:2}" | tee -a "$results/$1" && return
+	failed+=("${*:2}")
+	return 1
+}
+
+describe_machine() {
+	echo "built from $(cat "$bundle/BUILT_FROM"), run on $(date -u), $(uname -srm)"
+	! command -v nvidia-smi >/dev/null || nvidia-smi
+	vramp info
+}
+
+conformance() {
+	VRAMP_TEST_DEVICE=$device TMPDIR=$scratch bundled "$bundle/suites/$1" 2>&1
+}
+
+main_job() {
+	vramp sample "$scratch/sample.safetensors" --size "$sample_size" >&2 &&
+		vramp stream "$scratch/sample.safetensors" --device "$device" --budget 50% \
+			--passes 4 --verify
+}
+
+run_all() {
+	local suite
+
+	step info.txt describe_machine
+	for suite in "$bundle"/suites/*; do
+		step conformance.txt conformance "${suite##*/}"
+	done
+	step stream.txt main_job
+	rm -f "$scratch/sample.safetensors"
+	unpack_fio || failed+=(unpack_fio)
+	step bench.json vramp bench --device "$device" --dir "$folder" "${quick[@]}" --json
+
+	if ((${#failed[@]})); then
+		printf 'FAILED: %s\n' "${failed[@]}"
+		return 1
+	fi
+	echo "Every step passed on $device. The output is in $results."
+}
+
+mkdir -p "$results" && scratch=$(mktemp -d -p "$folder" vramp-bundle-XXXXXX) || exit
+trap 'rm -rf "$scratch"' EXIT
+rm -f "$results"/{info.txt,conformance.txt,stream.txt,bench.json}
+run_all 2>&1 | tee "$results/log.txt"
