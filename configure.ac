@@ -32,9 +32,9 @@ AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
-# Only the headers are needed: libcuda.so.1 is opened at run time.
+# Only the headers are needed: libcuda.so.1 is opened at run time, and may be older than they are.
 AC_ARG_WITH([cuda],
-	[AS_HELP_STRING([--with-cuda=DIR], [the folder that holds cuda.h @<:@default: search@:>@])],
+	[AS_HELP_STRING([--with-cuda=DIR], [the folder of CUDA 13's cuda.h @<:@default: search@:>@])],
 	[], [with_cuda=check])
 AS_CASE([$with_cuda],
 	[no], [cuda_folders=],
@@ -42,14 +42,15 @@ AS_CASE([$with_cuda],
 	[cuda_folders=$with_cuda])
 have_cuda=no
 for folder in $cuda_folders; do
-	AS_IF([test -f "$folder/cuda.h" && test -f "$folder/cudaTypedefs.h"],
+	AS_IF([grep -qs PFN_cuMemcpyBatchAsync_v13000 "$folder/cudaTypedefs.h"],
 		[have_cuda=$folder; break])
 done
 AS_IF([test "$have_cuda" != no], [
 	AC_DEFINE([HAVE_CUDA], [1], [Build the CUDA back end])
-	AC_SUBST([CUDA_CFLAGS], ["-idirafter $have_cuda"])
+	# Ahead of an older toolkit in /usr/include, whose own place in the search must not change.
+	AS_IF([test "$have_cuda" != /usr/include], [AC_SUBST([CUDA_CFLAGS], ["-isystem $have_cuda"])])
 ], [test "$with_cuda" != no && test "$with_cuda" != check], [
-	AC_MSG_ERROR([cuda.h and cudaTypedefs.h are not in: $cuda_folders])
+	AC_MSG_ERROR([the headers of CUDA 13 or later are not in: $cuda_folders])
 ])
 AM_CONDITIONAL([HAVE_CUDA], [test "$have_cuda" != no])
 

@@ -54,13 +54,13 @@ configure_tree() {
 	if [[ $variant == nocuda ]] || is_configured_with HAVE_CUDA; then
 		return
 	elif [[ $1 == if-driver ]] && ! has_nvidia_driver; then
-		say "no NVIDIA driver or toolkit here: building without CUDA"
+		say "no NVIDIA driver or CUDA 13 toolkit here: building without CUDA"
 	elif fetch_cuda_headers; then
 		run_configure "--with-cuda=../$cuda_headers"
 	elif [[ ${CI-} ]]; then
 		die "cuda.h could not be fetched, and CI must test the CUDA back end"
 	else
-		say "cuda.h could not be fetched: building without CUDA; set CUDA_HOME to a toolkit," \
+		say "cuda.h could not be fetched: building without CUDA; set CUDA_HOME to CUDA 13," \
 			"remove ${build##*/}/ and try again"
 	fi
 }

@@ -22,8 +22,13 @@ read_compile_flags() {
 	eval "compile_flags=($value)"
 }
 
+# Release 14 is the reference. Later ones lay some code out differently, and know more checks.
+llvm_tool() {
+	command -v "$1-14" || echo "$1"
+}
+
 check_format() {
-	on_files '\.[ch]$' clang-format-14 --dry-run --Werror
+	on_files '\.[ch]$' "$(llvm_tool clang-format)" --dry-run --Werror
 }
 
 check_includes() {
@@ -50,7 +55,7 @@ check_warnings() {
 
 check_tidy() {
 	on_files '\.c$' -P "$jobs" -I '{}' env -C "$build" \
-		clang-tidy-14 --quiet '../{}' -- "${compile_flags[@]}" -fno-caret-diagnostics
+		"$(llvm_tool clang-tidy)" --quiet '../{}' -- "${compile_flags[@]}" -fno-caret-diagnostics
 }
 
 check_public_headers() {
@@ -110,7 +115,7 @@ lint() {
 	files=$(list_files "$@")
 	[[ $files ]] || die "there is nothing to check: git ignores those files, or this is no checkout"
 	mapfile -t lint_files <<<"$files"
-	(($#)) || checks+=(exports)
+	[[ $files != *lib/libvramp.map* ]] || checks+=(exports)
 	read_compile_flags
 	cd "$root" || exit
 	for check in "${checks[@]}"; do

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# Plants one fault at a time in a copy of the tree, and expects ./dev lint to blame the right check.
+# The copy's path holds a space, which tries that too.
+set -euo pipefail
+
+copy=$(mktemp -d -t 'vramp lint XXXXXX')
+trap 'rm -rf "$copy"' EXIT
+cd "$(dirname "$0")/.."
+git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$copy"
+cd "$copy"
+git init -q
+export CFLAGS=-O0
+
+c='// SPDX-License-Identifier: MIT'
+h='/* SPDX-License-Identifier: MIT */'
+
+# blames CHECK TEXT FILE: linting the file fails that check alone, and says the text.
+blames() {
+	local output
+
+	if output=$(./dev lint "$3" 2>&1) ||
+		[[ $output != *"these checks failed: $1" || $output != *"$2"* ]]; then
+		printf '%s\nthe fault in %s did not fail "%s" with "%s"\n' "$output" "$3" "$1" "$2"
+		exit 1
+	fi
+	echo "$1 finds: $2"
+}
+
+# plant CHECK TEXT FILE LINE...
+plant() {
+	mkdir -p "${3%/*}"
+	printf '%s\n' "${@:4}" >"$3"
+	blames "$1" "$2" "$3"
+	rm "$3"
+}
+
+plant format clang-format-violations tools/fault.h "$h" 'int  spaced;'
+plant licences 'no SPDX line' tools/fault.h 'int bare;'
+# shellcheck disable=SC2016
+plant shell SC2086 scripts/fault.sh '#!/bin/sh' "# ${c#// }" 'rm $1'
+plant includes 'core may not' lib/core/fault.h "$h" '#include "drv/device.h"'
+plant includes 'tools may not' tools/fault.h "$h" '#include "base/error.h"'
+plant includes 'plan only computes' lib/plan/fault.h "$h" '#include <pthread.h>'
+plant includes 'from the top' lib/base/fault.h "$h" '#include "../core/tier.h"'
+plant includes 'no rule for' lib/fault/fault.h "$h"
+plant public_headers size_t lib/include/vramp/fault.h "$h" 'size_t alone(void);'
+plant public_headers C99 lib/include/vramp/fault.h "$h" 'struct c11 {' '	union {' \
+	'		int unnamed;' '	};' '};'
+plant public_headers class lib/include/vramp/fault.h "$h" 'int only_c(int class);'
+plant warnings old-style-declaration lib/base/fault.c "$c" 'int extern late;'
+plant tidy macro-parentheses tests/fault.c "$c" '#define TWICE(x) 2 * x'
+plant tidy macro-parentheses lib/base/fault.c "$c" '#define TWICE(x) 2 * x'
+
+sed -i 's/vramp_version;/vramp_renamed;/' lib/libvramp.map
+blames exports +vramp_renamed lib/libvramp.map
+blames exports '+++ libvramp.so' lib/libvramp.map
