@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "drv/crew.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/thread.h"
 
 struct crew {
 	void (*run)(struct job *job);
@@ -56,7 +56,6 @@ static void *work(void *argument)
 	struct crew *crew = argument;
 	struct job *job;
 
-	pthread_setname_np(pthread_self(), "vramp-io");
 	while ((job = wait_for_job(crew)))
 		run_job(crew, job);
 	return NULL;
@@ -96,7 +95,7 @@ void crew_post(struct crew *crew, struct job *job, bool urgent)
 {
 	crew->uncollected++;
 	if (crew->thread_count < min_u64(crew->uncollected, crew->thread_limit) &&
-	    !pthread_create(&crew->threads[crew->thread_count], NULL, work, crew))
+	    !thread_start(&crew->threads[crew->thread_count], "vramp-io", work, crew))
 		crew->thread_count++;
 	if (!crew->thread_count) {
 		run_job(crew, job);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Threads that run jobs for one owner, which makes every call from one thread. They start when
- * there is work for them, and inherit that thread's signal mask.
+ * there is work for them.
  */
 #ifndef DRV_CREW_H
 #define DRV_CREW_H

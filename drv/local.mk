@@ -20,7 +20,14 @@ library_sources += \
 	drv/crew.c drv/crew.h \
 	drv/fallback.c drv/fallback.h \
 	drv/file.c drv/file.h \
+	drv/flow.c \
 	drv/io_probe.c \
 	drv/job.h \
+	drv/load_queue.h \
+	drv/mover.c drv/mover.h \
 	drv/page_cache.c drv/page_cache.h \
-	drv/reader.c drv/reader.h drv/reader_backend.h drv/reader_threads.c drv/reader_uring.c
+	drv/piece.c drv/piece.h \
+	drv/pipeline.c drv/pipeline.h drv/pipeline-private.h \
+	drv/reader.c drv/reader.h drv/reader_backend.h drv/reader_threads.c drv/reader_uring.c \
+	drv/staging.c drv/staging.h \
+	drv/worker.c

@@ -11,10 +11,10 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "drv/file.h"
 #include "drv/lane.h"
 
-/* Every offset and length of a direct read is a multiple of this. */
-#define PIPELINE_BLOCK 4096
+#define PIPELINE_BLOCK FILE_BLOCK
 
 struct pipeline;
 
@@ -42,13 +42,19 @@ struct load {
 
 	struct load *next;
 
-	/* The pipeline's own. */
+	/* The pipeline's own, which start at zero. */
+	struct load *previous; /* in its queue */
+	bool queued;	       /* some of it has yet to be cut into pieces */
+	size_t next_extent;
+	uint64_t extent_cut; /* bytes of that extent */
+	uint64_t page_cut;
+	size_t parts_running;
 };
 
 struct pipeline_options {
 	enum vramp_io io;
-	uint64_t
-		staging_bytes; /* of pinned memory, a multiple of 1 MiB; 0 uses 2 MiB of ordinary */
+	/* Of pinned memory, a multiple of 1 MiB; 0 uses 2 MiB of ordinary memory. */
+	uint64_t staging_bytes;
 	const struct logger *logger;
 	void *context;
 	/*
@@ -72,7 +78,8 @@ int pipeline_open(struct vramp_device *device, struct lane *uploads,
 
 /*
  * Cancels what it can and blocks until every load has finished and staging is idle. -ETIMEDOUT: no
- * callback runs any more, but reads or uploads may, so the owner must leak whatever they use.
+ * callback runs any more, but reads or uploads may, so the owner must leak whatever they use:
+ * the unfinished loads with their extents, sources and targets, and the lane.
  */
 int pipeline_close(struct pipeline *pipeline, uint64_t deadline);
 
@@ -93,7 +100,8 @@ int pipeline_move(struct pipeline *pipeline, const struct copy *moves, size_t co
 
 /*
  * Replaces the staging while loads go on, never holding more pinned memory than the larger of the
- * two sizes. Blocks, so not under the owner's lock. On failure the old size stands.
+ * two sizes. Blocks, so not under the owner's lock. On failure the old size stands. Loads pause
+ * while the running pieces end; -ETIMEDOUT if they do not.
  */
 int pipeline_set_staging(struct pipeline *pipeline, uint64_t bytes, uint64_t deadline);
 

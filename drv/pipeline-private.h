@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * pipeline.c has the owner's calls, worker.c the thread that answers them, and flow.c what that
+ * thread does with pieces: cut -> read -> arranged -> uploaded -> free.
+ */
+#ifndef DRV_PIPELINE_PRIVATE_H
+#define DRV_PIPELINE_PRIVATE_H
+
+#include "drv/crew.h"
+#include "drv/load_queue.h"
+#include "drv/mover.h"
+#include "drv/piece.h"
+
+#define PIECE_COUNT READER_DEPTH
+
+enum resize_state {
+	RESIZE_NONE,
+	RESIZE_WANTED,
+	RESIZE_RUNNING,
+	RESIZE_DONE,
+};
+
+struct pipeline {
+	struct pipeline_options options;
+	struct logger logger;
+	struct lane *uploads;
+	int bell; /* an eventfd that wakes the worker */
+	pthread_t worker;
+	struct mover mover;
+	struct fallbacks fallbacks;
+	_Atomic uint64_t bytes_read;
+	_Atomic uint64_t bytes_read_direct;
+
+	pthread_mutex_t lock;	      /* guards this paragraph, and the loads' own fields */
+	pthread_cond_t changed;	      /* for those who wait for the worker */
+	struct load_queue waiting[2]; /* by urgency */
+	struct load_queue finished;
+	bool news; /* there has been a call since the worker last looked */
+	bool asleep;
+	bool kicked;
+	bool calling_back;
+	bool closing;
+	bool abandoned; /* closing timed out */
+	bool stopped;
+	enum resize_state resize;
+	uint64_t resize_bytes;
+	struct error resize_result;
+
+	/* The worker's own. */
+	struct reader reader;
+	struct crew *arrangers;
+	struct staging staging;
+	struct job_queue landed;    /* pieces that are ready for upload */
+	struct job_queue uploading; /* pieces whose staging waits for their fence */
+	struct piece *spare_pieces[PIECE_COUNT];
+	size_t spare_count;
+	size_t busy_count;	/* with `spare_count`, how many of `pieces` have ever been used */
+	uint64_t filling_bytes; /* of the pieces that are cut and not yet uploaded */
+	/* Most of these two is never touched, and so takes no memory. */
+	struct copy copies[PIECE_COUNT * PIECE_MAX_PARTS];
+	struct piece pieces[PIECE_COUNT];
+};
+
+/* Cuts no more of the load, and finishes it once its parts have ended. Needs the lock. */
+void load_stop(struct pipeline *pipeline, struct load *load);
+
+int flow_open(struct pipeline *pipeline, struct vramp_device *device);
+/* It is idle, or never opened. */
+void flow_close(struct pipeline *pipeline);
+/* Frees the staging of uploads that have ended. */
+void flow_retire(struct pipeline *pipeline);
+/* Starts pieces. True if some load has to wait for room. */
+bool flow_start(struct pipeline *pipeline);
+/* Uploads what has landed. True if anything had; `again` is as for reader_advance(). */
+bool flow_land(struct pipeline *pipeline, bool *again);
+bool flow_is_idle(const struct pipeline *pipeline);
+/* It is idle. */
+int flow_resize(struct pipeline *pipeline, uint64_t staging_bytes);
+
+void *worker_run(void *pipeline);
+/* The owner's logger, for as long as the owner is there. */
+void worker_log(void *pipeline, enum vramp_log_level level, const char *message);
+
+#endif

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "drv/pipeline-private.h"
+
+static void destroy(struct pipeline *pipeline)
+{
+	flow_close(pipeline);
+	if (pipeline->bell >= 0)
+		close(pipeline->bell);
+	mover_destroy(&pipeline->mover);
+	pthread_cond_destroy(&pipeline->changed);
+	pthread_mutex_destroy(&pipeline->lock);
+	free(pipeline);
+}
+
+static int start(struct pipeline *pipeline, struct vramp_device *device)
+{
+	int ret;
+
+	pipeline->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (pipeline->bell < 0) {
+		int code = errno;
+
+		return fail(code, "cannot make an eventfd: %s; check ulimit -n", strerror(code));
+	}
+	ret = flow_open(pipeline, device);
+	if (ret)
+		return ret;
+	mover_set_bounce(&pipeline->mover, pipeline->staging.slots->memory,
+			 pipeline->staging.slot_bytes);
+	return thread_start(&pipeline->worker, "vramp-pipeline", worker_run, pipeline);
+}
+
+int pipeline_open(struct vramp_device *device, struct lane *uploads,
+		  const struct pipeline_options *options, struct pipeline **opened)
+{
+	struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
+	int ret;
+
+	if (!pipeline)
+		return fail_no_memory();
+	pipeline->options = *options;
+	if (options->logger)
+		pipeline->logger = *options->logger;
+	pipeline->fallbacks.logger = (struct logger){ worker_log, pipeline };
+	pipeline->uploads = uploads;
+	pthread_mutex_init(&pipeline->lock, NULL);
+	pthread_cond_init(&pipeline->changed, NULL);
+	mover_init(&pipeline->mover, uploads);
+	ret = start(pipeline, device);
+	if (ret) {
+		destroy(pipeline);
+		return ret;
+	}
+	*opened = pipeline;
+	return 0;
+}
+
+/* Needs the lock. */
+static void wake_worker(struct pipeline *pipeline)
+{
+	pipeline->news = true;
+	if (pipeline->asleep)
+		eventfd_write(pipeline->bell, 1);
+	pipeline->asleep = false;
+}
+
+/* Needs the lock. False, at once, when the deadline has passed. */
+static bool wait_for_worker(struct pipeline *pipeline, uint64_t deadline)
+{
+	if (clock_now() >= deadline)
+		return false;
+	clock_wait(&pipeline->changed, &pipeline->lock, deadline);
+	return true;
+}
+
+/* An idle worker still needs a moment to answer, even for a caller who would not wait. */
+static uint64_t allow_hand_off(uint64_t deadline)
+{
+	return max_u64(deadline, clock_now() + 100 * MILLISECOND);
+}
+
+int pipeline_close(struct pipeline *pipeline, uint64_t deadline)
+{
+	bool stopped;
+
+	if (!pipeline)
+		return 0;
+	pthread_mutex_lock(&pipeline->lock);
+	pipeline->closing = true;
+	deadline = allow_hand_off(deadline);
+	wake_worker(pipeline);
+	while (!pipeline->stopped && wait_for_worker(pipeline, deadline))
+		;
+	stopped = pipeline->stopped;
+	pipeline->abandoned = !stopped;
+	while (pipeline->calling_back)
+		pthread_cond_wait(&pipeline->changed, &pipeline->lock);
+	pthread_mutex_unlock(&pipeline->lock);
+
+	if (!stopped) {
+		pthread_detach(pipeline->worker);
+		return fail(ETIMEDOUT, "reads or uploads did not end in time, so their memory was "
+				       "leaked; look for a stuck disk or stream");
+	}
+	pthread_join(pipeline->worker, NULL);
+	destroy(pipeline);
+	return 0;
+}
+
+void pipeline_submit(struct pipeline *pipeline, struct load *loads)
+{
+	pthread_mutex_lock(&pipeline->lock);
+	while (loads) {
+		struct load *load = loads;
+
+		loads = load->next;
+		load->queued = !load_is_cut(load);
+		load_queue_append(load->queued ? &pipeline->waiting[load->urgent]
+					       : &pipeline->finished,
+				  load);
+	}
+	wake_worker(pipeline);
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+void pipeline_promote(struct pipeline *pipeline, struct load *load)
+{
+	pthread_mutex_lock(&pipeline->lock);
+	if (load->queued && !load->urgent) {
+		load_queue_remove(&pipeline->waiting[false], load);
+		load_queue_append(&pipeline->waiting[true], load);
+		wake_worker(pipeline);
+	}
+	load->urgent = true;
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+void pipeline_drop_queued(struct pipeline *pipeline)
+{
+	struct load *load, *next;
+
+	pthread_mutex_lock(&pipeline->lock);
+	for (load = pipeline->waiting[false].first; load; load = next) {
+		next = load->next;
+		if (load->page_cut)
+			continue;
+		load->status = -ECANCELED;
+		load_stop(pipeline, load);
+		wake_worker(pipeline);
+	}
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+void pipeline_kick(struct pipeline *pipeline)
+{
+	pthread_mutex_lock(&pipeline->lock);
+	pipeline->kicked = true;
+	wake_worker(pipeline);
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+int pipeline_move(struct pipeline *pipeline, const struct copy *moves, size_t count,
+		  uint64_t *fence)
+{
+	return mover_move(&pipeline->mover, moves, count, fence);
+}
+
+static int fail_to_resize(void)
+{
+	return fail(ETIMEDOUT, "the staging was still in use at the deadline, so it keeps its "
+			       "size; look for a stuck disk or stream");
+}
+
+/* Needs the lock. */
+static int have_worker_resize(struct pipeline *pipeline, uint64_t bytes, uint64_t deadline)
+{
+	int ret;
+
+	while (pipeline->resize != RESIZE_NONE)
+		if (!wait_for_worker(pipeline, deadline))
+			return fail_to_resize();
+	pipeline->resize = RESIZE_WANTED;
+	pipeline->resize_bytes = bytes;
+	wake_worker(pipeline);
+	while (pipeline->resize == RESIZE_WANTED && wait_for_worker(pipeline, deadline))
+		;
+	/* Only calls to the driver remain, and they cannot be taken back. */
+	while (pipeline->resize == RESIZE_RUNNING)
+		pthread_cond_wait(&pipeline->changed, &pipeline->lock);
+	ret = pipeline->resize == RESIZE_DONE ? error_restore(&pipeline->resize_result)
+					      : fail_to_resize();
+	pipeline->resize = RESIZE_NONE;
+	pthread_cond_broadcast(&pipeline->changed);
+	wake_worker(pipeline);
+	return ret;
+}
+
+int pipeline_set_staging(struct pipeline *pipeline, uint64_t bytes, uint64_t deadline)
+{
+	int ret;
+
+	pthread_mutex_lock(&pipeline->lock);
+	ret = have_worker_resize(pipeline, bytes, allow_hand_off(deadline));
+	pthread_mutex_unlock(&pipeline->lock);
+	return ret;
+}
+
+void pipeline_stats(struct pipeline *pipeline, struct pipeline_stats *stats)
+{
+	stats->io = pipeline->reader.io;
+	stats->fallbacks = pipeline->fallbacks.taken;
+	/* In this order, the part is never seen to exceed the whole. */
+	stats->bytes_read_direct = pipeline->bytes_read_direct;
+	stats->bytes_read = pipeline->bytes_read;
+}
