@@ -10,3 +10,4 @@ include tests/support/local.mk
 include tests/fake-cuda/local.mk
 include tests/command/local.mk
 include tests/core/local.mk
+include tests/io/local.mk

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+
+io_suites = tests/io/extents tests/io/files tests/io/pipeline tests/io/refusals
+
+if HAVE_CMOCKA
+check_LTLIBRARIES += tests/io/librig.la
+check_PROGRAMS += $(io_suites)
+TESTS += $(io_suites)
+conformance_suites += tests/io/extents
+fake_cuda_suites += tests/io/extents tests/io/pipeline
+endif
+
+tests_io_librig_la_SOURCES = tests/io/rig.c tests/io/rig.h tests/io/source.c tests/io/source.h
+
+io_libraries = tests/io/librig.la tests/support/libsupport.la lib/libinternal.la $(CMOCKA_LIBS)
+tests_io_extents_LDADD = $(io_libraries)
+tests_io_files_LDADD = $(io_libraries)
+tests_io_pipeline_LDADD = $(io_libraries)
+tests_io_refusals_LDADD = $(io_libraries)
