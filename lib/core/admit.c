@@ -119,16 +119,23 @@ static bool would_fit(const struct need *need, bool insist)
 	return insist ? repack_would_fit(need) : fits_in_stretches(need, NO_BLOCK);
 }
 
-static bool place_in_hole(const struct need *need, uint32_t page)
+bool place_in(const struct need *need, uint32_t page, uint32_t hole)
 {
 	const struct slot *slot = &need->tier->slots[page];
-	const struct space *space = &need->zone->space;
-	uint32_t hole = space_find(space, slot->size, slot_alignment(slot));
+	const struct block *block = &need->zone->space.blocks[hole];
+	uint64_t start = align_up(block->start, slot_alignment(slot));
 
-	if (hole)
-		place_page(need->tier, page, hole,
-			   align_up(space->blocks[hole].start, slot_alignment(slot)));
-	return hole;
+	if (!hole || start + slot->size > block_end(block))
+		return false;
+	place_page(need->tier, page, hole, start);
+	return true;
+}
+
+bool place_in_hole(const struct need *need, uint32_t page)
+{
+	const struct slot *slot = &need->tier->slots[page];
+
+	return place_in(need, page, space_find(&need->zone->space, slot->size, slot_alignment(slot)));
 }
 
 static void unplace(struct tier *tier, const struct miss *misses, size_t count)

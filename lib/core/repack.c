@@ -64,8 +64,7 @@ static size_t assign_misses(const struct need *need, struct run *run)
 	return assigned;
 }
 
-/* Returns the block after the page's new one. */
-static uint32_t slide_down(const struct need *need, uint32_t page)
+uint32_t slide_down(const struct need *need, uint32_t page)
 {
 	struct space *space = &need->zone->space;
 	struct slot *slot = &need->tier->slots[page];

@@ -5,6 +5,28 @@
 
 #include "core/tier.h"
 
+/*
+ * Reload costs, in the time that one 256-byte unit takes over a 25 GB/s link: a call costs about
+ * 5 us, and a file adds about 100 us and runs at a quarter of that speed.
+ */
+#define NEAR_LATENCY 500.0F
+#define FAR_LATENCY 10000.0F
+#define FAR_SLOWDOWN 4.0F
+
+static inline struct policy_use describe_use(const struct slot *slot, uint32_t page, uint64_t next_use)
+{
+	float size = (float)slot->size;
+
+	return (struct policy_use){
+		.page = page,
+		.size = slot->size,
+		.parent = slot->parent,
+		.cost = slot->flags & SLOT_NEAR ? NEAR_LATENCY + size
+						: FAR_LATENCY + FAR_SLOWDOWN * size,
+		.next_use = next_use,
+	};
+}
+
 /* The misses of one zone, largest first, and what may be done for them. */
 struct need {
 	struct tier *tier;
@@ -57,6 +79,23 @@ void unpark_if_idle(struct tier *tier, uint32_t page);
 /* Applies a claim to one of its pages, which has a place. */
 void use_page(struct tier *tier, uint32_t page, const struct claim *claim);
 
+/* admit.c: each places an absent page if the hole, or some hole, will hold it. */
+bool place_in(const struct need *need, uint32_t page, uint32_t hole);
+bool place_in_hole(const struct need *need, uint32_t page);
+
+/* Blocks that are to become one hole. */
+struct window {
+	uint32_t first;
+	uint32_t last;
+	bool evicts; /* the pages that find no other hole; otherwise they slide down */
+};
+
+/* search.c: each finds the cheapest window that it can for a page, and changes nothing. */
+bool find_window_to_move(const struct need *need, const struct slot *slot, uint64_t most_moved,
+			 struct window *window);
+/* Finds one if any stretch that yields is long enough. */
+bool find_window_to_evict(const struct need *need, const struct slot *slot, struct window *window);
+
 /* window.c: opens a hole for an absent page and places it, or returns false. */
 bool place_in_window(const struct need *need, uint32_t page, bool may_slide);
 
@@ -64,5 +103,7 @@ bool place_in_window(const struct need *need, uint32_t page, bool may_slide);
 bool repack_would_fit(const struct need *need);
 /* Places every miss, or gives -EAGAIN or -ENOMEM with nothing changed. */
 int repack(const struct need *need);
+/* Moves a page into the hole below it, if any, and returns the block after its new one. */
+uint32_t slide_down(const struct need *need, uint32_t page);
 
 #endif

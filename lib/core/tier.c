@@ -10,14 +10,6 @@
 #include "base/numbers.h"
 #include "core/room.h"
 
-/*
- * Reload costs, in the time that one 256-byte unit takes over a 25 GB/s link: a call costs about
- * 5 us, and a file adds about 100 us and runs at a quarter of that speed.
- */
-#define NEAR_LATENCY 500.0F
-#define FAR_LATENCY 10000.0F
-#define FAR_SLOWDOWN 4.0F
-
 static bool ordered_by_policy(enum rank rank)
 {
 	return rank >= RANK_LOW && rank <= RANK_HIGH;
@@ -183,20 +175,6 @@ void tier_undefine(struct tier *tier, uint32_t page)
 {
 	tier_drop(tier, page);
 	tier->zones[tier->slots[page].zone]->pages--;
-}
-
-static struct policy_use describe_use(const struct slot *slot, uint32_t page, uint64_t next_use)
-{
-	float size = (float)slot->size;
-
-	return (struct policy_use){
-		.page = page,
-		.size = slot->size,
-		.parent = slot->parent,
-		.cost = slot->flags & SLOT_NEAR ? NEAR_LATENCY + size
-						: FAR_LATENCY + FAR_SLOWDOWN * size,
-		.next_use = next_use,
-	};
 }
 
 static void unpark(struct policy *policy, struct slot *slot, uint32_t page)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Emptying a stretch of a zone, when enough is free but no one hole will do or when the top must
- * be given back. Its pages move to holes elsewhere, and only those that find none are evicted.
+ * be given back. Its pages move to holes elsewhere, and those that find none slide or are evicted.
  */
 #include <errno.h>
 
@@ -9,117 +9,31 @@
 #include "base/numbers.h"
 #include "core/room.h"
 
-/* Windows are sought around this many of the largest holes. */
-#define ANCHORS 16
-/* Evicting out of turn costs about this many moves of the page, for each rank. */
-#define EVICTION_WEIGHT 32
-/* Up to this share of a zone is left free, by the policy's choice, to give pages somewhere to go.
+/*
+ * A page left out lowers the hit rate, and a move only takes time. So each stage evicts in the
+ * policy's order, up to its share of the zone left free, until so little moving makes a window.
  */
-#define SLACK_SHARE 40
+static const struct stage {
+	unsigned int slack_permille;
+	unsigned int most_moved; /* times the size of the page; at 32 a move costs about a load */
+} stages[] = { { 6, 2 }, { 10, 6 }, { 35, 32 } };
+
+/* A window that falls short still leaves a larger hole for the next to start from. */
+#define ROUNDS 2
 /* In a zone of no more than this many times the page, sliding everything is cheap enough. */
-#define SLIDE_RATIO 16
-
-#define IMPOSSIBLE UINT64_MAX
-
-struct window {
-	uint32_t first;
-	uint64_t cost;
-	bool evicts;
-};
-
-struct search {
-	const struct need *need;
-	const struct slot *slot;
-	uint64_t refuge; /* the largest page that can expect a hole elsewhere */
-	struct window best;
-};
-
-static bool can_relocate(const struct tier *tier, const struct slot *slot)
-{
-	return tier->options.cheap_moves || slot->state == SLOT_EMPTY;
-}
-
-static uint64_t cost_to_clear(const struct search *search, const struct block *block, bool *evicts)
-{
-	enum resistance resistance = resistance_of(search->need, block);
-	const struct slot *slot;
-
-	*evicts = false;
-	if (resistance == FIXED)
-		return IMPOSSIBLE;
-	if (block_page(block) == BLOCK_HOLE)
-		return 0;
-	slot = &search->need->tier->slots[block->page];
-	if (slot->size <= search->refuge && can_relocate(search->need->tier, slot))
-		return slot->size;
-	*evicts = true;
-	if (resistance == MOVABLE)
-		return IMPOSSIBLE;
-	return (uint64_t)slot->size * EVICTION_WEIGHT * (slot->rank + 1);
-}
-
-/* Tries each window that starts at a block from `left` to `last`, in one sweep. */
-static void sweep(struct search *search, uint32_t left, uint32_t last)
-{
-	const struct block *blocks = search->need->zone->space.blocks;
-	uint32_t stop = blocks[last].after;
-	uint32_t right = left;
-	uint64_t cost = 0;
-	size_t evictions = 0;
-	bool evicts;
-
-	while (left != stop) {
-		uint64_t end = align_up(blocks[left].start, slot_alignment(search->slot)) +
-			       search->slot->size;
-		bool covered = right != left && block_end(&blocks[blocks[right].before]) >= end;
-
-		if (covered) {
-			if (cost < search->best.cost)
-				search->best = (struct window){ left, cost, evictions > 0 };
-		} else {
-			uint64_t added = cost_to_clear(search, &blocks[right], &evicts);
-
-			if (added != IMPOSSIBLE) {
-				cost += added;
-				evictions += evicts;
-				right = blocks[right].after;
-				continue;
-			}
-		}
-		if (left == right) {
-			right = blocks[right].after;
-		} else {
-			cost -= cost_to_clear(search, &blocks[left], &evicts);
-			evictions -= evicts;
-		}
-		left = blocks[left].after;
-	}
-}
-
-static void search_around_holes(struct search *search)
-{
-	const struct space *space = &search->need->zone->space;
-	uint32_t holes[ANCHORS];
-	size_t count = space_largest(space, holes, ANCHORS);
-
-	search->best = (struct window){ .cost = IMPOSSIBLE };
-	for (size_t i = 0; i < count; i++) {
-		size_t other = i ? 0 : 1;
-		uint32_t left = holes[i];
-
-		for (uint64_t reach = 0;
-		     reach < search->slot->size && space->blocks[left].before;) {
-			left = space->blocks[left].before;
-			reach += space->blocks[left].size;
-		}
-		search->refuge = other < count ? space->blocks[holes[other]].size : 0;
-		sweep(search, left, holes[i]);
-	}
-}
+#define SLIDE_RATIO 32
 
 static void wall_off(struct space *space, uint32_t block)
 {
 	space->blocks[block].page = BLOCK_WALL;
+}
+
+static bool reserve_move(const struct need *need)
+{
+	struct tier *tier = need->tier;
+
+	return !space_prepare(&need->zone->space, need->count + 2) &&
+	       !array_reserve(tier->moves, tier->move_capacity, tier->move_count + 1);
 }
 
 /* Leaves a wall where the page was. */
@@ -131,8 +45,7 @@ static bool relocate(const struct need *need, uint32_t page)
 	uint32_t hole = space_find(space, slot->size, slot_alignment(slot));
 	uint64_t start = align_up(space->blocks[hole].start, slot_alignment(slot));
 
-	if (!hole || !can_relocate(tier, slot) || space_prepare(space, need->count + 2) ||
-	    array_reserve(tier->moves, tier->move_capacity, tier->move_count + 1))
+	if (!hole || !(tier->options.cheap_moves || slot->state == SLOT_EMPTY) || !reserve_move(need))
 		return false;
 	wall_off(space, slot->block);
 	space_take(space, hole, start, slot->size, page);
@@ -142,12 +55,13 @@ static bool relocate(const struct need *need, uint32_t page)
 }
 
 /*
- * Turns the blocks from `first` to `last` into walls. Their holes go first, so that no page
- * moves into the stretch. Returns false at a page that can neither move nor be evicted.
+ * Turns a window's blocks into walls, but for pages that can neither move out nor be evicted. Its
+ * holes go first, so that no page moves into it.
  */
-static bool clear_blocks(const struct need *need, uint32_t first, uint32_t last)
+static void clear_blocks(const struct need *need, const struct window *window)
 {
 	struct space *space = &need->zone->space;
+	uint32_t first = window->first, last = window->last;
 
 	for (uint32_t at = first; at != space->blocks[last].after; at = space->blocks[at].after) {
 		const struct block *block = &space->blocks[at];
@@ -158,76 +72,108 @@ static bool clear_blocks(const struct need *need, uint32_t first, uint32_t last)
 	for (uint32_t at = first; at != space->blocks[last].after; at = space->blocks[at].after) {
 		uint32_t page = block_page(&space->blocks[at]);
 
-		if (page == BLOCK_WALL || relocate(need, page))
-			continue;
-		if (resistance_of(need, &space->blocks[at]) != YIELDS)
-			return false;
-		evict_leaving_block(need->tier, page);
-		wall_off(space, at);
+		if (page != BLOCK_WALL && !relocate(need, page) && window->evicts) {
+			evict_leaving_block(need->tier, page);
+			wall_off(space, at);
+		}
 	}
-	return true;
 }
 
-/* Frees the walls that clear_blocks() left, and returns the hole of the last. */
-static uint32_t free_walls(struct space *space, uint32_t first, uint32_t last)
+/*
+ * Frees the walls that clear_blocks() left, and slides the pages among them down. Returns the hole
+ * that this makes, or NO_BLOCK.
+ */
+static uint32_t join_blocks(const struct need *need, uint32_t first, uint32_t last)
 {
+	struct space *space = &need->zone->space;
 	uint32_t hole = NO_BLOCK;
 
 	for (uint32_t at = first, done = NO_BLOCK; done != last;) {
 		uint32_t after = space->blocks[at].after;
+		uint32_t page = block_page(&space->blocks[at]);
 
-		if (block_page(&space->blocks[at]) == BLOCK_WALL && space->blocks[at].size)
+		if (page == BLOCK_WALL && space->blocks[at].size)
 			hole = space_free(space, at);
+		else if (page != BLOCK_WALL && hole && reserve_move(need))
+			hole = slide_down(need, page);
+		if (block_page(&space->blocks[hole]) != BLOCK_HOLE)
+			hole = NO_BLOCK;
 		done = at;
 		at = after;
 	}
 	return hole;
 }
 
-static bool take_window(const struct need *need, uint32_t first, uint32_t page)
+/* A window of moves was only an estimate, so it can fall short. */
+static bool take_window(const struct need *need, const struct window *window, uint32_t page)
+{
+	clear_blocks(need, window);
+	return place_in(need, page, join_blocks(need, window->first, window->last));
+}
+
+/* Evicts a fair step's worth in the policy's order, leaving no more than `most_free` free. */
+static bool evict_some(const struct need *need, uint64_t size, uint64_t most_free)
+{
+	const struct space *space = &need->zone->space;
+	uint64_t free_before = space->free;
+
+	while (space->free <= free_before + size / 4 && space->free < most_free) {
+		uint32_t victim = next_victim(need->tier, need->zone, need->reach);
+
+		if (victim == NO_PAGE || space->free + need->tier->slots[victim].size > most_free)
+			break;
+		tier_evict(need->tier, victim);
+	}
+	return space->free != free_before;
+}
+
+/* Pages that will not be used again are not worth one move. */
+static bool place_over_spent(const struct need *need, uint32_t page)
+{
+	uint32_t victim;
+
+	while ((victim = next_victim(need->tier, need->zone, RANK_SPENT)) != NO_PAGE) {
+		tier_evict(need->tier, victim);
+		if (place_in_hole(need, page))
+			return true;
+	}
+	return false;
+}
+
+static bool place_by_moving(const struct need *need, uint32_t page, const struct stage *stage)
 {
 	const struct slot *slot = &need->tier->slots[page];
-	struct space *space = &need->zone->space;
-	uint64_t start = align_up(space->blocks[first].start, slot_alignment(slot));
-	uint32_t last = first, hole;
-	bool cleared;
+	uint64_t most_moved = (uint64_t)slot->size * stage->most_moved;
+	uint64_t most_free = need->size + need->zone->space.size * stage->slack_permille / 1000;
+	struct window window;
 
-	while (block_end(&space->blocks[last]) < start + slot->size)
-		last = space->blocks[last].after;
-	cleared = clear_blocks(need, first, last);
-	hole = free_walls(space, first, last);
-	if (cleared)
-		place_page(need->tier, page, hole,
-			   align_up(space->blocks[hole].start, slot_alignment(slot)));
-	return cleared;
+	do {
+		for (int round = 0; round < ROUNDS && find_window_to_move(need, slot, most_moved, &window); round++) {
+			if (take_window(need, &window, page))
+				return true;
+		}
+	} while (evict_some(need, slot->size, most_free));
+	return false;
 }
 
 bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 {
-	struct search search = { .need = need, .slot = &need->tier->slots[page] };
-	const struct space *space = &need->zone->space;
-	uint64_t size = search.slot->size;
-	uint64_t most_free = size + space->size / SLACK_SHARE;
+	const struct slot *slot = &need->tier->slots[page];
+	struct window window;
 
-	may_slide =
-		may_slide && need->tier->options.cheap_moves && space->size <= size * SLIDE_RATIO;
-	for (;;) {
-		uint64_t free_before = space->free;
-
-		search_around_holes(&search);
-		if (search.best.cost != IMPOSSIBLE && !search.best.evicts)
-			break;
-		if (may_slide && need->count == 1 && repack_would_fit(need))
+	if (place_over_spent(need, page))
+		return true;
+	if (need->tier->options.cheap_moves) {
+		for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
+			if (place_by_moving(need, page, &stages[i]))
+				return true;
+		}
+		if (may_slide && need->zone->space.size <= (uint64_t)slot->size * SLIDE_RATIO)
 			return false;
-		evict_until(need, min_u64(most_free, free_before + size / 4 + 1));
-		if (space->free == free_before)
-			break;
 	}
-	if (search.best.cost == IMPOSSIBLE) {
-		search.refuge = 0;
-		sweep(&search, space->blocks[0].after, space->blocks[0].before);
-	}
-	return search.best.cost != IMPOSSIBLE && take_window(need, search.best.first, page);
+	/* Or the policy's victims would stay for good, while one spot changed hands at every miss. */
+	evict_until(need, need->zone->space.free + 1);
+	return find_window_to_evict(need, slot, &window) && take_window(need, &window, page);
 }
 
 /* The lowest block with a part above the first `size` units, and how much of it is below. */
@@ -275,18 +221,19 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 		space_take(space, first, space->blocks[first].start + below,
 			   space->blocks[first].size - below, BLOCK_WALL);
 	}
-	clear_blocks(&need, first, space->blocks[0].before);
+	clear_blocks(&need, &(struct window){ first, space->blocks[0].before, true });
 	return 0;
 }
 
 void tier_reoccupy(struct tier *tier, uint16_t zone)
 {
-	struct space *space = &tier->zones[zone]->space;
+	struct need need = { .tier = tier, .zone = tier->zones[zone] };
+	const struct space *space = &need.zone->space;
 	uint32_t first = NO_BLOCK;
 
 	while (space->blocks[first].before &&
 	       block_page(&space->blocks[space->blocks[first].before]) == BLOCK_WALL)
 		first = space->blocks[first].before;
 	if (first)
-		free_walls(space, first, space->blocks[0].before);
+		join_blocks(&need, first, space->blocks[0].before);
 }

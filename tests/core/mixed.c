@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: MIT
+/* Pages of mixed sizes, beside an ideal cache that only counts bytes and has the same policy. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <vramp/page.h>
+#include <vramp/replay.h>
+
+#include "base/numbers.h"
+#include "core/room.h"
+#include "tests/replay/requests.h"
+#include "tests/support/random.h"
+#include "tests/support/test.h"
+
+#define BUDGET (4 * GIB)
+#define WORKING_SET (6 * GIB)
+#define SMALLEST (64 * KIB)
+#define LARGEST (32 * MIB)
+#define REQUESTS 24000
+#define MOST_MOVED 3 /* times the bytes loaded */
+
+static const char *const policies[] = { "fifo", "lru", "s3fifo", "adaptive" };
+
+static struct policy *open_policy(const char *name, size_t pages, uint64_t capacity)
+{
+	const struct policy_ops *ops;
+	struct policy *policy;
+
+	assert_ok(policy_find(name, &ops));
+	policy = ops->create(&(struct policy_options){ 0 });
+	assert_non_null(policy);
+	policy->nodes = calloc(pages, sizeof(*policy->nodes));
+	policy->capacity = capacity;
+	assert_true(policy->nodes && (!ops->reserve || !ops->reserve(policy, pages)));
+	return policy;
+}
+
+static uint64_t ideal_hits(const struct requests *trace, const char *name, uint64_t budget)
+{
+	struct policy *policy = open_policy(name, trace->pages, budget / VRAMP_PAGE_ALIGNMENT);
+	uint32_t *resident = calloc(trace->pages, sizeof(*resident));
+	uint64_t hits = 0, used = 0;
+
+	for (size_t i = 0; i < trace->count; i++) {
+		const struct vramp_request *request = &trace->items[i];
+		struct slot slot = { .size = request->bytes / VRAMP_PAGE_ALIGNMENT,
+				     .parent = NO_PAGE };
+		struct policy_use use = describe_use(&slot, request->page, 0);
+
+		if (resident[use.page]) {
+			hits++;
+			if (policy->ops->touch)
+				policy->ops->touch(policy, &use);
+			continue;
+		}
+		for (used += use.size; used > policy->capacity;) {
+			uint32_t victim = policy->ops->victim(policy);
+
+			policy->ops->remove(policy, victim, resident[victim]);
+			used -= resident[victim];
+			resident[victim] = 0;
+		}
+		policy->ops->admit(policy, &use);
+		resident[use.page] = use.size;
+	}
+	free(resident);
+	free(policy->nodes);
+	policy->ops->destroy(policy);
+	return hits;
+}
+
+static void check_goals(const struct requests *trace, const char *name, uint64_t budget)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(policies); i++) {
+		struct vramp_replay_options options = { .budget = budget, .policy = policies[i] };
+		struct vramp_replay_stats stats = requests_replay(trace, options);
+		uint64_t ideal = ideal_hits(trace, policies[i], budget);
+		double lost = 100 * ((double)ideal - stats.hits) / trace->count;
+		double full = 100.0 * stats.least_resident / budget;
+		double moved = (double)stats.bytes_moved / stats.bytes_loaded;
+
+		print_message("%s in %" PRIu64 " MiB, %s: %.2f points lost, %.1f%% full, %.2f moved\n",
+			      name, budget / MIB, policies[i], lost, full, moved);
+		assert_true(lost <= 1 && full >= 95 && moved <= MOST_MOVED);
+	}
+}
+
+static double random_share(uint64_t *random)
+{
+	return (double)(random_next(random) >> 11) / (UINT64_C(1) << 53);
+}
+
+enum spread { EVEN, LOGARITHMIC, EXTREMES, SPREADS };
+enum popularity { ZIPF, UNIFORM, LOOP, POPULARITIES };
+
+static uint64_t random_size(enum spread spread, uint64_t *random)
+{
+	double share = random_share(random);
+
+	if (spread == EXTREMES)
+		return share < 0.95 ? SMALLEST : LARGEST;
+	return align_up(spread == EVEN ? SMALLEST + share * (LARGEST - SMALLEST)
+				       : SMALLEST * pow((double)LARGEST / SMALLEST, share),
+			VRAMP_PAGE_ALIGNMENT);
+}
+
+static struct requests synthesize(enum spread spread, enum popularity popularity)
+{
+	uint64_t *sizes = calloc(WORKING_SET / SMALLEST, sizeof(*sizes));
+	uint64_t random = spread * POPULARITIES + popularity;
+	struct requests trace = { 0 };
+	uint32_t pages = 0;
+
+	for (uint64_t sum = 0; sum < WORKING_SET; sum += sizes[pages++])
+		sizes[pages] = random_size(spread, &random);
+	for (size_t i = 0; i < REQUESTS; i++) {
+		double share = random_share(&random);
+		uint32_t page = i % pages;
+
+		if (popularity != LOOP)
+			page = popularity == ZIPF ? pow(pages + 1, share) - 1 : share * pages;
+		requests_add(&trace, page, sizes[page]);
+	}
+	free(sizes);
+	return trace;
+}
+
+static void test_sizes_from_64_kib_to_32_mib(void **state)
+{
+	static const char *const spreads[] = { "even", "logarithmic", "extreme" };
+	static const char *const popularities[] = { "Zipf", "uniform", "looping" };
+
+	(void)state;
+	for (enum spread spread = 0; spread < SPREADS; spread++) {
+		for (enum popularity popularity = 0; popularity < POPULARITIES; popularity++) {
+			struct requests trace = synthesize(spread, popularity);
+			char name[64];
+
+			snprintf(name, sizeof(name), "%s sizes, %s use", spreads[spread],
+				 popularities[popularity]);
+			check_goals(&trace, name, BUDGET);
+			free(trace.items);
+		}
+	}
+}
+
+/* The decode rows of the route file. */
+static struct requests read_route(FILE *file)
+{
+	struct requests trace = { 0 };
+	unsigned long sizes[48] = { 0 }, layer, expert, bytes;
+	char line[512];
+
+	while (fgets(line, sizeof(line), file)) {
+		// NOLINTBEGIN(cert-err34-c): a known file
+		if (sscanf(line, "# layer=%lu expert_bytes=%lu", &layer, &bytes) == 2)
+			sizes[layer % 48] = bytes;
+		else if (sscanf(line, "%*u,1,%*u,%lu,%*u,%lu", &layer, &expert) == 2)
+			requests_add(&trace, layer * 128 + expert, sizes[layer % 48]);
+		// NOLINTEND(cert-err34-c)
+	}
+	return trace;
+}
+
+static void test_expert_sizes(void **state)
+{
+	FILE *file = fopen(SOURCE_ROOT "/../shared/data/traces/moe_qwen.route.csv", "re");
+	struct requests trace;
+
+	(void)state;
+	if (!file) {
+		print_message("../shared/data/traces/moe_qwen.route.csv is not here\n");
+		skip();
+	}
+	trace = read_route(file);
+	fclose(file);
+	assert_int_equal(trace.count, 36864);
+	for (uint64_t budget = GIB; budget <= BUDGET; budget *= 4)
+		check_goals(&trace, "Qwen's experts", budget);
+	free(trace.items);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_sizes_from_64_kib_to_32_mib),
+		cmocka_unit_test(test_expert_sizes),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
