@@ -38,7 +38,10 @@ struct backend {
 	int (*stream_create)(void *state, uint64_t *stream);
 	int (*stream_destroy)(void *state, uint64_t stream);
 	int (*stream_check)(void *state, uint64_t stream, enum stream_kind *kind);
-	/* The copies are independent, and none is empty or crosses a seam. */
+	/*
+	 * The copies are independent, and none is empty or crosses a seam. They come one at a time
+	 * under VRAMP_FALLBACK_NO_BATCH_COPY, which -EOPNOTSUPP for a batch turns on.
+	 */
 	int (*stream_copy)(void *state, uint64_t stream, enum direction direction,
 			   const struct copy *copies, size_t count);
 	int (*stream_call)(void *state, uint64_t stream, void (*function)(void *), void *argument);
@@ -67,6 +70,9 @@ struct backend {
 	int (*pin)(void *state, uint64_t address, uint64_t bytes);
 	int (*unpin)(void *state, uint64_t address);
 };
+
+/* Says what the device does instead, with this thread's error message as the reason. */
+void log_fallback(const struct logger *logger, const char *name, enum vramp_fallback fallback);
 
 extern const struct backend cuda_backend;
 extern const struct backend host_backend;

@@ -51,6 +51,25 @@ static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, str
 	return count;
 }
 
+static int queue_batch(struct vramp_device *device, uint64_t stream, enum direction direction,
+		       const struct copy *batch, size_t count)
+{
+	const struct backend *backend = device->backend;
+	int ret = 0;
+
+	if (count > 1 && !(device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)) {
+		ret = backend->stream_copy(device->state, stream, direction, batch, count);
+		if (ret != -EOPNOTSUPP)
+			return ret;
+		/* Some may have been queued, but independent copies can safely run twice. */
+		device_fall_back(device, VRAMP_FALLBACK_NO_BATCH_COPY);
+		ret = 0;
+	}
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = backend->stream_copy(device->state, stream, direction, &batch[i], 1);
+	return ret;
+}
+
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued)
 {
@@ -61,7 +80,7 @@ int device_copy(struct vramp_device *device, uint64_t stream, enum direction dir
 	*queued = false;
 	while (!ret && (count = fill_batch(device, &cursor, batch))) {
 		*queued = true;
-		ret = device->backend->stream_copy(device->state, stream, direction, batch, count);
+		ret = queue_batch(device, stream, direction, batch, count);
 	}
 	return device_result(device, ret);
 }

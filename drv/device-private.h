@@ -47,6 +47,15 @@ int device_latch(struct vramp_device *device);
 /* Passes on what a back end returned, having latched it if the device is lost. */
 int device_result(struct vramp_device *device, int ret);
 
+/*
+ * Fences are no use once an error is latched, though the device may well be running. In that case
+ * alone this blocks until it is idle, so that memory can be freed.
+ */
+void device_settle(struct vramp_device *device);
+
+/* Takes a slower path from now on, for the reason in this thread's message. Logs it once. */
+void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback);
+
 /* Queues copies, merged and split to fit the seams. `queued` says whether the driver saw any. */
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued);

@@ -195,6 +195,30 @@ int device_result(struct vramp_device *device, int ret)
 	return device_latch(device);
 }
 
+void device_settle(struct vramp_device *device)
+{
+	if (device->failed && !device->lost && device->backend->settle)
+		device_result(device, device->backend->settle(device->state));
+}
+
+void log_fallback(const struct logger *logger, const char *name, enum vramp_fallback fallback)
+{
+	const char *instead =
+		"copies from pageable memory, which is slower (lower the host budget)";
+
+	if (fallback == VRAMP_FALLBACK_NO_VMM)
+		instead = "makes its arena of plain allocations, which shrink only whole";
+	else if (fallback == VRAMP_FALLBACK_NO_BATCH_COPY)
+		instead = "makes a driver call for each copy, which slows small pages";
+	log_message(logger, VRAMP_LOG_WARNING, "%s %s: %s", name, instead, vramp_error_message());
+}
+
+void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback)
+{
+	if (!(atomic_fetch_or(&device->fallbacks, fallback) & fallback))
+		log_fallback(&device->logger, device->info.name, fallback);
+}
+
 uint32_t device_fallbacks(struct vramp_device *device)
 {
 	return device->fallbacks;

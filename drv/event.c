@@ -116,7 +116,9 @@ int event_passed(struct vramp_device *device, struct event *event)
 
 	if (ret)
 		return ret;
-	return device_result(device, device->backend->event_query(device->state, event->handle));
+	ret = device_result(device, device->backend->event_query(device->state, event->handle));
+	/* With a fence that cannot be read, nothing that it guards can be trusted again. */
+	return ret < 0 ? device_latch(device) : ret;
 }
 
 static void pause_polling(uint64_t waited)

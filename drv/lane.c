@@ -63,6 +63,7 @@ void lane_close(struct lane *lane)
 {
 	if (!lane || device_forked(lane->device))
 		return;
+	device_settle(lane->device);
 	retire(lane, lane->newest);
 	vramp_stream_destroy(lane->device, lane->stream);
 	vramp_device_close(lane->device);

@@ -13,7 +13,16 @@ library_sources += \
 	drv/seams.c drv/seams.h \
 	drv/mapping.c drv/mapping.h \
 	drv/stream.c
+if HAVE_CUDA
+library_sources += \
+	drv/cuda/context.h \
+	drv/cuda/device.c \
+	drv/cuda/driver.c drv/cuda/driver.h \
+	drv/cuda/memory.c \
+	drv/cuda/work.c
+else
 library_sources += drv/cuda/absent.c
+endif
 
 # Files and the transfer pipeline
 library_sources += \

@@ -193,9 +193,7 @@ void region_close(struct region *region)
 
 	if (!region || device_forked(device))
 		return;
-	/* The owner could not wait for its fences, and yet the device may be running. */
-	if (device->failed && !device->lost && device->backend->settle)
-		device_result(device, device->backend->settle(device->state));
+	device_settle(device);
 	trim(region, 0);
 	unreserve(region);
 	vramp_device_close(device);
@@ -210,16 +208,6 @@ static uint64_t chunk_bytes(const struct region *region, uint64_t growth)
 	if (region->device->backend->seamless || region->backing == BACKING_ALLOCATED)
 		return growth;
 	return max_u64(unit, align_down(min_u64(growth / CHUNKS_PER_GROWTH, LARGEST_CHUNK), unit));
-}
-
-static void report_pageable(struct vramp_device *device)
-{
-	if (atomic_fetch_or(&device->fallbacks, VRAMP_FALLBACK_PAGEABLE) & VRAMP_FALLBACK_PAGEABLE)
-		return;
-	log_message(&device->logger, VRAMP_LOG_WARNING,
-		    "%s will copy from pageable memory, which is slower: %s; lower the host budget "
-		    "or raise ulimit -l",
-		    device->info.name, vramp_error_message());
 }
 
 static int fill(struct region *region, uint64_t bytes)
@@ -238,7 +226,7 @@ static int fill(struct region *region, uint64_t bytes)
 		if (wanted > SMALLEST_REGISTRATION) {
 			step = align_up(wanted / 2, SMALLEST_REGISTRATION);
 		} else {
-			report_pageable(region->device);
+			device_fall_back(region->device, VRAMP_FALLBACK_PAGEABLE);
 			backing = BACKING_PAGEABLE;
 			step = usual;
 		}

@@ -26,12 +26,15 @@ int vramp_stream_create(struct vramp_device *device, uint64_t *stream)
 
 int vramp_stream_destroy(struct vramp_device *device, uint64_t stream)
 {
+	int ret;
+
 	/* A failed device still takes its streams back. */
 	if (!device || device_forked(device))
 		return device_check(device);
 	if (stream == VRAMP_NO_STREAM)
 		return fail(EINVAL, "VRAMP_NO_STREAM cannot be destroyed");
-	return device_result(device, device->backend->stream_destroy(device->state, stream));
+	ret = device_result(device, device->backend->stream_destroy(device->state, stream));
+	return ret == -EIO ? 0 : ret;
 }
 
 static int drain(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms)
@@ -58,6 +61,23 @@ int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t tim
 	return drain(device, stream, timeout_ms);
 }
 
+static int transfer_now(struct vramp_device *device, enum direction direction,
+			const struct copy *copy)
+{
+	bool queued;
+	int ret = device_copy(device, device->own_stream, direction, copy, 1, &queued);
+	int waited;
+
+	/* Even a failed copy may be queued in part, and uses the caller's memory until it has run.
+	 */
+	waited = drain(device, device->own_stream, 0);
+	if (!waited || waited == -ETIMEDOUT)
+		return waited ? waited : ret;
+	device_latch(device);
+	device_settle(device);
+	return device_check(device);
+}
+
 static int transfer(struct vramp_device *device, uint64_t stream, enum direction direction,
 		    struct copy copy)
 {
@@ -74,11 +94,7 @@ static int transfer(struct vramp_device *device, uint64_t stream, enum direction
 			    (unsigned long long)copy.bytes);
 	if (kind != STREAM_CALLER)
 		return device_copy(device, stream, direction, &copy, 1, &queued);
-
-	/* Part of a failed copy may be queued, and the caller's memory is in use until it has run.
-	 */
-	ret = device_copy(device, device->own_stream, direction, &copy, 1, &queued);
-	return drain(device, device->own_stream, 0) ?: ret;
+	return transfer_now(device, direction, &copy);
 }
 
 int vramp_stream_read(struct vramp_device *device, uint64_t stream, void *host, uint64_t address,

@@ -12,6 +12,9 @@ struct vramp_device;
  * legacy default stream; on the host device one from vramp_stream_create(), where 0 is the calling
  * thread itself. VRAMP_NO_STREAM means the calling thread on every device: a call waits for its
  * work to finish instead of ordering a stream after it.
+ *
+ * A call on a stream gives -EPERM while the stream is being captured into a CUDA graph. Once a
+ * device has failed, every call on it gives -EIO, but for those that destroy and close.
  */
 #define VRAMP_NO_STREAM UINT64_MAX
 
@@ -68,7 +71,10 @@ VRAMP_API int vramp_stream_create(struct vramp_device *device, uint64_t *stream)
 /* Does not wait: work that is queued still runs. */
 VRAMP_API int vramp_stream_destroy(struct vramp_device *device, uint64_t stream);
 
-/* Blocks until all that is queued has run. The default timeout is a minute. -ETIMEDOUT. */
+/*
+ * Blocks until all that is queued has run. The default timeout is a minute. -ETIMEDOUT, or
+ * -EAGAIN for VRAMP_NO_WAIT.
+ */
 VRAMP_API int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms);
 
 /*

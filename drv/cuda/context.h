@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* An open GPU: its primary context, which the CUDA runtime and PyTorch share. */
+#ifndef DRV_CUDA_CONTEXT_H
+#define DRV_CUDA_CONTEXT_H
+
+#include "drv/backend.h"
+#include "drv/cuda/driver.h"
+
+struct cuda {
+	struct cuda_driver driver;
+	CUdevice device;
+	CUcontext context;
+	uint64_t own_stream;
+};
+
+/* Every operation runs between these two, and leaves the thread's context as it found it. */
+static inline int cuda_enter(struct cuda *cuda)
+{
+	return CUDA_CALL(&cuda->driver, CtxPushCurrent, cuda->context);
+}
+
+static inline int cuda_leave(struct cuda *cuda, int ret)
+{
+	CUcontext popped;
+
+	cuda->driver.CtxPopCurrent(&popped);
+	return ret;
+}
+
+/*
+ * The same for calls that are forbidden while any thread captures a graph in the global mode, and
+ * would ruin its capture. Only those that just name a stream or order one can do without.
+ */
+static inline int cuda_enter_relaxed(struct cuda *cuda, CUstreamCaptureMode *mode)
+{
+	int ret = cuda_enter(cuda);
+
+	*mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+	if (ret)
+		return ret;
+	ret = CUDA_CALL(&cuda->driver, ThreadExchangeStreamCaptureMode, mode);
+	return ret ? cuda_leave(cuda, ret) : 0;
+}
+
+static inline int cuda_leave_relaxed(struct cuda *cuda, CUstreamCaptureMode mode, int ret)
+{
+	cuda->driver.ThreadExchangeStreamCaptureMode(&mode);
+	return cuda_leave(cuda, ret);
+}
+
+/* An operation that is one call to the driver. */
+#define CUDA_RUN(state, name, ...)                                                                 \
+	({                                                                                         \
+		struct cuda *cuda_ = (state);                                                      \
+		CUstreamCaptureMode mode_;                                                         \
+		cuda_enter_relaxed(cuda_, &mode_)                                                  \
+			?: cuda_leave_relaxed(cuda_, mode_,                                        \
+					      CUDA_CALL(&cuda_->driver, name, __VA_ARGS__));       \
+	})
+
+/* memory.c */
+int cuda_granularity(const struct cuda_driver *driver, CUdevice device, uint64_t *granularity);
+int cuda_free_bytes(void *state, uint64_t *bytes);
+int cuda_reserve(void *state, uint64_t bytes, uint64_t *address);
+void cuda_unreserve(void *state, uint64_t address, uint64_t bytes);
+int cuda_map(void *state, uint64_t address, uint64_t bytes);
+int cuda_unmap(void *state, uint64_t address, uint64_t bytes);
+int cuda_allocate(void *state, uint64_t bytes, uint64_t *address);
+int cuda_deallocate(void *state, uint64_t address);
+int cuda_pin(void *state, uint64_t address, uint64_t bytes);
+int cuda_unpin(void *state, uint64_t address);
+
+/* work.c */
+int cuda_settle(void *state);
+int cuda_stream_create(void *state, uint64_t *stream);
+int cuda_stream_destroy(void *state, uint64_t stream);
+int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind);
+int cuda_stream_copy(void *state, uint64_t stream, enum direction direction,
+		     const struct copy *copies, size_t count);
+int cuda_stream_call(void *state, uint64_t stream, void (*function)(void *), void *argument);
+int cuda_stream_follow(void *state, uint64_t stream, void *event);
+int cuda_event_create(void *state, void **event);
+void cuda_event_destroy(void *state, void *event);
+int cuda_event_record(void *state, void *event, uint64_t stream);
+int cuda_event_query(void *state, void *event);
+
+#endif

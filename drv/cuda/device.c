@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: MIT
+/* Finding a GPU, learning what it can do, and opening it. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "drv/cuda/context.h"
+
+/* What cuMemAlloc() rounds a large request up to. */
+#define PLAIN_GRANULARITY (2 * MIB)
+#define UUID_PREFIX "GPU-"
+
+static int read_uuid(const struct cuda_driver *driver, CUdevice device,
+		     struct vramp_device_info *info)
+{
+	char *next = stpcpy(info->uuid, UUID_PREFIX);
+	CUuuid uuid;
+	int ret = CUDA_CALL(driver, DeviceGetUuid, &uuid, device);
+
+	for (size_t i = 0; !ret && i < sizeof(uuid.bytes); i++) {
+		bool starts_group = i >= 4 && i <= 10 && i % 2 == 0;
+
+		next += sprintf(next, "%s%02x", starts_group ? "-" : "",
+				(unsigned char)uuid.bytes[i]);
+	}
+	return ret;
+}
+
+static int read_numa_node(const char *pci_address)
+{
+	char path[64], text[16];
+	int node = -1;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%s/numa_node", pci_address);
+	file = fopen(path, "re");
+	if (!file)
+		return node;
+	if (fgets(text, sizeof(text), file))
+		node = (int)strtol(text, NULL, 10);
+	fclose(file);
+	return node;
+}
+
+static int read_identity(struct cuda *cuda, int index, struct vramp_device_info *info)
+{
+	const struct cuda_driver *driver = &cuda->driver;
+	size_t total_bytes = 0;
+	int ret = CUDA_CALL(driver, DeviceGet, &cuda->device, index);
+
+	if (!ret)
+		ret = CUDA_CALL(driver, DeviceGetName, info->description,
+				(int)sizeof(info->description), cuda->device);
+	if (!ret)
+		ret = CUDA_CALL(driver, DeviceGetPCIBusId, info->pci_address,
+				(int)sizeof(info->pci_address), cuda->device);
+	if (!ret)
+		ret = CUDA_CALL(driver, DeviceTotalMem, &total_bytes, cuda->device);
+	if (!ret)
+		ret = read_uuid(driver, cuda->device, info);
+	if (ret)
+		return ret;
+	for (char *letter = info->pci_address; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	snprintf(info->name, sizeof(info->name), "cuda:%d", index);
+	info->total_bytes = total_bytes;
+	info->numa_node = read_numa_node(info->pci_address);
+	info->driver_version = (uint32_t)driver->version;
+	return 0;
+}
+
+/* Some virtual GPUs claim the feature and then refuse to reserve, which takes a context to see. */
+static int check_vmm(struct cuda *cuda, struct vramp_device_info *info)
+{
+	uint64_t address;
+	int ret = cuda_granularity(&cuda->driver, cuda->device, &info->granularity);
+
+	if (ret || !cuda->context)
+		return ret;
+	ret = cuda_reserve(cuda, info->granularity, &address);
+	if (!ret)
+		cuda_unreserve(cuda, address, info->granularity);
+	return ret;
+}
+
+static int check_batch(struct cuda *cuda)
+{
+	const struct cuda_driver *driver = &cuda->driver;
+	int same_pointers = 0;
+	int ret;
+
+	if (!CUDA_HEADER_HAS_BATCH)
+		return fail(EOPNOTSUPP, "vramp was built with a cuda.h from before CUDA 12.8");
+	if (!driver->batch_copy)
+		return fail(EOPNOTSUPP,
+			    "the driver, for CUDA %d.%d, has no cuMemcpyBatchAsync, which came "
+			    "with release 570",
+			    driver->version / 1000, driver->version % 1000 / 10);
+	ret = CUDA_CALL(driver, DeviceGetAttribute, &same_pointers,
+			CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, cuda->device);
+	if (!ret && !same_pointers)
+		return fail(EOPNOTSUPP, "the GPU cannot use host pointers to registered memory");
+	return ret;
+}
+
+static int choose_paths(struct cuda *cuda, uint32_t flags, const struct logger *logger,
+			struct vramp_device_info *info)
+{
+	int ret = flags & VRAMP_DEVICE_NO_VMM ? fail(EOPNOTSUPP, "VRAMP_DEVICE_NO_VMM is set")
+					      : check_vmm(cuda, info);
+
+	if (ret == -EIO)
+		return ret;
+	if (ret) {
+		info->fallbacks |= VRAMP_FALLBACK_NO_VMM;
+		info->granularity = PLAIN_GRANULARITY;
+		log_fallback(logger, info->name, VRAMP_FALLBACK_NO_VMM);
+	}
+	ret = flags & VRAMP_DEVICE_NO_BATCH_COPY
+		      ? fail(EOPNOTSUPP, "VRAMP_DEVICE_NO_BATCH_COPY is set")
+		      : check_batch(cuda);
+	if (ret == -EIO)
+		return ret;
+	if (ret) {
+		info->fallbacks |= VRAMP_FALLBACK_NO_BATCH_COPY;
+		log_fallback(logger, info->name, VRAMP_FALLBACK_NO_BATCH_COPY);
+	}
+	return 0;
+}
+
+static int count_gpus(struct cuda *cuda, int *count)
+{
+	int ret = cuda_driver_load(&cuda->driver);
+
+	return ret ? ret : CUDA_CALL(&cuda->driver, DeviceGetCount, count);
+}
+
+static int cuda_describe(unsigned int index, struct vramp_device_info *info)
+{
+	const struct logger silent = { 0 };
+	struct cuda cuda = { 0 };
+	int count = 0;
+	int ret = count_gpus(&cuda, &count);
+
+	if (ret)
+		return ret;
+	if (index >= (unsigned int)count)
+		return fail(ENODEV, "there are only %d GPUs", count);
+	ret = read_identity(&cuda, (int)index, info);
+	return ret ? ret : choose_paths(&cuda, 0, &silent, info);
+}
+
+static bool is_uuid(const char *which)
+{
+	return !strncasecmp(which, UUID_PREFIX, strlen(UUID_PREFIX));
+}
+
+static int find_gpu(struct cuda *cuda, const char *which, struct vramp_device_info *info)
+{
+	int count = 0;
+	int ret;
+
+	if (!is_uuid(which) && (!*which || which[strspn(which, "0123456789")]))
+		return fail(EINVAL, "'cuda:%.64s' is no device: use cuda:N or cuda:GPU-<uuid>",
+			    which);
+	ret = count_gpus(cuda, &count);
+	for (int index = 0; !ret && index < count; index++) {
+		if (!is_uuid(which) && strtoull(which, NULL, 10) != (unsigned int)index)
+			continue;
+		ret = read_identity(cuda, index, info);
+		if (!ret && (!is_uuid(which) || !strcasecmp(which, info->uuid)))
+			return 0;
+	}
+	if (ret)
+		return ret;
+	return fail(ENODEV,
+		    "there is no cuda:%.64s: the driver shows %d GPU%s; `vramp info` lists them, "
+		    "and CUDA_VISIBLE_DEVICES may hide others",
+		    which, count, count == 1 ? "" : "s");
+}
+
+static void cuda_close(void *state)
+{
+	struct cuda *cuda = state;
+
+	if (cuda->own_stream)
+		cuda_stream_destroy(cuda, cuda->own_stream);
+	if (cuda->context)
+		cuda->driver.DevicePrimaryCtxRelease(cuda->device);
+	free(cuda);
+}
+
+static int cuda_open(const char *which, uint32_t flags, const struct logger *logger,
+		     struct backend_device *device)
+{
+	struct cuda *cuda = calloc(1, sizeof(*cuda));
+	CUcontext context;
+	int ret;
+
+	if (!cuda)
+		return fail_no_memory();
+	ret = find_gpu(cuda, which ? which : "0", &device->info);
+	if (!ret)
+		ret = CUDA_CALL(&cuda->driver, DevicePrimaryCtxRetain, &context, cuda->device);
+	if (!ret) {
+		cuda->context = context;
+		ret = choose_paths(cuda, flags, logger, &device->info);
+	}
+	if (!ret)
+		ret = cuda_stream_create(cuda, &cuda->own_stream);
+	if (ret) {
+		cuda_close(cuda);
+		return ret;
+	}
+	device->state = cuda;
+	device->own_stream = cuda->own_stream;
+	return 0;
+}
+
+const struct backend cuda_backend = {
+	.name = "cuda",
+	.describe = cuda_describe,
+	.open = cuda_open,
+	.close = cuda_close,
+	.free_bytes = cuda_free_bytes,
+	.settle = cuda_settle,
+	.stream_create = cuda_stream_create,
+	.stream_destroy = cuda_stream_destroy,
+	.stream_check = cuda_stream_check,
+	.stream_copy = cuda_stream_copy,
+	.stream_call = cuda_stream_call,
+	.stream_follow = cuda_stream_follow,
+	.event_create = cuda_event_create,
+	.event_destroy = cuda_event_destroy,
+	.event_record = cuda_event_record,
+	.event_query = cuda_event_query,
+	.reserve = cuda_reserve,
+	.unreserve = cuda_unreserve,
+	.map = cuda_map,
+	.unmap = cuda_unmap,
+	.allocate = cuda_allocate,
+	.deallocate = cuda_deallocate,
+	.pin = cuda_pin,
+	.unpin = cuda_unpin,
+};

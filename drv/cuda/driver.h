@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* NVIDIA's driver, opened at run time. */
+#ifndef DRV_CUDA_DRIVER_H
+#define DRV_CUDA_DRIVER_H
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#if CUDA_VERSION < 12000
+#error "cuda.h must be from CUDA 12.0 or later; configure --without-cuda builds without it"
+#endif
+
+#define CUDA_HEADER_HAS_BATCH (CUDA_VERSION >= 12080)
+
+/*
+ * Each function is asked for at the version whose signature we call. Asking at one version for all
+ * would sooner or later give a function that has gained an argument.
+ */
+#define CUDA_FUNCTIONS(X)                                                                          \
+	X(GetErrorName, 6000)                                                                      \
+	X(GetErrorString, 6000)                                                                    \
+	X(Init, 2000)                                                                              \
+	X(DriverGetVersion, 2020)                                                                  \
+	X(DeviceGet, 2000)                                                                         \
+	X(DeviceGetAttribute, 2000)                                                                \
+	X(DeviceGetCount, 2000)                                                                    \
+	X(DeviceGetName, 2000)                                                                     \
+	X(DeviceGetPCIBusId, 4010)                                                                 \
+	X(DeviceGetUuid, 11040)                                                                    \
+	X(DeviceTotalMem, 3020)                                                                    \
+	X(DevicePrimaryCtxRelease, 11000)                                                          \
+	X(DevicePrimaryCtxRetain, 7000)                                                            \
+	X(CtxPopCurrent, 4000)                                                                     \
+	X(CtxPushCurrent, 4000)                                                                    \
+	X(CtxSynchronize, 2000)                                                                    \
+	X(ThreadExchangeStreamCaptureMode, 10010)                                                  \
+	X(StreamCreate, 2000)                                                                      \
+	X(StreamDestroy, 4000)                                                                     \
+	X(StreamIsCapturing, 10000)                                                                \
+	X(StreamWaitEvent, 3020)                                                                   \
+	X(LaunchHostFunc, 10000)                                                                   \
+	X(EventCreate, 2000)                                                                       \
+	X(EventDestroy, 4000)                                                                      \
+	X(EventQuery, 2000)                                                                        \
+	X(EventRecord, 2000)                                                                       \
+	X(MemcpyDtoDAsync, 3020)                                                                   \
+	X(MemcpyDtoHAsync, 3020)                                                                   \
+	X(MemcpyHtoDAsync, 3020)                                                                   \
+	X(MemAddressFree, 10020)                                                                   \
+	X(MemAddressReserve, 10020)                                                                \
+	X(MemAlloc, 3020)                                                                          \
+	X(MemCreate, 10020)                                                                        \
+	X(MemFree, 3020)                                                                           \
+	X(MemGetAllocationGranularity, 10020)                                                      \
+	X(MemGetInfo, 3020)                                                                        \
+	X(MemHostRegister, 6050)                                                                   \
+	X(MemHostUnregister, 4000)                                                                 \
+	X(MemMap, 10020)                                                                           \
+	X(MemRelease, 10020)                                                                       \
+	X(MemSetAccess, 10020)                                                                     \
+	X(MemUnmap, 10020)
+
+struct cuda_driver {
+	int version;
+#define DECLARE(name, since) PFN_cu##name##_v##since name;
+	CUDA_FUNCTIONS(DECLARE)
+#undef DECLARE
+	/* cuMemcpyBatchAsync or NULL, and the version whose signature it has. */
+	void *batch_copy;
+	int batch_version;
+};
+
+/* Loads and starts the driver, which then stays loaded. -ENODEV, with the remedy. */
+int cuda_driver_load(struct cuda_driver *driver);
+
+/* Sets the message and gives the errno, which is -EIO for an error that ruins the context. */
+int cuda_error(const struct cuda_driver *driver, const char *function, CUresult result);
+
+static inline int cuda_result(const struct cuda_driver *driver, const char *function,
+			      CUresult result)
+{
+	return result ? cuda_error(driver, function, result) : 0;
+}
+
+#define CUDA_CALL(driver, name, ...) cuda_result(driver, "cu" #name, (driver)->name(__VA_ARGS__))
+
+#endif

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "drv/cuda/context.h"
+#include "drv/mapping.h"
+
+static CUmemAllocationProp properties_on(CUdevice device)
+{
+	return (CUmemAllocationProp){
+		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+		.location = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device },
+	};
+}
+
+int cuda_granularity(const struct cuda_driver *driver, CUdevice device, uint64_t *granularity)
+{
+	CUmemAllocationProp properties = properties_on(device);
+	int supported = 0;
+	size_t bytes = 0;
+	int ret = CUDA_CALL(driver, DeviceGetAttribute, &supported,
+			    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device);
+
+	if (ret)
+		return ret;
+	if (!supported)
+		return fail(EOPNOTSUPP, "the GPU has no virtual memory management");
+	ret = CUDA_CALL(driver, MemGetAllocationGranularity, &bytes, &properties,
+			CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+	if (!ret)
+		*granularity = bytes;
+	return ret;
+}
+
+int cuda_free_bytes(void *state, uint64_t *bytes)
+{
+	size_t free_bytes = 0, total_bytes;
+	int ret = CUDA_RUN(state, MemGetInfo, &free_bytes, &total_bytes);
+
+	*bytes = free_bytes;
+	return ret;
+}
+
+static int explain_shortage(struct cuda *cuda, uint64_t wanted, int ret)
+{
+	uint64_t free_bytes;
+
+	if (ret != -ENOMEM || cuda_free_bytes(cuda, &free_bytes))
+		return ret;
+	return fail(ENOMEM,
+		    "%s, with %" PRIu64 " bytes free for the next %" PRIu64
+		    ": lower the budget, or see in nvidia-smi what else is using the GPU",
+		    vramp_error_message(), free_bytes, wanted);
+}
+
+int cuda_reserve(void *state, uint64_t bytes, uint64_t *address)
+{
+	CUdeviceptr start = 0;
+	int ret = CUDA_RUN(state, MemAddressReserve, &start, bytes, 0, 0, 0);
+
+	*address = start;
+	return ret;
+}
+
+void cuda_unreserve(void *state, uint64_t address, uint64_t bytes)
+{
+	CUDA_RUN(state, MemAddressFree, address, bytes);
+}
+
+static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes)
+{
+	const struct cuda_driver *driver = &cuda->driver;
+	CUmemAllocationProp properties = properties_on(cuda->device);
+	CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+	CUmemGenericAllocationHandle handle;
+	int ret = CUDA_CALL(driver, MemCreate, &handle, bytes, &properties, 0);
+
+	if (ret)
+		return ret;
+	ret = CUDA_CALL(driver, MemMap, address, bytes, 0, handle, 0);
+	if (ret) {
+		driver->MemRelease(handle);
+		return ret;
+	}
+	/* The mapping now keeps the memory alive, and unmapping will free it. */
+	ret = CUDA_CALL(driver, MemRelease, handle);
+	if (!ret)
+		ret = CUDA_CALL(driver, MemSetAccess, address, bytes, &access, 1);
+	if (ret)
+		driver->MemUnmap(address, bytes);
+	return ret;
+}
+
+int cuda_map(void *state, uint64_t address, uint64_t bytes)
+{
+	CUstreamCaptureMode mode;
+	int ret = cuda_enter_relaxed(state, &mode);
+
+	if (ret)
+		return ret;
+	ret = cuda_leave_relaxed(state, mode, create_mapping(state, address, bytes));
+	return explain_shortage(state, bytes, ret);
+}
+
+int cuda_unmap(void *state, uint64_t address, uint64_t bytes)
+{
+	return CUDA_RUN(state, MemUnmap, address, bytes);
+}
+
+int cuda_allocate(void *state, uint64_t bytes, uint64_t *address)
+{
+	CUdeviceptr start = 0;
+	int ret = CUDA_RUN(state, MemAlloc, &start, bytes);
+
+	*address = start;
+	return explain_shortage(state, bytes, ret);
+}
+
+int cuda_deallocate(void *state, uint64_t address)
+{
+	return CUDA_RUN(state, MemFree, address);
+}
+
+/* Unlike those of cuMemHostAlloc(), our own pages are huge, and io_uring always accepts them. */
+int cuda_pin(void *state, uint64_t address, uint64_t bytes)
+{
+	return CUDA_RUN(state, MemHostRegister, pointer_to(address), bytes,
+			CU_MEMHOSTREGISTER_PORTABLE);
+}
+
+int cuda_unpin(void *state, uint64_t address)
+{
+	return CUDA_RUN(state, MemHostUnregister, pointer_to(address));
+}

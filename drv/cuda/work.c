@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+/* Streams, events and copies. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "drv/cuda/context.h"
+#include "drv/mapping.h"
+
+/* No stream that was created has an address this low. */
+#define LOWEST_HANDLE 4096
+
+static bool is_default(uint64_t stream)
+{
+	return stream <= (uintptr_t)CU_STREAM_PER_THREAD;
+}
+
+int cuda_settle(void *state)
+{
+	struct cuda *cuda = state;
+	CUstreamCaptureMode mode;
+	int ret = cuda_enter_relaxed(cuda, &mode);
+
+	if (ret)
+		return ret;
+	ret = cuda_result(&cuda->driver, "cuCtxSynchronize", cuda->driver.CtxSynchronize());
+	return cuda_leave_relaxed(cuda, mode, ret);
+}
+
+int cuda_stream_create(void *state, uint64_t *stream)
+{
+	CUstream handle = NULL;
+	int ret = CUDA_RUN(state, StreamCreate, &handle, CU_STREAM_NON_BLOCKING);
+
+	*stream = (uintptr_t)handle;
+	return ret;
+}
+
+int cuda_stream_destroy(void *state, uint64_t stream)
+{
+	if (stream < LOWEST_HANDLE)
+		return fail(EINVAL, "%#" PRIx64 " is not a stream that was created", stream);
+	return CUDA_RUN(state, StreamDestroy, pointer_to(stream));
+}
+
+int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind)
+{
+	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+	struct cuda *cuda = state;
+	int ret;
+
+	if (!is_default(stream) && stream < LOWEST_HANDLE)
+		return fail(EINVAL, "%#" PRIx64 " is not a CUDA stream", stream);
+	*kind = stream == (uintptr_t)CU_STREAM_PER_THREAD ? STREAM_PER_THREAD : STREAM_SHARED;
+	ret = cuda_enter(cuda);
+	if (ret)
+		return ret;
+	ret = CUDA_CALL(&cuda->driver, StreamIsCapturing, pointer_to(stream), &status);
+	if (!ret && status != CU_STREAM_CAPTURE_STATUS_NONE)
+		ret = fail(EPERM, "the stream is being captured into a CUDA graph: pin the pages "
+				  "before the capture begins");
+	return cuda_leave(cuda, ret);
+}
+
+static int copy_one(const struct cuda_driver *driver, CUstream stream, enum direction direction,
+		    const struct copy *copy)
+{
+	if (direction == COPY_UPLOAD)
+		return CUDA_CALL(driver, MemcpyHtoDAsync, copy->target, pointer_to(copy->source),
+				 copy->bytes, stream);
+	if (direction == COPY_DOWNLOAD)
+		return CUDA_CALL(driver, MemcpyDtoHAsync, pointer_to(copy->target), copy->source,
+				 copy->bytes, stream);
+	return CUDA_CALL(driver, MemcpyDtoDAsync, copy->target, copy->source, copy->bytes, stream);
+}
+
+#if CUDA_HEADER_HAS_BATCH
+#if CUDA_VERSION < 13000
+typedef CUresult (*PFN_cuMemcpyBatchAsync_v13000)(CUdeviceptr *, CUdeviceptr *, size_t *, size_t,
+						  CUmemcpyAttributes *, size_t *, size_t, CUstream);
+#endif
+
+static int copy_batch(const struct cuda_driver *driver, CUstream stream, const struct copy *copies,
+		      size_t count)
+{
+	CUmemcpyAttributes attributes = { .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM };
+	PFN_cuMemcpyBatchAsync_v12080 older = driver->batch_copy;
+	PFN_cuMemcpyBatchAsync_v13000 newer = driver->batch_copy;
+	CUdeviceptr targets[BACKEND_BATCH], sources[BACKEND_BATCH];
+	size_t sizes[BACKEND_BATCH], first = 0, failed;
+	CUresult result;
+
+	for (size_t i = 0; i < count; i++) {
+		targets[i] = copies[i].target;
+		sources[i] = copies[i].source;
+		sizes[i] = copies[i].bytes;
+	}
+	if (driver->batch_version < 13000)
+		result = older(targets, sources, sizes, count, &attributes, &first, 1, &failed,
+			       stream);
+	else
+		result = newer(targets, sources, sizes, count, &attributes, &first, 1, stream);
+	return cuda_result(driver, "cuMemcpyBatchAsync", result);
+}
+#endif
+
+static int copy_all(const struct cuda_driver *driver, uint64_t stream, enum direction direction,
+		    const struct copy *copies, size_t count)
+{
+	int ret = 0;
+
+#if CUDA_HEADER_HAS_BATCH
+	/* A batch refuses the legacy stream. */
+	if (count > 1 && !is_default(stream))
+		return copy_batch(driver, pointer_to(stream), copies, count);
+#endif
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = copy_one(driver, pointer_to(stream), direction, &copies[i]);
+	return ret;
+}
+
+int cuda_stream_copy(void *state, uint64_t stream, enum direction direction,
+		     const struct copy *copies, size_t count)
+{
+	struct cuda *cuda = state;
+	CUstreamCaptureMode mode;
+	int ret = cuda_enter_relaxed(cuda, &mode);
+
+	if (ret)
+		return ret;
+	ret = copy_all(&cuda->driver, stream, direction, copies, count);
+	return cuda_leave_relaxed(cuda, mode, ret);
+}
+
+int cuda_stream_call(void *state, uint64_t stream, void (*function)(void *), void *argument)
+{
+	return CUDA_RUN(state, LaunchHostFunc, pointer_to(stream), function, argument);
+}
+
+int cuda_stream_follow(void *state, uint64_t stream, void *event)
+{
+	struct cuda *cuda = state;
+	int ret = cuda_enter(cuda);
+
+	if (ret)
+		return ret;
+	ret = CUDA_CALL(&cuda->driver, StreamWaitEvent, pointer_to(stream), event, 0);
+	return cuda_leave(cuda, ret);
+}
+
+int cuda_event_create(void *state, void **event)
+{
+	CUevent handle = NULL;
+	int ret = CUDA_RUN(state, EventCreate, &handle, CU_EVENT_DISABLE_TIMING);
+
+	*event = handle;
+	return ret;
+}
+
+void cuda_event_destroy(void *state, void *event)
+{
+	CUDA_RUN(state, EventDestroy, event);
+}
+
+int cuda_event_record(void *state, void *event, uint64_t stream)
+{
+	struct cuda *cuda = state;
+	int ret = cuda_enter(cuda);
+
+	if (ret)
+		return ret;
+	return cuda_leave(cuda, CUDA_CALL(&cuda->driver, EventRecord, event, pointer_to(stream)));
+}
+
+int cuda_event_query(void *state, void *event)
+{
+	struct cuda *cuda = state;
+	CUstreamCaptureMode mode;
+	CUresult result;
+	int ret = cuda_enter_relaxed(cuda, &mode);
+
+	if (ret)
+		return ret;
+	result = cuda->driver.EventQuery(event);
+	if (result != CUDA_ERROR_NOT_READY)
+		ret = result ? cuda_error(&cuda->driver, "cuEventQuery", result) : 1;
+	return cuda_leave_relaxed(cuda, mode, ret);
+}
