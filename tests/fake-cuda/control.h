@@ -24,13 +24,15 @@
 
 #define FAKE_CUDA_POISON 0xa5
 
-/* The driver's own codes. The last is sticky: queued work is dropped, and every later call fails.
+/* The driver's own codes. ILLEGAL_ADDRESS is sticky: queued work is dropped, and every later call
+ * fails.
  */
 enum fake_cuda_error {
 	FAKE_CUDA_INVALID_VALUE = 1,
 	FAKE_CUDA_OUT_OF_MEMORY = 2,
 	FAKE_CUDA_STUB_LIBRARY = 34,
 	FAKE_CUDA_NO_DEVICE = 100,
+	FAKE_CUDA_NOT_SUPPORTED = 801,
 	FAKE_CUDA_ILLEGAL_ADDRESS = 700,
 };
 

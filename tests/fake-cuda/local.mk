@@ -1,6 +1,22 @@
 # SPDX-License-Identifier: MIT
 
-EXTRA_DIST += tests/fake-cuda/control.h
+# The -rpath makes libtool build a shared library, though it is never installed.
+if HAVE_CUDA
+check_LTLIBRARIES += tests/fake-cuda/libcuda.la
+endif
+tests_fake_cuda_libcuda_la_SOURCES = \
+	lib/base/clock.c lib/base/error.c lib/base/thread.c \
+	tests/fake-cuda/call.c \
+	tests/fake-cuda/context.c \
+	tests/fake-cuda/control.c tests/fake-cuda/control.h \
+	tests/fake-cuda/copy.c \
+	tests/fake-cuda/engine.c \
+	tests/fake-cuda/fake.h \
+	tests/fake-cuda/memory.c \
+	tests/fake-cuda/stream.c \
+	tests/fake-cuda/symbols.c
+tests_fake_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1:0:0 -Wl,-z,nodelete \
+	-export-symbols-regex '^(cu|fake_cuda_)'
 
 fake_cuda_runners = $(fake_cuda_suites:=-on-fake-cuda)
 TESTS += $(fake_cuda_runners)

@@ -27,7 +27,7 @@ struct gate {
 };
 
 void gate_close(struct gate *gate, struct vramp_device *device, uint64_t stream);
-/* Blocks until the stream has gone through, after which the gate may go out of scope. */
+/* Blocks until the stream has gone through. After a sticky error, use hold_stream() instead. */
 void gate_open(struct gate *gate);
 
 #endif

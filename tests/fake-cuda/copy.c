@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: MIT
+/* Copies are checked and given their real addresses when queued, and read only when they run. */
+#include <inttypes.h>
+
+#include "tests/fake-cuda/fake.h"
+#include "tests/support/random.h"
+
+#define COPY_CALL (CONTEXT | QUEUES)
+/* A real driver has crashed on a batch of 51,828. */
+#define LARGEST_BATCH 32768
+
+static bool on_device(uint64_t address)
+{
+	struct block *block = block_at(address);
+
+	return block && block->physical;
+}
+
+/* Only mappings join up. Pageable memory is whatever the driver does not know. */
+static bool is_valid(uint64_t address, uint64_t bytes, bool device)
+{
+	struct block *block = block_at(address);
+	uint64_t end = address + bytes;
+
+	if (!block)
+		return !device && address && !is_known_memory(address, bytes);
+	while (block && block->accessible && !!block->physical == device) {
+		if (block->address + block->bytes >= end)
+			return true;
+		if (block->kind != MAPPED)
+			return false;
+		block = block_at(block->address + block->bytes);
+	}
+	return false;
+}
+
+static bool is_valid_copy(int direction, uint64_t target, uint64_t source, uint64_t bytes)
+{
+	if (target < source + bytes && source < target + bytes)
+		violation("a copy of %" PRIu64 " bytes to %#" PRIx64 " overlaps itself", bytes,
+			  target);
+	return is_valid(target, bytes, direction != DOWNLOAD) &&
+	       is_valid(source, bytes, direction != UPLOAD);
+}
+
+static uint64_t room_in(const struct block *block, uint64_t address)
+{
+	return block ? block->address + block->bytes - address : UINT64_MAX;
+}
+
+static char *use(struct block *block, uint64_t address, uint64_t bytes)
+{
+	if (!block)
+		return (char *)address;
+	block->users++;
+	return block_bytes(block, address, bytes);
+}
+
+static void add_pieces(struct work *work, uint64_t target, uint64_t source, uint64_t bytes)
+{
+	while (bytes) {
+		struct block *to = block_at(target), *from = block_at(source);
+		uint64_t step = min_u64(bytes, min_u64(room_in(to, target), room_in(from, source)));
+
+		if (!work->piece_count || is_power_of_two(work->piece_count)) {
+			work->pieces = reallocarray(work->pieces, max_u64(2 * work->piece_count, 1),
+						    sizeof(struct piece));
+			if (!work->pieces)
+				violation("out of memory");
+		}
+		work->pieces[work->piece_count++] = (struct piece){
+			use(to, target, step), use(from, source, step), step, { to, from }
+		};
+		target += step;
+		source += step;
+		bytes -= step;
+	}
+}
+
+static void shuffle(struct work *work)
+{
+	for (size_t count = work->piece_count; count > 1; count--) {
+		size_t other = random_below(&fake.random, count);
+		struct piece last = work->pieces[count - 1];
+
+		work->pieces[count - 1] = work->pieces[other];
+		work->pieces[other] = last;
+	}
+}
+
+static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *targets,
+			     const CUdeviceptr *sources, const size_t *sizes, size_t count)
+{
+	uint64_t *totals[] = { &fake.stats.bytes_uploaded, &fake.stats.bytes_downloaded,
+			       &fake.stats.bytes_moved };
+	uint64_t rate = fake.config.link_bytes_per_second, bytes = 0;
+	struct work *work;
+	CUstream stream;
+	CUresult error;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!is_valid_copy(direction, targets[i], sources[i], sizes[i]))
+			return CUDA_ERROR_INVALID_VALUE;
+	}
+	stream = stream_for_work(handle, &error);
+	if (!stream)
+		return error;
+	work = must_allocate(1, sizeof(*work));
+	work->kind = WORK_COPY;
+	work->direction = direction;
+	for (size_t i = 0; i < count; i++) {
+		add_pieces(work, targets[i], sources[i], sizes[i]);
+		fake.stats.pageable_copies += !block_at(targets[i]) || !block_at(sources[i]);
+		bytes += sizes[i];
+	}
+	shuffle(work);
+	fake.stats.copies += count;
+	*totals[direction] += bytes;
+	engine_submit(stream, work,
+		      rate && direction != MOVE ? (unsigned __int128)bytes * SECOND / rate : 0);
+	return CUDA_SUCCESS;
+}
+
+static CUresult queue_copy(CUstream stream, int direction, CUdeviceptr target, CUdeviceptr source,
+			   size_t bytes)
+{
+	return bytes ? queue_copies(stream, direction, &target, &source, &bytes, 1) : CUDA_SUCCESS;
+}
+
+static CUresult copy_now(int direction, CUdeviceptr target, CUdeviceptr source, size_t bytes)
+{
+	CUresult error = queue_copy(NULL, direction, target, source, bytes);
+
+	return error ? error : mark_wait(mark_of(stream_of(NULL)));
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void *source, size_t bytes, CUstream stream)
+{
+	ENTER("cuMemcpyHtoDAsync", COPY_CALL);
+	return queue_copy(stream, UPLOAD, target, (uintptr_t)source, bytes);
+}
+
+CUresult cuMemcpyDtoHAsync(void *target, CUdeviceptr source, size_t bytes, CUstream stream)
+{
+	ENTER("cuMemcpyDtoHAsync", COPY_CALL);
+	return queue_copy(stream, DOWNLOAD, (uintptr_t)target, source, bytes);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream)
+{
+	ENTER("cuMemcpyDtoDAsync", COPY_CALL);
+	return queue_copy(stream, MOVE, target, source, bytes);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t bytes)
+{
+	ENTER("cuMemcpyHtoD", COPY_CALL | UNSAFE | BLOCKS);
+	return copy_now(UPLOAD, target, (uintptr_t)source, bytes);
+}
+
+CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t bytes)
+{
+	ENTER("cuMemcpyDtoH", COPY_CALL | UNSAFE | BLOCKS);
+	return copy_now(DOWNLOAD, (uintptr_t)target, source, bytes);
+}
+
+#if CUDA_VERSION >= 12080
+struct access {
+	uint64_t start;
+	uint64_t end;
+	bool writes;
+};
+
+static int compare_accesses(const void *left, const void *right)
+{
+	return compare_u64(((const struct access *)left)->start,
+			   ((const struct access *)right)->start);
+}
+
+static void check_independent(const CUdeviceptr *targets, const CUdeviceptr *sources,
+			      const size_t *sizes, size_t count)
+{
+	struct access *accesses = must_allocate(2 * count, sizeof(*accesses));
+	uint64_t used_until = 0, written_until = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		accesses[2 * i] = (struct access){ targets[i], targets[i] + sizes[i], true };
+		accesses[2 * i + 1] = (struct access){ sources[i], sources[i] + sizes[i], false };
+	}
+	qsort(accesses, 2 * count, sizeof(*accesses), compare_accesses);
+	for (struct access *access = accesses; access < accesses + 2 * count; access++) {
+		if (access->start < (access->writes ? used_until : written_until))
+			violation("copies of one batch depend on each other at %#" PRIx64,
+				  access->start);
+		used_until = max_u64(used_until, access->end);
+		if (access->writes)
+			written_until = access->end;
+	}
+	free(accesses);
+}
+
+static bool are_valid_attributes(const CUmemcpyAttributes *attributes, const size_t *firsts,
+				 size_t attribute_count, size_t count)
+{
+	for (size_t i = 0; i < attribute_count; i++) {
+		if (firsts[i] >= count || (i ? firsts[i] <= firsts[i - 1] : firsts[i] != 0) ||
+		    !attributes[i].srcAccessOrder)
+			return false;
+		if (attributes[i].srcAccessOrder != CU_MEMCPY_SRC_ACCESS_ORDER_STREAM)
+			violation("only reading sources in stream order is modelled");
+	}
+	return attribute_count;
+}
+
+static bool is_registered(uint64_t address)
+{
+	struct block *block = block_at(address);
+
+	return block && block->kind == REGISTERED;
+}
+
+/* A batch that is failed to order has queued its first half, as a real one might have. */
+CUresult batch_copy_13000(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
+			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+			  CUstream stream)
+{
+	int direction;
+
+	ENTER("cuMemcpyBatchAsync", COPY_CALL | ACTS_ANYWAY);
+	if (fake.sticky)
+		return fake.sticky;
+	if (count > LARGEST_BATCH)
+		violation("a batch has %zu copies", count);
+	if (stream <= CU_STREAM_LEGACY ||
+	    !are_valid_attributes(attributes, firsts, attribute_count, count))
+		return CUDA_ERROR_INVALID_VALUE;
+	for (size_t i = 0; i < count; i++) {
+		if (!sizes[i])
+			return CUDA_ERROR_INVALID_VALUE;
+		if (fake.config.no_host_pointers &&
+		    (is_registered(sources[i]) || is_registered(targets[i])))
+			violation("a batch uses registered memory that the GPU cannot address");
+	}
+	check_independent(targets, sources, sizes, count);
+	direction = !on_device(sources[0]) ? UPLOAD : on_device(targets[0]) ? MOVE : DOWNLOAD;
+	fake.stats.batches++;
+	fake.stats.largest_batch = max_u64(fake.stats.largest_batch, count);
+	if (!call.error)
+		return queue_copies(stream, direction, targets, sources, sizes, count);
+	queue_copies(stream, direction, targets, sources, sizes, count / 2);
+	return call.error;
+}
+
+CUresult batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
+			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+			  size_t *failed, CUstream stream)
+{
+	*failed = SIZE_MAX;
+	return batch_copy_13000(targets, sources, sizes, count, attributes, firsts, attribute_count,
+				stream);
+}
+#endif

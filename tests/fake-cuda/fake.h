@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/* The fake driver's insides. One lock covers all of it, and is held unless a comment says not. */
+#ifndef FAKE_CUDA_FAKE_H
+#define FAKE_CUDA_FAKE_H
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/types.h>
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "tests/fake-cuda/control.h"
+
+#define MOST_GPUS 8
+
+enum {
+	UPLOAD,
+	DOWNLOAD,
+	MOVE,
+	DIRECTIONS
+}; /* as the bits of enum fake_cuda_copies */
+
+struct CUctx_st {
+	unsigned int retained;
+	bool closing;
+	uint64_t device_bytes;
+	uint64_t link_ns[DIRECTIONS]; /* when each is next free on the model's clock */
+	CUstream legacy;
+};
+
+/* A point in a stream. With no stream it has always passed. */
+struct mark {
+	CUstream stream;
+	uint64_t number;
+	uint64_t ns;
+};
+
+/* A range of addresses that the driver knows. */
+struct block {
+	enum block_kind {
+		RESERVED,
+		MAPPED,
+		ALLOCATED,
+		HOST_ALLOCATED,
+		REGISTERED
+	} kind;
+	uint64_t address;
+	uint64_t bytes;
+	struct physical *physical; /* of device memory alone */
+	bool accessible;
+	uint64_t users; /* copies that are queued */
+};
+
+struct piece {
+	char *target;
+	char *source;
+	uint64_t bytes;
+	struct block *blocks[2]; /* NULL for pageable memory */
+};
+
+struct work {
+	enum work_kind {
+		WORK_COPY,
+		WORK_CALL,
+		WORK_WAIT,
+		WORK_DROPPED
+	} kind;
+	uint64_t number;
+	uint64_t impatient_at;
+	struct work *next;
+
+	int direction;
+	struct piece *pieces;
+	size_t piece_count;
+	CUhostFn function;
+	void *argument;
+	struct mark awaited;
+};
+
+/* Streams and events are never freed, so that a dead handle is always recognised. */
+struct CUstream_st {
+	uint64_t magic;
+	CUcontext context;
+	bool blocking; /* in step with the legacy stream */
+	bool held;
+	CUstreamCaptureStatus capture;
+	pthread_t capturer;
+	bool captured_work;
+
+	pthread_cond_t wake;
+	struct work *first;
+	struct work *last;
+	uint64_t queued;
+	uint64_t demanded;
+	uint64_t done;
+	uint64_t ns;
+	CUstream next;
+};
+
+struct fake {
+	pthread_mutex_t lock;
+	pthread_cond_t progress;
+	struct fake_cuda_config config;
+	struct fake_cuda_stats stats;
+	uint64_t random;
+	_Atomic pid_t owner; /* the process that called cuInit() */
+	CUresult sticky;
+	struct CUctx_st contexts[MOST_GPUS];
+	CUstream streams; /* those with a thread */
+	unsigned int held_copies;
+	unsigned int captures;
+	uint64_t host_ns;
+};
+
+struct thread_state {
+	CUcontext contexts[16];
+	unsigned int depth;
+	CUstreamCaptureMode mode;
+	bool in_host_function;
+	unsigned int polls;
+	CUstream streams[MOST_GPUS];
+};
+
+extern struct fake fake;
+extern _Thread_local struct thread_state this_thread;
+
+/* call.c */
+
+enum call_flag {
+	BEFORE_INIT = 1 << 0,
+	THREAD_ONLY = 1 << 1, /* failing "any call" passes it by */
+	CONTEXT = 1 << 2,
+	UNSAFE = 1 << 3,      /* during a capture */
+	ACTS_ANYWAY = 1 << 4, /* though it fails to order or with a sticky error */
+	MEMORY = 1 << 5,
+	BLOCKS = 1 << 6,
+	QUEUES = 1 << 7,
+};
+
+struct call {
+	CUresult error;
+	bool goes_on;
+};
+
+struct call call_enter(const char *name, unsigned int flags);
+void call_leave(struct call *call);
+
+/* Opens every function of the driver, and holds the lock until it returns. */
+#define ENTER(name, flags)                                                                         \
+	struct call call __attribute__((cleanup(call_leave))) = call_enter(name, flags);           \
+	if (!call.goes_on)                                                                         \
+	return call.error
+
+void calls_reset(void);
+uint64_t calls_count(const char *name);
+void calls_fail(const char *name, uint64_t nth, CUresult error);
+
+_Noreturn void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void *must_allocate(size_t count, size_t size);
+
+/* context.c */
+CUcontext current_context(void);
+
+/* symbols.c */
+bool is_function(const char *name);
+
+/* memory.c */
+struct block *block_at(uint64_t address);
+/* Whether any of these bytes are in a block or a reservation. */
+bool is_known_memory(uint64_t address, uint64_t bytes);
+/* Where the bytes of a block really are. */
+char *block_bytes(struct block *block, uint64_t address, uint64_t bytes);
+
+/* stream.c */
+CUstream stream_of(CUstream handle);
+/* Gives the stream to queue on; or NULL, with an error or with the work captured. */
+CUstream stream_for_work(CUstream handle, CUresult *error);
+/* Invalidates the captures that forbid this thread an unsafe call, and says if there were any. */
+bool break_captures(void);
+
+/* engine.c */
+void engine_start(CUstream stream);
+/* Takes the work, which lasts so long on the model's clock. */
+void engine_submit(CUstream stream, struct work *work, uint64_t ns);
+void engine_follow(CUstream stream, struct mark mark);
+void engine_wake(void);
+void engine_crash(CUresult error);
+/* These three let go of the lock while they wait. */
+void engine_run(void);
+CUresult mark_wait(struct mark mark);
+CUresult context_wait(CUcontext context);
+struct mark mark_of(CUstream stream);
+CUresult mark_poll(struct mark mark);
+
+#define STREAM_ALIVE UINT64_C(0x73747265616d)
+
+#if CUDA_VERSION >= 12080
+/* copy.c. Only cuGetProcAddress() gives them out, as cuda.h declares one or the other. */
+CUresult batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
+			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+			  size_t *failed, CUstream stream);
+CUresult batch_copy_13000(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
+			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+			  CUstream stream);
+#endif
+
+#endif

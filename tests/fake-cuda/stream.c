@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+/* Streams, events and captures. */
+#include "tests/fake-cuda/fake.h"
+
+#define EVENT_ALIVE UINT64_C(0x6576656e74)
+
+struct CUevent_st {
+	uint64_t magic;
+	CUcontext context;
+	struct mark mark;
+	bool captured;
+	CUevent next;
+};
+
+static CUevent events;
+
+static CUstream new_stream(bool blocking)
+{
+	CUstream stream = must_allocate(1, sizeof(*stream));
+
+	stream->magic = STREAM_ALIVE;
+	stream->context = current_context();
+	stream->blocking = blocking;
+	engine_start(stream);
+	return stream;
+}
+
+CUstream stream_of(CUstream handle)
+{
+	CUcontext context = current_context();
+	CUstream *stream;
+
+	if (handle > CU_STREAM_PER_THREAD) {
+		if (handle->magic != STREAM_ALIVE)
+			violation("%p is not a live stream", (void *)handle);
+		return handle;
+	}
+	if (!context)
+		violation("a default stream is named with no context");
+	stream = handle == CU_STREAM_PER_THREAD ? &this_thread.streams[context - fake.contexts]
+						: &context->legacy;
+	if (!*stream)
+		*stream = new_stream(true);
+	return *stream;
+}
+
+static CUevent event_of(CUevent handle)
+{
+	if (!handle || handle->magic != EVENT_ALIVE)
+		violation("%p is not a live event", (void *)handle);
+	return handle;
+}
+
+static CUresult invalidate(CUstream stream, CUresult error)
+{
+	if (stream->capture)
+		stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+	return error;
+}
+
+bool break_captures(void)
+{
+	bool broken = false;
+
+	if (!fake.captures || this_thread.mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+		return false;
+	for (CUstream stream = fake.streams; stream; stream = stream->next) {
+		if (stream->capture && (this_thread.mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
+					pthread_equal(stream->capturer, pthread_self()))) {
+			stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+			broken = true;
+		}
+	}
+	return broken;
+}
+
+/* The legacy stream and each blocking stream wait for one another. */
+static bool in_step(CUstream a, CUstream b)
+{
+	return a != b && a->context == b->context && a->blocking && b->blocking &&
+	       (a == a->context->legacy || b == b->context->legacy);
+}
+
+static CUstream capturing_partner(CUstream stream)
+{
+	CUstream other = fake.streams;
+
+	while (other && !(other->capture && in_step(stream, other)))
+		other = other->next;
+	return other;
+}
+
+CUstream stream_for_work(CUstream handle, CUresult *error)
+{
+	CUstream stream = stream_of(handle), partner = capturing_partner(stream);
+
+	*error = CUDA_SUCCESS;
+	if (stream->context != current_context())
+		*error = CUDA_ERROR_INVALID_HANDLE;
+	else if (partner)
+		*error = invalidate(partner, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+	else if (stream->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+		*error = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+	else if (stream->capture)
+		stream->captured_work = true;
+	if (*error || stream->capture)
+		return NULL;
+	for (CUstream other = fake.streams; stream->blocking && other; other = other->next) {
+		if (in_step(stream, other))
+			engine_follow(stream, mark_of(other));
+	}
+	return stream;
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
+{
+	ENTER("cuStreamCreate", CONTEXT);
+	if (flags & ~CU_STREAM_NON_BLOCKING)
+		return CUDA_ERROR_INVALID_VALUE;
+	*stream = new_stream(!flags);
+	fake.stats.streams++;
+	fake.stats.resources++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream)
+{
+	ENTER("cuStreamDestroy", CONTEXT | ACTS_ANYWAY);
+	if (stream <= CU_STREAM_PER_THREAD)
+		return CUDA_ERROR_INVALID_HANDLE;
+	stream_of(stream)->magic = 0;
+	stream->held = false;
+	pthread_cond_signal(&stream->wake);
+	fake.stats.streams--;
+	fake.stats.resources--;
+	return call.error;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
+{
+	ENTER("cuStreamIsCapturing", CONTEXT);
+	stream = stream_of(stream);
+	if (capturing_partner(stream))
+		return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+	*status = stream->capture;
+	return CUDA_SUCCESS;
+}
+
+static CUresult check_stream(CUstream handle, CUresult (*check)(struct mark))
+{
+	CUresult error;
+	CUstream stream = stream_for_work(handle, &error);
+
+	if (stream)
+		return check(mark_of(stream));
+	return error ? error : invalidate(stream_of(handle), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+	ENTER("cuStreamQuery", CONTEXT | UNSAFE);
+	return check_stream(stream, mark_poll);
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+	ENTER("cuStreamSynchronize", CONTEXT | UNSAFE | BLOCKS);
+	return check_stream(stream, mark_wait);
+}
+
+CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned int flags)
+{
+	CUstream stream;
+	CUresult error;
+
+	ENTER("cuStreamWaitEvent", CONTEXT | QUEUES);
+	if (flags)
+		return CUDA_ERROR_INVALID_VALUE;
+	stream = stream_of(handle);
+	if (event_of(event)->captured != !!stream->capture)
+		return invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+	if (stream_for_work(handle, &error))
+		engine_follow(stream, event->mark);
+	return error;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument)
+{
+	struct work *work;
+	CUresult error;
+
+	ENTER("cuLaunchHostFunc", CONTEXT | QUEUES);
+	stream = stream_for_work(stream, &error);
+	if (!stream)
+		return error;
+	work = must_allocate(1, sizeof(*work));
+	*work = (struct work){ .kind = WORK_CALL, .function = function, .argument = argument };
+	engine_submit(stream, work, 0);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned int flags)
+{
+	ENTER("cuEventCreate", CONTEXT);
+	if (flags & ~(CU_EVENT_DISABLE_TIMING | CU_EVENT_BLOCKING_SYNC))
+		return CUDA_ERROR_INVALID_VALUE;
+	*event = must_allocate(1, sizeof(**event));
+	(*event)->magic = EVENT_ALIVE;
+	(*event)->context = current_context();
+	(*event)->next = events;
+	events = *event;
+	fake.stats.events++;
+	fake.stats.resources++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event)
+{
+	ENTER("cuEventDestroy", CONTEXT | ACTS_ANYWAY);
+	event_of(event)->magic = 0;
+	fake.stats.events--;
+	fake.stats.resources--;
+	return call.error;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream handle)
+{
+	CUstream stream;
+	CUresult error;
+
+	ENTER("cuEventRecord", CONTEXT | QUEUES);
+	stream = stream_of(handle);
+	if (event_of(event)->context != stream->context)
+		return CUDA_ERROR_INVALID_HANDLE;
+	event->captured = !stream_for_work(handle, &error) && !error;
+	if (!error)
+		event->mark = mark_of(stream);
+	return error;
+}
+
+static CUresult check_event(CUevent event, CUresult (*check)(struct mark))
+{
+	if (event_of(event)->captured)
+		return invalidate(event->mark.stream, CUDA_ERROR_CAPTURED_EVENT);
+	return check(event->mark);
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+	ENTER("cuEventQuery", CONTEXT | UNSAFE);
+	return check_event(event, mark_poll);
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+	ENTER("cuEventSynchronize", CONTEXT | UNSAFE | BLOCKS);
+	return check_event(event, mark_wait);
+}
