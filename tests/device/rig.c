@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include "tests/device/rig.h"
+
+#include <stdio.h>
+
+/* The source repeats at a prime, so that no two pages are alike and filling it is cheap. */
+#define PERIOD 65521
+
+void rig_log(void *context, enum vramp_log_level level, const char *message)
+{
+	struct rig *rig = context;
+	size_t used = strlen(rig->log);
+
+	snprintf(rig->log + used, sizeof(rig->log) - used, "%d %s\n", level, message);
+}
+
+static int open_memory(struct vramp_device *device, enum region_kind kind, uint64_t bytes,
+		       struct region **region, uint64_t *address)
+{
+	struct span span = { 0 };
+	int ret = region_open(device, kind, region);
+
+	if (!ret)
+		ret = region_grow(*region, bytes, &span);
+	*address = span.address;
+	return ret;
+}
+
+int rig_open(struct rig *rig, uint32_t flags)
+{
+	struct vramp_device_options options = { sizeof(options), flags, rig_log, rig };
+	int ret;
+
+	memset(rig, 0, sizeof(*rig));
+	ret = vramp_device_open(test_device_name(), &options, &rig->device);
+	if (!ret)
+		ret = lane_open(rig->device, &rig->lane);
+	if (!ret)
+		ret = vramp_stream_create(rig->device, &rig->stream);
+	if (!ret)
+		ret = open_memory(rig->device, REGION_DEVICE, RIG_BYTES, &rig->arena_region,
+				  &rig->arena);
+	if (!ret)
+		ret = open_memory(rig->device, REGION_PINNED, 2 * RIG_BYTES, &rig->pinned_region,
+				  &rig->source);
+	if (ret)
+		return ret;
+	rig->back = rig->source + RIG_BYTES;
+	random_fill(1, pointer_to(rig->source), PERIOD);
+	for (uint64_t filled = PERIOD; filled < RIG_BYTES; filled *= 2)
+		memcpy(pointer_to(rig->source + filled), pointer_to(rig->source),
+		       min_u64(filled, RIG_BYTES - filled));
+	return 0;
+}
+
+void rig_close(struct rig *rig)
+{
+	region_close(rig->pinned_region);
+	region_close(rig->arena_region);
+	lane_close(rig->lane);
+	if (rig->stream)
+		vramp_stream_destroy(rig->device, rig->stream);
+	vramp_device_close(rig->device);
+	if (fake_cuda())
+		assert_int_equal(fake_cuda()->stats().resources, 0);
+}
+
+int rig_setup(void **state)
+{
+	static struct rig rig;
+
+	if (fake_cuda())
+		fake_cuda()->reset(NULL);
+	*state = &rig;
+	assert_ok(rig_open(&rig, 0));
+	return 0;
+}
+
+int rig_teardown(void **state)
+{
+	rig_close(*state);
+	return 0;
+}
+
+int rig_copy(struct rig *rig, enum direction direction, const struct copy *copies, size_t count)
+{
+	uint64_t fence;
+	int ret = lane_copy(rig->lane, direction, copies, count, &fence);
+
+	return lane_wait(rig->lane, fence, clock_deadline(0)) ?: ret;
+}
+
+int rig_round_trip(struct rig *rig, size_t count, uint64_t page_bytes)
+{
+	struct copy *copies = calloc(count, sizeof(*copies));
+	int ret;
+
+	assert_true(copies && count * page_bytes <= RIG_BYTES);
+	memset(pointer_to(rig->back), 0, count * page_bytes);
+	for (size_t i = 0; i < count; i++)
+		copies[i] = (struct copy){ rig->arena + RIG_BYTES - (i + 1) * page_bytes,
+					   rig->source + i * page_bytes, page_bytes };
+	ret = rig_copy(rig, COPY_UPLOAD, copies, count);
+	for (size_t i = 0; i < count; i++)
+		copies[i] =
+			(struct copy){ rig->back + i * page_bytes, copies[i].target, page_bytes };
+	if (!ret)
+		ret = rig_copy(rig, COPY_DOWNLOAD, copies, count);
+	free(copies);
+	if (!ret)
+		assert_true(same_bytes(rig->back, rig->source, count * page_bytes));
+	return ret;
+}
