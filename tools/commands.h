@@ -7,6 +7,7 @@
 /* Paging models */
 
 /* Measuring */
+COMMAND(bench)
 
 /* Choosing a policy */
 

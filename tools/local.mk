@@ -17,6 +17,14 @@ tools_vramp_SOURCES = \
 # Paging models
 
 # Measuring
+tools_vramp_SOURCES += \
+	tools/bench/bench.c tools/bench/bench.h \
+	tools/bench/benchmarks.h \
+	tools/bench/link.c tools/bench/link.h \
+	tools/bench/results.c
+if HAVE_CUDA
+tools_vramp_SOURCES += tools/bench/link_cuda.c
+endif
 
 # Choosing a policy
 

@@ -5,6 +5,7 @@ command_tests = tests/command/frame.sh
 # Paging models
 
 # Measuring
+command_tests += tests/command/bench.sh
 
 # Choosing a policy
 
