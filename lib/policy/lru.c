@@ -14,11 +14,7 @@ static struct policy *lru_create(const struct policy_options *options)
 
 static void lru_touch(struct policy *policy, const struct policy_use *use)
 {
-	struct policy_node *nodes = policy->nodes;
-	uint32_t page = use->page;
-
-	queue_remove(fifo_queue(policy), nodes, page);
-	queue_append(fifo_queue(policy), nodes, page);
+	queue_move_to_tail(fifo_queue(policy), policy->nodes, use->page);
 }
 
 /* It was in use until now. */

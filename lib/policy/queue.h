@@ -45,4 +45,11 @@ static inline void queue_remove(struct page_queue *queue, struct policy_node *no
 	queue_link(queue, nodes, nodes[page].previous, nodes[page].next);
 }
 
+static inline void queue_move_to_tail(struct page_queue *queue, struct policy_node *nodes,
+				      uint32_t page)
+{
+	queue_remove(queue, nodes, page);
+	queue_append(queue, nodes, page);
+}
+
 #endif

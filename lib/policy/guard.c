@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+#include "policy/guard.h"
+
+#include <stddef.h>
+
+#include "base/numbers.h"
+
+/* The hit rate that may be lost to trying something else. */
+#define ALLOWANCE 0.007
+/* A page that only LRU holds is part of the way through its stay there: on average, half. */
+#define RISK_SHARE 0.5
+/* Means look back over this many uses for each resident page. */
+#define USES_AVERAGED 4
+/* Small caches are treated as this much larger, so that chance does not rule them. */
+#define EXTRA_PAGES 64
+/* The room is the most that was held lately. It shrinks by 2^-10 a use towards what is held. */
+#define ROOM_FADE_SHIFT 10
+
+void guard_init(struct guard *guard, uint32_t now)
+{
+	guard->starts[0] = now;
+}
+
+/* NULL when LRU would have evicted the page. */
+static struct guard_span *find_span(struct guard *guard, uint32_t now, uint32_t last_use)
+{
+	const uint32_t *starts = &guard->starts[guard->first];
+
+	if (!timeline_covers(starts, now, last_use))
+		return NULL;
+	return &guard->spans[guard->first +
+			     timeline_find(starts, guard->last - guard->first + 1, last_use)];
+}
+
+/* A span lacks the size when the page came from another instance, with its history. */
+static void take(uint64_t *from_span, uint64_t *from_total, uint32_t size)
+{
+	uint64_t taken = min_u64(*from_span, size);
+
+	*from_span -= taken;
+	*from_total -= taken;
+}
+
+/* Moves the spans to the start of their arrays, and joins neighbours that have emptied. */
+static void merge_spans(struct guard *guard, uint64_t span_size)
+{
+	uint32_t last = 0;
+
+	guard->starts[0] = guard->starts[guard->first];
+	guard->spans[0] = guard->spans[guard->first];
+	for (uint32_t i = guard->first + 1; i <= guard->last; i++) {
+		struct guard_span span = guard->spans[i];
+
+		if (guard->spans[last].held + span.held <= span_size) {
+			guard->spans[last].held += span.held;
+			guard->spans[last].evicted += span.evicted;
+		} else {
+			guard->starts[++last] = guard->starts[i];
+			guard->spans[last] = span;
+		}
+	}
+	guard->first = 0;
+	guard->last = last;
+}
+
+static void drop_oldest_span(struct guard *guard)
+{
+	guard->total.held -= guard->spans[guard->first].held;
+	guard->total.evicted -= guard->spans[guard->first].evicted;
+	guard->first++;
+}
+
+/* The room must be at least `size`. */
+static void make_newest(struct guard *guard, uint32_t now, uint32_t size)
+{
+	uint64_t span_size = guard->room / GUARD_RESOLUTION;
+
+	if (guard->spans[guard->last].held + size > span_size ||
+	    now - guard->starts[guard->last] > TIMELINE_MAX_AGE / 2) {
+		/* Any two neighbours then hold more than their share, which bounds their number. */
+		if (guard->last == GUARD_SPANS - 1)
+			merge_spans(guard, guard->total.held / GUARD_RESOLUTION);
+		guard->starts[++guard->last] = now;
+		guard->spans[guard->last] = (struct guard_span){ 0 };
+	}
+	guard->spans[guard->last].held += size;
+	guard->total.held += size;
+	while (guard->total.held > guard->room ||
+	       now - guard->starts[guard->first] > TIMELINE_MAX_AGE)
+		drop_oldest_span(guard);
+}
+
+static double bounded(double value, double bound)
+{
+	value = value < bound ? value : bound;
+	return value > -bound ? value : -bound;
+}
+
+/* Credit is bounded by one filling of the cache, so that old gains cannot hide new losses. */
+static void keep_score(struct guard *guard, const struct guard_use *use, bool lru_hit)
+{
+	uint64_t pages = (uint64_t)use->resident_pages + EXTRA_PAGES;
+	double gain = ALLOWANCE + use->hit - lru_hit;
+	double weight;
+
+	guard->averaged = (uint32_t)min_u64(guard->averaged + 1, USES_AVERAGED * pages);
+	weight = 1.0 / guard->averaged;
+	guard->mean_size += (use->size - guard->mean_size) * weight;
+	/* The offset keeps a long run of misses out of the subnormal range, which is slow. */
+	guard->lru_hit_rate += (lru_hit + 1e-9 - guard->lru_hit_rate) * weight;
+	guard->hit_credit = bounded(guard->hit_credit + gain, (double)pages);
+	guard->size_credit =
+		bounded(guard->size_credit + gain * use->size, (double)pages * guard->mean_size);
+}
+
+void guard_use(struct guard *guard, const struct guard_use *use)
+{
+	struct guard_span *span =
+		use->used_before ? find_span(guard, use->now, use->last_use) : NULL;
+
+	if (span) {
+		take(&span->held, &guard->total.held, use->size);
+		take(&span->evicted, &guard->total.evicted, use->hit ? 0 : use->size);
+	}
+	/* The capacity would overstate it: pins and other priorities share that. */
+	guard->room = max_u64(guard->room - (guard->room >> ROOM_FADE_SHIFT) - !!guard->room,
+			      use->resident_size);
+	make_newest(guard, use->now, use->size);
+	keep_score(guard, use, span);
+}
+
+void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size)
+{
+	struct guard_span *span = find_span(guard, now, last_use);
+
+	if (span) {
+		span->evicted += size;
+		guard->total.evicted += size;
+	}
+}
+
+void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size)
+{
+	struct guard_span *span = find_span(guard, now, last_use);
+
+	if (span)
+		take(&span->held, &guard->total.held, size);
+}
+
+uint32_t guard_protected_age(const struct guard *guard, uint32_t now)
+{
+	double risk = RISK_SHARE * guard->lru_hit_rate * (double)guard->total.evicted;
+
+	if (guard->size_credit >= risk && guard->hit_credit * guard->mean_size >= risk)
+		return 0;
+	return now - guard->starts[guard->first] + 1;
+}

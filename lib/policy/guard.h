@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Keeps a learning policy from doing much worse than LRU, in hits or in bytes.
+ *
+ * It follows what LRU would hold in the same room. That needs no list of pages: LRU holds exactly
+ * those last used after some time, which follows from the sizes last used in each span of time.
+ * A hit that LRU would have missed earns credit, the opposite costs it, and every page that LRU
+ * holds and the policy does not is a loss that may yet come. When the credit does not cover that
+ * risk, the pages that LRU holds are protected.
+ */
+#ifndef POLICY_GUARD_H
+#define POLICY_GUARD_H
+
+#include "policy/timeline.h"
+
+/* A span holds at most this fraction of the room, or one page; LRU's tail is that coarse. */
+#define GUARD_RESOLUTION 128
+/* Merging leaves at most two spans for each such fraction, so this leaves space for more. */
+#define GUARD_SPANS (3 * GUARD_RESOLUTION)
+
+struct guard_span {
+	uint64_t held;	  /* by LRU, of the pages last used in this span */
+	uint64_t evicted; /* the part of that which the policy has let go */
+};
+
+struct guard {
+	uint64_t room;
+	struct guard_span total;
+	uint32_t first; /* the spans in use */
+	uint32_t last;
+
+	uint32_t averaged; /* how many uses the two means are taken over */
+	double mean_size;
+	double lru_hit_rate;
+	double hit_credit;
+	double size_credit;
+
+	uint32_t starts[GUARD_SPANS];
+	struct guard_span spans[GUARD_SPANS];
+};
+
+struct guard_use {
+	uint32_t now;
+	uint32_t size;
+	uint32_t last_use;
+	bool used_before; /* and not discarded since; or else `last_use` means nothing */
+	bool hit;
+	/* What the policy holds, with this page. */
+	uint32_t resident_pages;
+	uint64_t resident_size;
+};
+
+/* `guard` is zeroed. */
+void guard_init(struct guard *guard, uint32_t now);
+void guard_use(struct guard *guard, const struct guard_use *use);
+/* The policy chose this page. */
+void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size);
+/* The page left for some other reason, and would have left LRU too. */
+void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size);
+
+/* Pages younger than this should stay. It is 0 while the policy can afford its own choices. */
+uint32_t guard_protected_age(const struct guard *guard, uint32_t now);
+
+#endif
