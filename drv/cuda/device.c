@@ -93,8 +93,6 @@ static int check_batch(struct cuda *cuda)
 	int same_pointers = 0;
 	int ret;
 
-	if (!CUDA_HEADER_HAS_BATCH)
-		return fail(EOPNOTSUPP, "vramp was built with a cuda.h from before CUDA 12.8");
 	if (!driver->batch_copy)
 		return fail(EOPNOTSUPP,
 			    "the driver, for CUDA %d.%d, has no cuMemcpyBatchAsync, which came "

@@ -9,10 +9,6 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-/* Codes that older headers lack. */
-#define ERROR_CONTAINED 226
-#define ERROR_TENSOR_MEMORY_LEAK 721
-
 #define UPDATE_THE_DRIVER "update the NVIDIA driver to release 525 or later"
 
 static const struct {
@@ -40,13 +36,13 @@ static int errno_of(int result)
 	case CUDA_ERROR_DEINITIALIZED:
 	case CUDA_ERROR_ECC_UNCORRECTABLE:
 	case CUDA_ERROR_NVLINK_UNCORRECTABLE:
-	case ERROR_CONTAINED:
+	case CUDA_ERROR_CONTAINED:
 	case CUDA_ERROR_ILLEGAL_ADDRESS:
 	case CUDA_ERROR_LAUNCH_TIMEOUT:
 	case CUDA_ERROR_CONTEXT_IS_DESTROYED:
 	case CUDA_ERROR_ASSERT:
 	case CUDA_ERROR_HARDWARE_STACK_ERROR ... CUDA_ERROR_LAUNCH_FAILED:
-	case ERROR_TENSOR_MEMORY_LEAK:
+	case CUDA_ERROR_TENSOR_MEMORY_LEAK:
 	case CUDA_ERROR_MPS_CLIENT_TERMINATED:
 	case CUDA_ERROR_EXTERNAL_DEVICE:
 	case CUDA_ERROR_UNKNOWN:

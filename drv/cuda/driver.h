@@ -6,12 +6,6 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
-#if CUDA_VERSION < 12000
-#error "cuda.h must be from CUDA 12.0 or later; configure --without-cuda builds without it"
-#endif
-
-#define CUDA_HEADER_HAS_BATCH (CUDA_VERSION >= 12080)
-
 /*
  * Each function is asked for at the version whose signature we call. Asking at one version for all
  * would sooner or later give a function that has gained an argument.

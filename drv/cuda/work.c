@@ -73,12 +73,6 @@ static int copy_one(const struct cuda_driver *driver, CUstream stream, enum dire
 	return CUDA_CALL(driver, MemcpyDtoDAsync, copy->target, copy->source, copy->bytes, stream);
 }
 
-#if CUDA_HEADER_HAS_BATCH
-#if CUDA_VERSION < 13000
-typedef CUresult (*PFN_cuMemcpyBatchAsync_v13000)(CUdeviceptr *, CUdeviceptr *, size_t *, size_t,
-						  CUmemcpyAttributes *, size_t *, size_t, CUstream);
-#endif
-
 static int copy_batch(const struct cuda_driver *driver, CUstream stream, const struct copy *copies,
 		      size_t count)
 {
@@ -101,18 +95,15 @@ static int copy_batch(const struct cuda_driver *driver, CUstream stream, const s
 		result = newer(targets, sources, sizes, count, &attributes, &first, 1, stream);
 	return cuda_result(driver, "cuMemcpyBatchAsync", result);
 }
-#endif
 
 static int copy_all(const struct cuda_driver *driver, uint64_t stream, enum direction direction,
 		    const struct copy *copies, size_t count)
 {
 	int ret = 0;
 
-#if CUDA_HEADER_HAS_BATCH
 	/* A batch refuses the legacy stream. */
 	if (count > 1 && !is_default(stream))
 		return copy_batch(driver, pointer_to(stream), copies, count);
-#endif
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = copy_one(driver, pointer_to(stream), direction, &copies[i]);
 	return ret;

@@ -164,7 +164,6 @@ CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t bytes)
 	return copy_now(DOWNLOAD, (uintptr_t)target, source, bytes);
 }
 
-#if CUDA_VERSION >= 12080
 struct access {
 	uint64_t start;
 	uint64_t end;
@@ -259,4 +258,3 @@ CUresult batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *si
 	return batch_copy_13000(targets, sources, sizes, count, attributes, firsts, attribute_count,
 				stream);
 }
-#endif

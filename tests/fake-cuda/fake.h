@@ -199,7 +199,6 @@ CUresult mark_poll(struct mark mark);
 
 #define STREAM_ALIVE UINT64_C(0x73747265616d)
 
-#if CUDA_VERSION >= 12080
 /* copy.c. Only cuGetProcAddress() gives them out, as cuda.h declares one or the other. */
 CUresult batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
 			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
@@ -207,6 +206,5 @@ CUresult batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *si
 CUresult batch_copy_13000(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
 			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
 			  CUstream stream);
-#endif
 
 #endif

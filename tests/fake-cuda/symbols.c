@@ -53,10 +53,8 @@ static const struct symbol {
 	SYMBOL(cuMemRelease, 10020),
 	SYMBOL(cuMemSetAccess, 10020),
 	SYMBOL(cuMemUnmap, 10020),
-#if CUDA_VERSION >= 12080
 	{ "cuMemcpyBatchAsync", 13000, batch_copy_13000 },
 	{ "cuMemcpyBatchAsync", 12080, batch_copy_12080 },
-#endif
 	SYMBOL(cuMemcpyDtoDAsync, 3020),
 	SYMBOL(cuMemcpyDtoH, 3020),
 	SYMBOL(cuMemcpyDtoHAsync, 3020),
