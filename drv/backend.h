@@ -38,9 +38,11 @@ struct backend {
 	int (*stream_create)(void *state, uint64_t *stream);
 	int (*stream_destroy)(void *state, uint64_t stream);
 	int (*stream_check)(void *state, uint64_t stream, enum stream_kind *kind);
+	/* 1 when it is idle, 0 when not. A new event cannot tell, as it takes a while to pass. */
+	int (*stream_query)(void *state, uint64_t stream);
 	/*
 	 * The copies are independent, and none is empty or crosses a seam. They come one at a time
-	 * under VRAMP_FALLBACK_NO_BATCH_COPY, which -EOPNOTSUPP for a batch turns on.
+	 * under VRAMP_FALLBACK_NO_BATCH_COPY, which a refused batch of valid copies turns on.
 	 */
 	int (*stream_copy)(void *state, uint64_t stream, enum direction direction,
 			   const struct copy *copies, size_t count);
@@ -53,8 +55,7 @@ struct backend {
 	int (*event_record)(void *state, void *event, uint64_t stream);
 	/* 1 when it has passed, 0 when not yet. */
 	int (*event_query)(void *state, void *event);
-	/* Optional: sleeps until it has passed or the deadline has. Without it events are polled.
-	 */
+	/* Optional, in place of polling: sleeps until it has passed or the deadline has. */
 	void (*event_sleep)(void *state, void *event, uint64_t deadline);
 
 	/* An arena is one range of addresses, mapped a chunk at a time. */

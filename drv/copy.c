@@ -51,22 +51,33 @@ static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, str
 	return count;
 }
 
+static int queue_singly(struct vramp_device *device, uint64_t stream, enum direction direction,
+			const struct copy *copies, size_t count)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = device->backend->stream_copy(device->state, stream, direction, &copies[i], 1);
+	return ret;
+}
+
 static int queue_batch(struct vramp_device *device, uint64_t stream, enum direction direction,
 		       const struct copy *batch, size_t count)
 {
-	const struct backend *backend = device->backend;
-	int ret = 0;
+	int ret;
 
-	if (count > 1 && !(device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)) {
-		ret = backend->stream_copy(device->state, stream, direction, batch, count);
-		if (ret != -EOPNOTSUPP)
-			return ret;
-		/* Some may have been queued, but independent copies can safely run twice. */
+	if (count == 1 || device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)
+		return queue_singly(device, stream, direction, batch, count);
+	ret = device->backend->stream_copy(device->state, stream, direction, batch, count);
+	if (ret != -EOPNOTSUPP && ret != -EINVAL)
+		return ret;
+	/*
+	 * Single copies show whether the batch was refused or one of its copies. Some may have been
+	 * queued already, but independent copies can safely run twice.
+	 */
+	ret = queue_singly(device, stream, direction, batch, count);
+	if (!ret)
 		device_fall_back(device, VRAMP_FALLBACK_NO_BATCH_COPY);
-		ret = 0;
-	}
-	for (size_t i = 0; !ret && i < count; i++)
-		ret = backend->stream_copy(device->state, stream, direction, &batch[i], 1);
 	return ret;
 }
 

@@ -46,9 +46,16 @@ static int drain(struct vramp_device *device, uint64_t stream, uint32_t timeout_
 		return ret;
 	ret = event_wait(device, event, clock_deadline(timeout_ms));
 	event_recycle(device, event);
-	if (ret == -ETIMEDOUT && timeout_ms == VRAMP_NO_WAIT)
-		return fail(EAGAIN, "the stream still has work queued");
 	return ret;
+}
+
+static int check_idle(struct vramp_device *device, uint64_t stream)
+{
+	int idle = device_result(device, device->backend->stream_query(device->state, stream));
+
+	if (idle < 0)
+		return idle;
+	return idle ? 0 : fail(EAGAIN, "the stream still has work queued");
 }
 
 int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms)
@@ -58,6 +65,8 @@ int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t tim
 
 	if (ret || kind == STREAM_CALLER)
 		return ret;
+	if (timeout_ms == VRAMP_NO_WAIT)
+		return check_idle(device, stream);
 	return drain(device, stream, timeout_ms);
 }
 
@@ -68,8 +77,7 @@ static int transfer_now(struct vramp_device *device, enum direction direction,
 	int ret = device_copy(device, device->own_stream, direction, copy, 1, &queued);
 	int waited;
 
-	/* Even a failed copy may be queued in part, and uses the caller's memory until it has run.
-	 */
+	/* Even a failed copy may be queued in part, and use the caller's memory. */
 	waited = drain(device, device->own_stream, 0);
 	if (!waited || waited == -ETIMEDOUT)
 		return waited ? waited : ret;

@@ -75,6 +75,7 @@ int cuda_settle(void *state);
 int cuda_stream_create(void *state, uint64_t *stream);
 int cuda_stream_destroy(void *state, uint64_t stream);
 int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind);
+int cuda_stream_query(void *state, uint64_t stream);
 int cuda_stream_copy(void *state, uint64_t stream, enum direction direction,
 		     const struct copy *copies, size_t count);
 int cuda_stream_call(void *state, uint64_t stream, void (*function)(void *), void *argument);

@@ -229,6 +229,7 @@ const struct backend cuda_backend = {
 	.stream_create = cuda_stream_create,
 	.stream_destroy = cuda_stream_destroy,
 	.stream_check = cuda_stream_check,
+	.stream_query = cuda_stream_query,
 	.stream_copy = cuda_stream_copy,
 	.stream_call = cuda_stream_call,
 	.stream_follow = cuda_stream_follow,

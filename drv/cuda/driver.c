@@ -45,7 +45,6 @@ static int errno_of(int result)
 	case CUDA_ERROR_TENSOR_MEMORY_LEAK:
 	case CUDA_ERROR_MPS_CLIENT_TERMINATED:
 	case CUDA_ERROR_EXTERNAL_DEVICE:
-	case CUDA_ERROR_UNKNOWN:
 		return EIO;
 	default:
 		return EINVAL;
@@ -84,6 +83,10 @@ static const char *remedy_for(CUresult result)
 		return "check CUDA_VISIBLE_DEVICES, and in a container that it was given a GPU";
 	case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
 		return "reboot, so that the kernel module is the library's version";
+	case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
+		return "take CUDA's compat folder out of the library path";
+	case CUDA_ERROR_SYSTEM_NOT_READY:
+		return "check that nvidia-fabricmanager is running";
 	case CUDA_ERROR_NOT_INITIALIZED:
 		return "after a fork, CUDA needs an exec";
 	default:

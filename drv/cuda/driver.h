@@ -30,7 +30,9 @@
 	X(ThreadExchangeStreamCaptureMode, 10010)                                                  \
 	X(StreamCreate, 2000)                                                                      \
 	X(StreamDestroy, 4000)                                                                     \
+	X(StreamGetCtx, 9020)                                                                      \
 	X(StreamIsCapturing, 10000)                                                                \
+	X(StreamQuery, 2000)                                                                       \
 	X(StreamWaitEvent, 3020)                                                                   \
 	X(LaunchHostFunc, 10000)                                                                   \
 	X(EventCreate, 2000)                                                                       \

@@ -125,7 +125,7 @@ int cuda_deallocate(void *state, uint64_t address)
 int cuda_pin(void *state, uint64_t address, uint64_t bytes)
 {
 	return CUDA_RUN(state, MemHostRegister, pointer_to(address), bytes,
-			CU_MEMHOSTREGISTER_PORTABLE);
+			CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
 }
 
 int cuda_unpin(void *state, uint64_t address)

@@ -42,6 +42,20 @@ int cuda_stream_destroy(void *state, uint64_t stream)
 	return CUDA_RUN(state, StreamDestroy, pointer_to(stream));
 }
 
+/* Another GPU's stream could wait for our events, and fail only when its own fence is due. */
+static int check_context(struct cuda *cuda, uint64_t stream)
+{
+	CUcontext context = NULL;
+	int ret = CUDA_CALL(&cuda->driver, StreamGetCtx, pointer_to(stream), &context);
+
+	if (!ret && context != cuda->context)
+		return fail(EINVAL,
+			    "the stream belongs to another GPU or context: use one of the primary "
+			    "context of cuda:%d",
+			    cuda->device);
+	return ret;
+}
+
 int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind)
 {
 	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -58,7 +72,28 @@ int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind)
 	if (!ret && status != CU_STREAM_CAPTURE_STATUS_NONE)
 		ret = fail(EPERM, "the stream is being captured into a CUDA graph: pin the pages "
 				  "before the capture begins");
+	if (!ret && !is_default(stream))
+		ret = check_context(cuda, stream);
 	return cuda_leave(cuda, ret);
+}
+
+static int answer(const struct cuda_driver *driver, const char *query, CUresult result)
+{
+	if (result == CUDA_ERROR_NOT_READY)
+		return 0;
+	return result ? cuda_error(driver, query, result) : 1;
+}
+
+int cuda_stream_query(void *state, uint64_t stream)
+{
+	struct cuda *cuda = state;
+	CUstreamCaptureMode mode;
+	int ret = cuda_enter_relaxed(cuda, &mode);
+
+	if (ret)
+		return ret;
+	ret = answer(&cuda->driver, "cuStreamQuery", cuda->driver.StreamQuery(pointer_to(stream)));
+	return cuda_leave_relaxed(cuda, mode, ret);
 }
 
 static int copy_one(const struct cuda_driver *driver, CUstream stream, enum direction direction,
@@ -166,13 +201,10 @@ int cuda_event_query(void *state, void *event)
 {
 	struct cuda *cuda = state;
 	CUstreamCaptureMode mode;
-	CUresult result;
 	int ret = cuda_enter_relaxed(cuda, &mode);
 
 	if (ret)
 		return ret;
-	result = cuda->driver.EventQuery(event);
-	if (result != CUDA_ERROR_NOT_READY)
-		ret = result ? cuda_error(&cuda->driver, "cuEventQuery", result) : 1;
+	ret = answer(&cuda->driver, "cuEventQuery", cuda->driver.EventQuery(event));
 	return cuda_leave_relaxed(cuda, mode, ret);
 }

@@ -167,6 +167,14 @@ static int host_stream_check(void *state, uint64_t stream, enum stream_kind *kin
 	return find_queue(state, stream, &queue);
 }
 
+static int host_stream_query(void *state, uint64_t stream)
+{
+	struct host_queue *queue;
+	int ret = find_queue(state, stream, &queue);
+
+	return ret ? ret : host_mark_passed(host_queue_mark(queue));
+}
+
 static int host_stream_copy(void *state, uint64_t stream, enum direction direction,
 			    const struct copy *copies, size_t count)
 {
@@ -268,6 +276,7 @@ const struct backend host_backend = {
 	.stream_create = host_stream_create,
 	.stream_destroy = host_stream_destroy,
 	.stream_check = host_stream_check,
+	.stream_query = host_stream_query,
 	.stream_copy = host_stream_copy,
 	.stream_call = host_stream_call,
 	.stream_follow = host_stream_follow,

@@ -89,6 +89,23 @@ static void count_call(const char *name, unsigned int flags)
 	}
 }
 
+static bool is_sticky(CUresult error)
+{
+	switch (error) {
+	case CUDA_ERROR_ECC_UNCORRECTABLE:
+	case CUDA_ERROR_CONTAINED:
+	case CUDA_ERROR_ILLEGAL_ADDRESS:
+	case CUDA_ERROR_LAUNCH_TIMEOUT:
+	case CUDA_ERROR_HARDWARE_STACK_ERROR ... CUDA_ERROR_LAUNCH_FAILED:
+	case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+	case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+	case CUDA_ERROR_EXTERNAL_DEVICE:
+		return true;
+	default:
+		return false;
+	}
+}
+
 static CUresult inject(const char *name, unsigned int flags)
 {
 	bool meant = *order.name ? !strcmp(order.name, name) : !(flags & THREAD_ONLY);
@@ -102,7 +119,7 @@ static CUresult inject(const char *name, unsigned int flags)
 		order.error = CUDA_SUCCESS;
 	}
 	fake.stats.failures++;
-	if (error == CUDA_ERROR_ILLEGAL_ADDRESS)
+	if (is_sticky(error))
 		engine_crash(error);
 	return error;
 }

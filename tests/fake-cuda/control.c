@@ -224,6 +224,15 @@ static void compute(uint64_t stream, uint64_t ns)
 	pthread_mutex_unlock(&fake.lock);
 }
 
+static uint64_t wait_until(uint64_t ns)
+{
+	pthread_mutex_lock(&fake.lock);
+	fake.host_ns = max_u64(fake.host_ns, model_start + ns);
+	ns = fake.host_ns - model_start;
+	pthread_mutex_unlock(&fake.lock);
+	return ns;
+}
+
 static void begin_capture(uint64_t handle)
 {
 	CUstream stream = lock_stream(handle);
@@ -260,6 +269,7 @@ __attribute__((visibility("default"))) const struct fake_cuda fake_cuda_control 
 	.hold_copies = hold_copies,
 	.run = run,
 	.compute = compute,
+	.wait_until = wait_until,
 	.begin_capture = begin_capture,
 	.end_capture = end_capture,
 };

@@ -24,8 +24,9 @@
 
 #define FAKE_CUDA_POISON 0xa5
 
-/* The driver's own codes. ILLEGAL_ADDRESS is sticky: queued work is dropped, and every later call
- * fails.
+/*
+ * The driver's own codes. ILLEGAL_ADDRESS is sticky: queued work is dropped, and every later call
+ * fails. The library gets round INVALID_VALUE and NOT_SUPPORTED from a batch, by single copies.
  */
 enum fake_cuda_error {
 	FAKE_CUDA_INVALID_VALUE = 1,
@@ -125,12 +126,13 @@ struct fake_cuda {
 	void (*hold_stream)(uint64_t stream, bool held);
 	/* Stops every stream at its next copy of these kinds. 0 lets them all go on. */
 	void (*hold_copies)(unsigned int kinds);
-	/* Blocks until all the work that is not held up has run. No host function may be blocked.
-	 */
+	/* Blocks until all that is not held up has run. No host function may be blocked. */
 	void (*run)(void);
 
 	/* Queues a kernel that takes so long on the model's clock. */
 	void (*compute)(uint64_t stream, uint64_t ns);
+	/* Moves the host's time on the model's clock up to `ns`, and gives what it is then. */
+	uint64_t (*wait_until)(uint64_t ns);
 
 	/* A capture in the global mode. Ending it says whether it is still valid and is empty. */
 	void (*begin_capture)(uint64_t stream);

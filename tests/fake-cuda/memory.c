@@ -2,6 +2,7 @@
 /* Device addresses are mapped with no access, and their bytes are kept elsewhere. */
 #include <inttypes.h>
 #include <search.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "tests/fake-cuda/fake.h"
@@ -218,6 +219,27 @@ CUresult cuMemFreeHost(void *memory)
 	return call.error;
 }
 
+static bool is_writable(uint64_t address, uint64_t bytes)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	uint64_t wanted_end = address + bytes;
+	size_t capacity = 0;
+	char *line = NULL;
+
+	if (!maps)
+		violation("cannot read /proc/self/maps: %m");
+	while (address < wanted_end && getline(&line, &capacity, maps) > 0) {
+		char *rest;
+		uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+
+		if (start <= address && address < end && !strncmp(rest, " rw", strlen(" rw")))
+			address = end;
+	}
+	free(line);
+	fclose(maps);
+	return address >= wanted_end;
+}
+
 CUresult cuMemHostRegister(void *memory, size_t bytes, unsigned int flags)
 {
 	const struct fake_cuda_config *config = &fake.config;
@@ -227,6 +249,8 @@ CUresult cuMemHostRegister(void *memory, size_t bytes, unsigned int flags)
 		return CUDA_ERROR_INVALID_VALUE;
 	if (is_known_memory((uintptr_t)memory, bytes))
 		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+	if (!is_writable((uintptr_t)memory, bytes))
+		return CUDA_ERROR_INVALID_VALUE;
 	if ((config->largest_registration && bytes > config->largest_registration) ||
 	    (config->most_registered && fake.stats.pinned_bytes + bytes > config->most_registered))
 		return CUDA_ERROR_OUT_OF_MEMORY;

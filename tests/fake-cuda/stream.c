@@ -136,6 +136,13 @@ CUresult cuStreamDestroy(CUstream stream)
 	return call.error;
 }
 
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+	ENTER("cuStreamGetCtx", CONTEXT);
+	*context = stream_of(stream)->context;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
 	ENTER("cuStreamIsCapturing", CONTEXT);

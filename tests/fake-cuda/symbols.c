@@ -62,6 +62,8 @@ static const struct symbol {
 	SYMBOL(cuMemcpyHtoDAsync, 3020),
 	SYMBOL(cuStreamCreate, 2000),
 	SYMBOL(cuStreamDestroy, 4000),
+	{ "cuStreamGetCtx", 12050, NULL },
+	SYMBOL(cuStreamGetCtx, 9020),
 	SYMBOL(cuStreamIsCapturing, 10000),
 	SYMBOL(cuStreamQuery, 2000),
 	SYMBOL(cuStreamSynchronize, 2000),
