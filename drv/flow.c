@@ -5,9 +5,14 @@
 
 #include "drv/pipeline-private.h"
 
-/* Bounds the reads that need no staging, and with it how long an urgent one queues at the disk. */
-#define FILLING_LIMIT (32 * MIB)
-#define URGENT_EXTRA_BYTES (16 * MIB)
+/*
+ * Disks end reads in bursts. If all the staging landed at once and went up behind one fence, disk
+ * and link would take turns; so at most half is filling, and a fence covers about an eighth.
+ */
+#define FILLING_SHARE 2
+#define FENCE_SHARE 8
+/* Bounds the reads that skip staging, and with it how long an urgent one queues at the disk. */
+#define IN_PLACE_LIMIT (32 * MIB)
 #define URGENT_PIECES 32
 /* Arranging this much costs less than handing it to another thread. */
 #define INLINE_BYTES (64 * KIB)
@@ -69,13 +74,13 @@ void flow_close(struct pipeline *pipeline)
 	staging_close(&pipeline->staging);
 }
 
-int flow_resize(struct pipeline *pipeline, uint64_t staging_bytes)
+int flow_resize(struct pipeline *pipeline, uint64_t bytes)
 {
 	struct error error;
 
 	/* A registration would keep the old pages, and go on reading into them. */
 	reader_set_buffers(&pipeline->reader, NULL, 0);
-	error_save(&error, staging_resize(&pipeline->staging, staging_bytes));
+	error_save(&error, staging_resize(&pipeline->staging, bytes));
 	register_slots(pipeline);
 	return error_restore(&error);
 }
@@ -164,10 +169,19 @@ static struct piece *cut_staged(struct pipeline *pipeline, struct load *load)
 	return piece;
 }
 
-static bool may_start(const struct pipeline *pipeline, bool urgent)
+static bool may_start(const struct pipeline *pipeline, const struct load *load)
 {
-	return pipeline->busy_count < PIECE_COUNT - (urgent ? 0 : URGENT_PIECES) &&
-	       pipeline->filling_bytes < FILLING_LIMIT + (urgent ? URGENT_EXTRA_BYTES : 0);
+	bool staged = !load_skips_staging(load);
+	uint64_t limit =
+		staged ? staging_bytes(&pipeline->staging) / FILLING_SHARE : IN_PLACE_LIMIT;
+
+	return pipeline->busy_count < PIECE_COUNT - (load->urgent ? 0 : URGENT_PIECES) &&
+	       pipeline->filling_bytes[load->urgent][staged] < limit;
+}
+
+static uint64_t *filling_bytes(struct pipeline *pipeline, const struct piece *piece)
+{
+	return &pipeline->filling_bytes[piece->read.urgent][piece->slot != NULL];
 }
 
 static struct piece *cut_next(struct pipeline *pipeline, bool *waits)
@@ -177,7 +191,7 @@ static struct piece *cut_next(struct pipeline *pipeline, bool *waits)
 
 	pthread_mutex_lock(&pipeline->lock);
 	load = pipeline->waiting[true].first ?: pipeline->waiting[false].first;
-	if (load && may_start(pipeline, load->urgent))
+	if (load && may_start(pipeline, load))
 		piece = load_skips_staging(load) ? cut_in_place(pipeline, load)
 						 : cut_staged(pipeline, load);
 	pthread_mutex_unlock(&pipeline->lock);
@@ -201,7 +215,7 @@ bool flow_start(struct pipeline *pipeline)
 	bool waits;
 
 	while ((piece = cut_next(pipeline, &waits))) {
-		pipeline->filling_bytes += piece_bytes(piece);
+		*filling_bytes(pipeline, piece) += piece_bytes(piece);
 		if (piece->read.file)
 			reader_submit(&pipeline->reader, &piece->read);
 		else
@@ -301,23 +315,29 @@ static void end_parts(struct pipeline *pipeline, struct piece *piece, uint64_t f
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
-static void upload_landed(struct pipeline *pipeline)
+static void upload_batch(struct pipeline *pipeline)
 {
+	uint64_t limit = staging_bytes(&pipeline->staging) / FENCE_SHARE;
+	struct job_queue batch = { 0 };
 	uint64_t fence = 0;
 	size_t count = 0;
 	struct job *job;
 	int status = 0;
 
-	for (job = pipeline->landed.first; job; job = job->next)
+	for (uint64_t held = 0; held < limit && (job = job_pop(&pipeline->landed));) {
 		count += list_uploads(piece_of(job), pipeline->copies + count);
+		if (piece_of(job)->staging_is_read)
+			held += piece_bytes(piece_of(job));
+		job_push(&batch, job);
+	}
 	if (count)
 		status = lane_copy(pipeline->uploads, COPY_UPLOAD, pipeline->copies, count, &fence);
 
-	while ((job = job_pop(&pipeline->landed))) {
+	while ((job = job_pop(&batch))) {
 		struct piece *piece = piece_of(job);
 
 		end_parts(pipeline, piece, fence, status);
-		pipeline->filling_bytes -= piece_bytes(piece);
+		*filling_bytes(pipeline, piece) -= piece_bytes(piece);
 		piece->fence = fence;
 		if (piece->staging_is_read)
 			job_push(&pipeline->uploading, job);
@@ -334,6 +354,7 @@ bool flow_land(struct pipeline *pipeline, bool *again)
 	crew_collect(pipeline->arrangers, &pipeline->landed);
 	if (!pipeline->landed.first)
 		return false;
-	upload_landed(pipeline);
+	while (pipeline->landed.first)
+		upload_batch(pipeline);
 	return true;
 }

@@ -54,8 +54,9 @@ struct pipeline {
 	struct job_queue uploading; /* pieces whose staging waits for their fence */
 	struct piece *spare_pieces[PIECE_COUNT];
 	size_t spare_count;
-	size_t busy_count;	/* with `spare_count`, how many of `pieces` have ever been used */
-	uint64_t filling_bytes; /* of the pieces that are cut and not yet uploaded */
+	size_t busy_count; /* with `spare_count`, how many of `pieces` have ever been used */
+	/* Of the pieces that are cut and not yet uploaded: by urgency, then by use of staging. */
+	uint64_t filling_bytes[2][2];
 	/* Most of these two is never touched, and so takes no memory. */
 	struct copy copies[PIECE_COUNT * PIECE_MAX_PARTS];
 	struct piece pieces[PIECE_COUNT];
@@ -75,7 +76,7 @@ bool flow_start(struct pipeline *pipeline);
 bool flow_land(struct pipeline *pipeline, bool *again);
 bool flow_is_idle(const struct pipeline *pipeline);
 /* It is idle. */
-int flow_resize(struct pipeline *pipeline, uint64_t staging_bytes);
+int flow_resize(struct pipeline *pipeline, uint64_t bytes);
 
 void *worker_run(void *pipeline);
 /* The owner's logger, for as long as the owner is there. */

@@ -42,6 +42,11 @@ int staging_resize(struct staging *staging, uint64_t bytes);
 
 bool staging_is_pinned(const struct staging *staging);
 
+static inline uint64_t staging_bytes(const struct staging *staging)
+{
+	return staging->slot_count * staging->slot_bytes;
+}
+
 /* A slot with `bytes` or more unused, or NULL. The last few are only for urgent pieces. */
 struct slot *staging_find(struct staging *staging, uint64_t bytes, bool urgent);
 /* Takes the first unused bytes, perhaps none, of the slot just found. */

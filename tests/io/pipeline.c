@@ -148,6 +148,17 @@ static void reads_overlap_uploads_and_leave_staging_for_urgent_loads(void **stat
 	expect_run(rig, &urgent);
 }
 
+/* However the reads bunch up, staging comes back a part at a time, so the disk is never idle. */
+static void a_fence_covers_an_eighth_of_the_staging(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_open(rig, 2 * MIB);
+	source_chill(&rig->source, 0, 0);
+	rig_load_source(rig);
+	assert_true(lane_newest(rig->lane) >= RIG_SOURCE_BYTES / (2 * MIB / 8));
+}
+
 static void poll_runs_until_it_has_had_enough(void **state)
 {
 	struct rig *rig = *state;
@@ -309,6 +320,7 @@ int main(void)
 		rig_test(small_gaps_are_read_through_and_large_ones_are_not),
 		rig_test(urgent_loads_go_first_and_are_never_dropped),
 		rig_tests_of_both_readers(reads_overlap_uploads_and_leave_staging_for_urgent_loads),
+		rig_tests_of_both_readers(a_fence_covers_an_eighth_of_the_staging),
 		rig_test(poll_runs_until_it_has_had_enough),
 		rig_tests_of_both_readers(no_thread_of_ours_takes_signals),
 		rig_tests_of_both_readers(staging_is_resized_under_load),
