@@ -7,9 +7,12 @@
 #include <vramp/common.h>
 #include <vramp/device.h>
 #include <vramp/file.h>
+#include <vramp/graph.h>
 #include <vramp/lease.h>
 #include <vramp/packing.h>
 #include <vramp/page.h>
+#include <vramp/peak.h>
+#include <vramp/plan.h>
 #include <vramp/pool.h>
 #include <vramp/replay.h>
 
