@@ -10,6 +10,7 @@
 COMMAND(bench)
 
 /* Choosing a policy */
+COMMAND(replay)
 
 /* Planning memory */
 

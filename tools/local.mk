@@ -27,6 +27,20 @@ tools_vramp_SOURCES += tools/bench/link_cuda.c
 endif
 
 # Choosing a policy
+tools_vramp_SOURCES += \
+	tools/replay.c \
+	tools/replay/csv.c \
+	tools/replay/curve.c \
+	tools/replay/format.h \
+	tools/replay/list.c \
+	tools/replay/mooncake.c \
+	tools/replay/numbering.c tools/replay/numbering.h \
+	tools/replay/oracle_general.c \
+	tools/replay/reader.c tools/replay/reader.h \
+	tools/replay/report.c \
+	tools/replay/route.c \
+	tools/replay/spool.c tools/replay/spool.h \
+	tools/replay/study.c tools/replay/study.h
 
 # Planning memory
 

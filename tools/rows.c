@@ -5,6 +5,8 @@
 #include <strings.h>
 
 #define SEPARATORS ",;\t"
+/* Lines above the header, besides comments and blank ones. */
+#define MOST_TITLES 1000
 /* A row of nothing but separators has this many cells, and as many NULs. */
 #define ROW_CAPACITY (INPUT_LINE_MAX + 2)
 
@@ -79,7 +81,7 @@ struct header {
 	size_t place[ROWS_MAX_COLUMNS];
 };
 
-static const char *name_in(const struct column *column, const char *cell)
+const char *column_name(const struct column *column, const char *cell)
 {
 	for (size_t i = 0; i < ROWS_MAX_NAMES && column->names[i]; i++) {
 		if (!strcasecmp(column->names[i], cell))
@@ -95,7 +97,7 @@ static void match_columns(const struct rows *rows, const struct column *columns,
 	for (size_t column = 0; column < count; column++) {
 		for (size_t cell = 0; cell < rows->filled; cell++) {
 			const char *name =
-				name_in(&columns[column], rows->text + rows->cells[cell]);
+				column_name(&columns[column], rows->text + rows->cells[cell]);
 
 			if (!name)
 				continue;
@@ -127,13 +129,14 @@ static bool is_better(const struct header *header, const struct header *best)
 static void search_lines(struct rows *rows, const struct column *columns, size_t count,
 			 bool comments, struct header *best)
 {
-	size_t bytes;
+	size_t bytes, titles = 0;
 	const char *text = input_peek(rows->input, &bytes);
 
 	for (uint64_t line = rows->input->line + 1; *text && !is_header(best); line++) {
 		size_t length = strcspn(text, "\r\n");
 
-		if (length > INPUT_LINE_MAX)
+		titles += length && *text != '#';
+		if (length > INPUT_LINE_MAX || titles > MOST_TITLES + 1)
 			return;
 		for (const char *separator = SEPARATORS; *separator; separator++) {
 			struct header header = { .line = line, .separator = *separator };
@@ -162,7 +165,7 @@ static struct header find_header(struct rows *rows, const struct column *columns
 	return best;
 }
 
-bool rows_have_header(struct input *input, const struct column *columns, size_t count)
+size_t rows_header_width(struct input *input, const struct column *columns, size_t count)
 {
 	struct header header;
 	struct rows rows;
@@ -170,7 +173,7 @@ bool rows_have_header(struct input *input, const struct column *columns, size_t 
 	rows_init(&rows, input);
 	header = find_header(&rows, columns, count);
 	rows_close(&rows);
-	return is_header(&header);
+	return is_header(&header) ? header.width : 0;
 }
 
 int rows_open(struct rows *rows, struct input *input, const struct column *columns, size_t count)

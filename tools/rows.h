@@ -51,8 +51,19 @@ struct rows {
 	bool complete;
 };
 
-/* Whether a row in view of input_peek() names every required column. Takes and prints nothing. */
-bool rows_have_header(struct input *input, const struct column *columns, size_t count);
+/* Which of the column's names the cell is, or NULL. */
+const char *column_name(const struct column *column, const char *cell);
+
+/*
+ * The number of cells in the first row in view of input_peek() that names every required column,
+ * or 0. Takes and prints nothing.
+ */
+size_t rows_header_width(struct input *input, const struct column *columns, size_t count);
+
+static inline bool rows_have_header(struct input *input, const struct column *columns, size_t count)
+{
+	return rows_header_width(input, columns, count);
+}
 
 /*
  * Call input_expect_text() first, and rows_close() whatever this returns: 0, or EXIT_FAILURE

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads a trace of any known format once, front to back, as batches of requests. */
+#ifndef TOOLS_REPLAY_READER_H
+#define TOOLS_REPLAY_READER_H
+
+#include <stdbool.h>
+#include <vramp/replay.h>
+
+#define BATCH_REQUESTS 16384
+
+enum phase {
+	PHASE_PREFILL,
+	PHASE_DECODE,
+	PHASE_ALL
+};
+
+struct reader_options {
+	const char *path;
+	const struct format *format; /* or NULL, to go by the content */
+	const char *key_column;
+	const char *size_column;
+	uint64_t page_bytes; /* if set, in place of the trace's sizes */
+	enum phase phase;
+	bool no_hints;
+	bool needs_sizes;
+};
+
+struct trace_summary {
+	const char *name;
+	const char *format;
+	uint64_t requests;
+	uint32_t pages;
+	bool sized;
+	uint64_t bytes;	       /* of all pages, each at its largest */
+	uint64_t padded_bytes; /* the same, as a cache holds them */
+	uint64_t smallest;     /* these three are of padded sizes */
+	uint64_t largest;
+	uint64_t common_divisor;
+};
+
+/* Returns an exit status. */
+typedef int (*batch_fn)(void *context, const struct vramp_request *requests, size_t count);
+
+/* Returns an exit status. A trace with no requests is a failure. */
+int read_trace(const struct reader_options *options, batch_fn take, void *context,
+	       struct trace_summary *summary);
+
+/* NULL if there is none of that name. */
+const struct format *format_named(const char *name);
+
+#endif
