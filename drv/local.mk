@@ -6,6 +6,7 @@ library_sources += \
 	drv/copy.c \
 	drv/device.c drv/device.h drv/device-private.h \
 	drv/event.c \
+	drv/host/dma.c drv/host/dma.h \
 	drv/host/host.c \
 	drv/host/queue.c drv/host/queue.h \
 	drv/lane.c drv/lane.h \

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "drv/backend.h"
+#include "drv/host/dma.h"
 #include "drv/host/queue.h"
 #include "drv/mapping.h"
 

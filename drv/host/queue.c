@@ -3,13 +3,13 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/thread.h"
-#include "drv/mapping.h"
+#include "drv/host/dma.h"
 
 #define FIRST_CAPACITY 1024
 #define NOBODY UINT64_MAX
@@ -52,11 +52,6 @@ struct host_queue {
 		awaited; /* the lowest mark that a thread sleeps on; written under `lock` */
 	_Atomic uint64_t done;
 };
-
-void host_copy_now(const struct copy *copy)
-{
-	memcpy(pointer_to(copy->target), pointer_to(copy->source), copy->bytes);
-}
 
 static void run_task(struct host_queue *queue, const struct task *task)
 {

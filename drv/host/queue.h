@@ -28,6 +28,4 @@ bool host_mark_passed(struct host_mark mark);
 /* Blocks. False if the deadline came first. */
 bool host_mark_wait(struct host_mark mark, uint64_t deadline);
 
-void host_copy_now(const struct copy *copy);
-
 #endif

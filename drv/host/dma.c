@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A real link writes past the CPU's caches, and so do these copies. memcpy() does that only for
+ * many megabytes at once; below that it first reads every line that it overwrites.
+ */
+#include "drv/host/dma.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "drv/mapping.h"
+
+/* The sanitizers cannot see streaming stores. */
+#if defined(__SSE2__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#include <emmintrin.h>
+
+#define LINE 64
+#define SMALLEST_STREAMED (32 * KIB)
+#define READ_AHEAD KIB
+
+static void copy_bytes(char *target, const char *source, uint64_t bytes)
+{
+	uint64_t done = -(uintptr_t)target % LINE;
+
+	if (bytes < SMALLEST_STREAMED) {
+		memcpy(target, source, bytes);
+		return;
+	}
+	memcpy(target, source, done);
+	for (; bytes - done >= LINE; done += LINE) {
+		const __m128i *from = (const void *)(source + done);
+		__m128i *to = (void *)(target + done);
+
+		__builtin_prefetch(pointer_to((uintptr_t)from + READ_AHEAD));
+#pragma GCC unroll 4
+		for (size_t i = 0; i < LINE / sizeof(*to); i++)
+			_mm_stream_si128(to + i, _mm_loadu_si128(from + i));
+	}
+	memcpy(target + done, source + done, bytes - done);
+	/* Nothing else orders them before the store that says that the copy is done. */
+	_mm_sfence();
+}
+#else
+#define copy_bytes memcpy
+#endif
+
+void host_copy_now(const struct copy *copy)
+{
+	copy_bytes(pointer_to(copy->target), pointer_to(copy->source), copy->bytes);
+}
