@@ -1,1 +1,17 @@
 # SPDX-License-Identifier: MIT
+
+library_sources += \
+	lib/cache/budget.c \
+	lib/cache/cache.c lib/cache/cache.h \
+	lib/cache/explain.c \
+	lib/cache/fence.c \
+	lib/cache/keys.c lib/cache/keys.h \
+	lib/cache/lease.c lib/cache/lease.h \
+	lib/cache/load.c lib/cache/load.h \
+	lib/cache/order.c lib/cache/order.h \
+	lib/cache/page.c lib/cache/page.h \
+	lib/cache/pin.c lib/cache/pin.h \
+	lib/cache/pool.c lib/cache/pool.h \
+	lib/cache/request.c lib/cache/request.h \
+	lib/cache/residency.c \
+	lib/cache/source.c lib/cache/source.h

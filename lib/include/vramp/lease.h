@@ -52,7 +52,7 @@ struct vramp_pin_options {
 	uint32_t size;
 	uint32_t tier;	   /* enum vramp_tier */
 	const char *owner; /* pins are counted for each owner */
-	uint64_t stream;   /* for unpinning from the device: the work that the pages must outlast */
+	uint64_t stream;   /* for unpinning: the work that the pages must outlast */
 	uint32_t timeout_ms;
 	uint32_t reserved;
 };

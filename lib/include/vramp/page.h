@@ -44,7 +44,10 @@ VRAMP_API int vramp_define(struct vramp_cache *cache, struct vramp_key key,
  */
 VRAMP_API int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);
 
-/* Drops the bytes of every page that is not in use, from both tiers. Definitions stay. */
+/*
+ * Drops the bytes of every page that is not in use, from both tiers. Definitions stay. It blocks
+ * for prefetches that are under way, but not for the work of released leases, whose pages stay.
+ */
 VRAMP_API int vramp_clear(struct vramp_cache *cache);
 
 /* What vramp_lookup() says of a key. 0 is a page that is only in its source. */

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The cache carries out what its two tiers decide. `lock` guards every field that can change, and
+ * the functions that the files of lib/cache share are called with it held, unless they say not.
+ */
+#ifndef CACHE_CACHE_H
+#define CACHE_CACHE_H
+
+#include <pthread.h>
+#include <sys/queue.h>
+#include <vramp/cache.h>
+#include <vramp/page.h>
+
+#include "base/log.h"
+#include "cache/keys.h"
+#include "core/tier.h"
+#include "drv/pipeline.h"
+#include "drv/region.h"
+
+/* The tiers count in these. */
+#define UNIT ((uint64_t)VRAMP_PAGE_ALIGNMENT)
+#define TIER_COUNT 2
+
+TAILQ_HEAD(request_list, request);
+TAILQ_HEAD(lease_list, lease);
+TAILQ_HEAD(load_list, page_load);
+
+/* A tier, its memory and those who want it. */
+struct level {
+	struct tier tier;
+	struct region *region; /* for the thread that set `resizing` */
+	uint64_t budget;       /* in bytes, or VRAMP_NO_LIMIT */
+	uint64_t defined;      /* in units, as are the next two: what all pages would take */
+	uint64_t pinned;
+	uint64_t fixed; /* in zone 0: pins and reservations */
+	bool shrinking; /* so its size says nothing of what will fit */
+	struct request_list waiters;
+};
+
+struct vramp_cache {
+	struct vramp_device *device;
+	struct lane *lane;
+	struct pipeline *pipeline;
+	struct logger logger;
+	char name[64];
+	uint32_t timeout_ms;
+	bool follows_order;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed; /* a hold or load ended, or a waiter or budget changed */
+
+	struct level levels[TIER_COUNT];
+	uint64_t staging_bytes;
+	bool resizing;
+
+	struct key_table keys;
+	struct page *pages;
+	size_t page_capacity;
+	uint32_t forgotten; /* pages that only wait for their last hold, linked by `position` */
+
+	struct lease **leases;
+	size_t lease_count, lease_capacity;
+	uint64_t lease_serial;
+	struct lease_list live_leases; /* oldest first */
+	struct lease_list spare_leases;
+	struct fence_queue *fence_queues; /* one for each stream with a released lease */
+	size_t fence_queue_count, fence_queue_capacity;
+	LIST_HEAD(, pin_owner) pin_owners;
+
+	struct request_list loading; /* those that hold their pages and wait for the bytes */
+	struct load_list loads;
+	struct load_list settling; /* finished, but the lane may still use their host slots */
+	size_t load_count;
+	uint64_t loading_bytes;
+	struct demotions *demotions; /* set while a shrink evicts */
+
+	struct order *order;
+	struct pool **pools; /* by zone */
+	size_t pool_capacity;
+	uint16_t pool_serial;
+
+	struct vramp_stats counters; /* those that no other part keeps */
+};
+
+static inline struct tier *device_tier(struct vramp_cache *cache)
+{
+	return &cache->levels[VRAMP_TIER_DEVICE].tier;
+}
+
+static inline struct tier *host_tier(struct vramp_cache *cache)
+{
+	return &cache->levels[VRAMP_TIER_HOST].tier;
+}
+
+static inline const char *tier_name(enum vramp_tier tier)
+{
+	return tier == VRAMP_TIER_DEVICE ? "device" : "host";
+}
+
+/* cache.c */
+/* Takes the lock, unless the cache is NULL, belongs to the parent process or has failed. */
+int cache_enter(struct vramp_cache *cache);
+/* The same, but a failed device is no obstacle. */
+int cache_enter_failed(struct vramp_cache *cache);
+/* Drops the lock and returns `result`. */
+int cache_leave(struct vramp_cache *cache, int result);
+int check_tier(uint32_t tier);
+uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms);
+/* Drops the lock until something may have changed. `round` starts at 0 and paces the polling. */
+void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *round);
+/* Ends the holds whose fences have passed. */
+void cache_settle(struct vramp_cache *cache);
+
+/* budget.c */
+/* Without the lock. The first budget of a tier, whose region is open. */
+int budget_open(struct vramp_cache *cache, enum vramp_tier tier, uint64_t bytes);
+uint64_t budget_staging(uint64_t host_budget);
+/* The least host budget whose tier has this many bytes. */
+uint64_t budget_for_host_tier(uint64_t bytes);
+/* Grows each tier with no limit until that many more units fit. May drop the lock. */
+int budget_cover(struct vramp_cache *cache, const uint64_t units[TIER_COUNT]);
+/* The device tier's `evicted` callback. */
+void budget_note_eviction(void *cache, uint32_t page);
+
+/* explain.c */
+#define PAGE_NAME_MAX 200
+const char *explain_page(struct vramp_cache *cache, uint32_t page, char name[PAGE_NAME_MAX]);
+/* Each sets the message and returns the error. */
+int explain_unknown(struct vramp_key key);
+int explain_never_fits(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
+		       size_t count);
+/* Adds who holds the tier's pages, or just that one, to the message. */
+void explain_holders(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page);
+
+#endif

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+#include "cache/lease.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <vramp/pool.h>
+
+#include "base/abi.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "cache/order.h"
+#include "cache/page.h"
+#include "cache/pool.h"
+#include "cache/request.h"
+
+/* A handle is a serial number above the record's index plus one. */
+#define INDEX_BITS 24
+#define INDEX_MASK ((UINT64_C(1) << INDEX_BITS) - 1)
+/* A spare record keeps an array of up to this many pages. */
+#define MOST_SPARE_PAGES 65536
+
+void leases_init(struct vramp_cache *cache)
+{
+	/* Serials start at a point of this cache's own, so that another's leases do not match. */
+	uint64_t identity[] = { (uintptr_t)cache, clock_now() };
+
+	cache->lease_serial = vramp_key_from(identity, sizeof(identity)).low;
+	TAILQ_INIT(&cache->live_leases);
+	TAILQ_INIT(&cache->spare_leases);
+}
+
+void leases_destroy(struct vramp_cache *cache)
+{
+	for (size_t i = 0; i < cache->lease_count; i++) {
+		free(cache->leases[i]->pages);
+		free(cache->leases[i]->streams);
+		free(cache->leases[i]);
+	}
+	free((void *)cache->leases);
+	free(cache->fence_queues);
+}
+
+int check_owner(const char *owner)
+{
+	if (owner && strnlen(owner, VRAMP_OWNER_MAX + 1) > VRAMP_OWNER_MAX)
+		return fail(EINVAL, "an owner's name has at most %d bytes", VRAMP_OWNER_MAX);
+	return 0;
+}
+
+static int add_spare(struct vramp_cache *cache)
+{
+	struct lease *lease;
+	int ret;
+
+	if (cache->lease_count == INDEX_MASK)
+		return fail(EMFILE, "%zu leases are held: release some", cache->lease_count);
+	ret = array_reserve(cache->leases, cache->lease_capacity, cache->lease_count + 1);
+	if (ret)
+		return ret;
+	lease = calloc(1, sizeof(*lease));
+	if (!lease)
+		return fail_no_memory();
+	lease->index = cache->lease_count;
+	cache->leases[cache->lease_count++] = lease;
+	TAILQ_INSERT_HEAD(&cache->spare_leases, lease, link);
+	return 0;
+}
+
+int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, const char *owner,
+	      struct lease **result)
+{
+	int ret = TAILQ_EMPTY(&cache->spare_leases) ? add_spare(cache) : 0;
+	struct lease *lease = TAILQ_FIRST(&cache->spare_leases);
+
+	if (!ret)
+		ret = array_reserve(lease->pages, lease->page_capacity, count);
+	if (ret)
+		return ret;
+	TAILQ_REMOVE(&cache->spare_leases, lease, link);
+	lease->tier = tier;
+	lease->count = count;
+	lease->stream_count = 0;
+	lease->upload_fence = 0;
+	lease->thread = pthread_self();
+	lease->since = clock_now();
+	owner = owner ? owner : "";
+	memcpy(lease->owner, owner, strlen(owner) + 1);
+	*result = lease;
+	return 0;
+}
+
+void lease_recycle(struct vramp_cache *cache, struct lease *lease)
+{
+	if (lease->page_capacity > MOST_SPARE_PAGES) {
+		free(lease->pages);
+		lease->pages = NULL;
+		lease->page_capacity = 0;
+	}
+	TAILQ_INSERT_HEAD(&cache->spare_leases, lease, link);
+}
+
+int lease_add_stream(struct vramp_cache *cache, struct lease *lease, uint64_t stream,
+		     enum stream_kind *kind)
+{
+	int ret = device_stream_check(cache->device, stream, kind);
+
+	if (ret || *kind == STREAM_CALLER)
+		return ret;
+	for (size_t i = 0; i < lease->stream_count; i++) {
+		if (lease->streams[i].stream != stream)
+			continue;
+		if (*kind == STREAM_SHARED ||
+		    pthread_equal(lease->streams[i].thread, pthread_self()))
+			return 0;
+		return fail(EPERM, "no one release can cover the default streams of two threads");
+	}
+	ret = array_reserve(lease->streams, lease->stream_capacity, lease->stream_count + 1);
+	if (!ret)
+		lease->streams[lease->stream_count++] = (struct lease_stream){
+			.stream = stream, .kind = *kind, .thread = pthread_self()
+		};
+	return ret;
+}
+
+void lease_begin(struct vramp_cache *cache, struct lease *lease)
+{
+	TAILQ_INSERT_TAIL(&cache->live_leases, lease, link);
+	cache->counters.leases++;
+}
+
+void lease_end(struct vramp_cache *cache, struct lease *lease)
+{
+	TAILQ_REMOVE(&cache->live_leases, lease, link);
+	cache->counters.leases--;
+	lease->handle = 0;
+}
+
+void lease_drop(struct vramp_cache *cache, struct lease *lease)
+{
+	for (size_t i = 0; i < lease->count; i++)
+		tier_unhold(&cache->levels[lease->tier].tier, lease->pages[i]);
+	lease_recycle(cache, lease);
+	pthread_cond_broadcast(&cache->changed);
+}
+
+bool lease_has(const struct lease *lease, enum vramp_tier tier, uint32_t page)
+{
+	for (size_t i = 0; lease->tier == tier && i < lease->count; i++) {
+		if (lease->pages[i] == page)
+			return true;
+	}
+	return false;
+}
+
+bool leases_hold(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page)
+{
+	const struct lease *lease;
+
+	TAILQ_FOREACH(lease, &cache->live_leases, link) {
+		if (lease_has(lease, tier, page))
+			return true;
+	}
+	return false;
+}
+
+bool thread_holds_lease(struct vramp_cache *cache)
+{
+	const struct lease *lease;
+
+	TAILQ_FOREACH(lease, &cache->live_leases, link) {
+		if (pthread_equal(lease->thread, pthread_self()))
+			return true;
+	}
+	return false;
+}
+
+static int find_lease(struct vramp_cache *cache, uint64_t handle, struct lease **lease)
+{
+	uint64_t index = (handle & INDEX_MASK) - 1;
+
+	if (index >= cache->lease_count || cache->leases[index]->handle != handle)
+		return fail(EBADF,
+			    "lease 0x%" PRIx64 " was released already, or is not this cache's",
+			    handle);
+	*lease = cache->leases[index];
+	return 0;
+}
+
+static void hand_out(struct vramp_cache *cache, const struct vramp_acquire_options *options,
+		     struct lease *lease, uint64_t *handle, uint64_t *addresses)
+{
+	lease->handle = cache->lease_serial++ << INDEX_BITS | (lease->index + 1);
+	*handle = lease->handle;
+	for (size_t i = 0; addresses && i < lease->count; i++)
+		addresses[i] = device_address(cache, lease->pages[i]);
+	for (size_t i = 0; options->slots && i < lease->count; i++)
+		options->slots[i] = pool_slot(cache, lease->pages[i]);
+}
+
+int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		  const struct vramp_acquire_options *user_options, uint64_t *handle,
+		  uint64_t *addresses)
+{
+	struct vramp_acquire_options options;
+	struct request request = { .tier = VRAMP_TIER_DEVICE, .keys = keys, .count = count };
+	int ret;
+
+	if (!handle)
+		return fail(EINVAL, "the place for the lease is NULL");
+	*handle = 0;
+	ret = abi_read(&options, sizeof(options), user_options);
+	if (!ret)
+		ret = abi_check_flags(options.flags, VRAMP_ACQUIRE_ONCE);
+	if (!ret)
+		ret = abi_check_flags(options.reserved, 0);
+	if (!ret)
+		ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	request.kind = options.flags & VRAMP_ACQUIRE_ONCE ? CLAIM_USE_ONCE : CLAIM_USE;
+	request.stream = options.stream;
+	request.owner = options.owner;
+	request.deadline = cache_deadline(cache, options.timeout_ms);
+	ret = request_fulfil(cache, &request);
+	if (!ret)
+		hand_out(cache, &options, request.lease, handle, addresses);
+	return cache_leave(cache, ret);
+}
+
+int vramp_lease_use(struct vramp_cache *cache, uint64_t handle, uint64_t stream)
+{
+	enum stream_kind kind;
+	struct lease *lease;
+	uint64_t fence;
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	ret = find_lease(cache, handle, &lease);
+	if (!ret)
+		ret = lease_add_stream(cache, lease, stream, &kind);
+	if (ret)
+		return cache_leave(cache, ret);
+	fence = lease->upload_fence;
+	cache_leave(cache, 0);
+	if (kind == STREAM_CALLER)
+		return lane_wait(cache->lane, fence, cache_deadline(cache, 0));
+	return lane_order(cache->lane, fence, stream);
+}
+
+int vramp_release(struct vramp_cache *cache, uint64_t handle)
+{
+	struct lease *lease;
+	int failed, ret = cache_enter_failed(cache);
+
+	if (ret)
+		return ret;
+	ret = find_lease(cache, handle, &lease);
+	if (ret)
+		return cache_leave(cache, ret);
+	ret = fences_record(cache, lease);
+	failed = device_check(cache->device);
+	if (ret && !failed)
+		return cache_leave(cache, ret);
+	if (ret)
+		lease->stream_count = 0;
+	lease_end(cache, lease);
+	fences_watch(cache, lease);
+	order_prefetch(cache);
+	return cache_leave(cache, failed);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* The tiers' actions, carried out: moves, uploads from the host tier, and loads from sources. */
+#ifndef CACHE_LOAD_H
+#define CACHE_LOAD_H
+
+#include "cache/cache.h"
+
+/* One page's way into one tier or both. It holds every slot that it touches. */
+struct page_load {
+	struct load load;
+	struct vramp_extent extent;
+	uint32_t page;
+	uint64_t bytes;
+	bool fills[TIER_COUNT];
+	bool in_pipeline;
+	bool wanted; /* a caller waits for it, so it starts again if it was dropped */
+	TAILQ_ENTRY(page_load) link;
+};
+
+struct load_chain {
+	struct load *first;
+	struct load *last;
+};
+
+/* Loads that were claimed, to be started together before the lock is dropped. Starts as zeroes. */
+struct load_batch {
+	struct load_chain from_host;
+	struct load_chain from_source;
+	int failure; /* with this thread's message: a page of a claim will not get its bytes */
+};
+
+/* tier_claim(), with its moves made and its loads added to the batch. */
+int loads_claim(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
+		size_t count, const struct claim *claim, struct load_batch *batch);
+/* Claims one page ahead of its use, if there is room at no protected page's cost. */
+int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page,
+		   struct load_batch *batch);
+/* Tells the loads of these pages that a caller waits. */
+void loads_hurry(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
+		 size_t count);
+/* May drop the lock. */
+void loads_start(struct vramp_cache *cache, struct load_batch *batch);
+
+/* Makes the moves that the tier left. Pages whose move fails lose their bytes. */
+int loads_move(struct vramp_cache *cache, enum vramp_tier tier);
+
+/* Saves an evicted device page in the host tier. NULL if it has no room or needs no saving. */
+struct page_load *load_for_demotion(struct vramp_cache *cache, uint32_t page);
+/* Its `fence` is set. A failure's cause is this thread's message. */
+void load_finish(struct vramp_cache *cache, struct page_load *load, int status);
+
+/* The pipeline's callback, without the lock. */
+void loads_finished(void *cache, struct load *loads);
+/* Lets go of host slots that the lane is done with, and returns whether there were any. */
+bool loads_retire(struct vramp_cache *cache);
+void loads_destroy(struct vramp_cache *cache);
+
+#endif

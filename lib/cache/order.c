@@ -1,0 +1,385 @@
+// SPDX-License-Identifier: MIT
+#include "cache/order.h"
+
+#include <stdlib.h>
+
+#include "base/abi.h"
+#include "base/numbers.h"
+#include "cache/load.h"
+#include "cache/page.h"
+#include "policy/schedule.h"
+
+/* Enough to keep a disk busy. More would only make a departure from the order dearer. */
+#define MOST_LOADS 2048
+#define MOST_LOADING_BYTES (512 * MIB)
+/* A window this large covers a disk's latency, however small the steps are. */
+#define AMPLE_WINDOW (64 * MIB)
+/* Reads reach their full speed with the staging that comes with a host tier of this size. */
+#define AMPLE_HOST_TIER (32 * MIB)
+
+struct position {
+	uint32_t page;
+	uint32_t step;
+	uint32_t next_use; /* the page's next position, or NO_POSITION */
+};
+
+struct order {
+	struct position *positions;
+	struct schedule schedule; /* has an item for each position */
+	uint32_t *kept;		  /* scratch, with room for one more than every position */
+
+	/* These count positions without wrapping. */
+	uint64_t current; /* the start of the step in use */
+	uint64_t ahead;	  /* the next to prefetch */
+
+	bool started;
+	bool stale;
+	bool polling;
+	struct vramp_order_info info;
+};
+
+static const struct position *position_at(const struct order *order, uint64_t count)
+{
+	return &order->positions[count % order->schedule.count];
+}
+
+static size_t step_start(const struct order *order, uint32_t step)
+{
+	return step ? order->schedule.step_ends[step - 1] : 0;
+}
+
+/* Pinned pages have their room already, so they enter the schedule with no size. */
+static uint64_t list_sizes(struct vramp_cache *cache, enum vramp_tier which)
+{
+	const struct level *level = &cache->levels[which];
+	struct order *order = cache->order;
+
+	for (size_t i = 0; i < order->schedule.count; i++) {
+		const struct slot *slot = &level->tier.slots[order->positions[i].page];
+		struct schedule_item *item = &order->schedule.items[i];
+		bool skipped = which == VRAMP_TIER_HOST && item->kept;
+
+		item->size = skipped || slot->flags & SLOT_PINNED
+				     ? 0
+				     : slot->size + slot_alignment(slot) - 1;
+	}
+	return level->tier.zones[0]->space.size - level->fixed;
+}
+
+/*
+ * Gives the kept pages their places now, beside one stretch for the window. Placed as they come,
+ * they would lie among the streamed pages and cut the window to pieces. Without room for this, the
+ * core sorts it out later by moving pages.
+ */
+static void reserve_places(struct vramp_cache *cache, enum vramp_tier tier, size_t count,
+			   uint64_t window)
+{
+	struct claim claim = { .kind = CLAIM_RESERVE, .reach = RANK_HIGH, .insist = true };
+	struct page_shape shape = { min_u64(window * UNIT, VRAMP_PAGE_MAX_BYTES), UNIT, 0, NULL };
+	struct tier_counters *counters = &cache->levels[tier].tier.counters;
+	uint64_t peak = counters->peak_used;
+	uint32_t *pages = cache->order->kept;
+	struct load_batch none = { 0 };
+
+	if (window && page_create(cache, &shape, &(struct source){ 0 }, &pages[count]))
+		window = 0;
+	loads_claim(cache, tier, pages, count + (window > 0), &claim, &none);
+	if (window)
+		page_remove(cache, pages[count]);
+	counters->peak_used = max_u64(peak, cache->levels[tier].tier.zones[0]->used);
+}
+
+static void assign_roles(struct vramp_cache *cache, enum vramp_tier which, uint64_t window)
+{
+	struct tier *tier = &cache->levels[which].tier;
+	struct order *order = cache->order;
+	size_t count = 0;
+
+	for (size_t i = 0; i < order->schedule.count; i++) {
+		const struct schedule_item *item = &order->schedule.items[i];
+		uint32_t page = order->positions[i].page;
+		bool kept = item->kept && (which == VRAMP_TIER_DEVICE || item->size);
+
+		if (item->first != i)
+			continue;
+		tier_set_role(tier, page, kept ? ROLE_KEPT : ROLE_STREAMED);
+		if (kept)
+			order->kept[count++] = page;
+	}
+	reserve_places(cache, which, count, window);
+}
+
+static void describe_split(struct vramp_cache *cache, uint64_t window)
+{
+	struct order *order = cache->order;
+	struct vramp_order_info info = { .window_bytes = window * UNIT };
+	uint64_t host_bytes = cache->levels[VRAMP_TIER_HOST].fixed * UNIT;
+
+	for (size_t i = 0; i < order->schedule.count; i++) {
+		const struct slot *host = &host_tier(cache)->slots[order->positions[i].page];
+		uint64_t bytes = device_tier(cache)->slots[order->positions[i].page].size * UNIT;
+
+		if (order->schedule.items[i].first != i)
+			continue;
+		if (order->schedule.items[i].kept) {
+			info.resident_bytes += bytes;
+		} else {
+			info.streamed_bytes += bytes;
+			host_bytes += (host->size + slot_alignment(host) - 1) * UNIT;
+		}
+	}
+	info.host_budget_bytes = budget_for_host_tier(max_u64(
+		host_bytes, min_u64(info.resident_bytes + info.streamed_bytes, AMPLE_HOST_TIER)));
+	order->info = info;
+}
+
+/* The host tier keeps a fixed share of what streams, as it would thrash on the loop too. */
+static void split(struct vramp_cache *cache)
+{
+	struct order *order = cache->order;
+	uint64_t window = schedule_split(&order->schedule, list_sizes(cache, VRAMP_TIER_DEVICE),
+					 AMPLE_WINDOW / UNIT);
+
+	describe_split(cache, window);
+	assign_roles(cache, VRAMP_TIER_DEVICE, window);
+	schedule_spread(&order->schedule, list_sizes(cache, VRAMP_TIER_HOST));
+	assign_roles(cache, VRAMP_TIER_HOST, 0);
+	order->ahead = order->current;
+	order->stale = false;
+}
+
+static bool can_split(const struct vramp_cache *cache)
+{
+	return !cache->levels[VRAMP_TIER_DEVICE].shrinking &&
+	       !cache->levels[VRAMP_TIER_HOST].shrinking;
+}
+
+/* How many positions after `current` the page's next step starts. */
+static uint64_t distance_to(const struct order *order, uint32_t first_position)
+{
+	uint64_t count = order->schedule.count;
+	uint64_t nearest = count;
+
+	for (uint32_t at = first_position; at != NO_POSITION; at = order->positions[at].next_use) {
+		uint64_t start = step_start(order, order->positions[at].step);
+
+		nearest = min_u64(nearest, (start + count - order->current % count) % count);
+	}
+	return nearest;
+}
+
+static void advance(struct vramp_cache *cache, uint64_t distance)
+{
+	struct order *order = cache->order;
+	struct tier *tier = device_tier(cache);
+	uint64_t count = order->schedule.count;
+	uint64_t next = order->current + distance;
+	bool new_pass = !order->started || next / count != order->current / count;
+	uint32_t step = position_at(order, next)->step;
+
+	/* What was fetched for steps that the caller skipped no longer needs protecting. */
+	for (uint64_t at = order->current; at < min_u64(next, order->ahead); at++) {
+		if (tier->slots[position_at(order, at)->page].rank == RANK_AHEAD)
+			tier_set_rank(tier, position_at(order, at)->page, RANK_SPENT);
+	}
+	order->current = next;
+	if (order->stale && new_pass && can_split(cache))
+		split(cache);
+	order->started = true;
+	order->ahead = max_u64(order->ahead,
+			       next + order->schedule.step_ends[step] - step_start(order, step));
+}
+
+void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count)
+{
+	uint64_t distance = 0;
+	bool ordered = false;
+
+	/* The farthest page tells the step, since a shared page is in the step before as well. */
+	for (size_t i = 0; cache->order && i < count; i++) {
+		uint32_t position = cache->pages[pages[i]].position;
+
+		if (position != NO_POSITION) {
+			distance = max_u64(distance, distance_to(cache->order, position));
+			ordered = true;
+		}
+	}
+	if (ordered)
+		advance(cache, distance);
+}
+
+/* Returns true if only a fence is in the way, which tells nobody when it passes. */
+static bool prefetch(struct vramp_cache *cache)
+{
+	struct order *order = cache->order;
+	struct load_batch batch = { 0 };
+	int ret = 0;
+
+	if (!order || !order->started || !TAILQ_EMPTY(&cache->levels[VRAMP_TIER_DEVICE].waiters) ||
+	    device_check(cache->device))
+		return false;
+	while (order->ahead < order->current + order->schedule.count &&
+	       cache->load_count < MOST_LOADS && cache->loading_bytes < MOST_LOADING_BYTES) {
+		ret = loads_prefetch(cache, VRAMP_TIER_DEVICE,
+				     position_at(order, order->ahead)->page, &batch);
+		if (ret)
+			break;
+		order->ahead++;
+	}
+	loads_start(cache, &batch);
+	return ret == -EAGAIN && cache->fence_queue_count && cache->order;
+}
+
+void order_prefetch(struct vramp_cache *cache)
+{
+	if (prefetch(cache) && !cache->order->polling) {
+		cache->order->polling = true;
+		pipeline_kick(cache->pipeline);
+	}
+}
+
+bool order_poll(void *context)
+{
+	struct vramp_cache *cache = context;
+	bool again;
+
+	pthread_mutex_lock(&cache->lock);
+	cache_settle(cache);
+	again = prefetch(cache);
+	if (cache->order)
+		cache->order->polling = again;
+	pthread_mutex_unlock(&cache->lock);
+	return again;
+}
+
+void order_invalidate(struct vramp_cache *cache)
+{
+	if (cache->order)
+		cache->order->stale = true;
+}
+
+void order_restart(struct vramp_cache *cache)
+{
+	order_invalidate(cache);
+	if (cache->order)
+		cache->order->started = false;
+}
+
+static void free_order(struct order *order)
+{
+	if (!order)
+		return;
+	schedule_destroy(&order->schedule);
+	free(order->positions);
+	free(order->kept);
+	free(order);
+}
+
+void order_end(struct vramp_cache *cache)
+{
+	struct order *order = cache->order;
+
+	for (size_t i = 0; order && i < order->schedule.count; i++) {
+		uint32_t page = order->positions[i].page;
+
+		cache->pages[page].position = NO_POSITION;
+		tier_set_role(device_tier(cache), page, ROLE_NONE);
+		tier_set_role(host_tier(cache), page, ROLE_NONE);
+	}
+	free_order(order);
+	cache->order = NULL;
+}
+
+static struct order *allocate_order(size_t count, size_t steps)
+{
+	struct order *order = calloc(1, sizeof(*order));
+
+	if (!order)
+		return NULL;
+	order->positions = calloc(count + 1, sizeof(*order->positions));
+	order->kept = calloc(count + 1, sizeof(*order->kept));
+	if (schedule_init(&order->schedule, count, steps) || !order->positions || !order->kept) {
+		free_order(order);
+		return NULL;
+	}
+	return order;
+}
+
+/* Leaves out the pages of pools, and the steps that this leaves empty. */
+static void list_positions(struct vramp_cache *cache, struct order *order, const uint32_t *pages,
+			   const size_t *step_sizes, size_t steps)
+{
+	struct schedule *schedule = &order->schedule;
+
+	for (size_t step = 0; step < steps; step++) {
+		for (size_t left = step_sizes ? step_sizes[step] : 1; left; left--, pages++) {
+			if (!device_tier(cache)->slots[*pages].zone)
+				order->positions[schedule->count++] =
+					(struct position){ *pages, schedule->steps, NO_POSITION };
+		}
+		if (schedule->count > step_start(order, schedule->steps))
+			schedule->step_ends[schedule->steps++] = schedule->count;
+	}
+	for (size_t i = schedule->count; i--;) {
+		struct page *page = &cache->pages[order->positions[i].page];
+
+		order->positions[i].next_use = page->position;
+		page->position = i;
+	}
+	for (size_t i = 0; i < schedule->count; i++)
+		schedule->items[i].first = cache->pages[order->positions[i].page].position;
+}
+
+static int replace_order(struct vramp_cache *cache, const uint32_t *pages, size_t count,
+			 const size_t *step_sizes, size_t steps)
+{
+	struct order *order = allocate_order(count, min_u64(steps, count));
+
+	if (!order)
+		return fail_no_memory();
+	order_end(cache);
+	list_positions(cache, order, pages, step_sizes, steps);
+	if (!order->schedule.count) {
+		free_order(order);
+		return 0;
+	}
+	cache->order = order;
+	order_restart(cache);
+	return 0;
+}
+
+int vramp_set_order(struct vramp_cache *cache, const struct vramp_key *keys,
+		    const size_t *step_sizes, size_t steps)
+{
+	size_t count = step_sizes ? 0 : steps;
+	uint32_t *pages;
+	int ret;
+
+	for (size_t step = 0; step_sizes && step < steps; step++) {
+		if (__builtin_add_overflow(count, step_sizes[step], &count))
+			return fail(E2BIG, "the sizes of the steps overflow");
+	}
+	ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	ret = pages_list(cache, keys, count, &pages);
+	if (!ret && cache->follows_order)
+		ret = replace_order(cache, pages, count, step_sizes, steps);
+	free(pages);
+	return cache_leave(cache, ret);
+}
+
+int vramp_order_info(struct vramp_cache *cache, struct vramp_order_info *result)
+{
+	struct vramp_order_info info = { 0 };
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	cache_settle(cache);
+	if (cache->order && cache->order->stale && can_split(cache))
+		split(cache);
+	if (cache->order)
+		info = cache->order->info;
+	return cache_leave(cache, abi_write(result, &info, sizeof(info)));
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* A known loop of acquires: what stays resident, and prefetching what does not. */
+#ifndef CACHE_ORDER_H
+#define CACHE_ORDER_H
+
+#include "cache/cache.h"
+
+/* All of these do nothing when there is no order. */
+
+/* Notes that these pages are about to be claimed. */
+void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count);
+/* Prefetches as far as there is room. May drop the lock. */
+void order_prefetch(struct vramp_cache *cache);
+/* The pipeline's callback, without the lock. */
+bool order_poll(void *cache);
+
+/* The room has changed a little: split the order anew when the next pass starts. */
+void order_invalidate(struct vramp_cache *cache);
+/* It has changed a lot: stop prefetching, and split it anew at the next acquire. */
+void order_restart(struct vramp_cache *cache);
+void order_end(struct vramp_cache *cache);
+
+#endif

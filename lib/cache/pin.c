@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+#include "cache/pin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/abi.h"
+#include "cache/lease.h"
+#include "cache/order.h"
+#include "cache/page.h"
+#include "cache/request.h"
+
+static struct pin_owner *find_owner(struct vramp_cache *cache, const struct lease *lease)
+{
+	struct pin_owner *owner;
+
+	LIST_FOREACH(owner, &cache->pin_owners, link) {
+		if (owner->tier == lease->tier && !strcmp(owner->name, lease->owner))
+			break;
+	}
+	return owner;
+}
+
+static struct pin_owner *add_owner(struct vramp_cache *cache, const struct lease *lease)
+{
+	struct pin_owner *owner = find_owner(cache, lease);
+
+	if (owner)
+		return owner;
+	owner = calloc(1, sizeof(*owner));
+	if (!owner)
+		return NULL;
+	memcpy(owner->name, lease->owner, sizeof(owner->name));
+	owner->tier = lease->tier;
+	LIST_INSERT_HEAD(&cache->pin_owners, owner, link);
+	return owner;
+}
+
+struct pin **pin_find(struct vramp_cache *cache, uint32_t page, const struct pin_owner *owner)
+{
+	struct page_extra *extra = cache->pages[page].extra;
+
+	for (struct pin **link = extra ? &extra->pins : NULL; link && *link;
+	     link = &(*link)->next) {
+		if ((*link)->owner == owner)
+			return link;
+	}
+	return NULL;
+}
+
+/* Brings the slot and the totals into line with the page's pins. */
+static void update_slot(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page)
+{
+	struct level *level = &cache->levels[tier];
+	struct slot *slot = &level->tier.slots[page];
+	const struct pin *pin = cache->pages[page].extra->pins;
+	uint64_t change;
+
+	while (pin && pin->owner->tier != tier)
+		pin = pin->next;
+	if (!pin == !(slot->flags & SLOT_PINNED))
+		return;
+	slot->flags ^= SLOT_PINNED;
+	change = pin ? slot->size : -(uint64_t)slot->size;
+	level->pinned += change;
+	if (slot->zone)
+		return;
+	level->fixed += change;
+	if (slot->role != ROLE_KEPT)
+		order_invalidate(cache);
+}
+
+static int add_pin(struct vramp_cache *cache, struct pin_owner *owner, uint32_t page)
+{
+	struct pin **link = pin_find(cache, page, owner);
+	struct page_extra *extra;
+	struct pin *pin;
+
+	if (link) {
+		(*link)->count++;
+		return 0;
+	}
+	extra = page_extra(cache, page);
+	pin = extra ? malloc(sizeof(*pin)) : NULL;
+	if (!pin)
+		return fail_no_memory();
+	*pin = (struct pin){ owner, 1, extra->pins };
+	extra->pins = pin;
+	owner->pages++;
+	owner->bytes += page_bytes(cache, page);
+	update_slot(cache, owner->tier, page);
+	return 0;
+}
+
+/* Counts pins down until one is missing, and returns how many it found. */
+static size_t count_down(struct vramp_cache *cache, const struct pin_owner *owner,
+			 const uint32_t *pages, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct pin **link = pin_find(cache, pages[i], owner);
+
+		if (!link || !(*link)->count)
+			return i;
+		(*link)->count--;
+	}
+	return count;
+}
+
+/* Removes the pins that were counted down to nothing, and the owner with its last. */
+static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const uint32_t *pages,
+		       size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct pin **link = pin_find(cache, pages[i], owner);
+		struct pin *pin = link ? *link : NULL;
+
+		if (!pin || pin->count)
+			continue;
+		*link = pin->next;
+		free(pin);
+		owner->pages--;
+		owner->bytes -= page_bytes(cache, pages[i]);
+		update_slot(cache, owner->tier, pages[i]);
+	}
+	if (!owner->pages) {
+		LIST_REMOVE(owner, link);
+		free(owner);
+	}
+}
+
+/* The pins take over the lease's holds, one each. */
+static int add_pins(struct vramp_cache *cache, const struct lease *lease)
+{
+	struct pin_owner *owner = add_owner(cache, lease);
+	size_t added = 0;
+	int ret = 0;
+
+	if (!owner)
+		return fail_no_memory();
+	while (!ret && added < lease->count) {
+		ret = add_pin(cache, owner, lease->pages[added]);
+		added += !ret;
+	}
+	if (ret)
+		count_down(cache, owner, lease->pages, added);
+	sweep_pins(cache, owner, lease->pages, ret ? added : 0);
+	return ret;
+}
+
+static int read_options(struct vramp_pin_options *ours, const struct vramp_pin_options *theirs)
+{
+	int ret = abi_read(ours, sizeof(*ours), theirs);
+
+	if (!ret)
+		ret = abi_check_flags(ours->reserved, 0);
+	if (!ret)
+		ret = check_owner(ours->owner);
+	return ret ? ret : check_tier(ours->tier);
+}
+
+static int pin_pages(struct vramp_cache *cache, struct request *request, uint64_t *addresses)
+{
+	int ret = request_fulfil(cache, request);
+	struct lease *lease = request->lease;
+
+	if (ret)
+		return ret;
+	lease_end(cache, lease);
+	ret = add_pins(cache, lease);
+	if (ret) {
+		lease_drop(cache, lease);
+		return ret;
+	}
+	for (size_t i = 0; addresses && i < lease->count; i++)
+		addresses[i] = lease->tier == VRAMP_TIER_DEVICE
+				       ? device_address(cache, lease->pages[i])
+				       : host_address(cache, lease->pages[i]);
+	lease_recycle(cache, lease);
+	pthread_cond_broadcast(&cache->changed); /* a waiter may now never fit */
+	return 0;
+}
+
+int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+	      const struct vramp_pin_options *user_options, uint64_t *addresses)
+{
+	struct vramp_pin_options options;
+	struct request request = {
+		.kind = CLAIM_USE, .keys = keys, .count = count, .stream = VRAMP_NO_STREAM
+	};
+	int ret = read_options(&options, user_options);
+
+	if (!ret)
+		ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	request.tier = options.tier;
+	request.owner = options.owner;
+	request.deadline = cache_deadline(cache, options.timeout_ms);
+	return cache_leave(cache, pin_pages(cache, &request, addresses));
+}
+
+/* The lease takes over the pins' holds, and ends them when its stream has caught up. */
+static int unpin(struct vramp_cache *cache, struct lease *lease)
+{
+	struct pin_owner *owner = find_owner(cache, lease);
+	size_t found = count_down(cache, owner, lease->pages, lease->count);
+	char name[PAGE_NAME_MAX];
+	int ret;
+
+	if (found == lease->count)
+		ret = fences_record(cache, lease);
+	else
+		ret = fail(EINVAL, "the owner \"%s\" has no pin left on %s in the %s tier",
+			   lease->owner, explain_page(cache, lease->pages[found], name),
+			   tier_name(lease->tier));
+	if (ret) {
+		while (found--)
+			add_pin(cache, owner, lease->pages[found]);
+		return ret;
+	}
+	if (owner)
+		sweep_pins(cache, owner, lease->pages, lease->count);
+	fences_watch(cache, lease);
+	return 0;
+}
+
+int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		const struct vramp_pin_options *user_options)
+{
+	struct vramp_pin_options options;
+	enum stream_kind kind;
+	struct lease *lease;
+	int ret = read_options(&options, user_options);
+
+	if (!ret)
+		ret = check_keys(keys, count);
+	if (!ret)
+		ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	ret = lease_new(cache, options.tier, count, options.owner, &lease);
+	if (ret)
+		return cache_leave(cache, ret);
+	ret = pages_find(cache, keys, count, lease->pages);
+	if (!ret)
+		ret = lease_add_stream(cache, lease, options.stream, &kind);
+	if (!ret)
+		ret = unpin(cache, lease);
+	if (ret)
+		lease_recycle(cache, lease);
+	return cache_leave(cache, ret);
+}
+
+void pins_destroy(struct vramp_cache *cache)
+{
+	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
+		const struct page_extra *extra = cache->pages[page].extra;
+
+		for (struct pin *pin = extra ? extra->pins : NULL, *next; pin; pin = next) {
+			next = pin->next;
+			free(pin);
+		}
+	}
+	for (struct pin_owner *owner = LIST_FIRST(&cache->pin_owners), *next; owner; owner = next) {
+		next = LIST_NEXT(owner, link);
+		free(owner);
+	}
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* A pin is a hold with an owner's name on it. */
+#ifndef CACHE_PIN_H
+#define CACHE_PIN_H
+
+#include <vramp/lease.h>
+
+#include "cache/cache.h"
+
+/* Lives for as long as it has a pin. */
+struct pin_owner {
+	char name[VRAMP_OWNER_MAX + 1];
+	enum vramp_tier tier;
+	size_t pages;
+	uint64_t bytes;
+	LIST_ENTRY(pin_owner) link;
+};
+
+/* One owner's pins of one page. */
+struct pin {
+	struct pin_owner *owner;
+	uint64_t count;
+	struct pin *next;
+};
+
+/* The link that points to the owner's pin of the page, or NULL. */
+struct pin **pin_find(struct vramp_cache *cache, uint32_t page, const struct pin_owner *owner);
+void pins_destroy(struct vramp_cache *cache);
+
+#endif

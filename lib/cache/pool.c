@@ -1,0 +1,355 @@
+// SPDX-License-Identifier: MIT
+#include "cache/pool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <vramp/pool.h>
+
+#include "base/abi.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "cache/lease.h"
+#include "cache/order.h"
+#include "cache/request.h"
+
+#define ZONE_BITS 16
+
+static uint16_t zone_of(uint32_t id)
+{
+	return id & ((1U << ZONE_BITS) - 1);
+}
+
+int room_reserve(struct vramp_cache *cache, const struct page_shape *shape, uint64_t deadline,
+		 uint32_t *page)
+{
+	struct level *level = &cache->levels[VRAMP_TIER_DEVICE];
+	uint64_t shares[TIER_COUNT] = { align_up(max_u64(shape->bytes, 1), UNIT) / UNIT +
+					shape->alignment / UNIT - 1 };
+	struct request request = { .tier = VRAMP_TIER_DEVICE,
+				   .kind = CLAIM_RESERVE,
+				   .count = 1,
+				   .stream = VRAMP_NO_STREAM,
+				   .deadline = deadline };
+	int ret = budget_cover(cache, shares);
+
+	if (!ret)
+		ret = page_create(cache, shape, &(struct source){ 0 }, &request.page);
+	if (ret)
+		return ret;
+	level->defined += shares[VRAMP_TIER_DEVICE];
+	ret = request_fulfil(cache, &request);
+	if (ret) {
+		level->defined -= shares[VRAMP_TIER_DEVICE];
+		page_remove(cache, request.page);
+		return ret;
+	}
+	lease_end(cache, request.lease);
+	lease_recycle(cache, request.lease);
+	*page = request.page;
+	level->tier.slots[*page].flags |= SLOT_PINNED;
+	level->fixed += level->tier.slots[*page].size;
+	order_restart(cache);
+	pthread_cond_broadcast(&cache->changed);
+	return 0;
+}
+
+void room_release(struct vramp_cache *cache, uint32_t page)
+{
+	struct level *level = &cache->levels[VRAMP_TIER_DEVICE];
+	const struct slot *slot = &level->tier.slots[page];
+
+	level->defined -= slot->size + slot_alignment(slot) - 1;
+	level->fixed -= slot->size;
+	tier_unhold(&level->tier, page);
+	page_remove(cache, page);
+	order_restart(cache);
+	pthread_cond_broadcast(&cache->changed);
+}
+
+static int find_pool(struct vramp_cache *cache, uint32_t id, struct pool **pool)
+{
+	uint16_t zone = zone_of(id);
+
+	if (!zone || zone >= device_tier(cache)->zone_count || !device_tier(cache)->zones[zone] ||
+	    cache->pools[zone]->id != id)
+		return fail(ENOENT, "there is no pool %u in this cache", id);
+	*pool = cache->pools[zone];
+	if ((*pool)->changing)
+		return fail(EBUSY, "another thread is changing %s", (*pool)->label);
+	return 0;
+}
+
+int pool_accepts(struct vramp_cache *cache, uint32_t id, struct page_shape *shape)
+{
+	struct pool *pool;
+	int ret = id ? find_pool(cache, id, &pool) : 0;
+
+	if (ret || !id)
+		return ret;
+	if (shape->bytes > pool->stride || shape->alignment > pool->alignment)
+		return fail(EINVAL,
+			    "a page of %" PRIu64 " bytes aligned to %" PRIu64
+			    " does not fit %s, whose slots have %" PRIu64 " aligned to %" PRIu64,
+			    shape->bytes, shape->alignment, pool->label, pool->stride,
+			    pool->alignment);
+	shape->zone = zone_of(id);
+	return 0;
+}
+
+uint32_t pool_slot(struct vramp_cache *cache, uint32_t page)
+{
+	const struct slot *slots = device_tier(cache)->slots;
+
+	if (!slots[page].zone)
+		return VRAMP_NO_SLOT;
+	return (slots[page].start - slots[cache->pools[slots[page].zone]->room].start) /
+	       slots[page].size;
+}
+
+static int check_size(uint64_t stride, uint32_t slots)
+{
+	if (slots > VRAMP_PAGE_MAX_BYTES / stride)
+		return fail(E2BIG,
+			    "%u slots of %" PRIu64
+			    " bytes pass the largest size of a pool, %" PRIu64,
+			    slots, stride, VRAMP_PAGE_MAX_BYTES);
+	return 0;
+}
+
+static int take_room(struct vramp_cache *cache, struct pool *pool, uint32_t slots,
+		     uint64_t deadline)
+{
+	struct page_shape shape = { pool->stride * slots, pool->alignment, 0, pool->label };
+	struct tier *tier = device_tier(cache);
+	int ret;
+
+	if (!slots)
+		return 0;
+	ret = tier_prepare_growth(tier, zone_of(pool->id));
+	if (!ret)
+		ret = room_reserve(cache, &shape, deadline, &pool->room);
+	if (ret)
+		return ret;
+	tier_grow(tier, zone_of(pool->id), tier->slots[pool->room].start, shape.bytes / UNIT,
+		  false);
+	pool->slots = slots;
+	return 0;
+}
+
+static int give_room_back(struct vramp_cache *cache, struct pool *pool, uint64_t deadline)
+{
+	struct tier *tier = device_tier(cache);
+	unsigned int round = 0;
+	uint32_t held;
+	int ret;
+
+	cache_settle(cache);
+	while ((ret = tier_vacate(tier, zone_of(pool->id), 0, &held)) == -EBUSY) {
+		if (tier->slots[held].flags & SLOT_PINNED ||
+		    leases_hold(cache, VRAMP_TIER_DEVICE, held) || clock_now() >= deadline) {
+			error_set("%s is in use", pool->label);
+			explain_holders(cache, VRAMP_TIER_DEVICE, held);
+			return ret;
+		}
+		pipeline_drop_queued(cache->pipeline);
+		cache_wait(cache, deadline, &round);
+	}
+	if (ret || !pool->slots)
+		return ret;
+	tier_cut(tier, zone_of(pool->id), 0);
+	room_release(cache, pool->room);
+	pool->room = NO_PAGE;
+	pool->slots = 0;
+	return 0;
+}
+
+static void remove_pool(struct vramp_cache *cache, struct pool *pool)
+{
+	tier_remove_zone(device_tier(cache), zone_of(pool->id));
+	free(pool);
+}
+
+static int create(struct vramp_cache *cache, struct pool *pool, uint32_t slots,
+		  const struct vramp_pool_options *options)
+{
+	struct tier *tier = device_tier(cache);
+	uint16_t zone;
+	int ret = array_reserve(cache->pools, cache->pool_capacity, tier->zone_count + 1);
+
+	if (!ret)
+		ret = tier_add_zone(tier, &zone);
+	if (ret) {
+		free(pool);
+		return ret;
+	}
+	cache->pools[zone] = pool;
+	pool->id = (uint32_t)cache->pool_serial++ << ZONE_BITS | zone;
+	if (options->label)
+		snprintf(pool->label, sizeof(pool->label), "the pool \"%.50s\"", options->label);
+	else
+		snprintf(pool->label, sizeof(pool->label), "pool %u", pool->id);
+
+	pool->changing = true;
+	if (zone > VRAMP_MAX_POOLS)
+		ret = fail(E2BIG, "a cache takes at most %d pools", VRAMP_MAX_POOLS);
+	else
+		ret = take_room(cache, pool, slots, cache_deadline(cache, options->timeout_ms));
+	pool->changing = false;
+	if (ret)
+		remove_pool(cache, pool);
+	return ret;
+}
+
+int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, uint32_t slots,
+		      const struct vramp_pool_options *user_options, uint32_t *id)
+{
+	struct vramp_pool_options options;
+	struct pool *pool;
+	uint64_t stride;
+	int ret = abi_read(&options, sizeof(options), user_options);
+
+	if (!ret)
+		ret = check_alignment(&options.alignment);
+	if (ret)
+		return ret;
+	if (!id || !slot_bytes || slot_bytes > VRAMP_PAGE_MAX_BYTES)
+		return fail(EINVAL,
+			    "a pool needs a place for its number, and slots of 1 byte to 512 GiB");
+	stride = align_up(slot_bytes, options.alignment);
+	ret = check_size(stride, slots);
+	if (!ret)
+		ret = cache_enter(cache);
+	if (ret)
+		return ret;
+
+	pool = malloc(sizeof(*pool));
+	if (!pool)
+		return cache_leave(cache, fail_no_memory());
+	*pool = (struct pool){ .stride = stride, .alignment = options.alignment, .room = NO_PAGE };
+	ret = create(cache, pool, slots, &options);
+	*id = ret ? 0 : pool->id;
+	return cache_leave(cache, ret);
+}
+
+/* Refuses what no eviction could make fit, while the pool still has its pages. */
+static int check_growth(struct vramp_cache *cache, const struct pool *pool, uint32_t slots)
+{
+	const struct level *level = &cache->levels[VRAMP_TIER_DEVICE];
+	uint64_t most = (level->tier.zones[0]->space.size - level->fixed) * UNIT / pool->stride +
+			pool->slots;
+
+	if (level->budget != VRAMP_NO_LIMIT && slots > most)
+		return fail(ENOSPC,
+			    "the device budget leaves %s room for %" PRIu64 " slots, not %u",
+			    pool->label, most, slots);
+	return check_size(pool->stride, slots);
+}
+
+static int resize(struct vramp_cache *cache, struct pool *pool, uint32_t slots)
+{
+	uint64_t deadline = cache_deadline(cache, 0);
+	uint32_t old_slots = pool->slots;
+	struct error error;
+	int ret = give_room_back(cache, pool, deadline);
+
+	if (ret)
+		return ret;
+	ret = take_room(cache, pool, slots, deadline);
+	if (!ret)
+		return 0;
+	error_save(&error, ret);
+	take_room(cache, pool, old_slots, deadline);
+	return error_restore(&error);
+}
+
+int vramp_pool_resize(struct vramp_cache *cache, uint32_t id, uint32_t slots)
+{
+	struct pool *pool;
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	ret = find_pool(cache, id, &pool);
+	if (!ret)
+		ret = check_growth(cache, pool, slots);
+	if (ret || slots == pool->slots)
+		return cache_leave(cache, ret);
+	pool->changing = true;
+	ret = resize(cache, pool, slots);
+	pool->changing = false;
+	return cache_leave(cache, ret);
+}
+
+static size_t count_pages(struct vramp_cache *cache, uint16_t zone)
+{
+	size_t count = device_tier(cache)->zones[zone]->pages;
+
+	for (uint32_t page = cache->forgotten; page != NO_PAGE; page = cache->pages[page].position)
+		count -= device_tier(cache)->slots[page].zone == zone;
+	return count;
+}
+
+static int destroy(struct vramp_cache *cache, struct pool *pool)
+{
+	const struct zone *zone = device_tier(cache)->zones[zone_of(pool->id)];
+	uint64_t deadline = cache_deadline(cache, 0);
+	unsigned int round = 0;
+
+	if (count_pages(cache, zone_of(pool->id)))
+		return fail(EBUSY, "%s has %zu pages: forget them first", pool->label,
+			    count_pages(cache, zone_of(pool->id)));
+	/* Forgotten pages leave the zone with their last holds. */
+	cache_settle(cache);
+	while (zone->pages) {
+		if (clock_now() >= deadline)
+			return fail(EBUSY, "work on the pages of %s has not finished", pool->label);
+		cache_wait(cache, deadline, &round);
+	}
+	return give_room_back(cache, pool, deadline);
+}
+
+int vramp_pool_destroy(struct vramp_cache *cache, uint32_t id)
+{
+	struct pool *pool;
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	ret = find_pool(cache, id, &pool);
+	if (ret)
+		return cache_leave(cache, ret);
+	pool->changing = true;
+	ret = destroy(cache, pool);
+	pool->changing = false;
+	if (!ret)
+		remove_pool(cache, pool);
+	return cache_leave(cache, ret);
+}
+
+int vramp_pool_info(struct vramp_cache *cache, uint32_t id, struct vramp_pool_info *result)
+{
+	struct vramp_pool_info info = { 0 };
+	struct pool *pool;
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	ret = find_pool(cache, id, &pool);
+	if (ret)
+		return cache_leave(cache, ret);
+	info.slots = pool->slots;
+	info.stride = pool->stride;
+	info.base = pool->slots ? device_address(cache, pool->room) : 0;
+	return cache_leave(cache, abi_write(result, &info, sizeof(info)));
+}
+
+void pools_destroy(struct vramp_cache *cache)
+{
+	for (size_t zone = 1; zone < device_tier(cache)->zone_count; zone++) {
+		if (device_tier(cache)->zones[zone])
+			free(cache->pools[zone]);
+	}
+	free((void *)cache->pools);
+}

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: MIT
+#include "cache/request.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "cache/lease.h"
+#include "cache/load.h"
+#include "cache/order.h"
+#include "cache/page.h"
+
+void request_queue(struct vramp_cache *cache, struct request *request)
+{
+	if (!request->queued)
+		TAILQ_INSERT_TAIL(&cache->levels[request->tier].waiters, request, link);
+	request->queued = true;
+}
+
+void request_unqueue(struct vramp_cache *cache, struct request *request)
+{
+	if (!request->queued)
+		return;
+	TAILQ_REMOVE(&cache->levels[request->tier].waiters, request, link);
+	request->queued = false;
+	pthread_cond_broadcast(&cache->changed);
+}
+
+void requests_fail(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page, int code)
+{
+	struct request *request;
+
+	TAILQ_FOREACH(request, &cache->loading, link) {
+		if (!request->failure->code && lease_has(request->lease, tier, page))
+			error_save(request->failure, code);
+	}
+}
+
+static void note_stall(struct request *request)
+{
+	if (!request->stalled_since)
+		request->stalled_since = clock_now();
+}
+
+static bool has_turn(struct vramp_cache *cache, const struct request *request)
+{
+	const struct request *oldest = TAILQ_FIRST(&cache->levels[request->tier].waiters);
+
+	return !oldest || oldest == request || thread_holds_lease(cache);
+}
+
+/*
+ * Pages that a schedule keeps or a policy spares are worth waiting for fences and loads, which end
+ * by themselves. The second half of the time is left for loading after giving that up.
+ */
+static bool is_patient(struct vramp_cache *cache, const struct request *request)
+{
+	struct tier *tier = &cache->levels[request->tier].tier;
+	const struct lease *lease = request->lease;
+
+	return (cache->order || tier->options.policy->spares) &&
+	       (cache->fence_queue_count || cache->load_count) &&
+	       request->deadline > lease->since &&
+	       clock_now() - lease->since < (request->deadline - lease->since) / 2 &&
+	       tier_could_fit(tier, lease->pages, lease->count, RANK_HIGH) > 0;
+}
+
+static int try_claim(struct vramp_cache *cache, struct request *request, struct load_batch *batch)
+{
+	struct claim claim = { .kind = request->kind,
+			       .reach = RANK_HIGH,
+			       .insist = true,
+			       .hold = true,
+			       .next_use = UINT64_MAX };
+	const struct lease *lease = request->lease;
+	bool patient;
+	int ret;
+
+	if (request->tier == VRAMP_TIER_DEVICE && request->keys)
+		order_follow(cache, lease->pages, lease->count);
+	ret = loads_claim(cache, request->tier, lease->pages, lease->count, &claim, batch);
+	if (ret != -EAGAIN)
+		return ret;
+	patient = is_patient(cache, request);
+	while (!patient && ret == -EAGAIN && claim.reach < RANK_KEPT) {
+		claim.reach++;
+		ret = loads_claim(cache, request->tier, lease->pages, lease->count, &claim, batch);
+	}
+	if (ret == -EAGAIN && !(patient && cache->fence_queue_count))
+		pipeline_drop_queued(cache->pipeline);
+	return ret;
+}
+
+static int check_can_wait(struct vramp_cache *cache, const struct request *request)
+{
+	struct level *level = &cache->levels[request->tier];
+	const struct lease *lease = request->lease;
+	int fits = level->shrinking
+			   ? 1
+			   : tier_could_fit(&level->tier, lease->pages, lease->count, RANK_KEPT);
+
+	if (fits < 0)
+		return fits;
+	if (!fits)
+		return explain_never_fits(cache, request->tier, lease->pages, lease->count);
+	if (clock_now() < request->deadline)
+		return 0;
+	error_set("no room for %zu pages in the %s tier in time%s", lease->count,
+		  tier_name(request->tier), has_turn(cache, request) ? "" : ", behind older calls");
+	explain_holders(cache, request->tier, NO_PAGE);
+	return expiry_code(request->deadline);
+}
+
+/* The keys are looked up in every round, since a waiter holds nothing and they may be forgotten. */
+static int wait_for_room(struct vramp_cache *cache, struct request *request,
+			 struct load_batch *batch)
+{
+	unsigned int round = 0;
+	int ret;
+
+	for (;;) {
+		ret = device_check(cache->device);
+		if (!ret && request->keys)
+			ret = pages_find(cache, request->keys, request->count,
+					 request->lease->pages);
+		if (!ret)
+			ret = has_turn(cache, request) ? try_claim(cache, request, batch) : -EAGAIN;
+		if (ret != -EAGAIN)
+			break;
+		ret = check_can_wait(cache, request);
+		if (ret)
+			break;
+		note_stall(request);
+		request_queue(cache, request);
+		cache_wait(cache, request->deadline, &round);
+	}
+	request_unqueue(cache, request);
+	return ret;
+}
+
+static int explain_late(struct vramp_cache *cache, const struct request *request, uint32_t page)
+{
+	char name[PAGE_NAME_MAX];
+
+	error_set("%s was not loaded in time; the load goes on", explain_page(cache, page, name));
+	return expiry_code(request->deadline);
+}
+
+static int wait_for_bytes(struct vramp_cache *cache, struct request *request)
+{
+	const struct tier *tier = &cache->levels[request->tier].tier;
+	const struct lease *lease = request->lease;
+	unsigned int round = 0;
+
+	for (size_t i = 0; i < lease->count && !request->failure->code;) {
+		int ret;
+
+		if (tier->slots[lease->pages[i]].state == SLOT_READY) {
+			i++;
+			continue;
+		}
+		ret = device_check(cache->device);
+		if (ret)
+			return ret;
+		if (clock_now() >= request->deadline)
+			return explain_late(cache, request, lease->pages[i]);
+		note_stall(request);
+		cache_wait(cache, request->deadline, &round);
+	}
+	return request->failure->code ? error_restore(request->failure) : 0;
+}
+
+static int load_pages(struct vramp_cache *cache, struct request *request, struct load_batch *batch)
+{
+	const struct lease *lease = request->lease;
+	struct error failure;
+	int ret;
+
+	failure.code = 0;
+	if (batch->failure)
+		error_save(&failure, batch->failure);
+	request->failure = &failure;
+	TAILQ_INSERT_TAIL(&cache->loading, request, link);
+
+	loads_hurry(cache, request->tier, lease->pages, lease->count);
+	loads_start(cache, batch);
+	order_prefetch(cache);
+	ret = wait_for_bytes(cache, request);
+
+	TAILQ_REMOVE(&cache->loading, request, link);
+	request->failure = NULL;
+	return ret;
+}
+
+static int follow_uploads(struct vramp_cache *cache, struct request *request, enum stream_kind kind)
+{
+	struct lease *lease = request->lease;
+	int ret;
+
+	/* The usual hit finds the lane idle, and then need not look at its pages. */
+	if (lane_passed(cache->lane, lane_newest(cache->lane)) > 0)
+		return 0;
+	for (size_t i = 0; i < lease->count; i++)
+		lease->upload_fence =
+			max_u64(lease->upload_fence, cache->pages[lease->pages[i]].fence);
+	if (kind != STREAM_CALLER)
+		return lane_order(cache->lane, lease->upload_fence, request->stream);
+	if (lane_passed(cache->lane, lease->upload_fence) > 0)
+		return 0;
+
+	note_stall(request);
+	pthread_mutex_unlock(&cache->lock);
+	ret = lane_wait(cache->lane, lease->upload_fence, request->deadline);
+	pthread_mutex_lock(&cache->lock);
+	return ret == -ETIMEDOUT ? expiry_code(request->deadline) : ret;
+}
+
+static int serve(struct vramp_cache *cache, struct request *request)
+{
+	struct load_batch batch = { 0 };
+	enum stream_kind kind;
+	int ret = lease_add_stream(cache, request->lease, request->stream, &kind);
+
+	if (!ret)
+		ret = wait_for_room(cache, request, &batch);
+	if (ret) {
+		lease_recycle(cache, request->lease);
+		return ret;
+	}
+
+	lease_begin(cache, request->lease);
+	if (request->kind == CLAIM_RESERVE)
+		return 0;
+	ret = load_pages(cache, request, &batch);
+	if (!ret && request->tier == VRAMP_TIER_DEVICE)
+		ret = follow_uploads(cache, request, kind);
+	if (!ret)
+		ret = device_check(cache->device);
+	if (ret) {
+		lease_end(cache, request->lease);
+		lease_drop(cache, request->lease);
+	}
+	return ret;
+}
+
+int request_fulfil(struct vramp_cache *cache, struct request *request)
+{
+	int ret = check_owner(request->owner);
+
+	if (!ret && request->kind != CLAIM_RESERVE)
+		ret = check_keys(request->keys, request->count);
+	if (ret)
+		return ret;
+	cache_settle(cache);
+	ret = lease_new(cache, request->tier, request->count, request->owner, &request->lease);
+	if (ret)
+		return ret;
+	if (request->kind == CLAIM_RESERVE)
+		request->lease->pages[0] = request->page;
+	ret = serve(cache, request);
+	if (request->stalled_since)
+		cache->counters.stall_ns += clock_now() - request->stalled_since;
+	return ret;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The policy for a known loop. Recency evicts each page just before its next use, so a fixed set
+ * is kept instead, and the rest pass through a window.
+ */
+#ifndef POLICY_SCHEDULE_H
+#define POLICY_SCHEDULE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* One use of a page in the loop. */
+struct schedule_item {
+	uint64_t size;
+	uint32_t first; /* the item of the page's first use */
+	bool kept;	/* the result, alike for all uses of a page; true for one with no size */
+};
+
+/* The owner fills in the items and the steps, and counts them. */
+struct schedule {
+	struct schedule_item *items;
+	size_t count;
+	size_t *step_ends;
+	size_t steps;
+	struct ranked_step *ranking;
+};
+
+/* Call schedule_destroy() even after a failure. */
+int schedule_init(struct schedule *schedule, size_t most_items, size_t most_steps);
+void schedule_destroy(struct schedule *schedule);
+
+/* Chooses what to keep and returns the window's size. `ample` is enough for any small steps. */
+uint64_t schedule_split(struct schedule *schedule, uint64_t capacity, uint64_t ample);
+/* Keeps an evenly spread share that fills the capacity, with no window. */
+void schedule_spread(struct schedule *schedule, uint64_t capacity);
+
+#endif
