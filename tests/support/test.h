@@ -14,6 +14,11 @@
 #include <cmocka.h>
 #include <vramp/common.h>
 
+/* CMocka's macro would swallow the fake driver's control of the same name. */
+#undef fail
+#undef fail_msg
+#define fail_msg(format, ...) (print_error(format "\n", ##__VA_ARGS__), _fail(__FILE__, __LINE__))
+
 static inline void check_result(int ret, int expected, const char *words, const char *file,
 				int line)
 {
