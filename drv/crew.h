@@ -15,7 +15,7 @@
 struct crew;
 
 /* `bell` is an eventfd, which is rung when there is something new to collect. */
-int crew_open(unsigned int threads, void (*run)(struct job *job), int bell, struct crew **crew);
+int crew_open(unsigned int threads, void (*run)(struct job *job), int bell, struct crew **opened);
 /* Every job has been collected. */
 void crew_close(struct crew *crew);
 

@@ -79,7 +79,7 @@ bool flow_is_idle(const struct pipeline *pipeline);
 int flow_resize(struct pipeline *pipeline, uint64_t bytes);
 
 void *worker_run(void *pipeline);
-/* The owner's logger, for as long as the owner is there. */
-void worker_log(void *pipeline, enum vramp_log_level level, const char *message);
+/* The owner's logger, for as long as the owner is there. `context` is the pipeline. */
+void worker_log(void *context, enum vramp_log_level level, const char *message);
 
 #endif

@@ -74,7 +74,7 @@ struct pipeline_stats {
 };
 
 int pipeline_open(struct vramp_device *device, struct lane *uploads,
-		  const struct pipeline_options *options, struct pipeline **pipeline);
+		  const struct pipeline_options *options, struct pipeline **opened);
 
 /*
  * Cancels what it can and blocks until every load has finished and staging is idle. -ETIMEDOUT: no

@@ -13,7 +13,7 @@ struct host_mark {
 	uint64_t tasks;
 };
 
-int host_queue_open(struct host_queue **queue);
+int host_queue_open(struct host_queue **result);
 /* It is idle, and no other queue has one of its marks to wait for. */
 void host_queue_close(struct host_queue *queue);
 
