@@ -12,3 +12,4 @@ include tests/device/local.mk
 include tests/command/local.mk
 include tests/core/local.mk
 include tests/io/local.mk
+include tests/plan/local.mk

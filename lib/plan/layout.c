@@ -117,6 +117,15 @@ static uint64_t least_streamed(const struct planner *planner, uint64_t activatio
 	return bytes - min_u64(bytes, planner->options.budget);
 }
 
+/* Any plan is still valid with its loads put off to the last moment, so that layout bounds all. */
+static uint64_t least_possible(const struct planner *planner, const struct layout *resident,
+			       const struct layout *streamed)
+{
+	struct vramp_packing_info info = info_of(streamed->packing ?: resident->packing);
+
+	return planner->pinned_bytes + (info.optimal ? info.height : info.lower_bound);
+}
+
 static int choose(struct planner *planner, struct layout *resident, struct layout *streamed)
 {
 	struct vramp_plan *plan = planner->plan;
@@ -132,12 +141,15 @@ static int choose(struct planner *planner, struct layout *resident, struct layou
 		return adopt(plan, resident);
 	}
 	if (budget < smallest->bytes) {
+		bool proved = budget < least_possible(planner, resident, streamed);
+
 		set_uniformly(planner, !streams);
 		adopt(plan, smallest);
-		return fail(ENOSPC,
-			    "the graph cannot fit a budget of %" PRIu64
+		return fail(proved ? ENOSPC : ETIME,
+			    "%s a budget of %" PRIu64
 			    " bytes: the smallest budget that works is %" PRIu64,
-			    budget, smallest->bytes);
+			    proved ? "the graph cannot fit" : "gave up on fitting", budget,
+			    smallest->bytes);
 	}
 	plan->info.least_streamed_bytes =
 		least_streamed(planner, info_of(resident->packing).lower_bound);

@@ -225,7 +225,7 @@ static int find_room(struct planner *planner)
 				    " bytes: together they must stay below 2^63",
 				    plan_value_name(plan, value), plan_value_bytes(plan, value));
 		total += placed->room;
-		if (placed->room)
+		if (placed->room || placed->place == VRAMP_PLACE_ARENA)
 			plan->info.alignment = max_u64(plan->info.alignment, placed->alignment);
 		if (placed->place == VRAMP_PLACE_RESIDENT)
 			planner->pinned_bytes += placed->room;

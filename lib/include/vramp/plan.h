@@ -50,8 +50,7 @@ struct vramp_plan_options {
 
 /*
  * Plans finished graphs, computing on the calling thread; `backward` may be NULL.
- * -ENOSPC: the budget is below the smallest that works, or the capacity is proved too small.
- * -ETIME: it gave up on the capacity.
+ * -ENOSPC: the budget or the capacity is proved too small. -ETIME: it gave up on one of them.
  * With 0 and with those two, `*plan` is the caller's to close, and is valid: the smallest that was
  * found. Otherwise it is NULL.
  * -ENOENT: a name in `keep`. -EINVAL: two declarations of one value or page disagree.
