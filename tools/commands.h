@@ -13,5 +13,6 @@ COMMAND(bench)
 COMMAND(replay)
 
 /* Planning memory */
+COMMAND(plan)
 
 /* Explaining a run */

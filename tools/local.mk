@@ -43,5 +43,10 @@ tools_vramp_SOURCES += \
 	tools/replay/study.c tools/replay/study.h
 
 # Planning memory
+tools_vramp_SOURCES += \
+	tools/plan/buffer_file.c tools/plan/buffer_file.h \
+	tools/plan/describe.c \
+	tools/plan/graph_file.c tools/plan/graph_file.h \
+	tools/plan/plan.c tools/plan/plan.h
 
 # Explaining a run

@@ -10,6 +10,7 @@ command_tests += tests/command/bench.sh
 # Choosing a policy
 
 # Planning memory
+command_tests += tests/command/plan.sh
 
 # Explaining a run
 
