@@ -139,6 +139,7 @@ struct fake_cuda {
 	bool (*end_capture)(uint64_t stream);
 };
 
+extern const struct fake_cuda fake_cuda_control;
 #define FAKE_CUDA_SYMBOL "fake_cuda_control"
 
 #endif

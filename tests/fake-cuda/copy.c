@@ -219,9 +219,9 @@ static bool is_registered(uint64_t address)
 }
 
 /* A batch that is failed to order has queued its first half, as a real one might have. */
-CUresult batch_copy_13000(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
-			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
-			  CUstream stream)
+CUresult cuMemcpyBatchAsync(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
+			    CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+			    CUstream stream)
 {
 	int direction;
 
@@ -255,6 +255,6 @@ CUresult batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *si
 			  size_t *failed, CUstream stream)
 {
 	*failed = SIZE_MAX;
-	return batch_copy_13000(targets, sources, sizes, count, attributes, firsts, attribute_count,
-				stream);
+	return cuMemcpyBatchAsync(targets, sources, sizes, count, attributes, firsts,
+				  attribute_count, stream);
 }

@@ -18,12 +18,13 @@
 
 #define MOST_GPUS 8
 
+/* As the bits of enum fake_cuda_copies. */
 enum {
 	UPLOAD,
 	DOWNLOAD,
 	MOVE,
 	DIRECTIONS
-}; /* as the bits of enum fake_cuda_copies */
+};
 
 struct CUctx_st {
 	unsigned int retained;
@@ -199,12 +200,10 @@ CUresult mark_poll(struct mark mark);
 
 #define STREAM_ALIVE UINT64_C(0x73747265616d)
 
-/* copy.c. Only cuGetProcAddress() gives them out, as cuda.h declares one or the other. */
-CUresult batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
-			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
-			  size_t *failed, CUstream stream);
-CUresult batch_copy_13000(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
-			  CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
-			  CUstream stream);
+/* copy.c. The signature of CUDA 12.8 has the name that cuda.h now defines as the newer one's. */
+__attribute__((visibility("default"))) CUresult
+batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
+		 CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,
+		 size_t *failed, CUstream stream) __asm__("cuMemcpyBatchAsync");
 
 #endif

@@ -18,6 +18,21 @@ tests_fake_cuda_libcuda_la_SOURCES = \
 tests_fake_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1:0:0 -Wl,-z,nodelete \
 	-export-symbols-regex '^(cu|fake_cuda_)'
 
+# The fake's own tests.
+fake_cuda_tests = tests/fake-cuda/order tests/fake-cuda/refusals tests/fake-cuda/violations
+if HAVE_CUDA
+if HAVE_CMOCKA
+check_LTLIBRARIES += tests/fake-cuda/libgpu.la
+check_PROGRAMS += $(fake_cuda_tests)
+TESTS += $(fake_cuda_tests)
+endif
+endif
+tests_fake_cuda_libgpu_la_SOURCES = tests/fake-cuda/gpu.c tests/fake-cuda/gpu.h
+tests_fake_cuda_libgpu_la_LIBADD = tests/fake-cuda/libcuda.la $(CMOCKA_LIBS)
+tests_fake_cuda_order_LDADD = tests/fake-cuda/libgpu.la
+tests_fake_cuda_refusals_LDADD = tests/fake-cuda/libgpu.la
+tests_fake_cuda_violations_LDADD = tests/fake-cuda/libgpu.la
+
 fake_cuda_runners = $(fake_cuda_suites:=-on-fake-cuda)
 TESTS += $(fake_cuda_runners)
 MOSTLYCLEANFILES = $(fake_cuda_runners)

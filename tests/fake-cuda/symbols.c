@@ -53,7 +53,7 @@ static const struct symbol {
 	SYMBOL(cuMemRelease, 10020),
 	SYMBOL(cuMemSetAccess, 10020),
 	SYMBOL(cuMemUnmap, 10020),
-	{ "cuMemcpyBatchAsync", 13000, batch_copy_13000 },
+	{ "cuMemcpyBatchAsync", 13000, cuMemcpyBatchAsync },
 	{ "cuMemcpyBatchAsync", 12080, batch_copy_12080 },
 	SYMBOL(cuMemcpyDtoDAsync, 3020),
 	SYMBOL(cuMemcpyDtoH, 3020),
