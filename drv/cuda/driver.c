@@ -111,13 +111,15 @@ static int start(struct cuda_driver *driver, void *library)
 				    functions[i].name, remedy_for(CUDA_ERROR_STUB_LIBRARY));
 		memcpy((char *)driver + functions[i].offset, &function, sizeof(function));
 	}
-	result = driver->Init(0);
-	if (cuda_result(driver, "cuInit", result) ||
-	    CUDA_CALL(driver, DriverGetVersion, &driver->version))
-		return fail(ENODEV, "%s; %s", vramp_error_message(), remedy_for(result));
-
+	if (CUDA_CALL(driver, DriverGetVersion, &driver->version))
+		return -ENODEV;
+	/* Asked for the newer signature, a driver for 12.9 hands out the older without a word. */
 	driver->batch_version = driver->version < 13000 ? 12080 : 13000;
 	driver->batch_copy = find(get, "cuMemcpyBatchAsync", driver->batch_version);
+
+	result = driver->Init(0);
+	if (cuda_result(driver, "cuInit", result))
+		return fail(ENODEV, "%s; %s", vramp_error_message(), remedy_for(result));
 	return 0;
 }
 

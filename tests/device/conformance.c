@@ -88,7 +88,8 @@ static void a_stream_runs_in_order_and_apart_from_the_caller(void **state)
 	struct gate gate;
 
 	gate_close(&gate, rig->device, rig->stream);
-	for (int i = 0; i < 100; i++)
+	/* Only a few, as a GPU's driver blocks once a stream's queue is full. */
+	for (int i = 0; i < 10; i++)
 		assert_ok(vramp_stream_call(rig->device, rig->stream, count_up, &calls));
 	assert_ok(event_record(rig->device, rig->stream, &event));
 	assert_fails(vramp_stream_wait(rig->device, rig->stream, 5), ETIMEDOUT, "not finished");
@@ -97,17 +98,18 @@ static void a_stream_runs_in_order_and_apart_from_the_caller(void **state)
 
 	gate_open(&gate);
 	assert_ok(vramp_stream_wait(rig->device, rig->stream, 0));
+	assert_ok(vramp_stream_wait(rig->device, rig->stream, VRAMP_NO_WAIT));
 	assert_int_equal(event_passed(rig->device, event), 1);
-	assert_int_equal(calls, 100);
+	assert_int_equal(calls, 10);
 	event_recycle(rig->device, event);
 	assert_ok(vramp_stream_call(rig->device, VRAMP_NO_STREAM, count_up, &calls));
-	assert_int_equal(calls, 101);
+	assert_int_equal(calls, 11);
 }
 
 static void an_event_marks_only_what_came_before_it(void **state)
 {
 	struct rig *rig = *state;
-	struct event *before, *after[100];
+	struct event *before, *after[40];
 	struct gate gate;
 
 	assert_ok(event_record(rig->device, rig->stream, &before));

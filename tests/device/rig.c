@@ -21,12 +21,12 @@ static int open_memory(struct vramp_device *device, enum region_kind kind, uint6
 	int ret = region_open(device, kind, region);
 
 	if (!ret)
-		ret = region_grow(*region, bytes, &span);
+		ret = region_grow(*region, align_up(bytes, region_granularity(*region)), &span);
 	*address = span.address;
 	return ret;
 }
 
-int rig_open(struct rig *rig, uint32_t flags)
+int rig_open_with(struct rig *rig, uint32_t flags, uint64_t bytes)
 {
 	struct vramp_device_options options = { sizeof(options), flags, rig_log, rig };
 	int ret;
@@ -38,19 +38,24 @@ int rig_open(struct rig *rig, uint32_t flags)
 	if (!ret)
 		ret = vramp_stream_create(rig->device, &rig->stream);
 	if (!ret)
-		ret = open_memory(rig->device, REGION_DEVICE, RIG_BYTES, &rig->arena_region,
+		ret = open_memory(rig->device, REGION_DEVICE, bytes, &rig->arena_region,
 				  &rig->arena);
 	if (!ret)
-		ret = open_memory(rig->device, REGION_PINNED, 2 * RIG_BYTES, &rig->pinned_region,
+		ret = open_memory(rig->device, REGION_PINNED, 2 * bytes, &rig->pinned_region,
 				  &rig->source);
 	if (ret)
 		return ret;
-	rig->back = rig->source + RIG_BYTES;
-	random_fill(1, pointer_to(rig->source), PERIOD);
-	for (uint64_t filled = PERIOD; filled < RIG_BYTES; filled *= 2)
+	rig->back = rig->source + bytes;
+	random_fill(1, pointer_to(rig->source), min_u64(PERIOD, bytes));
+	for (uint64_t filled = PERIOD; filled < bytes; filled *= 2)
 		memcpy(pointer_to(rig->source + filled), pointer_to(rig->source),
-		       min_u64(filled, RIG_BYTES - filled));
+		       min_u64(filled, bytes - filled));
 	return 0;
+}
+
+int rig_open(struct rig *rig, uint32_t flags)
+{
+	return rig_open_with(rig, flags, RIG_BYTES);
 }
 
 void rig_close(struct rig *rig)

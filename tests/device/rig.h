@@ -27,9 +27,10 @@ struct rig {
 	char log[4096];
 };
 
-/* `source` is pinned and holds random bytes; `back` is pinned too. Close it even after a failure.
- */
+/* `source`, of random bytes, and `back` are pinned. Close it even after a failure. */
 int rig_open(struct rig *rig, uint32_t flags);
+/* With fewer bytes than RIG_BYTES, and of no use to rig_round_trip(). */
+int rig_open_with(struct rig *rig, uint32_t flags, uint64_t bytes);
 void rig_close(struct rig *rig);
 
 static inline bool same_bytes(uint64_t left, uint64_t right, uint64_t bytes)

@@ -2,6 +2,7 @@
 #include "tests/support/device.h"
 
 #include <dlfcn.h>
+#include <time.h>
 
 #include "tests/support/test.h"
 
@@ -32,7 +33,10 @@ const struct fake_cuda *fake_cuda(void)
 
 static void take(sem_t *semaphore)
 {
-	while (sem_wait(semaphore))
+	/* A driver that waits for a closed gate then fails the test instead of hanging it. */
+	struct timespec deadline = { .tv_sec = time(NULL) + 120 };
+
+	while (sem_timedwait(semaphore, &deadline) && errno == EINTR)
 		continue;
 }
 
