@@ -18,10 +18,16 @@ tools_vramp_SOURCES = \
 
 # Measuring
 tools_vramp_SOURCES += \
+	tools/bench/allocations.c tools/bench/allocations.h \
 	tools/bench/bench.c tools/bench/bench.h \
 	tools/bench/benchmarks.h \
+	tools/bench/disk.c tools/bench/disk.h \
+	tools/bench/footprint.c \
 	tools/bench/link.c tools/bench/link.h \
-	tools/bench/results.c
+	tools/bench/operations.c \
+	tools/bench/results.c \
+	tools/bench/transfers.c \
+	tools/bench/workload.c tools/bench/workload.h
 if HAVE_CUDA
 tools_vramp_SOURCES += tools/bench/link_cuda.c
 endif

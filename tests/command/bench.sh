@@ -7,12 +7,67 @@
 device=${VRAMP_TEST_DEVICE:-host}
 quick=(bench --quick --device "$device" --dir .)
 
-test_the_link_is_measured() {
-	succeeds "${quick[@]}" --json link
+test_the_benchmarks_of_the_cache_report() {
+	succeeds "${quick[@]}" --json link scatter cold steady hit scale bookkeeping memory
 	json ".device == \"$device\" and .gpu == false and .quick and .failed == []"
-	json '.results[] | (.value / .reference / .ratio - 1 | fabs) < 0.001'
-	succeeds "${quick[@]}" link
-	has out "not GPU figures"
+	json '([.results[].benchmark] | unique) ==
+		["bookkeeping", "cold", "hit", "link", "memory", "scale", "scatter", "steady"]'
+	json '.results[] | select(.benchmark != "cold") | .value | type == "number"'
+	json '.results[] | select(.ratio) | (.value / .reference / .ratio - 1 | fabs) < 0.001'
+	json '.results[] | select(.at_least and .ratio) | .met == (.ratio >= .at_least)'
+	json '.results[] | select(.at_most) | .met == ((.ratio // .value) <= .at_most)'
+	json '[.results[] | select(.benchmark == "scatter") | .at_least] == [0.85, 0.95]'
+
+	json '.results[] | select(.name == "uploads a pass, lru") | .ratio == 1'
+	json '.results[] | select(.name == "uploads a pass, schedule") | .ratio > 0.45 and .met'
+	json '.results[] | select(.name == "allocations") | .value == 0'
+	[[ $(ls -A) == $'err\nout' ]] || fail "it left files: $(ls -A)"
+}
+
+test_the_table_says_that_it_is_no_gpu() {
+	succeeds "${quick[@]}" steady
+	has out "not GPU figures" "steady: uploads a pass, lru" "<= 0.55"
+	lacks out scatter
+}
+
+# Runs the cold benchmark with this text as fio.
+cold_with_fio() {
+	printf '#!/bin/sh\n%s\n' "$1" >fio
+	chmod +x fio
+	PATH=$PWD:$PATH succeeds "${quick[@]}" --json cold
+	! grep -q "files stay in memory" out || skip "the temporary folder is not on a disk"
+}
+
+test_the_best_of_fio_is_the_ceiling() {
+	cold_with_fio 'echo "a warning"
+		echo "{\"jobs\": [{\"read\": {\"bw_bytes\": 20}}, {\"read\": {\"bw_bytes\": 10}}]}"'
+	json '.results[0] | .reference_name == "fio" and .reference == 20 and .met'
+}
+
+test_the_link_is_the_ceiling_when_it_is_slower() {
+	cold_with_fio 'echo "{\"jobs\": [{\"read\": {\"bw_bytes\": 1000000000000000}}]}"'
+	json '.results[0] | .reference_name != "fio" and .reference < 1e15'
+}
+
+test_no_fio_is_no_ceiling() {
+	cold_with_fio "exit 127"
+	json '.results[0] | .value > 0 and .reference == null and .met == null'
+	has out "apt-get install fio"
+	cold_with_fio "echo fio: refused; exit 1"
+	json '.results[0] | .met == null and (.note | endswith("fio: refused"))'
+}
+
+test_a_folder_in_memory_is_not_cold() {
+	[[ -w /dev/shm && $(stat -f -c %T /dev/shm) == tmpfs ]] || skip "/dev/shm is not a tmpfs"
+	succeeds "${quick[@]}" --dir /dev/shm --json cold
+	json '.results[0] | .value == null and .met == null and (.note | contains("--dir"))'
+}
+
+test_one_failure_loses_no_other_result() {
+	trap '' XFSZ
+	ulimit -f 1024
+	fails "cannot write 8 MiB" "${quick[@]}" --json --device host cold steady
+	json '.failed == ["cold"] and ([.results[].benchmark] | unique) == ["steady"]'
 }
 
 test_bad_input() {

@@ -6,6 +6,7 @@ command_tests = tests/command/frame.sh
 
 # Measuring
 command_tests += tests/command/bench.sh
+fake_cuda_suites += tests/command/bench.sh
 
 # Choosing a policy
 

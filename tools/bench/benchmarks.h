@@ -6,8 +6,15 @@
 
 /* Moving bytes */
 BENCHMARK(link, "a copy from ordinary memory, beside one from pinned memory")
+BENCHMARK(scatter, "scattered pinned pages to the device, beside one large copy")
+BENCHMARK(cold, "a cold file to the device, beside fio")
+BENCHMARK(steady, "bytes uploaded by a pass over 128 layers at a 50% budget")
 
 /* The cache's own costs */
+BENCHMARK(hit, "the time and the allocations of a hit")
+BENCHMARK(scale, "a hit, a miss and a definition among 10^6 pages, beside 10^4")
+BENCHMARK(bookkeeping, "bytes a page, for pages in both tiers")
+BENCHMARK(memory, "the process's peak beyond its budgets")
 
 /* Choosing a policy */
 
