@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "cache/group.h"
 #include "cache/load.h"
 #include "cache/order.h"
 #include "cache/page.h"
@@ -91,9 +92,8 @@ static int grow(struct vramp_cache *cache, struct level *level, uint64_t bytes)
 	return ret;
 }
 
-void budget_note_eviction(void *context, uint32_t page)
+void budget_note_eviction(struct vramp_cache *cache, uint32_t page)
 {
-	struct vramp_cache *cache = context;
 	struct demotions *demotions = cache->demotions;
 
 	if (demotions &&
@@ -191,6 +191,7 @@ static int cut(struct vramp_cache *cache, const struct request *turn, uint64_t f
 	start_demotions(cache, demotions);
 	/* A failed move only costs its page a reload. */
 	loads_move(cache, turn->tier);
+	groups_sweep(cache);
 	fence = turn->tier == VRAMP_TIER_DEVICE ? lane_newest(cache->lane) : 0;
 
 	pthread_mutex_unlock(&cache->lock);

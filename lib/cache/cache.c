@@ -9,6 +9,7 @@
 #include "base/abi.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "cache/group.h"
 #include "cache/lease.h"
 #include "cache/load.h"
 #include "cache/order.h"
@@ -84,6 +85,12 @@ static void note_host_eviction(void *cache, uint32_t page)
 	device_tier(cache)->slots[page].flags &= ~SLOT_NEAR;
 }
 
+static void note_device_eviction(void *cache, uint32_t page)
+{
+	budget_note_eviction(cache, page);
+	groups_note_eviction(cache, page);
+}
+
 static int open_tiers(struct vramp_cache *cache, const struct vramp_cache_options *options)
 {
 	struct tier_options tier = { .policy_options = { options->seed, options->spared_pages },
@@ -103,7 +110,8 @@ static int open_tiers(struct vramp_cache *cache, const struct vramp_cache_option
 	ret = tier_init(host_tier(cache), &tier);
 	if (ret)
 		return ret;
-	tier.evicted = budget_note_eviction;
+	tier.evicted = note_device_eviction;
+	tier.first_victim = groups_first_victim;
 	tier.cheap_moves = true;
 	return tier_init(device_tier(cache), &tier);
 }
@@ -148,6 +156,7 @@ static void destroy(struct vramp_cache *cache)
 	leases_destroy(cache);
 	pins_destroy(cache);
 	pools_destroy(cache);
+	groups_destroy(cache);
 	pages_destroy(cache);
 	for (int tier = 0; tier < TIER_COUNT; tier++) {
 		tier_destroy(&cache->levels[tier].tier);
@@ -183,6 +192,7 @@ static struct vramp_cache *allocate(struct vramp_device *device,
 	TAILQ_INIT(&cache->settling);
 	cache->forgotten = NO_PAGE;
 	leases_init(cache);
+	groups_init(cache, options->max_groups);
 	return cache;
 }
 
@@ -191,7 +201,7 @@ static int read_options(struct vramp_cache_options *ours, const struct vramp_cac
 	int ret = abi_read(ours, sizeof(*ours), theirs);
 
 	if (!ret)
-		ret = abi_check_flags(ours->flags | ours->reserved, 0);
+		ret = abi_check_flags(ours->flags, 0);
 	if (!ret && ours->io > VRAMP_IO_THREADS)
 		ret = fail(EINVAL, "there is no way of reading numbered %u", ours->io);
 	if (!ret && ours->timeout_ms == VRAMP_NO_WAIT)
@@ -322,6 +332,7 @@ int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
 	stats.bytes_read = reads.bytes_read;
 	stats.bytes_read_direct = reads.bytes_read_direct;
 	stats.pages = cache->keys.linked;
+	stats.groups = cache->groups.keys.linked;
 	read_levels(cache, &stats);
 	return cache_leave(cache, abi_write(result, &stats, sizeof(stats)));
 }

@@ -37,6 +37,15 @@ struct level {
 	struct request_list waiters;
 };
 
+struct groups {
+	struct key_table keys;
+	struct group **by_id; /* NULL where an id is free */
+	size_t capacity;
+	size_t evictable, most;
+	TAILQ_HEAD(, group) by_recency; /* oldest first */
+	TAILQ_HEAD(, group) broken;	/* a member has left the device, and the rest have yet to */
+};
+
 struct vramp_cache {
 	struct vramp_device *device;
 	struct lane *lane;
@@ -74,6 +83,7 @@ struct vramp_cache {
 	uint64_t loading_bytes;
 	struct demotions *demotions; /* set while a shrink evicts */
 
+	struct groups groups;
 	struct order *order;
 	struct pool **pools; /* by zone */
 	size_t pool_capacity;
@@ -119,8 +129,8 @@ uint64_t budget_staging(uint64_t host_budget);
 uint64_t budget_for_host_tier(uint64_t bytes);
 /* Grows each tier with no limit until that many more units fit. May drop the lock. */
 int budget_cover(struct vramp_cache *cache, const uint64_t units[TIER_COUNT]);
-/* The device tier's `evicted` callback. */
-void budget_note_eviction(void *cache, uint32_t page);
+/* The page is leaving the device. */
+void budget_note_eviction(struct vramp_cache *cache, uint32_t page);
 
 /* explain.c */
 #define PAGE_NAME_MAX 200

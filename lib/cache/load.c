@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "cache/group.h"
 #include "cache/order.h"
 #include "cache/page.h"
 #include "cache/request.h"
@@ -201,12 +202,12 @@ int loads_claim(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t 
 	int ret = tier_claim(&cache->levels[tier].tier, pages, count, claim);
 	int moved = loads_move(cache, tier);
 
-	if (ret)
-		return moved ? moved : ret;
-	if (moved)
+	if (!ret && moved)
 		batch->failure = moved;
-	add_loads(cache, tier, claim->kind, batch);
-	return 0;
+	if (!ret)
+		add_loads(cache, tier, claim->kind, batch);
+	groups_sweep(cache);
+	return ret && moved ? moved : ret;
 }
 
 int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page,

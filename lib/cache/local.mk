@@ -5,6 +5,7 @@ library_sources += \
 	lib/cache/cache.c lib/cache/cache.h \
 	lib/cache/explain.c \
 	lib/cache/fence.c \
+	lib/cache/group.c lib/cache/group.h \
 	lib/cache/keys.c lib/cache/keys.h \
 	lib/cache/lease.c lib/cache/lease.h \
 	lib/cache/load.c lib/cache/load.h \

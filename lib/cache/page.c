@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "cache/group.h"
 #include "cache/lease.h"
 #include "cache/order.h"
 #include "cache/pool.h"
@@ -294,6 +295,7 @@ static void forget(struct vramp_cache *cache, uint32_t page)
 		cache->levels[tier].defined -=
 			share_of_tier(slot->size, slot_alignment(slot), slot->zone);
 	}
+	groups_end(cache, page);
 	keys_unlink(&cache->keys, page);
 	cache->pages[page].keyed = false;
 	page_remove(cache, page);

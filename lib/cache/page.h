@@ -12,6 +12,7 @@
 struct page_extra {
 	char *label;
 	struct pin *pins;
+	LIST_HEAD(, member) memberships;
 };
 
 struct page {

@@ -10,28 +10,31 @@
 #include "cache/page.h"
 #include "cache/request.h"
 
-static struct pin_owner *find_owner(struct vramp_cache *cache, const struct lease *lease)
+static struct pin_owner *find_owner(struct vramp_cache *cache, const char *name,
+				    enum vramp_tier tier, bool own)
 {
 	struct pin_owner *owner;
 
 	LIST_FOREACH(owner, &cache->pin_owners, link) {
-		if (owner->tier == lease->tier && !strcmp(owner->name, lease->owner))
+		if (owner->tier == tier && owner->own == own && !strcmp(owner->name, name))
 			break;
 	}
 	return owner;
 }
 
-static struct pin_owner *add_owner(struct vramp_cache *cache, const struct lease *lease)
+static struct pin_owner *add_owner(struct vramp_cache *cache, const char *name,
+				   enum vramp_tier tier, bool own)
 {
-	struct pin_owner *owner = find_owner(cache, lease);
+	struct pin_owner *owner = find_owner(cache, name, tier, own);
 
 	if (owner)
 		return owner;
 	owner = calloc(1, sizeof(*owner));
 	if (!owner)
 		return NULL;
-	memcpy(owner->name, lease->owner, sizeof(owner->name));
-	owner->tier = lease->tier;
+	memcpy(owner->name, name, strlen(name) + 1);
+	owner->tier = tier;
+	owner->own = own;
 	LIST_INSERT_HEAD(&cache->pin_owners, owner, link);
 	return owner;
 }
@@ -131,7 +134,7 @@ static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const
 /* The pins take over the lease's holds, one each. */
 static int add_pins(struct vramp_cache *cache, const struct lease *lease)
 {
-	struct pin_owner *owner = add_owner(cache, lease);
+	struct pin_owner *owner = add_owner(cache, lease->owner, lease->tier, false);
 	size_t added = 0;
 	int ret = 0;
 
@@ -145,6 +148,29 @@ static int add_pins(struct vramp_cache *cache, const struct lease *lease)
 		count_down(cache, owner, lease->pages, added);
 	sweep_pins(cache, owner, lease->pages, ret ? added : 0);
 	return ret;
+}
+
+int pin_own(struct vramp_cache *cache, const char *name, uint32_t page)
+{
+	struct pin_owner *owner = add_owner(cache, name, VRAMP_TIER_DEVICE, true);
+	int ret;
+
+	if (!owner)
+		return fail_no_memory();
+	ret = add_pin(cache, owner, page);
+	if (!ret)
+		tier_hold(device_tier(cache), page);
+	sweep_pins(cache, owner, NULL, 0);
+	return ret;
+}
+
+void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page)
+{
+	struct pin_owner *owner = find_owner(cache, name, VRAMP_TIER_DEVICE, true);
+
+	count_down(cache, owner, &page, 1);
+	sweep_pins(cache, owner, &page, 1);
+	tier_unhold(device_tier(cache), page);
 }
 
 static int read_options(struct vramp_pin_options *ours, const struct vramp_pin_options *theirs)
@@ -202,7 +228,7 @@ int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t co
 /* The lease takes over the pins' holds, and ends them when its stream has caught up. */
 static int unpin(struct vramp_cache *cache, struct lease *lease)
 {
-	struct pin_owner *owner = find_owner(cache, lease);
+	struct pin_owner *owner = find_owner(cache, lease->owner, lease->tier, false);
 	size_t found = count_down(cache, owner, lease->pages, lease->count);
 	char name[PAGE_NAME_MAX];
 	int ret;

@@ -11,6 +11,7 @@
 struct pin_owner {
 	char name[VRAMP_OWNER_MAX + 1];
 	enum vramp_tier tier;
+	bool own; /* the cache's, so no caller can undo its pins */
 	size_t pages;
 	uint64_t bytes;
 	LIST_ENTRY(pin_owner) link;
@@ -25,6 +26,11 @@ struct pin {
 
 /* The link that points to the owner's pin of the page, or NULL. */
 struct pin **pin_find(struct vramp_cache *cache, uint32_t page, const struct pin_owner *owner);
+
+/* A pin of the cache's own on a device page that is ready, with a hold of its own. */
+int pin_own(struct vramp_cache *cache, const char *owner, uint32_t page);
+void pin_end_own(struct vramp_cache *cache, const char *owner, uint32_t page);
+
 void pins_destroy(struct vramp_cache *cache);
 
 #endif

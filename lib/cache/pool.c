@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "cache/group.h"
 #include "cache/lease.h"
 #include "cache/order.h"
 #include "cache/request.h"
@@ -159,6 +160,7 @@ static int give_room_back(struct vramp_cache *cache, struct pool *pool, uint64_t
 	if (ret || !pool->slots)
 		return ret;
 	tier_cut(tier, zone_of(pool->id), 0);
+	groups_sweep(cache);
 	room_release(cache, pool->room);
 	pool->room = NO_PAGE;
 	pool->slots = 0;

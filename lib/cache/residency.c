@@ -4,6 +4,7 @@
 
 #include "base/abi.h"
 #include "base/clock.h"
+#include "cache/group.h"
 #include "cache/load.h"
 #include "cache/order.h"
 #include "cache/page.h"
@@ -112,6 +113,7 @@ int vramp_clear(struct vramp_cache *cache)
 				tier_drop(&cache->levels[tier].tier, page);
 		}
 	}
+	groups_sweep(cache);
 	pthread_cond_broadcast(&cache->changed);
 	return cache_leave(cache, 0);
 }

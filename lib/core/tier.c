@@ -446,16 +446,15 @@ static uint32_t victim_of(struct tier *tier, struct policy *policy, enum rank re
 
 uint32_t next_victim(struct tier *tier, struct zone *zone, enum rank reach)
 {
-	for (enum rank rank = 0; rank <= reach; rank++) {
-		uint32_t page;
+	uint32_t page = NO_PAGE;
 
-		if (!zone->idle[rank])
-			continue;
-		page = victim_of(tier, zone->policies[rank], reach);
-		if (page != NO_PAGE)
-			return page;
+	if (tier->options.first_victim)
+		page = tier->options.first_victim(tier->options.context, zone);
+	for (enum rank rank = 0; page == NO_PAGE && rank <= reach; rank++) {
+		if (zone->idle[rank])
+			page = victim_of(tier, zone->policies[rank], reach);
 	}
-	return NO_PAGE;
+	return page;
 }
 
 void evict_until(const struct need *need, uint64_t free_size)

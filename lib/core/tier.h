@@ -91,6 +91,8 @@ struct tier_options {
 	bool cheap_moves; /* moving a page costs far less than loading it again */
 	/* Optional. Told of each page whose bytes are dropped; it may not call the tier. */
 	void (*evicted)(void *context, uint32_t page);
+	/* Optional. An idle page of the zone that goes before any policy's choice, or NO_PAGE. */
+	uint32_t (*first_victim)(void *context, const struct zone *zone);
 	void *context;
 };
 

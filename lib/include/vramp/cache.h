@@ -38,7 +38,7 @@ struct vramp_cache_options {
 	uint32_t io;	       /* enum vramp_io */
 	uint64_t seed;	       /* for a policy's random choices; equal seeds decide alike */
 	uint32_t timeout_ms;   /* for calls that name none, and for closing; default a minute */
-	uint32_t reserved;
+	uint32_t max_groups;   /* fixed ones aside; default no limit */
 	vramp_log_fn log;
 	void *log_context;
 };
@@ -106,6 +106,11 @@ struct vramp_stats {
 	uint64_t host_bytes;	   /* of those, in pages and staging */
 	uint64_t peak_host_bytes;
 	uint64_t host_pinned_bytes;
+
+	uint64_t groups;
+	uint64_t group_hits;
+	uint64_t group_misses;
+	uint64_t group_evictions; /* by `max_groups` */
 
 	uint64_t leases;   /* held now */
 	uint64_t waiters;  /* calls that wait for room now */

@@ -8,6 +8,7 @@
 #include <vramp/device.h>
 #include <vramp/file.h>
 #include <vramp/graph.h>
+#include <vramp/group.h>
 #include <vramp/lease.h>
 #include <vramp/packing.h>
 #include <vramp/page.h>

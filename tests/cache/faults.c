@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: MIT
+/* Sources that change, loads that stall or fail, devices that die, and forks. */
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/cache/rig.h"
+
+/* With uploads held, a load this large fills the staging and cannot finish. */
+#define STALLING (4 * PAGE)
+
+static const struct fake_cuda *open_stalled(struct rig *rig)
+{
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+
+	rig_open(rig, OPTIONS(cache, .device_budget = STALLING + PAGE, .host_budget = 4 * MIB));
+	rig_define(rig, "ST", STALLING);
+	rig_define(rig, "A", PAGE);
+	fake->hold_copies(FAKE_CUDA_UPLOADS);
+	return fake;
+}
+
+static void keep_message(void *context, enum vramp_log_level level, const char *message)
+{
+	if (level == VRAMP_LOG_ERROR)
+		snprintf(context, 256, "%s", message);
+}
+
+static void a_rewritten_source_fails_the_call_and_is_logged(void **state)
+{
+	struct rig *rig = *state;
+	static char logged[256];
+	uint64_t lease;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 16 * MIB,
+			      .log = keep_message, .log_context = logged));
+	rig_define(rig, "ABC", PAGE);
+	rig_use(rig, "A");
+	assert_int_equal(pwrite(rig->source.fd, "x", 1, MIB), 1);
+	assert_fails(rig_acquire(rig, PAGES('A', 'B'), NULL, &lease, NULL), ESTALE,
+		     rig->source.path);
+	assert_non_null(strstr(logged, "cannot load the page \"page B\""));
+	assert_int_equal(rig_where(rig, 'B'), 0);
+	assert_int_equal(rig_stats(rig).leases, 0);
+	assert_int_equal(rig_stats(rig).failed_loads, 1);
+	rig_use(rig, "A");
+}
+
+static void a_truncated_source_fails_the_call(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t lease;
+
+	rig_open_lru(rig, 1, "A");
+	assert_int_equal(ftruncate(rig->source.fd, MIB), 0);
+	assert_fails(rig_acquire(rig, PAGES('A'), NULL, &lease, NULL), ESTALE, rig->source.path);
+}
+
+static void a_source_that_is_replaced_and_closed_still_serves(void **state)
+{
+	struct rig *rig = *state;
+	struct source other;
+
+	rig_open_lru(rig, 1, "A");
+	source_make(&other, 2, MIB);
+	assert_int_equal(rename(other.path, rig->source.path), 0);
+	source_reopen(&rig->source);
+	rig_use(rig, "A");
+	source_remove(&other);
+}
+
+static void a_shared_load_outlives_the_caller_that_began_it(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct caller impatient, patient;
+
+	caller_start(&impatient, rig, PAGES('S'), BRIEF_MS);
+	await(rig_where(rig, 'S') == VRAMP_PENDING);
+	caller_start(&patient, rig, PAGES('S'), 0);
+	assert_int_equal(caller_join(&impatient), -ETIMEDOUT);
+	assert_non_null(strstr(impatient.message, "the load goes on"));
+	fake->hold_copies(0);
+	caller_finish(&patient);
+	assert_int_equal(rig_stats(rig).bytes_read, STALLING);
+}
+
+static void a_failed_load_reaches_every_caller_and_can_be_retried(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct caller one, two;
+
+	caller_start(&one, rig, PAGES('S'), 0);
+	caller_start(&two, rig, PAGES('S'), 0);
+	await(rig_stats(rig).leases == 2);
+	fake->fail("cuMemcpyHtoDAsync", 0, FAKE_CUDA_INVALID_VALUE);
+	fake->hold_copies(0);
+	assert_int_not_equal(caller_join(&one), 0);
+	assert_int_equal(caller_join(&two), one.result);
+	assert_non_null(strstr(two.message, "cannot load the page \"page S\""));
+	fake->fail(NULL, 0, 0);
+	rig_use(rig, "S");
+}
+
+static void an_abandoned_load_keeps_its_room_until_it_ends(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct caller caller;
+
+	caller_start(&caller, rig, PAGES('S'), BRIEF_MS);
+	assert_int_equal(caller_join(&caller), -ETIMEDOUT);
+	assert_int_equal(rig_stats(rig).leases, 0);
+	assert_int_equal(rig_stats(rig).device_bytes, STALLING);
+	caller_start(&caller, rig, PAGES('T'), BRIEF_MS);
+	assert_int_equal(caller_join(&caller), -ETIMEDOUT);
+	assert_non_null(strstr(caller.message, "8388608 bytes are being loaded"));
+	fake->hold_copies(0);
+	rig_use(rig, "T");
+}
+
+static void a_demand_takes_the_room_of_queued_prefetches(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct caller caller;
+
+	rig_define(rig, "B", PAGE);
+	assert_ok(vramp_prefetch(rig->cache, KEY('S'), 1, NULL));
+	await(fake->stats().queued);
+	assert_ok(vramp_prefetch(rig->cache, KEY('A'), 1, NULL));
+	caller_start(&caller, rig, PAGES('B'), 0);
+	await(rig_where(rig, 'B'));
+	assert_int_equal(rig_where(rig, 'A'), 0);
+	assert_int_equal(rig_stats(rig).prefetches_dropped, 1);
+	fake->hold_copies(0);
+	caller_finish(&caller);
+}
+
+static void an_old_load_never_fills_a_redefined_page(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_extent extent = source_run(&rig->source, 0, PAGE);
+
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 16 * MIB));
+	for (int round = 0; round < 20; round++) {
+		assert_ok(vramp_define(rig->cache, key_of('A'), &extent, 1, sizeof(extent), NULL));
+		assert_ok(vramp_prefetch(rig->cache, KEY('A'), 1, NULL));
+		usleep(round * 50);
+		assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
+		rig_define(rig, "A", PAGE);
+		rig_use(rig, "A");
+		assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
+	}
+}
+
+static void a_forgotten_page_keeps_its_bytes_for_a_slow_stream(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t lease;
+	struct gate gate;
+
+	rig_open_lru(rig, 1, "A");
+	rig_use(rig, "A");
+	assert_ok(rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
+			      NULL));
+	gate_close(&gate, rig->device, rig->streams[0]);
+	assert_ok(vramp_release(rig->cache, lease));
+	assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
+	rig_define(rig, "A", PAGE - 1);
+	assert_fails(rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .timeout_ms = BRIEF_MS), &lease,
+				 NULL),
+		     ETIMEDOUT, "has not finished");
+	gate_open(&gate);
+	rig_use(rig, "A");
+}
+
+static void a_device_error_wakes_everyone_and_stays(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct caller loading, waiting;
+	uint64_t lease;
+
+	caller_start(&loading, rig, PAGES('S'), 0);
+	await(rig_where(rig, 'S') == VRAMP_PENDING);
+	caller_start(&waiting, rig, PAGES('T'), 0);
+	await(rig_stats(rig).waiters == 1);
+	fake->crash();
+	assert_int_equal(caller_join(&loading), -EIO);
+	assert_int_equal(caller_join(&waiting), -EIO);
+	assert_fails(rig_acquire(rig, PAGES('A'), NULL, &lease, NULL), EIO, "ILLEGAL_ADDRESS");
+	assert_int_equal(rig_stats(rig).leases, 0);
+	assert_fails(vramp_cache_close(rig->cache), EIO, "ILLEGAL_ADDRESS");
+	rig->cache = NULL;
+}
+
+static void a_child_is_refused_and_harms_nothing(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t lease, other;
+	int status;
+	pid_t child;
+
+	rig_open_lru(rig, 1, "AB");
+	lease = rig_hold(rig, PAGES('A'));
+	child = fork();
+	if (!child)
+		_exit(rig_acquire(rig, PAGES('B'), NULL, &other, NULL) != -ECHILD ||
+		      vramp_release(rig->cache, lease) != -ECHILD ||
+		      vramp_cache_close(rig->cache) != -ECHILD);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	assert_ok(vramp_release(rig->cache, lease));
+	rig_use(rig, "BA");
+}
+
+static void *prefetch_and_exit(void *argument)
+{
+	struct vramp_key keys[] = { key_of('A'), key_of('B'), key_of('C') };
+	struct rig *rig = argument;
+
+	return vramp_prefetch(rig->cache, keys, 3, NULL) ? rig : NULL;
+}
+
+static void loads_outlive_their_thread_and_closing_drains_them(void **state)
+{
+	struct rig *rig = *state;
+	pthread_t thread;
+	void *failed;
+
+	for (int round = 0; round < 4; round++) {
+		rig_open_lru(rig, 3, "ABC");
+		source_chill(&rig->source, 0, 0);
+		assert_int_equal(pthread_create(&thread, NULL, prefetch_and_exit, rig), 0);
+		assert_int_equal(pthread_join(thread, &failed), 0);
+		assert_null(failed);
+	}
+	rig_use(rig, "ABC");
+	assert_int_equal(rig_stats(rig).misses_prefetched, 3);
+}
+
+/* In a child, so that the leak, which is the right outcome, ends with it. */
+static int close_behind_a_stuck_stream(void)
+{
+	struct vramp_device *device;
+	struct vramp_cache *cache;
+	uint64_t stream, lease;
+	struct gate gate;
+
+	if (vramp_device_open("host", NULL, &device) || vramp_stream_create(device, &stream) ||
+	    vramp_cache_open(device, OPTIONS(cache, .timeout_ms = BRIEF_MS, .host_budget = MIB),
+			     &cache) ||
+	    vramp_acquire(cache, NULL, 0, OPTIONS(acquire, .stream = stream), &lease, NULL))
+		return 1;
+	gate_close(&gate, device, stream);
+	return vramp_release(cache, lease) || vramp_cache_close(cache) != -ETIMEDOUT ||
+	       !strstr(vramp_error_message(), "leaked");
+}
+
+static void closing_gives_up_on_work_that_never_ends(void **state)
+{
+	int status;
+	pid_t child = fork();
+
+	(void)state;
+	if (!child)
+		_exit(close_behind_a_stuck_stream());
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		/* First, since it forks and then starts threads. */
+		cmocka_unit_test(closing_gives_up_on_work_that_never_ends),
+		rig_test(a_rewritten_source_fails_the_call_and_is_logged),
+		rig_test(a_truncated_source_fails_the_call),
+		rig_test(a_source_that_is_replaced_and_closed_still_serves),
+		rig_test(a_shared_load_outlives_the_caller_that_began_it),
+		rig_test(a_failed_load_reaches_every_caller_and_can_be_retried),
+		rig_test(an_abandoned_load_keeps_its_room_until_it_ends),
+		rig_test(a_demand_takes_the_room_of_queued_prefetches),
+		rig_test(an_old_load_never_fills_a_redefined_page),
+		rig_test(a_forgotten_page_keeps_its_bytes_for_a_slow_stream),
+		rig_test(a_device_error_wakes_everyone_and_stays),
+		rig_test(a_child_is_refused_and_harms_nothing),
+		rig_test(loads_outlive_their_thread_and_closing_drains_them),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: MIT
+
+cache_suites = \
+	tests/cache/budgets \
+	tests/cache/eviction \
+	tests/cache/faults \
+	tests/cache/groups \
+	tests/cache/leases \
+	tests/cache/model \
+	tests/cache/order \
+	tests/cache/pages \
+	tests/cache/pools
+
+if HAVE_CMOCKA
+check_LTLIBRARIES += tests/cache/librig.la
+check_PROGRAMS += $(cache_suites)
+TESTS += $(cache_suites)
+conformance_suites += $(cache_suites)
+fake_cuda_suites += $(cache_suites)
+endif
+
+tests_cache_librig_la_SOURCES = tests/cache/rig.c tests/cache/rig.h
+
+cache_libraries = tests/cache/librig.la $(io_libraries)
+tests_cache_budgets_LDADD = $(cache_libraries)
+tests_cache_eviction_LDADD = $(cache_libraries)
+tests_cache_faults_LDADD = $(cache_libraries)
+tests_cache_groups_LDADD = $(cache_libraries)
+tests_cache_leases_LDADD = $(cache_libraries)
+tests_cache_model_LDADD = $(cache_libraries)
+tests_cache_order_LDADD = $(cache_libraries)
+tests_cache_pages_LDADD = $(cache_libraries)
+tests_cache_pools_LDADD = $(cache_libraries)

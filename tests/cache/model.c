@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Random operations from several threads. Each thread keeps a reference of the pages that it alone
+ * defines, pins and forgets, and all of them share the rest. The promises are checked after each.
+ */
+#include <stdio.h>
+
+#include "tests/cache/rig.h"
+#include "tests/support/random.h"
+
+#define THREADS 4
+#define OPERATIONS 250
+#define SHARED 40
+#define OWN 6
+#define BATCH 3
+#define LARGEST (256 * KIB)
+#define MOST_DEVICE (2 * PAGE)
+#define MOST_HOST (6 * MIB)
+
+struct own_page {
+	bool defined;
+	uint64_t pinned_at;
+};
+
+struct worker {
+	struct rig *rig;
+	uint64_t seed;
+	uint64_t stream;
+	int first; /* of its own pages */
+	struct own_page own[OWN];
+	char copy[BATCH][LARGEST];
+	uint64_t acquired;
+	char failure[1400];
+	pthread_t thread;
+};
+
+/* CMocka's assertions belong to the main thread. */
+#define check(worker, condition)                                                                   \
+	((condition) ||                                                                            \
+	 ((worker)->failure[0]                                                                     \
+		  ? 0                                                                              \
+		  : snprintf((worker)->failure, sizeof((worker)->failure), "line %d: %s: %s",      \
+			     __LINE__, #condition, vramp_error_message()) < 0))
+
+static uint64_t pick(struct worker *worker, uint64_t bound)
+{
+	return random_below(&worker->seed, bound);
+}
+
+static uint64_t any_size(uint64_t *seed)
+{
+	return random_below(seed, LARGEST >> random_below(seed, 4));
+}
+
+static void read_back(struct worker *worker, const struct page_list *pages, uint64_t stream,
+		      const uint64_t *addresses)
+{
+	for (size_t i = 0; i < pages->count; i++)
+		check(worker,
+		      !vramp_stream_read(worker->rig->device, stream, worker->copy[i], addresses[i],
+					 worker->rig->sizes[pages->numbers[i]]));
+}
+
+/* The reads are only queued when the lease is released, so they rely on its fence. */
+static void acquire(struct worker *worker)
+{
+	uint64_t stream = pick(worker, 3) ? worker->stream : VRAMP_NO_STREAM;
+	struct page_list pages = { .count = 1 + pick(worker, BATCH) };
+	uint64_t own = pick(worker, OWN), lease, addresses[BATCH];
+	struct rig *rig = worker->rig;
+	bool defined = true;
+	int ret;
+
+	for (size_t i = 0; i < pages.count; i++)
+		pages.numbers[i] = (int)pick(worker, SHARED);
+	if (!pick(worker, 3)) {
+		pages.numbers[0] = worker->first + (int)own;
+		defined = worker->own[own].defined;
+	}
+	ret = rig_acquire(rig, pages,
+			  OPTIONS(acquire, .stream = stream,
+				  .flags = pick(worker, 8) ? 0 : VRAMP_ACQUIRE_ONCE),
+			  &lease, addresses);
+	/* Pins and the pool can split the smaller budget into holes that are too small. */
+	if (!check(worker, defined ? !ret || ret == -ENOSPC : ret == -ENOENT) || ret)
+		return;
+	read_back(worker, &pages, stream, addresses);
+	check(worker, !vramp_release(rig->cache, lease));
+	check(worker, vramp_release(rig->cache, lease) == -EBADF);
+	check(worker, !vramp_stream_wait(rig->device, stream, 0));
+	for (size_t i = 0; i < pages.count; i++)
+		check(worker, !memcmp(worker->copy[i], rig_bytes(rig, pages.numbers[i]),
+				      rig->sizes[pages.numbers[i]]));
+	worker->acquired++;
+}
+
+static void define_or_forget(struct worker *worker)
+{
+	uint64_t index = pick(worker, OWN);
+	struct own_page *page = &worker->own[index];
+	int number = worker->first + (int)index;
+
+	if (!page->defined)
+		check(worker, !rig_define_in(worker->rig, number, any_size(&worker->seed), 0));
+	else
+		check(worker, vramp_forget(worker->rig->cache, KEY(number), 1) ==
+				      (page->pinned_at ? -EBUSY : 0));
+	page->defined = !page->defined || page->pinned_at;
+}
+
+static void pin_or_unpin(struct worker *worker)
+{
+	struct own_page *page = &worker->own[0];
+	struct rig *rig = worker->rig;
+	int ret;
+
+	if (page->pinned_at) {
+		check(worker, rig_device_has(rig, page->pinned_at, rig_bytes(rig, worker->first),
+					     rig->sizes[worker->first]));
+		check(worker, !vramp_unpin(rig->cache, KEY(worker->first), 1, NULL));
+		page->pinned_at = 0;
+		return;
+	}
+	ret = vramp_pin(rig->cache, KEY(worker->first), 1, NULL, &page->pinned_at);
+	check(worker, page->defined ? !ret || ret == -ENOSPC : ret == -ENOENT);
+}
+
+static void prefetch(struct worker *worker)
+{
+	struct vramp_key keys[] = { key_of(pick(worker, SHARED)), key_of(pick(worker, SHARED)) };
+
+	check(worker, !vramp_prefetch(worker->rig->cache, keys, 2,
+				      OPTIONS(prefetch, .tier = pick(worker, 2))));
+}
+
+static void group(struct worker *worker)
+{
+	struct vramp_key key = key_of(pick(worker, 8)), members[2];
+	struct vramp_cache *cache = worker->rig->cache;
+	size_t count;
+	int ret;
+
+	check(worker, !vramp_group_add(cache, key, 2, KEY(pick(worker, SHARED)), 1, NULL));
+	ret = vramp_group_get(cache, key, members, 2, &count);
+	check(worker, ret ? ret == -ENOENT && count < 2 : members[0].low != members[1].low);
+}
+
+static void set_budget(struct worker *worker)
+{
+	enum vramp_tier tier = pick(worker, 2);
+	uint64_t bytes = tier == VRAMP_TIER_HOST ? MOST_HOST - pick(worker, 4) * MIB
+						 : MOST_DEVICE - pick(worker, 2) * PAGE;
+	int ret = vramp_set_budget(worker->rig->cache, tier, bytes, NULL);
+
+	check(worker, !ret || (ret == -EBUSY && tier == VRAMP_TIER_DEVICE));
+}
+
+static void clear_or_order(struct worker *worker)
+{
+	struct vramp_key keys[SHARED];
+
+	for (size_t i = 0; i < SHARED; i++)
+		keys[i] = key_of(i);
+	check(worker, pick(worker, 2) ? !vramp_clear(worker->rig->cache)
+				      : !vramp_set_order(worker->rig->cache, keys, NULL,
+							 pick(worker, SHARED)));
+}
+
+static void check_promises(struct worker *worker)
+{
+	struct vramp_stats stats = { .size = sizeof(stats) };
+
+	check(worker, !vramp_stats(worker->rig->cache, &stats));
+	check(worker, stats.device_bytes <= stats.device_arena_bytes);
+	check(worker, stats.device_arena_bytes <= MOST_DEVICE);
+	check(worker, stats.host_bytes <= stats.host_arena_bytes);
+	check(worker, stats.host_arena_bytes <= MOST_HOST);
+	check(worker, stats.leases < THREADS && stats.groups <= 4 && !stats.failed_loads);
+	for (int i = 0; i < OWN; i++) {
+		uint32_t where = 0;
+
+		check(worker, !vramp_lookup(worker->rig->cache, KEY(worker->first + i), 1, &where));
+		check(worker, worker->own[i].defined == (where != VRAMP_UNKNOWN));
+		check(worker, !worker->own[i].pinned_at || where & VRAMP_ON_DEVICE);
+	}
+}
+
+static void *work(void *argument)
+{
+	static void (*const others[])(struct worker * worker) = {
+		define_or_forget, define_or_forget, pin_or_unpin, prefetch, prefetch, group,
+		set_budget,	  clear_or_order,
+	};
+	struct worker *worker = argument;
+
+	for (int i = 0; i < OPERATIONS && !worker->failure[0]; i++) {
+		uint64_t choice = pick(worker, 3 * ARRAY_SIZE(others));
+
+		(choice < ARRAY_SIZE(others) ? others[choice] : acquire)(worker);
+		check_promises(worker);
+	}
+	if (worker->own[0].pinned_at)
+		pin_or_unpin(worker);
+	return NULL;
+}
+
+static void open_cache(struct rig *rig, const char *policy, uint64_t seed)
+{
+	uint32_t pool;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = MOST_DEVICE, .host_budget = MOST_HOST,
+			      .policy = policy, .max_groups = 4, .timeout_ms = 20000));
+	assert_ok(vramp_pool_create(rig->cache, 16 * KIB, BATCH, NULL, &pool));
+	for (int i = 0; i < SHARED; i++)
+		assert_ok(i % 5 ? rig_define_in(rig, i, any_size(&seed), 0)
+				: rig_define_in(rig, i, 16 * KIB - i, pool));
+}
+
+static void run(struct rig *rig, const char *policy, uint64_t seed)
+{
+	static struct worker workers[THREADS];
+
+	open_cache(rig, policy, seed);
+	for (int i = 0; i < THREADS; i++) {
+		workers[i] = (struct worker){ .rig = rig,
+					      .seed = seed * THREADS + i,
+					      .first = SHARED + i * OWN };
+		assert_ok(vramp_stream_create(rig->device, &workers[i].stream));
+		assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+	}
+	for (int i = 0; i < THREADS; i++)
+		assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
+	for (int i = 0; i < THREADS; i++) {
+		if (workers[i].failure[0])
+			fail_msg("%s, seed %d: %s", policy, (int)seed, workers[i].failure);
+		assert_true(workers[i].acquired > OPERATIONS / 3);
+		assert_ok(vramp_stream_destroy(rig->device, workers[i].stream));
+	}
+
+	/* No hold was lost on the way: all but the pool can still be cleared. */
+	assert_ok(vramp_set_order(rig->cache, NULL, NULL, 0));
+	await(!vramp_clear(rig->cache) && rig_stats(rig).device_bytes == 16 * KIB * BATCH);
+	assert_int_equal(rig_stats(rig).device_pinned_bytes, 0);
+}
+
+/* VRAMP_TEST_SEEDS=N runs longer. */
+static void the_promises_hold_under_every_policy(void **state)
+{
+	const char *policies[] = { "schedule", "adaptive", "s3fifo",
+				   "lru",      "fifo",	   "pinned-recent-fifo" };
+	const char *seeds = getenv("VRAMP_TEST_SEEDS");
+	uint64_t count = seeds ? strtoull(seeds, NULL, 10) : ARRAY_SIZE(policies);
+
+	for (uint64_t seed = 0; seed < count; seed++)
+		run(*state, policies[seed % ARRAY_SIZE(policies)], seed);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { rig_test(the_promises_hold_under_every_policy) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
