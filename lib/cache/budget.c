@@ -142,16 +142,16 @@ static int explain_busy(struct vramp_cache *cache, enum vramp_tier tier, uint32_
 {
 	char name[PAGE_NAME_MAX];
 
-	if (held == NO_PAGE)
-		error_set("the %s tier cannot shrink in time, behind older calls", tier_name(tier));
-	else
-		error_set("the %s tier cannot shrink: %s is in the part to return", tier_name(tier),
-			  explain_page(cache, held, name));
+	error_set("the %s tier cannot shrink: %s is in the part to return", tier_name(tier),
+		  explain_page(cache, held, name));
 	explain_holders(cache, tier, held);
 	return -EBUSY;
 }
 
-/* With the lock. Waiting in line keeps new leases from landing where the old ones end. */
+/*
+ * With the lock. Being in line keeps new leases from landing where the old ones end. It need not
+ * be first: a waiter that is ahead may be waiting for a lease that is not in the way.
+ */
 static int vacate(struct vramp_cache *cache, struct request *turn, uint64_t floor,
 		  struct demotions *demotions)
 {
@@ -159,21 +159,18 @@ static int vacate(struct vramp_cache *cache, struct request *turn, uint64_t floo
 	unsigned int round = 0;
 
 	for (;;) {
-		uint32_t held = NO_PAGE;
+		uint32_t held;
 		int ret = device_check(cache->device);
 
 		if (ret)
 			return ret;
-		if (TAILQ_FIRST(&level->waiters) == turn) {
-			cache->demotions = turn->tier == VRAMP_TIER_DEVICE ? demotions : NULL;
-			ret = tier_vacate(&level->tier, 0, floor / UNIT, &held);
-			cache->demotions = NULL;
-			if (ret != -EBUSY)
-				return ret;
-			pipeline_drop_queued(cache->pipeline);
-		}
-		if (clock_now() >= turn->deadline ||
-		    (held != NO_PAGE && level->tier.slots[held].flags & SLOT_PINNED))
+		cache->demotions = turn->tier == VRAMP_TIER_DEVICE ? demotions : NULL;
+		ret = tier_vacate(&level->tier, 0, floor / UNIT, &held);
+		cache->demotions = NULL;
+		if (ret != -EBUSY)
+			return ret;
+		pipeline_drop_queued(cache->pipeline);
+		if (clock_now() >= turn->deadline || level->tier.slots[held].flags & SLOT_PINNED)
 			return explain_busy(cache, turn->tier, held);
 		cache_wait(cache, turn->deadline, &round);
 	}

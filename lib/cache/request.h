@@ -26,7 +26,7 @@ struct request {
 /* May drop the lock. */
 int request_fulfil(struct vramp_cache *cache, struct request *request);
 
-/* For others that need a tier to themselves. A request's turn comes when it is the oldest. */
+/* For others that must keep later calls out of a tier. A request's turn comes when it is the oldest. */
 void request_queue(struct vramp_cache *cache, struct request *request);
 void request_unqueue(struct vramp_cache *cache, struct request *request);
 

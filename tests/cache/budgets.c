@@ -159,7 +159,7 @@ static void a_growth_that_fails_midway_is_undone(void **state)
 
 	rig_open_lru(rig, 2, "ABC");
 	rig_use(rig, "AB");
-	fake->fail("cuMemCreate", 2, FAKE_CUDA_OUT_OF_MEMORY);
+	(fake->fail)("cuMemCreate", 2, FAKE_CUDA_OUT_OF_MEMORY);
 	assert_fails(set_room(rig, 16), ENOMEM, "");
 	assert_fails(set_room(rig, 33), ENOMEM, "");
 	assert_int_equal(fake->stats().device_bytes, 2 * PAGE);

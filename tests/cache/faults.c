@@ -94,12 +94,12 @@ static void a_failed_load_reaches_every_caller_and_can_be_retried(void **state)
 	caller_start(&one, rig, PAGES('S'), 0);
 	caller_start(&two, rig, PAGES('S'), 0);
 	await(rig_stats(rig).leases == 2);
-	fake->fail("cuMemcpyHtoDAsync", 0, FAKE_CUDA_INVALID_VALUE);
+	(fake->fail)("cuMemcpyHtoDAsync", 0, FAKE_CUDA_INVALID_VALUE);
 	fake->hold_copies(0);
 	assert_int_not_equal(caller_join(&one), 0);
 	assert_int_equal(caller_join(&two), one.result);
 	assert_non_null(strstr(two.message, "cannot load the page \"page S\""));
-	fake->fail(NULL, 0, 0);
+	(fake->fail)(NULL, 0, 0);
 	rig_use(rig, "S");
 }
 

@@ -35,12 +35,15 @@ struct worker {
 };
 
 /* CMocka's assertions belong to the main thread. */
-#define check(worker, condition)                                                                   \
-	((condition) ||                                                                            \
-	 ((worker)->failure[0]                                                                     \
-		  ? 0                                                                              \
-		  : snprintf((worker)->failure, sizeof((worker)->failure), "line %d: %s: %s",      \
-			     __LINE__, #condition, vramp_error_message()) < 0))
+static bool note_failure(struct worker *worker, bool holds, const char *text, int line)
+{
+	if (!holds && !worker->failure[0])
+		snprintf(worker->failure, sizeof(worker->failure), "line %d: %s: %s", line, text,
+			 vramp_error_message());
+	return holds;
+}
+
+#define check(worker, condition) note_failure(worker, condition, #condition, __LINE__)
 
 static uint64_t pick(struct worker *worker, uint64_t bound)
 {
