@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Where written pages go beyond host memory: a folder, or a server that several processes share.
+ * A store has threads of its own. Its calls are safe from any thread and, but for opening and
+ * closing, never wait, so they may be made under the owner's lock.
+ */
+#ifndef STORE_STORE_H
+#define STORE_STORE_H
+
+#include <stdbool.h>
+#include <vramp/file.h>
+
+#include "base/error.h"
+#include "base/log.h"
+
+/* A page's buffer starts at a multiple of this, and the store may use it up to the next one. */
+#define STORE_BLOCK 4096
+
+struct store;
+
+enum store_action {
+	STORE_FIND,   /* sets `bytes` */
+	STORE_READ,   /* the whole page, checked */
+	STORE_WRITE,  /* replaces what the key had; the buffer is only read */
+	STORE_REMOVE, /* succeeds if there is no such page */
+	STORE_FLUSH,  /* makes durable all that had finished when it was submitted */
+};
+
+/* Operations on one key take effect in the order of their submission. Each ends in bounded time. */
+struct store_op {
+	enum store_action action;
+	bool keep; /* the page is not evicted while this store stays open */
+	struct vramp_key key;
+	char *data;
+	uint64_t bytes;
+
+	/*
+	 * Set for the `finished` callback. -ENOENT: there is no such page, or it has another size.
+	 * -EBADMSG: it was corrupt, and is now gone. -ENOSPC: the budget or the disk is full.
+	 */
+	int status;
+	struct error *error; /* why, for a status other than -ENOENT; NULL if memory ran out */
+	struct store_op *next;
+};
+
+struct store_options {
+	const char *location; /* a folder, or a redis:// URL */
+	const char *name_space;
+	uint64_t budget; /* of a folder; 0 is the default */
+	enum vramp_io io;
+	uint32_t timeout_ms; /* for each operation on a server; 0 is the default */
+	const struct logger *logger;
+
+	/*
+	 * These run one at a time, in the order of the events, on a thread of the store's and with
+	 * none of its locks held. The operations, linked by `next`, are the owner's again, and it
+	 * frees each `error`.
+	 */
+	void *context;
+	void (*finished)(void *context, struct store_op *ops);
+	void (*evicted)(void *context, struct vramp_key key); /* a server never tells */
+};
+
+struct store_info {
+	bool shared;	    /* others may change it, so nothing can be kept there */
+	uint32_t fallbacks; /* enum vramp_fallback */
+	uint64_t budget;    /* the rest are 0 for a server */
+	uint64_t bytes;
+	uint64_t pages;
+};
+
+int store_open(const struct store_options *options, struct store **store);
+/*
+ * Blocks until every operation has finished. -ETIMEDOUT: no callback runs any more, but the owner
+ * must leak the unfinished operations and their buffers.
+ */
+int store_close(struct store *store, uint64_t deadline);
+
+/* Takes operations linked by `next`. */
+void store_submit(struct store *store, struct store_op *ops);
+
+/*
+ * 1 with its size, or 0, for a page that is or is not there. One whose removal was submitted is
+ * not. -EAGAIN, with no message, from a server: only STORE_FIND can tell.
+ */
+int store_peek(struct store *store, struct vramp_key key, uint64_t *bytes);
+
+void store_info(struct store *store, struct store_info *info);
+
+#endif
