@@ -135,7 +135,8 @@ bool place_in_hole(const struct need *need, uint32_t page)
 {
 	const struct slot *slot = &need->tier->slots[page];
 
-	return place_in(need, page, space_find(&need->zone->space, slot->size, slot_alignment(slot)));
+	return place_in(need, page,
+			space_find(&need->zone->space, slot->size, slot_alignment(slot)));
 }
 
 static void unplace(struct tier *tier, const struct miss *misses, size_t count)
@@ -179,30 +180,10 @@ static int place_batch(struct tier *tier, size_t listed, const struct claim *cla
 	return ret;
 }
 
-/* The common miss of a full tier of equal pages needs no proof and no search. */
-static bool replace_victim(struct tier *tier, uint32_t page, enum rank reach)
-{
-	const struct slot *slot = &tier->slots[page];
-	struct zone *zone = tier->zones[slot->zone];
-	uint32_t victim;
-
-	if (zone->space.free >= slot->size)
-		return false;
-	victim = next_victim(tier, zone, reach);
-	if (victim == NO_PAGE || tier->slots[victim].size != slot->size ||
-	    tier->slots[victim].start & (slot_alignment(slot) - 1))
-		return false;
-	replace_page(tier, victim, page);
-	return true;
-}
-
 static int place(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
 {
-	int ret;
+	int ret = array_reserve(tier->misses, tier->miss_capacity, count);
 
-	if (count == 1 && replace_victim(tier, pages[0], claim->reach))
-		return 0;
-	ret = array_reserve(tier->misses, tier->miss_capacity, count);
 	if (ret)
 		return ret;
 	ret = place_batch(tier, list_misses(tier, pages, count), claim);
@@ -211,7 +192,8 @@ static int place(struct tier *tier, const uint32_t *pages, size_t count, const s
 }
 
 /* In a large tier every slot, node and neighbour is a cache miss, so fetch them side by side. */
-static void prefetch_nodes(const struct tier *tier, const uint32_t *pages, size_t count)
+static ONLY_PREFETCHES void prefetch_nodes(const struct tier *tier, const uint32_t *pages,
+					   size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		__builtin_prefetch(&tier->slots[pages[i]], 1);
@@ -227,7 +209,7 @@ static void prefetch_nodes(const struct tier *tier, const uint32_t *pages, size_
 	}
 }
 
-int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
+int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
 {
 	bool missing = false;
 	int ret = array_reserve(tier->loads, tier->load_capacity, count);

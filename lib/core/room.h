@@ -5,6 +5,10 @@
 
 #include "core/tier.h"
 
+/* GCC takes such a function to have no effect, and drops its calls unless they are inlined first.
+ */
+#define ONLY_PREFETCHES inline __attribute__((always_inline))
+
 /*
  * Reload costs, in the time that one 256-byte unit takes over a 25 GB/s link: a call costs about
  * 5 us, and a file adds about 100 us and runs at a quarter of that speed.
@@ -13,7 +17,8 @@
 #define FAR_LATENCY 10000.0F
 #define FAR_SLOWDOWN 4.0F
 
-static inline struct policy_use describe_use(const struct slot *slot, uint32_t page, uint64_t next_use)
+static inline struct policy_use describe_use(const struct slot *slot, uint32_t page,
+					     uint64_t next_use)
 {
 	float size = (float)slot->size;
 
@@ -71,15 +76,15 @@ uint32_t next_victim(struct tier *tier, struct zone *zone, enum rank reach);
 void evict_until(const struct need *need, uint64_t free_size);
 void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start);
 void evict_leaving_block(struct tier *tier, uint32_t page);
-/* Gives an absent page the block of a victim of its size. */
-void replace_page(struct tier *tier, uint32_t victim, uint32_t page);
 /* Sets a page's new start, and tells the owner if it has bytes. `moves` has room. */
 void record_move(struct tier *tier, uint32_t page, uint64_t start);
 void unpark_if_idle(struct tier *tier, uint32_t page);
 /* Applies a claim to one of its pages, which has a place. */
 void use_page(struct tier *tier, uint32_t page, const struct claim *claim);
 
-/* admit.c: each places an absent page if the hole, or some hole, will hold it. */
+/* admit.c: tier_claim() for any list of pages. */
+int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
+/* Each places an absent page if the hole, or some hole, will hold it. */
 bool place_in(const struct need *need, uint32_t page, uint32_t hole);
 bool place_in_hole(const struct need *need, uint32_t page);
 

@@ -409,7 +409,8 @@ void evict_leaving_block(struct tier *tier, uint32_t page)
 	take_out(tier, page);
 }
 
-void replace_page(struct tier *tier, uint32_t victim, uint32_t page)
+/* Gives an absent page the block of a victim of its size. */
+static void replace_page(struct tier *tier, uint32_t victim, uint32_t page)
 {
 	const struct slot *old = &tier->slots[victim];
 
@@ -466,4 +467,78 @@ void evict_until(const struct need *need, uint64_t free_size)
 			return;
 		tier_evict(need->tier, page);
 	}
+}
+
+/* The next victims have long been idle, so their records have left the processor's cache. */
+static ONLY_PREFETCHES void prefetch_victims(const struct tier *tier, const struct zone *zone,
+					     uint32_t victim)
+{
+	uint32_t next = tier->nodes[victim].next;
+
+	if (!zone->policies[tier->slots[victim].rank]->ops->keeps_queues ||
+	    next >= tier->node_capacity)
+		return;
+	__builtin_prefetch(&zone->space.blocks[tier->slots[next].block], 1);
+	next = tier->nodes[next].next;
+	if (next >= tier->node_capacity)
+		return;
+	__builtin_prefetch(&tier->slots[next], 1);
+	__builtin_prefetch(&tier->nodes[next], 1);
+}
+
+/* The common miss of a full tier of equal pages needs no proof and no search. */
+static bool replace_victim(struct tier *tier, uint32_t page, enum rank reach)
+{
+	const struct slot *slot = &tier->slots[page];
+	struct zone *zone = tier->zones[slot->zone];
+	uint32_t victim;
+
+	if (zone->space.free >= slot->size)
+		return false;
+	victim = next_victim(tier, zone, reach);
+	if (victim == NO_PAGE || tier->slots[victim].size != slot->size ||
+	    tier->slots[victim].start & (slot_alignment(slot) - 1))
+		return false;
+	prefetch_victims(tier, zone, victim);
+	replace_page(tier, victim, page);
+	return true;
+}
+
+/* False, with nothing changed, where the claim takes more than that. */
+static bool claim_quickly(struct tier *tier, uint32_t page, const struct claim *claim)
+{
+	tier->load_count = 0;
+	tier->move_count = 0;
+	if (!tier->load_capacity ||
+	    (tier->slots[page].state == SLOT_ABSENT && !replace_victim(tier, page, claim->reach)))
+		return false;
+	use_page(tier, page, claim);
+	return true;
+}
+
+/* These two are flattened, since calls between this file's small steps cost more than the steps. */
+__attribute__((flatten)) int tier_claim(struct tier *tier, const uint32_t *pages, size_t count,
+					const struct claim *claim)
+{
+	if (count == 1 && claim_quickly(tier, pages[0], claim))
+		return 0;
+	return claim_batch(tier, pages, count, claim);
+}
+
+__attribute__((flatten)) int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use)
+{
+	const struct claim claim = {
+		.kind = CLAIM_USE, .reach = RANK_KEPT, .insist = true, .next_use = next_use
+	};
+
+	if (!claim_quickly(tier, page, &claim)) {
+		/* Copies, so that the compiler may treat the claim above as constant. */
+		int ret = claim_batch(tier, (uint32_t[]){ page }, 1, (struct claim[]){ claim });
+
+		if (ret)
+			return ret;
+	}
+	if (tier->load_count)
+		tier_loaded(tier, page, true);
+	return 0;
 }

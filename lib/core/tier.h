@@ -181,6 +181,9 @@ void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank);
  */
 int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
 
+/* An insisting claim to use one page, whose load, if it needs one, ends well at once. */
+int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use);
+
 /* Would an insisting claim succeed once every hold but the pins' has ended? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);
 

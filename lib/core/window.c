@@ -45,7 +45,8 @@ static bool relocate(const struct need *need, uint32_t page)
 	uint32_t hole = space_find(space, slot->size, slot_alignment(slot));
 	uint64_t start = align_up(space->blocks[hole].start, slot_alignment(slot));
 
-	if (!hole || !(tier->options.cheap_moves || slot->state == SLOT_EMPTY) || !reserve_move(need))
+	if (!hole || !(tier->options.cheap_moves || slot->state == SLOT_EMPTY) ||
+	    !reserve_move(need))
 		return false;
 	wall_off(space, slot->block);
 	space_take(space, hole, start, slot->size, page);
@@ -148,7 +149,9 @@ static bool place_by_moving(const struct need *need, uint32_t page, const struct
 	struct window window;
 
 	do {
-		for (int round = 0; round < ROUNDS && find_window_to_move(need, slot, most_moved, &window); round++) {
+		for (int round = 0;
+		     round < ROUNDS && find_window_to_move(need, slot, most_moved, &window);
+		     round++) {
 			if (take_window(need, &window, page))
 				return true;
 		}
@@ -171,7 +174,8 @@ bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 		if (may_slide && need->zone->space.size <= (uint64_t)slot->size * SLIDE_RATIO)
 			return false;
 	}
-	/* Or the policy's victims would stay for good, while one spot changed hands at every miss. */
+	/* Or the policy's victims would stay for good, while one spot changed hands at every miss.
+	 */
 	evict_until(need, need->zone->space.free + 1);
 	return find_window_to_evict(need, slot, &window) && take_window(need, &window, page);
 }

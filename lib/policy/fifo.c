@@ -39,6 +39,7 @@ void fifo_unpark(struct policy *policy, uint32_t page, uint32_t size)
 
 const struct policy_ops policy_fifo = {
 	.name = "fifo",
+	.keeps_queues = true,
 	.create = fifo_create,
 	.destroy = policy_free,
 	.admit = fifo_admit,

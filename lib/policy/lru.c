@@ -26,6 +26,7 @@ static void lru_unpark(struct policy *policy, uint32_t page, uint32_t size)
 
 const struct policy_ops policy_lru = {
 	.name = "lru",
+	.keeps_queues = true,
 	.create = lru_create,
 	.destroy = policy_free,
 	.admit = fifo_admit,

@@ -43,6 +43,7 @@ struct policy {
 struct policy_ops {
 	const char *name;
 	bool needs_future; /* so it runs in a replay only */
+	bool keeps_queues; /* a victim's `next` is a likely victim too */
 
 	/* NULL when memory runs out. */
 	struct policy *(*create)(const struct policy_options *options);

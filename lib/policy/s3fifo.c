@@ -141,6 +141,7 @@ static void s3fifo_remove(struct policy *policy, uint32_t page, uint32_t size)
 
 const struct policy_ops policy_s3fifo = {
 	.name = "s3fifo",
+	.keeps_queues = true,
 	.create = s3fifo_create,
 	.destroy = policy_free,
 	.admit = s3fifo_admit,

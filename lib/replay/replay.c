@@ -138,13 +138,12 @@ static int describe_page(struct vramp_replay *replay, const struct vramp_request
 	return ret;
 }
 
-static void complete_load(struct vramp_replay *replay, uint32_t page)
+static void count_load(struct vramp_replay *replay)
 {
 	struct tier *tier = &replay->tier;
 
 	for (size_t i = 0; i < tier->move_count; i++)
 		replay->moved_size += tier->slots[tier->moves[i].page].size;
-	tier_loaded(tier, page, true);
 	if (tier->counters.evictions) {
 		replay->samples++;
 		replay->total_used += tier->zones[0]->used;
@@ -154,9 +153,6 @@ static void complete_load(struct vramp_replay *replay, uint32_t page)
 
 static int decide(struct vramp_replay *replay, const struct vramp_request *request)
 {
-	const struct claim claim = {
-		.kind = CLAIM_USE, .reach = RANK_KEPT, .insist = true, .next_use = request->next_use
-	};
 	struct tier *tier = &replay->tier;
 	int ret = check_request(request);
 
@@ -167,10 +163,10 @@ static int decide(struct vramp_replay *replay, const struct vramp_request *reque
 	if (tier->slots[request->page].size > tier->zones[0]->space.size) {
 		replay->oversized++;
 	} else {
-		ret = tier_claim(tier, &request->page, 1, &claim);
+		ret = tier_use_at_once(tier, request->page, request->next_use);
 		if (ret || !tier->load_count)
 			return ret;
-		complete_load(replay, request->page);
+		count_load(replay);
 	}
 	if (__builtin_add_overflow(replay->bytes_loaded, request->bytes, &replay->bytes_loaded))
 		replay->bytes_loaded = UINT64_MAX;

@@ -79,7 +79,8 @@ static void check_goals(const struct requests *trace, const char *name, uint64_t
 		double full = 100.0 * stats.least_resident / budget;
 		double moved = (double)stats.bytes_moved / stats.bytes_loaded;
 
-		print_message("%s in %" PRIu64 " MiB, %s: %.2f points lost, %.1f%% full, %.2f moved\n",
+		print_message("%s in %" PRIu64
+			      " MiB, %s: %.2f points lost, %.1f%% full, %.2f moved\n",
 			      name, budget / MIB, policies[i], lost, full, moved);
 		assert_true(lost <= 1 && full >= 95 && moved <= MOST_MOVED);
 	}
@@ -90,8 +91,18 @@ static double random_share(uint64_t *random)
 	return (double)(random_next(random) >> 11) / (UINT64_C(1) << 53);
 }
 
-enum spread { EVEN, LOGARITHMIC, EXTREMES, SPREADS };
-enum popularity { ZIPF, UNIFORM, LOOP, POPULARITIES };
+enum spread {
+	EVEN,
+	LOGARITHMIC,
+	EXTREMES,
+	SPREADS
+};
+enum popularity {
+	ZIPF,
+	UNIFORM,
+	LOOP,
+	POPULARITIES
+};
 
 static uint64_t random_size(enum spread spread, uint64_t *random)
 {
