@@ -34,6 +34,7 @@ endif
 
 # Choosing a policy
 tools_vramp_SOURCES += \
+	tools/bench/replay.c \
 	tools/replay.c \
 	tools/replay/csv.c \
 	tools/replay/curve.c \

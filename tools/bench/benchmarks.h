@@ -17,6 +17,7 @@ BENCHMARK(bookkeeping, "bytes a page, for pages in both tiers")
 BENCHMARK(memory, "the process's peak beyond its budgets")
 
 /* Choosing a policy */
+BENCHMARK(replay, "requests a second through a replay, parsing aside")
 
 /* Planning memory */
 
