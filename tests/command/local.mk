@@ -9,6 +9,7 @@ command_tests += tests/command/bench.sh
 fake_cuda_suites += tests/command/bench.sh
 
 # Choosing a policy
+command_tests += tests/command/replay.sh tests/command/replay-formats.sh
 
 # Planning memory
 command_tests += tests/command/plan.sh
