@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
 
 #define HUGE_PAGE (2 * MIB)
 #define CACHE_LINE 64
+#define SMALLEST_RETURNED MIB
 
 void *array_alloc(size_t count, size_t item_size)
 {
@@ -24,6 +26,16 @@ void *array_alloc(size_t count, size_t item_size)
 	return items;
 }
 
+void array_discard(void *items, size_t bytes)
+{
+	uintptr_t start = align_up((uintptr_t)items, getpagesize());
+	uintptr_t end = align_down((uintptr_t)items + bytes, getpagesize());
+
+	if (bytes >= SMALLEST_RETURNED)
+		madvise((void *)start, end - start, MADV_DONTNEED);
+	free(items);
+}
+
 int array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size)
 {
 	size_t count = max_u64(max_u64(wanted, 8), *capacity + *capacity / 2);
@@ -35,7 +47,7 @@ int array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item
 	memcpy(&items, items_pointer, sizeof(items));
 	if (items)
 		memcpy(grown, items, *capacity * item_size);
-	free(items);
+	array_discard(items, *capacity * item_size);
 	memcpy(items_pointer, &grown, sizeof(grown));
 	*capacity = count;
 	return 0;

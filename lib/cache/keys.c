@@ -51,7 +51,7 @@ static int grow_entries(struct key_table *table)
 		if (old[i].id != NO_ID)
 			insert(table, old[i]);
 	}
-	free(old);
+	array_discard(old, old_count * sizeof(*old));
 	return 0;
 }
 
