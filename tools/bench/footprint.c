@@ -27,13 +27,25 @@ static double status_bytes(const char *field)
 	exit(failure("/proc/self/status does not give %s", field));
 }
 
+static void check_in_both_tiers(struct workload *work)
+{
+	for (size_t page = 0; page < work->pages; page++) {
+		uint32_t where;
+
+		check(vramp_lookup(work->cache, &work->keys[page], 1, &where));
+		if (where != (VRAMP_ON_DEVICE | VRAMP_ON_HOST))
+			exit(failure("page %zu fits both tiers, and is not in both", page));
+	}
+}
+
 /* How far the process grows when both tiers are filled with `bytes` in pages of this size. */
 static double growth(struct bench *bench, uint64_t bytes, uint64_t page_bytes)
 {
 	struct workload work = {
 		.pages = bytes / page_bytes,
 		.page_bytes = page_bytes,
-		.options = { .device_budget = align_up(bytes, 2 * MIB),
+		.batch = page_bytes < 4 * KIB ? BATCH : 1,
+		.options = { .device_budget = align_up(bytes / 2, 2 * MIB),
 			     .host_budget = host_budget_for(bytes) },
 	};
 	double before, after;
@@ -42,11 +54,12 @@ static double growth(struct bench *bench, uint64_t bytes, uint64_t page_bytes)
 	malloc_trim(0);
 	before = status_bytes("VmRSS:");
 	workload_define(&work);
-	workload_fill_host(&work);
+	/* Pages that do not all fit the device are kept on the host as they pass. */
+	workload_pass(&work);
+	check(vramp_set_budget(work.cache, VRAMP_TIER_DEVICE, align_up(bytes, 2 * MIB), NULL));
 	workload_pass(&work);
 	after = status_bytes("VmRSS:");
-	if (workload_stats(&work).evictions)
-		exit(failure("pages that fit the budget were evicted"));
+	check_in_both_tiers(&work);
 	workload_verify(&work);
 	workload_close(&work);
 	return after - before;
@@ -70,8 +83,8 @@ void bench_bookkeeping(struct bench *bench)
 		bookkeeping(bench, 10000);
 		return;
 	}
-	/* Tables double, so the first count is soon after a power of two and the second before. */
-	bookkeeping(bench, 530000);
+	/* The key table doubles, so one count would show only one state of it. */
+	bookkeeping(bench, 400000);
 	bookkeeping(bench, 1000000);
 }
 

@@ -9,8 +9,10 @@
 #include "tools/units.h"
 
 #define PAGE_BYTES 512
+#define SAMPLE_PAGES 2048
+#define SAMPLES 500
 
-/* The best seconds a page over the rounds. */
+/* Seconds a page. */
 struct costs {
 	double define;
 	double hit;
@@ -27,33 +29,67 @@ static struct workload small_pages(size_t pages, uint64_t device_bytes)
 	};
 }
 
-/* Enough passes to steady the figure, however few the pages. */
-static size_t rounds(const struct bench *bench, size_t pages)
+/*
+ * Times are taken over samples of one length, whatever the number of pages, so that other work on
+ * the machine is as likely to spoil any of them. The figure is their median.
+ */
+struct samples {
+	size_t wanted;
+	size_t count;
+	double seconds[SAMPLES]; /* a page */
+};
+
+static struct samples no_samples(const struct bench *bench)
 {
-	return bench->quick ? 1 : min_u64(max_u64(2000000 / pages, 3), 100);
+	return (struct samples){ .wanted = bench->quick ? 3 : SAMPLES };
+}
+
+static void take_samples(struct samples *samples, struct workload *work,
+			 const struct vramp_key *keys, size_t count)
+{
+	if (count < SAMPLE_PAGES)
+		exit(failure("%zu pages are too few for a sample", count));
+	for (; count >= SAMPLE_PAGES && samples->count < samples->wanted; count -= SAMPLE_PAGES)
+		samples->seconds[samples->count++] =
+			workload_use(work, keys + count - SAMPLE_PAGES, SAMPLE_PAGES) /
+			SAMPLE_PAGES;
+}
+
+static int compare_seconds(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+static double median(struct samples samples)
+{
+	qsort(samples.seconds, samples.count, sizeof(*samples.seconds), compare_seconds);
+	return samples.seconds[samples.count / 2];
 }
 
 /* Every page must be on the device. A new order each round keeps the CPU from learning it. */
-static double time_hits(const struct bench *bench, struct workload *work)
+static struct samples sample_hits(const struct bench *bench, struct workload *work)
 {
 	uint64_t misses = workload_stats(work).misses;
-	double best = INFINITY;
+	struct samples samples = no_samples(bench);
 
-	for (size_t round = rounds(bench, work->pages); round; round--) {
+	while (samples.count < samples.wanted) {
 		workload_shuffle(work);
-		best = fmin(best, workload_pass(work) / work->pages);
+		take_samples(&samples, work, work->keys, work->pages);
 	}
 	if (workload_stats(work).misses != misses)
 		exit(failure("pages that fit the budget missed"));
-	return best;
+	return samples;
 }
 
 void bench_hit(struct bench *bench)
 {
-	size_t pages = bench->quick ? 1024 : 10240;
+	size_t pages = 10000;
 	struct workload work = small_pages(pages, pages * PAGE_BYTES);
 	struct result *time = bench_result(bench, "acquire and release, a page");
 	struct result *allocations = bench_result(bench, "allocations");
+	struct samples samples;
 	uint64_t before;
 
 	allocations_watch();
@@ -61,18 +97,19 @@ void bench_hit(struct bench *bench)
 	workload_define(&work);
 	/* Loads the pages, then lets the pools of leases and fences reach their size. */
 	workload_pass(&work);
-	time_hits(bench, &work);
+	sample_hits(bench, &work);
 
 	before = allocations_seen();
-	time->unit = UNIT_SECONDS;
-	time->value = time_hits(bench, &work);
-	result_goal(time, AT_MOST, 100e-9);
+	samples = sample_hits(bench, &work);
 	allocations->unit = UNIT_COUNT;
 	allocations->value = before ? (double)(allocations_seen() - before) : NAN;
 	result_goal(allocations, AT_MOST, 0);
+	time->unit = UNIT_SECONDS;
+	time->value = median(samples);
+	result_goal(time, AT_MOST, 100e-9);
 	if (before)
 		result_note(allocations, "in %zu hits; setting up made %llu",
-			    pages * rounds(bench, pages), (unsigned long long)before);
+			    samples.count * SAMPLE_PAGES, (unsigned long long)before);
 	else
 		result_note(allocations, "they can be counted only in a shared libvramp");
 	workload_verify(&work);
@@ -84,9 +121,9 @@ static double time_misses(const struct bench *bench, struct workload *work)
 {
 	struct vramp_key *absent = must(calloc(work->pages, sizeof(*absent)));
 	uint32_t *where = must(calloc(work->pages, sizeof(*where)));
-	double best = INFINITY;
+	struct samples samples = no_samples(bench);
 
-	for (size_t round = rounds(bench, work->pages); round; round--) {
+	while (samples.count < samples.wanted) {
 		size_t count = 0;
 
 		workload_shuffle(work);
@@ -95,19 +132,20 @@ static double time_misses(const struct bench *bench, struct workload *work)
 			if (!(where[i] & VRAMP_ON_DEVICE))
 				absent[count++] = work->keys[i];
 		}
-		best = fmin(best, workload_use(work, absent, count) / count);
+		take_samples(&samples, work, absent, count);
 	}
 	free(where);
 	free(absent);
-	return best;
+	return median(samples);
 }
 
-/* Each round fills a new cache, so the growth of its tables is part of the cost. */
+/* Each round fills a new cache, so the growth of its tables is part of the cost. The best counts.
+ */
 static double time_definitions(const struct bench *bench, size_t pages)
 {
 	double best = INFINITY;
 
-	for (size_t round = min_u64(rounds(bench, pages), 10); round; round--) {
+	for (int round = bench->quick ? 1 : 5; round; round--) {
 		struct workload work = small_pages(pages, 1);
 		double start;
 
@@ -130,7 +168,7 @@ static struct costs measure_costs(const struct bench *bench, size_t pages)
 	workload_define(&work);
 	workload_fill_host(&work);
 	workload_pass(&work);
-	costs.hit = time_hits(bench, &work);
+	costs.hit = median(sample_hits(bench, &work));
 	check(vramp_set_budget(work.cache, VRAMP_TIER_DEVICE,
 			       max_u64(pages * PAGE_BYTES / 2, bench->info.granularity), NULL));
 	costs.miss = time_misses(bench, &work);
@@ -146,14 +184,14 @@ static void report_growth(struct bench *bench, const char *operation, size_t pag
 
 	result->unit = UNIT_SECONDS;
 	result->value = large;
-	result_beside(result, bench->quick ? "among 5000" : "among 10000", small);
+	result_beside(result, "among 10000", small);
 	result_goal(result, AT_MOST, 3);
 }
 
 void bench_scale(struct bench *bench)
 {
-	size_t many = bench->quick ? 10000 : 1000000;
-	struct costs small = measure_costs(bench, bench->quick ? 5000 : 10000);
+	size_t many = bench->quick ? 20000 : 1000000;
+	struct costs small = measure_costs(bench, 10000);
 	struct costs large = measure_costs(bench, many);
 
 	report_growth(bench, "hit", many, large.hit, small.hit);
