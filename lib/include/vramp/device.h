@@ -13,8 +13,9 @@ struct vramp_device;
  * thread itself. VRAMP_NO_STREAM means the calling thread on every device: a call waits for its
  * work to finish instead of ordering a stream after it.
  *
- * A call on a stream gives -EPERM while the stream is being captured into a CUDA graph. Once a
- * device has failed, every call on it gives -EIO, but for those that destroy and close.
+ * A call on a stream gives -EPERM while the stream is being captured into a CUDA graph, and -EINVAL
+ * if it is of another context. Once a device has failed, every call on it gives -EIO, but for
+ * those that destroy and close.
  */
 #define VRAMP_NO_STREAM UINT64_MAX
 
@@ -79,7 +80,8 @@ VRAMP_API int vramp_stream_wait(struct vramp_device *device, uint64_t stream, ui
 
 /*
  * Queues a copy from or to the device. `host` must stay valid until the stream has run it. May
- * block, as a GPU's driver does with memory that is not pinned.
+ * block, as a GPU's driver does with memory that is not pinned. With VRAMP_NO_STREAM it waits for
+ * up to a minute; after -ETIMEDOUT the copy may still run.
  */
 VRAMP_API int vramp_stream_read(struct vramp_device *device, uint64_t stream, void *host,
 				uint64_t address, uint64_t bytes);
