@@ -39,7 +39,7 @@ int device_stream_check(struct vramp_device *device, uint64_t stream, enum strea
 /* A point in a stream, taken from a pool: a steady state allocates nothing. */
 struct event;
 
-int event_record(struct vramp_device *device, uint64_t stream, struct event **event);
+int event_record(struct vramp_device *device, uint64_t stream, struct event **result);
 /* 1 when it has passed, 0 when not yet, or the device's error, which is then latched. */
 int event_passed(struct vramp_device *device, struct event *event);
 void event_recycle(struct vramp_device *device, struct event *event);

@@ -11,7 +11,7 @@
 
 struct lane;
 
-int lane_open(struct vramp_device *device, struct lane **lane);
+int lane_open(struct vramp_device *device, struct lane **result);
 /* The caller has waited for lane_newest(), or the device has failed. */
 void lane_close(struct lane *lane);
 

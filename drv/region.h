@@ -24,7 +24,7 @@ struct span {
 };
 
 /* Opens it empty. */
-int region_open(struct vramp_device *device, enum region_kind kind, struct region **region);
+int region_open(struct vramp_device *device, enum region_kind kind, struct region **result);
 /* Nothing may be using the memory, or the device has failed. */
 void region_close(struct region *region);
 

@@ -12,9 +12,9 @@ struct field {
 	size_t offset;
 };
 
-#define CONFIG(name)                                                                               \
+#define CONFIG(field)                                                                              \
 	{                                                                                          \
-#name, offsetof(struct fake_cuda_config, name)                                     \
+		.name = #field, .offset = offsetof(struct fake_cuda_config, field)                 \
 	}
 static const struct field config_fields[] = {
 	CONFIG(seed),
@@ -33,9 +33,9 @@ static const struct field config_fields[] = {
 	CONFIG(call_ns),
 };
 
-#define STAT(name)                                                                                 \
+#define STAT(field)                                                                                \
 	{                                                                                          \
-#name, offsetof(struct fake_cuda_stats, name)                                      \
+		.name = #field, .offset = offsetof(struct fake_cuda_stats, field)                  \
 	}
 static const struct field stat_fields[] = {
 	STAT(resources),
@@ -78,10 +78,10 @@ static uint64_t *value_of(void *structure, const struct field *field)
 static uint64_t read_number(const char **text, char separator)
 {
 	const char *start = *text;
-	char *end;
+	char *end = NULL;
 	uint64_t value = *start == separator ? strtoull(start + 1, &end, 10) : 0;
 
-	if (*start != separator || end == start + 1)
+	if (!end || end == start + 1)
 		violation("the environment has '%s' where '%cNUMBER' belongs", start, separator);
 	*text = end;
 	return value;

@@ -8,9 +8,9 @@ static const struct symbol {
 	int since;
 	void *function;
 } symbols[] = {
-#define SYMBOL(name, since)                                                                        \
+#define SYMBOL(symbol, version)                                                                    \
 	{                                                                                          \
-#name, since, name                                                                 \
+		.name = #symbol, .since = (version), .function = (symbol)                          \
 	}
 	SYMBOL(cuCtxGetCurrent, 4000),
 	SYMBOL(cuCtxPopCurrent, 4000),
