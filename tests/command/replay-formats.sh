@@ -112,7 +112,7 @@ test_malformed_csv() {
 
 test_mooncake() {
 	lines '{"timestamp": 0, "hash_ids": [0, 1]}' '' '{"hash_ids": []}' \
-		'{"hash_ids": [0, "f3"]}' ' {"hash_ids":[0,1],"input_length":600}'
+		'{"hash_ids": [0, "f3"]}' ' {"hash_ids":[0,1.0],"input_length":600}'
 	reads mooncake
 	lines '{"hash_ids": [0]}' '{"hash_ids": [0, 1'
 	refuses "line 2: "

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Mooncake's JSON Lines: each object's `hash_ids` are the blocks of a prompt, a prefix chain. */
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 #include "tools/replay/format.h"
@@ -11,6 +12,14 @@ static bool recognise(struct reader *reader)
 	const char *text = input_peek(&reader->input, &bytes);
 
 	return input_first_character(&reader->input) == '{' || strstr(text, "\"hash_ids\":");
+}
+
+/* Data frames write 7 as 7.0. From 2^53 up, digits may have been lost. */
+static bool is_exact_real(const json_t *id)
+{
+	double value = json_real_value(id);
+
+	return json_is_real(id) && fabs(value) < 0x1p53 && value == trunc(value);
 }
 
 static int read_chain(struct reader *reader, const json_t *ids)
@@ -26,6 +35,8 @@ static int read_chain(struct reader *reader, const json_t *ids)
 
 		if (json_is_string(id))
 			key = vramp_key_from(json_string_value(id), json_string_length(id));
+		else if (is_exact_real(id))
+			key.low = (int64_t)json_real_value(id);
 		else if (!json_is_integer(id))
 			return line_failure(input, input->line,
 					    "hash_ids[%zu] is neither an integer nor a string", i);
