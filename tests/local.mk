@@ -14,3 +14,4 @@ include tests/command/local.mk
 include tests/core/local.mk
 include tests/io/local.mk
 include tests/plan/local.mk
+include tests/replay/local.mk

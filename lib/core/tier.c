@@ -2,6 +2,7 @@
 /* The life of one page in a tier: its definition, its place, its queue and its holds. */
 #include "core/tier.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -528,13 +529,19 @@ __attribute__((flatten)) int tier_claim(struct tier *tier, const uint32_t *pages
 __attribute__((flatten)) int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use)
 {
 	const struct claim claim = {
-		.kind = CLAIM_USE, .reach = RANK_KEPT, .insist = true, .next_use = next_use
+		.kind = CLAIM_USE, .reach = RANK_HIGH, .insist = true, .next_use = next_use
 	};
 
 	if (!claim_quickly(tier, page, &claim)) {
-		/* Copies, so that the compiler may treat the claim above as constant. */
-		int ret = claim_batch(tier, (uint32_t[]){ page }, 1, (struct claim[]){ claim });
+		/* Copies, so that the compiler may treat the originals as constant. */
+		struct claim wider = claim;
+		uint32_t pages[] = { page };
+		int ret = claim_batch(tier, pages, 1, &wider);
 
+		if (ret == -EAGAIN) {
+			wider.reach = RANK_KEPT;
+			ret = claim_batch(tier, pages, 1, &wider);
+		}
 		if (ret)
 			return ret;
 	}

@@ -181,7 +181,10 @@ void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank);
  */
 int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
 
-/* An insisting claim to use one page, whose load, if it needs one, ends well at once. */
+/*
+ * Uses one page as an acquire does, which takes what a policy spares only if it must. Its load, if
+ * it needs one, ends well at once.
+ */
 int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use);
 
 /* Would an insisting claim succeed once every hold but the pins' has ended? 1, 0 or an error. */

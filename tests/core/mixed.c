@@ -19,7 +19,7 @@
 #define REQUESTS 24000
 #define MOST_MOVED 3 /* times the bytes loaded */
 
-static const char *const policies[] = { "fifo", "lru", "s3fifo", "adaptive" };
+static const char *const policies[] = { "fifo", "lru", "pinned-recent-fifo", "s3fifo", "adaptive" };
 
 static struct policy *open_policy(const char *name, size_t pages, uint64_t capacity)
 {
