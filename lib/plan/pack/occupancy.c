@@ -141,7 +141,7 @@ static int insert(struct node *node, uint32_t first, uint32_t end, const struct 
 	return insert(node + 2 * (size_t)(middle - first), middle, end, piece, range);
 }
 
-static uint64_t best_fit(const struct ranges *blocked, uint64_t alignment)
+static uint64_t find_hole(const struct ranges *blocked, enum hole hole, uint64_t alignment)
 {
 	int64_t top = 0, smallest = INT64_MAX;
 	uint64_t best = NOT_FIXED;
@@ -153,6 +153,8 @@ static uint64_t best_fit(const struct ranges *blocked, uint64_t alignment)
 		    round_up(top, alignment) < (uint64_t)range->start) {
 			smallest = range->start - top;
 			best = round_up(top, alignment);
+			if (hole == HOLE_LOWEST)
+				break;
 		}
 		if (range->end > top)
 			top = range->end;
@@ -160,7 +162,8 @@ static uint64_t best_fit(const struct ranges *blocked, uint64_t alignment)
 	return best == NOT_FIXED ? round_up(top, alignment) : best;
 }
 
-int occupancy_place(struct occupancy *occupancy, const struct item *item, uint64_t *offset)
+int occupancy_place(struct occupancy *occupancy, const struct item *item, enum hole hole,
+		    uint64_t *offset)
 {
 	const struct piece *piece, *end = item->pieces + item->piece_count;
 
@@ -171,7 +174,7 @@ int occupancy_place(struct occupancy *occupancy, const struct item *item, uint64
 			if (look_up(occupancy, occupancy->nodes, 0, occupancy->sections, piece))
 				return -ENOMEM;
 		}
-		*offset = best_fit(&occupancy->blocked, item->alignment);
+		*offset = find_hole(&occupancy->blocked, hole, item->alignment);
 	}
 	for (piece = item->pieces; piece < end; piece++) {
 		struct range range = { (int64_t)(*offset + piece->from),

@@ -5,12 +5,18 @@
 
 #include "plan/pack/problem.h"
 
+enum hole {
+	HOLE_SMALLEST,
+	HOLE_LOWEST,
+};
+
 struct occupancy;
 
 int occupancy_open(uint32_t sections, struct occupancy **occupancy);
 void occupancy_close(struct occupancy *occupancy);
 
-/* Puts an item at its fixed offset, in the smallest hole that fits, or above all that it meets. */
-int occupancy_place(struct occupancy *occupancy, const struct item *item, uint64_t *offset);
+/* Puts an item at its fixed offset, in a hole that fits, or above all that it meets. */
+int occupancy_place(struct occupancy *occupancy, const struct item *item, enum hole hole,
+		    uint64_t *offset);
 
 #endif

@@ -30,8 +30,8 @@ static uint64_t default_work(size_t count, bool has_capacity)
 {
 	if (has_capacity)
 		return UINT64_C(20000000000);
-	return min_u64(UINT64_C(1000000) + UINT64_C(200) * count * count * count,
-		       UINT64_C(3000000000));
+	return min_u64(UINT64_C(20000000) + UINT64_C(200) * count * count * count,
+		       UINT64_C(1000000000));
 }
 
 static int read_options(struct request *request, const struct vramp_pack_options *theirs,
@@ -94,6 +94,7 @@ static int plan_colours(struct vramp_packing *packing, struct request *request, 
 			continue;
 		packing->colours[packing->colour_count] = order[i].major;
 		ret = arena_plan(&packing->arenas[packing->colour_count++], request, members, size);
+		request->buffers_left -= size;
 		size = 0;
 	}
 	packing->blamed = request->blamed;

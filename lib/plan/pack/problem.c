@@ -65,7 +65,10 @@ static void add_item(struct problem *problem, const struct vramp_buffer *buffer,
 		edges[2 * piece + 1] = (struct keyed){ order_time(stretch.upper), EDGE_END, piece };
 		problem->piece_count++;
 		item->piece_count++;
+		problem->has_overhangs |= stretch.from > 0;
 	}
+	problem->has_fixed |= item->fixed != NOT_FIXED;
+	problem->has_gaps |= has_gaps(item);
 }
 
 /* A section closes at each end that follows a start. */
@@ -104,6 +107,7 @@ int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
 	for (uint32_t i = 0; i < count; i++)
 		pieces += 2 * (size_t)buffers[members[i]].gap_count;
 	*problem = (struct problem){
+		.buffers = buffers,
 		.items = calloc(count, sizeof(*problem->items)),
 		.pieces = calloc(pieces, sizeof(*problem->pieces)),
 		.load = calloc(pieces, sizeof(*problem->load)),

@@ -11,6 +11,9 @@
 
 #define NOT_FIXED UINT64_MAX
 
+/* What problem_init() costs, in steps of the work limit. */
+#define PROBLEM_WORK_PER_PIECE UINT64_C(400)
+
 /* In sections [first, end), an item takes its own bytes [from, to). Neither range is empty. */
 struct piece {
 	uint32_t first;
@@ -22,8 +25,9 @@ struct piece {
 struct item {
 	uint64_t size;
 	uint64_t alignment;
-	uint64_t fixed; /* its offset, or NOT_FIXED */
-	uint64_t lower; /* its lifetime, by order_time() */
+	uint64_t fixed;	 /* its offset, or NOT_FIXED */
+	uint64_t ground; /* in a part of a problem, the rest may keep it at or above this */
+	uint64_t lower;	 /* its lifetime, by order_time() */
 	uint64_t upper;
 	const struct piece *pieces; /* in order of time; one, unless it has gaps */
 	uint32_t piece_count;
@@ -33,7 +37,8 @@ struct item {
 };
 
 struct problem {
-	struct item *items; /* in input order */
+	const struct vramp_buffer *buffers;
+	struct item *items;
 	struct piece *pieces;
 	uint64_t *load; /* the live bytes of each section */
 	uint32_t count;
@@ -41,17 +46,34 @@ struct problem {
 	uint32_t sections;
 	uint32_t fullest; /* the earliest section with the largest load */
 	uint64_t bound;	  /* no plan is lower */
+	bool has_fixed;
+	bool has_gaps;
+	bool has_overhangs; /* a piece that leaves the first bytes of its item free */
+};
+
+struct span {
+	uint32_t first;
+	uint32_t end;
 };
 
 /* Whether the buffer ever takes a byte. Only those that do may be members of a problem. */
 bool takes_room(const struct vramp_buffer *buffer);
 
-/* `members` holds at least one index of `buffers`, ascending. */
+/* `members` holds at least one index of `buffers`. The items follow its order. */
 int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
 		 const uint32_t *members, uint32_t count);
 void problem_destroy(struct problem *problem);
 
 uint64_t problem_height(const struct problem *problem, const uint64_t *offsets);
+
+#define for_each_piece(piece, item)                                                                \
+	for (const struct piece *piece = (item)->pieces;                                           \
+	     piece < (item)->pieces + (item)->piece_count; (piece)++)
+
+static inline bool has_gaps(const struct item *item)
+{
+	return item->piece_count > 1 || item->pieces->to - item->pieces->from < item->size;
+}
 
 /* Unlike align_up(), for any alignment. */
 static inline uint64_t round_up(uint64_t value, uint64_t alignment)

@@ -99,7 +99,8 @@ int pack_groups(const struct problem *problem, uint64_t *offsets)
 	return 0;
 }
 
-int pack_greedy(const struct problem *problem, uint64_t *offsets)
+/* The fixed items first, then by size for the smallest holes, or by offset for the lowest. */
+static int fill_holes(const struct problem *problem, enum hole hole, uint64_t *offsets)
 {
 	struct keyed *order = calloc(problem->count, sizeof(*order));
 	struct occupancy *occupancy;
@@ -110,14 +111,25 @@ int pack_greedy(const struct problem *problem, uint64_t *offsets)
 	for (uint32_t i = 0; i < problem->count; i++) {
 		const struct item *item = &problem->items[i];
 
-		order[i] = (struct keyed){ item->fixed == NOT_FIXED, ~item->size, i };
+		order[i] = (struct keyed){ item->fixed == NOT_FIXED,
+					   hole == HOLE_LOWEST ? offsets[i] : ~item->size, i };
 	}
 	order_sort(order, problem->count);
 	ret = occupancy_open(problem->sections, &occupancy);
 	for (uint32_t i = 0; i < problem->count && !ret; i++)
-		ret = occupancy_place(occupancy, &problem->items[order[i].index],
+		ret = occupancy_place(occupancy, &problem->items[order[i].index], hole,
 				      &offsets[order[i].index]);
 	occupancy_close(occupancy);
 	free(order);
 	return ret;
+}
+
+int pack_greedy(const struct problem *problem, uint64_t *offsets)
+{
+	return fill_holes(problem, HOLE_SMALLEST, offsets);
+}
+
+int pack_settle(const struct problem *problem, uint64_t *offsets)
+{
+	return fill_holes(problem, HOLE_LOWEST, offsets);
 }

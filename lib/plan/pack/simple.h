@@ -14,4 +14,7 @@ int pack_groups(const struct problem *problem, uint64_t *offsets);
 /* By decreasing size, each into the smallest hole that fits. */
 int pack_greedy(const struct problem *problem, uint64_t *offsets);
 
+/* In the order of the offsets given, which need not be a plan, each into the lowest hole. */
+int pack_settle(const struct problem *problem, uint64_t *offsets);
+
 #endif

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A cone is some items, and all that lie above those. The rest of the plan is then only ground for
+ * it, so a cone is a small problem of its own. Under each peak, ever deeper cones are tried. The
+ * last is all that is joined to the peak in time, and if that cannot fit, nothing can.
+ */
+#include "plan/pack/repair.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "plan/pack/order.h"
+#include "plan/pack/score.h"
+
+#define FEWEST_ITEMS 24
+
+struct repair {
+	const struct problem *problem;
+	uint64_t *offsets;
+	struct keyed *stack; /* every item, by offset. The minor key holds its sections. */
+	uint32_t *reach;     /* the latest end of the items that start at or before a section */
+	uint64_t *ground;    /* a tree over the cone's sections */
+	/* The cone, and for each of its items: */
+	uint32_t count;
+	struct span span;
+	uint32_t *places; /* in the stack, ascending */
+	uint32_t *buffers;
+	uint64_t *new_offsets;
+	struct keyed *restacked;
+};
+
+static struct keyed stack_entry(const struct repair *repair, uint32_t index)
+{
+	const struct item *item = &repair->problem->items[index];
+
+	return (struct keyed){ repair->offsets[index], (uint64_t)item->first << 32 | item->end,
+			       index };
+}
+
+static struct span span_of(const struct keyed *entry)
+{
+	return (struct span){ entry->minor >> 32, (uint32_t)entry->minor };
+}
+
+static bool meet(struct span a, struct span b)
+{
+	return (a.first < b.end) & (b.first < a.end);
+}
+
+int repair_open(const struct problem *problem, uint64_t *offsets, struct repair **out)
+{
+	struct repair *repair = *out = calloc(1, sizeof(*repair));
+
+	if (!repair)
+		return fail_no_memory();
+	repair->problem = problem;
+	repair->offsets = offsets;
+	repair->stack = calloc(problem->count, sizeof(*repair->stack));
+	repair->reach = calloc(problem->sections, sizeof(*repair->reach));
+	repair->ground = calloc(problem->sections, 2 * sizeof(*repair->ground));
+	repair->places = calloc(problem->count, sizeof(*repair->places));
+	repair->buffers = calloc(problem->count, sizeof(*repair->buffers));
+	repair->new_offsets = calloc(problem->count, sizeof(*repair->new_offsets));
+	repair->restacked = calloc(problem->count, sizeof(*repair->restacked));
+	if (!repair->stack || !repair->reach || !repair->ground || !repair->places ||
+	    !repair->buffers || !repair->new_offsets || !repair->restacked)
+		return fail_no_memory();
+	for (uint32_t i = 0; i < problem->count; i++) {
+		const struct item *item = &problem->items[i];
+
+		repair->stack[i] = stack_entry(repair, i);
+		repair->reach[item->first] = max_u64(repair->reach[item->first], item->end);
+	}
+	for (uint32_t s = 1; s < problem->sections; s++)
+		repair->reach[s] = max_u64(repair->reach[s], repair->reach[s - 1]);
+	order_sort(repair->stack, problem->count);
+	return 0;
+}
+
+void repair_close(struct repair *repair)
+{
+	if (!repair)
+		return;
+	free(repair->stack);
+	free(repair->reach);
+	free(repair->ground);
+	free(repair->places);
+	free(repair->buffers);
+	free(repair->new_offsets);
+	free(repair->restacked);
+	free(repair);
+}
+
+/* Widens the span to where no item crosses either end. */
+static struct span all_joined(const struct repair *repair, struct span span)
+{
+	while (span.first && repair->reach[span.first - 1] > span.first)
+		span.first--;
+	while (repair->reach[span.end - 1] > span.end)
+		span.end = repair->reach[span.end - 1];
+	return span;
+}
+
+/* Takes the top `depth` items that meet the seed, and what lies above. False if there are fewer. */
+static bool grow_cone(struct repair *repair, struct span seed, uint32_t depth,
+		      struct effort *effort)
+{
+	const struct problem *problem = repair->problem;
+	uint32_t place = problem->count;
+
+	while (place && depth)
+		depth -= meet(span_of(&repair->stack[--place]), seed);
+	effort->spent += 3 * (uint64_t)(problem->count - place);
+	repair->count = 0;
+	for (; place < problem->count; place++) {
+		struct span span = span_of(&repair->stack[place]);
+
+		if (!meet(span, seed))
+			continue;
+		seed.first = min_u64(seed.first, span.first);
+		seed.end = max_u64(seed.end, span.end);
+		repair->places[repair->count++] = place;
+	}
+	repair->span = seed;
+	return !depth;
+}
+
+/* The tree's leaves follow its `width` inner nodes. `span` is counted from the cone's start. */
+static void raise_ground(uint64_t *tree, size_t width, struct span span, uint64_t level)
+{
+	for (size_t left = width + span.first, right = width + span.end; left < right;
+	     left = (left + 1) / 2, right /= 2) {
+		if (left & 1)
+			tree[left] = max_u64(tree[left], level);
+		if (right & 1)
+			tree[right - 1] = max_u64(tree[right - 1], level);
+	}
+}
+
+static uint64_t highest_ground(const uint64_t *tree, size_t width, struct span span)
+{
+	uint64_t level = 0;
+
+	for (size_t left = width + span.first, right = width + span.end; left < right;
+	     left = (left + 1) / 2, right /= 2) {
+		if (left & 1)
+			level = max_u64(level, tree[left]);
+		if (right & 1)
+			level = max_u64(level, tree[right - 1]);
+	}
+	return level;
+}
+
+static struct span within_cone(const struct repair *repair, uint32_t place)
+{
+	struct span span = span_of(&repair->stack[place]), cone = repair->span;
+
+	return (struct span){ max_u64(span.first, cone.first) - cone.first,
+			      min_u64(span.end, cone.end) - cone.first };
+}
+
+/* Gives the cone's items their ground, and returns whether there is any. */
+static bool lay_ground(struct repair *repair, struct problem *cone, struct effort *effort)
+{
+	const struct problem *problem = repair->problem;
+	size_t width = repair->span.end - repair->span.first;
+	uint64_t *tree = repair->ground;
+
+	memset(tree, 0, 2 * width * sizeof(*tree));
+	for (uint32_t place = 0, next = 0; next < repair->count; place++) {
+		const struct keyed *entry = &repair->stack[place];
+
+		if (place == repair->places[next]) {
+			next++;
+		} else if (meet(span_of(entry), repair->span)) {
+			raise_ground(tree, width, within_cone(repair, place),
+				     entry->major + problem->items[entry->index].size);
+			effort->spent += 60;
+		}
+	}
+	for (size_t at = 2; at < 2 * width; at++)
+		tree[at] = max_u64(tree[at], tree[at / 2]);
+	for (size_t at = width - 1; at; at--)
+		tree[at] = max_u64(tree[2 * at], tree[2 * at + 1]);
+	for (uint32_t i = 0; i < repair->count; i++) {
+		uint64_t level =
+			highest_ground(tree, width, within_cone(repair, repair->places[i]));
+
+		cone->items[i].ground = round_up(level, cone->items[i].alignment);
+	}
+	effort->spent += 2 * (uint64_t)problem->count + 4 * width;
+	return tree[1];
+}
+
+/* Moves the cone to its new offsets, and keeps the stack in order. */
+static void restack(struct repair *repair)
+{
+	struct keyed *stack = repair->stack, *moved = repair->restacked;
+	uint32_t total = repair->problem->count, kept = repair->places[0], count = 0;
+
+	for (uint32_t place = kept; place < total; place++) {
+		uint32_t index = stack[place].index;
+
+		if (count < repair->count && place == repair->places[count]) {
+			repair->offsets[index] = repair->new_offsets[count];
+			moved[count++] = stack_entry(repair, index);
+		} else {
+			stack[kept++] = stack[place];
+		}
+	}
+	order_sort(moved, count);
+	while (count) {
+		if (kept && stack[kept - 1].major > moved[count - 1].major)
+			stack[--total] = stack[--kept];
+		else
+			stack[--total] = moved[--count];
+	}
+}
+
+static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patience,
+		       struct effort *effort)
+{
+	const struct problem *problem = repair->problem;
+	struct problem cone;
+	bool on_ground;
+	int ret;
+
+	for (uint32_t i = 0; i < repair->count; i++)
+		repair->buffers[i] = problem->items[repair->stack[repair->places[i]].index].buffer;
+	ret = problem_init(&cone, problem->buffers, repair->buffers, repair->count);
+	if (ret)
+		return ret;
+	effort->spent += PROBLEM_WORK_PER_PIECE * cone.piece_count;
+	on_ground = lay_ground(repair, &cone, effort);
+	ret = search_fit(&cone, capacity, patience, effort, repair->new_offsets);
+	problem_destroy(&cone);
+	if (ret == SEARCH_FITS)
+		restack(repair);
+	if (on_ground && (ret == SEARCH_CANNOT_FIT || ret == SEARCH_EXHAUSTED))
+		return SEARCH_GAVE_UP;
+	return ret;
+}
+
+static int lower_peak(struct repair *repair, struct span peak, uint64_t capacity, uint64_t patience,
+		      struct effort *effort)
+{
+	uint32_t wanted = FEWEST_ITEMS;
+	int ret = SEARCH_GAVE_UP;
+
+	for (uint32_t depth = 4; grow_cone(repair, peak, depth, effort);
+	     depth += depth / 4 + score_noise(&effort->random, (int32_t)depth / 2)) {
+		if (repair->count < wanted)
+			continue;
+		ret = replan_cone(repair, capacity, patience, effort);
+		if (ret != SEARCH_GAVE_UP || effort_is_spent(effort))
+			return ret;
+		wanted = 3 * repair->count;
+	}
+	grow_cone(repair, all_joined(repair, peak), UINT32_MAX, effort);
+	return replan_cone(repair, capacity, patience, effort);
+}
+
+int repair_fit(struct repair *repair, uint64_t capacity, uint64_t patience, struct effort *effort)
+{
+	const struct problem *problem = repair->problem;
+	int ret = SEARCH_FITS;
+
+	while (ret == SEARCH_FITS) {
+		const struct item *peak = NULL;
+		uint64_t height = capacity;
+
+		for (uint32_t i = 0; i < problem->count; i++) {
+			if (repair->offsets[i] + problem->items[i].size > height) {
+				peak = &problem->items[i];
+				height = repair->offsets[i] + peak->size;
+			}
+		}
+		if (!peak)
+			break;
+		effort->spent += 4 * (uint64_t)problem->count;
+		ret = lower_peak(repair, (struct span){ peak->first, peak->end }, capacity,
+				 patience, effort);
+	}
+	return ret;
+}
+
+uint32_t repair_culprits(const struct repair *repair, uint32_t *buffers)
+{
+	memcpy(buffers, repair->buffers, repair->count * sizeof(*buffers));
+	return repair->count;
+}

@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: MIT
+#include "plan/pack/skyline.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "plan/pack/order.h"
+
+#define NO_LEDGE UINT64_MAX
+
+/* Of the unplaced items below a node. With none, it is `empty_node`. */
+struct node {
+	uint64_t best;	   /* the highest score, and below it that item's leaf */
+	struct span outer; /* from the earliest first section to the latest end */
+	struct span inner; /* from the latest first section to the earliest end */
+};
+
+static const struct node empty_node = { .outer.first = UINT32_MAX, .inner.end = UINT32_MAX };
+
+/* Of the sections below a node: the most bytes still to place, less what its ancestors add. */
+struct need {
+	int64_t most;
+	int64_t added; /* to every one of them */
+};
+
+struct skyline {
+	const struct problem *problem;
+	/* A heap-ordered tree whose leaves are the items, with like lifetimes side by side. */
+	struct node *nodes;
+	uint32_t *item_at; /* of each leaf */
+	uint32_t leaves;
+	/* A ledge is a run of sections at one level, and is known by its first section. */
+	uint64_t *levels; /* NO_LEDGE where none starts */
+	uint32_t *ends;
+	uint32_t *before;   /* the ledge that ends here */
+	uint32_t *lowest;   /* a tournament of the levels */
+	struct need *needs; /* a tree over the sections */
+	uint32_t slots;
+	uint64_t work;
+};
+
+static uint32_t power_of_two_above(uint32_t value)
+{
+	return UINT32_C(1) << (32 - __builtin_clz(value));
+}
+
+/* Moves bit i to bit 2i. */
+static uint64_t spread_bits(uint64_t x)
+{
+	x = (x | x << 16) & UINT64_C(0x0000ffff0000ffff);
+	x = (x | x << 8) & UINT64_C(0x00ff00ff00ff00ff);
+	x = (x | x << 4) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+	x = (x | x << 2) & UINT64_C(0x3333333333333333);
+	return (x | x << 1) & UINT64_C(0x5555555555555555);
+}
+
+/* In Z-order of (first, end), so that a subtree is a small box in both. */
+static int arrange_leaves(struct skyline *skyline)
+{
+	const struct problem *problem = skyline->problem;
+	struct keyed *order = calloc(problem->count, sizeof(*order));
+
+	if (!order)
+		return fail_no_memory();
+	for (uint32_t i = 0; i < problem->count; i++) {
+		const struct item *item = &problem->items[i];
+
+		order[i] = (struct keyed){ spread_bits(item->first) << 1 | spread_bits(item->end),
+					   item->size, i };
+	}
+	order_sort(order, problem->count);
+	for (uint32_t i = 0; i < problem->count; i++)
+		skyline->item_at[i] = order[i].index;
+	free(order);
+	return 0;
+}
+
+int skyline_open(const struct problem *problem, struct skyline **out)
+{
+	struct skyline *skyline = *out = calloc(1, sizeof(*skyline));
+
+	if (!skyline)
+		return fail_no_memory();
+	skyline->problem = problem;
+	skyline->leaves = power_of_two_above(problem->count);
+	skyline->slots = power_of_two_above(problem->sections);
+	skyline->nodes = calloc(skyline->leaves, 2 * sizeof(*skyline->nodes));
+	skyline->item_at = calloc(problem->count, sizeof(*skyline->item_at));
+	skyline->levels = calloc(skyline->slots, sizeof(*skyline->levels));
+	skyline->ends = calloc(skyline->slots, sizeof(*skyline->ends));
+	skyline->before = calloc(skyline->slots, sizeof(*skyline->before));
+	skyline->lowest = calloc(skyline->slots, 2 * sizeof(*skyline->lowest));
+	skyline->needs = calloc(skyline->slots, 2 * sizeof(*skyline->needs));
+	if (!skyline->needs || !skyline->nodes || !skyline->item_at || !skyline->levels ||
+	    !skyline->ends || !skyline->before || !skyline->lowest)
+		return fail_no_memory();
+	return arrange_leaves(skyline);
+}
+
+void skyline_close(struct skyline *skyline)
+{
+	if (!skyline)
+		return;
+	free(skyline->nodes);
+	free(skyline->item_at);
+	free(skyline->levels);
+	free(skyline->ends);
+	free(skyline->before);
+	free(skyline->lowest);
+	free(skyline->needs);
+	free(skyline);
+}
+
+static void sum_up(struct node *nodes, size_t at)
+{
+	const struct node *a = &nodes[2 * at], *b = a + 1;
+
+	nodes[at] = (struct node){
+		max_u64(a->best, b->best),
+		{ min_u64(a->outer.first, b->outer.first), max_u64(a->outer.end, b->outer.end) },
+		{ max_u64(a->inner.first, b->inner.first), min_u64(a->inner.end, b->inner.end) },
+	};
+}
+
+static bool contains(struct span outer, struct span inner)
+{
+	return outer.first <= inner.first && inner.end <= outer.end;
+}
+
+struct query {
+	struct span within;
+	struct span across;
+	uint64_t best; /* so far */
+};
+
+static bool may_hold(const struct node *node, const struct query *query)
+{
+	return contains(query->within, node->inner) && contains(node->outer, query->across);
+}
+
+static void find_best(struct skyline *skyline, size_t at, struct query *query)
+{
+	const struct node *node = &skyline->nodes[at];
+	size_t better;
+
+	skyline->work += 8;
+	if (node->best <= query->best || !may_hold(node, query))
+		return;
+	if (may_hold(&skyline->nodes[(uint32_t)node->best], query)) {
+		query->best = node->best;
+		return;
+	}
+	better = 2 * at + (skyline->nodes[2 * at].best != node->best);
+	find_best(skyline, better, query);
+	find_best(skyline, better ^ 1, query);
+}
+
+static void update_need(struct need *needs, size_t at)
+{
+	int64_t a = needs[2 * at].most, b = needs[2 * at + 1].most;
+
+	needs[at].most = needs[at].added + (a > b ? a : b);
+}
+
+static void add_need(struct skyline *skyline, const struct item *item, int64_t bytes)
+{
+	struct need *needs = skyline->needs;
+	size_t first = skyline->slots + item->first, end = skyline->slots + item->end;
+
+	for (size_t left = first, right = end; left < right; left /= 2, right /= 2) {
+		if (left & 1) {
+			needs[left].most += bytes;
+			needs[left++].added += bytes;
+		}
+		if (right & 1) {
+			needs[--right].most += bytes;
+			needs[right].added += bytes;
+		}
+	}
+	for (size_t left = first / 2, right = (end - 1) / 2; left; left /= 2, right /= 2) {
+		update_need(needs, left);
+		update_need(needs, right);
+	}
+}
+
+struct neediest {
+	struct span within;
+	int64_t most;
+	uint32_t section;
+};
+
+static void find_neediest(struct skyline *skyline, size_t at, struct span span, int64_t added,
+			  struct neediest *found)
+{
+	const struct need *needs = skyline->needs;
+	uint32_t middle = (span.first + span.end) / 2;
+	struct span halves[] = { { span.first, middle }, { middle, span.end } };
+	bool right;
+
+	skyline->work += 6;
+	if (span.end <= found->within.first || found->within.end <= span.first ||
+	    added + needs[at].most <= found->most)
+		return;
+	if (at >= skyline->slots) {
+		found->most = added + needs[at].most;
+		found->section = span.first;
+		return;
+	}
+	added += needs[at].added;
+	right = needs[2 * at + 1].most > needs[2 * at].most;
+	find_neediest(skyline, 2 * at + right, halves[right], added, found);
+	find_neediest(skyline, 2 * at + !right, halves[!right], added, found);
+}
+
+/* The leaf of the item that the ledge should take, or 0 if none lies within it. */
+static uint32_t choose(struct skyline *skyline, struct span ledge)
+{
+	struct query any = { ledge, { UINT32_MAX, 0 }, 0 }, needed = any;
+	struct neediest neediest = { ledge, INT64_MIN, 0 };
+
+	find_neediest(skyline, 1, (struct span){ 0, skyline->slots }, 0, &neediest);
+	needed.across = (struct span){ neediest.section, neediest.section + 1 };
+	find_best(skyline, 1, &needed);
+	if (needed.best)
+		return needed.best;
+	find_best(skyline, 1, &any);
+	return any.best;
+}
+
+static void set_level(struct skyline *skyline, uint32_t ledge, uint64_t level)
+{
+	skyline->levels[ledge] = level;
+	for (size_t at = (skyline->slots + ledge) / 2; at; at /= 2) {
+		uint32_t a = skyline->lowest[2 * at], b = skyline->lowest[2 * at + 1];
+		uint32_t winner = skyline->levels[b] < skyline->levels[a] ? b : a;
+
+		if (winner == skyline->lowest[at] && winner != ledge)
+			break;
+		skyline->lowest[at] = winner;
+	}
+}
+
+static void set_end(struct skyline *skyline, uint32_t ledge, uint32_t end)
+{
+	skyline->ends[ledge] = end;
+	skyline->before[end] = ledge;
+}
+
+/* Makes [first, end) a ledge, joined with its neighbours where they are level with it. */
+static void raise_ledge(struct skyline *skyline, uint32_t first, uint32_t end, uint64_t level)
+{
+	if (skyline->levels[end] == level) {
+		set_level(skyline, end, NO_LEDGE);
+		end = skyline->ends[end];
+	}
+	if (first && skyline->levels[skyline->before[first]] == level) {
+		level = NO_LEDGE;
+		set_end(skyline, skyline->before[first], end);
+	} else {
+		set_end(skyline, first, end);
+	}
+	set_level(skyline, first, level);
+	skyline->work += 150;
+}
+
+static void place(struct skyline *skyline, uint32_t ledge, uint32_t leaf, uint64_t *offsets)
+{
+	uint32_t index = skyline->item_at[leaf - skyline->leaves], end = skyline->ends[ledge];
+	const struct item *item = &skyline->problem->items[index];
+	uint64_t level = skyline->levels[ledge];
+
+	offsets[index] = round_up(level, item->alignment);
+	if (item->first > ledge)
+		set_end(skyline, ledge, item->first);
+	if (item->end < end) {
+		set_end(skyline, item->end, end);
+		set_level(skyline, item->end, level);
+	}
+	raise_ledge(skyline, item->first, item->end, offsets[index] + item->size);
+
+	add_need(skyline, item, -(int64_t)item->size);
+	skyline->nodes[leaf] = empty_node;
+	for (size_t at = leaf / 2; at; at /= 2)
+		sum_up(skyline->nodes, at);
+}
+
+static void reset(struct skyline *skyline, const uint32_t *scores)
+{
+	const struct problem *problem = skyline->problem;
+
+	for (uint32_t i = 0; i < skyline->leaves; i++)
+		skyline->nodes[skyline->leaves + i] = empty_node;
+	for (uint32_t i = 0; i < problem->count; i++) {
+		uint32_t index = skyline->item_at[i], leaf = skyline->leaves + i;
+		struct span span = { problem->items[index].first, problem->items[index].end };
+
+		skyline->nodes[leaf] =
+			(struct node){ (uint64_t)scores[index] << 32 | leaf, span, span };
+	}
+	for (size_t at = skyline->leaves - 1; at; at--)
+		sum_up(skyline->nodes, at);
+
+	for (uint32_t s = 0; s < skyline->slots; s++) {
+		skyline->levels[s] = s ? NO_LEDGE : 0;
+		skyline->lowest[skyline->slots + s] = s;
+		skyline->needs[skyline->slots + s].most =
+			s < problem->sections ? (int64_t)problem->load[s] : 0;
+	}
+	for (size_t at = skyline->slots - 1; at; at--) {
+		skyline->lowest[at] = skyline->lowest[2 * at];
+		skyline->needs[at].added = 0;
+		update_need(skyline->needs, at);
+	}
+	set_end(skyline, 0, problem->sections);
+	skyline->work = 0;
+}
+
+uint64_t skyline_pack(struct skyline *skyline, const uint32_t *scores, uint64_t *offsets)
+{
+	reset(skyline, scores);
+	while (skyline->nodes[1].best) {
+		uint32_t ledge = skyline->lowest[1], end = skyline->ends[ledge];
+		uint64_t left = ledge ? skyline->levels[skyline->before[ledge]] : NO_LEDGE;
+		uint32_t best = choose(skyline, (struct span){ ledge, end });
+
+		if (best)
+			place(skyline, ledge, best, offsets);
+		else
+			raise_ledge(skyline, ledge, end, min_u64(left, skyline->levels[end]));
+	}
+	return skyline->work;
+}
