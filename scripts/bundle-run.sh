@@ -3,6 +3,7 @@
 # A bundle's `run`. It needs only bash, coreutils, tar and gzip, and NVIDIA's driver for a GPU.
 set -uo pipefail
 
+STEP_LIMIT=15m
 bundle=$(dirname "$(readlink -f "$0")")
 device=cuda
 results=vramp-results
@@ -38,8 +39,10 @@ while (($#)); do
 done
 
 # The server's own library path may be how its driver is found, so it stays, behind ours.
+# A step that hangs on a new machine must not cost the rest.
 bundled() {
-	"$bundle/lib/ld.so" --library-path "$bundle/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$@"
+	timeout --foreground --verbose --kill-after=10 "$STEP_LIMIT" "$bundle/lib/ld.so" \
+		--library-path "$bundle/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$@"
 }
 
 vramp() {
@@ -83,13 +86,18 @@ run_all() {
 	local suite
 
 	step info.txt describe_machine
+	if ! vramp bench --device "$device" --dir "$folder" --quick link >/dev/null; then
+		echo "FAILED: $device cannot be used, so nothing was run"
+		return 1
+	fi
 	for suite in "$bundle"/suites/*; do
 		step conformance.txt conformance "${suite##*/}"
 	done
 	step stream.txt main_job
 	rm -f "$scratch/sample.safetensors"
 	unpack_fio || failed+=(unpack_fio)
-	step bench.json vramp bench --device "$device" --dir "$folder" "${quick[@]}" --json
+	step bench.txt vramp bench --device "$device" --dir "$folder" "${quick[@]}" \
+		--save "$results/bench.json"
 
 	if ((${#failed[@]})); then
 		printf 'FAILED: %s\n' "${failed[@]}"
@@ -100,5 +108,5 @@ run_all() {
 
 mkdir -p "$results" && scratch=$(mktemp -d -p "$folder" vramp-bundle-XXXXXX) || exit
 trap 'rm -rf "$scratch"' EXIT
-rm -f "$results"/{info.txt,conformance.txt,stream.txt,bench.json}
+rm -f "$results"/{info.txt,conformance.txt,stream.txt,bench.txt,bench.json}
 run_all 2>&1 | tee "$results/log.txt"

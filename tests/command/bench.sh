@@ -25,9 +25,21 @@ test_the_benchmarks_of_the_cache_report() {
 }
 
 test_the_table_says_that_it_is_no_gpu() {
-	succeeds "${quick[@]}" steady
+	succeeds "${quick[@]}" --save saved.json steady
 	has out "not GPU figures" "steady: uploads a pass, lru" "<= 0.55"
 	lacks out scatter
+	mv saved.json out
+	json '.gpu == false and (.results | length) == 2'
+	fails "cannot write missing/saved.json" "${quick[@]}" --save missing/saved.json steady
+	has out "steady: uploads a pass, lru"
+}
+
+test_fio_takes_its_arguments_and_gives_a_rate() {
+	fio --name=probe --size=4k --ioengine=io_uring --direct=1 &>/dev/null ||
+		skip "this needs fio, io_uring and O_DIRECT"
+	succeeds "${quick[@]}" --json cold
+	! grep -q "files stay in memory" out || skip "the temporary folder is not on a disk"
+	json '.results[0] | .reference > 0 and (.note | endswith("100% of it with O_DIRECT"))'
 }
 
 # Runs the cold benchmark with this text as fio.

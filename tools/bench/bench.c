@@ -12,6 +12,7 @@
 
 #include "base/numbers.h"
 #include "tools/command.h"
+#include "tools/json.h"
 
 static const struct benchmark {
 	const char *name;
@@ -26,6 +27,7 @@ struct request {
 	const char *device;
 	const char *folder;
 	const char *data;
+	const char *save;
 	bool json;
 	bool quick;
 	bool all;
@@ -52,9 +54,13 @@ static int parse_name(const char *name, struct request *request)
 static int parse_request(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
-		{ "device", required_argument, NULL, 'd' }, { "dir", required_argument, NULL, 'D' },
-		{ "data", required_argument, NULL, 'i' },   { "json", no_argument, NULL, 'j' },
-		{ "quick", no_argument, NULL, 'q' },	    { 0 },
+		{ "device", required_argument, NULL, 'd' },
+		{ "dir", required_argument, NULL, 'D' },
+		{ "data", required_argument, NULL, 'i' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "save", required_argument, NULL, 's' },
+		{ "quick", no_argument, NULL, 'q' },
+		{ 0 },
 	};
 	int option, status = 0;
 
@@ -71,6 +77,9 @@ static int parse_request(int argc, char **argv, struct request *request)
 			break;
 		case 'j':
 			request->json = true;
+			break;
+		case 's':
+			request->save = optarg;
 			break;
 		case 'q':
 			request->quick = true;
@@ -110,6 +119,20 @@ static int run_apart(const struct benchmark *benchmark, const char *device, stru
 	return WEXITSTATUS(status) ? EXIT_FAILURE : 0;
 }
 
+static int report(const struct request *request, const struct bench *bench)
+{
+	json_t *object = bench_json(bench);
+	int status = bench->failure_count ? EXIT_FAILURE : EXIT_SUCCESS;
+
+	if (request->save && json_dump_file(object, request->save, JSON_INDENT(2)))
+		status = failure("cannot write %s: %m", request->save);
+	if (request->json)
+		return json_report(object) ?: status;
+	json_decref(object);
+	bench_print(bench);
+	return status;
+}
+
 static int run_all(const struct request *request, struct bench *bench)
 {
 	_Static_assert(ARRAY_SIZE(benchmarks) <= ARRAY_SIZE(bench->failures), "too many to list");
@@ -130,11 +153,7 @@ static int run_all(const struct request *request, struct bench *bench)
 		bench->result_count = earlier_results;
 		bench->failures[bench->failure_count++] = benchmarks[i].name;
 	}
-	if (!request->json)
-		bench_print(bench);
-	else if (bench_print_json(bench))
-		return EXIT_FAILURE;
-	return bench->failure_count ? EXIT_FAILURE : EXIT_SUCCESS;
+	return report(request, bench);
 }
 
 static int run(int argc, char **argv)
@@ -169,12 +188,13 @@ const struct command bench_command = {
 		"ratio and its goal. A missed goal is reported, and is not a failure.\n"
 		"\n"
 		"Options:\n"
-		"  --device D  auto (the default), host or cuda:N\n"
-		"  --dir DIR   a folder on the disk to measure, with 2 GiB free\n"
-		"              (default $TMPDIR, or /var/tmp)\n"
-		"  --data DIR  the folder of published inputs, for benchmarks that read them\n"
-		"  --quick     small sizes, which try the benchmarks and say little of speed\n"
-		"  --json      print one JSON object\n"
+		"  --device D   auto (the default), host or cuda:N\n"
+		"  --dir DIR    a folder on the disk to measure, with 2 GiB free\n"
+		"               (default $TMPDIR, or /var/tmp)\n"
+		"  --data DIR   the folder of published inputs, for benchmarks that read them\n"
+		"  --quick      small sizes, which try the benchmarks and say little of speed\n"
+		"  --json       print one JSON object\n"
+		"  --save FILE  write that object to a file, whatever is printed\n"
 		"\n"
 		"Benchmarks (all, by default):\n"
 #define BENCHMARK(name, summary) "  " #name ": " summary "\n"

@@ -63,7 +63,7 @@ void result_beside(struct result *result, const char *reference_name, double ref
 bool bench_on_gpu(const struct bench *bench);
 
 void bench_print(const struct bench *bench);
-int bench_print_json(const struct bench *bench);
+struct json_t *bench_json(const struct bench *bench);
 
 /* Ends the benchmark's process with the library's message if a call failed. */
 void check(int status);

@@ -184,7 +184,7 @@ static json_t *json_result(const struct result *result)
 	return object;
 }
 
-int bench_print_json(const struct bench *bench)
+json_t *bench_json(const struct bench *bench)
 {
 	json_t *results = json_array(), *failures = json_array();
 
@@ -192,8 +192,8 @@ int bench_print_json(const struct bench *bench)
 		json_array_append_new(results, json_result(&bench->results[i]));
 	for (size_t i = 0; i < bench->failure_count; i++)
 		json_array_append_new(failures, json_string(bench->failures[i]));
-	return json_report(json_pack("{so so sb sb so so}", "device", json_text(bench->info.name),
-				     "description", json_text(bench->info.description), "gpu",
-				     bench_on_gpu(bench), "quick", bench->quick, "results", results,
-				     "failed", failures));
+	return json_pack("{so so sb sb so so}", "device", json_text(bench->info.name),
+			 "description", json_text(bench->info.description), "gpu",
+			 bench_on_gpu(bench), "quick", bench->quick, "results", results, "failed",
+			 failures);
 }
