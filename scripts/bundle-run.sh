@@ -51,11 +51,7 @@ vramp() {
 
 # `vramp bench` looks for fio on the PATH.
 unpack_fio() {
-	tar -C "$scratch" -xzf "$bundle/fio.tar.gz" && mkdir "$scratch/bin" || return
-	printf '#!%s\nexec %q --library-path %q %q "$@"\n' "$BASH" "$bundle/lib/ld.so" \
-		"$scratch/fio" "$scratch/fio/fio" >"$scratch/bin/fio"
-	chmod +x "$scratch/bin/fio"
-	export PATH=$scratch/bin:$PATH
+	tar -C "$scratch" -xzf "$bundle/fio.tar.gz" && export PATH=$scratch/fio/bin:$PATH
 }
 
 # step FILE COMMAND...: shows the command's output, and adds it to a file of the results.

@@ -37,8 +37,13 @@ copy_c_library() {
 
 # Debian's fio links to 80 MiB of libraries, so it travels compressed.
 pack_fio() {
-	mkdir "$1/fio"
-	cp "$(command -v fio)" "$1/fio"
+	mkdir -p "$1/fio/bin"
+	cp "$(command -v fio)" "$1/lib/ld.so" "$1/fio"
+	cat >"$1/fio/bin/fio" <<-'END'
+		#!/bin/sh
+		exec "${0%/*}/../ld.so" --library-path "${0%/*}/.." "${0%/*}/../fio" "$@"
+	END
+	chmod +x "$1/fio/bin/fio"
 	copy_libraries "$1/fio" "$1/fio/fio"
 	tar -C "$1" --remove-files -czf "$1/fio.tar.gz" fio
 }
