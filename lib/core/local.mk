@@ -7,4 +7,5 @@ library_sources += \
 	lib/core/search.c \
 	lib/core/space.c lib/core/space.h \
 	lib/core/tier.c lib/core/tier.h \
-	lib/core/window.c
+	lib/core/window.c \
+	lib/core/zone.c

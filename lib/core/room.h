@@ -32,6 +32,11 @@ static inline struct policy_use describe_use(const struct slot *slot, uint32_t p
 	};
 }
 
+static inline bool ordered_by_policy(enum rank rank)
+{
+	return rank >= RANK_LOW && rank <= RANK_HIGH;
+}
+
 /* The misses of one zone, largest first, and what may be done for them. */
 struct need {
 	struct tier *tier;
@@ -68,6 +73,9 @@ static inline enum resistance resistance_of(const struct need *need, const struc
 		return MOVABLE;
 	return YIELDS;
 }
+
+/* zone.c */
+int zone_create_policy(struct tier *tier, struct zone *zone, enum rank rank);
 
 /* tier.c */
 /* The policies' next choice that is neither held nor a member, or NO_PAGE. */
