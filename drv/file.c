@@ -120,6 +120,35 @@ uint64_t vramp_file_bytes(const struct vramp_file *file)
 	return file ? (uint64_t)file->opened.st_size : 0;
 }
 
+int vramp_file_read(struct vramp_file *file, void *to, uint64_t offset, uint64_t bytes)
+{
+	uint64_t file_bytes = vramp_file_bytes(file);
+
+	if (!file || (bytes && !to))
+		return fail(EINVAL, "reading a file needs the file and a place for its bytes");
+	if (offset > file_bytes || bytes > file_bytes - offset)
+		return fail(ERANGE,
+			    "%" PRIu64 " bytes at offset %" PRIu64
+			    " pass the end of %s, which has %" PRIu64,
+			    bytes, offset, file->path, file_bytes);
+	for (uint64_t done = 0; done < bytes;) {
+		ssize_t got =
+			pread(file->fd, (char *)to + done, bytes - done, (off_t)(offset + done));
+		int code = got ? errno : EIO;
+
+		if (got > 0) {
+			done += got;
+		} else if (code != EINTR) {
+			int ret = file_check(file);
+
+			return ret ? ret
+				   : fail(code, "cannot read %s at offset %" PRIu64 ": %s",
+					  file->path, offset + done, strerror(code));
+		}
+	}
+	return file_check(file);
+}
+
 int file_check(const struct vramp_file *file)
 {
 	const struct stat *opened = &file->opened;

@@ -1,1 +1,16 @@
 # SPDX-License-Identifier: MIT
+
+pkginclude_HEADERS += lib/include/vramp/model.h
+
+library_sources += \
+	lib/model/folder.c lib/model/folder.h \
+	lib/model/formats.h \
+	lib/model/gguf.c \
+	lib/model/hub.c lib/model/hub.h \
+	lib/model/index.c \
+	lib/model/members.c lib/model/members.h \
+	lib/model/model.c lib/model/model.h \
+	lib/model/open.c \
+	lib/model/paths.c lib/model/paths.h \
+	lib/model/safetensors.c \
+	lib/model/sniff.c lib/model/sniff.h

@@ -20,6 +20,12 @@ VRAMP_API void vramp_file_close(struct vramp_file *file);
 VRAMP_API const char *vramp_file_path(const struct vramp_file *file);
 VRAMP_API uint64_t vramp_file_bytes(const struct vramp_file *file);
 
+/*
+ * Reads exactly `bytes` with plain blocking reads, past any cache of pages: for headers and checks.
+ * -ERANGE: they pass the end of the file. -ESTALE. Or an error of pread(2).
+ */
+VRAMP_API int vramp_file_read(struct vramp_file *file, void *to, uint64_t offset, uint64_t bytes);
+
 /* How files are read. */
 enum vramp_io {
 	VRAMP_IO_AUTO,	/* io_uring, or threads where it is refused */

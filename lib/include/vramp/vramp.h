@@ -10,6 +10,7 @@
 #include <vramp/graph.h>
 #include <vramp/group.h>
 #include <vramp/lease.h>
+#include <vramp/model.h>
 #include <vramp/packing.h>
 #include <vramp/page.h>
 #include <vramp/peak.h>

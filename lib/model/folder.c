@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+/* Decides which files of a folder make its model. */
+#include "model/folder.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "model/formats.h"
+#include "model/paths.h"
+#include "model/sniff.h"
+
+#define USUAL_INDEX "model.safetensors.index.json"
+
+enum role {
+	ROLE_NONE,
+	ROLE_INDEX,
+	ROLE_SAFETENSORS,
+	ROLE_GGUF,
+	ROLE_FOREIGN, /* weights in a format that is not read */
+	ROLE_FOLDER,
+	ROLES,
+};
+
+struct survey {
+	const char *folder;
+	struct listing listing;
+	enum role *roles; /* of each entry */
+	int counts[ROLES];
+	const char *first[ROLES], *last[ROLES];
+};
+
+int model_read_file(struct vramp_model *model, const char *path)
+{
+	struct vramp_file *file;
+	int ret = model_add_file(model, path, &file);
+
+	if (ret)
+		return ret == -ENOENT ? fail_missing(path, NULL) : ret;
+	ret = sniff(file);
+	if (ret == CONTENT_SAFETENSORS)
+		return safetensors_read(model, file);
+	if (ret == CONTENT_GGUF)
+		return gguf_read(model, file);
+	if (ret == CONTENT_JSON) {
+		/* No tensor lies in an index, so the model does not keep it. */
+		model->file_count--;
+		ret = index_read(model, file);
+		vramp_file_close(file);
+	}
+	return ret;
+}
+
+/* By content where that shows weights; else by name, so that damaged weights are reported. */
+static enum role role_of(const char *path)
+{
+	struct vramp_file *file;
+	int content = vramp_file_open(path, &file);
+
+	if (content == -EISDIR)
+		return ROLE_FOLDER;
+	if (!content) {
+		content = sniff(file);
+		vramp_file_close(file);
+	}
+	if (content == CONTENT_GGUF)
+		return ROLE_GGUF;
+	if (content == CONTENT_SAFETENSORS || path_ends_with(path, ".safetensors"))
+		return ROLE_SAFETENSORS;
+	if (path_ends_with(path, ".gguf"))
+		return ROLE_GGUF;
+	if (strstr(path_base(path), ".safetensors.index.") && path_ends_with(path, ".json"))
+		return ROLE_INDEX;
+	return content == -ENOTSUP || path_ends_with(path, ".bin") ? ROLE_FOREIGN : ROLE_NONE;
+}
+
+static int take_survey(struct survey *survey)
+{
+	char path[PATH_MAX];
+
+	survey->roles = calloc(survey->listing.count + 1, sizeof(*survey->roles));
+	if (!survey->roles)
+		return fail_no_memory();
+	for (int i = 0; i < survey->listing.count; i++) {
+		const char *name = survey->listing.entries[i]->d_name;
+		int ret = path_join(path, survey->folder, name);
+		enum role role;
+
+		if (ret)
+			return ret;
+		role = survey->roles[i] = role_of(path);
+		if (!survey->counts[role]++)
+			survey->first[role] = name;
+		survey->last[role] = name;
+	}
+	return 0;
+}
+
+static int fail_ambiguous(const struct survey *survey, const char *one, const char *another)
+{
+	return fail(EINVAL,
+		    "%s: holds more than one model, such as %s and %s; name one of the files",
+		    survey->folder, one, another);
+}
+
+static int read_entry(struct vramp_model *model, const struct survey *survey, const char *name)
+{
+	char path[PATH_MAX];
+	int ret = path_join(path, survey->folder, name);
+
+	return ret ? ret : model_read_file(model, path);
+}
+
+static int read_index(struct vramp_model *model, const struct survey *survey)
+{
+	if (survey->counts[ROLE_INDEX] == 1)
+		return read_entry(model, survey, survey->first[ROLE_INDEX]);
+	for (int i = 0; i < survey->listing.count; i++) {
+		if (!strcmp(survey->listing.entries[i]->d_name, USUAL_INDEX))
+			return read_entry(model, survey, USUAL_INDEX);
+	}
+	return fail_ambiguous(survey, survey->first[ROLE_INDEX], survey->last[ROLE_INDEX]);
+}
+
+static bool has_part(const struct part_name *name, unsigned int number, char *path)
+{
+	return !part_path(path, name, number) && !access(path, F_OK);
+}
+
+/* Without an index only the names tell that a shard is missing. Some count from 0. */
+static int check_neighbours(const char *shard)
+{
+	struct part_name name;
+	char path[PATH_MAX];
+
+	if (!part_name_parse(shard, &name))
+		return 0;
+	if (name.number > 1 && !has_part(&name, name.number - 1, path))
+		return fail_missing(path, shard);
+	if (name.number + has_part(&name, 0, path) < name.count &&
+	    !has_part(&name, name.number + 1, path))
+		return fail_missing(path, shard);
+	return 0;
+}
+
+static int read_every_safetensors(struct vramp_model *model, const struct survey *survey)
+{
+	char path[PATH_MAX];
+	int ret = 0;
+
+	for (int i = 0; !ret && i < survey->listing.count; i++) {
+		if (survey->roles[i] != ROLE_SAFETENSORS)
+			continue;
+		ret = path_join(path, survey->folder, survey->listing.entries[i]->d_name);
+		if (!ret)
+			ret = check_neighbours(path);
+		if (!ret)
+			ret = model_read_file(model, path);
+	}
+	return ret;
+}
+
+static bool model_has_file(const struct vramp_model *model, const char *name)
+{
+	for (size_t i = 0; i < model->file_count; i++) {
+		if (!strcmp(path_base(vramp_file_path(model->files[i])), name))
+			return true;
+	}
+	return false;
+}
+
+/* The first file brings in the rest of its parts; any GGUF file left over is another model. */
+static int read_gguf(struct vramp_model *model, const struct survey *survey)
+{
+	int ret = read_entry(model, survey, survey->first[ROLE_GGUF]);
+
+	for (int i = 0; !ret && i < survey->listing.count; i++) {
+		const char *name = survey->listing.entries[i]->d_name;
+
+		if (survey->roles[i] == ROLE_GGUF && !model_has_file(model, name))
+			ret = fail_ambiguous(survey, survey->first[ROLE_GGUF], name);
+	}
+	return ret;
+}
+
+static int read_surveyed(struct vramp_model *model, const struct survey *survey)
+{
+	const char *const *first = survey->first;
+
+	if (first[ROLE_INDEX])
+		return read_index(model, survey);
+	if (first[ROLE_SAFETENSORS] && first[ROLE_GGUF])
+		return fail_ambiguous(survey, first[ROLE_SAFETENSORS], first[ROLE_GGUF]);
+	if (first[ROLE_SAFETENSORS])
+		return read_every_safetensors(model, survey);
+	if (first[ROLE_GGUF])
+		return read_gguf(model, survey);
+	/* Reading it fails with what it is. */
+	if (first[ROLE_FOREIGN])
+		return read_entry(model, survey, first[ROLE_FOREIGN]);
+	if (first[ROLE_FOLDER])
+		return fail(ENOENT,
+			    "%s: holds no safetensors or GGUF weights; if they are in a folder "
+			    "inside it, such as %s, name that",
+			    survey->folder, first[ROLE_FOLDER]);
+	return fail(ENOENT, "%s: holds no safetensors or GGUF weights; download them into it",
+		    survey->folder);
+}
+
+int model_read_folder(struct vramp_model *model, const char *folder)
+{
+	struct survey survey = { .folder = folder };
+	int ret = listing_read(folder, &survey.listing);
+
+	if (ret)
+		return ret;
+	ret = take_survey(&survey);
+	if (!ret)
+		ret = read_surveyed(model, &survey);
+	free(survey.roles);
+	listing_free(&survey.listing);
+	return ret;
+}

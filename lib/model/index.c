@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+/* model.safetensors.index.json, whose weight_map gives the shard of each tensor. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/formats.h"
+#include "model/members.h"
+#include "model/paths.h"
+#include "model/sniff.h"
+
+struct index {
+	struct vramp_model *model;
+	struct json_source source;
+	json_t *shards; /* each name read so far, to [first, count] of its tensors in the model */
+};
+
+static int find_weight_map(const struct json_source *source, const struct json_span *whole,
+			   struct json_span *map)
+{
+	struct members members = members_of(source, whole);
+	struct member member;
+	int ret, found = 0;
+
+	while ((ret = members_next(&members, &member)) > 0) {
+		if (member_is(&member, "\"weight_map\"")) {
+			*map = member.value;
+			found++;
+		}
+	}
+	if (ret)
+		return ret;
+	if (!found)
+		return fail_file(EBADMSG, source->file,
+				 "is JSON without a weight_map, so neither weights nor an index of "
+				 "them; name the model's folder, or download the file again");
+	if (found > 1)
+		return fail_file(EBADMSG, source->file, "has a duplicate weight_map");
+	if (map->values > MODEL_MAX_TENSORS + 1)
+		return fail_file(EFBIG, source->file,
+				 "the index is too large: the limit is %d tensors",
+				 MODEL_MAX_TENSORS);
+	return 0;
+}
+
+/* By the name alone: symbolic links may lead out, as those of the Hugging Face cache do. */
+static bool leaves_folder(const char *name)
+{
+	return *name == '/' || !strcmp(name, "..") || !strncmp(name, "../", 3) ||
+	       strstr(name, "/../") || path_ends_with(name, "/..");
+}
+
+static int add_shard(struct index *index, const char *name)
+{
+	const char *index_path = vramp_file_path(index->source.file);
+	struct vramp_model *model = index->model;
+	size_t first = model->count;
+	struct vramp_file *file;
+	char path[PATH_MAX];
+	json_t *range;
+	int ret;
+
+	if (leaves_folder(name))
+		return fail_file(EBADMSG, index->source.file,
+				 "lists the shard " NAME ", which is outside its folder", name);
+	ret = path_format(path, "%.*s%s", (int)(path_base(index_path) - index_path), index_path,
+			  name);
+	if (!ret)
+		ret = sniff_add_shard(model, path, index_path, CONTENT_SAFETENSORS, &file);
+	if (!ret)
+		ret = safetensors_read(model, file);
+	if (!ret)
+		ret = model_sort(model, first);
+	if (ret)
+		return ret;
+	range = json_pack("[II]", (json_int_t)first, (json_int_t)(model->count - first));
+	return json_object_set_new(index->shards, name, range) ? fail_no_memory() : 0;
+}
+
+static int check_entry(struct index *index, const char *tensor, const char *shard)
+{
+	const json_t *range;
+	int ret;
+
+	if (!shard || !*shard)
+		return fail_file(EBADMSG, index->source.file, "gives no file name for tensor " NAME,
+				 tensor);
+	ret = json_object_get(index->shards, shard) ? 0 : add_shard(index, shard);
+	if (ret)
+		return ret;
+	range = json_object_get(index->shards, shard);
+	if (!model_search(index->model, json_integer_value(json_array_get(range, 0)),
+			  json_integer_value(json_array_get(range, 1)), tensor))
+		return fail_file(EBADMSG, index->source.file,
+				 "lists tensor " NAME " in %s, where it is missing; download the "
+				 "index and its shards from one revision",
+				 tensor, shard);
+	return 0;
+}
+
+static int read_weight_map(struct index *index, const struct json_span *map)
+{
+	struct members members = members_of(&index->source, map);
+	struct member member;
+	json_t *tensor, *shard;
+	size_t listed = 0;
+	int ret;
+
+	while ((ret = members_next(&members, &member)) > 0) {
+		ret = member_parse(&index->source, &member, &tensor, &shard);
+		if (ret)
+			break;
+		ret = check_entry(index, json_string_value(tensor), json_string_value(shard));
+		json_decref(tensor);
+		json_decref(shard);
+		if (ret)
+			break;
+		if (++listed > index->model->count)
+			return fail_file(EBADMSG, index->source.file,
+					 "has a duplicate tensor name in its weight_map");
+	}
+	if (!ret && !listed)
+		return fail_file(EBADMSG, index->source.file, "lists no tensors" DOWNLOAD_AGAIN);
+	return ret;
+}
+
+int index_read(struct vramp_model *model, struct vramp_file *file)
+{
+	struct index index = {
+		.model = model,
+		.source = { .file = file, .noun = "index" },
+		.shards = json_object(),
+	};
+	struct json_span whole, map;
+	int ret;
+
+	if (!index.shards)
+		return fail_no_memory();
+	model->format = FORMAT_SAFETENSORS;
+	ret = json_source_read(&index.source, vramp_file_bytes(file), &whole);
+	if (!ret) {
+		whole.start = skip_bom(whole.start);
+		ret = find_weight_map(&index.source, &whole, &map);
+	}
+	if (!ret)
+		ret = read_weight_map(&index, &map);
+	free(index.source.text);
+	json_decref(index.shards);
+	return ret;
+}

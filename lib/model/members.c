@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+#include "model/members.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/numbers.h"
+#include "model/model.h"
+
+#define MAX_DEPTH 32
+#define SPAN_MAX_BYTES 65536
+#define BOM "\xef\xbb\xbf"
+
+int json_source_read(struct json_source *source, uint64_t bytes, struct json_span *whole)
+{
+	uint64_t left = vramp_file_bytes(source->file) - source->offset;
+
+	if (bytes > HEADER_MAX_BYTES)
+		return fail_file(EFBIG, source->file,
+				 "the %s is too large: %" PRIu64
+				 " bytes, where the limit is %d" DOWNLOAD_AGAIN,
+				 source->noun, bytes, HEADER_MAX_BYTES);
+	if (bytes > left)
+		return fail_file(EBADMSG, source->file,
+				 "is truncated: its %s has %" PRIu64 " bytes, but only %" PRIu64
+				 " follow" DOWNLOAD_AGAIN,
+				 source->noun, bytes, left);
+	source->text = array_alloc(bytes + 1, 1);
+	if (!source->text)
+		return fail_no_memory();
+	source->text[bytes] = '\0';
+	*whole = (struct json_span){ .start = source->text, .end = source->text + bytes };
+	return vramp_file_read(source->file, source->text, source->offset, bytes);
+}
+
+const char *skip_bom(const char *text)
+{
+	return strncmp(text, BOM, strlen(BOM)) ? text : text + strlen(BOM);
+}
+
+static uint64_t position(const struct json_source *source, const char *at)
+{
+	return source->offset + (at - source->text);
+}
+
+static int fail_syntax(const struct json_source *source, const char *at, const char *why)
+{
+	return fail_file(EBADMSG, source->file,
+			 "the %s is not valid JSON at byte %" PRIu64 ": %s" DOWNLOAD_AGAIN,
+			 source->noun, position(source, at), why);
+}
+
+static void skip_space(struct members *members)
+{
+	members->at += min_u64(strspn(members->at, JSON_SPACE), members->end - members->at);
+}
+
+static bool take(struct members *members, char wanted)
+{
+	skip_space(members);
+	if (members->at == members->end || *members->at != wanted)
+		return false;
+	members->at++;
+	return true;
+}
+
+/* From just inside a string to just past it, or to `end` if it never closes. */
+static const char *skip_string(const char *at, const char *end)
+{
+	while (at < end) {
+		char c = *at++;
+
+		if (c == '"')
+			break;
+		if (c == '\\' && at < end)
+			at++;
+	}
+	return at;
+}
+
+/* Takes everything up to the comma or bracket that ends a member's value. */
+static int take_value(struct members *members, struct json_span *span)
+{
+	const char *at = members->at, *end = members->end;
+	size_t values = 1;
+	int depth = 0;
+
+	while (at < end) {
+		char c = *at++;
+
+		if (c == '"') {
+			at = skip_string(at, end);
+		} else if (c == '{' || c == '[') {
+			values++;
+			if (++depth > MAX_DEPTH)
+				return fail_file(EFBIG, members->source->file,
+						 "the %s is nested too deeply: more than %d levels "
+						 "at byte %" PRIu64,
+						 members->source->noun, MAX_DEPTH,
+						 position(members->source, at - 1));
+		} else if (c == ',' || c == '}' || c == ']') {
+			if (!depth) {
+				*span = (struct json_span){ members->at, at - 1, values };
+				members->at = at - 1;
+				return 0;
+			}
+			values += c == ',';
+			depth -= c != ',';
+		}
+	}
+	return fail_syntax(members->source, end, "it ends too soon");
+}
+
+struct members members_of(const struct json_source *source, const struct json_span *object)
+{
+	return (struct members){ .source = source, .at = object->start, .end = object->end };
+}
+
+int members_next(struct members *members, struct member *member)
+{
+	const struct json_source *source = members->source;
+	bool first = !members->started;
+	int ret;
+
+	members->started = true;
+	if (first && !take(members, '{'))
+		return fail_syntax(source, members->at, "an object is expected");
+	if (take(members, '}')) {
+		skip_space(members);
+		if (members->at != members->end)
+			return fail_syntax(source, members->at, "text follows the closing brace");
+		return 0;
+	}
+	if (!first && !take(members, ','))
+		return fail_syntax(source, members->at, "',' or '}' is expected");
+	if (!take(members, '"'))
+		return fail_syntax(source, members->at, "a name in double quotes is expected");
+	member->key.start = members->at - 1;
+	member->key.end = members->at = skip_string(members->at, members->end);
+	if (!take(members, ':'))
+		return fail_syntax(source, members->at, "':' is expected");
+	ret = take_value(members, &member->value);
+	return ret ? ret : 1;
+}
+
+bool member_is(const struct member *member, const char *quoted)
+{
+	size_t length = member->key.end - member->key.start;
+
+	return length == strlen(quoted) && !memcmp(member->key.start, quoted, length);
+}
+
+static int span_parse(const struct json_source *source, const struct json_span *span,
+		      json_t **parsed)
+{
+	size_t length = span->end - span->start;
+	json_error_t error;
+
+	if (length > SPAN_MAX_BYTES)
+		return fail_file(EFBIG, source->file,
+				 "the %s's entry at byte %" PRIu64
+				 " is too large: %zu bytes, where the limit is %d",
+				 source->noun, position(source, span->start), length,
+				 SPAN_MAX_BYTES);
+	*parsed = json_loadb(span->start, length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
+	return *parsed ? 0 : fail_syntax(source, span->start + error.position, error.text);
+}
+
+int member_parse(const struct json_source *source, const struct member *member, json_t **key,
+		 json_t **value)
+{
+	int ret = span_parse(source, &member->key, key);
+
+	if (ret)
+		return ret;
+	ret = span_parse(source, &member->value, value);
+	if (ret)
+		json_decref(*key);
+	return ret;
+}

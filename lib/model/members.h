@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Cuts a JSON object into its members, for jansson to parse one at a time. Parsed whole, a header
+ * takes ten times its size in memory, and a hostile one takes gigabytes and many seconds.
+ */
+#ifndef MODEL_MEMBERS_H
+#define MODEL_MEMBERS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <vramp/file.h>
+
+#define JSON_SPACE " \t\r\n"
+
+struct json_source {
+	struct vramp_file *file;
+	const char *noun; /* "header" or "index" */
+	uint64_t offset;  /* of the text in the file */
+	char *text;	  /* ends with a NUL; the owner frees it */
+};
+
+struct json_span {
+	const char *start, *end;
+	size_t values; /* roughly how many jansson would allocate */
+};
+
+struct member {
+	struct json_span key, value;
+};
+
+struct members {
+	const struct json_source *source;
+	const char *at, *end;
+	bool started;
+};
+
+/* Reads the text, and gives its span. -EFBIG past HEADER_MAX_BYTES. -EBADMSG past the file's end.
+ */
+int json_source_read(struct json_source *source, uint64_t bytes, struct json_span *whole);
+
+const char *skip_bom(const char *text);
+
+/* Starts on a span that must hold one object, and nothing else. */
+struct members members_of(const struct json_source *source, const struct json_span *object);
+
+/* Returns 1 and the next member, or 0 after the last. Only its nesting has been checked. */
+int members_next(struct members *members, struct member *member);
+
+/* For a key that is written without escapes. `quoted` has its quotes. */
+bool member_is(const struct member *member, const char *quoted);
+
+/* Parses both halves. On success the caller drops both references. */
+int member_parse(const struct json_source *source, const struct member *member, json_t **key,
+		 json_t **value);
+
+#endif
