@@ -5,6 +5,9 @@
  */
 
 /* Paging models */
+COMMAND(stream)
+COMMAND(info)
+COMMAND(sample)
 
 /* Measuring */
 COMMAND(bench)

@@ -15,6 +15,18 @@ tools_vramp_SOURCES = \
 	tools/units.c tools/units.h
 
 # Paging models
+tools_vramp_SOURCES += \
+	tools/fallbacks.c tools/fallbacks.h \
+	tools/info.c \
+	tools/memory.c tools/memory.h \
+	tools/sample.c \
+	tools/stream.c \
+	tools/stream/job.c tools/stream/job.h \
+	tools/stream/layout.c tools/stream/layout.h \
+	tools/stream/passes.c \
+	tools/stream/progress.c tools/stream/progress.h \
+	tools/stream/report.c \
+	tools/stream/verify.c tools/stream/verify.h
 
 # Measuring
 tools_vramp_SOURCES += \
