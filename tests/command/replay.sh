@@ -58,6 +58,7 @@ test_bytes_and_transfer_time() {
 test_shares_and_extremes_of_budgets() {
 	write_skewed 2000
 	succeeds replay trace --budget 0,100%,1000T --json
+	# shellcheck disable=SC2016
 	json '.unique as $pages | .results[] | .misses == if .budget_bytes > 0 then $pages else 2000 end'
 	json '.results[5].budget_bytes == .unique_bytes and .results[0].misses_oversized == 2000'
 	write_anomaly

@@ -24,8 +24,8 @@ enum {
 static const struct column columns[] = {
 	[LAYER] = { { "layer" }, true },
 	[EXPERT] = { { "expert", "expert_id" }, true },
-	[PHASE] = { { "phase" } },
-	[BYTES] = { { "expert_bytes", "size", "bytes" } },
+	[PHASE] = { { "phase" }, false },
+	[BYTES] = { { "expert_bytes", "size", "bytes" }, false },
 };
 
 struct route {
