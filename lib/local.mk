@@ -19,6 +19,7 @@ include lib/replay/local.mk
 include lib/cache/local.mk
 include lib/model/local.mk
 include lib/plan/local.mk
+include lib/program/local.mk
 
 # The objects stand alone as well, for the few suites that test below the public API.
 noinst_LTLIBRARIES = lib/libinternal.la

@@ -9,6 +9,7 @@
 #include "base/abi.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "cache/delivery.h"
 #include "cache/group.h"
 #include "cache/lease.h"
 #include "cache/load.h"
@@ -116,6 +117,15 @@ static int open_tiers(struct vramp_cache *cache, const struct vramp_cache_option
 	return tier_init(device_tier(cache), &tier);
 }
 
+static bool poll_fences(void *context)
+{
+	struct vramp_cache *cache = context;
+	bool again = order_poll(cache);
+
+	pthread_mutex_lock(&cache->lock);
+	return cache_leave(cache, deliveries_advance(cache) || again);
+}
+
 static uint64_t budget_option(uint64_t bytes, uint64_t by_default)
 {
 	return bytes ? bytes : by_default;
@@ -129,7 +139,7 @@ static int open_memory(struct vramp_cache *cache, const struct vramp_cache_optio
 					     .logger = &cache->logger,
 					     .context = cache,
 					     .finished = loads_finished,
-					     .poll = order_poll };
+					     .poll = poll_fences };
 	int ret =
 		region_open(cache->device, REGION_DEVICE, &cache->levels[VRAMP_TIER_DEVICE].region);
 
@@ -243,13 +253,14 @@ int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_optio
 	return 0;
 }
 
-/* Called with the lock, which it drops. Only a timeout matters: a failed device runs nothing. */
+/* Without the lock. Only a timeout matters: a failed device runs nothing. */
 static int drain(struct vramp_cache *cache)
 {
 	uint64_t deadline = cache_deadline(cache, 0);
 	unsigned int round = 0;
 	bool streams_done;
 
+	pthread_mutex_lock(&cache->lock);
 	order_end(cache);
 	cache_settle(cache);
 	while (cache->fence_queue_count && clock_now() < deadline)
@@ -276,6 +287,10 @@ int vramp_cache_close(struct vramp_cache *cache)
 		explain_holders(cache, VRAMP_TIER_DEVICE, NO_PAGE);
 		return cache_leave(cache, -EBUSY);
 	}
+	cache_leave(cache, 0);
+	ret = cache->programs ? cache->close_programs(cache->programs) : 0;
+	if (ret)
+		return ret;
 	ret = drain(cache);
 	if (ret) {
 		error_set("%s, so the cache's memory is leaked", vramp_error_message());

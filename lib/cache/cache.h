@@ -89,6 +89,12 @@ struct vramp_cache {
 	size_t pool_capacity;
 	uint16_t pool_serial;
 
+	LIST_HEAD(, workspace) workspaces;
+	uint64_t forgets; /* pages forgotten so far */
+	/* lib/program's. It is closed without the lock, which may fail with -EBUSY. */
+	struct program_table *programs;
+	int (*close_programs)(struct program_table *programs);
+
 	struct vramp_stats counters; /* those that no other part keeps */
 };
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "cache/delivery.h"
 #include "cache/group.h"
 #include "cache/order.h"
 #include "cache/page.h"
@@ -221,6 +222,25 @@ int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t pag
 	return ret;
 }
 
+int loads_deliver(struct vramp_cache *cache, uint32_t page, uint64_t address,
+		  struct delivery *delivery, struct load_batch *batch)
+{
+	struct page_load *load = new_load(cache, page);
+
+	if (!load)
+		return fail_no_memory();
+	load->delivery = delivery;
+	load->load.device = address;
+	load->wanted = load->load.urgent = true;
+	if (take_from_host(cache, load, CLAIM_USE)) {
+		chain_append(&batch->from_host, &load->load);
+		return 0;
+	}
+	take_from_source(cache, load, CLAIM_USE);
+	chain_append(&batch->from_source, &load->load);
+	return 0;
+}
+
 struct page_load *load_for_demotion(struct vramp_cache *cache, uint32_t page)
 {
 	struct page_load *load;
@@ -307,6 +327,8 @@ void load_finish(struct vramp_cache *cache, struct page_load *load, int status)
 		tier_loaded(device_tier(cache), page, !status);
 		tier_unhold(device_tier(cache), page);
 	}
+	if (load->delivery)
+		delivery_finish(load->delivery, load->load.fence, status);
 
 	if (load->load.host && load->load.fence) {
 		TAILQ_INSERT_TAIL(&cache->settling, load, link);

@@ -12,6 +12,7 @@ struct page_load {
 	uint32_t page;
 	uint64_t bytes;
 	bool fills[TIER_COUNT];
+	struct delivery *delivery; /* whose place it fills instead of the device slot; or NULL */
 	bool in_pipeline;
 	bool wanted; /* a caller waits for it, so it starts again if it was dropped */
 	TAILQ_ENTRY(page_load) link;
@@ -35,6 +36,9 @@ int loads_claim(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t 
 /* Claims one page ahead of its use, if there is room at no protected page's cost. */
 int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page,
 		   struct load_batch *batch);
+/* Adds a load of the page to an address in a workspace. */
+int loads_deliver(struct vramp_cache *cache, uint32_t page, uint64_t address,
+		  struct delivery *delivery, struct load_batch *batch);
 /* Tells the loads of these pages that a caller waits. */
 void loads_hurry(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
 		 size_t count);

@@ -3,6 +3,7 @@
 library_sources += \
 	lib/cache/budget.c \
 	lib/cache/cache.c lib/cache/cache.h \
+	lib/cache/delivery.c lib/cache/delivery.h \
 	lib/cache/explain.c \
 	lib/cache/fence.c \
 	lib/cache/group.c lib/cache/group.h \
@@ -15,4 +16,5 @@ library_sources += \
 	lib/cache/pool.c lib/cache/pool.h \
 	lib/cache/request.c lib/cache/request.h \
 	lib/cache/residency.c \
-	lib/cache/source.c lib/cache/source.h
+	lib/cache/source.c lib/cache/source.h \
+	lib/cache/workspace.c lib/cache/workspace.h

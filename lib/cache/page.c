@@ -298,6 +298,7 @@ static void forget(struct vramp_cache *cache, uint32_t page)
 	groups_end(cache, page);
 	keys_unlink(&cache->keys, page);
 	cache->pages[page].keyed = false;
+	cache->forgets++;
 	page_remove(cache, page);
 }
 

@@ -5,6 +5,8 @@
 
 #include "cache/page.h"
 
+struct request;
+
 struct pool {
 	uint32_t id; /* a serial number above its zone */
 	uint32_t slots;
@@ -21,6 +23,12 @@ struct pool {
  */
 int room_reserve(struct vramp_cache *cache, const struct page_shape *shape, uint64_t deadline,
 		 uint32_t *page);
+/*
+ * The same, in one claim with places for the request's keys, so that the room cannot lie in their
+ * way. The request names the owner and the deadline, and its lease holds those places.
+ */
+int room_reserve_beside(struct vramp_cache *cache, const struct page_shape *shape,
+			struct request *request, uint32_t *page);
 /* Only the lane may still be using the range. */
 void room_release(struct vramp_cache *cache, uint32_t page);
 

@@ -74,7 +74,7 @@ static int try_claim(struct vramp_cache *cache, struct request *request, struct 
 	bool patient;
 	int ret;
 
-	if (request->tier == VRAMP_TIER_DEVICE && request->keys)
+	if (request->tier == VRAMP_TIER_DEVICE && request->kind != CLAIM_RESERVE)
 		order_follow(cache, lease->pages, lease->count);
 	ret = loads_claim(cache, request->tier, lease->pages, lease->count, &claim, batch);
 	if (ret != -EAGAIN)
@@ -243,18 +243,20 @@ static int serve(struct vramp_cache *cache, struct request *request)
 
 int request_fulfil(struct vramp_cache *cache, struct request *request)
 {
+	bool has_room = request->kind == CLAIM_RESERVE;
 	int ret = check_owner(request->owner);
 
-	if (!ret && request->kind != CLAIM_RESERVE)
+	if (!ret)
 		ret = check_keys(request->keys, request->count);
 	if (ret)
 		return ret;
 	cache_settle(cache);
-	ret = lease_new(cache, request->tier, request->count, request->owner, &request->lease);
+	ret = lease_new(cache, request->tier, request->count + has_room, request->owner,
+			&request->lease);
 	if (ret)
 		return ret;
-	if (request->kind == CLAIM_RESERVE)
-		request->lease->pages[0] = request->page;
+	if (has_room)
+		request->lease->pages[request->count] = request->page;
 	ret = serve(cache, request);
 	if (request->stalled_since)
 		cache->counters.stall_ns += clock_now() - request->stalled_since;

@@ -8,9 +8,9 @@
 struct request {
 	enum vramp_tier tier;
 	enum claim_kind kind;
-	const struct vramp_key *keys; /* or NULL, for the one page below */
+	const struct vramp_key *keys;
 	size_t count;
-	uint32_t page;
+	uint32_t page; /* a reservation's room, which has no key and comes after them */
 	uint64_t stream;
 	const char *owner;
 	uint64_t deadline;

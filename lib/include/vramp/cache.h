@@ -51,8 +51,8 @@ VRAMP_API int vramp_cache_open(struct vramp_device *device,
 /*
  * Waits for transfers and for released leases' work, then frees everything. Work on pinned pages
  * must have finished.
- * -EBUSY: a lease is still held, and the cache stays open. After any other result the handle is
- * gone. -ETIMEDOUT: work never finished, so the memory that it may touch was leaked.
+ * -EBUSY: a lease or program is still held, and the cache stays open. After any other result the
+ * handle is gone. -ETIMEDOUT: work never finished, so the memory that it may touch was leaked.
  */
 VRAMP_API int vramp_cache_close(struct vramp_cache *cache);
 

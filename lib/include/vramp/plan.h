@@ -124,7 +124,10 @@ enum vramp_slot_flag {
 	VRAMP_SLOT_BLAMED = 1 << 1, /* one of those that together cannot fit the capacity */
 };
 
-/* A stay in an arena: of a value that an operator writes, or of one load of a weight. */
+/*
+ * A stay in an arena: of a value that an operator writes, or of one load of a weight. Those of
+ * colour 0 are numbered last.
+ */
 struct vramp_slot {
 	uint32_t size;
 	uint32_t flags;

@@ -16,6 +16,7 @@
 #include <vramp/peak.h>
 #include <vramp/plan.h>
 #include <vramp/pool.h>
+#include <vramp/program.h>
 #include <vramp/replay.h>
 
 #endif

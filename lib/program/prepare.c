@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: MIT
+/* Whether a prepared program serves a caller, and planning another when it does not. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/abi.h"
+#include "cache/cache.h"
+#include "program/program.h"
+
+struct inquiry {
+	struct vramp_cache *cache;
+	struct vramp_program_key key;
+	const struct vramp_graph *forward, *backward;
+	struct vramp_plan_options options;
+	bool may_replan;
+};
+
+void program_free(struct vramp_program *program)
+{
+	program_release_memory(program);
+	vramp_plan_close(program->plan);
+	for (size_t i = 0; i < program->options.keep_count; i++)
+		free((void *)program->options.keep[i]);
+	free((void *)program->options.keep);
+	free((void *)program->options.algorithm);
+	free(program);
+}
+
+const struct vramp_plan *vramp_program_plan(const struct vramp_program *program)
+{
+	return program->plan;
+}
+
+static bool lasts_the_pass(const struct vramp_program *program, const char *name)
+{
+	struct vramp_placement placement = { .size = sizeof(placement) };
+	uint32_t value;
+
+	return !vramp_plan_find(program->plan, name, &value) &&
+	       !vramp_plan_value(program->plan, value, 0, &placement) &&
+	       (placement.flags & VRAMP_PLACEMENT_SAVED) &&
+	       placement.last == program->info.steps - 1;
+}
+
+static bool same_options(const struct vramp_plan_options *a, const struct vramp_plan_options *b)
+{
+	return a->flags == b->flags && a->budget == b->budget && a->capacity == b->capacity &&
+	       a->work_limit == b->work_limit && a->alignment == b->alignment &&
+	       a->prefetch_bytes == b->prefetch_bytes &&
+	       (a->algorithm && b->algorithm ? !strcmp(a->algorithm, b->algorithm)
+					     : a->algorithm == b->algorithm);
+}
+
+static int check_serves(const struct vramp_program *program, const struct inquiry *inquiry)
+{
+	int ret = vramp_plan_fits(program->plan, inquiry->forward, inquiry->backward);
+
+	if (ret)
+		return ret;
+	if (!same_options(&program->options, &inquiry->options))
+		return fail(EINVAL, "the key's program was planned with another budget or options");
+	for (size_t i = 0; i < inquiry->options.keep_count; i++) {
+		if (!lasts_the_pass(program, inquiry->options.keep[i]))
+			return fail(EINVAL, "the key's program does not keep '%s'",
+				    inquiry->options.keep[i]);
+	}
+	return 0;
+}
+
+static int add_kept(struct vramp_plan_options *options, const char **names, const char *name)
+{
+	names[options->keep_count] = strdup(name);
+	if (!names[options->keep_count])
+		return fail_no_memory();
+	options->keep_count++;
+	return 0;
+}
+
+/* The values to keep are those asked for and those of `earlier`, which may be NULL. */
+static int copy_options(struct vramp_plan_options *options, const struct vramp_plan_options *asked,
+			const struct vramp_program *earlier)
+{
+	size_t inherited = earlier ? earlier->options.keep_count : 0;
+	const char **names =
+		(const char **)calloc(inherited + asked->keep_count + 1, sizeof(*names));
+	int ret = 0;
+
+	*options = *asked;
+	options->keep = names;
+	options->keep_count = 0;
+	options->algorithm = asked->algorithm ? strdup(asked->algorithm) : NULL;
+	if (!names || (asked->algorithm && !options->algorithm))
+		return fail_no_memory();
+	for (size_t i = 0; !ret && i < inherited; i++)
+		ret = add_kept(options, names, earlier->options.keep[i]);
+	for (size_t i = 0; !ret && i < asked->keep_count; i++) {
+		size_t at = 0;
+
+		while (at < inherited && strcmp(names[at], asked->keep[i]) != 0)
+			at++;
+		if (at == inherited)
+			ret = add_kept(options, names, asked->keep[i]);
+	}
+	return ret;
+}
+
+/* Slots that never shrink stop shapes that alternate from being planned again and again. */
+static int plan(struct vramp_program *program, const struct inquiry *inquiry,
+		const struct vramp_program *earlier)
+{
+	struct vramp_plan_options options = program->options;
+	int ret;
+
+	options.at_least = earlier ? earlier->plan : NULL;
+	ret = vramp_plan_create(inquiry->forward, inquiry->backward, &options, &program->plan);
+	if (earlier && (ret == -ENOSPC || ret == -ETIME)) {
+		vramp_plan_close(program->plan);
+		ret = vramp_plan_create(inquiry->forward, inquiry->backward, &program->options,
+					&program->plan);
+	}
+	program->info.size = sizeof(program->info);
+	return ret ?: vramp_plan_info(program->plan, &program->info);
+}
+
+static int replace(struct program_table *table, const struct inquiry *inquiry,
+		   const struct vramp_program *old, struct vramp_program **result)
+{
+	bool related =
+		old && vramp_plan_fits(old->plan, inquiry->forward, inquiry->backward) != -EINVAL;
+	const struct vramp_program *earlier = related ? old : NULL;
+	struct vramp_program *program = calloc(1, sizeof(*program));
+	int ret;
+
+	if (!program)
+		return fail_no_memory();
+	program->key = inquiry->key;
+	program->cache = inquiry->cache;
+	ret = copy_options(&program->options, &inquiry->options, earlier);
+	if (!ret)
+		ret = plan(program, inquiry, earlier) ?: table_replace(table, old, program);
+	if (ret)
+		program_free(program);
+	else
+		*result = program;
+	return ret;
+}
+
+/* -EAGAIN: another thread prepared the key meanwhile, and its program may serve. */
+static int prepare(struct program_table *table, const struct inquiry *inquiry,
+		   struct vramp_program **program)
+{
+	struct vramp_program *old = table_find(table, inquiry->key);
+	int ret = old ? check_serves(old, inquiry) : 0;
+
+	if (old && !ret) {
+		table_count_hit(table);
+		*program = old;
+		return 0;
+	}
+	if (!old || inquiry->may_replan)
+		ret = replace(table, inquiry, old, program);
+	vramp_program_close(old);
+	return ret;
+}
+
+static int check_plan_options(const struct vramp_plan_options *options)
+{
+	if (options->at_least)
+		return fail(EINVAL, "a program sets `at_least` itself");
+	for (size_t i = 0; i < options->keep_count; i++) {
+		if (!options->keep || !options->keep[i])
+			return fail(EINVAL, "the name of value %zu to keep is NULL", i);
+	}
+	return 0;
+}
+
+static int read_options(struct inquiry *inquiry, const struct vramp_program_options *theirs)
+{
+	struct vramp_plan_options *options = &inquiry->options;
+	struct vramp_program_options given;
+	int ret = abi_read(&given, sizeof(given), theirs);
+
+	if (!ret)
+		ret = abi_check_flags(given.flags, VRAMP_PROGRAM_NO_REPLAN);
+	if (!ret)
+		ret = abi_read(options, sizeof(*options), given.plan);
+	if (!ret)
+		ret = check_plan_options(options) ?: cache_enter(inquiry->cache);
+	if (ret)
+		return ret;
+	if (!options->budget && !(options->flags & VRAMP_PLAN_BUDGET))
+		options->budget = inquiry->cache->levels[VRAMP_TIER_DEVICE].budget;
+	options->size = sizeof(*options);
+	options->flags |= VRAMP_PLAN_BUDGET;
+	inquiry->may_replan = !(given.flags & VRAMP_PROGRAM_NO_REPLAN);
+	return cache_leave(inquiry->cache, 0);
+}
+
+int vramp_program_prepare(struct vramp_cache *cache, struct vramp_program_key key,
+			  const struct vramp_graph *forward, const struct vramp_graph *backward,
+			  const struct vramp_program_options *options,
+			  struct vramp_program **program)
+{
+	struct inquiry inquiry = {
+		.cache = cache, .key = key, .forward = forward, .backward = backward
+	};
+	struct program_table *table;
+	int ret;
+
+	if (!program)
+		return fail(EINVAL, "the place for the program is NULL");
+	*program = NULL;
+	ret = read_options(&inquiry, options) ?: table_of(cache, &table);
+	if (ret)
+		return ret;
+	do
+		ret = prepare(table, &inquiry, program);
+	while (ret == -EAGAIN);
+	return ret;
+}

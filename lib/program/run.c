@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+/* Following a plan in a workspace, whose deliveries are the plan's slots. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <vramp/lease.h>
+
+#include "base/abi.h"
+#include "base/error.h"
+#include "cache/workspace.h"
+#include "program/program.h"
+
+static struct vramp_placement placement_of(const struct vramp_program *program, uint32_t value,
+					   uint32_t step)
+{
+	struct vramp_placement placement = { .size = sizeof(placement) };
+
+	vramp_plan_value(program->plan, value, step, &placement);
+	return placement;
+}
+
+static struct vramp_slot slot_of(const struct vramp_program *program, uint32_t index)
+{
+	struct vramp_slot slot = { .size = sizeof(slot) };
+
+	vramp_plan_slot(program->plan, index, &slot);
+	return slot;
+}
+
+static struct vramp_step step_of(const struct vramp_program *program, uint32_t index)
+{
+	struct vramp_step step = { .size = sizeof(step) };
+
+	vramp_plan_step(program->plan, index, &step);
+	return step;
+}
+
+static struct expected_page page_of(const struct vramp_placement *weight, uint64_t offset)
+{
+	return (struct expected_page){ weight->name, weight->page, weight->bytes, weight->alignment,
+				       offset };
+}
+
+static bool is_resident(const struct vramp_placement *placement, uint32_t value)
+{
+	return placement->place == VRAMP_PLACE_RESIDENT && placement->value == value;
+}
+
+/* `pages` has room for every slot and every value. */
+static void list_pages(struct vramp_program *program, struct expected_page *pages,
+		       struct workspace_shape *shape)
+{
+	shape->deliveries = pages;
+	shape->delivery_count = program->info.slots;
+	for (uint32_t i = 0; i < program->info.slots; i++) {
+		struct vramp_slot slot = slot_of(program, i);
+		struct vramp_placement weight = placement_of(program, slot.value, 0);
+
+		if (slot.flags & VRAMP_SLOT_LOAD)
+			pages[i] = page_of(&weight, slot.offset);
+	}
+	shape->pinned = pages += program->info.slots;
+	for (uint32_t value = 0; value < program->info.values; value++) {
+		struct vramp_placement weight = placement_of(program, value, 0);
+
+		if (!is_resident(&weight, value))
+			continue;
+		program->residents[value] = shape->pinned_count;
+		pages[shape->pinned_count++] = page_of(&weight, 0);
+	}
+}
+
+void program_release_memory(struct vramp_program *program)
+{
+	if (program->workspace)
+		workspace_close(program->workspace);
+	free(program->addresses);
+	free(program->residents);
+	program->workspace = NULL;
+	program->addresses = NULL;
+	program->residents = NULL;
+}
+
+static int open_workspace(struct vramp_program *program, struct expected_page *pages,
+			  uint32_t timeout_ms)
+{
+	char owner[VRAMP_OWNER_MAX + 1];
+	struct workspace_shape shape = { .owner = owner,
+					 .bytes = program->info.arena_bytes,
+					 .alignment = program->info.alignment };
+	int ret;
+
+	snprintf(owner, sizeof(owner), "program %" PRIu64, program->key.id);
+	list_pages(program, pages, &shape);
+	do
+		ret = workspace_open(program->cache, &shape, timeout_ms, program->addresses,
+				     &program->workspace);
+	while (ret == -ENOSPC && table_reclaim(program->table));
+	program->base = program->addresses[shape.pinned_count];
+	return ret ? fail(-ret, "cannot run %s: %s", owner, vramp_error_message()) : 0;
+}
+
+static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
+{
+	size_t values = program->info.values;
+	struct expected_page *pages = calloc(program->info.slots + values + 1, sizeof(*pages));
+	int ret;
+
+	program->addresses = calloc(values + 1, sizeof(*program->addresses));
+	program->residents = calloc(values + 1, sizeof(*program->residents));
+	ret = pages && program->addresses && program->residents
+		      ? open_workspace(program, pages, timeout_ms)
+		      : fail_no_memory();
+	if (ret)
+		program_release_memory(program);
+	free(pages);
+	return ret;
+}
+
+static int take_bases(struct vramp_run *run, const struct vramp_run_options *options)
+{
+	const struct vramp_program *program = run->program;
+
+	for (uint32_t i = 0; i < program->info.slots; i++) {
+		struct vramp_slot slot = slot_of(program, i);
+
+		if (!slot.colour)
+			break;
+		if (!options->colour_bases || slot.colour > options->colour_count ||
+		    !options->colour_bases[slot.colour - 1] ||
+		    options->colour_bases[slot.colour - 1] % slot.alignment)
+			return fail(EINVAL,
+				    "'%s' has colour %u: give that arena's address, aligned to "
+				    "%" PRIu64 ", in `colour_bases`",
+				    placement_of(program, slot.value, 0).name, slot.colour,
+				    slot.alignment);
+	}
+	if (!options->colour_bases || !options->colour_count)
+		return 0;
+	run->colour_bases = calloc(options->colour_count, sizeof(*run->colour_bases));
+	if (!run->colour_bases)
+		return fail_no_memory();
+	memcpy(run->colour_bases, options->colour_bases,
+	       options->colour_count * sizeof(*run->colour_bases));
+	return 0;
+}
+
+static void finish(struct vramp_run *run)
+{
+	free(run->colour_bases);
+	run->colour_bases = NULL;
+	run->open = false;
+	table_end_run(run->program);
+}
+
+int vramp_run_begin(struct vramp_program *program, const struct vramp_run_options *options,
+		    struct vramp_run **run)
+{
+	struct vramp_run_options given;
+	int ret;
+
+	if (!program || !run)
+		return fail(EINVAL, "the program, or the place for the run, is NULL");
+	*run = NULL;
+	ret = abi_read(&given, sizeof(given), options) ?: table_start_run(program);
+	if (ret)
+		return ret;
+	program->run = (struct vramp_run){ .program = program, .open = true };
+	ret = take_bases(&program->run, &given);
+	if (!ret && !program->workspace)
+		ret = take_memory(program, given.timeout_ms);
+	if (!ret)
+		ret = workspace_begin(program->workspace, given.stream, given.timeout_ms,
+				      program->info.carried, program->info.carried_count);
+	if (ret)
+		finish(&program->run);
+	else
+		*run = &program->run;
+	return ret;
+}
+
+static int check_run(const struct vramp_run *run)
+{
+	return run && run->open ? 0 : fail(EINVAL, "the run is NULL, or has ended");
+}
+
+/* A step that is left out still waits for its loads, as later steps will reuse their bytes. */
+static int advance(struct vramp_run *run, uint32_t index)
+{
+	struct workspace *workspace = run->program->workspace;
+
+	for (; run->ready <= index; run->ready++) {
+		struct vramp_step step = step_of(run->program, run->ready);
+		int ret = 0;
+
+		if (step.start_count && run->started == run->ready)
+			ret = workspace_start(workspace, step.starts, step.start_count);
+		if (ret)
+			return ret;
+		run->started = run->ready + 1;
+		ret = step.need_count ? workspace_need(workspace, step.needs, step.need_count) : 0;
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+/* A streamed weight has an address only at a step that reads it. */
+static uint64_t address_of(const struct vramp_run *run, uint32_t value, uint32_t step, bool read)
+{
+	const struct vramp_program *program = run->program;
+	struct vramp_placement at;
+
+	if (value == VRAMP_NO_VALUE)
+		return 0;
+	at = placement_of(program, value, step);
+	switch (at.place) {
+	case VRAMP_PLACE_ARENA:
+		return (at.colour ? run->colour_bases[at.colour - 1] : program->base) + at.offset;
+	case VRAMP_PLACE_STREAMED:
+		return read ? program->base + at.offset : 0;
+	case VRAMP_PLACE_RESIDENT:
+		return program->addresses[program->residents[at.value]];
+	default:
+		return 0;
+	}
+}
+
+int vramp_run_step(struct vramp_run *run, uint32_t step, uint64_t *addresses, size_t capacity)
+{
+	struct vramp_step node = { .size = sizeof(node) };
+	int ret = check_run(run) ?: vramp_plan_step(run->program->plan, step, &node);
+
+	if (ret)
+		return ret;
+	if (step + 1 < run->started)
+		return fail(EINVAL, "step %u cannot follow step %u: begin another run", step,
+			    run->started - 1);
+	if (addresses && capacity < node.input_count + node.output_count)
+		return fail(ERANGE, "step %u has %u addresses, and there is room for %zu", step,
+			    node.input_count + node.output_count, capacity);
+	ret = workspace_check(run->program->workspace) ?: advance(run, step);
+	if (ret || !addresses)
+		return ret;
+	for (uint32_t i = 0; i < node.input_count; i++)
+		*addresses++ = address_of(run, node.inputs[i], step, true);
+	for (uint32_t i = 0; i < node.output_count; i++)
+		*addresses++ = address_of(run, node.outputs[i], step, false);
+	return 0;
+}
+
+int vramp_run_address(const struct vramp_run *run, uint32_t value, uint64_t *address)
+{
+	struct vramp_placement checked = { .size = sizeof(checked) };
+	int ret = check_run(run) ?: vramp_plan_value(run->program->plan, value, 0, &checked);
+
+	if (!ret)
+		*address = address_of(run, value, 0, false);
+	return ret;
+}
+
+int vramp_run_end(struct vramp_run *run)
+{
+	struct error error;
+	uint32_t last;
+	bool complete;
+	int ret = check_run(run);
+
+	if (ret)
+		return ret;
+	/* The last step has no operator and needs nothing, but may start loads for the next pass.
+	 */
+	last = run->program->info.steps - 1;
+	complete = run->ready >= last && !advance(run, last);
+	ret = workspace_end(run->program->workspace, complete);
+	if (ret)
+		return ret;
+	error_save(&error, workspace_check(run->program->workspace));
+	finish(run);
+	return error_restore(&error);
+}
