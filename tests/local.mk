@@ -17,3 +17,4 @@ include tests/model/local.mk
 include tests/packing/local.mk
 include tests/plan/local.mk
 include tests/replay/local.mk
+include tests/program/local.mk
