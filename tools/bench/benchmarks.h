@@ -20,5 +20,6 @@ BENCHMARK(memory, "the process's peak beyond its budgets")
 BENCHMARK(replay, "requests a second through a replay, parsing aside")
 
 /* Planning memory */
+BENCHMARK(prepare, "preparing a program again, beside planning it")
 
 /* Explaining a run */
