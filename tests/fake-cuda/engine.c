@@ -83,7 +83,7 @@ static void run_first(CUstream stream)
 		run_call(work);
 	stream->first = work->next;
 	stream->done = work->number;
-	fake.stats.queued--;
+	fake.stats.queued -= work->kind != WORK_DROPPED;
 	release_pieces(work);
 	free(work);
 	pthread_cond_broadcast(&fake.progress);
@@ -200,6 +200,7 @@ void engine_crash(CUresult error)
 	for (CUstream stream = fake.streams; stream; stream = stream->next) {
 		for (struct work *work = stream->first; work; work = work->next) {
 			release_pieces(work);
+			fake.stats.queued -= work->kind != WORK_DROPPED;
 			work->kind = WORK_DROPPED;
 		}
 		demand(mark_of(stream));

@@ -283,8 +283,8 @@ static void a_sticky_error_drops_work_and_fails_unrelated_calls(void **state)
 	fake->fail("cuEventQuery", 1, CUDA_ERROR_LAUNCH_FAILED);
 	assert_int_equal(cuEventQuery(gpu->event), CUDA_ERROR_LAUNCH_FAILED);
 	assert_int_equal(cuEventCreate(&event, 0), CUDA_ERROR_LAUNCH_FAILED);
-	fake->run();
 	assert_int_equal(fake->stats().queued, 0);
+	fake->run();
 	assert_false(called);
 }
 
