@@ -369,6 +369,13 @@ int vramp_set_order(struct vramp_cache *cache, const struct vramp_key *keys,
 	return cache_leave(cache, ret);
 }
 
+static void refresh_split(struct vramp_cache *cache)
+{
+	cache_settle(cache);
+	if (cache->order && cache->order->stale && can_split(cache))
+		split(cache);
+}
+
 int vramp_order_info(struct vramp_cache *cache, struct vramp_order_info *result)
 {
 	struct vramp_order_info info = { 0 };
@@ -376,10 +383,27 @@ int vramp_order_info(struct vramp_cache *cache, struct vramp_order_info *result)
 
 	if (ret)
 		return ret;
-	cache_settle(cache);
-	if (cache->order && cache->order->stale && can_split(cache))
-		split(cache);
+	refresh_split(cache);
 	if (cache->order)
 		info = cache->order->info;
 	return cache_leave(cache, abi_write(result, &info, sizeof(info)));
+}
+
+int vramp_order_keeps(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		      uint8_t *kept)
+{
+	uint32_t *pages;
+	int ret;
+
+	if (count && !kept)
+		return fail(EINVAL, "the place for the answers is NULL");
+	ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	refresh_split(cache);
+	ret = pages_list(cache, keys, count, &pages);
+	for (size_t i = 0; !ret && i < count; i++)
+		kept[i] = device_tier(cache)->slots[pages[i]].role == ROLE_KEPT;
+	free(pages);
+	return cache_leave(cache, ret);
 }

@@ -69,6 +69,35 @@ static void a_loop_that_fits_is_loaded_once(void **state)
 	assert_int_equal(rig_where(rig, 5), VRAMP_ON_DEVICE);
 }
 
+static void the_kept_pages_can_be_pinned_and_skipped(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_key keys[128];
+	uint8_t kept[128];
+	uint64_t pinned = 0, before = 0;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 64 * LAYER));
+	define_loop(rig, 128);
+	for (int i = 0; i < 128; i++)
+		keys[i] = key_of(i);
+	assert_ok(vramp_order_keeps(rig->cache, keys, 128, kept));
+	for (int i = 0; i < 128; i++) {
+		assert_ok(vramp_pin(rig->cache, &keys[i], kept[i], NULL, NULL));
+		pinned += kept[i];
+	}
+	assert_int_equal(pinned * LAYER, order_info(rig).resident_bytes);
+
+	for (int pass = 0; pass < 3; pass++) {
+		before = rig_stats(rig).misses_prefetched;
+		for (int i = 0; i < 128; i++) {
+			if (!kept[i])
+				step(rig, i);
+		}
+	}
+	assert_int_equal(rig_stats(rig).misses_prefetched - before, 128 - pinned);
+	assert_int_equal(vramp_order_keeps(rig->cache, KEY(128), 1, kept), -ENOENT);
+}
+
 static void an_outsized_page_stays(void **state)
 {
 	struct rig *rig = *state;
@@ -205,6 +234,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(half_a_budget_uploads_little_over_half_where_lru_uploads_all),
 		rig_test(a_loop_that_fits_is_loaded_once),
+		rig_test(the_kept_pages_can_be_pinned_and_skipped),
 		rig_test(an_outsized_page_stays),
 		rig_test(prefetching_runs_across_the_end_of_a_pass),
 		rig_test(the_host_budget_that_it_asks_for_saves_every_read),

@@ -92,6 +92,13 @@ struct vramp_order_info {
 
 VRAMP_API int vramp_order_info(struct vramp_cache *cache, struct vramp_order_info *info);
 
+/*
+ * Gives 1 for each page that this split keeps on the device, and 0 for the others. Pinning those
+ * leaves the split as it is, and saves acquiring them in every pass. -ENOENT.
+ */
+VRAMP_API int vramp_order_keeps(struct vramp_cache *cache, const struct vramp_key *keys,
+				size_t count, uint8_t *kept);
+
 /* A page is evicted only when none of a lower priority can go. */
 enum vramp_priority {
 	VRAMP_PRIORITY_LOW = -1,
