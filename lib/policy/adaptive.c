@@ -5,59 +5,43 @@
  * comes out as MRU on a loop, as LFU under steady popularity and as LRU on bursts. A guard
  * (guard.h) overrules it when it falls behind LRU.
  *
- * Worth rises and falls with age, so no order of the pages lasts, and victims are found by
- * sampling.
+ * Worth rises and falls with age, so no order of the pages lasts: victims are found by sampling.
  */
 #include <stdlib.h>
 
 #include "base/array.h"
 #include "policy/guard.h"
-#include "policy/queue.h"
+#include "policy/residents.h"
 #include "policy/state.h"
-#include "policy/usage.h"
 
-/* The sample is split into heats. The losers of one eviction's heats run again in the next. */
+/*
+ * The sample is split into heats, and the page at each winner's index runs again the next time.
+ * The victim's index passes to the newest page: the one to go on a loop, which in a large cache no
+ * sample would find.
+ */
 #define HEATS 4
 #define HEAT_SIZE 6
-#define RECENT 2
 #define SAMPLE_SIZE (HEATS * HEAT_SIZE)
+#define PLACE_MASK 7U
 
-/* The walk to the end of a prefix chain stops here, since hints can form a circle. */
-#define CHAIN_MAX 65536
+_Static_assert(HEAT_SIZE <= PLACE_MASK, "the last place is the previous winner's");
+
+#define CACHE_LINE 64
 
 /* The clock wraps around early, so that no fault there can hide. */
 #define FIRST_TIME ((uint32_t)-1000)
 
-/* A resident page. All that its worth depends on is here, so a sample reads one run of memory. */
-struct slot {
-	uint32_t last_use;
-	float cost_per_size;
-	uint32_t kind;
-	uint32_t page;
-	uint32_t parent;
-};
-
 struct adaptive {
 	struct policy policy;
-	struct page_queue by_age; /* without parked pages */
-
-	struct slot *slots; /* parked pages come last */
-	size_t slot_capacity;
-	uint32_t unparked;
-	uint32_t resident;
+	struct residents residents;
 	uint64_t resident_size;
 
 	uint32_t last_used;
-	uint32_t last_victim;
+	uint32_t victim; /* chosen since the last use, and still here; or NO_PAGE */
 
 	uint64_t random;
 	uint32_t sample_start;
-	uint32_t heat_winners[HEATS]; /* slots, whoever is in them by now */
-
-	/* A page was chosen, and the chain below it is going first, from the far end. */
-	uint32_t chosen;
-	uint32_t chosen_at;
-	uint32_t chain_end; /* or NO_PAGE */
+	uint32_t heat_winners[HEATS]; /* indexes, whoever is there by now */
 
 	struct guard guard;
 	struct reuse_model model;
@@ -69,10 +53,10 @@ static struct policy *adaptive_create(const struct policy_options *options)
 
 	if (!adaptive)
 		return NULL;
-	adaptive->by_age = EMPTY_QUEUE;
+	adaptive->residents.policy = &adaptive->policy;
+	adaptive->residents.by_age = EMPTY_QUEUE;
 	adaptive->last_used = NO_PAGE;
-	adaptive->last_victim = NO_PAGE;
-	adaptive->chain_end = NO_PAGE;
+	adaptive->victim = NO_PAGE;
 	adaptive->random = options->seed;
 	guard_init(&adaptive->guard, FIRST_TIME);
 	reuse_init(&adaptive->model, FIRST_TIME);
@@ -81,67 +65,15 @@ static struct policy *adaptive_create(const struct policy_options *options)
 
 static void adaptive_destroy(struct policy *policy)
 {
-	free(((struct adaptive *)policy)->slots);
+	free(((struct adaptive *)policy)->residents.all);
 	policy_free(policy);
 }
 
 static int adaptive_reserve(struct policy *policy, size_t pages)
 {
-	struct adaptive *adaptive = (struct adaptive *)policy;
+	struct residents *residents = &((struct adaptive *)policy)->residents;
 
-	return array_reserve(adaptive->slots, adaptive->slot_capacity, pages);
-}
-
-/* NULL unless the page is resident here. */
-static struct slot *find_slot(const struct adaptive *adaptive, uint32_t page)
-{
-	uint32_t index;
-
-	if (page == NO_PAGE)
-		return NULL;
-	index = usage_of(&adaptive->policy, page)->slot;
-	if (index >= adaptive->resident || adaptive->slots[index].page != page)
-		return NULL;
-	return &adaptive->slots[index];
-}
-
-static bool can_evict(const struct adaptive *adaptive, const struct slot *slot)
-{
-	return slot && slot < adaptive->slots + adaptive->unparked;
-}
-
-/* Swaps a page with the one in slot `to`. */
-static void move_page(struct adaptive *adaptive, uint32_t page, uint32_t to)
-{
-	struct usage *usage = usage_of(&adaptive->policy, page);
-	uint32_t from = usage->slot;
-	struct slot other;
-
-	if (from == to)
-		return;
-	other = adaptive->slots[to];
-	adaptive->slots[to] = adaptive->slots[from];
-	adaptive->slots[from] = other;
-	usage_of(&adaptive->policy, other.page)->slot = from;
-	usage->slot = to;
-}
-
-static void adaptive_park(struct policy *policy, uint32_t page, uint32_t size)
-{
-	struct adaptive *adaptive = (struct adaptive *)policy;
-
-	(void)size;
-	queue_remove(&adaptive->by_age, policy->nodes, page);
-	move_page(adaptive, page, --adaptive->unparked);
-}
-
-static void adaptive_unpark(struct policy *policy, uint32_t page, uint32_t size)
-{
-	struct adaptive *adaptive = (struct adaptive *)policy;
-
-	(void)size;
-	queue_append(&adaptive->by_age, policy->nodes, page);
-	move_page(adaptive, page, adaptive->unparked++);
+	return array_reserve(residents->all, residents->capacity, pages);
 }
 
 /* A new page follows its parent, or else the page used before it. */
@@ -152,12 +84,12 @@ static void note_first_use(struct adaptive *adaptive, const struct policy_use *u
 
 	if (before && before->count && before->kind == KIND_RUN_END &&
 	    reuse_remembers(&adaptive->model, before->last_use)) {
-		struct slot *slot = find_slot(adaptive, page);
+		struct resident *resident = residents_find(&adaptive->residents, page);
 
 		before->kind = usage_kind_in_run(before);
 		reuse_change_kind(&adaptive->model, before->last_use, KIND_RUN_END, before->kind);
-		if (slot)
-			slot->kind = before->kind;
+		if (resident)
+			resident->kind = before->kind;
 	}
 	usage_count_first_use(usage_of(&adaptive->policy, use->page), before);
 }
@@ -165,31 +97,16 @@ static void note_first_use(struct adaptive *adaptive, const struct policy_use *u
 /* Room is made before the next use is known, so until that use a new page ranks as mid-run. */
 static void end_benefit_of_doubt(struct adaptive *adaptive)
 {
-	struct slot *slot = find_slot(adaptive, adaptive->last_used);
+	struct resident *resident = residents_find(&adaptive->residents, adaptive->last_used);
 
-	if (slot)
-		slot->kind = usage_of(&adaptive->policy, slot->page)->kind;
-}
-
-/* A page is useless without its parent, so the parent ranks as no older and no less used. */
-static void support_parent(struct adaptive *adaptive, const struct slot *child)
-{
-	struct slot *parent = find_slot(adaptive, child->parent);
-
-	if (!parent)
-		return;
-	usage_of(&adaptive->policy, parent->page)->child = child->page;
-	parent->last_use = child->last_use;
-	if (child->kind >= KIND_REUSED && child->kind > parent->kind)
-		parent->kind = child->kind;
-	if (can_evict(adaptive, parent) && parent->page != adaptive->last_used)
-		queue_move_to_tail(&adaptive->by_age, adaptive->policy.nodes, parent->page);
+	if (resident)
+		resident->kind = usage_of(&adaptive->policy, resident->page)->kind;
 }
 
 static void note_use(struct adaptive *adaptive, const struct policy_use *use, bool hit)
 {
 	struct usage *usage = usage_of(&adaptive->policy, use->page);
-	struct slot *slot = &adaptive->slots[usage->slot];
+	struct resident *resident = &adaptive->residents.all[usage->index];
 	struct reuse_model *model = &adaptive->model;
 	bool known;
 
@@ -201,12 +118,13 @@ static void note_use(struct adaptive *adaptive, const struct policy_use *use, bo
 					    .last_use = usage->last_use,
 					    .used_before = known && !usage->discarded,
 					    .hit = hit,
-					    .resident_pages = adaptive->resident,
+					    .resident_pages = adaptive->residents.count,
 					    .resident_size = adaptive->resident_size,
 				    });
 	if (known) {
 		reuse_end_wait(model, usage->kind, usage->last_use);
-		usage_count_reuse(usage, model->now - usage->last_use, adaptive->resident);
+		usage_count_reuse(usage, model->now - usage->last_use, adaptive->residents.count,
+				  hit);
 	} else {
 		note_first_use(adaptive, use);
 	}
@@ -215,22 +133,21 @@ static void note_use(struct adaptive *adaptive, const struct policy_use *use, bo
 	usage->last_use = model->now;
 	usage->discarded = false;
 
-	slot->last_use = model->now;
-	slot->cost_per_size = use->cost / (float)use->size;
-	slot->kind = known ? usage->kind : usage_kind_in_run(usage);
-	slot->parent = use->parent;
-	support_parent(adaptive, slot);
+	resident->last_use = model->now;
+	resident->cost_per_size = use->cost / (float)use->size;
+	resident->kind = known ? usage->kind : usage_kind_in_run(usage);
+	if (resident->parent != use->parent)
+		residents_set_parent(&adaptive->residents, use->page, use->parent);
 	adaptive->last_used = use->page;
+	adaptive->victim = NO_PAGE;
 }
 
 static void adaptive_admit(struct policy *policy, const struct policy_use *use)
 {
 	struct adaptive *adaptive = (struct adaptive *)policy;
 
-	usage_of(policy, use->page)->slot = adaptive->resident;
-	adaptive->slots[adaptive->resident++] = (struct slot){ .page = use->page };
+	residents_add(&adaptive->residents, use->page);
 	adaptive->resident_size += use->size;
-	adaptive_unpark(policy, use->page, use->size);
 	note_use(adaptive, use, false);
 }
 
@@ -238,7 +155,8 @@ static void adaptive_touch(struct policy *policy, const struct policy_use *use)
 {
 	struct adaptive *adaptive = (struct adaptive *)policy;
 
-	queue_move_to_tail(&adaptive->by_age, policy->nodes, use->page);
+	if (usage_of(policy, use->page)->index < adaptive->residents.candidates)
+		queue_move_to_tail(&adaptive->residents.by_age, policy->nodes, use->page);
 	note_use(adaptive, use, true);
 }
 
@@ -247,128 +165,139 @@ static void adaptive_remove(struct policy *policy, uint32_t page, uint32_t size)
 	struct adaptive *adaptive = (struct adaptive *)policy;
 	struct usage *usage = usage_of(policy, page);
 
-	usage->discarded = page != adaptive->last_victim;
+	usage->discarded = page != adaptive->victim;
 	if (usage->discarded)
 		guard_discard(&adaptive->guard, adaptive->model.now, usage->last_use, size);
 	else
 		guard_evict(&adaptive->guard, adaptive->model.now, usage->last_use, size);
-	if (page == adaptive->chain_end)
-		adaptive->chain_end =
-			page == adaptive->chosen ? NO_PAGE : adaptive->slots[usage->slot].parent;
-	adaptive_park(policy, page, size);
-	move_page(adaptive, page, --adaptive->resident);
+	residents_remove(&adaptive->residents, page);
 	adaptive->resident_size -= size;
+	adaptive->victim = NO_PAGE;
 }
 
-/* A slot's worth above its index, so that the least of several is found without a branch. */
-static inline uint64_t rank(const struct adaptive *adaptive, uint32_t index, uint32_t protected_age)
+static void adaptive_park(struct policy *policy, uint32_t page, uint32_t size)
 {
-	const struct slot *slot = &adaptive->slots[index];
-	uint32_t age = adaptive->model.now - slot->last_use;
-	float worth = reuse_density(&adaptive->model, slot->kind, age) * slot->cost_per_size;
+	struct adaptive *adaptive = (struct adaptive *)policy;
+
+	(void)size;
+	residents_park(&adaptive->residents, page);
+	adaptive->victim = NO_PAGE;
+}
+
+static void adaptive_unpark(struct policy *policy, uint32_t page, uint32_t size)
+{
+	(void)size;
+	residents_unpark(&((struct adaptive *)policy)->residents, page);
+}
+
+/* A page's worth as an integer, with its low bits free for a place in a heat. */
+static inline uint32_t rank(const struct adaptive *adaptive, const struct resident *resident,
+			    uint32_t protected_age)
+{
+	uint32_t age = adaptive->model.now - resident->last_use;
+	float worth =
+		reuse_density(&adaptive->model, resident->kind, age) * resident->cost_per_size;
 	uint32_t bits; /* positive floats sort as their bits do */
 
 	memcpy(&bits, &worth, sizeof(bits));
-	bits |= -(uint32_t)(age < protected_age);
-	return (uint64_t)bits << 32 | index;
+	return (bits | -(uint32_t)(age < protected_age)) & ~PLACE_MASK;
 }
 
 /* Drawn one eviction ahead, so that in a large cache the sample is on its way from memory. */
 static void draw_next_sample(struct adaptive *adaptive)
 {
+	const struct residents *residents = &adaptive->residents;
 	const char *start;
 
 	/* Knuth's MMIX generator, whose high bits are the good ones. */
 	adaptive->random =
 		adaptive->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-	adaptive->sample_start = (uint32_t)((adaptive->random >> 32) * adaptive->unparked >> 32);
-	start = (const char *)&adaptive->slots[adaptive->sample_start];
-	for (size_t offset = 0; offset < SAMPLE_SIZE * sizeof(struct slot); offset += 64)
-		__builtin_prefetch(start + offset);
+	adaptive->sample_start = (uint32_t)((adaptive->random >> 32) * residents->candidates >> 32);
+	start = (const char *)&residents->all[adaptive->sample_start];
+#pragma GCC unroll 16
+	for (size_t at = 0; at < sizeof(struct resident[SAMPLE_SIZE]); at += CACHE_LINE)
+		__builtin_prefetch(start + at);
 }
 
+/*
+ * These two return the least rank above its page's index, so that nothing branches on a rank.
+ * The first needs more candidates than SAMPLE_SIZE.
+ */
 static inline __attribute__((always_inline)) uint64_t least_of_sample(struct adaptive *adaptive,
 								      uint32_t protected_age)
 {
-	uint32_t count = adaptive->unparked;
-	uint32_t size = (uint32_t)min_u64(HEAT_SIZE, count);
-	uint32_t start = adaptive->sample_start;
-	/* The newest pages are the ones to go on a loop, and in a large cache no sample finds them.
-	 */
-	uint32_t recent = adaptive->by_age.tail;
+	const struct resident *all = adaptive->residents.all;
+	uint32_t count = adaptive->residents.candidates;
+	size_t start = adaptive->sample_start;
 	uint64_t least = UINT64_MAX;
 
-	for (uint32_t heat = 0; heat < HEATS; heat++) {
+	for (uint32_t heat = 0; heat < HEATS; heat++, start += HEAT_SIZE) {
 		uint32_t *winner = &adaptive->heat_winners[(heat + adaptive->model.now) % HEATS];
-		uint64_t best =
-			rank(adaptive, (uint32_t)min_u64(*winner, count - 1), protected_age);
+		uint32_t holder = (uint32_t)min_u64(*winner, count - 1);
+		uint32_t best = rank(adaptive, &all[holder], protected_age) | HEAT_SIZE;
+		const struct resident *runners;
+		uint32_t place;
 
-		if (heat < RECENT && recent != NO_PAGE) {
-			best = min_u64(best,
-				       rank(adaptive, usage_of(&adaptive->policy, recent)->slot,
-					    protected_age));
-			recent = adaptive->policy.nodes[recent].previous;
+		start = min_u64(start < count ? start : 0, count - HEAT_SIZE);
+		runners = &all[start];
+#pragma GCC unroll 8
+		for (uint32_t i = 0; i < HEAT_SIZE; i++) {
+			uint32_t entry = rank(adaptive, &runners[i], protected_age) | i;
+
+			best = entry < best ? entry : best;
 		}
-		start = start < count ? start : 0;
-		start = (uint32_t)min_u64(start, count - size);
-		for (uint32_t end = start + size; start < end; start++)
-			best = min_u64(best, rank(adaptive, start, protected_age));
-		*winner = (uint32_t)best;
-		least = min_u64(least, best);
+		place = best & PLACE_MASK;
+		*winner = place == HEAT_SIZE ? holder : (uint32_t)start + place;
+		/* This victim or a later one, and its node is about to be unlinked. */
+		__builtin_prefetch(&adaptive->policy.nodes[all[*winner].page], 1);
+		least = min_u64(least, (uint64_t)(best - place) << 32 | *winner);
 	}
 	draw_next_sample(adaptive);
 	return least;
 }
 
-/* LRU's choice stands unless the sample has a page that is worth less. */
+static uint64_t least_of_all(const struct adaptive *adaptive, uint32_t protected_age)
+{
+	const struct resident *all = adaptive->residents.all;
+	uint64_t least = UINT64_MAX;
+
+	for (size_t i = 0; i < adaptive->residents.candidates; i++)
+		least = min_u64(least, (uint64_t)rank(adaptive, &all[i], protected_age) << 32 | i);
+	return least;
+}
+
+/* LRU's choice stands unless a page is found that is worth less. */
 static uint32_t choose(struct adaptive *adaptive)
 {
-	uint32_t oldest = adaptive->by_age.head;
+	const struct residents *residents = &adaptive->residents;
 	uint32_t protected_age = guard_protected_age(&adaptive->guard, adaptive->model.now);
-	/* Two copies, so that the usual one has no test for protection. */
-	uint64_t least = protected_age ? least_of_sample(adaptive, protected_age)
-				       : least_of_sample(adaptive, 0);
+	uint32_t oldest = usage_of(&adaptive->policy, residents->by_age.head)->index;
+	uint32_t chosen;
+	uint64_t least;
 
-	if (least >> 32 < rank(adaptive, usage_of(&adaptive->policy, oldest)->slot, 0) >> 32)
-		return adaptive->slots[(uint32_t)least].page;
-	return oldest;
-}
+	if (residents->candidates <= SAMPLE_SIZE)
+		least = least_of_all(adaptive, protected_age);
+	else if (protected_age)
+		least = least_of_sample(adaptive, protected_age);
+	else /* the usual case gets a copy of the loop with no test for protection */
+		least = least_of_sample(adaptive, 0);
 
-static uint32_t find_chain_end(const struct adaptive *adaptive, uint32_t page)
-{
-	for (uint32_t steps = 0; steps < CHAIN_MAX; steps++) {
-		const struct slot *child =
-			find_slot(adaptive, usage_of(&adaptive->policy, page)->child);
-
-		if (!can_evict(adaptive, child) || child->parent != page)
-			break;
-		page = child->page;
-	}
-	return page;
-}
-
-/* A choice lapses when its chain is used again. */
-static bool choice_stands(const struct adaptive *adaptive)
-{
-	const struct slot *end = find_slot(adaptive, adaptive->chain_end);
-
-	return can_evict(adaptive, end) && (int32_t)(adaptive->chosen_at - end->last_use) >= 0;
+	chosen =
+		least >> 32 < rank(adaptive, &residents->all[oldest], 0) ? (uint32_t)least : oldest;
+	return residents->all[chosen].page;
 }
 
 static uint32_t adaptive_victim(struct policy *policy)
 {
 	struct adaptive *adaptive = (struct adaptive *)policy;
+	struct residents *residents = &adaptive->residents;
 
-	if (!adaptive->unparked)
-		return NO_PAGE;
-	if (!choice_stands(adaptive)) {
-		adaptive->chosen = choose(adaptive);
-		adaptive->chosen_at = adaptive->model.now;
-		adaptive->chain_end = adaptive->chosen;
-	}
-	adaptive->chain_end = find_chain_end(adaptive, adaptive->chain_end);
-	adaptive->last_victim = adaptive->chain_end;
-	return adaptive->last_victim;
+	if (adaptive->victim != NO_PAGE || !residents->unparked)
+		return adaptive->victim;
+	residents_review(residents);
+	/* With the end of every chain in use, a parent has to go. */
+	adaptive->victim = residents->candidates ? choose(adaptive) : residents->all[0].page;
+	return adaptive->victim;
 }
 
 const struct policy_ops policy_adaptive = {

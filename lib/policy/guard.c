@@ -9,6 +9,9 @@
 #define ALLOWANCE 0.007
 /* A page that only LRU holds is part of the way through its stay there: on average, half. */
 #define RISK_SHARE 0.5
+/* On a first pass LRU has no hits, good as it may be. Each reuse takes a step off the doubt. */
+#define FIRST_DOUBT 0.5
+#define DOUBT_STEP (FIRST_DOUBT / 32)
 /* Means look back over this many uses for each resident page. */
 #define USES_AVERAGED 4
 /* Small caches are treated as this much larger, so that chance does not rule them. */
@@ -19,6 +22,7 @@
 void guard_init(struct guard *guard, uint32_t now)
 {
 	guard->starts[0] = now;
+	guard->doubt = FIRST_DOUBT;
 }
 
 /* NULL when LRU would have evicted the page. */
@@ -108,6 +112,8 @@ static void keep_score(struct guard *guard, const struct guard_use *use, bool lr
 	guard->mean_size += (use->size - guard->mean_size) * weight;
 	/* The offset keeps a long run of misses out of the subnormal range, which is slow. */
 	guard->lru_hit_rate += (lru_hit + 1e-9 - guard->lru_hit_rate) * weight;
+	if (guard->doubt > 0 && use->used_before)
+		guard->doubt -= DOUBT_STEP;
 	guard->hit_credit = bounded(guard->hit_credit + gain, (double)pages);
 	guard->size_credit =
 		bounded(guard->size_credit + gain * use->size, (double)pages * guard->mean_size);
@@ -149,7 +155,8 @@ void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_
 
 uint32_t guard_protected_age(const struct guard *guard, uint32_t now)
 {
-	double risk = RISK_SHARE * guard->lru_hit_rate * (double)guard->total.evicted;
+	double risk =
+		RISK_SHARE * (guard->lru_hit_rate + guard->doubt) * (double)guard->total.evicted;
 
 	if (guard->size_credit >= risk && guard->hit_credit * guard->mean_size >= risk)
 		return 0;

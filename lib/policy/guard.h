@@ -14,7 +14,7 @@
 #include "policy/timeline.h"
 
 /* A span holds at most this fraction of the room, or one page; LRU's tail is that coarse. */
-#define GUARD_RESOLUTION 128
+#define GUARD_RESOLUTION 32
 /* Merging leaves at most two spans for each such fraction, so this leaves space for more. */
 #define GUARD_SPANS (3 * GUARD_RESOLUTION)
 
@@ -32,6 +32,7 @@ struct guard {
 	uint32_t averaged; /* how many uses the two means are taken over */
 	double mean_size;
 	double lru_hit_rate;
+	double doubt; /* added to that rate until enough reuses have shown what LRU is worth */
 	double hit_credit;
 	double size_credit;
 

@@ -9,6 +9,7 @@ library_sources += \
 	lib/policy/pinned_recent_fifo.c \
 	lib/policy/policy.c lib/policy/policy.h \
 	lib/policy/queue.h \
+	lib/policy/residents.c lib/policy/residents.h \
 	lib/policy/reuse.c lib/policy/reuse.h \
 	lib/policy/s3fifo.c \
 	lib/policy/schedule.c lib/policy/schedule.h \

@@ -18,7 +18,7 @@
 /* Refreshes come each time that the model has grown older by a share, within these bounds. */
 #define REFRESH_SHARE 24
 #define REFRESH_MIN 16
-#define REFRESH_MAX 4096
+#define REFRESH_MAX 8192
 
 /* Observations fade over this many uses, or over so many times their age if that is longer. */
 #define MEMORY 32768.0F
@@ -28,12 +28,12 @@
 #define PRIOR_HAZARD 0.02F
 #define PRIOR_WAITS 8.0F
 /* How many reuses it takes for a kind to move away from the common curve's level, and shape. */
-#define LEVEL_REUSES 4.0F
+#define LEVEL_REUSES 2.0F
 #define SHAPE_REUSES 8.0F
 /* How much a bin says about the level in the next. */
 #define NEIGHBOUR_WEIGHT 0.85F
 /* No kind is written off at an age at which others are reused. */
-#define COMMON_SHARE 0.05F
+#define COMMON_SHARE 0.02F
 #define MAX_HAZARD 0.98F
 /* Keeps fading counts out of the subnormal range, where arithmetic is slow. */
 #define TINY 1e-9F
@@ -242,8 +242,8 @@ void reuse_refresh(struct reuse_model *model)
 	float hazards[REUSE_BINS];
 
 	describe_bins(model, bins, count);
-	for (uint32_t kinds = model->kinds_seen; kinds; kinds &= kinds - 1)
-		count_waits(model, (uint32_t)__builtin_ctz(kinds), bins, count);
+	for (uint64_t kinds = model->kinds_seen; kinds; kinds &= kinds - 1)
+		count_waits(model, (uint32_t)__builtin_ctzll(kinds), bins, count);
 	for (uint32_t i = 0; i < count; i++)
 		bins[i].hazard = (bins[i].reuses + PRIOR_WAITS * PRIOR_HAZARD) /
 				 (bins[i].reached + PRIOR_WAITS);

@@ -3,8 +3,8 @@
  * Learns how long pages of each kind wait between uses, and from that their reuse density: the
  * hits that a page of a given kind and age can be expected to earn for each unit of time held.
  *
- * It sees every wait, whether or not the page stayed resident, so what it learns does not depend
- * on what was evicted.
+ * It sees every wait, whether or not the page stayed resident, so it can learn that pages which
+ * were being evicted are worth keeping.
  */
 #ifndef POLICY_REUSE_H
 #define POLICY_REUSE_H
@@ -13,8 +13,8 @@
 
 #include "policy/timeline.h"
 
-#define REUSE_KINDS 29
-#define REUSE_BINS 125 /* of age: four to an octave, up to 2^32 */
+#define REUSE_KINDS 45
+#define REUSE_BINS 128 /* of age: four to an octave, up to 2^32 */
 #define REUSE_COHORTS 64
 
 /* Of one kind of page in one bin of age. */
@@ -29,7 +29,7 @@ struct reuse_model {
 	uint32_t now;
 	uint32_t last_refresh;
 	uint32_t next_refresh;
-	uint32_t kinds_seen; /* a bit each */
+	uint64_t kinds_seen; /* a bit each */
 
 	/* Unfinished waits, counted by when they began. */
 	uint32_t cohorts;
@@ -45,16 +45,16 @@ void reuse_init(struct reuse_model *model, uint32_t now);
 void reuse_refresh(struct reuse_model *model);
 
 /* A float's exponent and first two fraction bits: its logarithm in quarters of an octave. */
-static inline uint32_t quarter_octaves(float value)
+static inline size_t quarter_octaves(float value)
 {
 	uint32_t bits;
 
 	memcpy(&bits, &value, sizeof(bits));
-	return (bits >> 21) - (127 << 2);
+	return (size_t)(bits >> 21) - (127 << 2);
 }
 
 /* Ages up to 3 have a bin each. */
-static inline uint32_t reuse_bin(uint32_t age)
+static inline size_t reuse_bin(uint32_t age)
 {
 	return quarter_octaves((float)((int64_t)age + 4)) - 8;
 }
@@ -86,7 +86,7 @@ static inline uint32_t *reuse_cohort(struct reuse_model *model, uint32_t time)
 static inline void reuse_begin_wait(struct reuse_model *model, uint32_t kind)
 {
 	model->waiting[model->cohorts - 1][kind]++;
-	model->kinds_seen |= UINT32_C(1) << kind;
+	model->kinds_seen |= UINT64_C(1) << kind;
 }
 
 static inline void reuse_end_wait(struct reuse_model *model, uint32_t kind, uint32_t began)
@@ -109,7 +109,7 @@ static inline void reuse_change_kind(struct reuse_model *model, uint32_t began, 
 		cohort[from]--;
 		cohort[to]++;
 	}
-	model->kinds_seen |= UINT32_C(1) << to;
+	model->kinds_seen |= UINT64_C(1) << to;
 }
 
 #endif

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT
+#include "policy/residents.h"
+
+static uint32_t index_of(const struct residents *residents, uint32_t page)
+{
+	return usage_of(residents->policy, page)->index;
+}
+
+static bool is_candidate(const struct residents *residents, uint32_t page)
+{
+	return index_of(residents, page) < residents->candidates;
+}
+
+/* Swaps a page with the one at `to`. */
+static inline void move(struct residents *residents, uint32_t page, uint32_t to)
+{
+	struct usage *usage = usage_of(residents->policy, page);
+	uint32_t from = usage->index;
+	struct resident other;
+
+	if (from == to)
+		return;
+	other = residents->all[to];
+	residents->all[to] = residents->all[from];
+	residents->all[from] = other;
+	usage_of(residents->policy, other.page)->index = from;
+	usage->index = to;
+}
+
+static inline void nominate(struct residents *residents, uint32_t page)
+{
+	queue_append(&residents->by_age, residents->policy->nodes, page);
+	move(residents, page, residents->candidates++);
+}
+
+static inline void withdraw(struct residents *residents, uint32_t page)
+{
+	queue_remove(&residents->by_age, residents->policy->nodes, page);
+	move(residents, page, --residents->candidates);
+}
+
+void residents_park(struct residents *residents, uint32_t page)
+{
+	if (is_candidate(residents, page))
+		withdraw(residents, page);
+	move(residents, page, --residents->unparked);
+}
+
+void residents_unpark(struct residents *residents, uint32_t page)
+{
+	move(residents, page, residents->unparked++);
+	if (!usage_of(residents->policy, page)->children)
+		nominate(residents, page);
+}
+
+void residents_add(struct residents *residents, uint32_t page)
+{
+	usage_of(residents->policy, page)->index = residents->count;
+	residents->all[residents->count++] = (struct resident){ .page = page, .parent = NO_PAGE };
+	residents_unpark(residents, page);
+}
+
+static bool waits_as_parent(const struct residents *residents, uint32_t page)
+{
+	return residents_find(residents, page) && !is_candidate(residents, page) &&
+	       index_of(residents, page) < residents->unparked;
+}
+
+/* True if that made the parent a candidate. */
+static bool release_parent(struct residents *residents, uint32_t parent)
+{
+	struct usage *usage;
+
+	if (parent == NO_PAGE)
+		return false;
+	usage = usage_of(residents->policy, parent);
+	/* It is 0 already if the parent's history was wiped since. */
+	usage->children -= usage->children > 0;
+	if (usage->children || !waits_as_parent(residents, parent))
+		return false;
+	nominate(residents, parent);
+	return true;
+}
+
+/* A parent that was last used on the way to its child is as old as that child. */
+static void pass_age_on(struct residents *residents, uint32_t child, uint32_t parent)
+{
+	struct policy_node *nodes = residents->policy->nodes;
+	uint32_t child_used = usage_of(residents->policy, child)->last_use;
+	uint32_t parent_used = usage_of(residents->policy, parent)->last_use;
+
+	if (!is_candidate(residents, child) || (int32_t)(parent_used - child_used) > 0)
+		return;
+	queue_remove(&residents->by_age, nodes, parent);
+	queue_link(&residents->by_age, nodes, parent, nodes[child].next);
+	queue_link(&residents->by_age, nodes, child, parent);
+}
+
+/* A released parent also lands at its child's index, where the sampler looks again. */
+void residents_remove(struct residents *residents, uint32_t page)
+{
+	uint32_t parent = residents->all[index_of(residents, page)].parent;
+
+	if (release_parent(residents, parent))
+		pass_age_on(residents, page, parent);
+	residents_park(residents, page);
+	move(residents, page, --residents->count);
+}
+
+static bool closes_circle(const struct residents *residents, uint32_t page, uint32_t parent)
+{
+	if (!usage_of(residents->policy, page)->children)
+		return parent == page;
+	/* Wiped histories can let a circle through, so the walk is bounded. */
+	for (uint32_t steps = 0; steps < residents->count; steps++) {
+		const struct resident *ancestor = residents_find(residents, parent);
+
+		if (!ancestor || parent == page)
+			return parent == page;
+		parent = ancestor->parent;
+	}
+	return true;
+}
+
+void residents_set_parent(struct residents *residents, uint32_t page, uint32_t parent)
+{
+	if (closes_circle(residents, page, parent))
+		parent = NO_PAGE;
+	release_parent(residents, residents->all[index_of(residents, page)].parent);
+	residents->all[index_of(residents, page)].parent = parent;
+	if (parent == NO_PAGE)
+		return;
+	usage_of(residents->policy, parent)->children++;
+	if (residents_find(residents, parent) && is_candidate(residents, parent))
+		withdraw(residents, parent);
+}
+
+void residents_review(struct residents *residents)
+{
+	uint32_t parents = residents->unparked - residents->candidates;
+	uint32_t page;
+
+	if (!parents)
+		return;
+	page = residents->all[residents->candidates + residents->next_to_review++ % parents].page;
+	if (!usage_of(residents->policy, page)->children)
+		nominate(residents, page);
+}
