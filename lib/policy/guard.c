@@ -5,13 +5,15 @@
 
 #include "base/numbers.h"
 
-/* The hit rate that may be lost to trying something else. */
-#define ALLOWANCE 0.007
-/* A page that only LRU holds is part of the way through its stay there: on average, half. */
-#define RISK_SHARE 0.5
-/* On a first pass LRU has no hits, good as it may be. Each reuse takes a step off the doubt. */
-#define FIRST_DOUBT 0.5
-#define DOUBT_STEP (FIRST_DOUBT / 32)
+/* The hit rate that may be lost to trying something else, and how much more may be at risk. */
+#define ALLOWANCE 0.004
+#define STAKE 0.008
+/* LRU is presumed to have caught this many reuses, since a first pass shows none. */
+#define PRESUMED_HITS 8.0
+/* Of the requests that go to new pages now, this share may turn into reuses without warning. */
+#define SURPRISE_SHARE 0.2
+/* Keeps a mean of zeroes out of the subnormal range, where arithmetic is slow. */
+#define TINY 1e-9
 /* Means look back over this many uses for each resident page. */
 #define USES_AVERAGED 4
 /* Small caches are treated as this much larger, so that chance does not rule them. */
@@ -22,7 +24,6 @@
 void guard_init(struct guard *guard, uint32_t now)
 {
 	guard->starts[0] = now;
-	guard->doubt = FIRST_DOUBT;
 }
 
 /* NULL when LRU would have evicted the page. */
@@ -110,10 +111,9 @@ static void keep_score(struct guard *guard, const struct guard_use *use, bool lr
 	guard->averaged = (uint32_t)min_u64(guard->averaged + 1, USES_AVERAGED * pages);
 	weight = 1.0 / guard->averaged;
 	guard->mean_size += (use->size - guard->mean_size) * weight;
-	/* The offset keeps a long run of misses out of the subnormal range, which is slow. */
-	guard->lru_hit_rate += (lru_hit + 1e-9 - guard->lru_hit_rate) * weight;
-	if (guard->doubt > 0 && use->used_before)
-		guard->doubt -= DOUBT_STEP;
+	guard->reuse_rate += (use->used_before + TINY - guard->reuse_rate) * weight;
+	guard->lru_hit_rate += (lru_hit + TINY - guard->lru_hit_rate) * weight;
+	guard->stake = bounded(guard->stake + STAKE, (double)pages);
 	guard->hit_credit = bounded(guard->hit_credit + gain, (double)pages);
 	guard->size_credit =
 		bounded(guard->size_credit + gain * use->size, (double)pages * guard->mean_size);
@@ -153,12 +153,17 @@ void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_
 		take(&span->held, &guard->total.held, size);
 }
 
+/* Some of the pages that only LRU holds will return, and LRU will catch its usual share of them. */
 uint32_t guard_protected_age(const struct guard *guard, uint32_t now)
 {
-	double risk =
-		RISK_SHARE * (guard->lru_hit_rate + guard->doubt) * (double)guard->total.evicted;
+	double share = (guard->lru_hit_rate * guard->averaged + PRESUMED_HITS) /
+		       (guard->reuse_rate * guard->averaged + PRESUMED_HITS);
+	double returning = SURPRISE_SHARE + (1 - SURPRISE_SHARE) * guard->reuse_rate;
+	double risk = returning * share * (double)guard->total.evicted;
+	double hit_credit = guard->hit_credit * guard->mean_size;
+	double credit = hit_credit < guard->size_credit ? hit_credit : guard->size_credit;
 
-	if (guard->size_credit >= risk && guard->hit_credit * guard->mean_size >= risk)
+	if (credit >= 0 && credit + guard->stake * guard->mean_size >= risk)
 		return 0;
 	return now - guard->starts[guard->first] + 1;
 }

@@ -5,8 +5,8 @@
  * It follows what LRU would hold in the same room. That needs no list of pages: LRU holds exactly
  * those last used after some time, which follows from the sizes last used in each span of time.
  * A hit that LRU would have missed earns credit, the opposite costs it, and every page that LRU
- * holds and the policy does not is a loss that may yet come. When the credit does not cover that
- * risk, the pages that LRU holds are protected.
+ * holds and the policy does not is a loss that may yet come. When the credit is spent, or does
+ * not cover that risk, the pages that LRU holds are protected.
  */
 #ifndef POLICY_GUARD_H
 #define POLICY_GUARD_H
@@ -14,7 +14,7 @@
 #include "policy/timeline.h"
 
 /* A span holds at most this fraction of the room, or one page; LRU's tail is that coarse. */
-#define GUARD_RESOLUTION 32
+#define GUARD_RESOLUTION 128
 /* Merging leaves at most two spans for each such fraction, so this leaves space for more. */
 #define GUARD_SPANS (3 * GUARD_RESOLUTION)
 
@@ -29,12 +29,14 @@ struct guard {
 	uint32_t first; /* the spans in use */
 	uint32_t last;
 
-	uint32_t averaged; /* how many uses the two means are taken over */
+	uint32_t averaged; /* how many uses the three means are taken over */
 	double mean_size;
+	double reuse_rate;
 	double lru_hit_rate;
-	double doubt; /* added to that rate until enough reuses have shown what LRU is worth */
+
 	double hit_credit;
 	double size_credit;
+	double stake; /* hits that may be put at risk on top of the credit */
 
 	uint32_t starts[GUARD_SPANS];
 	struct guard_span spans[GUARD_SPANS];
