@@ -169,7 +169,7 @@ static void adaptive_remove(struct policy *policy, uint32_t page, uint32_t size)
 	if (usage->discarded)
 		guard_discard(&adaptive->guard, adaptive->model.now, usage->last_use, size);
 	else
-		guard_evict(&adaptive->guard, adaptive->model.now, usage->last_use, size);
+		guard_evict(&adaptive->guard, adaptive->model.now, usage->last_use);
 	residents_remove(&adaptive->residents, page);
 	adaptive->resident_size -= size;
 	adaptive->victim = NO_PAGE;

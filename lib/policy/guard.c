@@ -38,7 +38,7 @@ static struct guard_span *find_span(struct guard *guard, uint32_t now, uint32_t 
 }
 
 /* A span lacks the size when the page came from another instance, with its history. */
-static void take(uint64_t *from_span, uint64_t *from_total, uint32_t size)
+static void take(uint64_t *from_span, uint64_t *from_total, uint64_t size)
 {
 	uint64_t taken = min_u64(*from_span, size);
 
@@ -75,6 +75,20 @@ static void drop_oldest_span(struct guard *guard)
 	guard->first++;
 }
 
+/* Drops less than all of a span that is not the newest, whose pages are taken to be evenly spread.
+ */
+static void trim_oldest_span(struct guard *guard, uint64_t excess)
+{
+	struct guard_span *span = &guard->spans[guard->first];
+	uint32_t *start = &guard->starts[guard->first];
+	double share = (double)excess / (double)span->held;
+
+	*start += (uint32_t)(share * (start[1] - *start - 1) + 0.5);
+	take(&span->held, &guard->total.held, excess);
+	take(&span->evicted, &guard->total.evicted,
+	     (uint64_t)(share * (double)span->evicted + 0.5));
+}
+
 /* The room must be at least `size`. */
 static void make_newest(struct guard *guard, uint32_t now, uint32_t size)
 {
@@ -90,9 +104,11 @@ static void make_newest(struct guard *guard, uint32_t now, uint32_t size)
 	}
 	guard->spans[guard->last].held += size;
 	guard->total.held += size;
-	while (guard->total.held > guard->room ||
+	while (guard->total.held - guard->spans[guard->first].held >= guard->room ||
 	       now - guard->starts[guard->first] > TIMELINE_MAX_AGE)
 		drop_oldest_span(guard);
+	if (guard->total.held > guard->room)
+		trim_oldest_span(guard, guard->total.held - guard->room);
 }
 
 static double bounded(double value, double bound)
@@ -114,9 +130,9 @@ static void keep_score(struct guard *guard, const struct guard_use *use, bool lr
 	guard->reuse_rate += (use->used_before + TINY - guard->reuse_rate) * weight;
 	guard->lru_hit_rate += (lru_hit + TINY - guard->lru_hit_rate) * weight;
 	guard->stake = bounded(guard->stake + STAKE, (double)pages);
-	guard->hit_credit = bounded(guard->hit_credit + gain, (double)pages);
-	guard->size_credit =
-		bounded(guard->size_credit + gain * use->size, (double)pages * guard->mean_size);
+	guard->credit = bounded(guard->credit + gain, (double)pages);
+	guard->size_debt -= gain * use->size;
+	guard->size_debt = guard->size_debt > 0 ? guard->size_debt : 0;
 }
 
 void guard_use(struct guard *guard, const struct guard_use *use)
@@ -126,7 +142,7 @@ void guard_use(struct guard *guard, const struct guard_use *use)
 
 	if (span) {
 		take(&span->held, &guard->total.held, use->size);
-		take(&span->evicted, &guard->total.evicted, use->hit ? 0 : use->size);
+		take(&span->evicted, &guard->total.evicted, !use->hit);
 	}
 	/* The capacity would overstate it: pins and other priorities share that. */
 	guard->room = max_u64(guard->room - (guard->room >> ROOM_FADE_SHIFT) - !!guard->room,
@@ -135,13 +151,13 @@ void guard_use(struct guard *guard, const struct guard_use *use)
 	keep_score(guard, use, span);
 }
 
-void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size)
+void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use)
 {
 	struct guard_span *span = find_span(guard, now, last_use);
 
 	if (span) {
-		span->evicted += size;
-		guard->total.evicted += size;
+		span->evicted++;
+		guard->total.evicted++;
 	}
 }
 
@@ -160,10 +176,11 @@ uint32_t guard_protected_age(const struct guard *guard, uint32_t now)
 		       (guard->reuse_rate * guard->averaged + PRESUMED_HITS);
 	double returning = SURPRISE_SHARE + (1 - SURPRISE_SHARE) * guard->reuse_rate;
 	double risk = returning * share * (double)guard->total.evicted;
-	double hit_credit = guard->hit_credit * guard->mean_size;
-	double credit = hit_credit < guard->size_credit ? hit_credit : guard->size_credit;
 
-	if (credit >= 0 && credit + guard->stake * guard->mean_size >= risk)
+	if (guard->credit < 0 ||
+	    guard->size_debt > (double)guard->room + EXTRA_PAGES * guard->mean_size)
+		return UINT32_MAX;
+	if (guard->credit + guard->stake >= risk)
 		return 0;
 	return now - guard->starts[guard->first] + 1;
 }

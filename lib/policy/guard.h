@@ -5,8 +5,10 @@
  * It follows what LRU would hold in the same room. That needs no list of pages: LRU holds exactly
  * those last used after some time, which follows from the sizes last used in each span of time.
  * A hit that LRU would have missed earns credit, the opposite costs it, and every page that LRU
- * holds and the policy does not is a loss that may yet come. When the credit is spent, or does
- * not cover that risk, the pages that LRU holds are protected.
+ * holds and the policy does not is a loss that may yet come. When the credit does not cover
+ * that risk, the pages that LRU holds are protected. When it is spent, LRU decides.
+ *
+ * Bytes vary more by chance than hits, so there LRU decides once a whole filling has been lost.
  */
 #ifndef POLICY_GUARD_H
 #define POLICY_GUARD_H
@@ -14,13 +16,13 @@
 #include "policy/timeline.h"
 
 /* A span holds at most this fraction of the room, or one page; LRU's tail is that coarse. */
-#define GUARD_RESOLUTION 128
+#define GUARD_RESOLUTION 32
 /* Merging leaves at most two spans for each such fraction, so this leaves space for more. */
 #define GUARD_SPANS (3 * GUARD_RESOLUTION)
 
 struct guard_span {
-	uint64_t held;	  /* by LRU, of the pages last used in this span */
-	uint64_t evicted; /* the part of that which the policy has let go */
+	uint64_t held;	  /* by LRU: the size of the pages last used in this span */
+	uint64_t evicted; /* how many of those pages the policy has let go */
 };
 
 struct guard {
@@ -34,9 +36,9 @@ struct guard {
 	double reuse_rate;
 	double lru_hit_rate;
 
-	double hit_credit;
-	double size_credit;
-	double stake; /* hits that may be put at risk on top of the credit */
+	double credit;	  /* in hits */
+	double stake;	  /* hits that may be put at risk on top of the credit */
+	double size_debt; /* loaded beyond LRU's loads, since the policy was last level */
 
 	uint32_t starts[GUARD_SPANS];
 	struct guard_span spans[GUARD_SPANS];
@@ -57,7 +59,7 @@ struct guard_use {
 void guard_init(struct guard *guard, uint32_t now);
 void guard_use(struct guard *guard, const struct guard_use *use);
 /* The policy chose this page. */
-void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size);
+void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use);
 /* The page left for some other reason, and would have left LRU too. */
 void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size);
 
