@@ -115,6 +115,7 @@ static void note_use(struct adaptive *adaptive, const struct policy_use *use, bo
 	guard_use(&adaptive->guard, &(struct guard_use){
 					    .now = model->now,
 					    .size = use->size,
+					    .cost = use->cost,
 					    .last_use = usage->last_use,
 					    .used_before = known && !usage->discarded,
 					    .hit = hit,

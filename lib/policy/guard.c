@@ -75,8 +75,7 @@ static void drop_oldest_span(struct guard *guard)
 	guard->first++;
 }
 
-/* Drops less than all of a span that is not the newest, whose pages are taken to be evenly spread.
- */
+/* Drops a part of it, taking its pages to be evenly spread. It is not the newest span. */
 static void trim_oldest_span(struct guard *guard, uint64_t excess)
 {
 	struct guard_span *span = &guard->spans[guard->first];
@@ -111,28 +110,30 @@ static void make_newest(struct guard *guard, uint32_t now, uint32_t size)
 		trim_oldest_span(guard, guard->total.held - guard->room);
 }
 
-static double bounded(double value, double bound)
+/* One filling of the cache bounds gains, so that old ones cannot hide new losses; two bound debt.
+ */
+static double bounded(double credit, double filling)
 {
-	value = value < bound ? value : bound;
-	return value > -bound ? value : -bound;
+	credit = credit < filling ? credit : filling;
+	return credit > -2 * filling ? credit : -2 * filling;
 }
 
-/* Credit is bounded by one filling of the cache, so that old gains cannot hide new losses. */
 static void keep_score(struct guard *guard, const struct guard_use *use, bool lru_hit)
 {
 	uint64_t pages = (uint64_t)use->resident_pages + EXTRA_PAGES;
 	double gain = ALLOWANCE + use->hit - lru_hit;
 	double weight;
 
+	guard->filling = (double)pages;
 	guard->averaged = (uint32_t)min_u64(guard->averaged + 1, USES_AVERAGED * pages);
 	weight = 1.0 / guard->averaged;
-	guard->mean_size += (use->size - guard->mean_size) * weight;
+	guard->mean_cost += (use->cost - guard->mean_cost) * weight;
 	guard->reuse_rate += (use->used_before + TINY - guard->reuse_rate) * weight;
 	guard->lru_hit_rate += (lru_hit + TINY - guard->lru_hit_rate) * weight;
-	guard->stake = bounded(guard->stake + STAKE, (double)pages);
-	guard->credit = bounded(guard->credit + gain, (double)pages);
-	guard->size_debt -= gain * use->size;
-	guard->size_debt = guard->size_debt > 0 ? guard->size_debt : 0;
+	guard->stake = bounded(guard->stake + STAKE, guard->filling);
+	guard->hit_credit = bounded(guard->hit_credit + gain, guard->filling);
+	guard->cost_credit =
+		bounded(guard->cost_credit + gain * use->cost, guard->filling * guard->mean_cost);
 }
 
 void guard_use(struct guard *guard, const struct guard_use *use)
@@ -169,18 +170,19 @@ void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_
 		take(&span->held, &guard->total.held, size);
 }
 
-/* Some of the pages that only LRU holds will return, and LRU will catch its usual share of them. */
+/* Some of the pages that only LRU holds will return, and LRU will catch its usual share. */
 uint32_t guard_protected_age(const struct guard *guard, uint32_t now)
 {
 	double share = (guard->lru_hit_rate * guard->averaged + PRESUMED_HITS) /
 		       (guard->reuse_rate * guard->averaged + PRESUMED_HITS);
 	double returning = SURPRISE_SHARE + (1 - SURPRISE_SHARE) * guard->reuse_rate;
 	double risk = returning * share * (double)guard->total.evicted;
+	double loads_saved = guard->cost_credit / guard->mean_cost;
+	double credit = guard->hit_credit > loads_saved ? guard->hit_credit : loads_saved;
 
-	if (guard->credit < 0 ||
-	    guard->size_debt > (double)guard->room + EXTRA_PAGES * guard->mean_size)
+	if (credit < 0 || loads_saved < -guard->filling)
 		return UINT32_MAX;
-	if (guard->credit + guard->stake >= risk)
+	if (credit + guard->stake >= risk)
 		return 0;
 	return now - guard->starts[guard->first] + 1;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Keeps a learning policy from doing much worse than LRU, in hits or in bytes.
+ * Keeps a learning policy from doing much worse than LRU, in hits or in the cost of loading.
  *
  * It follows what LRU would hold in the same room. That needs no list of pages: LRU holds exactly
  * those last used after some time, which follows from the sizes last used in each span of time.
@@ -8,14 +8,15 @@
  * holds and the policy does not is a loss that may yet come. When the credit does not cover
  * that risk, the pages that LRU holds are protected. When it is spent, LRU decides.
  *
- * Bytes vary more by chance than hits, so there LRU decides once a whole filling has been lost.
+ * Credit is kept in hits and in cost, and the better one counts, so that a dear hit may be bought
+ * with two cheap ones. Hits excuse no more cost than that of filling the cache once.
  */
 #ifndef POLICY_GUARD_H
 #define POLICY_GUARD_H
 
 #include "policy/timeline.h"
 
-/* A span holds at most this fraction of the room, or one page; LRU's tail is that coarse. */
+/* A span holds at most this fraction of the room, or one page; LRU's tail is that vague. */
 #define GUARD_RESOLUTION 32
 /* Merging leaves at most two spans for each such fraction, so this leaves space for more. */
 #define GUARD_SPANS (3 * GUARD_RESOLUTION)
@@ -32,13 +33,14 @@ struct guard {
 	uint32_t last;
 
 	uint32_t averaged; /* how many uses the three means are taken over */
-	double mean_size;
+	double mean_cost;
 	double reuse_rate;
 	double lru_hit_rate;
 
-	double credit;	  /* in hits */
-	double stake;	  /* hits that may be put at risk on top of the credit */
-	double size_debt; /* loaded beyond LRU's loads, since the policy was last level */
+	double hit_credit;
+	double cost_credit;
+	double stake;	/* hits that may be put at risk on top of the credit */
+	double filling; /* the loads that fill the cache once */
 
 	uint32_t starts[GUARD_SPANS];
 	struct guard_span spans[GUARD_SPANS];
@@ -47,6 +49,7 @@ struct guard {
 struct guard_use {
 	uint32_t now;
 	uint32_t size;
+	float cost;
 	uint32_t last_use;
 	bool used_before; /* and not discarded since; or else `last_use` means nothing */
 	bool hit;

@@ -18,16 +18,19 @@
 #define LARGEST (32 * MIB)
 #define REQUESTS 24000
 #define MOST_MOVED 3 /* times the bytes loaded */
+/* Which pages of a loop "adaptive" keeps is chance, and moves its hit rate by a point either way.
+ */
+#define LOOP_SEEDS 4
 
 static const char *const policies[] = { "fifo", "lru", "pinned-recent-fifo", "s3fifo", "adaptive" };
 
-static struct policy *open_policy(const char *name, size_t pages, uint64_t capacity)
+static struct policy *open_policy(const char *name, size_t pages, uint64_t capacity, uint64_t seed)
 {
 	const struct policy_ops *ops;
 	struct policy *policy;
 
 	assert_ok(policy_find(name, &ops));
-	policy = ops->create(&(struct policy_options){ 0 });
+	policy = ops->create(&(struct policy_options){ .seed = seed });
 	assert_non_null(policy);
 	policy->nodes = calloc(pages, sizeof(*policy->nodes));
 	policy->capacity = capacity;
@@ -35,9 +38,10 @@ static struct policy *open_policy(const char *name, size_t pages, uint64_t capac
 	return policy;
 }
 
-static uint64_t ideal_hits(const struct requests *trace, const char *name, uint64_t budget)
+static uint64_t ideal_hits(const struct requests *trace, const struct vramp_replay_options *options)
 {
-	struct policy *policy = open_policy(name, trace->pages, budget / VRAMP_PAGE_ALIGNMENT);
+	struct policy *policy = open_policy(options->policy, trace->pages,
+					    options->budget / VRAMP_PAGE_ALIGNMENT, options->seed);
 	uint32_t *resident = calloc(trace->pages, sizeof(*resident));
 	uint64_t hits = 0, used = 0;
 
@@ -69,16 +73,25 @@ static uint64_t ideal_hits(const struct requests *trace, const char *name, uint6
 	return hits;
 }
 
-static void check_goals(const struct requests *trace, const char *name, uint64_t budget)
+static double points_lost(const struct requests *trace, const struct vramp_replay_options *options,
+			  uint64_t hits)
+{
+	return 100 * ((double)ideal_hits(trace, options) - (double)hits) / (double)trace->count;
+}
+
+static void check_goals(const struct requests *trace, const char *name, uint64_t budget, int seeds)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(policies); i++) {
 		struct vramp_replay_options options = { .budget = budget, .policy = policies[i] };
 		struct vramp_replay_stats stats = requests_replay(trace, options);
-		uint64_t ideal = ideal_hits(trace, policies[i], budget);
-		double lost = 100 * ((double)ideal - stats.hits) / trace->count;
+		int runs = strcmp(policies[i], "adaptive") ? 1 : seeds;
+		double lost = points_lost(trace, &options, stats.hits) / runs;
 		double full = 100.0 * stats.least_resident / budget;
 		double moved = (double)stats.bytes_moved / stats.bytes_loaded;
 
+		while (++options.seed < (uint64_t)runs)
+			lost += points_lost(trace, &options, requests_replay(trace, options).hits) /
+				runs;
 		print_message("%s in %" PRIu64
 			      " MiB, %s: %.2f points lost, %.1f%% full, %.2f moved\n",
 			      name, budget / MIB, policies[i], lost, full, moved);
@@ -149,7 +162,7 @@ static void test_sizes_from_64_kib_to_32_mib(void **state)
 
 			snprintf(name, sizeof(name), "%s sizes, %s use", spreads[spread],
 				 popularities[popularity]);
-			check_goals(&trace, name, BUDGET);
+			check_goals(&trace, name, BUDGET, popularity == LOOP ? LOOP_SEEDS : 1);
 			free(trace.items);
 		}
 	}
@@ -187,7 +200,7 @@ static void test_expert_sizes(void **state)
 	fclose(file);
 	assert_int_equal(trace.count, 36864);
 	for (uint64_t budget = GIB; budget <= BUDGET; budget *= 4)
-		check_goals(&trace, "Qwen's experts", budget);
+		check_goals(&trace, "Qwen's experts", budget, 1);
 	free(trace.items);
 }
 
