@@ -16,5 +16,6 @@ include tests/io/local.mk
 include tests/model/local.mk
 include tests/packing/local.mk
 include tests/plan/local.mk
+include tests/policy/local.mk
 include tests/replay/local.mk
 include tests/program/local.mk
