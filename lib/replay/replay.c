@@ -128,6 +128,9 @@ static int describe_page(struct vramp_replay *replay, const struct vramp_request
 	struct tier *tier = &replay->tier;
 	int ret = highest < replay->pages ? 0 : define_up_to(replay, highest);
 
+	/* Defining it anew would wipe what its children have already told the policy. */
+	if (!ret && !tier->slots[request->page].size)
+		tier->slots[request->page].size = size;
 	if (!ret && tier->slots[request->page].size != size) {
 		replay->resized += tier->slots[request->page].state != SLOT_ABSENT;
 		tier_undefine(tier, request->page);
