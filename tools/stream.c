@@ -105,7 +105,9 @@ static int parse_request(struct request *request, int argc, char **argv)
 {
 	int option, status = 0;
 
-	*request = (struct request){ .policy = "schedule", .passes = DEFAULT_PASSES };
+	*request = (struct request){ .device = "auto",
+				     .policy = "schedule",
+				     .passes = DEFAULT_PASSES };
 	while (!status && (option = getopt_long(argc, argv, ":", options, NULL)) != -1)
 		status = take_option(request, option, argv);
 	if (!status)

@@ -100,12 +100,18 @@ static int check_limits(const struct json_source *source, const struct json_span
 {
 	struct members members = members_of(source, header);
 	size_t entries = 0, bytes = 0, values = 0;
+	bool has_metadata = false;
 	struct member member;
 	int ret;
 
 	while ((ret = members_next(&members, &member)) > 0) {
-		if (member_is(&member, METADATA))
+		if (member_is(&member, METADATA)) {
+			if (has_metadata)
+				return fail_file(EBADMSG, source->file,
+						 "has a duplicate " METADATA);
+			has_metadata = true;
 			continue;
+		}
 		bytes += member.value.end - member.key.start;
 		values += member.value.values;
 		if (++entries > FILE_MAX_TENSORS || bytes > ENTRIES_MAX_BYTES ||

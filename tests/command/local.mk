@@ -3,6 +3,8 @@
 command_tests = tests/command/frame.sh
 
 # Paging models
+command_tests += tests/command/info.sh tests/command/sample.sh tests/command/stream.sh
+fake_cuda_suites += tests/command/stream.sh
 
 # Measuring
 command_tests += tests/command/bench.sh

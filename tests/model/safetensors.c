@@ -101,6 +101,7 @@ static void faults_in_a_header_are_named(void **state)
 		{ "{" ENTRY("a", "U8", "4", "0,4") ",}", 4, EBADMSG, "not valid JSON" },
 		{ "{" ENTRY("a", "U8", "4", "0,4") "}x", 4, EBADMSG, "text follows" },
 		{ "{" ENTRY("a", "U8", "4", "0,4"), 4, EBADMSG, "ends too soon" },
+		{ "{'__metadata__':{},'__metadata__':{}}", 0, EBADMSG, "duplicate" },
 		{ "{'a':7}", 0, EBADMSG, "'a' has no dtype" },
 		{ "[1,2]", 0, EBADMSG, "not a JSON object" },
 		/* clang-format on */

@@ -36,19 +36,26 @@ static void allow_many_files(void)
 	}
 }
 
-static int open_model_and_device(struct job *job)
+static int open_model(struct job *job)
 {
-	struct vramp_model_options model = { .size = sizeof(model), .log = print_warning };
-	struct vramp_device_options device = { .size = sizeof(device), .log = print_warning };
+	struct vramp_model_options options = { .size = sizeof(options), .log = print_warning };
 
 	allow_many_files();
+	if (vramp_model_open(job->request.path, &options, &job->model) ||
+	    layout_read(&job->layout, job->model))
+		return library_failure();
+	return 0;
+}
+
+static int open_device(struct job *job)
+{
+	struct vramp_device_options options = { .size = sizeof(options), .log = print_warning };
+
 	job->device_info.size = sizeof(job->device_info);
-	if (vramp_model_open(job->request.path, &model, &job->model) ||
-	    layout_read(&job->layout, job->model) ||
-	    vramp_device_open(job->request.device, &device, &job->device) ||
+	if (vramp_device_open(job->request.device, &options, &job->device) ||
 	    vramp_device_info(job->device, &job->device_info) ||
 	    vramp_stream_create(job->device, &job->stream))
-		return library_failure();
+		return failure("--device %s: %s", job->request.device, vramp_error_message());
 	job->has_stream = true;
 	return 0;
 }
@@ -187,7 +194,7 @@ int job_open(struct job *job)
 {
 	uint64_t available;
 
-	if (open_model_and_device(job) || settle_budget(job) ||
+	if (open_model(job) || open_device(job) || settle_budget(job) ||
 	    check_host_memory(job, &available) || open_cache(job) || define_pages(job))
 		return EXIT_FAILURE;
 	if (job->request.verify)
