@@ -268,6 +268,19 @@ static void any_call_fails_to_order(void **state)
 	assert_int_equal(fake->calls("cuEventQuery"), 4);
 }
 
+static void the_environment_steers_it_too(void **state)
+{
+	int count;
+
+	(void)state;
+	setenv("FAKE_CUDA", "seed=9,gpus=3", 1);
+	setenv("FAKE_CUDA_FAIL", "*:2:801", 1);
+	fake->reset(NULL);
+	assert_cuda(cuDeviceGetCount(&count));
+	assert_int_equal(count, 3);
+	assert_int_equal(cuDeviceGetCount(&count), CUDA_ERROR_NOT_SUPPORTED);
+}
+
 static void set_flag(void *flag)
 {
 	*(bool *)flag = true;
@@ -305,6 +318,7 @@ int main(void)
 		GPU_TEST(a_copy_stays_within_memory_that_it_may_use),
 		GPU_TEST(memory_is_limited_and_comes_poisoned),
 		GPU_TEST(any_call_fails_to_order),
+		GPU_TEST(the_environment_steers_it_too),
 		GPU_TEST(a_sticky_error_drops_work_and_fails_unrelated_calls),
 	};
 
