@@ -42,6 +42,8 @@ struct event;
 int event_record(struct vramp_device *device, uint64_t stream, struct event **result);
 /* 1 when it has passed, 0 when not yet, or the device's error, which is then latched. */
 int event_passed(struct vramp_device *device, struct event *event);
+/* Makes a queued stream, not STREAM_CALLER, wait for it on the device. */
+int event_order(struct vramp_device *device, struct event *event, uint64_t stream);
 void event_recycle(struct vramp_device *device, struct event *event);
 
 #endif

@@ -131,6 +131,12 @@ static void pause_polling(uint64_t waited)
 		nanosleep(&nap, NULL);
 }
 
+int event_order(struct vramp_device *device, struct event *event, uint64_t stream)
+{
+	return device_result(device,
+			     device->backend->stream_follow(device->state, stream, event->handle));
+}
+
 int event_wait(struct vramp_device *device, struct event *event, uint64_t deadline)
 {
 	uint64_t start = clock_now();

@@ -133,9 +133,9 @@ int lane_order(struct lane *lane, uint64_t fence, uint64_t stream)
 
 	if (!event)
 		return ret;
-	ret = device->backend->stream_follow(device->state, stream, event->handle);
+	ret = event_order(device, event, stream);
 	event_recycle(device, event);
-	return device_result(device, ret);
+	return ret;
 }
 
 static int double_capacity(struct lane *lane)

@@ -10,12 +10,15 @@ pkginclude_HEADERS += \
 	lib/include/vramp/page.h \
 	lib/include/vramp/pool.h \
 	lib/include/vramp/replay.h \
+	lib/include/vramp/transfer.h \
+	lib/include/vramp/written.h \
 	lib/include/vramp/vramp.h
 
 include lib/base/local.mk
 include lib/policy/local.mk
 include lib/core/local.mk
 include lib/replay/local.mk
+include lib/store/local.mk
 include lib/cache/local.mk
 include lib/model/local.mk
 include lib/plan/local.mk

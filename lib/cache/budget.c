@@ -170,7 +170,9 @@ static int vacate(struct vramp_cache *cache, struct request *turn, uint64_t floo
 		if (ret != -EBUSY)
 			return ret;
 		pipeline_drop_queued(cache->pipeline);
-		if (clock_now() >= turn->deadline || level->tier.slots[held].flags & SLOT_PINNED)
+		request_want_room(cache, turn);
+		if (clock_now() >= turn->deadline ||
+		    level->tier.slots[held].flags & (SLOT_PINNED | SLOT_STUCK))
 			return explain_busy(cache, turn->tier, held);
 		cache_wait(cache, turn->deadline, &round);
 	}
@@ -361,6 +363,31 @@ int budget_cover(struct vramp_cache *cache, const uint64_t units[TIER_COUNT])
 		tier = 0; /* others may have defined pages meanwhile */
 	}
 	return ret;
+}
+
+void budget_lag(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page)
+{
+	struct level *level = &cache->levels[tier];
+	const struct slot *slot = &level->tier.slots[page];
+
+	if (level->budget == VRAMP_NO_LIMIT && level->defined > level->tier.zones[0]->space.size)
+		level->lag = max_u64(level->lag, slot->size + slot_alignment(slot));
+}
+
+/* A tier that cannot grow makes do with what it has. */
+void budget_catch_up(struct vramp_cache *cache)
+{
+	uint64_t units[TIER_COUNT] = { cache->levels[0].lag, cache->levels[1].lag };
+
+	if (!units[0] && !units[1])
+		return;
+	if (budget_cover(cache, units))
+		log_message(&cache->logger, VRAMP_LOG_WARNING,
+			    "a tier with no limit cannot grow: %s", vramp_error_message());
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		if (cache->levels[tier].lag <= units[tier])
+			cache->levels[tier].lag = 0;
+	}
 }
 
 int budget_open(struct vramp_cache *cache, enum vramp_tier tier, uint64_t bytes)

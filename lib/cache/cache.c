@@ -18,6 +18,7 @@
 #include "cache/pin.h"
 #include "cache/pool.h"
 #include "cache/request.h"
+#include "cache/written/courier.h"
 
 #define DEFAULT_HOST_BUDGET (256 * MIB)
 
@@ -71,12 +72,17 @@ void cache_settle(struct vramp_cache *cache)
 	}
 }
 
+uint64_t poll_pause(unsigned int *round)
+{
+	return min_u64(FIRST_POLL * (1 + (*round)++ / 8), LONGEST_POLL);
+}
+
 void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *round)
 {
 	uint64_t pause = LONGEST_SLEEP;
 
 	if (cache->fence_queue_count || !TAILQ_EMPTY(&cache->settling))
-		pause = min_u64(FIRST_POLL * (1 + (*round)++ / 8), LONGEST_POLL);
+		pause = poll_pause(round);
 	clock_wait(&cache->changed, &cache->lock, min_u64(deadline, clock_now() + pause));
 	cache_settle(cache);
 }
@@ -84,12 +90,14 @@ void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *roun
 static void note_host_eviction(void *cache, uint32_t page)
 {
 	device_tier(cache)->slots[page].flags &= ~SLOT_NEAR;
+	written_note_gone(cache, page, VRAMP_TIER_HOST);
 }
 
 static void note_device_eviction(void *cache, uint32_t page)
 {
 	budget_note_eviction(cache, page);
 	groups_note_eviction(cache, page);
+	written_note_gone(cache, page, VRAMP_TIER_DEVICE);
 }
 
 static int open_tiers(struct vramp_cache *cache, const struct vramp_cache_options *options)
@@ -154,6 +162,8 @@ static int open_memory(struct vramp_cache *cache, const struct vramp_cache_optio
 		ret = budget_open(cache, VRAMP_TIER_HOST, host_budget);
 	if (!ret)
 		ret = lane_open(cache->device, &cache->lane);
+	if (!ret && options->store)
+		ret = storage_open(cache, options);
 	if (!ret)
 		ret = pipeline_open(cache->device, cache->lane, &pipeline, &cache->pipeline);
 	return ret;
@@ -168,6 +178,7 @@ static void destroy(struct vramp_cache *cache)
 	pools_destroy(cache);
 	groups_destroy(cache);
 	pages_destroy(cache);
+	courier_destroy(cache);
 	for (int tier = 0; tier < TIER_COUNT; tier++) {
 		tier_destroy(&cache->levels[tier].tier);
 		if (cache->levels[tier].region)
@@ -201,6 +212,7 @@ static struct vramp_cache *allocate(struct vramp_device *device,
 	TAILQ_INIT(&cache->loads);
 	TAILQ_INIT(&cache->settling);
 	cache->forgotten = NO_PAGE;
+	written_list_init(&cache->dirty);
 	leases_init(cache);
 	groups_init(cache, options->max_groups);
 	return cache;
@@ -211,7 +223,7 @@ static int read_options(struct vramp_cache_options *ours, const struct vramp_cac
 	int ret = abi_read(ours, sizeof(*ours), theirs);
 
 	if (!ret)
-		ret = abi_check_flags(ours->flags, 0);
+		ret = abi_check_flags(ours->flags | ours->reserved, 0);
 	if (!ret && ours->io > VRAMP_IO_THREADS)
 		ret = fail(EINVAL, "there is no way of reading numbered %u", ours->io);
 	if (!ret && ours->timeout_ms == VRAMP_NO_WAIT)
@@ -246,6 +258,7 @@ int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_optio
 		struct error error;
 
 		error_save(&error, ret);
+		courier_stop(cache, cache_deadline(cache, 0));
 		destroy(cache);
 		return error_restore(&error);
 	}
@@ -259,6 +272,7 @@ static int drain(struct vramp_cache *cache)
 	uint64_t deadline = cache_deadline(cache, 0);
 	unsigned int round = 0;
 	bool streams_done;
+	int stopped;
 
 	pthread_mutex_lock(&cache->lock);
 	order_end(cache);
@@ -268,8 +282,11 @@ static int drain(struct vramp_cache *cache)
 	streams_done = !cache->fence_queue_count;
 	cache_leave(cache, 0);
 
+	stopped = courier_stop(cache, deadline);
 	if (pipeline_close(cache->pipeline, deadline) == -ETIMEDOUT)
 		return fail(ETIMEDOUT, "reads or uploads never finished");
+	if (stopped)
+		return stopped;
 	if (lane_wait(cache->lane, lane_newest(cache->lane), deadline) == -ETIMEDOUT)
 		return fail(ETIMEDOUT, "uploads never finished");
 	return streams_done ? 0 : fail(ETIMEDOUT, "work under a released lease never finished");
@@ -297,7 +314,10 @@ int vramp_cache_close(struct vramp_cache *cache)
 		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s", vramp_error_message());
 		return ret;
 	}
-	error_save(&error, device_check(cache->device));
+	ret = device_check(cache->device);
+	if (ret)
+		written_explain_losses(cache);
+	error_save(&error, ret);
 	destroy(cache);
 	return error_restore(&error);
 }
@@ -317,6 +337,7 @@ static void read_levels(struct vramp_cache *cache, struct vramp_stats *stats)
 	stats->device_arena_bytes = device->tier.zones[0]->space.size * UNIT;
 	stats->device_bytes = device->tier.zones[0]->used * UNIT;
 	stats->peak_device_bytes = device->tier.counters.peak_used * UNIT;
+	stats->device_dirty_bytes = device->tier.dirty * UNIT;
 	stats->device_pinned_bytes = device->pinned * UNIT;
 
 	stats->host_evictions = host->tier.counters.evictions;
@@ -324,6 +345,7 @@ static void read_levels(struct vramp_cache *cache, struct vramp_stats *stats)
 	stats->host_arena_bytes = host->tier.zones[0]->space.size * UNIT + cache->staging_bytes;
 	stats->host_bytes = host->tier.zones[0]->used * UNIT + cache->staging_bytes;
 	stats->peak_host_bytes = max_u64(stats->peak_host_bytes, stats->host_bytes);
+	stats->host_dirty_bytes = host->tier.dirty * UNIT;
 	stats->host_pinned_bytes = host->pinned * UNIT;
 
 	for (int tier = 0; tier < TIER_COUNT; tier++) {
@@ -349,5 +371,6 @@ int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
 	stats.pages = cache->keys.linked;
 	stats.groups = cache->groups.keys.linked;
 	read_levels(cache, &stats);
+	storage_stats(cache, &stats);
 	return cache_leave(cache, abi_write(result, &stats, sizeof(stats)));
 }

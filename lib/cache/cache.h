@@ -25,6 +25,13 @@ TAILQ_HEAD(request_list, request);
 TAILQ_HEAD(lease_list, lease);
 TAILQ_HEAD(load_list, page_load);
 
+/* Written pages, oldest first. */
+struct written_list {
+	TAILQ_HEAD(, written) pages;
+	size_t count;
+	uint64_t size; /* in units of the device */
+};
+
 /* A tier, its memory and those who want it. */
 struct level {
 	struct tier tier;
@@ -33,6 +40,7 @@ struct level {
 	uint64_t defined;      /* in units, as are the next two: what all pages would take */
 	uint64_t pinned;
 	uint64_t fixed; /* in zone 0: pins and reservations */
+	uint64_t lag;	/* the largest page that it has yet to grow for, having no limit */
 	bool shrinking; /* so its size says nothing of what will fit */
 	struct request_list waiters;
 };
@@ -95,6 +103,11 @@ struct vramp_cache {
 	struct program_table *programs;
 	int (*close_programs)(struct program_table *programs);
 
+	struct courier *courier;   /* NULL until a page is written */
+	struct written_list dirty; /* on the device, in zone 0 */
+	size_t unfinished_writes;  /* released leases */
+	size_t room_wanted;	   /* calls that wait for room on the device */
+
 	struct vramp_stats counters; /* those that no other part keeps */
 };
 
@@ -122,7 +135,9 @@ int cache_enter_failed(struct vramp_cache *cache);
 int cache_leave(struct vramp_cache *cache, int result);
 int check_tier(uint32_t tier);
 uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms);
-/* Drops the lock until something may have changed. `round` starts at 0 and paces the polling. */
+/* How long to sleep before polling a fence again. `round` starts at 0. */
+uint64_t poll_pause(unsigned int *round);
+/* Drops the lock until something may have changed. */
 void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *round);
 /* Ends the holds whose fences have passed. */
 void cache_settle(struct vramp_cache *cache);
@@ -135,6 +150,9 @@ uint64_t budget_staging(uint64_t host_budget);
 uint64_t budget_for_host_tier(uint64_t bytes);
 /* Grows each tier with no limit until that many more units fit. May drop the lock. */
 int budget_cover(struct vramp_cache *cache, const uint64_t units[TIER_COUNT]);
+/* For callers that cannot drop the lock: notes a page that was counted, for the next call. */
+void budget_lag(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page);
+void budget_catch_up(struct vramp_cache *cache);
 /* The page is leaving the device. */
 void budget_note_eviction(struct vramp_cache *cache, uint32_t page);
 

@@ -9,6 +9,7 @@
 #include "cache/load.h"
 #include "cache/page.h"
 #include "cache/request.h"
+#include "cache/written/written.h"
 
 /* Uploads from the host tier share a fence up to this size: whoever needs one waits for all. */
 #define BATCH_BYTES (4 * MIB)
@@ -24,7 +25,12 @@ int find_expected(struct vramp_cache *cache, const struct expected_page *expecte
 			    "the weight '%s' has %" PRIu64 " bytes in the graph, and %" PRIu64
 			    " in its page",
 			    expected->name, expected->bytes, page_bytes(cache, *page));
-	return 0;
+	if (!written_of(cache, *page))
+		return 0;
+	if (!written_of(cache, *page)->sealed)
+		return fail(EINVAL, "the weight '%s' could still be written: seal its page",
+			    expected->name);
+	return written_check_bytes(cache, written_of(cache, *page));
 }
 
 /*

@@ -9,6 +9,7 @@
 #include "cache/page.h"
 #include "cache/pin.h"
 #include "cache/pool.h"
+#include "cache/written/courier.h"
 
 /* Of each kind. */
 #define MOST_HOLDERS_NAMED 3
@@ -109,6 +110,8 @@ void explain_holders(struct vramp_cache *cache, enum vramp_tier tier, uint32_t p
 	name_leases(cache, tier, page);
 	name_streams(cache, tier, page);
 	name_pins(cache, tier, page);
+	if (page == NO_PAGE || cache->levels[tier].tier.slots[page].flags & SLOT_STUCK)
+		clean_explain(cache, tier);
 	if (page == NO_PAGE && cache->load_count)
 		append("; %" PRIu64 " bytes are being loaded", cache->loading_bytes);
 	if (*cache->name)
@@ -130,7 +133,7 @@ static struct leftover measure_leftover(const struct tier *tier, const struct sp
 		uint32_t page = block_page(&space->blocks[at]);
 
 		if (page == BLOCK_WALL ||
-		    (page != BLOCK_HOLE && tier->slots[page].flags & SLOT_PINNED)) {
+		    (page != BLOCK_HOLE && tier->slots[page].flags & (SLOT_PINNED | SLOT_STUCK))) {
 			stretch = 0;
 			continue;
 		}
@@ -156,7 +159,7 @@ static struct demand measure_demand(struct tier *tier, uint16_t zone, const uint
 	for (size_t i = 0; i < count; i++) {
 		struct slot *slot = &tier->slots[pages[i]];
 
-		if (slot->zone != zone || slot->flags & (SLOT_MEMBER | SLOT_PINNED))
+		if (slot->zone != zone || slot->flags & (SLOT_MEMBER | SLOT_PINNED | SLOT_STUCK))
 			continue;
 		slot->flags |= SLOT_MEMBER;
 		if (!demand.count++ || slot->size > tier->slots[demand.largest].size)
@@ -200,7 +203,7 @@ static void explain_tier(struct vramp_cache *cache, enum vramp_tier which, const
 	append(" %" PRIu64 " bytes; the %s tier has %" PRIu64, demand.bytes, tier_name(which),
 	       space->size * UNIT);
 	if (leftover.total < space->size * UNIT)
-		append(", of which pins and reserved room leave %" PRIu64, leftover.total);
+		append(", of which what must stay leaves %" PRIu64, leftover.total);
 	if (demand.bytes > leftover.total)
 		append(": %" PRIu64 " too few, so raise the budget", demand.bytes - leftover.total);
 	else
@@ -220,5 +223,6 @@ int explain_never_fits(struct vramp_cache *cache, enum vramp_tier which, const u
 	if (!explained)
 		explain_tier(cache, which, pages, count);
 	name_pins(cache, which, NO_PAGE);
+	clean_explain(cache, which);
 	return -ENOSPC;
 }

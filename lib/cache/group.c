@@ -10,6 +10,7 @@
 #include "cache/page.h"
 #include "cache/pin.h"
 #include "cache/request.h"
+#include "cache/written/written.h"
 
 #define FIXED_OWNER "a fixed group"
 
@@ -93,7 +94,7 @@ static bool follows_its_group(struct vramp_cache *cache, const struct member *me
 {
 	const struct slot *slot = &device_tier(cache)->slots[member->page];
 
-	if (slot->state != SLOT_READY || slot->holds || slot->flags & SLOT_MEMBER ||
+	if (slot->state != SLOT_READY || !slot_is_idle(slot) || slot->flags & SLOT_MEMBER ||
 	    slot->role != ROLE_NONE)
 		return false;
 	for (const struct member *at = first_membership(cache, member->page); at;
@@ -364,6 +365,7 @@ int vramp_group_add(struct vramp_cache *cache, struct vramp_key group, size_t me
 	if (ret)
 		return ret;
 	cache_settle(cache);
+	written_sweep(cache);
 	ret = pages_list(cache, keys, count, &pages);
 	if (!ret)
 		ret = add(cache, &addition, pages);
@@ -379,8 +381,10 @@ static int explain_no_group(void)
 static int get(struct vramp_cache *cache, struct vramp_key key, struct vramp_key *keys,
 	       size_t capacity, size_t *count)
 {
-	struct group *group = find_group(&cache->groups, key);
+	struct group *group;
 
+	written_sweep(cache);
+	group = find_group(&cache->groups, key);
 	*count = group ? group->count : 0;
 	if (group)
 		refresh(&cache->groups, group);

@@ -13,6 +13,7 @@
 #include "cache/page.h"
 #include "cache/pool.h"
 #include "cache/request.h"
+#include "cache/written/written.h"
 
 /* A handle is a serial number above the record's index plus one. */
 #define INDEX_BITS 24
@@ -79,6 +80,7 @@ int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, con
 		return ret;
 	TAILQ_REMOVE(&cache->spare_leases, lease, link);
 	lease->tier = tier;
+	lease->writes = lease->has_written = false;
 	lease->count = count;
 	lease->stream_count = 0;
 	lease->upload_fence = 0;
@@ -127,6 +129,8 @@ void lease_begin(struct vramp_cache *cache, struct lease *lease)
 {
 	TAILQ_INSERT_TAIL(&cache->live_leases, lease, link);
 	cache->counters.leases++;
+	if (lease->has_written)
+		access_begin(cache, lease);
 }
 
 void lease_end(struct vramp_cache *cache, struct lease *lease)
@@ -134,10 +138,14 @@ void lease_end(struct vramp_cache *cache, struct lease *lease)
 	TAILQ_REMOVE(&cache->live_leases, lease, link);
 	cache->counters.leases--;
 	lease->handle = 0;
+	if (lease->has_written)
+		access_end(cache, lease);
 }
 
 void lease_drop(struct vramp_cache *cache, struct lease *lease)
 {
+	if (lease->has_written && lease->writes)
+		access_finish(cache, lease);
 	for (size_t i = 0; i < lease->count; i++)
 		tier_unhold(&cache->levels[lease->tier].tier, lease->pages[i]);
 	lease_recycle(cache, lease);
@@ -211,7 +219,7 @@ int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_
 	*handle = 0;
 	ret = abi_read(&options, sizeof(options), user_options);
 	if (!ret)
-		ret = abi_check_flags(options.flags, VRAMP_ACQUIRE_ONCE);
+		ret = abi_check_flags(options.flags, VRAMP_ACQUIRE_ONCE | VRAMP_ACQUIRE_WRITE);
 	if (!ret)
 		ret = abi_check_flags(options.reserved, 0);
 	if (!ret)
@@ -219,6 +227,7 @@ int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_
 	if (ret)
 		return ret;
 	request.kind = options.flags & VRAMP_ACQUIRE_ONCE ? CLAIM_USE_ONCE : CLAIM_USE;
+	request.writes = options.flags & VRAMP_ACQUIRE_WRITE;
 	request.stream = options.stream;
 	request.owner = options.owner;
 	request.deadline = cache_deadline(cache, options.timeout_ms);
@@ -240,6 +249,8 @@ int vramp_lease_use(struct vramp_cache *cache, uint64_t handle, uint64_t stream)
 	ret = find_lease(cache, handle, &lease);
 	if (!ret)
 		ret = lease_add_stream(cache, lease, stream, &kind);
+	if (!ret && lease->has_written)
+		ret = access_follow(cache, lease, stream, kind, cache_deadline(cache, 0));
 	if (ret)
 		return cache_leave(cache, ret);
 	fence = lease->upload_fence;

@@ -23,6 +23,8 @@ struct lease {
 	uint64_t handle; /* 0 unless a caller may release it */
 	uint32_t index;
 	enum vramp_tier tier;
+	bool writes;
+	bool has_written; /* pages, whose records count it */
 	uint32_t *pages;
 	size_t count, page_capacity;
 	struct lease_stream *streams;

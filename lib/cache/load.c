@@ -10,6 +10,7 @@
 #include "cache/order.h"
 #include "cache/page.h"
 #include "cache/request.h"
+#include "cache/written/courier.h"
 
 /* Copies handed to the lane at once. The first upload starts while the rest are being listed. */
 #define COPIES_PER_CALL 512
@@ -17,11 +18,6 @@
 static struct page_load *owner_of(struct load *load)
 {
 	return (struct page_load *)load;
-}
-
-static char *host_pointer(uint64_t address)
-{
-	return (char *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
 }
 
 static void chain_append(struct load_chain *chain, struct load *load)
@@ -141,14 +137,19 @@ static bool is_worth_a_host_copy(struct vramp_cache *cache, uint32_t page)
 	return device->tier.slots[page].zone || device->defined > device->tier.zones[0]->space.size;
 }
 
-static bool take_from_host(struct vramp_cache *cache, struct page_load *load, enum claim_kind kind)
+void load_from_host(struct vramp_cache *cache, struct page_load *load, struct load_batch *batch)
+{
+	load->load.host = host_pointer(host_address(cache, load->page));
+	chain_append(&batch->from_host, &load->load);
+}
+
+static bool hold_host_copy(struct vramp_cache *cache, struct page_load *load, enum claim_kind kind)
 {
 	struct claim claim = { .kind = kind, .hold = true, .next_use = UINT64_MAX };
 
 	if (host_tier(cache)->slots[load->page].state != SLOT_READY ||
 	    tier_claim(host_tier(cache), &load->page, 1, &claim))
 		return false;
-	load->load.host = host_pointer(host_address(cache, load->page));
 	cache->counters.host_hits++;
 	return true;
 }
@@ -167,6 +168,35 @@ static void take_from_source(struct vramp_cache *cache, struct page_load *load,
 	load->in_pipeline = true;
 }
 
+/* Its first writer needs no bytes, but must follow whatever used the range before. */
+static bool skip_blank(struct vramp_cache *cache, uint32_t page)
+{
+	const struct written *written = written_of(cache, page);
+
+	if (!written || written->has_bytes)
+		return false;
+	cache->pages[page].fence = lane_newest(cache->lane);
+	tier_loaded(device_tier(cache), page, true);
+	return true;
+}
+
+static void route(struct vramp_cache *cache, struct page_load *load, enum claim_kind kind,
+		  struct load_batch *batch)
+{
+	int ret;
+
+	if (!written_of(cache, load->page)) {
+		take_from_source(cache, load, kind);
+		chain_append(&batch->from_source, &load->load);
+		return;
+	}
+	ret = fetch_take(cache, load);
+	if (ret) {
+		batch->failure = ret;
+		load_finish(cache, load, ret);
+	}
+}
+
 /* Host hits are held first, so that the copies made for the other pages cannot evict them. */
 static void add_loads(struct vramp_cache *cache, enum vramp_tier tier, enum claim_kind kind,
 		      struct load_batch *batch)
@@ -176,8 +206,11 @@ static void add_loads(struct vramp_cache *cache, enum vramp_tier tier, enum clai
 	struct load_chain others = { 0 };
 
 	for (size_t i = 0; i < target->load_count; i++) {
-		struct page_load *load = new_load(cache, target->loads[i]);
+		struct page_load *load;
 
+		if (tier == VRAMP_TIER_DEVICE && skip_blank(cache, target->loads[i]))
+			continue;
+		load = new_load(cache, target->loads[i]);
 		if (!load) {
 			batch->failure = fail_no_memory();
 			tier_loaded(target, target->loads[i], false);
@@ -185,15 +218,14 @@ static void add_loads(struct vramp_cache *cache, enum vramp_tier tier, enum clai
 		}
 		set_target(cache, load, tier);
 		load->wanted = load->load.urgent = kind != CLAIM_PREFETCH;
-		if (tier == VRAMP_TIER_DEVICE && take_from_host(cache, load, host_kind))
-			chain_append(&batch->from_host, &load->load);
+		if (tier == VRAMP_TIER_DEVICE && hold_host_copy(cache, load, host_kind))
+			load_from_host(cache, load, batch);
 		else
 			chain_append(&others, &load->load);
 	}
 	for (struct load *load = others.first, *next; load; load = next) {
 		next = load->next;
-		take_from_source(cache, owner_of(load), host_kind);
-		chain_append(&batch->from_source, load);
+		route(cache, owner_of(load), host_kind, batch);
 	}
 }
 
@@ -215,8 +247,11 @@ int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t pag
 		   struct load_batch *batch)
 {
 	struct claim claim = { .kind = CLAIM_PREFETCH, .reach = RANK_HIGH, .next_use = UINT64_MAX };
-	int ret = loads_claim(cache, tier, &page, 1, &claim, batch);
+	int ret;
 
+	if (!access_may_prefetch(cache, page))
+		return -ENODATA;
+	ret = loads_claim(cache, tier, &page, 1, &claim, batch);
 	if (!ret && cache->levels[tier].tier.slots[page].state < SLOT_FILLING)
 		return batch->failure;
 	return ret;
@@ -232,20 +267,32 @@ int loads_deliver(struct vramp_cache *cache, uint32_t page, uint64_t address,
 	load->delivery = delivery;
 	load->load.device = address;
 	load->wanted = load->load.urgent = true;
-	if (take_from_host(cache, load, CLAIM_USE)) {
-		chain_append(&batch->from_host, &load->load);
-		return 0;
-	}
-	take_from_source(cache, load, CLAIM_USE);
-	chain_append(&batch->from_source, &load->load);
+	if (hold_host_copy(cache, load, CLAIM_USE))
+		load_from_host(cache, load, batch);
+	else
+		route(cache, load, CLAIM_USE, batch);
+	return 0;
+}
+
+int loads_claim_blank(struct vramp_cache *cache, uint32_t page)
+{
+	int ret = tier_claim(host_tier(cache), &page, 1, &courier_claim);
+
+	loads_move(cache, VRAMP_TIER_HOST);
+	if (ret)
+		return ret;
+	tier_loaded(host_tier(cache), page, true);
+	note_host_peak(cache);
 	return 0;
 }
 
 struct page_load *load_for_demotion(struct vramp_cache *cache, uint32_t page)
 {
+	const struct written *written = written_of(cache, page);
 	struct page_load *load;
 
-	if (!cache->pages[page].keyed || !claim_host_copy(cache, page, CLAIM_USE))
+	if (!cache->pages[page].keyed || (written && !written->stored) ||
+	    !claim_host_copy(cache, page, CLAIM_USE))
 		return NULL;
 	load = new_load(cache, page);
 	if (load)
@@ -292,16 +339,17 @@ static void report_failure(struct vramp_cache *cache, const struct page_load *lo
 		cache->counters.prefetches_dropped++;
 		return;
 	}
-	cache->counters.failed_loads++;
 	error_set("cannot load %s: %s", explain_page(cache, load->page, name),
 		  vramp_error_message());
-	/* A dead disk fails thousands of loads alike. */
-	if (is_power_of_two(cache->counters.failed_loads))
+	/* A dead disk fails thousands of loads alike. A page that a store lacks is only a miss. */
+	if (status != -ENOENT && is_power_of_two(++cache->counters.failed_loads))
 		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s", vramp_error_message());
 	for (int tier = 0; tier < TIER_COUNT; tier++) {
 		if (load->fills[tier])
 			requests_fail(cache, tier, load->page, status);
 	}
+	if (cache->courier && load->fills[VRAMP_TIER_HOST])
+		host_waits_fail(cache, load->page, status);
 }
 
 void load_finish(struct vramp_cache *cache, struct page_load *load, int status)
@@ -421,12 +469,17 @@ void loads_finished(void *context, struct load *loads)
 	pthread_mutex_unlock(&cache->lock);
 }
 
+int copy_has_landed(struct vramp_cache *cache, struct lane *lane, uint64_t fence)
+{
+	return lane_passed(lane, fence) > 0 ? 1 : device_check(cache->device);
+}
+
 bool loads_retire(struct vramp_cache *cache)
 {
 	struct page_load *load = TAILQ_FIRST(&cache->settling);
 	bool retired = false;
 
-	while (load && lane_passed(cache->lane, load->load.fence) > 0) {
+	while (load && copy_has_landed(cache, cache->lane, load->load.fence)) {
 		struct page_load *next = TAILQ_NEXT(load, link);
 
 		TAILQ_REMOVE(&cache->settling, load, link);

@@ -5,6 +5,15 @@
 
 #include "cache/cache.h"
 
+/* Someone of the courier's who needs a page in the host tier. It starts as zeroes and the page. */
+struct host_wait {
+	uint32_t page;
+	bool holds;
+	int status;	     /* of a load that failed */
+	struct error *error; /* why, unless memory ran out */
+	LIST_ENTRY(host_wait) link;
+};
+
 /* One page's way into one tier or both. It holds every slot that it touches. */
 struct page_load {
 	struct load load;
@@ -16,6 +25,10 @@ struct page_load {
 	bool in_pipeline;
 	bool wanted; /* a caller waits for it, so it starts again if it was dropped */
 	TAILQ_ENTRY(page_load) link;
+
+	/* For a written page. */
+	struct host_wait host_wait;
+	TAILQ_ENTRY(page_load) errand;
 };
 
 struct load_chain {
@@ -33,12 +46,19 @@ struct load_batch {
 /* tier_claim(), with its moves made and its loads added to the batch. */
 int loads_claim(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
 		size_t count, const struct claim *claim, struct load_batch *batch);
-/* Claims one page ahead of its use, if there is room at no protected page's cost. */
+/*
+ * Claims one page ahead of its use, if there is room at no protected page's cost. -ENODATA: it is
+ * a written page that is not to be read now.
+ */
 int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page,
 		   struct load_batch *batch);
 /* Adds a load of the page to an address in a workspace. */
 int loads_deliver(struct vramp_cache *cache, uint32_t page, uint64_t address,
 		  struct delivery *delivery, struct load_batch *batch);
+/* A held place in the host tier, for bytes that the caller brings. */
+int loads_claim_blank(struct vramp_cache *cache, uint32_t page);
+/* Adds a load to the device whose page it now holds in the host tier. */
+void load_from_host(struct vramp_cache *cache, struct page_load *load, struct load_batch *batch);
 /* Tells the loads of these pages that a caller waits. */
 void loads_hurry(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
 		 size_t count);
@@ -52,6 +72,9 @@ int loads_move(struct vramp_cache *cache, enum vramp_tier tier);
 struct page_load *load_for_demotion(struct vramp_cache *cache, uint32_t page);
 /* Its `fence` is set. A failure's cause is this thread's message. */
 void load_finish(struct vramp_cache *cache, struct page_load *load, int status);
+
+/* 1, 0, or the error of a device that has failed. A query that merely failed proves nothing. */
+int copy_has_landed(struct vramp_cache *cache, struct lane *lane, uint64_t fence);
 
 /* The pipeline's callback, without the lock. */
 void loads_finished(void *cache, struct load *loads);

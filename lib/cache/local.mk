@@ -18,3 +18,16 @@ library_sources += \
 	lib/cache/residency.c \
 	lib/cache/source.c lib/cache/source.h \
 	lib/cache/workspace.c lib/cache/workspace.h
+
+library_sources += \
+	lib/cache/written/access.c \
+	lib/cache/written/carry.c \
+	lib/cache/written/clean.c \
+	lib/cache/written/courier.c lib/cache/written/courier.h \
+	lib/cache/written/fetch.c \
+	lib/cache/written/loss.c \
+	lib/cache/written/record.c \
+	lib/cache/written/storage.c \
+	lib/cache/written/submit.c \
+	lib/cache/written/ticket.c lib/cache/written/ticket.h \
+	lib/cache/written/written.h

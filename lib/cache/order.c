@@ -75,7 +75,8 @@ static void reserve_places(struct vramp_cache *cache, enum vramp_tier tier, size
 			   uint64_t window)
 {
 	struct claim claim = { .kind = CLAIM_RESERVE, .reach = RANK_HIGH, .insist = true };
-	struct page_shape shape = { min_u64(window * UNIT, VRAMP_PAGE_MAX_BYTES), UNIT, 0, NULL };
+	struct page_shape shape = { .bytes = min_u64(window * UNIT, VRAMP_PAGE_MAX_BYTES),
+				    .alignment = UNIT };
 	struct tier_counters *counters = &cache->levels[tier].tier.counters;
 	uint64_t peak = counters->peak_used;
 	uint32_t *pages = cache->order->kept;
@@ -339,6 +340,8 @@ static int replace_order(struct vramp_cache *cache, const uint32_t *pages, size_
 		return fail_no_memory();
 	order_end(cache);
 	list_positions(cache, order, pages, step_sizes, steps);
+	for (size_t i = 0; i < count; i++)
+		page_count_on_device(cache, pages[i]);
 	if (!order->schedule.count) {
 		free_order(order);
 		return 0;

@@ -14,6 +14,7 @@
 #include "cache/lease.h"
 #include "cache/order.h"
 #include "cache/pool.h"
+#include "cache/written/courier.h"
 
 #define MAX_ALIGNMENT (2 * MIB)
 #define MAX_KEYS_PER_CALL (1 << 26)
@@ -40,9 +41,15 @@ int check_keys(const struct vramp_key *keys, size_t count)
 int pages_find(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 	       uint32_t *pages)
 {
-	size_t found = keys_find_all(&cache->keys, keys, count, pages);
+	if (keys_find_all(&cache->keys, keys, count, pages) == count)
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		int ret = written_find(cache, keys[i], &pages[i]);
 
-	return found == count ? 0 : explain_unknown(keys[found]);
+		if (ret)
+			return ret == -ENOENT || ret == -EAGAIN ? explain_unknown(keys[i]) : ret;
+	}
+	return 0;
 }
 
 int pages_list(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
@@ -67,8 +74,10 @@ struct page_extra *page_extra(struct vramp_cache *cache, uint32_t page)
 static void empty_record(struct page *record)
 {
 	source_destroy(&record->source);
-	if (record->extra)
+	if (record->extra) {
 		free(record->extra->label);
+		written_free(record->extra->written);
+	}
 	free(record->extra);
 	record->extra = NULL;
 }
@@ -82,7 +91,9 @@ struct footprint {
 static void measure(struct vramp_cache *cache, const struct page_shape *shape,
 		    const struct source *source, struct footprint footprints[TIER_COUNT])
 {
-	uint64_t host_unit = source_reads_in_place(source, shape->bytes) ? PIPELINE_BLOCK : UNIT;
+	uint64_t host_unit = shape->whole_blocks || source_reads_in_place(source, shape->bytes)
+				     ? PIPELINE_BLOCK
+				     : UNIT;
 	uint64_t host_bytes = source_skew(source, shape->bytes) + max_u64(shape->bytes, 1);
 	uint64_t device_bytes = align_up(max_u64(shape->bytes, 1), UNIT);
 
@@ -134,7 +145,8 @@ int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 	if (ret)
 		return ret;
 	measure(cache, shape, source, footprints);
-	cache->pages[*page] = (struct page){ .position = NO_POSITION };
+	cache->pages[*page] =
+		(struct page){ .position = NO_POSITION, .off_device = shape->off_device };
 	ret = shape->label ? set_label(cache, *page, shape->label) : 0;
 	if (!ret)
 		ret = define_slots(cache, *page, shape->zone, footprints);
@@ -193,52 +205,113 @@ void pages_destroy(struct vramp_cache *cache)
 	keys_destroy(&cache->keys);
 }
 
-/* Returns with room for the page in every tier that has no limit, and its pool still there. */
-static int make_room_for(struct vramp_cache *cache, uint32_t pool, struct page_shape *shape,
-			 const struct source *source, uint64_t shares[TIER_COUNT])
+static uint64_t share_of_page(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page)
+{
+	const struct slot *slot = &cache->levels[tier].tier.slots[page];
+
+	if (tier == VRAMP_TIER_DEVICE && cache->pages[page].off_device)
+		return 0;
+	return share_of_tier(slot->size, slot_alignment(slot), slot->zone);
+}
+
+void page_link(struct vramp_cache *cache, uint32_t page, struct vramp_key key)
+{
+	keys_link(&cache->keys, page, key);
+	cache->pages[page].keyed = true;
+	for (int tier = 0; tier < TIER_COUNT; tier++)
+		cache->levels[tier].defined += share_of_page(cache, tier, page);
+}
+
+void page_count_on_device(struct vramp_cache *cache, uint32_t page)
+{
+	if (!cache->pages[page].off_device)
+		return;
+	cache->pages[page].off_device = false;
+	cache->levels[VRAMP_TIER_DEVICE].defined += share_of_page(cache, VRAMP_TIER_DEVICE, page);
+	budget_lag(cache, VRAMP_TIER_DEVICE, page);
+}
+
+void page_unlink(struct vramp_cache *cache, uint32_t page)
+{
+	if (cache->pages[page].keyed)
+		keys_unlink(&cache->keys, page);
+	cache->pages[page].keyed = false;
+}
+
+void page_forget(struct vramp_cache *cache, uint32_t page)
+{
+	if (cache->pages[page].position != NO_POSITION)
+		order_end(cache);
+	for (int tier = 0; tier < TIER_COUNT; tier++)
+		cache->levels[tier].defined -= share_of_page(cache, tier, page);
+	groups_end(cache, page);
+	if (written_of(cache, page))
+		written_end(cache, written_of(cache, page));
+	page_unlink(cache, page);
+	cache->forgets++;
+	page_remove(cache, page);
+}
+
+static int check_undefined(struct vramp_cache *cache, struct vramp_key key)
+{
+	char name[PAGE_NAME_MAX];
+	uint32_t page;
+	int ret = written_find(cache, key, &page);
+
+	if (ret)
+		return ret == -ENOENT || ret == -EAGAIN ? 0 : ret;
+	return fail(EEXIST, "%s is already defined: forget it first",
+		    explain_page(cache, page, name));
+}
+
+/* Growing a tier drops the lock, so the pool is checked before and after. */
+int page_prepare(struct vramp_cache *cache, struct vramp_key key, uint32_t pool,
+		 struct page_shape *shape, const struct source *source)
 {
 	struct footprint footprints[TIER_COUNT];
+	uint64_t shares[TIER_COUNT];
 	int ret = pool_accepts(cache, pool, shape);
 
 	if (ret)
 		return ret;
+	written_sweep(cache);
 	measure(cache, shape, source, footprints);
 	for (int tier = 0; tier < TIER_COUNT; tier++)
 		shares[tier] = share_of_tier(footprints[tier].size, footprints[tier].alignment,
 					     tier == VRAMP_TIER_DEVICE ? shape->zone : 0);
 	ret = budget_cover(cache, shares);
-	return ret ? ret : pool_accepts(cache, pool, shape);
+	if (!ret)
+		ret = pool_accepts(cache, pool, shape);
+	return ret ? ret : check_undefined(cache, key);
 }
 
-static int check_undefined(struct vramp_cache *cache, struct vramp_key key)
+int page_read_options(struct vramp_page_options *ours, const struct vramp_page_options *theirs,
+		      uint32_t known_flags, struct page_shape *shape)
 {
-	uint32_t page = keys_find(&cache->keys, key);
-	char name[PAGE_NAME_MAX];
+	int ret = abi_read(ours, sizeof(*ours), theirs);
 
-	if (page == NO_ID)
-		return 0;
-	return fail(EEXIST, "%s is already defined: forget it first",
-		    explain_page(cache, page, name));
+	if (!ret)
+		ret = abi_check_flags(ours->flags, known_flags);
+	if (!ret)
+		ret = abi_check_flags(ours->reserved, 0);
+	if (ret)
+		return ret;
+	shape->alignment = ours->alignment;
+	shape->label = ours->label;
+	return check_alignment(&shape->alignment);
 }
 
 static int define(struct vramp_cache *cache, struct vramp_key key, uint32_t pool,
 		  struct page_shape *shape, const struct source *source)
 {
-	uint64_t shares[TIER_COUNT];
 	uint32_t page;
-	int ret = make_room_for(cache, pool, shape, source, shares);
+	int ret = page_prepare(cache, key, pool, shape, source);
 
 	if (!ret)
-		ret = check_undefined(cache, key);
-	if (!ret)
 		ret = page_create(cache, shape, source, &page);
-	if (ret)
-		return ret;
-	keys_link(&cache->keys, page, key);
-	cache->pages[page].keyed = true;
-	for (int tier = 0; tier < TIER_COUNT; tier++)
-		cache->levels[tier].defined += shares[tier];
-	return 0;
+	if (!ret)
+		page_link(cache, page, key);
+	return ret;
 }
 
 int vramp_define(struct vramp_cache *cache, struct vramp_key key,
@@ -248,17 +321,12 @@ int vramp_define(struct vramp_cache *cache, struct vramp_key key,
 	struct vramp_page_options options;
 	struct page_shape shape = { 0 };
 	struct source source;
-	int ret = abi_read(&options, sizeof(options), user_options);
+	int ret = page_read_options(&options, user_options, 0, &shape);
 
-	if (!ret)
-		ret = check_alignment(&options.alignment);
 	if (!ret)
 		ret = source_init(&source, extents, count, extent_size, &shape.bytes);
 	if (ret)
 		return ret;
-	shape.alignment = options.alignment;
-	shape.label = options.label;
-
 	ret = cache_enter(cache);
 	if (!ret)
 		ret = cache_leave(cache, define(cache, key, options.pool, &shape, &source));
@@ -270,9 +338,14 @@ int vramp_define(struct vramp_cache *cache, struct vramp_key key,
 static int check_unused(struct vramp_cache *cache, const uint32_t *pages, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
+		const struct page_extra *extra = cache->pages[pages[i]].extra;
+		char name[PAGE_NAME_MAX];
+
+		if (extra && extra->transfers)
+			return fail(EBUSY, "a put or get has yet to copy %s",
+				    explain_page(cache, pages[i], name));
 		for (int tier = 0; tier < TIER_COUNT; tier++) {
 			const struct slot *slot = &cache->levels[tier].tier.slots[pages[i]];
-			char name[PAGE_NAME_MAX];
 
 			if (!(slot->flags & SLOT_PINNED) &&
 			    !(slot->holds && leases_hold(cache, tier, pages[i])))
@@ -283,23 +356,6 @@ static int check_unused(struct vramp_cache *cache, const uint32_t *pages, size_t
 		}
 	}
 	return 0;
-}
-
-static void forget(struct vramp_cache *cache, uint32_t page)
-{
-	if (!cache->pages[page].keyed)
-		return;
-	for (int tier = 0; tier < TIER_COUNT; tier++) {
-		const struct slot *slot = &cache->levels[tier].tier.slots[page];
-
-		cache->levels[tier].defined -=
-			share_of_tier(slot->size, slot_alignment(slot), slot->zone);
-	}
-	groups_end(cache, page);
-	keys_unlink(&cache->keys, page);
-	cache->pages[page].keyed = false;
-	cache->forgets++;
-	page_remove(cache, page);
 }
 
 /* -EINPROGRESS, with no message, while a load may read one of the sources. */
@@ -317,8 +373,10 @@ static int try_to_forget(struct vramp_cache *cache, const uint32_t *pages, size_
 	}
 	if (loading)
 		return -EINPROGRESS;
-	for (size_t i = 0; i < count; i++)
-		forget(cache, pages[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (cache->pages[pages[i]].keyed)
+			page_forget(cache, pages[i]);
+	}
 	pthread_cond_broadcast(&cache->changed);
 	return 0;
 }

@@ -13,6 +13,8 @@ struct page_extra {
 	char *label;
 	struct pin *pins;
 	LIST_HEAD(, member) memberships;
+	struct written *written;
+	size_t transfers; /* items of puts and gets that have yet to copy it */
 };
 
 struct page {
@@ -25,7 +27,8 @@ struct page {
 	uint32_t position; /* its first in the order */
 	uint16_t padding;  /* from its bytes up to the size of its host slot */
 	uint8_t loads;	   /* that may read its source */
-	bool keyed;
+	bool keyed : 1;
+	bool off_device : 1;
 };
 
 struct page_shape {
@@ -33,6 +36,8 @@ struct page_shape {
 	uint64_t alignment; /* a power of two, and at least UNIT */
 	uint16_t zone;
 	const char *label;
+	bool whole_blocks; /* in the host tier, for a store to read and write there */
+	bool off_device;   /* so far: the device tier need not reckon with it */
 };
 
 static inline uint64_t page_bytes(struct vramp_cache *cache, uint32_t page)
@@ -51,21 +56,40 @@ static inline uint64_t host_address(struct vramp_cache *cache, uint32_t page)
 	       source_skew(&cache->pages[page].source, page_bytes(cache, page));
 }
 
+static inline char *host_pointer(uint64_t address)
+{
+	return (char *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 /* Turns 0 into the default, and refuses what is not a power of two up to 2 MiB. */
 int check_alignment(uint64_t *alignment);
+
+/* Without the lock. Sets the shape's alignment and label. */
+int page_read_options(struct vramp_page_options *ours, const struct vramp_page_options *theirs,
+		      uint32_t known_flags, struct page_shape *shape);
+/* Returns with the key free, the pool's zone in the shape, and room in tiers with no limit. */
+int page_prepare(struct vramp_cache *cache, struct vramp_key key, uint32_t pool,
+		 struct page_shape *shape, const struct source *source);
 
 /* A page with no key. It owns the source once this succeeds. */
 int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 		const struct source *source, uint32_t *page);
 /* Its id is free once its last hold has ended. No load is reading its source. */
 void page_remove(struct vramp_cache *cache, uint32_t page);
+/* Gives it its key, and counts it among what the tiers have to hold. */
+void page_link(struct vramp_cache *cache, uint32_t page, struct vramp_key key);
+void page_count_on_device(struct vramp_cache *cache, uint32_t page);
+/* Frees its key, and nothing else. */
+void page_unlink(struct vramp_cache *cache, uint32_t page);
+/* Undoes page_link() and removes it. It is not leased, pinned or being loaded. */
+void page_forget(struct vramp_cache *cache, uint32_t page);
 void pages_sweep(struct vramp_cache *cache);
 void pages_destroy(struct vramp_cache *cache);
 
 /* NULL when memory runs out. */
 struct page_extra *page_extra(struct vramp_cache *cache, uint32_t page);
 
-/* -ENOENT names the key. */
+/* Pages that only the cache's folder has become known. -ENOENT names the key. */
 int pages_find(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 	       uint32_t *pages);
 /* Refuses NULL keys and too many. */

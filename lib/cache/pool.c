@@ -14,6 +14,7 @@
 #include "cache/lease.h"
 #include "cache/order.h"
 #include "cache/request.h"
+#include "cache/written/written.h"
 
 #define ZONE_BITS 16
 
@@ -132,7 +133,9 @@ static int check_size(uint64_t stride, uint32_t slots)
 static int take_room(struct vramp_cache *cache, struct pool *pool, uint32_t slots,
 		     uint64_t deadline)
 {
-	struct page_shape shape = { pool->stride * slots, pool->alignment, 0, pool->label };
+	struct page_shape shape = { .bytes = pool->stride * slots,
+				    .alignment = pool->alignment,
+				    .label = pool->label };
 	struct tier *tier = device_tier(cache);
 	int ret;
 
@@ -152,21 +155,24 @@ static int take_room(struct vramp_cache *cache, struct pool *pool, uint32_t slot
 static int give_room_back(struct vramp_cache *cache, struct pool *pool, uint64_t deadline)
 {
 	struct tier *tier = device_tier(cache);
+	struct request request = { .tier = VRAMP_TIER_DEVICE };
 	unsigned int round = 0;
 	uint32_t held;
 	int ret;
 
 	cache_settle(cache);
 	while ((ret = tier_vacate(tier, zone_of(pool->id), 0, &held)) == -EBUSY) {
-		if (tier->slots[held].flags & SLOT_PINNED ||
+		request_want_room(cache, &request);
+		if (tier->slots[held].flags & (SLOT_PINNED | SLOT_STUCK) ||
 		    leases_hold(cache, VRAMP_TIER_DEVICE, held) || clock_now() >= deadline) {
 			error_set("%s is in use", pool->label);
 			explain_holders(cache, VRAMP_TIER_DEVICE, held);
-			return ret;
+			break;
 		}
 		pipeline_drop_queued(cache->pipeline);
 		cache_wait(cache, deadline, &round);
 	}
+	request_unqueue(cache, &request);
 	if (ret || !pool->slots)
 		return ret;
 	tier_cut(tier, zone_of(pool->id), 0);
@@ -240,6 +246,7 @@ int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, uint32_t s
 	if (!pool)
 		return cache_leave(cache, fail_no_memory());
 	*pool = (struct pool){ .stride = stride, .alignment = options.alignment, .room = NO_PAGE };
+	written_list_init(&pool->dirty);
 	ret = create(cache, pool, slots, &options);
 	*id = ret ? 0 : pool->id;
 	return cache_leave(cache, ret);
@@ -309,6 +316,7 @@ static int destroy(struct vramp_cache *cache, struct pool *pool)
 	uint64_t deadline = cache_deadline(cache, 0);
 	unsigned int round = 0;
 
+	written_sweep(cache);
 	if (count_pages(cache, zone_of(pool->id)))
 		return fail(EBUSY, "%s has %zu pages: forget them first", pool->label,
 			    count_pages(cache, zone_of(pool->id)));

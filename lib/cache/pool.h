@@ -15,6 +15,7 @@ struct pool {
 	uint32_t room; /* its reservation, or NO_PAGE */
 	bool changing;
 	char label[64];
+	struct written_list dirty;
 };
 
 /*

@@ -7,6 +7,7 @@
 #include "cache/load.h"
 #include "cache/order.h"
 #include "cache/page.h"
+#include "cache/written/courier.h"
 
 void request_queue(struct vramp_cache *cache, struct request *request)
 {
@@ -15,8 +16,19 @@ void request_queue(struct vramp_cache *cache, struct request *request)
 	request->queued = true;
 }
 
+void request_want_room(struct vramp_cache *cache, struct request *request)
+{
+	if (request->wants_room)
+		return;
+	request->wants_room = true;
+	cache->room_wanted += request->tier == VRAMP_TIER_DEVICE;
+	clean_retry(cache);
+}
+
 void request_unqueue(struct vramp_cache *cache, struct request *request)
 {
+	cache->room_wanted -= request->wants_room && request->tier == VRAMP_TIER_DEVICE;
+	request->wants_room = false;
 	if (!request->queued)
 		return;
 	TAILQ_REMOVE(&cache->levels[request->tier].waiters, request, link);
@@ -86,6 +98,8 @@ static int try_claim(struct vramp_cache *cache, struct request *request, struct 
 	}
 	if (ret == -EAGAIN && !(patient && cache->fence_queue_count))
 		pipeline_drop_queued(cache->pipeline);
+	if (ret == -EAGAIN)
+		request_want_room(cache, request);
 	return ret;
 }
 
@@ -96,6 +110,7 @@ static int check_can_wait(struct vramp_cache *cache, const struct request *reque
 	int fits = level->shrinking
 			   ? 1
 			   : tier_could_fit(&level->tier, lease->pages, lease->count, RANK_KEPT);
+	char name[PAGE_NAME_MAX];
 
 	if (fits < 0)
 		return fits;
@@ -103,9 +118,16 @@ static int check_can_wait(struct vramp_cache *cache, const struct request *reque
 		return explain_never_fits(cache, request->tier, lease->pages, lease->count);
 	if (clock_now() < request->deadline)
 		return 0;
-	error_set("no room for %zu pages in the %s tier in time%s", lease->count,
-		  tier_name(request->tier), has_turn(cache, request) ? "" : ", behind older calls");
-	explain_holders(cache, request->tier, NO_PAGE);
+	if (request->contested != NO_PAGE) {
+		error_set("%s is being written, or is wanted for that while in use",
+			  explain_page(cache, request->contested, name));
+		explain_holders(cache, VRAMP_TIER_DEVICE, request->contested);
+	} else {
+		error_set("no room for %zu pages in the %s tier in time%s", lease->count,
+			  tier_name(request->tier),
+			  has_turn(cache, request) ? "" : ", behind older calls");
+		explain_holders(cache, request->tier, NO_PAGE);
+	}
 	return expiry_code(request->deadline);
 }
 
@@ -121,6 +143,12 @@ static int wait_for_room(struct vramp_cache *cache, struct request *request,
 		if (!ret && request->keys)
 			ret = pages_find(cache, request->keys, request->count,
 					 request->lease->pages);
+		if (!ret)
+			ret = access_admit(cache, request);
+		if (!ret && cache->levels[request->tier].lag) {
+			budget_catch_up(cache);
+			continue;
+		}
 		if (!ret)
 			ret = has_turn(cache, request) ? try_claim(cache, request, batch) : -EAGAIN;
 		if (ret != -EAGAIN)
@@ -215,28 +243,33 @@ static int follow_uploads(struct vramp_cache *cache, struct request *request, en
 
 static int serve(struct vramp_cache *cache, struct request *request)
 {
+	struct lease *lease = request->lease;
 	struct load_batch batch = { 0 };
 	enum stream_kind kind;
-	int ret = lease_add_stream(cache, request->lease, request->stream, &kind);
+	int ret = lease_add_stream(cache, lease, request->stream, &kind);
 
 	if (!ret)
 		ret = wait_for_room(cache, request, &batch);
 	if (ret) {
-		lease_recycle(cache, request->lease);
+		lease_recycle(cache, lease);
 		return ret;
 	}
 
-	lease_begin(cache, request->lease);
+	lease_begin(cache, lease);
 	if (request->kind == CLAIM_RESERVE)
 		return 0;
 	ret = load_pages(cache, request, &batch);
 	if (!ret && request->tier == VRAMP_TIER_DEVICE)
 		ret = follow_uploads(cache, request, kind);
+	if (!ret && lease->has_written && request->tier == VRAMP_TIER_DEVICE)
+		ret = access_follow(cache, lease, request->stream, kind, request->deadline);
 	if (!ret)
 		ret = device_check(cache->device);
+	if (!ret && lease->has_written)
+		access_grant(cache, lease);
 	if (ret) {
-		lease_end(cache, request->lease);
-		lease_drop(cache, request->lease);
+		lease_end(cache, lease);
+		lease_drop(cache, lease);
 	}
 	return ret;
 }
@@ -255,6 +288,7 @@ int request_fulfil(struct vramp_cache *cache, struct request *request)
 			&request->lease);
 	if (ret)
 		return ret;
+	request->lease->writes = request->writes;
 	if (has_room)
 		request->lease->pages[request->count] = request->page;
 	ret = serve(cache, request);

@@ -8,6 +8,7 @@
 struct request {
 	enum vramp_tier tier;
 	enum claim_kind kind;
+	bool writes;
 	const struct vramp_key *keys;
 	size_t count;
 	uint32_t page; /* a reservation's room, which has no key and comes after them */
@@ -19,15 +20,19 @@ struct request {
 
 	struct error *failure; /* where a failed load tells it why */
 	uint64_t stalled_since;
+	uint32_t contested; /* a written page that others are using, or NO_PAGE */
 	bool queued;
+	bool wants_room;
 	TAILQ_ENTRY(request) link;
 };
 
 /* May drop the lock. */
 int request_fulfil(struct vramp_cache *cache, struct request *request);
 
-/* For others that must keep later calls out of a tier. A request's turn comes when it is the oldest. */
+/* For others that must keep later calls out of a tier. The oldest request has its turn. */
 void request_queue(struct vramp_cache *cache, struct request *request);
+/* Has written pages cleaned for it until it is unqueued. */
+void request_want_room(struct vramp_cache *cache, struct request *request);
 void request_unqueue(struct vramp_cache *cache, struct request *request);
 
 /* Fails, with this thread's message, each request that waits for the page's bytes. */

@@ -8,14 +8,15 @@
 #include "cache/load.h"
 #include "cache/order.h"
 #include "cache/page.h"
+#include "cache/written/courier.h"
 
-static uint32_t where_is(struct vramp_cache *cache, uint32_t page)
+static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
 {
 	static const uint32_t ready[TIER_COUNT] = { VRAMP_ON_DEVICE, VRAMP_ON_HOST };
-	uint32_t where = 0;
+	uint32_t page = keys_find(&cache->keys, key), where = 0;
 
 	if (page == NO_ID)
-		return VRAMP_UNKNOWN;
+		return storage_has(cache, key) ? VRAMP_IN_STORE : VRAMP_UNKNOWN;
 	for (int tier = 0; tier < TIER_COUNT; tier++) {
 		enum slot_state state = cache->levels[tier].tier.slots[page].state;
 
@@ -24,7 +25,7 @@ static uint32_t where_is(struct vramp_cache *cache, uint32_t page)
 		if (state == SLOT_FILLING)
 			where |= VRAMP_PENDING;
 	}
-	return where;
+	return written_of(cache, page) ? written_where(written_of(cache, page), where) : where;
 }
 
 int vramp_lookup(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
@@ -39,7 +40,7 @@ int vramp_lookup(struct vramp_cache *cache, const struct vramp_key *keys, size_t
 	if (ret)
 		return ret;
 	for (size_t i = 0; i < count; i++)
-		where[i] = where_is(cache, keys_find(&cache->keys, keys[i]));
+		where[i] = where_is(cache, keys[i]);
 	return cache_leave(cache, 0);
 }
 
@@ -108,8 +109,12 @@ int vramp_clear(struct vramp_cache *cache)
 	order_restart(cache);
 	finish_transfers(cache);
 	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
-		for (int tier = 0; cache->pages[page].keyed && tier < TIER_COUNT; tier++) {
-			if (!cache->levels[tier].tier.slots[page].holds)
+		const struct written *written = written_of(cache, page);
+
+		if (!cache->pages[page].keyed || (written && !written->stored))
+			continue;
+		for (int tier = 0; tier < TIER_COUNT; tier++) {
+			if (slot_is_idle(&cache->levels[tier].tier.slots[page]))
 				tier_drop(&cache->levels[tier].tier, page);
 		}
 	}

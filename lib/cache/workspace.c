@@ -79,7 +79,9 @@ static int take_room(struct workspace *workspace, const struct workspace_shape *
 {
 	struct vramp_cache *cache = workspace->cache;
 	char label[sizeof(workspace->owner) + 16];
-	struct page_shape room = { shape->bytes, shape->alignment, 0, label };
+	struct page_shape room = { .bytes = shape->bytes,
+				   .alignment = shape->alignment,
+				   .label = label };
 	struct request request = { .keys = workspace->pinned,
 				   .count = workspace->pinned_count,
 				   .owner = workspace->owner,

@@ -45,7 +45,7 @@ struct need {
 	size_t count;
 	uint64_t size;
 	enum rank reach;
-	bool after_leases; /* ask as if only pins held pages */
+	bool after_leases; /* ask as if only pins held pages, and only stuck ones were dirty */
 };
 
 /* What it takes to get a block out of the way. */
@@ -66,7 +66,8 @@ static inline enum resistance resistance_of(const struct need *need, const struc
 	slot = &need->tier->slots[page];
 	if (need->after_leases ? slot->flags & SLOT_PINNED : slot->holds)
 		return FIXED;
-	if (slot->flags & SLOT_MEMBER || slot->rank > need->reach)
+	if (slot->flags & (SLOT_MEMBER | (need->after_leases ? SLOT_STUCK : SLOT_DIRTY)) ||
+	    slot->rank > need->reach)
 		return MOVABLE;
 	policy = need->zone->policies[slot->rank];
 	if (need->reach < RANK_KEPT && policy->ops->spares && policy->ops->spares(policy, page))

@@ -25,7 +25,7 @@ static void dequeue(struct zone *zone, struct slot *slot, uint32_t page)
 	policy = zone->policies[slot->rank];
 	unpark(policy, slot, page);
 	policy->ops->remove(policy, page, slot->size);
-	if (!slot->holds)
+	if (slot_is_idle(slot))
 		zone->idle[slot->rank] -= slot->size;
 	slot->rank = RANK_NONE;
 }
@@ -35,7 +35,7 @@ static void enqueue(struct zone *zone, struct slot *slot, enum rank rank,
 {
 	dequeue(zone, slot, use->page);
 	slot->rank = rank;
-	if (!slot->holds)
+	if (slot_is_idle(slot))
 		zone->idle[rank] += slot->size;
 	zone->policies[rank]->ops->admit(zone->policies[rank], use);
 }
@@ -149,7 +149,7 @@ void unpark_if_idle(struct tier *tier, uint32_t page)
 {
 	struct slot *slot = &tier->slots[page];
 
-	if (slot->flags & SLOT_PARKED && !slot->holds)
+	if (slot->flags & SLOT_PARKED && slot_is_idle(slot))
 		unpark(tier->zones[slot->zone]->policies[slot->rank], slot, page);
 }
 
@@ -163,8 +163,9 @@ void tier_hold(struct tier *tier, uint32_t page)
 {
 	struct slot *slot = &tier->slots[page];
 
-	if (!slot->holds++)
+	if (slot_is_idle(slot))
 		tier->zones[slot->zone]->idle[slot->rank] -= slot->size;
+	slot->holds++;
 }
 
 void tier_unhold(struct tier *tier, uint32_t page)
@@ -172,11 +173,25 @@ void tier_unhold(struct tier *tier, uint32_t page)
 	struct slot *slot = &tier->slots[page];
 	struct zone *zone = tier->zones[slot->zone];
 
-	if (--slot->holds)
+	slot->holds--;
+	if (!slot_is_idle(slot))
 		return;
 	zone->idle[slot->rank] += slot->size;
 	unpark(zone->policies[slot->rank], slot, page);
 	drop_if_hollow(tier, page);
+}
+
+void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty)
+{
+	struct slot *slot = &tier->slots[page];
+
+	slot->flags &= ~SLOT_STUCK;
+	if (dirty == !!(slot->flags & SLOT_DIRTY))
+		return;
+	tier_hold(tier, page);
+	slot->flags ^= SLOT_DIRTY;
+	tier->dirty += dirty ? slot->size : -(uint64_t)slot->size;
+	tier_unhold(tier, page);
 }
 
 /* Leaves the page's block for the caller to free or hand on. */
@@ -268,7 +283,7 @@ static uint32_t victim_of(struct tier *tier, struct policy *policy, enum rank re
 
 		if (reach < RANK_KEPT && policy->ops->spares && policy->ops->spares(policy, page))
 			return NO_PAGE;
-		if (!slot->holds && !(slot->flags & SLOT_MEMBER))
+		if (slot_is_idle(slot) && !(slot->flags & SLOT_MEMBER))
 			break;
 		slot->flags |= SLOT_PARKED;
 		policy->ops->park(policy, page, slot->size);

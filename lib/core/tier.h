@@ -36,6 +36,8 @@ enum slot_flag {
 	/* The owner's to set: */
 	SLOT_PINNED = 1 << 3, /* one of its holds will not end soon */
 	SLOT_NEAR = 1 << 4,   /* cheap to reload, from the tier below */
+	SLOT_DIRTY = 1 << 5,  /* by tier_set_dirty(): it may be moved, but not evicted */
+	SLOT_STUCK = 1 << 6,  /* and it will not be clean soon */
 };
 
 /* What a schedule has decided for a page. */
@@ -64,7 +66,7 @@ struct slot {
 struct zone {
 	struct space space;
 	struct policy *policies[RANK_COUNT]; /* those for low and high are made on first use */
-	uint64_t idle[RANK_COUNT];	     /* the size of the pages with no holds */
+	uint64_t idle[RANK_COUNT];	     /* the size of the pages that could be evicted */
 	uint64_t used;
 	size_t pages; /* defined */
 	size_t reserved_pages;
@@ -116,6 +118,7 @@ struct tier {
 	struct move *moves;
 	size_t move_count;
 
+	uint64_t dirty; /* the size of those pages */
 	struct tier_counters counters;
 	struct tier_options options;
 	struct miss *misses;
@@ -144,6 +147,11 @@ static inline uint64_t slot_alignment(const struct slot *slot)
 	return UINT64_C(1) << slot->alignment_shift;
 }
 
+static inline bool slot_is_idle(const struct slot *slot)
+{
+	return !slot->holds && !(slot->flags & SLOT_DIRTY);
+}
+
 /* Starts with an empty zone 0. Call tier_destroy() even after a failure. */
 int tier_init(struct tier *tier, const struct tier_options *options);
 void tier_destroy(struct tier *tier);
@@ -157,8 +165,8 @@ void tier_grow(struct tier *tier, uint16_t zone, uint64_t start, uint64_t size, 
 
 /*
  * Empties and walls off all above a zone's first `size` units, or gives -EBUSY, unchanged, and a
- * page held there, a pinned one if there is one. The owner makes the moves, and then calls one of
- * the two below.
+ * page that is held or dirty there, a pinned or stuck one if there is one. The owner makes the
+ * moves, and then calls one of the two below.
  */
 int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held);
 void tier_cut(struct tier *tier, uint16_t zone, uint64_t size);
@@ -187,7 +195,7 @@ int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const str
  */
 int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use);
 
-/* Would an insisting claim succeed once every hold but the pins' has ended? 1, 0 or an error. */
+/* Would an insisting claim succeed once only pinned and stuck pages resist? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);
 
 /* Ends a load. A page whose load failed loses its place with its last hold. */
@@ -195,6 +203,8 @@ void tier_loaded(struct tier *tier, uint32_t page, bool succeeded);
 
 void tier_hold(struct tier *tier, uint32_t page);
 void tier_unhold(struct tier *tier, uint32_t page);
+/* A dirty page has a place. Either way it is no longer stuck. */
+void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty);
 
 /* Takes a page with no holds out. Only tier_evict() counts it. */
 void tier_drop(struct tier *tier, uint32_t page);

@@ -210,9 +210,9 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 	for (uint32_t at = first_above(space, size, &below); at; at = space->blocks[at].after) {
 		uint32_t page = block_page(&space->blocks[at]);
 
-		if (page < BLOCK_WALL && tier->slots[page].holds) {
+		if (page < BLOCK_WALL && !slot_is_idle(&tier->slots[page])) {
 			*held = page;
-			if (tier->slots[page].flags & SLOT_PINNED)
+			if (tier->slots[page].flags & (SLOT_PINNED | SLOT_STUCK))
 				break;
 		}
 	}

@@ -9,7 +9,9 @@ cache_suites = \
 	tests/cache/model \
 	tests/cache/order \
 	tests/cache/pages \
-	tests/cache/pools
+	tests/cache/pools \
+	tests/cache/transfers \
+	tests/cache/written
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/cache/librig.la
@@ -31,3 +33,5 @@ tests_cache_model_LDADD = $(cache_libraries)
 tests_cache_order_LDADD = $(cache_libraries)
 tests_cache_pages_LDADD = $(cache_libraries)
 tests_cache_pools_LDADD = $(cache_libraries)
+tests_cache_transfers_LDADD = $(cache_libraries)
+tests_cache_written_LDADD = $(cache_libraries)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define LABEL_MAX 32
+
 static void open_device(struct rig *rig)
 {
 	rig->device = test_device_open(NULL);
@@ -80,17 +82,47 @@ static uint64_t offset_of(int number)
 
 const char *rig_bytes(const struct rig *rig, int number)
 {
-	return rig->source.bytes + offset_of(number);
+	return rig->source.bytes + offset_of(number) + rig->versions[number];
+}
+
+static void name_page(struct rig *rig, int number, uint64_t bytes, char label[LABEL_MAX])
+{
+	snprintf(label, LABEL_MAX, number >= 'A' && number <= 'Z' ? "page %c" : "page %d", number);
+	rig->sizes[number] = bytes;
+	rig->versions[number] = 0;
+}
+
+int rig_create(struct rig *rig, int number, uint64_t bytes, uint32_t flags)
+{
+	char label[LABEL_MAX];
+
+	name_page(rig, number, bytes, label);
+	return vramp_create(rig->cache, key_of(number), bytes,
+			    OPTIONS(page, .label = label, .flags = flags));
+}
+
+void rig_write(struct rig *rig, const char *letters, uint64_t stream)
+{
+	for (const unsigned char *at = (const unsigned char *)letters; *at; at++) {
+		uint64_t lease, address;
+
+		assert_ok(rig_acquire(rig, PAGES(*at),
+				      OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE,
+					      .stream = stream, .owner = "writer"),
+				      &lease, &address));
+		rig->versions[*at]++;
+		assert_ok(vramp_stream_write(rig->device, stream, address, rig_bytes(rig, *at),
+					     rig->sizes[*at]));
+		assert_ok(vramp_release(rig->cache, lease));
+	}
 }
 
 int rig_define_in(struct rig *rig, int number, uint64_t bytes, uint32_t pool)
 {
 	struct vramp_extent extent = source_run(&rig->source, offset_of(number), bytes);
-	char label[32];
+	char label[LABEL_MAX];
 
-	snprintf(label, sizeof(label), number >= 'A' && number <= 'Z' ? "page %c" : "page %d",
-		 number);
-	rig->sizes[number] = bytes;
+	name_page(rig, number, bytes, label);
 	return vramp_define(rig->cache, key_of(number), &extent, 1, sizeof(extent),
 			    OPTIONS(page, .pool = pool, .label = label));
 }

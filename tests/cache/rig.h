@@ -25,6 +25,7 @@ struct rig {
 	struct source source;
 	uint64_t streams[2];
 	uint64_t sizes[MOST_PAGES];
+	uint32_t versions[MOST_PAGES];
 };
 
 /* A list of page numbers, which tests write as letters: PAGES('A', 'B'). */
@@ -64,6 +65,11 @@ static inline struct vramp_key key_of(uint64_t number)
 const char *rig_bytes(const struct rig *rig, int number);
 int rig_define_in(struct rig *rig, int number, uint64_t bytes, uint32_t pool);
 void rig_define(struct rig *rig, const char *letters, uint64_t bytes);
+
+/* A page to write. What rig_write() puts in it is what rig_bytes() says from then on. */
+int rig_create(struct rig *rig, int number, uint64_t bytes, uint32_t flags);
+/* Queues new bytes for each letter on a stream, under a write lease that it then releases. */
+void rig_write(struct rig *rig, const char *letters, uint64_t stream);
 
 int rig_acquire(struct rig *rig, struct page_list pages,
 		const struct vramp_acquire_options *options, uint64_t *lease, uint64_t *addresses);

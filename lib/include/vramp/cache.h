@@ -41,6 +41,15 @@ struct vramp_cache_options {
 	uint32_t max_groups;   /* fixed ones aside; default no limit */
 	vramp_log_fn log;
 	void *log_context;
+
+	/* Where written pages go beyond the host tier: a folder, or a redis:// URL. Default none.
+	 */
+	const char *store;
+	/* Required with a store. Name all that makes a key's bytes differ: the model, the rank. */
+	const char *store_namespace;
+	uint64_t store_budget;	   /* of a folder */
+	uint32_t store_timeout_ms; /* for each operation on a server */
+	uint32_t reserved;
 };
 
 /* Takes both budgets from the driver now, so it blocks. -ENOMEM: they are not to be had. */
@@ -49,8 +58,8 @@ VRAMP_API int vramp_cache_open(struct vramp_device *device,
 			       struct vramp_cache **cache);
 
 /*
- * Waits for transfers and for released leases' work, then frees everything. Work on pinned pages
- * must have finished.
+ * Waits for transfers, for puts to be stored and for released leases' work, then frees everything.
+ * Work on pinned pages must have finished. Only vramp_flush() stores what is on the device alone.
  * -EBUSY: a lease or program is still held, and the cache stays open. After any other result the
  * handle is gone. -ETIMEDOUT: work never finished, so the memory that it may touch was leaked.
  */
@@ -65,7 +74,8 @@ struct vramp_budget_options {
  * Grows or shrinks a tier while it is in use; here 0 is a budget of no bytes. A shrink evicts by
  * the policy, keeps evicted device pages in the host tier where they fit, and returns the top of
  * the tier to the driver. It blocks until leases there have ended. On failure the old budget
- * stands. -EBUSY: a lease, pin or pool stayed in the part to return; the message names it. -ENOMEM.
+ * stands. -EBUSY: a lease, a pin, a pool or a written page with nowhere to go stayed in the part
+ * to return; the message names it. -ENOMEM.
  */
 VRAMP_API int vramp_set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t bytes,
 			       const struct vramp_budget_options *options);
@@ -115,6 +125,24 @@ struct vramp_stats {
 	uint64_t leases;   /* held now */
 	uint64_t waiters;  /* calls that wait for room now */
 	uint64_t stall_ns; /* that acquires and pins spent waiting */
+
+	uint64_t write_backs; /* of written pages, from the device to the host tier */
+	uint64_t discards;    /* written pages whose last copy was dropped */
+	uint64_t
+		device_dirty_bytes; /* that cannot be evicted before they are copied further down */
+	uint64_t host_dirty_bytes;
+	uint64_t tickets; /* open now */
+	uint64_t bytes_put;
+	uint64_t bytes_got;
+
+	uint64_t store_hits;
+	uint64_t store_misses;
+	uint64_t store_errors;
+	uint64_t bytes_stored;
+	uint64_t bytes_fetched;
+	uint64_t store_budget_bytes; /* these three are 0 for a server */
+	uint64_t store_bytes;
+	uint64_t store_pages;
 };
 
 /* Works after a device error too. */

@@ -11,6 +11,8 @@
 enum vramp_acquire_flag {
 	/* Not a sign of reuse: pages that this loads are the first to go. */
 	VRAMP_ACQUIRE_ONCE = 1 << 0,
+	/* An exclusive lease on pages from vramp_create(), to change their bytes. */
+	VRAMP_ACQUIRE_WRITE = 1 << 1,
 };
 
 struct vramp_acquire_options {
@@ -32,6 +34,9 @@ struct vramp_acquire_options {
  * nothing was evicted. -ETIMEDOUT, -EAGAIN: the message names the holders; loads go on.
  * -EPERM: the stream is being captured. -ESTALE: a source changed. -EIO: a read or the device
  * failed.
+ * Written pages order the stream after earlier writers too, and a writer after earlier readers.
+ * -ENOENT: one was discarded. -ENODATA: it was never written. -EBADMSG: its stored copy is corrupt.
+ * -EROFS: a page to write is read-only. -EBUSY: it is pinned.
  */
 VRAMP_API int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 			    const struct vramp_acquire_options *options, uint64_t *lease,

@@ -20,11 +20,18 @@ struct vramp_extent {
 	uint64_t stride; /* from one row's start to the next in the source; default `bytes` */
 };
 
+enum vramp_page_flag {
+	/* A written page that may be dropped when nothing has room for it. The default keeps it. */
+	VRAMP_PAGE_DISCARDABLE = 1 << 0,
+};
+
 struct vramp_page_options {
 	uint32_t size;
 	uint32_t pool;	    /* from vramp_pool_create(); default none */
 	uint64_t alignment; /* on the device: a power of two up to 2 MiB */
 	const char *label;  /* for messages */
+	uint32_t flags;
+	uint32_t reserved;
 };
 
 /*
@@ -38,15 +45,16 @@ VRAMP_API int vramp_define(struct vramp_cache *cache, struct vramp_key key,
 			   const struct vramp_page_options *options);
 
 /*
- * Drops pages and their definitions: all of them or none. Blocks until running loads have let go
- * of their sources. Forgetting a page of the order ends the order.
- * -ENOENT: a key is not defined. -EBUSY: a page is leased or pinned.
+ * Drops pages, their definitions and their stored copies: all of them or none. Blocks until running
+ * loads have let go of their sources. Forgetting a page of the order ends the order.
+ * -ENOENT: a key is not defined. -EBUSY: a page is leased or pinned, or a put or get is copying it.
  */
 VRAMP_API int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);
 
 /*
  * Drops the bytes of every page that is not in use, from both tiers. Definitions stay. It blocks
  * for prefetches that are under way, but not for the work of released leases, whose pages stay.
+ * So does a written page that the store does not have.
  */
 VRAMP_API int vramp_clear(struct vramp_cache *cache);
 
@@ -54,8 +62,9 @@ VRAMP_API int vramp_clear(struct vramp_cache *cache);
 enum vramp_where {
 	VRAMP_ON_DEVICE = 1 << 0, /* or its upload is queued, which an acquire need not wait for */
 	VRAMP_ON_HOST = 1 << 1,
-	VRAMP_PENDING = 1 << 2, /* being loaded */
-	VRAMP_UNKNOWN = 1 << 3, /* not defined in this cache */
+	VRAMP_PENDING = 1 << 2,	 /* being loaded */
+	VRAMP_UNKNOWN = 1 << 3,	 /* not defined in this cache */
+	VRAMP_IN_STORE = 1 << 4, /* of a server, as last heard */
 };
 
 /* Does not count as a use. */

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: MIT
+/* The courier's part in puts and gets: a host slot for each item, then its copies. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "cache/written/ticket.h"
+
+/* Items of one ticket that may be on their way into the host tier at once. */
+#define LOOKAHEAD 256
+/* Under one fence. Smaller rounds hand their host slots back sooner. */
+#define ROUND_BYTES (8 * MIB)
+#define ROUND_ITEMS 256
+#define COPIES_PER_CALL 1024
+
+/* The items of one direction whose copies begin together. */
+struct round {
+	struct item *items[ROUND_ITEMS];
+	size_t count;
+	uint64_t bytes;
+};
+
+static struct lane *lane_for(struct vramp_cache *cache, enum direction direction)
+{
+	return direction == COPY_UPLOAD ? cache->lane : cache->courier->lane;
+}
+
+/* A page that is being put has its slot from its first part on, and nobody reads it meanwhile. */
+static int claim_for_put(struct vramp_cache *cache, const struct item *item)
+{
+	const struct written *written = written_of(cache, item->page);
+	struct slot *slot = &host_tier(cache)->slots[item->page];
+	int ret;
+
+	if (written->lost)
+		return fail(ECANCELED, "another part of the page failed, or was discarded");
+	if (slot->state == SLOT_READY) {
+		tier_hold(host_tier(cache), item->page);
+		return 1;
+	}
+	if (host_is_taken(cache))
+		return 0;
+	ret = loads_claim_blank(cache, item->page);
+	if (ret)
+		return ret == -EAGAIN ? host_room_check(cache, item->page) : ret;
+	return 1;
+}
+
+static int claim_for_get(struct vramp_cache *cache, struct item *item, struct load_batch *batch)
+{
+	const struct written *written = written_of(cache, item->page);
+
+	if (written && !written->lost && put_will_complete(written))
+		return 0;
+	return host_wait_advance(cache, &item->host_wait, batch);
+}
+
+static bool has_space(const struct tickets *tickets, const struct round *round,
+		      enum direction direction)
+{
+	return round->count < ROUND_ITEMS && round->bytes < ROUND_BYTES &&
+	       tickets->copying_bytes[direction] < MOST_COPYING_BYTES;
+}
+
+static void advance_item(struct vramp_cache *cache, struct item *item, struct round *round,
+			 struct load_batch *batch)
+{
+	enum direction direction = item->ticket->direction;
+	int ret = direction == COPY_DOWNLOAD ? claim_for_put(cache, item)
+					     : claim_for_get(cache, item, batch);
+
+	if (ret < 0)
+		item_finish(cache, item, ret);
+	if (ret <= 0)
+		return;
+	item->stage = ITEM_COPYING;
+	item->host = host_pointer(host_address(cache, item->page));
+	round->items[round->count++] = item;
+	round->bytes += item->bytes;
+	cache->courier->tickets.copying_bytes[direction] += item->bytes;
+}
+
+static bool stream_is_ready(struct vramp_cache *cache, struct ticket *ticket)
+{
+	if (ticket->event && event_passed(cache->device, ticket->event) > 0) {
+		event_recycle(cache->device, ticket->event);
+		ticket->event = NULL;
+	}
+	return !ticket->event;
+}
+
+static int check_in_time(struct vramp_cache *cache, const struct ticket *ticket)
+{
+	int ret = device_check(cache->device);
+
+	if (ret || clock_now() < ticket->deadline)
+		return ret;
+	if (ticket->event)
+		return fail(ETIMEDOUT, "the stream's earlier work did not finish in time");
+	error_set("the page did not get into the host tier in time");
+	explain_holders(cache, VRAMP_TIER_HOST, NO_PAGE);
+	return -ETIMEDOUT;
+}
+
+static void advance_ticket(struct vramp_cache *cache, struct ticket *ticket, struct round *round,
+			   struct load_batch *batch)
+{
+	struct tickets *tickets = &cache->courier->tickets;
+	bool ready = stream_is_ready(cache, ticket);
+	int failure = check_in_time(cache, ticket);
+	size_t waiting = 0;
+
+	for (size_t i = ticket->first_waiting; i < ticket->count; i++) {
+		struct item *item = &ticket->items[i];
+
+		if (item->stage >= ITEM_COPYING)
+			continue;
+		if (failure)
+			item_finish(cache, item, failure);
+		else if (!ready || waiting >= LOOKAHEAD ||
+			 !has_space(tickets, round, ticket->direction))
+			break;
+		else if (item->stage == ITEM_WAITING)
+			advance_item(cache, item, round, batch);
+		waiting += item->stage < ITEM_COPYING;
+	}
+	while (ticket->first_waiting < ticket->count &&
+	       ticket->items[ticket->first_waiting].stage >= ITEM_COPYING)
+		ticket->first_waiting++;
+	if (ticket->first_waiting < ticket->count)
+		return;
+	if (ticket->event)
+		event_recycle(cache->device, ticket->event);
+	ticket->event = NULL;
+	ticket->active = false;
+	TAILQ_REMOVE(&tickets->active, ticket, link);
+}
+
+static struct copy copy_of(const struct item *item, const struct vramp_span *span)
+{
+	uint64_t in_page = (uintptr_t)item->host + span->page_offset;
+
+	if (item->ticket->direction == COPY_UPLOAD)
+		return (struct copy){ span->address, in_page, span->bytes };
+	return (struct copy){ in_page, span->address, span->bytes };
+}
+
+/* Without the lock, as is the next. */
+static void queue_device_copies(struct lane *lane, enum direction direction,
+				const struct round *round)
+{
+	struct copy copies[COPIES_PER_CALL];
+	uint64_t fence = 0;
+	size_t count = 0;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < round->count; i++) {
+		const struct item *item = round->items[i];
+
+		for (size_t j = 0; !ret && j < item->span_count; j++) {
+			if (item->spans[j].tier == VRAMP_TIER_DEVICE)
+				copies[count++] = copy_of(item, &item->spans[j]);
+			if (count == COPIES_PER_CALL) {
+				ret = lane_copy(lane, direction, copies, count, &fence);
+				count = 0;
+			}
+		}
+	}
+	if (!ret && count)
+		ret = lane_copy(lane, direction, copies, count, &fence);
+	for (size_t i = 0; i < round->count; i++) {
+		round->items[i]->fence = fence;
+		round->items[i]->copy_status = ret;
+	}
+}
+
+static void make_host_copies(const struct round *round)
+{
+	for (size_t i = 0; i < round->count; i++) {
+		const struct item *item = round->items[i];
+
+		for (size_t j = 0; j < item->span_count; j++) {
+			struct copy copy = copy_of(item, &item->spans[j]);
+
+			if (item->spans[j].tier == VRAMP_TIER_HOST)
+				memcpy(host_pointer(copy.target), host_pointer(copy.source),
+				       copy.bytes);
+		}
+	}
+}
+
+static void land_part(struct vramp_cache *cache, struct item *item)
+{
+	struct written *written = written_of(cache, item->page);
+
+	if (written->lost) {
+		item_finish(cache, item, fail(ECANCELED, "another part of the page failed"));
+		return;
+	}
+	written->assembly->landed += item->bytes;
+	if (written->assembly->landed < written->assembly->bytes) {
+		tier_set_dirty(host_tier(cache), item->page, written->keep);
+		if (written->keep)
+			host_tier(cache)->slots[item->page].flags |= SLOT_STUCK;
+		item_finish(cache, item, 0);
+		return;
+	}
+	free(written->assembly);
+	written->assembly = NULL;
+	written->has_bytes = true;
+	written_slot(cache, written, VRAMP_TIER_DEVICE)->flags |= SLOT_NEAR;
+	written->item = item;
+	item->stored = written;
+	item_copied(cache, item);
+	storage_offer(cache, written);
+	ticket_update(cache, item->ticket);
+}
+
+static void land(struct vramp_cache *cache, struct item *item, int status)
+{
+	enum direction direction = item->ticket->direction;
+	uint64_t bytes = status ? 0 : item->bytes;
+	uint32_t page = item->page;
+
+	cache->courier->tickets.copying_bytes[direction] -= item->bytes;
+	item->ticket->info.bytes += bytes;
+	*(direction == COPY_UPLOAD ? &cache->counters.bytes_got : &cache->counters.bytes_put) +=
+		bytes;
+	if (status && !device_check(cache->device))
+		error_set("the driver refused a copy: is each device span memory of this device?");
+	if (status || direction == COPY_UPLOAD)
+		item_finish(cache, item, status);
+	else
+		land_part(cache, item);
+	tier_unhold(host_tier(cache), page);
+}
+
+static bool land_copies(struct vramp_cache *cache, enum direction direction)
+{
+	struct tickets *tickets = &cache->courier->tickets;
+	bool progress = false;
+	struct item *item;
+
+	while ((item = TAILQ_FIRST(&tickets->copying[direction]))) {
+		int landed = copy_has_landed(cache, lane_for(cache, direction), item->fence);
+
+		if (!landed)
+			break;
+		TAILQ_REMOVE(&tickets->copying[direction], item, link);
+		land(cache, item, landed < 0 ? landed : item->copy_status);
+		progress = true;
+	}
+	return progress;
+}
+
+bool tickets_advance(struct vramp_cache *cache)
+{
+	struct tickets *tickets = &cache->courier->tickets;
+	bool progress = land_copies(cache, COPY_UPLOAD);
+	struct round rounds[2] = { 0 };
+	struct load_batch batch = { 0 };
+
+	progress |= land_copies(cache, COPY_DOWNLOAD);
+	for (struct ticket *ticket = TAILQ_FIRST(&tickets->active), *next; ticket; ticket = next) {
+		next = TAILQ_NEXT(ticket, link);
+		advance_ticket(cache, ticket, &rounds[ticket->direction], &batch);
+	}
+	loads_start(cache, &batch);
+	if (!rounds[COPY_UPLOAD].count && !rounds[COPY_DOWNLOAD].count)
+		return progress;
+
+	pthread_mutex_unlock(&cache->lock);
+	for (enum direction way = COPY_UPLOAD; way <= COPY_DOWNLOAD; way++)
+		queue_device_copies(lane_for(cache, way), way, &rounds[way]);
+	for (enum direction way = COPY_UPLOAD; way <= COPY_DOWNLOAD; way++)
+		make_host_copies(&rounds[way]);
+	pthread_mutex_lock(&cache->lock);
+
+	for (enum direction way = COPY_UPLOAD; way <= COPY_DOWNLOAD; way++) {
+		for (size_t i = 0; i < rounds[way].count; i++)
+			TAILQ_INSERT_TAIL(&tickets->copying[way], rounds[way].items[i], link);
+	}
+	return true;
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The thread that moves written pages between the tiers and the store, and carries out puts and
+ * gets. A cache has one from its first written page, ticket or store on.
+ */
+#ifndef CACHE_WRITTEN_COURIER_H
+#define CACHE_WRITTEN_COURIER_H
+
+#include "base/numbers.h"
+#include "cache/load.h"
+#include "cache/written/written.h"
+
+/* Enough to keep the link busy, and little enough that a miss does not queue for long behind it. */
+#define MOST_COPYING_BYTES (64 * MIB)
+
+/* The only way for a written page leads through the host tier, so nothing there is spared. */
+static const struct claim courier_claim = {
+	.kind = CLAIM_USE, .reach = RANK_KEPT, .insist = true, .hold = true, .next_use = UINT64_MAX
+};
+
+struct discards {
+	struct vramp_key *keys; /* a ring of VRAMP_MAX_DISCARDED */
+	uint64_t added, taken;
+};
+
+struct tickets {
+	struct key_table handles;
+	struct ticket **by_id; /* NULL where an id is free */
+	size_t capacity;
+	uint64_t serial;
+	TAILQ_HEAD(, ticket) active;   /* with items that have yet to begin their copy */
+	TAILQ_HEAD(, item) copying[2]; /* by direction, in the order of their fences */
+	uint64_t copying_bytes[2];
+	int fd;
+};
+
+struct courier {
+	pthread_t thread;
+	pthread_cond_t wake;
+	bool kicked;
+	bool stopping;
+	struct lane *lane; /* for downloads */
+
+	/* Written pages. Those that are merely dirty on the device are in their zone's queue. */
+	struct written_list due;      /* dirty, and to be stored whatever the pressure */
+	struct written_list stuck;    /* dirty, with no room in the host tier */
+	struct written_list unstored; /* in the host tier, and next for the store */
+	struct written_list refused;  /* by the store */
+	struct written_list cold;     /* transient, and only in the store */
+	struct written_list lost;
+	uint64_t kept_bytes;
+	struct discards discards;
+
+	/* Loads of written pages. */
+	struct load_list to_download;
+	struct load_list downloading;
+	struct load_list to_upload; /* once the host tier has the page */
+	LIST_HEAD(, host_wait) host_waits;
+	uint64_t download_bytes;
+	bool host_full; /* in this round, so later pages do not overtake */
+
+	struct store *store;
+	bool shared;
+	uint64_t store_budget;
+	uint64_t storing_bytes, fetching_bytes;
+	uint64_t refused_at;
+	struct error refusal; /* the last */
+	size_t flushes, flush_due;
+	struct error flush_failure;
+
+	struct tickets tickets;
+};
+
+/* courier.c */
+/* Does nothing if it is running. */
+int courier_start(struct vramp_cache *cache);
+/* These do nothing if it is not. */
+void courier_kick(struct vramp_cache *cache);
+/* Without the lock. Lets all that was submitted finish. -ETIMEDOUT: the cache must be leaked. */
+int courier_stop(struct vramp_cache *cache, uint64_t deadline);
+void courier_destroy(struct vramp_cache *cache);
+
+/* clean.c: from the device to the host tier. */
+/* The page is dirty on the device, and has just been used. */
+void clean_later(struct vramp_cache *cache, struct written *written);
+/* Takes it out of the queues, and lets its tier count on it again. */
+void clean_withdraw(struct vramp_cache *cache, struct written *written);
+/* Takes a load into the host tier of a page that is on the device. */
+void clean_download(struct vramp_cache *cache, struct page_load *load);
+/* Someone is about to wait for room: what could not be cleaned or stored gets another try. */
+void clean_retry(struct vramp_cache *cache);
+/* Adds to the message why written pages cannot leave a tier, if that is so. */
+void clean_explain(struct vramp_cache *cache, enum vramp_tier tier);
+/* The courier's steps return whether they got on, and may drop the lock. */
+bool clean_advance(struct vramp_cache *cache);
+
+/* fetch.c: into the host tier, and from there up. */
+/* Takes a load of a written page that the host tier could not serve. */
+int fetch_take(struct vramp_cache *cache, struct page_load *load);
+/* Whether others are ahead in the line for room there. */
+bool host_is_taken(const struct vramp_cache *cache);
+/* 1 when the page is there and held, 0 when not yet, or an error. The first and last end the wait.
+ */
+int host_wait_advance(struct vramp_cache *cache, struct host_wait *wait, struct load_batch *batch);
+void host_wait_cancel(struct vramp_cache *cache, struct host_wait *wait);
+/* A load into the host tier has failed, with this thread's message. */
+void host_waits_fail(struct vramp_cache *cache, uint32_t page, int code);
+/* For a claim in the host tier that found no room: 0 if some will come, or the error. */
+int host_room_check(struct vramp_cache *cache, uint32_t page);
+bool fetch_advance(struct vramp_cache *cache);
+
+/* storage.c: between the host tier and the store. */
+/* Without the lock. */
+int storage_open(struct vramp_cache *cache, const struct vramp_cache_options *options);
+/* The host tier has just got the bytes of a page that the store lacks, or it has been sealed. */
+void storage_offer(struct vramp_cache *cache, struct written *written);
+/* Whether the page belongs in the store. */
+bool storage_takes(const struct vramp_cache *cache, const struct written *written);
+/* The wait for it to be stored is over, for a put and for a flush. A failure has its message. */
+void storage_conclude(struct vramp_cache *cache, struct written *written, int status);
+/* What the store has, or is being given, is out of date. */
+void storage_remove(struct vramp_cache *cache, struct written *written);
+int storage_prepare_removal(struct written *written);
+/* Whether a folder has the key. */
+bool storage_has(struct vramp_cache *cache, struct vramp_key key);
+bool storage_may_fetch(struct vramp_cache *cache);
+int storage_fetch(struct vramp_cache *cache, struct page_load *load);
+/* Asks a server. item_found() gets the answer, unless the call is abandoned first. */
+int storage_find(struct vramp_cache *cache, struct item *item, struct vramp_key key,
+		 struct store_call **call);
+void storage_abandon(struct store_call *call);
+void storage_retry(struct vramp_cache *cache);
+void storage_stats(struct vramp_cache *cache, struct vramp_stats *stats);
+bool storage_advance(struct vramp_cache *cache);
+
+#endif

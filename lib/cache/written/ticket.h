@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/* A put or a get: its items, and how far each has come. */
+#ifndef CACHE_WRITTEN_TICKET_H
+#define CACHE_WRITTEN_TICKET_H
+
+#include <vramp/transfer.h>
+
+#include "cache/written/courier.h"
+
+enum item_stage {
+	ITEM_FINDING, /* a server is being asked for the page */
+	ITEM_WAITING, /* for the stream, and for the page's slot in the host tier */
+	ITEM_COPYING,
+	ITEM_STORING,
+	ITEM_DONE,
+};
+
+struct item {
+	struct ticket *ticket;
+	struct vramp_key key;
+	struct vramp_span *spans; /* in the order of the page */
+	size_t span_count;
+	uint64_t bytes; /* of the spans together */
+	uint64_t end;	/* of the last in the page */
+	uint64_t page_bytes;
+
+	enum item_stage stage;
+	int status;
+	uint32_t page; /* NO_PAGE unless it counts among the page's transfers */
+	struct store_call *finding;
+	struct written *stored; /* the page that points back to it */
+	struct host_wait host_wait;
+	char *host;
+	uint64_t fence;
+	int copy_status;
+	TAILQ_ENTRY(item) link;
+};
+
+struct ticket {
+	uint64_t handle;
+	enum direction direction; /* a put downloads */
+	bool keep;
+	bool active;
+	struct event *event; /* on the caller's stream, until it has passed */
+	uint64_t since, deadline;
+
+	size_t first_waiting; /* no item before it is */
+	size_t uncopied, unfinished;
+	struct vramp_ticket_info info;
+	TAILQ_ENTRY(ticket) link;
+
+	struct vramp_span *spans;
+	size_t count;
+	struct item items[];
+};
+
+/* The parts of a page that puts have taken on, in order, and how many bytes of them have landed. */
+struct assembly {
+	uint64_t promised, landed, bytes;
+	size_t count;
+	struct part {
+		uint64_t start, end;
+	} parts[];
+};
+
+/* ticket.c */
+int tickets_init(struct tickets *tickets);
+void tickets_destroy(struct tickets *tickets);
+bool tickets_are_busy(const struct tickets *tickets);
+/* Gives it a handle, and takes it on unless that fails. */
+int ticket_open(struct vramp_cache *cache, struct ticket *ticket);
+void ticket_free(struct ticket *ticket);
+/* Tells the caller if the ticket has reached a new state. */
+void ticket_update(struct vramp_cache *cache, struct ticket *ticket);
+/* Its spans are no longer in use. */
+void item_copied(struct vramp_cache *cache, struct item *item);
+/* From any stage, but no copy of its is running. A failure has its message. */
+void item_finish(struct vramp_cache *cache, struct item *item, int status);
+
+/* submit.c */
+void item_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, int status);
+/* Whether puts that were submitted cover all of the page. */
+bool put_will_complete(const struct written *written);
+
+/* carry.c */
+bool tickets_advance(struct vramp_cache *cache);
+
+#endif

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Put and get, for engines that own their memory. Bytes pass through the host tier, so the device
+ * budget may be nothing. A call only submits: it gives a ticket, and never waits for a disk.
+ */
+#ifndef VRAMP_TRANSFER_H
+#define VRAMP_TRANSFER_H
+
+#include <vramp/page.h>
+
+#define VRAMP_MAX_ITEMS (1 << 20)
+#define VRAMP_MAX_SPANS (1 << 24) /* in one call */
+
+/* A run of the caller's memory, and where it lies in the page. */
+struct vramp_span {
+	uint64_t address; /* for VRAMP_TIER_HOST, a pointer to any memory */
+	uint64_t page_offset;
+	uint64_t bytes;
+	uint32_t tier; /* enum vramp_tier */
+	uint32_t reserved;
+};
+
+struct vramp_item {
+	struct vramp_key key;
+	const struct vramp_span
+		*spans; /* in any order; those of a put may not overlap in the page */
+	size_t span_count;
+	size_t span_size;
+	/*
+	 * The size of the whole page. A put's default is the end of its last span, and with more it
+	 * puts a part. A get takes any size by default.
+	 */
+	uint64_t page_bytes;
+};
+
+struct vramp_transfer_options {
+	uint32_t size;
+	uint32_t flags;	     /* for a put: enum vramp_page_flag */
+	uint64_t stream;     /* no span is touched before the work queued on it so far has run */
+	uint32_t timeout_ms; /* an item whose copy has not begun by then fails with -ETIMEDOUT */
+	uint32_t reserved;
+};
+
+/*
+ * Makes a sealed page of each item, and sends it to the store. A page that is put in parts is a
+ * miss until all of its bytes are there, and is dropped if a part fails. The spans' memory is
+ * borrowed until the ticket is VRAMP_TICKET_COPIED. A ticket is never 0.
+ * -EINVAL: an item is malformed, and none was submitted. -EPERM: the stream is being captured.
+ * An item's -EEXIST: the page, or that part, is there already and stays as it is. -ENOSPC: it
+ * cannot be kept. With an error of the store's the page is still in the host tier.
+ */
+VRAMP_API int vramp_put(struct vramp_cache *cache, const struct vramp_item *items, size_t count,
+			size_t item_size, const struct vramp_transfer_options *options,
+			uint64_t *ticket);
+
+/*
+ * Copies from any page of the cache or its store, after earlier puts and writers of it. An item
+ * with no spans only asks for the page: that is how a page on a server becomes known to
+ * vramp_acquire(). An item's -ENOENT is a miss. -ERANGE: the page has another size. -EBADMSG: the
+ * stored page was corrupt. After any of these its spans are untouched.
+ */
+VRAMP_API int vramp_get(struct vramp_cache *cache, const struct vramp_item *items, size_t count,
+			size_t item_size, const struct vramp_transfer_options *options,
+			uint64_t *ticket);
+
+enum vramp_ticket_state {
+	VRAMP_TICKET_PENDING,
+	VRAMP_TICKET_COPIED, /* the spans are the caller's again, on any stream */
+	VRAMP_TICKET_DONE,   /* and a put's pages are in the store, if there is one */
+};
+
+struct vramp_ticket_info {
+	uint32_t size;
+	uint32_t state; /* enum vramp_ticket_state */
+	uint64_t items;
+	uint64_t failed;   /* items, misses included */
+	uint64_t bytes;	   /* copied so far */
+	uint64_t copy_ns;  /* from submitting to VRAMP_TICKET_COPIED, or 0 */
+	char message[256]; /* why the first item failed */
+};
+
+/*
+ * Either result may be NULL. `statuses` receives for each item 0, a negative errno or -EINPROGRESS.
+ * -EBADF: not an open ticket of this cache.
+ */
+VRAMP_API int vramp_ticket_poll(struct vramp_cache *cache, uint64_t ticket,
+				struct vramp_ticket_info *info, int32_t *statuses);
+
+/* Blocks until it has reached the state. Items that failed are no error here. -ETIMEDOUT. */
+VRAMP_API int vramp_ticket_wait(struct vramp_cache *cache, uint64_t ticket,
+				enum vramp_ticket_state state, uint32_t timeout_ms);
+
+/*
+ * Cancels the items whose copy has not begun, and blocks for the others' copies, but not for the
+ * store. -ETIMEDOUT: the ticket stays open, and its spans borrowed.
+ */
+VRAMP_API int vramp_ticket_close(struct vramp_cache *cache, uint64_t ticket);
+
+/* The cache's own eventfd, which counts changes of its tickets' states. Read it to rearm it. */
+VRAMP_API int vramp_ticket_fd(struct vramp_cache *cache, int *fd);
+
+#endif

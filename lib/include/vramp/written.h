@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Pages that are written on the device. Eviction takes them to the host tier and on to the cache's
+ * store, and an acquire brings them back.
+ */
+#ifndef VRAMP_WRITTEN_H
+#define VRAMP_WRITTEN_H
+
+#include <vramp/page.h>
+
+/* The newest keys that vramp_discarded() can still give. */
+#define VRAMP_MAX_DISCARDED 65536
+
+/*
+ * Makes a page with no bytes yet: the first lease with VRAMP_ACQUIRE_WRITE finds anything in it.
+ * Unless it is VRAMP_PAGE_DISCARDABLE it is kept until it is forgotten, so all such pages together
+ * must fit one tier, or the folder of the store. Under VRAMP_NO_LIMIT it may block.
+ * -EEXIST: the cache or its folder has the key. -ENOSPC.
+ */
+VRAMP_API int vramp_create(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes,
+			   const struct vramp_page_options *options);
+
+/*
+ * Makes a written page read-only for good, and sends it to the store once its writer's work ends.
+ * -ENOENT. -EBUSY: its write lease is still held. -ENODATA: it was never written.
+ */
+VRAMP_API int vramp_seal(struct vramp_cache *cache, struct vramp_key key);
+
+/*
+ * Blocks until every page that has been put, or written and released, is in the store, and a folder
+ * has made it durable. A server takes only sealed and put pages. Writes that failed are tried
+ * again. -ENOTSUP: there is no store. -ETIMEDOUT. Or the error of the first page that could not be
+ * stored.
+ */
+VRAMP_API int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms);
+
+/*
+ * Takes up to `capacity` keys, oldest first, from the queue of pages whose last copy was dropped.
+ * `missed`, if given, receives how many have fallen off the queue since the last call.
+ */
+VRAMP_API int vramp_discarded(struct vramp_cache *cache, struct vramp_key *keys, size_t capacity,
+			      size_t *count, uint64_t *missed);
+
+#endif

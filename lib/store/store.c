@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/* Chooses the kind of store that a location names, and passes each call on to it. */
+#include "store/store.h"
+
+#include "store/kind.h"
+
+static const struct store_kind *const kinds[] = { NULL };
+
+int store_open(const struct store_options *options, struct store **store)
+{
+	if (!options->name_space || !*options->name_space)
+		return fail(EINVAL,
+			    "a store needs a namespace, such as the model's name and the rank");
+	for (const struct store_kind *const *kind = kinds; *kind; kind++) {
+		if ((*kind)->claims(options->location))
+			return (*kind)->open(options, store);
+	}
+	return fail(ENOTSUP, "this build has no kind of store for that location");
+}
+
+int store_close(struct store *store, uint64_t deadline)
+{
+	return store->kind->close(store, deadline);
+}
+
+void store_submit(struct store *store, struct store_op *ops)
+{
+	store->kind->submit(store, ops);
+}
+
+int store_peek(struct store *store, struct vramp_key key, uint64_t *bytes)
+{
+	return store->kind->peek(store, key, bytes);
+}
+
+void store_info(struct store *store, struct store_info *info)
+{
+	store->kind->info(store, info);
+}
