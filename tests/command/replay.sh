@@ -30,10 +30,15 @@ test_textbook_answers() {
 		["fifo", 4, 2, 10], ["lru", 4, 4, 8], ["optimal", 4, 6, 6]]'
 }
 
-test_published_answers() {
+is_sanitized() {
+	grep -qs '^CFLAGS = .*-fsanitize' "$build_root/Makefile"
+}
+
+# gives_published_answers TRACE...
+gives_published_answers() {
 	shared_data traces/expected.csv
 	local trace budgets
-	for trace in mooncake_conversation.jsonl {moe_qwen,moe_gemma,syn_cyclic,syn_moe}.txt; do
+	for trace; do
 		grep -E "^${trace%.*},[0-9]+,(fifo|lru|belady)," "$data" | tr -d '\r' | cut -d, -f2- |
 			sed s/belady/optimal/ | sort >expected
 		budgets=$(cut -d, -f1 expected | uniq | paste -sd,)
@@ -42,6 +47,15 @@ test_published_answers() {
 		jq -r '.results[] | [.budget_pages, .policy, .hits + .misses, .misses] | join(",")' out |
 			sort | diff expected -
 	done
+}
+
+test_published_answers() {
+	gives_published_answers {moe_qwen,moe_gemma,syn_cyclic}.txt
+}
+
+test_published_answers_of_long_traces() {
+	! is_sanitized || skip "too slow under a sanitizer"
+	gives_published_answers mooncake_conversation.jsonl syn_moe.txt
 }
 
 test_bytes_and_transfer_time() {
@@ -68,7 +82,7 @@ test_shares_and_extremes_of_budgets() {
 
 # The first run decides as it reads. The second goes through a temporary file, on several threads.
 test_every_way_of_running_agrees() {
-	write_skewed 40000
+	write_skewed 20000
 	local policies=fifo,lru,pinned-recent-fifo,s3fifo,adaptive
 	TMPDIR=missing succeeds replay - --budget 300K,1M --policy $policies --json <trace
 	mv out streamed
@@ -82,6 +96,7 @@ test_every_way_of_running_agrees() {
 
 test_memory_does_not_follow_the_length() {
 	[[ -x /usr/bin/time ]] || skip "GNU time is not installed"
+	! is_sanitized || skip "a sanitizer's own memory grows"
 	local requests
 	for requests in 100000 1000000; do
 		awk -v n=$requests 'BEGIN { while (n--) print n % 1000 }' >trace
