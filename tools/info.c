@@ -176,11 +176,12 @@ static void print_device_faults(const struct vramp_device_info *device)
 {
 	struct link now = read_link(device, "current"), most = read_link(device, "max");
 
-	if (device->fallbacks) {
+	if (device->fallbacks)
 		fallbacks_print(device->name, MARGIN, device->fallbacks);
-		print_line("%*sremedy: a driver for CUDA 12.8 or later, on a whole GPU", MARGIN,
-			   "");
-	}
+	if (device->fallbacks & VRAMP_FALLBACK_NO_VMM)
+		print_line("%*sremedy: a whole GPU; some virtual ones lack this", MARGIN, "");
+	if (device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)
+		print_line("%*sremedy: a driver for CUDA 12.8 or later", MARGIN, "");
 	if (now.lanes && link_rate(now) < link_rate(most)) {
 		print_line("%-*sits link can reach PCIe %d.0 x%d", MARGIN, device->name,
 			   most.generation, most.lanes);

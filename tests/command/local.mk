@@ -5,6 +5,9 @@ command_tests = tests/command/frame.sh
 # Paging models
 command_tests += tests/command/info.sh tests/command/sample.sh tests/command/stream.sh
 fake_cuda_suites += tests/command/stream.sh
+command_tests += tests/command/example.sh
+check_PROGRAMS += doc/examples/page
+doc_examples_page_LDADD = lib/libvramp.la
 
 # Measuring
 command_tests += tests/command/bench.sh
