@@ -205,6 +205,27 @@ static void memory_outlasts_the_work_on_it(void **state)
 	rig_use(rig, "A");
 }
 
+/* A page can be evicted while its upload is still queued. */
+static void a_run_follows_the_uploads_of_its_room(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	struct vramp_program *program;
+	struct vramp_run *run;
+
+	open_layers(rig, PAGE, 32 * MIB);
+	rig_define(rig, "A", PAGE);
+	program = prepare(rig, 1, sketch("x; a:8 = f x; r = f a; r"), 0);
+	fake->hold_copies(FAKE_CUDA_UPLOADS);
+	assert_ok(vramp_prefetch(rig->cache, KEY('A'), 1, NULL));
+	await(rig_where(rig, 'A') & VRAMP_ON_DEVICE);
+	run = begin(program, rig->streams[0], 0);
+	assert_int_equal(vramp_stream_wait(rig->device, rig->streams[0], BRIEF_MS), -ETIMEDOUT);
+	fake->hold_copies(0);
+	assert_ok(vramp_run_end(run));
+	vramp_program_close(program);
+}
+
 static void only_a_program_that_nobody_holds_gives_way(void **state)
 {
 	struct rig *rig = *state;
@@ -412,6 +433,7 @@ int main(void)
 		rig_test(a_program_fills_a_used_cache_exactly),
 		rig_test(a_load_waits_for_earlier_readers),
 		rig_test(memory_outlasts_the_work_on_it),
+		rig_test(a_run_follows_the_uploads_of_its_room),
 		rig_test(only_a_program_that_nobody_holds_gives_way),
 		rig_test(programs_run_side_by_side_and_share_weights),
 		rig_test(a_weight_defined_anew_is_loaded_anew),
