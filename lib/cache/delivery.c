@@ -92,17 +92,16 @@ static void load(struct delivery *delivery, struct load_batch *batch)
 	uint32_t page;
 	int ret = find_expected(cache, &delivery->page, &page);
 
+	/* First, since a load that cannot start finishes at once. */
+	delivery->state = DELIVERY_LOADING;
+	workspace->loading++;
+	tier_hold(device_tier(cache), workspace->room);
 	if (!ret) {
 		set_host_role(cache, page, ROLE_KEPT);
 		ret = loads_deliver(cache, page, address, delivery, batch);
 	}
-	if (ret) {
-		note_failure(delivery, ret);
-		return;
-	}
-	delivery->state = DELIVERY_LOADING;
-	workspace->loading++;
-	tier_hold(device_tier(cache), workspace->room);
+	if (ret)
+		delivery_finish(delivery, 0, ret);
 }
 
 static struct delivery *take_first(struct workspace *workspace)

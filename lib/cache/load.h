@@ -77,7 +77,7 @@ void load_finish(struct vramp_cache *cache, struct page_load *load, int status);
 int copy_has_landed(struct vramp_cache *cache, struct lane *lane, uint64_t fence);
 
 /* The pipeline's callback, without the lock. */
-void loads_finished(void *cache, struct load *loads);
+void loads_finished(void *context, struct load *loads);
 /* Lets go of host slots that the lane is done with, and returns whether there were any. */
 bool loads_retire(struct vramp_cache *cache);
 void loads_destroy(struct vramp_cache *cache);

@@ -300,6 +300,41 @@ static void a_weight_defined_anew_is_loaded_anew(void **state)
 	vramp_program_close(program);
 }
 
+static void write_weight(struct rig *rig, uint32_t step)
+{
+	struct vramp_key key = { 0, step };
+	uint64_t lease, address, stream = rig->streams[0];
+
+	assert_ok(vramp_create(rig->cache, key, WEIGHT, NULL));
+	assert_ok(vramp_acquire(rig->cache, &key, 1,
+				OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE, .stream = stream),
+				&lease, &address));
+	assert_ok(vramp_stream_write(rig->device, stream, address, rig_bytes(rig, (int)step),
+				     WEIGHT));
+	assert_ok(vramp_release(rig->cache, lease));
+}
+
+/* In the larger cache, the only copy of a weight that streams may be on the device. */
+static void weights_may_be_written_and_sealed(void **state)
+{
+	struct rig *rig = *state;
+
+	for (uint64_t budget = BUDGET; budget <= 4 * BUDGET; budget *= 4) {
+		struct vramp_program *program;
+
+		rig_open(rig, OPTIONS(cache, .device_budget = budget, .host_budget = 32 * MIB));
+		for (uint32_t step = 1; step <= LAYERS; step++)
+			write_weight(rig, step);
+		program = prepare_layers(rig, 1, BUDGET);
+		assert_fails(try_pass(rig, program), EINVAL, "seal its page");
+		for (uint32_t step = 1; step <= LAYERS; step++)
+			assert_ok(vramp_seal(rig->cache, (struct vramp_key){ 0, step }));
+		for (int pass = 0; pass < 2; pass++)
+			assert_ok(try_pass(rig, program));
+		vramp_program_close(program);
+	}
+}
+
 static void a_changed_source_fails_the_step(void **state)
 {
 	struct rig *rig = *state;
@@ -437,6 +472,7 @@ int main(void)
 		rig_test(only_a_program_that_nobody_holds_gives_way),
 		rig_test(programs_run_side_by_side_and_share_weights),
 		rig_test(a_weight_defined_anew_is_loaded_anew),
+		rig_test(weights_may_be_written_and_sealed),
 		rig_test(a_changed_source_fails_the_step),
 		rig_test(pages_must_be_as_the_graph_says),
 		rig_test(steps_give_addresses_in_order),
