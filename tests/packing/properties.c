@@ -115,7 +115,7 @@ static void planted_plans_are_never_denied(void **state)
 					     outcome->status ? outcome->info.height : shape.bytes));
 		found += !outcome->status;
 	}
-	assert_true(found >= rounds(160));
+	assert_true(found >= rounds(175));
 }
 
 static void every_algorithm_is_right_and_the_portfolio_is_lowest(void **state)

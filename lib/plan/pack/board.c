@@ -136,6 +136,8 @@ int board_init(struct board *board, const struct problem *problem)
 	    !board->live_at || !board->starting || !board->starting_at || !board->nearby)
 		return fail_no_memory();
 	add_up_loads(board);
+	if (obstacles_init(&board->obstacles, problem, &board->work))
+		return -ENOMEM;
 	return describe_items(board);
 }
 
@@ -150,6 +152,7 @@ void board_destroy(struct board *board)
 	free(board->starting);
 	free(board->starting_at);
 	free(board->nearby);
+	obstacles_destroy(&board->obstacles);
 	free(board->item_trail.changes);
 	free(board->section_trail.changes);
 }
@@ -193,7 +196,10 @@ bool board_reset(struct board *board, uint64_t capacity)
 	for (uint32_t i = 0; i < problem->count; i++) {
 		const struct item *item = &problem->items[i];
 
-		board->floors[i] = item->fixed == NOT_FIXED ? item->ground : item->fixed;
+		board->floors[i] = item->fixed;
+		if (item->fixed == NOT_FIXED)
+			board->floors[i] =
+				obstacles_pass(&board->obstacles, i, item->alignment, item->ground);
 		if (item->size > capacity || board->floors[i] > capacity - item->size)
 			return false;
 		board->items[i].highest = min_u64(capacity - item->size, item->fixed);
@@ -307,7 +313,8 @@ static bool raise_floor(struct board *board, uint32_t index, uint64_t level, boo
 {
 	const struct item *item = &board->problem->items[index];
 	const struct board_item *state = &board->items[index];
-	uint64_t floor = round_up(level, item->alignment);
+	uint64_t aligned = round_up(level, item->alignment);
+	uint64_t floor = obstacles_pass(&board->obstacles, index, item->alignment, aligned);
 
 	if (floor > state->highest) {
 		board->failure =
@@ -318,7 +325,7 @@ static bool raise_floor(struct board *board, uint32_t index, uint64_t level, boo
 	if (floor > board->floors[index] || (floor == board->floors[index] && state->floats)) {
 		wake->touched.first = min_u64(wake->touched.first, item->first);
 		wake->touched.end = max_u64(wake->touched.end, item->end);
-		set_floor(board, index, floor, floats);
+		set_floor(board, index, floor, floats && floor == aligned);
 	}
 	return true;
 }
@@ -343,26 +350,6 @@ static bool update_bases(struct board *board, const struct wake *wake)
 	return true;
 }
 
-/* How far above `below` the other has to start. 0 if they are never in each other's way. */
-static uint64_t clearance(struct board *board, const struct item *below, const struct item *above)
-{
-	const struct piece *a = below->pieces, *b = above->pieces;
-	uint64_t most = 0;
-
-	if (!board->problem->has_gaps)
-		return below->size;
-	while (a < below->pieces + below->piece_count && b < above->pieces + above->piece_count) {
-		if (a->first < b->end && b->first < a->end && a->to > b->from)
-			most = max_u64(most, a->to - b->from);
-		if (a->end < b->end)
-			a++;
-		else
-			b++;
-		board->work += 3;
-	}
-	return most;
-}
-
 bool board_place(struct board *board, uint32_t index)
 {
 	const struct item *items = board->problem->items, *item = &items[index];
@@ -375,7 +362,8 @@ bool board_place(struct board *board, uint32_t index)
 	count = board_nearby(board, item->first, item->end);
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t other = board->nearby[i];
-		uint64_t rise = clearance(board, item, &items[other]);
+		uint64_t rise =
+			board->problem->has_gaps ? clearance(item, &items[other]) : item->size;
 		/* What cannot sit here cannot sit on its kin either: the two could swap. */
 		bool floats = board->items[other].floats && board->floors[other] == level &&
 			      board->items[other].kin == board->items[index].kin;
@@ -383,6 +371,7 @@ bool board_place(struct board *board, uint32_t index)
 		if (rise && !raise_floor(board, other, level + rise, floats, &wake))
 			return false;
 		wake.lowest = min_u64(wake.lowest, board->floors[other]);
+		board->work += item->piece_count + items[other].piece_count;
 	}
 	return update_bases(board, &wake);
 }

@@ -10,7 +10,7 @@
 #ifndef PLAN_PACK_BOARD_H
 #define PLAN_PACK_BOARD_H
 
-#include "plan/pack/problem.h"
+#include "plan/pack/obstacles.h"
 
 /* The floor of a placed item, and the base of a finished section. */
 #define PLACED UINT64_MAX
@@ -70,6 +70,7 @@ struct board {
 	uint32_t *starting; /* and likewise those that start there */
 	uint32_t *starting_at;
 	uint32_t *nearby; /* filled by board_nearby() */
+	struct obstacles obstacles;
 	struct trail item_trail;
 	struct trail section_trail;
 	struct region failure; /* the reason why the last move failed */

@@ -31,6 +31,7 @@ struct node {
 struct occupancy {
 	struct ranges blocked; /* the offsets that the item in hand cannot have */
 	struct ranges merged;
+	uint64_t work;
 	uint32_t sections;
 	struct node nodes[]; /* in preorder */
 };
@@ -103,6 +104,7 @@ static int block(struct occupancy *occupancy, const struct ranges *taken, const 
 		else if (next.end > merged->at[count - 1].end)
 			merged->at[count - 1].end = next.end;
 	}
+	occupancy->work += 20 + 4 * (uint64_t)(i + j);
 	merged->count = count;
 	occupancy->blocked = *merged;
 	*merged = old;
@@ -182,8 +184,14 @@ int occupancy_place(struct occupancy *occupancy, const struct item *item, enum h
 
 		if (insert(occupancy->nodes, 0, occupancy->sections, piece, range))
 			return -ENOMEM;
+		occupancy->work += 200 * (uint64_t)(32 - __builtin_clz(occupancy->sections));
 	}
 	return 0;
+}
+
+uint64_t occupancy_work(const struct occupancy *occupancy)
+{
+	return occupancy->work;
 }
 
 int occupancy_open(uint32_t sections, struct occupancy **occupancy)

@@ -19,4 +19,7 @@ void occupancy_close(struct occupancy *occupancy);
 int occupancy_place(struct occupancy *occupancy, const struct item *item, enum hole hole,
 		    uint64_t *offset);
 
+/* The steps spent so far. */
+uint64_t occupancy_work(const struct occupancy *occupancy);
+
 #endif

@@ -30,8 +30,9 @@ static uint64_t default_work(size_t count, bool has_capacity)
 {
 	if (has_capacity)
 		return UINT64_C(20000000000);
-	return min_u64(UINT64_C(20000000) + UINT64_C(200) * count * count * count,
-		       UINT64_C(1000000000));
+	if (count < 150)
+		return 20000000 + UINT64_C(200) * count * count * count;
+	return min_u64(700000000 + (uint64_t)count * count / 4, UINT64_C(4000000000));
 }
 
 static int read_options(struct request *request, const struct vramp_pack_options *theirs,

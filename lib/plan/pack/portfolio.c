@@ -7,22 +7,15 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "plan/pack/repair.h"
-#include "plan/pack/score.h"
+
 #include "plan/pack/simple.h"
 #include "plan/pack/skyline.h"
 
-#define FIRST_PATIENCE UINT64_C(1000000)
+/* Misses after which a round of minimise() ends. */
+#define MISSES_PER_ROUND 4
 
 /* Greedy's cost is not counted, and can grow as the square of this. */
 #define MOST_FOR_GREEDY 5000
-
-/* What the skyline favours: items that are long, above all where the load is high, and large. */
-struct taste {
-	uint8_t load_power;
-	uint8_t size_eighths;
-};
-
-static const struct taste tastes[] = { { 2, 1 }, { 1, 1 }, { 0, 4 }, { 1, 4 }, { 0, 0 }, { 1, 8 } };
 
 struct portfolio {
 	const struct problem *problem;
@@ -48,50 +41,23 @@ static void keep_if_lower(struct portfolio *portfolio)
 	}
 }
 
-/* A byte left empty costs more in a section that has fewer to spare. `sums` is for scratch. */
-static void score_items(const struct problem *problem, struct taste taste, uint64_t *sums,
-			uint32_t *scores)
-{
-	uint64_t unit = problem->bound / 4096 + 1, margin = problem->bound / unit / 100 + 1;
-
-	for (uint32_t s = 0; s < problem->sections; s++) {
-		uint64_t price = UINT64_C(1) << 24;
-
-		for (int i = 0; i < taste.load_power; i++)
-			price = price * margin /
-				(margin + (problem->bound - problem->load[s]) / unit);
-		sums[s + 1] = sums[s] + price;
-	}
-	for (uint32_t i = 0; i < problem->count; i++) {
-		const struct item *item = &problem->items[i];
-
-		scores[i] = 1 + score_of(sums[item->end] - sums[item->first]) +
-			    score_of(item->size) * taste.size_eighths / 8;
-	}
-}
-
 static int try_skylines(struct portfolio *portfolio)
 {
 	const struct problem *problem = portfolio->problem;
 	struct effort *effort = &portfolio->goal->effort;
-	uint64_t *sums = calloc(problem->sections + 1, sizeof(*sums));
-	uint32_t *scores = calloc(problem->count, sizeof(*scores));
-	struct skyline *skyline = NULL;
-	int ret = sums && scores ? skyline_open(problem, &skyline) : fail_no_memory();
+	struct skyline *skyline;
+	int ret = skyline_open(problem, &skyline);
 
-	for (size_t i = 0; i < ARRAY_SIZE(tastes) && !ret; i++) {
-		score_items(problem, tastes[i], sums, scores);
-		effort->spent += skyline_pack(skyline, scores, portfolio->trial);
+	for (size_t i = 0; i < TASTE_COUNT && !ret; i++) {
+		effort->spent += skyline_pack(skyline, &tastes[i], NULL, portfolio->trial);
 		if (problem->has_fixed || problem->has_gaps)
-			ret = pack_settle(problem, portfolio->trial);
+			ret = pack_settle(problem, portfolio->trial, &effort->spent);
 		if (!ret)
 			keep_if_lower(portfolio);
 		if (is_done(portfolio) || effort->spent >= effort->limit / 3)
 			break;
 	}
 	skyline_close(skyline);
-	free(sums);
-	free(scores);
 	return ret;
 }
 
@@ -116,10 +82,14 @@ static int aim_at(struct portfolio *portfolio, struct repair *repair, uint64_t t
 	return ret;
 }
 
-static uint64_t more_patience(uint64_t patience, const struct effort *effort)
+static uint64_t first_patience(const struct problem *problem)
 {
-	return patience +
-	       min_u64(patience, effort->limit / 2 - min_u64(patience, effort->limit / 2));
+	return 1000000 + 100 * (uint64_t)problem->count;
+}
+
+static uint64_t more_patience(uint64_t patience)
+{
+	return 2 * min_u64(patience, INT64_MAX / 2);
 }
 
 static int fit_capacity(struct portfolio *portfolio, struct repair *repair)
@@ -127,9 +97,9 @@ static int fit_capacity(struct portfolio *portfolio, struct repair *repair)
 	struct goal *goal = portfolio->goal;
 	int ret = SEARCH_GAVE_UP;
 
-	for (uint64_t patience = FIRST_PATIENCE;
+	for (uint64_t patience = first_patience(portfolio->problem);
 	     ret >= SEARCH_GAVE_UP && !effort_is_spent(&goal->effort);
-	     patience = more_patience(patience, &goal->effort))
+	     patience = more_patience(patience))
 		ret = aim_at(portfolio, repair, goal->enough, patience);
 	if (ret == SEARCH_CANNOT_FIT)
 		goal->culprit_count = repair_culprits(repair, goal->culprits);
@@ -142,13 +112,13 @@ static int minimise(struct portfolio *portfolio, struct repair *repair)
 	struct goal *goal = portfolio->goal;
 	uint64_t lowest = max_u64(goal->enough, goal->proved); /* that is worth aiming at */
 
-	for (uint64_t patience = FIRST_PATIENCE;
+	for (uint64_t patience = first_patience(portfolio->problem);
 	     lowest < portfolio->height && !effort_is_spent(&goal->effort);
-	     patience = more_patience(patience, &goal->effort)) {
+	     patience = more_patience(patience)) {
 		uint64_t target = lowest, low = lowest;
 
-		for (int misses = 0;
-		     misses < 4 && low < portfolio->height && !effort_is_spent(&goal->effort);) {
+		for (int misses = 0; misses < MISSES_PER_ROUND && low < portfolio->height &&
+				     !effort_is_spent(&goal->effort);) {
 			int ret = aim_at(portfolio, repair, target, patience);
 
 			if (ret < 0)

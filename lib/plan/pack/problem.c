@@ -147,3 +147,19 @@ uint64_t problem_height(const struct problem *problem, const uint64_t *offsets)
 		height = max_u64(height, offsets[i] + problem->items[i].size);
 	return height;
 }
+
+uint64_t clearance(const struct item *below, const struct item *above)
+{
+	const struct piece *a = below->pieces, *b = above->pieces;
+	uint64_t most = 0;
+
+	while (a < below->pieces + below->piece_count && b < above->pieces + above->piece_count) {
+		if (a->first < b->end && b->first < a->end && a->to > b->from)
+			most = max_u64(most, a->to - b->from);
+		if (a->end < b->end)
+			a++;
+		else
+			b++;
+	}
+	return most;
+}

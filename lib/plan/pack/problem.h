@@ -26,7 +26,7 @@ struct item {
 	uint64_t size;
 	uint64_t alignment;
 	uint64_t fixed;	 /* its offset, or NOT_FIXED */
-	uint64_t ground; /* in a part of a problem, the rest may keep it at or above this */
+	uint64_t ground; /* in a part of a plan, the rest keeps it at or above this */
 	uint64_t lower;	 /* its lifetime, by order_time() */
 	uint64_t upper;
 	const struct piece *pieces; /* in order of time; one, unless it has gaps */
@@ -65,6 +65,9 @@ int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
 void problem_destroy(struct problem *problem);
 
 uint64_t problem_height(const struct problem *problem, const uint64_t *offsets);
+
+/* How far above the first item the second has to start. 0 if it need not be higher at all. */
+uint64_t clearance(const struct item *below, const struct item *above);
 
 #define for_each_piece(piece, item)                                                                \
 	for (const struct piece *piece = (item)->pieces;                                           \

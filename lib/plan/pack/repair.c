@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A cone is some items, and all that lie above those. The rest of the plan is then only ground for
- * it, so a cone is a small problem of its own. Under each peak, ever deeper cones are tried. The
+ * it, so a cone is a small problem of its own. Under each peak, ever larger cones are tried. The
  * last is all that is joined to the peak in time, and if that cannot fit, nothing can.
  */
 #include "plan/pack/repair.h"
@@ -12,7 +12,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "plan/pack/order.h"
+#include "plan/pack/profile.h"
 #include "plan/pack/score.h"
+#include "plan/pack/skyline.h"
 
 #define FEWEST_ITEMS 24
 
@@ -21,7 +23,7 @@ struct repair {
 	uint64_t *offsets;
 	struct keyed *stack; /* every item, by offset. The minor key holds its sections. */
 	uint32_t *reach;     /* the latest end of the items that start at or before a section */
-	uint64_t *ground;    /* a tree over the cone's sections */
+	uint64_t *ground;    /* room for a profile of the cone's sections */
 	/* The cone, and for each of its items: */
 	uint32_t count;
 	struct span span;
@@ -42,6 +44,13 @@ static struct keyed stack_entry(const struct repair *repair, uint32_t index)
 static struct span span_of(const struct keyed *entry)
 {
 	return (struct span){ entry->minor >> 32, (uint32_t)entry->minor };
+}
+
+static uint64_t top_of(const struct repair *repair, uint32_t place)
+{
+	const struct keyed *entry = &repair->stack[place];
+
+	return entry->major + repair->problem->items[entry->index].size;
 }
 
 static bool meet(struct span a, struct span b)
@@ -112,7 +121,7 @@ static bool grow_cone(struct repair *repair, struct span seed, uint32_t depth,
 
 	while (place && depth)
 		depth -= meet(span_of(&repair->stack[--place]), seed);
-	effort->spent += 3 * (uint64_t)(problem->count - place);
+	effort->spent += 5 * (uint64_t)(problem->count - place);
 	repair->count = 0;
 	for (; place < problem->count; place++) {
 		struct span span = span_of(&repair->stack[place]);
@@ -127,32 +136,6 @@ static bool grow_cone(struct repair *repair, struct span seed, uint32_t depth,
 	return !depth;
 }
 
-/* The tree's leaves follow its `width` inner nodes. `span` is counted from the cone's start. */
-static void raise_ground(uint64_t *tree, size_t width, struct span span, uint64_t level)
-{
-	for (size_t left = width + span.first, right = width + span.end; left < right;
-	     left = (left + 1) / 2, right /= 2) {
-		if (left & 1)
-			tree[left] = max_u64(tree[left], level);
-		if (right & 1)
-			tree[right - 1] = max_u64(tree[right - 1], level);
-	}
-}
-
-static uint64_t highest_ground(const uint64_t *tree, size_t width, struct span span)
-{
-	uint64_t level = 0;
-
-	for (size_t left = width + span.first, right = width + span.end; left < right;
-	     left = (left + 1) / 2, right /= 2) {
-		if (left & 1)
-			level = max_u64(level, tree[left]);
-		if (right & 1)
-			level = max_u64(level, tree[right - 1]);
-	}
-	return level;
-}
-
 static struct span within_cone(const struct repair *repair, uint32_t place)
 {
 	struct span span = span_of(&repair->stack[place]), cone = repair->span;
@@ -165,33 +148,29 @@ static struct span within_cone(const struct repair *repair, uint32_t place)
 static bool lay_ground(struct repair *repair, struct problem *cone, struct effort *effort)
 {
 	const struct problem *problem = repair->problem;
-	size_t width = repair->span.end - repair->span.first;
-	uint64_t *tree = repair->ground;
+	struct profile ground =
+		profile_start(repair->ground, repair->span.end - repair->span.first);
+	bool any = false;
 
-	memset(tree, 0, 2 * width * sizeof(*tree));
 	for (uint32_t place = 0, next = 0; next < repair->count; place++) {
 		const struct keyed *entry = &repair->stack[place];
 
 		if (place == repair->places[next]) {
 			next++;
 		} else if (meet(span_of(entry), repair->span)) {
-			raise_ground(tree, width, within_cone(repair, place),
-				     entry->major + problem->items[entry->index].size);
+			profile_raise(ground, within_cone(repair, place), top_of(repair, place));
 			effort->spent += 60;
+			any = true;
 		}
 	}
-	for (size_t at = 2; at < 2 * width; at++)
-		tree[at] = max_u64(tree[at], tree[at / 2]);
-	for (size_t at = width - 1; at; at--)
-		tree[at] = max_u64(tree[2 * at], tree[2 * at + 1]);
+	profile_finish(ground);
 	for (uint32_t i = 0; i < repair->count; i++) {
-		uint64_t level =
-			highest_ground(tree, width, within_cone(repair, repair->places[i]));
+		uint64_t level = profile_highest(ground, within_cone(repair, repair->places[i]));
 
 		cone->items[i].ground = round_up(level, cone->items[i].alignment);
 	}
-	effort->spent += 2 * (uint64_t)problem->count + 4 * width;
-	return tree[1];
+	effort->spent += 3 * (uint64_t)problem->count + 4 * ground.width;
+	return any;
 }
 
 /* Moves the cone to its new offsets, and keeps the stack in order. */
@@ -219,6 +198,42 @@ static void restack(struct repair *repair)
 	}
 }
 
+/* The lowest ground among each section's items. The complements make highest stand for lowest. */
+static const uint64_t *find_ledges(struct repair *repair, const struct problem *cone)
+{
+	struct profile profile = profile_start(repair->ground, cone->sections);
+	uint64_t *ledges;
+
+	for (const struct item *item = cone->items; item < cone->items + cone->count; item++)
+		profile_raise(profile, (struct span){ item->first, item->end }, ~item->ground);
+	ledges = profile_finish(profile);
+	for (uint32_t s = 0; s < cone->sections; s++)
+		ledges[s] = ~ledges[s];
+	return ledges;
+}
+
+/* For a cone too large to search. Any lower plan counts as SEARCH_FITS, since it is progress. */
+static int try_skylines(struct repair *repair, const struct problem *cone, uint64_t patience,
+			struct effort *effort)
+{
+	uint64_t until = min_u64(effort->spent + patience, effort->limit), height = 0;
+	const uint64_t *ledges = find_ledges(repair, cone);
+	struct skyline *skyline;
+	int ret = skyline_open(cone, &skyline) ? -ENOMEM : SEARCH_GAVE_UP;
+
+	for (uint32_t i = 0; i < cone->count; i++)
+		height = max_u64(height, top_of(repair, repair->places[i]));
+	while (ret == SEARCH_GAVE_UP && effort->spent < until) {
+		struct taste taste = taste_at_random(&effort->random);
+
+		effort->spent += skyline_pack(skyline, &taste, ledges, repair->new_offsets);
+		if (problem_height(cone, repair->new_offsets) < height)
+			ret = SEARCH_FITS;
+	}
+	skyline_close(skyline);
+	return ret;
+}
+
 static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patience,
 		       struct effort *effort)
 {
@@ -227,6 +242,8 @@ static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patien
 	bool on_ground;
 	int ret;
 
+	if (SKYLINE_WORK_PER_ITEM * repair->count > patience)
+		return SEARCH_TOO_LARGE;
 	for (uint32_t i = 0; i < repair->count; i++)
 		repair->buffers[i] = problem->items[repair->stack[repair->places[i]].index].buffer;
 	ret = problem_init(&cone, problem->buffers, repair->buffers, repair->count);
@@ -234,7 +251,11 @@ static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patien
 		return ret;
 	effort->spent += PROBLEM_WORK_PER_PIECE * cone.piece_count;
 	on_ground = lay_ground(repair, &cone, effort);
-	ret = search_fit(&cone, capacity, patience, effort, repair->new_offsets);
+	if (search_is_within_reach(&cone, patience))
+		ret = search_fit(&cone, capacity, patience, effort, repair->new_offsets);
+	else
+		ret = cone.has_fixed ? SEARCH_TOO_LARGE
+				     : try_skylines(repair, &cone, patience, effort);
 	problem_destroy(&cone);
 	if (ret == SEARCH_FITS)
 		restack(repair);
@@ -243,23 +264,35 @@ static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patien
 	return ret;
 }
 
+/* Cones grow deeper under the peak, and then wider, up to all that is joined to it. */
 static int lower_peak(struct repair *repair, struct span peak, uint64_t capacity, uint64_t patience,
 		      struct effort *effort)
 {
-	uint32_t wanted = FEWEST_ITEMS;
-	int ret = SEARCH_GAVE_UP;
+	struct span all = all_joined(repair, peak);
+	uint32_t wanted = FEWEST_ITEMS, depth = 4;
 
-	for (uint32_t depth = 4; grow_cone(repair, peak, depth, effort);
-	     depth += depth / 4 + score_noise(&effort->random, (int32_t)depth / 2)) {
-		if (repair->count < wanted)
-			continue;
-		ret = replan_cone(repair, capacity, patience, effort);
-		if (ret != SEARCH_GAVE_UP || effort_is_spent(effort))
-			return ret;
-		wanted = 3 * repair->count;
+	for (;;) {
+		bool is_last =
+			depth == UINT32_MAX && peak.first == all.first && peak.end == all.end;
+		bool was_shallow = grow_cone(repair, peak, depth, effort);
+
+		if (repair->count >= wanted || is_last || (!was_shallow && depth != UINT32_MAX)) {
+			int ret = replan_cone(repair, capacity, patience, effort);
+
+			if (ret != SEARCH_GAVE_UP || is_last || effort_is_spent(effort))
+				return ret;
+			wanted = 2 * repair->count;
+		}
+		if (was_shallow) {
+			depth += depth / 4 + score_noise(&effort->random, (int32_t)depth / 2);
+		} else {
+			uint32_t width = peak.end - peak.first;
+
+			depth = UINT32_MAX;
+			peak.first -= min_u64(width, peak.first - all.first);
+			peak.end += min_u64(width, all.end - peak.end);
+		}
 	}
-	grow_cone(repair, all_joined(repair, peak), UINT32_MAX, effort);
-	return replan_cone(repair, capacity, patience, effort);
 }
 
 int repair_fit(struct repair *repair, uint64_t capacity, uint64_t patience, struct effort *effort)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Lowers a plan by planning again, with the exact search, only what lies under its peaks. */
+/* Lowers a plan by planning again, only what lies under its peaks. */
 #ifndef PLAN_PACK_REPAIR_H
 #define PLAN_PACK_REPAIR_H
 

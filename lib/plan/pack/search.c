@@ -83,6 +83,7 @@ static struct region choose_valley(struct search *search)
 		score = score_of(weight + 1) -
 			score_of(search->narrowest_first ? end - first
 							 : room - level + search->capacity / 128);
+		search->board.work += 12;
 		if (score > best_score) {
 			best_score = score;
 			best = (struct region){ first, end, level };
@@ -305,7 +306,7 @@ static int descend(struct search *search, uint64_t failures, uint64_t work_limit
 		if (step(search, frame))
 			continue;
 		if (!backjump(search))
-			return board->problem->has_overhangs ? SEARCH_EXHAUSTED : SEARCH_CANNOT_FIT;
+			return SEARCH_CANNOT_FIT;
 		failures--;
 	}
 	return SEARCH_FITS;
@@ -367,17 +368,23 @@ static void search_destroy(struct search *search)
 	free(search->cover);
 }
 
+bool search_is_within_reach(const struct problem *problem, uint64_t patience)
+{
+	uint64_t cells = board_cells(problem);
+
+	return cells <= MOST_CELLS &&
+	       12 * cells + (uint64_t)problem->count * problem->sections <= patience;
+}
+
 int search_fit(const struct problem *problem, uint64_t capacity, uint64_t patience,
 	       struct effort *effort, uint64_t *offsets)
 {
 	struct search search = { .capacity = capacity };
-	uint64_t cells = board_cells(problem);
 	int ret;
 
 	if (effort_is_spent(effort))
 		return SEARCH_GAVE_UP;
-	if (cells > MOST_CELLS ||
-	    32 * cells + 2 * (uint64_t)problem->count * problem->sections > patience)
+	if (!search_is_within_reach(problem, patience))
 		return SEARCH_TOO_LARGE;
 	patience = min_u64(patience, effort->limit - effort->spent);
 	search.offsets = offsets;
@@ -390,5 +397,5 @@ int search_fit(const struct problem *problem, uint64_t capacity, uint64_t patien
 	}
 	effort->spent += search.board.work;
 	search_destroy(&search);
-	return ret;
+	return ret == SEARCH_CANNOT_FIT && problem->has_overhangs ? SEARCH_EXHAUSTED : ret;
 }

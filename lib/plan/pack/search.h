@@ -11,7 +11,7 @@ enum outcome {
 	/* All that it can build was tried, but items with overhangs might still interlock. */
 	SEARCH_EXHAUSTED,
 	SEARCH_GAVE_UP,
-	SEARCH_TOO_LARGE, /* for the work or the memory allowed, to come even once to an end */
+	SEARCH_TOO_LARGE, /* for the work or the memory allowed */
 };
 
 /* What the steps of one plan share. */
@@ -25,6 +25,9 @@ static inline bool effort_is_spent(const struct effort *effort)
 {
 	return effort->spent >= effort->limit;
 }
+
+/* Whether a search could come even once to an end. If not, it gives SEARCH_TOO_LARGE at once. */
+bool search_is_within_reach(const struct problem *problem, uint64_t patience);
 
 /*
  * Spends about `patience` of the effort at most. Returns an outcome or -ENOMEM.

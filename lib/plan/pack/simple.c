@@ -100,7 +100,8 @@ int pack_groups(const struct problem *problem, uint64_t *offsets)
 }
 
 /* The fixed items first, then by size for the smallest holes, or by offset for the lowest. */
-static int fill_holes(const struct problem *problem, enum hole hole, uint64_t *offsets)
+static int fill_holes(const struct problem *problem, enum hole hole, uint64_t *offsets,
+		      uint64_t *work)
 {
 	struct keyed *order = calloc(problem->count, sizeof(*order));
 	struct occupancy *occupancy;
@@ -119,6 +120,8 @@ static int fill_holes(const struct problem *problem, enum hole hole, uint64_t *o
 	for (uint32_t i = 0; i < problem->count && !ret; i++)
 		ret = occupancy_place(occupancy, &problem->items[order[i].index], hole,
 				      &offsets[order[i].index]);
+	if (!ret)
+		*work += occupancy_work(occupancy);
 	occupancy_close(occupancy);
 	free(order);
 	return ret;
@@ -126,10 +129,12 @@ static int fill_holes(const struct problem *problem, enum hole hole, uint64_t *o
 
 int pack_greedy(const struct problem *problem, uint64_t *offsets)
 {
-	return fill_holes(problem, HOLE_SMALLEST, offsets);
+	uint64_t work = 0;
+
+	return fill_holes(problem, HOLE_SMALLEST, offsets, &work);
 }
 
-int pack_settle(const struct problem *problem, uint64_t *offsets)
+int pack_settle(const struct problem *problem, uint64_t *offsets, uint64_t *work)
 {
-	return fill_holes(problem, HOLE_LOWEST, offsets);
+	return fill_holes(problem, HOLE_LOWEST, offsets, work);
 }

@@ -30,6 +30,8 @@ struct skyline {
 	struct node *nodes;
 	uint32_t *item_at; /* of each leaf */
 	uint32_t leaves;
+	uint32_t *scores; /* of each item */
+	uint64_t *prices;
 	/* A ledge is a run of sections at one level, and is known by its first section. */
 	uint64_t *levels; /* NO_LEDGE where none starts */
 	uint32_t *ends;
@@ -92,8 +94,11 @@ int skyline_open(const struct problem *problem, struct skyline **out)
 	skyline->before = calloc(skyline->slots, sizeof(*skyline->before));
 	skyline->lowest = calloc(skyline->slots, 2 * sizeof(*skyline->lowest));
 	skyline->needs = calloc(skyline->slots, 2 * sizeof(*skyline->needs));
-	if (!skyline->needs || !skyline->nodes || !skyline->item_at || !skyline->levels ||
-	    !skyline->ends || !skyline->before || !skyline->lowest)
+	skyline->scores = calloc(problem->count, sizeof(*skyline->scores));
+	skyline->prices = calloc(problem->sections + 1, sizeof(*skyline->prices));
+	if (!skyline->scores || !skyline->prices || !skyline->needs || !skyline->nodes ||
+	    !skyline->item_at || !skyline->levels || !skyline->ends || !skyline->before ||
+	    !skyline->lowest)
 		return fail_no_memory();
 	return arrange_leaves(skyline);
 }
@@ -109,6 +114,8 @@ void skyline_close(struct skyline *skyline)
 	free(skyline->before);
 	free(skyline->lowest);
 	free(skyline->needs);
+	free(skyline->scores);
+	free(skyline->prices);
 	free(skyline);
 }
 
@@ -144,7 +151,7 @@ static void find_best(struct skyline *skyline, size_t at, struct query *query)
 	const struct node *node = &skyline->nodes[at];
 	size_t better;
 
-	skyline->work += 8;
+	skyline->work += 12;
 	if (node->best <= query->best || !may_hold(node, query))
 		return;
 	if (may_hold(&skyline->nodes[(uint32_t)node->best], query)) {
@@ -198,7 +205,7 @@ static void find_neediest(struct skyline *skyline, size_t at, struct span span, 
 	struct span halves[] = { { span.first, middle }, { middle, span.end } };
 	bool right;
 
-	skyline->work += 6;
+	skyline->work += 10;
 	if (span.end <= found->within.first || found->within.end <= span.first ||
 	    added + needs[at].most <= found->most)
 		return;
@@ -261,16 +268,21 @@ static void raise_ledge(struct skyline *skyline, uint32_t first, uint32_t end, u
 		set_end(skyline, first, end);
 	}
 	set_level(skyline, first, level);
-	skyline->work += 150;
+	skyline->work += 300;
+}
+
+static const struct item *item_of(const struct skyline *skyline, uint32_t leaf)
+{
+	return &skyline->problem->items[skyline->item_at[leaf - skyline->leaves]];
 }
 
 static void place(struct skyline *skyline, uint32_t ledge, uint32_t leaf, uint64_t *offsets)
 {
-	uint32_t index = skyline->item_at[leaf - skyline->leaves], end = skyline->ends[ledge];
-	const struct item *item = &skyline->problem->items[index];
+	const struct item *item = item_of(skyline, leaf);
+	uint32_t index = item - skyline->problem->items, end = skyline->ends[ledge];
 	uint64_t level = skyline->levels[ledge];
 
-	offsets[index] = round_up(level, item->alignment);
+	offsets[index] = round_up(max_u64(level, item->ground), item->alignment);
 	if (item->first > ledge)
 		set_end(skyline, ledge, item->first);
 	if (item->end < end) {
@@ -285,10 +297,11 @@ static void place(struct skyline *skyline, uint32_t ledge, uint32_t leaf, uint64
 		sum_up(skyline->nodes, at);
 }
 
-static void reset(struct skyline *skyline, const uint32_t *scores)
+static void reset(struct skyline *skyline, const struct taste *taste, const uint64_t *ground)
 {
 	const struct problem *problem = skyline->problem;
 
+	taste_score(taste, problem, skyline->prices, skyline->scores);
 	for (uint32_t i = 0; i < skyline->leaves; i++)
 		skyline->nodes[skyline->leaves + i] = empty_node;
 	for (uint32_t i = 0; i < problem->count; i++) {
@@ -296,13 +309,13 @@ static void reset(struct skyline *skyline, const uint32_t *scores)
 		struct span span = { problem->items[index].first, problem->items[index].end };
 
 		skyline->nodes[leaf] =
-			(struct node){ (uint64_t)scores[index] << 32 | leaf, span, span };
+			(struct node){ (uint64_t)skyline->scores[index] << 32 | leaf, span, span };
 	}
 	for (size_t at = skyline->leaves - 1; at; at--)
 		sum_up(skyline->nodes, at);
 
 	for (uint32_t s = 0; s < skyline->slots; s++) {
-		skyline->levels[s] = s ? NO_LEDGE : 0;
+		skyline->levels[s] = NO_LEDGE;
 		skyline->lowest[skyline->slots + s] = s;
 		skyline->needs[skyline->slots + s].most =
 			s < problem->sections ? (int64_t)problem->load[s] : 0;
@@ -312,22 +325,28 @@ static void reset(struct skyline *skyline, const uint32_t *scores)
 		skyline->needs[at].added = 0;
 		update_need(skyline->needs, at);
 	}
-	set_end(skyline, 0, problem->sections);
 	skyline->work = 0;
+	if (!ground)
+		raise_ledge(skyline, 0, problem->sections, 0);
+	for (uint32_t s = 0; ground && s < problem->sections; s++)
+		raise_ledge(skyline, s, s + 1, ground[s]);
 }
 
-uint64_t skyline_pack(struct skyline *skyline, const uint32_t *scores, uint64_t *offsets)
+uint64_t skyline_pack(struct skyline *skyline, const struct taste *taste, const uint64_t *ground,
+		      uint64_t *offsets)
 {
-	reset(skyline, scores);
+	reset(skyline, taste, ground);
 	while (skyline->nodes[1].best) {
 		uint32_t ledge = skyline->lowest[1], end = skyline->ends[ledge];
 		uint64_t left = ledge ? skyline->levels[skyline->before[ledge]] : NO_LEDGE;
+		uint64_t wall = min_u64(left, skyline->levels[end]);
 		uint32_t best = choose(skyline, (struct span){ ledge, end });
 
-		if (best)
+		if (best && wall - skyline->levels[ledge] >
+				    item_of(skyline, best)->size / 256 * taste->step)
 			place(skyline, ledge, best, offsets);
 		else
-			raise_ledge(skyline, ledge, end, min_u64(left, skyline->levels[end]));
+			raise_ledge(skyline, ledge, end, wall);
 	}
 	return skyline->work;
 }
