@@ -20,6 +20,7 @@ read_compile_flags() {
 	# shellcheck disable=SC2016
 	value=$(make_value '$(DEFS) -I. $(AM_CPPFLAGS) $(AM_CFLAGS) $(filter -D% -I%,'"$all)")
 	eval "compile_flags=($value)"
+	compile_flags+=(-isystem "$(python_headers)")
 }
 
 # Release 14 is the reference. Later ones lay some code out differently, and know more checks.

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: MIT
+"""A GPU memory pager: a working set larger than the device, inside an exact byte budget.
+
+`vramp.torch` needs PyTorch, and is imported on first use. Nothing else needs any package.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ._library import version as __version__
+from .cache import Cache, OrderInfo, Pool, Where, key_from
+from .device import Device, DeviceInfo, devices
+from .page import Lease, Page
+from .sizes import parse_size
+from .source import Checkpoint, Extent, File, Memory, StoredTensor
+from .stats import Fallback, Stats
+
+__all__ = [
+    "Cache",
+    "Checkpoint",
+    "Device",
+    "DeviceInfo",
+    "Extent",
+    "Fallback",
+    "File",
+    "Lease",
+    "Memory",
+    "OrderInfo",
+    "Page",
+    "Pool",
+    "Stats",
+    "StoredTensor",
+    "Where",
+    "__version__",
+    "devices",
+    "key_from",
+    "parse_size",
+]
+
+if TYPE_CHECKING:
+    from . import torch as torch
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name != "torch":
+            raise AttributeError(f"module 'vramp' has no attribute {name!r}")
+        return importlib.import_module("vramp.torch")

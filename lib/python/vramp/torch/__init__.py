@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+"""PyTorch models larger than the GPU.
+
+model = vramp.torch.from_pretrained(AutoModelForCausalLM, "openai-community/gpt2", budget="50%")
+model.generate(...)
+print(vramp.torch.stats(model))
+"""
+
+from .graph import export_graph
+from .model import cache_of, offload, set_budget, stats
+from .pager import BudgetError
+from .pretrained import from_pretrained
+
+__all__ = [
+    "BudgetError",
+    "cache_of",
+    "export_graph",
+    "from_pretrained",
+    "offload",
+    "set_budget",
+    "stats",
+]

@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: MIT
+"""Tensors that stand in for a checkpoint's while a loader renames, casts, slices and fuses them.
+
+The loader's own code runs unchanged and nothing is read. Each result knows where its bytes lie in
+the files, or failing that, how to compute them.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from ..source import File, StoredTensor
+from . import layout
+from .layout import Layout
+from .tensor import Wrapper, is_plain_view
+
+aten = torch.ops.aten
+
+_CPU = torch.device("cpu")
+_META = torch.device("meta")
+_DTYPES = {
+    "BOOL": torch.bool,
+    "U8": torch.uint8,
+    "U16": torch.uint16,
+    "U32": torch.uint32,
+    "U64": torch.uint64,
+    "I8": torch.int8,
+    "I16": torch.int16,
+    "I32": torch.int32,
+    "I64": torch.int64,
+    "F8_E4M3": torch.float8_e4m3fn,
+    "F8_E5M2": torch.float8_e5m2,
+    "F16": torch.float16,
+    "BF16": torch.bfloat16,
+    "F32": torch.float32,
+    "F64": torch.float64,
+    "C64": torch.complex64,
+}
+
+
+def bytes_of(tensor: torch.Tensor) -> memoryview:
+    """The memory of a dense tensor on the host, which must outlive the result."""
+    return memoryview((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
+
+
+class Deferred(Wrapper):
+    _storage: Layout | None  # of the storage that `_meta` is a view of
+    compute: Callable[[], torch.Tensor]
+
+    @staticmethod
+    def make(
+        meta: torch.Tensor,
+        device: torch.device,
+        storage: Layout | None,
+        compute: Callable[[], torch.Tensor],
+    ) -> Deferred:
+        tensor = Deferred.like(meta, device)
+        tensor._storage, tensor.compute = storage, compute
+        return tensor
+
+    @staticmethod
+    def of(name: str, stored: StoredTensor) -> Deferred:
+        if stored.dtype not in _DTYPES:
+            raise ValueError(f"{name!r} is quantised as {stored.dtype}, which cannot be paged")
+        meta = torch.empty(stored.shape, dtype=_DTYPES[stored.dtype], device="meta")
+
+        def read() -> torch.Tensor:
+            source = stored.extent.source
+            assert isinstance(source, File)
+            tensor = torch.empty(meta.shape, dtype=meta.dtype, device=_CPU)
+            with open(source.path, "rb") as file:
+                file.seek(stored.extent.offset)
+                if tensor.nbytes and file.readinto(bytes_of(tensor)) != tensor.nbytes:
+                    raise EOFError(f"{source.path} ends within {name!r}")
+            return tensor
+
+        return Deferred.make(meta, _CPU, [stored.extent], read)
+
+    def extents(self) -> Layout | None:
+        """Where the elements lie in the files, in row-major order; None if they do not."""
+        if self._storage is None:
+            return None
+        item = self.element_size()
+        axes = [(n, stride * item) for n, stride in zip(self.shape, self.stride(), strict=True)]
+        return layout.gather(self._storage, int(self.storage_offset()) * item, [*axes, (item, 1)])
+
+    # Loaders take a tensor for a slice of safetensors'.
+    def get_shape(self) -> list[int]:
+        return list(self.shape)
+
+    def get_dtype(self) -> str:
+        return next(name for name, dtype in _DTYPES.items() if dtype == self.dtype)
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+
+        def run(convert: Callable[[torch.Tensor], torch.Tensor], device: torch.device) -> Any:
+            inputs, options = tree_map_only(torch.Tensor, convert, (args, kwargs))
+            return func(
+                *inputs, **{**options, **({"device": device} if "device" in kwargs else {})}
+            )
+
+        if func._schema.is_mutable and isinstance(args[0], Deferred):
+            raise RuntimeError(f"loading this model changes a weight in place, with {func}")
+        if func._schema.is_mutable:
+            inputs, options = tree_map_only(Deferred, _real, (args, kwargs))
+            return func(*inputs, **options)
+        if torch.Tag.data_dependent_output in func.tags or (
+            torch.Tag.dynamic_output_shape in func.tags
+        ):
+            return run(_real, _CPU)
+        metas = run(lambda t: t._meta if isinstance(t, Deferred) else t.to("meta"), _META)
+        first = next(t for t in tree_leaves((args, kwargs)) if isinstance(t, Deferred))
+        places = iter(range(len(tree_leaves(metas))))
+
+        def defer(meta: torch.Tensor) -> Deferred:
+            place = next(places)
+            return Deferred.make(
+                meta,
+                kwargs.get("device") or first.device,
+                _storage_of(func, args, meta),
+                lambda: tree_leaves(run(_real, _CPU))[place],
+            )
+
+        return tree_map_only(torch.Tensor, defer, metas)
+
+
+def _real(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.compute() if isinstance(tensor, Deferred) else tensor.cpu()
+
+
+def _extents_as(tensor: torch.Tensor, dtype: torch.dtype) -> Layout | None:
+    return tensor.extents() if isinstance(tensor, Deferred) and tensor.dtype == dtype else None
+
+
+def _storage_of(func: Any, args: tuple[Any, ...], result: torch.Tensor) -> Layout | None:
+    if is_plain_view(func) or func is aten._unsafe_view.default:
+        return args[0]._storage if isinstance(args[0], Deferred) else None
+    if not result.is_contiguous():
+        return None
+    if func in (aten.clone.default, aten._to_copy.default):
+        return _extents_as(args[0], result.dtype)
+    if func not in (aten.cat.default, aten.stack.default):
+        return None
+    parts = [part for t in args[0] if (part := _extents_as(t, result.dtype)) is not None]
+    if len(parts) < len(args[0]):
+        return None
+    dimension = args[1] if len(args) > 1 else 0
+    return layout.interleave(parts, math.prod(result.shape[:dimension]))

@@ -1,0 +1,312 @@
+# SPDX-License-Identifier: MIT
+"""What the models in one cache share: the budget, and the order of their weights.
+
+The cache decides what stays. This tells it the order, and takes what stays out of Python's way.
+"""
+
+from __future__ import annotations
+
+import errno
+import functools
+import itertools
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import torch
+
+from .. import _library as c
+from ..cache import Cache, key_from, pack_key
+from ..sizes import align_up, padded
+from . import experts, host
+from .layout import Layout
+from .resident import Member
+from .tensor import Weight
+
+Step = tuple[Weight, ...]
+
+STAGING_BYTES = 32 << 20
+_LONGEST_LOOP = 1 << 16
+
+
+class BudgetError(ValueError):
+    """The budget cannot hold what one operator needs at once."""
+
+    def __init__(self, budget_bytes: int, smallest_bytes: int, culprit: str) -> None:
+        super().__init__(budget_bytes, smallest_bytes, culprit)
+        self.budget_bytes, self.smallest_bytes = budget_bytes, smallest_bytes
+
+    def __str__(self) -> str:
+        return (
+            f"a budget of {self.budget_bytes} bytes is too small for {self.args[2]}: the smallest "
+            f"that works is {self.smallest_bytes} bytes ({self.smallest_bytes / 2**20:.1f} MiB)"
+        )
+
+
+@dataclass(eq=False)
+class Tenant:
+    """One model in a cache. Calling it, as a forward pre-hook, begins a pass."""
+
+    pager: Pager
+    largest_step: tuple[int, str]  # the bytes, and whose they are
+    members: list[Member] = field(default_factory=list)
+    layers: list[experts.Layer] = field(default_factory=list)
+    expert_bytes: int = 0  # of the members, those that are layers of experts
+    resident: int = 0
+
+    # What any model did since this one's last pass began; None if some of that went unseen.
+    loop: list[Step] | None = None
+    departure: frozenset[Weight] | None = None
+    repeats: int = 0
+
+    def __call__(self, *_: object) -> None:
+        self.pager.begin_pass(self)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a paged model cannot be copied or pickled, but its state_dict() can")
+
+
+class Pager:
+    _of_cache: weakref.WeakValueDictionary[Cache, Pager] = weakref.WeakValueDictionary()
+    _keys: Iterator[int] = itertools.count(key_from("vramp.torch") >> 64 << 64)
+
+    def __init__(self, cache: Cache, grows_host: bool) -> None:
+        self.cache = cache
+        self.dlpack_device = cache.device.dlpack()
+        self.device = torch.device(cache.device.name if cache.device.is_cuda else "cpu")
+        self.stream: Callable[[], int] = lambda: c.NO_STREAM
+        if cache.device.is_cuda:
+            torch.cuda.init()
+            self.stream = functools.partial(torch._C._cuda_getCurrentRawStream, self.device.index)
+        self.resident_hits = 0
+
+        self._most_host = host.available_share() if grows_host else 0
+        self._lock = threading.RLock()
+        self._tenants: list[weakref.ref[Tenant]] = []
+        self._pool_room = 0
+        self._all_fit = False
+        self._streaming: weakref.WeakSet[Weight] | None = None  # None while the order is unknown
+        self._learner: weakref.ref[Tenant] | None = None
+        self._patience = 2
+
+    @classmethod
+    def of(cls, cache: Cache, grows_host: bool = False) -> Pager:
+        return cls._of_cache.get(cache) or cls._of_cache.setdefault(cache, cls(cache, grows_host))
+
+    @property
+    def tenants(self) -> list[Tenant]:
+        return [tenant for ref in self._tenants if (tenant := ref())]
+
+    def new_key(self) -> int:
+        return next(self._keys)
+
+    def define(self, name: str, extents: Layout, size: int) -> Weight:
+        key = self.new_key()
+        self.cache.define(key, extents, label=name)
+        weight = Weight(self, name, key, pack_key(key), padded(size))
+        c.at_death(weight, _forget, self.cache, key)
+        return weight
+
+    def admit(self, tenant: Tenant) -> None:
+        with self._lock:
+            self._check_budget(self.cache.stats().budget_bytes, [*self.tenants, tenant])
+            self._tenants.append(weakref.ref(tenant))
+            try:
+                self._share_out()
+            except BaseException:
+                self._tenants.pop()
+                raise
+
+    def set_budget(self, budget: int) -> None:
+        with self._lock:
+            self._check_budget(budget, self.tenants)
+            self._unlearn()
+            self._drop_pools()
+            try:
+                self.cache.set_budget(budget)
+            finally:
+                self._share_out()
+
+    def hold(self, step: Step) -> dict[Weight, tuple[object, int]]:
+        """Leases the weights of one operator on the current stream, and gives their addresses."""
+        packed = b"".join([weight.packed for weight in step])
+        try:
+            hold, _, places = self.cache._hold(packed, self.stream())
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            self._make_room(step)
+            hold, _, places = self.cache._hold(packed, self.stream())
+        for tenant in self.tenants:
+            if tenant.loop is not None:
+                tenant.loop.append(step)
+                if len(tenant.loop) > _LONGEST_LOOP:
+                    tenant.loop = None
+        return {weight: (hold, place[0]) for weight, place in zip(step, places, strict=True)}
+
+    def begin_pass(self, tenant: Tenant) -> None:
+        with self._lock:
+            if len(self.tenants) < len(self._tenants):
+                self._share_out()
+            loop, tenant.loop = tenant.loop, None
+            if self._streaming is not None:
+                self._notice_departure(tenant, loop)
+            elif loop and (self._learner and self._learner()) in (None, tenant):
+                self._adopt(loop)
+            elif loop:
+                self._learner = None  # it has had its chance
+            if not self._all_fit:
+                tenant.loop = []
+            self.resident_hits += tenant.resident
+
+    def _notice_departure(self, tenant: Tenant, loop: list[Step] | None) -> None:
+        """A departure that keeps coming is the new order. Each change takes twice the evidence."""
+        assert self._streaming is not None
+        used = frozenset(itertools.chain.from_iterable(loop or ()))
+        if loop is None or used == frozenset(self._streaming):
+            tenant.departure = None
+            return
+        tenant.repeats = tenant.repeats + 1 if used == tenant.departure else 1
+        tenant.departure = used
+        if tenant.repeats >= self._patience:
+            self._patience = min(2 * self._patience, 64)
+            self._unlearn()
+            self._learner = weakref.ref(tenant)
+
+    def _adopt(self, loop: list[Step]) -> None:
+        # Pages that the device still works on could not make way for the kept ones.
+        self._synchronize()
+        used = set(itertools.chain.from_iterable(loop))
+        members = [m for tenant in self.tenants for m in tenant.members if m.weight in used]
+        self.cache.set_order([weight.key for weight in step] for step in loop)
+        self._grow_host(self.cache.order_info().host_budget_bytes)
+        kept = self.cache.order_keeps(member.weight.key for member in members)
+        self._promote(list(itertools.compress(members, kept)))
+        self._streaming = weakref.WeakSet(m.weight for m in members if not m.is_resident)
+
+    def _promote(self, members: list[Member]) -> None:
+        members = [member for member in members if not member.is_resident]
+        try:
+            lease = self.cache.pin((member.weight.key for member in members), owner="vramp.torch")
+        except OSError as error:
+            if error.errno != errno.ENOSPC:  # others have pinned part of the cache
+                raise
+            return
+        with lease:
+            for member, place in zip(members, lease._held(), strict=True):
+                member.promote(_Pinned(place.owner, self.device), place.address)
+        self._recount()
+
+    def _recount(self) -> None:
+        for tenant in self.tenants:
+            tenant.resident = sum(member.is_resident for member in tenant.members)
+            tenant.loop = tenant.departure = None
+
+    def _unlearn(self) -> None:
+        self._streaming = self._learner = None
+        self._all_fit = False
+        self.cache.set_order([])
+        for tenant in self.tenants:
+            for member in tenant.members:
+                member.demote()
+        self._recount()
+
+    def _make_room(self, step: Step) -> None:
+        """For a step that the order did not foresee, and that the window cannot hold."""
+        with self._lock:
+            self._share_out((sum(weight.size for weight in step), step[0].name))
+
+    def _check_budget(
+        self, budget: int | None, tenants: list[Tenant], step: tuple[int, str] = (0, "")
+    ) -> None:
+        size, culprit = max([step, *(tenant.largest_step for tenant in tenants)])
+        size += experts.least_room([layer for tenant in tenants for layer in tenant.layers])
+        smallest = align_up(size, self.cache.device.info.granularity)
+        if budget is not None and budget < smallest:
+            raise BudgetError(budget, smallest, culprit)
+
+    def _share_out(self, step: tuple[int, str] = (0, "")) -> None:
+        """Every token reads all dense weights and few experts, so the experts get what is left."""
+        tenants, budget = self.tenants, self.cache.stats().budget_bytes
+        self._check_budget(budget, tenants, step)
+        self._tenants = [weakref.ref(tenant) for tenant in tenants]
+        self._unlearn()
+        members = [member for tenant in tenants for member in tenant.members]
+        total = sum(member.weight.size for member in members)
+        if budget is None or total <= budget:
+            self._drop_pools()
+            self._promote(members)
+            self._all_fit = all(member.is_resident for member in members)
+            return
+
+        layers = [layer for tenant in tenants for layer in tenant.layers]
+        if not layers:
+            return
+        dense = total - sum(tenant.expert_bytes for tenant in tenants)
+        largest, _ = max([step, *(tenant.largest_step for tenant in tenants)])
+        # What is still pinned has a view or a change that must last.
+        most = budget - largest - self.cache.stats().device_pinned_bytes
+        room = min(max(budget - dense, experts.room_for_a_token(layers)), most)
+        if room != self._pool_room or not all(layer.pooled for layer in layers):
+            self._make_pools(layers, room)
+            self._pool_room = room
+            self._grow_host(2 * STAGING_BYTES)
+
+    def _make_pools(self, layers: list[experts.Layer], room: int) -> None:
+        least = experts.least_room(layers)
+        self._drop_pools()
+        self.cache.clear()  # so that the pools lie together, and leave one stretch
+        try:
+            experts.make_pools(self, layers, max(room, least))
+            return
+        except OSError as error:
+            if error.errno != errno.ENOSPC or room <= least:
+                raise
+        self._make_pools(layers, room * 3 // 4)  # pins may have cut the room to pieces
+
+    def _drop_pools(self) -> None:
+        self._pool_room = 0
+        for tenant in self.tenants:
+            for layer in tenant.layers:
+                layer.pooled = None
+
+    def _grow_host(self, for_dense: int) -> None:
+        layers = [layer for tenant in self.tenants for layer in tenant.layers if layer.pooled]
+        wanted = for_dense + sum(layer.count * layer.slot_bytes for layer in layers)
+        budget = min(wanted, self._most_host)
+        if budget <= self.cache.stats().host_budget_bytes:
+            return
+        try:
+            self.cache.set_budget(budget, "host")
+        except OSError as error:
+            if error.errno != errno.ENOMEM:
+                raise
+            self._most_host = 0
+            warnings.warn(f"weights will stream from their source: {error}", stacklevel=1)
+
+    def _synchronize(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+
+
+class _Pinned:
+    """A resident weight is used on streams that nobody tells us of, so its pin outlasts them all."""
+
+    def __init__(self, pin: object, device: torch.device) -> None:
+        if device.type == "cuda":
+            c.at_death(self, _synchronize_for, device, pin)
+        else:
+            self._pin = pin
+
+
+def _synchronize_for(device: torch.device, _pin: Any) -> None:
+    if not torch.cuda._is_in_bad_fork():
+        torch.cuda.synchronize(device)
+
+
+def _forget(cache: Cache, key: int) -> None:
+    if not cache.closed:
+        cache.forget([key])

@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: MIT
+"""Loading a transformers model without its weights."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..cache import Cache
+from ..sizes import Size
+from ..source import Checkpoint
+from .deferred import Deferred
+from .model import Folder, Placement, page
+
+_HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
+_REFUSED = {
+    "device_map": "the budget and the device say where weights go",
+    "disable_mmap": "it reads whole files into memory",
+    "gguf_file": "transformers would dequantise all of it in memory",
+    "quantization_config": "quantised weights cannot be paged",
+    "state_dict": "load that as usual, and call offload()",
+}
+
+_loading = threading.Lock()
+
+
+class _DeferredFile:
+    """What transformers uses of `safetensors.safe_open`."""
+
+    def __init__(self, path: str) -> None:
+        self._tensors = Checkpoint(path)
+
+    def keys(self) -> list[str]:
+        return list(self._tensors)
+
+    def get_slice(self, name: str) -> Deferred:
+        return Deferred.of(name, self._tensors[name])
+
+    get_tensor = get_slice
+
+    def __enter__(self) -> _DeferredFile:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def _deferring_reads() -> Iterator[list[str]]:
+    """transformers has no hook for its reader. Other threads keep the real one."""
+    from transformers import modeling_utils
+
+    opened: list[str] = []
+    thread = threading.get_ident()
+    with _loading:
+        real = modeling_utils.safe_open
+
+        def safe_open(path: str, *args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() != thread:
+                return real(path, *args, **kwargs)
+            opened.append(path)
+            return _DeferredFile(path)
+
+        modeling_utils.safe_open = safe_open
+        try:
+            yield opened
+        finally:
+            modeling_utils.safe_open = real
+
+
+def _refuse_quantised(name: str, config: dict[str, Any]) -> None:
+    if quantisation := config.get("quantization_config"):
+        method = dict(quantisation).get("quant_method", "an unknown method")
+        raise ValueError(
+            f"{name} is quantised with {method!r}, which cannot be paged: use a checkpoint of "
+            "plain floating-point weights"
+        )
+    for part in config.values():
+        if isinstance(part, dict):
+            _refuse_quantised(name, part)
+
+
+def _pickled(name: str) -> ValueError:
+    return ValueError(
+        f"{name} has pickled weights (pytorch_model.bin), which cannot be paged: convert them to "
+        "safetensors with save_pretrained(), or load them as usual and call offload()"
+    )
+
+
+def _check_checkpoint(name: str, options: dict[str, Any]) -> None:
+    import transformers
+
+    hub = {option: options[option] for option in _HUB_OPTIONS if option in options}
+    config = options.get("config")
+    if isinstance(config, transformers.PreTrainedConfig):
+        _refuse_quantised(name, config.to_dict())
+    else:
+        _refuse_quantised(name, transformers.PreTrainedConfig.get_config_dict(name, **hub)[0])
+
+    def has(stem: str, suffix: str) -> bool:
+        base = ".".join(filter(None, (stem, options.get("variant"), suffix)))
+        files = [os.path.join(hub.get("subfolder") or "", f) for f in (base, f"{base}.index.json")]
+        if os.path.isdir(name):
+            return any(os.path.exists(os.path.join(name, file)) for file in files)
+        asking = {key: value for key, value in hub.items() if key != "subfolder"}
+        return any(transformers.utils.has_file(name, file, **asking) for file in files)
+
+    if not has("model", "safetensors") and has("pytorch_model", "bin"):
+        raise _pickled(name)
+
+
+def from_pretrained(
+    model_class: Any,
+    name: str | os.PathLike[str],
+    budget: Size | None = None,
+    *,
+    device: str | int | torch.device | None = None,
+    host_budget: Size | None = None,
+    cache: Cache | None = None,
+    scratch: Folder | None = None,
+    **options: Any,
+) -> Any:
+    """Loads a hub name or a folder, with its weights paged straight from the checkpoint.
+
+    The arguments are those of `offload()`, and `options` go to the class's `from_pretrained()`.
+    Weights that need converting, as to another `dtype`, are written once to a file in `scratch`.
+    """
+    name = os.fspath(name)
+    placement = Placement(budget, device, host_budget, cache)
+    for option, reason in _REFUSED.items():
+        if options.get(option):
+            raise TypeError(f"{option} cannot be used here: {reason}")
+    if options.get("use_safetensors") is False:
+        raise _pickled(name)
+    _check_checkpoint(name, options)
+
+    # The hub's kernels take raw pointers, and would be chosen for the loading device.
+    options = {"use_kernels": False, **options, "disable_mmap": False}
+    with _deferring_reads() as opened, torch.inference_mode(False):
+        loaded = model_class.from_pretrained(name, **options)
+    if not opened:
+        raise ValueError(f"transformers did not read {name} from safetensors, so it is not paged")
+    page(loaded[0] if options.get("output_loading_info") else loaded, placement, scratch)
+    return loaded

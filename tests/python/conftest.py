@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: MIT
+import gc
+import os
+
+import pytest
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def pytest_collection_finish():
+    # Tests collect garbage, which takes long if it has to walk all of torch and transformers.
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """Gives the folder of one of the small models in models.py."""
+    from models import save
+
+    root = tmp_path_factory.mktemp("checkpoints")
+
+    def folder(name):
+        if not (root / name).exists():
+            save(name, root / name)
+        return root / name
+
+    return folder

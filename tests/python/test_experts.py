@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: MIT
+"""Mixtures of experts in pools."""
+
+import copy
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import vramp
+from models import (
+    CAUSAL,
+    DEVICE,
+    assert_paged,
+    assert_same,
+    generate,
+    growth,
+    paged,
+    resident,
+    tokens,
+    weight_bytes,
+)
+
+LAYOUTS = ["qwen3_moe", "mixtral", "gpt_oss"]
+
+
+def compare(model, reference):
+    for ids in (tokens(2, 24), tokens(1, 1)):
+        assert_same(generate(model, input_ids=ids), generate(reference, input_ids=ids))
+
+
+def smallest_budget(folder):
+    with pytest.raises(vramp.torch.BudgetError) as caught:
+        paged(CAUSAL, folder, 0)
+    return caught.value.smallest_bytes
+
+
+@pytest.mark.parametrize("product", ["auto", "batched_mm"])
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_pooled_experts_are_bit_identical(checkpoint, name, product, tmp_path):
+    # With no scratch folder, the experts can only come straight from the checkpoint.
+    options = {} if product == "auto" else {"experts_implementation": product}
+    model = paged(CAUSAL, checkpoint(name), scratch=tmp_path / "missing", **options)
+    compare(model, resident(CAUSAL, checkpoint(name), **options))
+    assert_paged(model)
+
+
+@pytest.mark.parametrize("budget", ["smallest", "20%"])
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_prefill_goes_in_waves_in_any_budget(checkpoint, name, budget):
+    folder = checkpoint(name)
+    model = paged(CAUSAL, folder, smallest_budget(folder) if budget == "smallest" else budget)
+    with torch.no_grad():
+        actual, expected = (m(tokens(2, 40)).logits for m in (model, resident(CAUSAL, folder)))
+    # A GPU may pick its kernel by the size of a wave.
+    tolerance = 0 if DEVICE == "host" else 2**-5
+    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance)
+    generate(model, input_ids=tokens(1, 2))
+    assert_paged(model)
+
+
+def test_float32_experts_over_a_bfloat16_checkpoint(checkpoint):
+    options = {"name": checkpoint("mixtral"), "dtype": torch.float32}
+    compare(paged(CAUSAL, **options), resident(CAUSAL, **options))
+
+
+def test_offload_pools_experts_too(checkpoint):
+    reference = resident(CAUSAL, checkpoint("gpt_oss"))
+    model = vramp.torch.offload(copy.deepcopy(reference), "20%", device=DEVICE)
+    compare(model, reference)
+    assert vramp.torch.stats(model).pages == len(list(model.parameters())) + 4 * 8
+
+
+class Products(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.count += func is torch.ops.aten._grouped_mm.default
+        return func(*args, **kwargs or {})
+
+
+def test_a_token_loads_only_its_experts_for_one_product_a_projection(checkpoint):
+    model = paged(CAUSAL, checkpoint("qwen3_moe"), experts_implementation="grouped_mm")
+    generate(model, input_ids=tokens(1, 1))
+    expert_bytes = weight_bytes(model.model.layers[0].mlp.experts) // 16
+    for seed in range(8):
+        with Products() as products:
+            counts = growth(model, lambda seed=seed: model(tokens(1, 1, seed)))
+        assert products.count == 4 * 2
+        assert counts["misses"] <= 4 * 2
+        assert counts["bytes_uploaded"] == counts["misses"] * expert_bytes
+
+
+def test_many_slots_are_dealt_into_several_pools(checkpoint, monkeypatch):
+    monkeypatch.setattr(vramp.torch.experts, "_AMPLE_SLOTS", 16)
+    model = paged(CAUSAL, checkpoint("qwen3_moe"), "70%")
+    assert len({layer.mlp.experts.forward.pooled[0] for layer in model.model.layers}) == 3
+    compare(model, resident(CAUSAL, checkpoint("qwen3_moe")))
+
+
+def test_pools_follow_the_budget_and_a_second_model(checkpoint):
+    model, reference = (load(CAUSAL, checkpoint("mixtral")) for load in (paged, resident))
+    for budget in ("100%", "30%", "60%"):
+        vramp.torch.set_budget(model, budget)
+        compare(model, reference)
+    cache = vramp.torch.cache_of(model)
+    other = vramp.torch.from_pretrained(CAUSAL, checkpoint("qwen3_moe"), cache=cache)
+    compare(other, resident(CAUSAL, checkpoint("qwen3_moe")))
+    compare(model, reference)
+
+
+def test_whole_layers_of_experts_can_still_be_read(checkpoint):
+    model, reference = (load(CAUSAL, checkpoint("mixtral")) for load in (paged, resident))
+    compare(model, reference)
+    assert_same(dict(model.state_dict()), dict(reference.state_dict()))
+    compare(model, reference)
+
+
+def test_backward_raises_through_pools_and_works_without_them(checkpoint):
+    def gradient(model):
+        model(tokens(1, 5), labels=tokens(1, 5)).loss.backward()
+        return model.model.embed_tokens.weight.grad
+
+    model = paged(CAUSAL, checkpoint("mixtral"))
+    with pytest.raises(RuntimeError, match="experts_implementation='eager'"):
+        gradient(model)
+    assert vramp.torch.stats(model).leases == 0
+
+    options = {"name": checkpoint("mixtral"), "experts_implementation": "eager"}
+    assert_same(gradient(paged(CAUSAL, **options)), gradient(resident(CAUSAL, **options)))

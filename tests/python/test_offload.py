@@ -1,0 +1,365 @@
+# SPDX-License-Identifier: MIT
+"""Paging plain PyTorch modules."""
+
+import copy
+import gc
+import io
+import random
+import signal
+import threading
+import time
+import weakref
+
+import pytest
+import torch
+from torch import nn
+
+import vramp
+from models import DEVICE, TORCH_DEVICE, WIDTH, assert_paged, assert_same, growth, weight_bytes
+from vramp.torch import BudgetError, cache_of, offload, set_budget, stats
+
+
+class Chain(nn.Module):
+    def __init__(self, depth=32):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(depth))
+
+    def forward(self, x, order=None):
+        for index in order or range(len(self.layers)):
+            x = x + self.layers[index](x).tanh()
+        return x
+
+
+class Nosy(Chain):
+    """Reads its children's weights itself, four at a time."""
+
+    def forward(self, x):
+        for start in range(0, len(self.layers), 4):
+            x = x @ torch.stack([layer.weight.T for layer in self.layers[start : start + 4]]).sum(0)
+        return x
+
+
+def pair(module, budget="50%", **options):
+    """The paged module, and a resident copy."""
+    reference = copy.deepcopy(module).to(TORCH_DEVICE)
+    options = options or {"budget": budget, "device": DEVICE}
+    return offload(module, **options), reference
+
+
+def sample(*shape):
+    return torch.randn(*shape or (2, 5, WIDTH), device=TORCH_DEVICE)
+
+
+@torch.no_grad()
+def check(model, reference, *inputs, passes=3):
+    inputs = inputs or (sample(),)
+    for _ in range(passes):
+        assert_same(model(*inputs), reference(*inputs))
+
+
+def plain_share(model):
+    return sum(p.nbytes for p in model.parameters() if type(p) is nn.Parameter) / weight_bytes(
+        model
+    )
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def test_after_one_pass_it_prefetches_and_leaves_resident_weights_alone():
+    model, reference = pair(Chain())
+    parameters = list(model.parameters())
+    check(model, reference)
+    counts = growth(model, lambda: check(model, reference, passes=4))
+    assert_paged(model)
+    assert counts["misses_prefetched"] == counts["misses"] > 0
+    assert counts["hits"] + counts["misses"] == 4 * len(parameters)
+    assert 0.38 < plain_share(model) < 0.5
+    assert counts["bytes_uploaded"] / 4 < 0.65 * weight_bytes(model)
+    assert all(old is new for old, new in zip(parameters, model.parameters(), strict=True))
+
+
+def test_a_full_budget_leaves_a_plain_model():
+    model, reference = pair(Chain(), "100%")
+    assert plain_share(model) == 1
+    check(model, reference)
+    assert (stats(model).evictions, stats(model).bytes_uploaded) == (0, weight_bytes(model))
+
+
+def test_any_departure_from_the_order_gives_the_right_answer():
+    model, reference = pair(Chain(), "30%")
+    choose = random.Random(0)
+    for _ in range(30):
+        order = choose.choices(range(32), k=choose.randint(1, 40))
+        check(model, reference, sample(), order, passes=choose.randint(1, 5))
+    assert_paged(model)
+
+
+def test_a_lasting_departure_becomes_the_order():
+    model, reference = pair(Chain(), "40%")
+    check(model, reference, sample(), range(16))
+    check(model, reference, sample(), range(16, 32), passes=6)
+    assert plain_share(model.layers[:16]) == 0
+    assert plain_share(model.layers[16:]) > 0.5
+
+
+def test_a_parent_may_read_its_childrens_weights():
+    check(*pair(Nosy()))
+
+
+def test_an_operator_that_needs_more_than_a_module_says_how_much():
+    model, reference = pair(Nosy(), "8%")
+    with pytest.raises(BudgetError) as caught:
+        model(sample())
+    set_budget(model, caught.value.smallest_bytes)
+    check(model, reference)
+
+
+def encoder():
+    layer = nn.TransformerEncoderLayer(WIDTH, 4, WIDTH, batch_first=True)
+    return nn.TransformerEncoder(layer, 6, enable_nested_tensor=False)
+
+
+def convolutions():
+    blocks = [(nn.Conv2d(WIDTH, WIDTH, 3, padding=1), nn.BatchNorm2d(WIDTH)) for _ in range(6)]
+    return nn.Sequential(*sum(blocks, ())).to(memory_format=torch.channels_last)
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.LSTM(WIDTH, WIDTH) for _ in range(6))
+
+    def forward(self, x):
+        for layer in self.layers:
+            x, _ = layer(x)
+        return x
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, torch.enable_grad])
+@pytest.mark.parametrize("build", [Chain, encoder, convolutions, Recurrent])
+def test_torchs_own_modules_take_the_same_kernels(build, mode):
+    model, reference = pair(build().eval())
+    # A slice, since matmul treats one differently if the weight requires a gradient.
+    x = sample(2, WIDTH, 6, 6) if build is convolutions else sample(3, 9, WIDTH)[:, -4:]
+    with mode():
+        for _ in range(3):
+            assert_same(model(x), reference(x))
+    assert_paged(model)
+
+
+def test_odd_parameters_are_paged_too():
+    values = {
+        "empty": torch.zeros(0, 3),
+        "scalar": torch.tensor(2.5),
+        "gaps": torch.randn(8, 8)[::2, 1:],
+        "expanded": torch.randn(1, 4).expand(3, 4),
+        "transposed": torch.randn(5, 3).T,
+        "flags": torch.rand(7) > 0.5,
+        "complex": torch.randn(4, dtype=torch.complex128).conj(),
+        "eighth": torch.randn(WIDTH, 4 * WIDTH).to(torch.float8_e4m3fn),
+        "padding": torch.randn(WIDTH, WIDTH),
+    }
+    model = nn.ParameterDict({k: nn.Parameter(v, requires_grad=False) for k, v in values.items()})
+    offload(model, "70%", device=DEVICE)
+    for name, value in values.items():
+        assert model[name].tolist() == value.resolve_conj().tolist()
+    assert_same(model["complex"].conj().imag.cpu(), values["complex"].conj().imag)
+
+
+def test_a_view_stays_right_and_holds_nothing():
+    model, reference = pair(Chain())
+    views = [layer.weight[3:].T.detach() for layer in model.layers]
+    check(model, reference)
+    assert stats(model).leases == 0
+    assert_same(views, [layer.weight[3:].T.detach() for layer in reference.layers])
+
+
+def test_a_view_of_a_resident_weight_outlives_the_model():
+    model, reference = pair(Chain(), "100%")
+    view, cache = model.layers[0].weight.detach()[1], cache_of(model)
+    del model
+    other, other_reference = pair(Chain(), cache=cache)
+    check(other, other_reference)
+    assert_same(view, reference.layers[0].weight.detach()[1])
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_backward_gives_the_resident_gradients(frozen):
+    model, reference = pair(Chain().requires_grad_(not frozen), "30%")
+    for _ in range(4):
+        x = sample()
+        inputs = [x.clone().requires_grad_() for _ in range(2)]
+        model(inputs[0]).square().sum().backward()
+        reference(inputs[1]).square().sum().backward()
+        assert_same(inputs[0].grad, inputs[1].grad)
+        assert_same(*([p.grad for p in m.parameters()] for m in (model, reference)))
+    assert_paged(model)
+    assert plain_share(model) > 0
+
+
+def test_a_graph_survives_later_passes_and_a_new_budget():
+    model, reference = pair(Chain())
+    x = sample().requires_grad_()
+    loss = model(x).sum()
+    check(model, reference)
+    set_budget(model, "20%")
+    assert_same(torch.autograd.grad(loss, x), torch.autograd.grad(reference(x).sum(), x))
+
+
+def test_writing_to_a_paged_weight_is_refused():
+    model, reference = pair(Chain())
+    model(sample()).sum().backward()
+    for foreach in (False, True):
+        with pytest.raises(RuntimeError, match=r"layers\.0\.weight is paged and read-only"):
+            torch.optim.SGD(model.parameters(), foreach=foreach).step()
+    with pytest.raises(RuntimeError, match="read-only"):
+        model.layers[1].bias.data[:2] = 0
+    check(model, reference)
+
+
+def test_a_change_to_a_resident_weight_is_not_lost():
+    model, reference = pair(Chain(), "100%")
+    with torch.no_grad():
+        for module in (model, reference):
+            module.layers[0].weight.mul_(2)
+    other, other_reference = pair(Chain(), cache=cache_of(model))
+    check(other, other_reference)
+    check(model, reference)
+
+
+def test_it_cannot_be_moved_or_copied_by_accident():
+    model, reference = pair(Chain())
+    assert model.to(TORCH_DEVICE).float() is model
+    with pytest.raises(RuntimeError, match="float16"):
+        model.half()
+    with pytest.raises(TypeError, match="state_dict"):
+        copy.deepcopy(model)
+    with pytest.raises(RuntimeError, match="no address"):
+        model.layers[0].weight.data_ptr()
+    check(model, reference)
+
+
+def test_the_state_dict_can_be_saved():
+    model, reference = pair(Chain())
+    check(model, reference)
+    file = io.BytesIO()
+    torch.save(model.state_dict(), file)
+    file.seek(0)
+    assert_same(torch.load(file), reference.state_dict())
+
+
+def test_two_models_share_a_budget():
+    first, first_reference = pair(Chain())
+    check(first, first_reference)
+    second, second_reference = pair(Chain(), cache=cache_of(first))
+    for _ in range(5):
+        check(first, first_reference, passes=1)
+        check(second, second_reference, passes=1)
+    assert_paged(second)
+    assert stats(second).budget_bytes <= weight_bytes(first) / 2
+    assert min(plain_share(first), plain_share(second)) > 0.1
+
+    del first
+    check(second, second_reference)
+    assert plain_share(second) > 0.38
+    assert stats(second).pages == len(list(second.parameters()))
+
+
+def test_deleting_a_model_closes_its_cache_without_the_collector():
+    model, reference = pair(Chain())
+    check(model, reference)
+    cache = weakref.ref(cache_of(model))
+    gc.disable()
+    try:
+        del model
+        assert cache() is None
+    finally:
+        gc.enable()
+
+
+def test_the_budget_can_change():
+    model, reference = pair(Chain())
+    for budget, least, most in (("100%", 1, 1), ("25%", 0.1, 0.25), ("75%", 0.6, 0.75)):
+        set_budget(model, budget)
+        check(model, reference)
+        assert least <= plain_share(model) <= most
+
+
+def test_threads_may_share_a_model():
+    model, reference = pair(Chain())
+    x = sample()
+    results = []
+
+    @torch.no_grad()
+    def work():
+        results.extend([model(x) for _ in range(6)])
+
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert_same(results, [reference(x)] * 18)
+
+
+def test_an_error_in_an_operator_holds_nothing():
+    model, _ = pair(Chain())
+    with pytest.raises(RuntimeError, match="shapes") as kept:
+        model(sample(2, 3))
+    assert kept.tb
+    assert stats(model).leases == 0
+
+
+# Python drops an interrupt that lands in a finaliser, and reports it.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_at_any_moment_leaks_no_lease():
+    model, reference = pair(Chain().requires_grad_(False))
+    check(model, reference)
+    choose, x, interrupts = random.Random(0), sample(), []
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for _ in range(200):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, choose.uniform(1e-4, 2e-3))
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    model(x)
+                time.sleep(0.01)
+            except KeyboardInterrupt as interrupt:
+                interrupts.append(interrupt)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert len(interrupts) > 100
+    assert stats(model).leases == 0
+    check(model, reference)
+
+
+def test_a_budget_too_small_says_the_smallest_and_changes_nothing():
+    module = Chain()
+    with pytest.raises(BudgetError, match=r"layers\.\d+: the smallest that works is \d+") as caught:
+        offload(module, 1000, device=DEVICE)
+    smallest = caught.value.smallest_bytes
+    with pytest.raises(BudgetError):
+        offload(module, smallest - 1, device=DEVICE)
+    with pytest.raises(BudgetError):
+        offload(module, cache=vramp.Cache(DEVICE, smallest - 1))
+    check(*pair(module, smallest))
+
+
+def test_what_cannot_be_paged_is_refused():
+    for module, reason in (
+        (nn.Linear(2, 2, device="meta"), "no values"),
+        (nn.LazyLinear(2), "no values"),
+        (nn.ReLU(), "no parameters"),
+        (nn.ParameterList([torch.eye(3).to_sparse()]), "sparse"),
+        (pair(Chain())[0], "paged already"),
+    ):
+        with pytest.raises(ValueError, match=reason):
+            offload(module, "1GB", device=DEVICE)
+    with pytest.raises(TypeError, match="either a budget"):
+        offload(Chain())
+    with pytest.raises(ValueError, match="not paged"):
+        stats(Chain())
