@@ -161,7 +161,7 @@ void budget_note_eviction(struct vramp_cache *cache, uint32_t page);
 const char *explain_page(struct vramp_cache *cache, uint32_t page, char name[PAGE_NAME_MAX]);
 /* Each sets the message and returns the error. */
 int explain_unknown(struct vramp_key key);
-int explain_never_fits(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
+int explain_never_fits(struct vramp_cache *cache, enum vramp_tier which, const uint32_t *pages,
 		       size_t count);
 /* Adds who holds the tier's pages, or just that one, to the message. */
 void explain_holders(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page);

@@ -14,7 +14,7 @@ void groups_end(struct vramp_cache *cache, uint32_t page);
 /* The page is leaving the device, which breaks its groups. */
 void groups_note_eviction(struct vramp_cache *cache, uint32_t page);
 /* The device tier's `first_victim` callback: what is left of a broken group. */
-uint32_t groups_first_victim(void *cache, const struct zone *zone);
+uint32_t groups_first_victim(void *context, const struct zone *zone);
 /* Evicts all that is left of the broken groups. The tier's moves have been made. */
 void groups_sweep(struct vramp_cache *cache);
 

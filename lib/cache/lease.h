@@ -54,7 +54,7 @@ int check_owner(const char *owner);
 
 /* A lease that is in no list and holds nothing, with room for `count` pages. */
 int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, const char *owner,
-	      struct lease **lease);
+	      struct lease **result);
 void lease_recycle(struct vramp_cache *cache, struct lease *lease);
 /* Adds a stream for the release to cover, and says how to wait on it. */
 int lease_add_stream(struct vramp_cache *cache, struct lease *lease, uint64_t stream,

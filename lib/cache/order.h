@@ -12,7 +12,7 @@ void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count
 /* Prefetches as far as there is room. May drop the lock. */
 void order_prefetch(struct vramp_cache *cache);
 /* The pipeline's callback, without the lock. */
-bool order_poll(void *cache);
+bool order_poll(void *context);
 
 /* The room has changed a little: split the order anew when the next pass starts. */
 void order_invalidate(struct vramp_cache *cache);

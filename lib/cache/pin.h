@@ -28,8 +28,8 @@ struct pin {
 struct pin **pin_find(struct vramp_cache *cache, uint32_t page, const struct pin_owner *owner);
 
 /* A pin of the cache's own on a device page that is ready, with a hold of its own. */
-int pin_own(struct vramp_cache *cache, const char *owner, uint32_t page);
-void pin_end_own(struct vramp_cache *cache, const char *owner, uint32_t page);
+int pin_own(struct vramp_cache *cache, const char *name, uint32_t page);
+void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page);
 
 void pins_destroy(struct vramp_cache *cache);
 
