@@ -63,6 +63,7 @@ tools_vramp_SOURCES += \
 
 # Planning memory
 tools_vramp_SOURCES += \
+	tools/bench/packing.c \
 	tools/bench/programs.c \
 	tools/plan/buffer_file.c tools/plan/buffer_file.h \
 	tools/plan/describe.c \

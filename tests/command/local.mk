@@ -17,7 +17,7 @@ fake_cuda_suites += tests/command/bench.sh
 command_tests += tests/command/replay.sh tests/command/replay-formats.sh
 
 # Planning memory
-command_tests += tests/command/plan.sh
+command_tests += tests/command/packing.sh tests/command/plan.sh
 
 # Explaining a run
 

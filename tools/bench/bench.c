@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -38,6 +39,11 @@ void check(int status)
 {
 	if (status)
 		exit(library_failure());
+}
+
+double processor_seconds(void)
+{
+	return (double)clock() / CLOCKS_PER_SEC;
 }
 
 static int parse_name(const char *name, struct request *request)

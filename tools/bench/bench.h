@@ -65,6 +65,9 @@ bool bench_on_gpu(const struct bench *bench);
 void bench_print(const struct bench *bench);
 struct json_t *bench_json(const struct bench *bench);
 
+/* For work that never waits, so that other work on the machine need not count against it. */
+double processor_seconds(void);
+
 /* Ends the benchmark's process with the library's message if a call failed. */
 void check(int status);
 

@@ -20,6 +20,7 @@ BENCHMARK(memory, "the process's peak beyond its budgets")
 BENCHMARK(replay, "requests a second through a replay, parsing aside")
 
 /* Planning memory */
+BENCHMARK(packing, "how low and how fast buffers are packed")
 BENCHMARK(prepare, "preparing a program again, beside planning it")
 
 /* Explaining a run */

@@ -2,7 +2,6 @@
 /* Requests a second through a replay, from memory and on one thread. */
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/numbers.h"
 #include "tools/bench/bench.h"
@@ -33,12 +32,6 @@ static struct vramp_request *draw_requests(size_t count, uint32_t pages)
 		requests[i].page = rank * UINT64_C(2654435761) % pages;
 	}
 	return requests;
-}
-
-/* A replay never waits, so other work on the machine need not count against it. */
-static double processor_seconds(void)
-{
-	return (double)clock() / CLOCKS_PER_SEC;
 }
 
 static void measure(struct result *result, const struct vramp_replay_options *options,

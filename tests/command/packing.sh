@@ -1,0 +1,45 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# The published packing problems, as they are and turned around. Limits are on work, never on time.
+# shellcheck source=tests/command/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# The same problem with time running backwards, and its rows in another order.
+turned() {
+	head -n 1 "$1"
+	awk -F, 'NR > 1 { print $1 "," (-$3) "," (-$2) "," $4 }' "$1" | sort -t, -k4,4
+}
+
+test_the_tight_problems_fit_the_capacity_in_their_names() {
+	local file capacity
+	shared_data packing
+	for file in "$data"/?.*.csv; do
+		capacity=$(basename "$file" | cut -d. -f2)
+		turned "$file" >turned.csv
+		succeeds plan "$file" --capacity "$capacity" --work-limit 1000000000
+		succeeds plan turned.csv --capacity "$capacity" --work-limit 1000000000
+	done
+}
+
+test_real_models_reach_their_bound() {
+	local name
+	shared_data packing
+	for name in iopddl_G_1 somas_resnet50; do
+		succeeds plan "$data/$name.csv" --json
+		json '.optimal, .arena_bytes == .lower_bound_bytes'
+		turned "$data/$name.csv" | succeeds plan - --json
+		json '.optimal, .arena_bytes == .lower_bound_bytes'
+	done
+	succeeds plan "$data/iopddl_S_1.csv" --json
+	json '.lower_bound_bytes == 1498635932, .arena_bytes <= 1.0018 * .lower_bound_bytes'
+}
+
+test_the_benchmark_reports() {
+	succeeds bench --quick --device host --json packing
+	json '.failed == [], (.results[0] | .value == null and (.note | contains("--data")))'
+	json '.results[1:][] | .value >= 0'
+	exits 1 "$vramp" bench --quick --device host --data nowhere packing
+	has err nowhere/packing/A.1048576.csv
+}
+
+run_tests "$@"

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+/* How low and how fast the portfolio packs: published problems, and generated ones. */
+#include <math.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "base/numbers.h"
+#include "tools/bench/bench.h"
+#include "tools/plan/buffer_file.h"
+
+#define HARD_CAPACITY MIB
+#define TILE_GRID 1024
+
+struct attempt {
+	double seconds;
+	bool fits;
+	struct vramp_packing_info info;
+};
+
+static struct attempt pack(struct buffer_list *list, uint64_t capacity)
+{
+	struct vramp_pack_options options = { .size = sizeof(options), .capacity = capacity };
+	struct attempt attempt = { .info.size = sizeof(attempt.info) };
+	double start = processor_seconds();
+	struct vramp_packing *packing;
+	int status =
+		vramp_pack(list->buffers, list->count, sizeof(*list->buffers), &options, &packing);
+
+	attempt.seconds = processor_seconds() - start;
+	attempt.fits = !status;
+	check(packing ? vramp_packing_info(packing, VRAMP_ALL_COLOURS, &attempt.info) : status);
+	vramp_packing_close(packing);
+	buffer_list_free(list);
+	*list = (struct buffer_list){ 0 };
+	return attempt;
+}
+
+/* `share` is of the bound. With `seconds` of 0, the time has no goal. */
+static void minimise(struct bench *bench, const char *name, struct buffer_list *list, double share,
+		     double seconds)
+{
+	size_t count = list->count;
+	struct attempt attempt = pack(list, 0);
+	struct result *result = bench_result(bench, "%s, above the bound", name);
+	double bound = (double)attempt.info.lower_bound;
+
+	result->unit = UNIT_BYTES;
+	result->value = (double)(attempt.info.height - attempt.info.lower_bound);
+	result_goal(result, AT_MOST, share * bound);
+	result_note(result, "%.3f%%, with %zu buffers", 100 * result->value / bound, count);
+	result = bench_result(bench, "%s, time", name);
+	result->unit = UNIT_SECONDS;
+	result->value = attempt.seconds;
+	result_goal(result, seconds ? AT_MOST : NO_GOAL, seconds);
+}
+
+/* The time counts only if all of them fit. */
+static void add_fit(struct result *result, struct buffer_list *list)
+{
+	struct attempt attempt = pack(list, HARD_CAPACITY);
+
+	result->unit = UNIT_SECONDS;
+	result->value += attempt.fits ? attempt.seconds : NAN;
+	if (!attempt.fits)
+		result_note(result, "one of them was not fitted");
+}
+
+static struct buffer_list *read_published(const struct bench *bench, const char *name,
+					  struct buffer_list *list)
+{
+	struct input input;
+	char *path;
+
+	if (asprintf(&path, "%s/packing/%s.csv", bench->data, name) < 0)
+		exit(failure("out of memory"));
+	if (input_open(&input, path) || input_expect_text(&input) || buffer_file_read(&input, list))
+		exit(EXIT_FAILURE);
+	input_close(&input);
+	free(path);
+	return list;
+}
+
+static void published(struct bench *bench)
+{
+	struct result *result = bench_result(bench, "MiniMalloc's A, C, D, F, G, I and K");
+	struct buffer_list list = { 0 };
+
+	result_goal(result, AT_MOST, 3.8);
+	if (!bench->data) {
+		result->unit = UNIT_SECONDS;
+		result->value = NAN;
+		result_note(result, "the published problems need --data");
+		return;
+	}
+	for (const char *letter = "ACDFGIK"; *letter; letter++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "%c.1048576", *letter);
+		add_fit(result, read_published(bench, name, &list));
+	}
+	minimise(bench, "iopddl_G_1", read_published(bench, "iopddl_G_1", &list), 0, 0);
+	minimise(bench, "somas_resnet50", read_published(bench, "somas_resnet50", &list), 0, 0);
+	minimise(bench, "iopddl_S_1", read_published(bench, "iopddl_S_1", &list), 0.0018, 2);
+}
+
+static int64_t uniform(unsigned short random[3], int64_t least, int64_t most)
+{
+	return least + nrand48(random) % (most - least + 1);
+}
+
+static int64_t log_uniform(unsigned short random[3], int64_t least, int64_t most)
+{
+	return (int64_t)((double)least * pow((double)most / (double)least, erand48(random)));
+}
+
+static void add(struct buffer_list *list, int64_t lower, int64_t length, int64_t bytes)
+{
+	*buffer_list_add(list) = (struct vramp_buffer){
+		.lower = lower, .upper = lower + length, .bytes = bytes, .alignment = 1
+	};
+}
+
+/* Cuts a full square into pieces, and drops one in twenty so that few edges show the way. */
+static void tile(struct buffer_list *list, size_t count, unsigned short random[3])
+{
+	add(list, 0, TILE_GRID, TILE_GRID);
+	while (list->count < count) {
+		struct vramp_buffer *piece =
+			&list->buffers[uniform(random, 0, (int64_t)list->count - 1)];
+		int64_t length = piece->upper - piece->lower, cut;
+
+		if (length * piece->bytes < uniform(random, 1, TILE_GRID * TILE_GRID / 16))
+			continue;
+		if (uniform(random, 0, 1) && length > 1) {
+			cut = uniform(random, 1, length - 1);
+			piece->upper -= cut;
+			add(list, piece->upper, cut, piece->bytes);
+		} else if (piece->bytes > 1) {
+			cut = uniform(random, 1, piece->bytes - 1);
+			piece->bytes -= cut;
+			add(list, piece->lower, length, cut);
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		list->buffers[i].bytes *= uniform(random, 0, 19) ? HARD_CAPACITY / TILE_GRID : 0;
+}
+
+static void tilings(struct bench *bench, unsigned short random[3])
+{
+	struct result *result = bench_result(bench, "seven cut squares, fitted");
+	struct buffer_list list = { 0 };
+
+	for (size_t i = 0; i < 7; i++) {
+		tile(&list, (150 + 50 * i) / (bench->quick ? 10 : 1), random);
+		add_fit(result, &list);
+	}
+}
+
+/* Each layer keeps an activation for the backward pass, and has temporaries both ways. */
+static void training(struct buffer_list *list, int64_t count, unsigned short random[3])
+{
+	for (int64_t step = 0; step < count / 2; step += 2) {
+		int64_t kept = log_uniform(random, KIB, 4 * MIB);
+		int64_t scratch = log_uniform(random, KIB, 8 * MIB);
+		int64_t gradient = log_uniform(random, 64, MIB);
+
+		add(list, step, count - 2 * step + uniform(random, 1, 5), kept);
+		add(list, step, uniform(random, 2, 6), scratch);
+		add(list, count - step, uniform(random, 2, 6), kept);
+		add(list, count - step, uniform(random, 2, 50), gradient);
+	}
+}
+
+/* One buffer starts at each step, and lives for at least two, so that all are joined. */
+static const struct scatter {
+	const char *name;
+	int64_t (*length)(unsigned short random[3], int64_t least, int64_t most);
+	int64_t longest;
+	int64_t (*bytes)(unsigned short random[3], int64_t least, int64_t most);
+} scatters[] = {
+	{ "random, 15 live", uniform, 30, log_uniform },
+	{ "random, 100 live", uniform, 200, uniform },
+	{ "random, 1,000 live", uniform, 2000, uniform },
+	{ "random, heavy tails", log_uniform, 20000, log_uniform },
+};
+
+void bench_packing(struct bench *bench)
+{
+	int64_t count = bench->quick ? 40 : 100000;
+	struct buffer_list list = { 0 };
+	unsigned short random[3] = { 0 };
+	struct rusage before, after;
+	struct result *result;
+
+	getrusage(RUSAGE_SELF, &before);
+	published(bench);
+	tilings(bench, random);
+	training(&list, count, random);
+	minimise(bench, "training", &list, 0.01, 10);
+	for (const struct scatter *kind = scatters; kind < scatters + ARRAY_SIZE(scatters);
+	     kind++) {
+		for (int64_t step = 0; step < count; step++) {
+			int64_t length = kind->length(random, 2, kind->longest);
+
+			add(&list, step, length, kind->bytes(random, 64, 16 * MIB));
+		}
+		minimise(bench, kind->name, &list, 0.01, 10);
+	}
+	getrusage(RUSAGE_SELF, &after);
+	result = bench_result(bench, "growth of the process's peak");
+	result->unit = UNIT_BYTES;
+	result->value = (double)(after.ru_maxrss - before.ru_maxrss) * KIB;
+	result_goal(result, AT_MOST, 256 * MIB);
+}
