@@ -15,33 +15,36 @@
 
 #include "base/numbers.h"
 
+/* The C library allocates on a new thread before ThreadSanitizer has set that thread up. */
+#define UNTRACED __attribute__((no_sanitize("thread")))
+
 static _Atomic uint64_t seen;
 
-static void *counted_malloc(size_t bytes)
+UNTRACED static void *counted_malloc(size_t bytes)
 {
 	seen++;
 	return malloc(bytes);
 }
 
-static void *counted_calloc(size_t count, size_t bytes)
+UNTRACED static void *counted_calloc(size_t count, size_t bytes)
 {
 	seen++;
 	return calloc(count, bytes);
 }
 
-static void *counted_realloc(void *pointer, size_t bytes)
+UNTRACED static void *counted_realloc(void *pointer, size_t bytes)
 {
 	seen++;
 	return realloc(pointer, bytes);
 }
 
-static void *counted_aligned_alloc(size_t alignment, size_t bytes)
+UNTRACED static void *counted_aligned_alloc(size_t alignment, size_t bytes)
 {
 	seen++;
 	return aligned_alloc(alignment, bytes);
 }
 
-static int counted_posix_memalign(void **pointer, size_t alignment, size_t bytes)
+UNTRACED static int counted_posix_memalign(void **pointer, size_t alignment, size_t bytes)
 {
 	seen++;
 	return posix_memalign(pointer, alignment, bytes);
