@@ -7,7 +7,7 @@
 #include "tools/command.h"
 
 /* The window holds two or three steps and is lost to resident pages, so steps stay small. */
-#define STEP_SHARE 16
+#define STEP_SHARE 64
 #define STEP_MOST_BYTES (256 * MIB)
 /* Layers smaller than both of these are not worth a fence each. */
 #define SMALL_SHARE 256

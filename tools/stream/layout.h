@@ -26,7 +26,7 @@ uint64_t padded_size(const struct vramp_tensor *tensor);
 int layout_read(struct layout *layout, const struct vramp_model *model);
 void layout_free(struct layout *layout);
 
-/* A step is a layer, or as much of one as takes a sixteenth of the budget. */
+/* A step is a layer, or as much of one as takes a 64th of the budget. */
 void layout_cut_steps(struct layout *layout, uint64_t budget);
 
 #endif
