@@ -18,6 +18,7 @@ include lib/base/local.mk
 include lib/policy/local.mk
 include lib/core/local.mk
 include lib/replay/local.mk
+include lib/trace/local.mk
 include lib/store/local.mk
 include lib/cache/local.mk
 include lib/model/local.mk

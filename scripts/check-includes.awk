@@ -11,6 +11,7 @@ BEGIN {
 	may["store"] = "public base drv"
 	may["cache"] = "public base core policy store drv"
 	may["replay"] = "public base core policy"
+	may["trace"] = "public base"
 	may["model"] = "public base"
 	may["plan"] = "public base"
 	may["program"] = "public base plan cache"

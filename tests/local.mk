@@ -18,4 +18,5 @@ include tests/packing/local.mk
 include tests/plan/local.mk
 include tests/policy/local.mk
 include tests/replay/local.mk
+include tests/trace/local.mk
 include tests/program/local.mk

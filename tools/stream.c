@@ -33,6 +33,7 @@ static const char help[] =
 	"  --passes N          (default: 2)\n"
 	"  --io WAY            auto (default), uring or threads\n"
 	"  --verify            read each tensor back on every pass, and compare it with its file\n"
+	"  --trace FILE        record the cache's events, for 'vramp trace', 'peak' and 'report'\n"
 	"  --json              print one JSON object\n";
 
 static const struct option options[] = {
@@ -43,6 +44,7 @@ static const struct option options[] = {
 	{ "json", no_argument, NULL, 'J' },
 	{ "passes", required_argument, NULL, 'n' },
 	{ "policy", required_argument, NULL, 'p' },
+	{ "trace", required_argument, NULL, 't' },
 	{ "verify", no_argument, NULL, 'v' },
 	{ 0 },
 };
@@ -93,6 +95,9 @@ static int take_option(struct request *request, int option, char **argv)
 	case 'p':
 		request->policy = optarg;
 		return check_policy(optarg);
+	case 't':
+		request->trace = optarg;
+		return *optarg ? 0 : usage_error("--trace needs a file's name");
 	case 'v':
 		request->verify = true;
 		return 0;

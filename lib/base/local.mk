@@ -8,4 +8,6 @@ library_sources += \
 	lib/base/key.c \
 	lib/base/log.c lib/base/log.h \
 	lib/base/numbers.h \
-	lib/base/thread.c lib/base/thread.h
+	lib/base/shared_file.c lib/base/shared_file.h \
+	lib/base/thread.c lib/base/thread.h \
+	lib/base/trace.c lib/base/trace.h lib/base/trace_format.h

@@ -11,6 +11,7 @@
 #include "cache/load.h"
 #include "cache/order.h"
 #include "cache/page.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 
 #define LEAST_STAGING (2 * MIB)
@@ -133,6 +134,8 @@ static void finish_demotions(struct vramp_cache *cache, struct demotions *demoti
 			error_set("its download from the device failed");
 		else
 			cache->counters.bytes_downloaded += load->bytes;
+		if (!status)
+			TRACE(cache, arrival, VRAMP_TRACE_WRITE_BACK, load);
 		load_finish(cache, load, status);
 	}
 	free(demotions->items);
@@ -165,7 +168,9 @@ static int vacate(struct vramp_cache *cache, struct request *turn, uint64_t floo
 		if (ret)
 			return ret;
 		cache->demotions = turn->tier == VRAMP_TIER_DEVICE ? demotions : NULL;
+		TRACE(cache, reason, VRAMP_TRACE_FOR_BUDGET);
 		ret = tier_vacate(&level->tier, 0, floor / UNIT, &held);
+		TRACE(cache, reason, 0);
 		cache->demotions = NULL;
 		if (ret != -EBUSY)
 			return ret;
@@ -319,6 +324,7 @@ static int set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t 
 		return ret;
 	pthread_mutex_lock(&cache->lock);
 	level->budget = budget;
+	TRACE(cache, budget, tier);
 	order_restart(cache);
 	return cache_leave(cache, 0);
 }

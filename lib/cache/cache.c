@@ -17,6 +17,7 @@
 #include "cache/page.h"
 #include "cache/pin.h"
 #include "cache/pool.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/courier.h"
 
@@ -84,6 +85,7 @@ void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *roun
 	if (cache->fence_queue_count || !TAILQ_EMPTY(&cache->settling))
 		pause = poll_pause(round);
 	clock_wait(&cache->changed, &cache->lock, min_u64(deadline, clock_now() + pause));
+	TRACE(cache, time, clock_now());
 	cache_settle(cache);
 }
 
@@ -172,6 +174,7 @@ static int open_memory(struct vramp_cache *cache, const struct vramp_cache_optio
 /* Nothing is running any more. */
 static void destroy(struct vramp_cache *cache)
 {
+	recorder_close(cache);
 	loads_destroy(cache);
 	leases_destroy(cache);
 	pins_destroy(cache);
@@ -252,6 +255,8 @@ int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_optio
 		return fail_no_memory();
 
 	ret = open_tiers(cache, &options);
+	if (!ret)
+		ret = recorder_open(cache, &options);
 	if (!ret)
 		ret = open_memory(cache, &options);
 	if (ret) {

@@ -62,6 +62,7 @@ struct vramp_cache {
 	char name[64];
 	uint32_t timeout_ms;
 	bool follows_order;
+	struct recorder *recorder; /* NULL unless there is a trace */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed; /* a hold or load ended, or a waiter or budget changed */

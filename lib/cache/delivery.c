@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "cache/load.h"
 #include "cache/page.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/written.h"
 
@@ -200,6 +201,7 @@ static int wait_for(const struct delivery *delivery, uint64_t deadline)
 	struct workspace *workspace = delivery->workspace;
 	struct vramp_cache *cache = workspace->cache;
 	uint64_t since = clock_now();
+	struct stall stall = { 0 };
 	unsigned int round = 0;
 	int ret = 0;
 
@@ -210,9 +212,13 @@ static int wait_for(const struct delivery *delivery, uint64_t deadline)
 			ret = error_restore(&workspace->failure);
 		if (!ret && clock_now() >= deadline)
 			ret = explain_late(delivery, deadline);
-		if (!ret)
-			cache_wait(cache, deadline, &round);
+		if (ret)
+			break;
+		TRACE(cache, stall, &stall, VRAMP_TRACE_FOR_LOAD, VRAMP_TIER_DEVICE,
+		      workspace->room, workspace->owner);
+		cache_wait(cache, deadline, &round);
 	}
+	TRACE(cache, stall, &stall, 0, VRAMP_TIER_DEVICE, NO_PAGE, workspace->owner);
 	cache->counters.stall_ns += clock_now() - since;
 	return ret;
 }

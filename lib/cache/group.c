@@ -9,6 +9,7 @@
 #include "cache/lease.h"
 #include "cache/page.h"
 #include "cache/pin.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/written.h"
 
@@ -128,10 +129,12 @@ void groups_sweep(struct vramp_cache *cache)
 	struct group *group;
 
 	while ((group = TAILQ_FIRST(&cache->groups.broken))) {
+		TRACE(cache, reason, VRAMP_TRACE_FOR_GROUP);
 		for (uint32_t i = 0; i < group->count; i++) {
 			if (follows_its_group(cache, &group->members[i]))
 				tier_evict(device_tier(cache), group->members[i].page);
 		}
+		TRACE(cache, reason, 0);
 		set_broken(&cache->groups, group, false);
 	}
 }

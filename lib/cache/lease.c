@@ -12,6 +12,7 @@
 #include "cache/order.h"
 #include "cache/page.h"
 #include "cache/pool.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/written.h"
 
@@ -86,6 +87,7 @@ int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, con
 	lease->upload_fence = 0;
 	lease->thread = pthread_self();
 	lease->since = clock_now();
+	TRACE(cache, time, lease->since);
 	owner = owner ? owner : "";
 	memcpy(lease->owner, owner, strlen(owner) + 1);
 	*result = lease;
@@ -129,6 +131,7 @@ void lease_begin(struct vramp_cache *cache, struct lease *lease)
 {
 	TAILQ_INSERT_TAIL(&cache->live_leases, lease, link);
 	cache->counters.leases++;
+	TRACE(cache, lease, lease);
 	if (lease->has_written)
 		access_begin(cache, lease);
 }
@@ -137,6 +140,7 @@ void lease_end(struct vramp_cache *cache, struct lease *lease)
 {
 	TAILQ_REMOVE(&cache->live_leases, lease, link);
 	cache->counters.leases--;
+	TRACE(cache, release, lease);
 	lease->handle = 0;
 	if (lease->has_written)
 		access_end(cache, lease);

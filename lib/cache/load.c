@@ -9,6 +9,7 @@
 #include "cache/group.h"
 #include "cache/order.h"
 #include "cache/page.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/courier.h"
 
@@ -96,6 +97,7 @@ static struct page_load *new_load(struct vramp_cache *cache, uint32_t page)
 	cache->load_count++;
 	cache->loading_bytes += load->bytes;
 	cache->pages[page].loads++;
+	TRACE(cache, load_begin, load);
 	return load;
 }
 
@@ -362,6 +364,8 @@ void load_finish(struct vramp_cache *cache, struct page_load *load, int status)
 	cache->pages[page].loads--;
 	if (status)
 		report_failure(cache, load, status);
+	else
+		TRACE(cache, load_end, load);
 
 	if (load->fills[VRAMP_TIER_HOST]) {
 		tier_loaded(host_tier(cache), page, !status);

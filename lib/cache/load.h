@@ -20,6 +20,7 @@ struct page_load {
 	struct vramp_extent extent;
 	uint32_t page;
 	uint64_t bytes;
+	uint64_t since; /* set only for a trace */
 	bool fills[TIER_COUNT];
 	struct delivery *delivery; /* whose place it fills instead of the device slot; or NULL */
 	bool in_pipeline;

@@ -14,6 +14,7 @@
 #include "cache/lease.h"
 #include "cache/order.h"
 #include "cache/pool.h"
+#include "cache/recorder.h"
 #include "cache/written/courier.h"
 
 #define MAX_ALIGNMENT (2 * MIB)
@@ -157,6 +158,7 @@ int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 	}
 	cache->pages[*page].source = *source;
 	cache->pages[*page].padding = footprints[VRAMP_TIER_HOST].size * UNIT - shape->bytes;
+	TRACE(cache, new_page, *page, shape->kind);
 	return 0;
 }
 

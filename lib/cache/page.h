@@ -35,6 +35,7 @@ struct page_shape {
 	uint64_t bytes;
 	uint64_t alignment; /* a power of two, and at least UNIT */
 	uint16_t zone;
+	uint8_t kind; /* enum vramp_trace_page_kind */
 	const char *label;
 	bool whole_blocks; /* in the host tier, for a store to read and write there */
 	bool off_device;   /* so far: the device tier need not reckon with it */

@@ -8,6 +8,7 @@
 #include "cache/lease.h"
 #include "cache/order.h"
 #include "cache/page.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 
 static struct pin_owner *find_owner(struct vramp_cache *cache, const char *name,
@@ -92,6 +93,7 @@ static int add_pin(struct vramp_cache *cache, struct pin_owner *owner, uint32_t 
 	owner->pages++;
 	owner->bytes += page_bytes(cache, page);
 	update_slot(cache, owner->tier, page);
+	TRACE(cache, pin, VRAMP_TRACE_PIN, owner->tier, page, owner->name);
 	return 0;
 }
 
@@ -124,6 +126,7 @@ static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const
 		owner->pages--;
 		owner->bytes -= page_bytes(cache, pages[i]);
 		update_slot(cache, owner->tier, pages[i]);
+		TRACE(cache, pin, VRAMP_TRACE_UNPIN, owner->tier, pages[i], owner->name);
 	}
 	if (!owner->pages) {
 		LIST_REMOVE(owner, link);

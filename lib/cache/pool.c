@@ -13,6 +13,7 @@
 #include "cache/group.h"
 #include "cache/lease.h"
 #include "cache/order.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/written.h"
 
@@ -135,6 +136,7 @@ static int take_room(struct vramp_cache *cache, struct pool *pool, uint32_t slot
 {
 	struct page_shape shape = { .bytes = pool->stride * slots,
 				    .alignment = pool->alignment,
+				    .kind = VRAMP_TRACE_POOL,
 				    .label = pool->label };
 	struct tier *tier = device_tier(cache);
 	int ret;
@@ -152,6 +154,16 @@ static int take_room(struct vramp_cache *cache, struct pool *pool, uint32_t slot
 	return 0;
 }
 
+static int vacate(struct vramp_cache *cache, const struct pool *pool, uint32_t *held)
+{
+	int ret;
+
+	TRACE(cache, reason, VRAMP_TRACE_FOR_POOL);
+	ret = tier_vacate(device_tier(cache), zone_of(pool->id), 0, held);
+	TRACE(cache, reason, 0);
+	return ret;
+}
+
 static int give_room_back(struct vramp_cache *cache, struct pool *pool, uint64_t deadline)
 {
 	struct tier *tier = device_tier(cache);
@@ -161,7 +173,7 @@ static int give_room_back(struct vramp_cache *cache, struct pool *pool, uint64_t
 	int ret;
 
 	cache_settle(cache);
-	while ((ret = tier_vacate(tier, zone_of(pool->id), 0, &held)) == -EBUSY) {
+	while ((ret = vacate(cache, pool, &held)) == -EBUSY) {
 		request_want_room(cache, &request);
 		if (tier->slots[held].flags & (SLOT_PINNED | SLOT_STUCK) ||
 		    leases_hold(cache, VRAMP_TIER_DEVICE, held) || clock_now() >= deadline) {

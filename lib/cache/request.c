@@ -46,10 +46,13 @@ void requests_fail(struct vramp_cache *cache, enum vramp_tier tier, uint32_t pag
 	}
 }
 
-static void note_stall(struct request *request)
+/* A reason of 0 ends the trace's stretch of waiting. */
+static void note_stall(struct vramp_cache *cache, struct request *request,
+		       enum vramp_trace_reason reason, uint32_t page)
 {
-	if (!request->stalled_since)
+	if (reason && !request->stalled_since)
 		request->stalled_since = clock_now();
+	TRACE(cache, stall, &request->stall, reason, request->tier, page, request->owner);
 }
 
 static bool has_turn(struct vramp_cache *cache, const struct request *request)
@@ -131,6 +134,13 @@ static int check_can_wait(struct vramp_cache *cache, const struct request *reque
 	return expiry_code(request->deadline);
 }
 
+static enum vramp_trace_reason obstacle(struct vramp_cache *cache, const struct request *request)
+{
+	if (request->contested != NO_PAGE)
+		return VRAMP_TRACE_FOR_WRITER;
+	return has_turn(cache, request) ? VRAMP_TRACE_FOR_ROOM : VRAMP_TRACE_FOR_TURN;
+}
+
 /* The keys are looked up in every round, since a waiter holds nothing and they may be forgotten. */
 static int wait_for_room(struct vramp_cache *cache, struct request *request,
 			 struct load_batch *batch)
@@ -149,14 +159,16 @@ static int wait_for_room(struct vramp_cache *cache, struct request *request,
 			budget_catch_up(cache);
 			continue;
 		}
+		TRACE(cache, owner, request->owner);
 		if (!ret)
 			ret = has_turn(cache, request) ? try_claim(cache, request, batch) : -EAGAIN;
+		TRACE(cache, owner, NULL);
 		if (ret != -EAGAIN)
 			break;
 		ret = check_can_wait(cache, request);
 		if (ret)
 			break;
-		note_stall(request);
+		note_stall(cache, request, obstacle(cache, request), request->contested);
 		request_queue(cache, request);
 		cache_wait(cache, request->deadline, &round);
 	}
@@ -190,7 +202,7 @@ static int wait_for_bytes(struct vramp_cache *cache, struct request *request)
 			return ret;
 		if (clock_now() >= request->deadline)
 			return explain_late(cache, request, lease->pages[i]);
-		note_stall(request);
+		note_stall(cache, request, VRAMP_TRACE_FOR_LOAD, lease->pages[i]);
 		cache_wait(cache, request->deadline, &round);
 	}
 	return request->failure->code ? error_restore(request->failure) : 0;
@@ -234,7 +246,7 @@ static int follow_uploads(struct vramp_cache *cache, struct request *request, en
 	if (lane_passed(cache->lane, lease->upload_fence) > 0)
 		return 0;
 
-	note_stall(request);
+	note_stall(cache, request, VRAMP_TRACE_FOR_UPLOAD, NO_PAGE);
 	pthread_mutex_unlock(&cache->lock);
 	ret = lane_wait(cache->lane, lease->upload_fence, request->deadline);
 	pthread_mutex_lock(&cache->lock);
@@ -268,6 +280,7 @@ static int serve(struct vramp_cache *cache, struct request *request)
 	if (!ret && lease->has_written)
 		access_grant(cache, lease);
 	if (ret) {
+		note_stall(cache, request, 0, NO_PAGE);
 		lease_end(cache, lease);
 		lease_drop(cache, lease);
 	}
@@ -292,7 +305,11 @@ int request_fulfil(struct vramp_cache *cache, struct request *request)
 	if (has_room)
 		request->lease->pages[request->count] = request->page;
 	ret = serve(cache, request);
-	if (request->stalled_since)
+	if (request->stalled_since) {
+		note_stall(cache, request, 0, NO_PAGE);
 		cache->counters.stall_ns += clock_now() - request->stalled_since;
+	}
+	if (ret)
+		TRACE(cache, failure, request->tier, ret, request->owner);
 	return ret;
 }

@@ -4,6 +4,7 @@
 #define CACHE_REQUEST_H
 
 #include "cache/cache.h"
+#include "cache/recorder.h"
 
 struct request {
 	enum vramp_tier tier;
@@ -20,6 +21,7 @@ struct request {
 
 	struct error *failure; /* where a failed load tells it why */
 	uint64_t stalled_since;
+	struct stall stall;
 	uint32_t contested; /* a written page that others are using, or NO_PAGE */
 	bool queued;
 	bool wants_room;

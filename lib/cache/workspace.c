@@ -12,6 +12,7 @@
 #include "cache/lease.h"
 #include "cache/page.h"
 #include "cache/pool.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 
 static struct workspace *allocate(struct vramp_cache *cache, const struct workspace_shape *shape)
@@ -81,6 +82,7 @@ static int take_room(struct workspace *workspace, const struct workspace_shape *
 	char label[sizeof(workspace->owner) + 16];
 	struct page_shape room = { .bytes = shape->bytes,
 				   .alignment = shape->alignment,
+				   .kind = VRAMP_TRACE_ARENA,
 				   .label = label };
 	struct request request = { .keys = workspace->pinned,
 				   .count = workspace->pinned_count,

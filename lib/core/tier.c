@@ -8,6 +8,12 @@
 #include "base/numbers.h"
 #include "core/room.h"
 
+static void observe(const struct tier *tier, enum tier_change change, uint32_t page, uint64_t start)
+{
+	if (__builtin_expect(!!tier->options.observe, 0))
+		tier->options.observe(tier->options.context, tier, change, page, start);
+}
+
 static void unpark(struct policy *policy, struct slot *slot, uint32_t page)
 {
 	if (slot->flags & SLOT_PARKED) {
@@ -132,8 +138,10 @@ void use_page(struct tier *tier, uint32_t page, const struct claim *claim)
 		policy->ops->touch(policy, &use);
 	}
 
-	if (claim->kind <= CLAIM_USE_ONCE)
+	if (claim->kind <= CLAIM_USE_ONCE) {
+		observe(tier, TIER_USING, page, slot->start);
 		count_use(tier, slot);
+	}
 	if (slot->state == SLOT_EMPTY && claim->kind != CLAIM_RESERVE) {
 		slot->state = SLOT_FILLING;
 		tier->loads[tier->load_count++] = page;
@@ -195,7 +203,7 @@ void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty)
 }
 
 /* Leaves the page's block for the caller to free or hand on. */
-static void take_out(struct tier *tier, uint32_t page)
+static void take_out(struct tier *tier, uint32_t page, enum tier_change change)
 {
 	struct slot *slot = &tier->slots[page];
 	struct zone *zone = tier->zones[slot->zone];
@@ -204,6 +212,7 @@ static void take_out(struct tier *tier, uint32_t page)
 		tier->options.evicted(tier->options.context, page);
 	dequeue(zone, slot, page);
 	zone->used -= slot->size;
+	observe(tier, change, page, slot->start);
 	slot->state = SLOT_ABSENT;
 	slot->flags &= ~SLOT_PREFETCHED;
 }
@@ -216,20 +225,25 @@ static void count_eviction(struct tier *tier, const struct slot *slot)
 	}
 }
 
-void tier_drop(struct tier *tier, uint32_t page)
+static void free_place(struct tier *tier, uint32_t page, enum tier_change change)
 {
 	const struct slot *slot = &tier->slots[page];
 
 	if (slot->state == SLOT_ABSENT)
 		return;
-	take_out(tier, page);
+	take_out(tier, page, change);
 	space_free(&tier->zones[slot->zone]->space, slot->block);
+}
+
+void tier_drop(struct tier *tier, uint32_t page)
+{
+	free_place(tier, page, TIER_DROPPED);
 }
 
 void tier_evict(struct tier *tier, uint32_t page)
 {
 	count_eviction(tier, &tier->slots[page]);
-	tier_drop(tier, page);
+	free_place(tier, page, TIER_EVICTED);
 }
 
 static void put_in(struct tier *tier, struct slot *slot, uint32_t block, uint64_t start)
@@ -239,6 +253,7 @@ static void put_in(struct tier *tier, struct slot *slot, uint32_t block, uint64_
 	slot->state = SLOT_EMPTY;
 	tier->zones[slot->zone]->used += slot->size;
 	tier->counters.peak_used = max_u64(tier->counters.peak_used, tier->zones[0]->used);
+	observe(tier, TIER_PLACED, slot - tier->slots, start);
 }
 
 void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start)
@@ -252,7 +267,7 @@ void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start)
 void evict_leaving_block(struct tier *tier, uint32_t page)
 {
 	count_eviction(tier, &tier->slots[page]);
-	take_out(tier, page);
+	take_out(tier, page, TIER_EVICTED);
 }
 
 /* Gives an absent page the block of a victim of its size. */
@@ -271,6 +286,7 @@ void record_move(struct tier *tier, uint32_t page, uint64_t start)
 
 	if (slot->state == SLOT_READY)
 		tier->moves[tier->move_count++] = (struct move){ page, slot->start, start };
+	observe(tier, TIER_MOVING, page, start);
 	slot->start = start;
 }
 

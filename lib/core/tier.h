@@ -87,6 +87,17 @@ struct miss {
 	uint32_t run; /* a repack's scratch */
 };
 
+/* What an observer is told. The slot still has its old state and start, unless it was placed. */
+enum tier_change {
+	TIER_USING, /* and counting a hit or a miss */
+	TIER_PLACED,
+	TIER_MOVING,
+	TIER_EVICTED,
+	TIER_DROPPED,
+};
+
+struct tier;
+
 struct tier_options {
 	const struct policy_ops *policy;
 	struct policy_options policy_options;
@@ -95,6 +106,9 @@ struct tier_options {
 	void (*evicted)(void *context, uint32_t page);
 	/* Optional. An idle page of the zone that goes before any policy's choice, or NO_PAGE. */
 	uint32_t (*first_victim)(void *context, const struct zone *zone);
+	/* Optional. `start` is where the page will be. It may not call the tier. */
+	void (*observe)(void *context, const struct tier *tier, enum tier_change change,
+			uint32_t page, uint64_t start);
 	void *context;
 };
 

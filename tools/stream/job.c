@@ -126,6 +126,7 @@ static int open_cache(struct job *job)
 		.policy = request->policy,
 		.io = request->io,
 		.log = print_warning,
+		.trace = request->trace,
 	};
 
 	if (request->has_host_budget)

@@ -12,7 +12,7 @@
 
 /* The command line. */
 struct request {
-	const char *path, *device, *policy;
+	const char *path, *device, *policy, *trace;
 	struct amount budget;
 	uint64_t host_budget, passes;
 	uint32_t io;

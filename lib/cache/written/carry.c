@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cache/recorder.h"
 #include "cache/written/ticket.h"
 
 /* Items of one ticket that may be on their way into the host tier at once. */
@@ -226,6 +227,9 @@ static void land(struct vramp_cache *cache, struct item *item, int status)
 	item->ticket->info.bytes += bytes;
 	*(direction == COPY_UPLOAD ? &cache->counters.bytes_got : &cache->counters.bytes_put) +=
 		bytes;
+	if (!status)
+		TRACE(cache, copy, direction == COPY_UPLOAD ? VRAMP_TRACE_GET : VRAMP_TRACE_PUT,
+		      page, bytes);
 	if (status && !device_check(cache->device))
 		error_set("the driver refused a copy: is each device span memory of this device?");
 	if (status || direction == COPY_UPLOAD)

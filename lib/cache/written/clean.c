@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cache/pool.h"
+#include "cache/recorder.h"
 #include "cache/written/courier.h"
 
 /*
@@ -187,6 +188,8 @@ static void finish_download(struct vramp_cache *cache, struct page_load *load, i
 	load->load.fence = 0;
 	if (status && !device_check(cache->device))
 		error_set("the driver refused its download from the device");
+	if (!status)
+		TRACE(cache, arrival, VRAMP_TRACE_WRITE_BACK, load);
 	load_finish(cache, load, status);
 	if (!status) {
 		cache->counters.write_backs++;

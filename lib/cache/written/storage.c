@@ -8,6 +8,7 @@
 #include <vramp/written.h>
 
 #include "base/clock.h"
+#include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/courier.h"
 #include "cache/written/ticket.h"
@@ -188,6 +189,9 @@ static void finish_write(struct vramp_cache *cache, const struct store_call *cal
 
 	cache->courier->storing_bytes -= call->op.bytes;
 	cache->counters.bytes_stored += call->op.status ? 0 : call->op.bytes;
+	if (!call->op.status)
+		TRACE(cache, copy, VRAMP_TRACE_STORE, written ? written->page : NO_PAGE,
+		      call->op.bytes);
 	if (written)
 		written->storing = NULL;
 	if (written && call->op.status) {
@@ -236,6 +240,8 @@ static void finish_read(struct vramp_cache *cache, const struct store_call *call
 	cache->courier->fetching_bytes -= call->op.bytes;
 	cache->counters.store_hits += !status;
 	cache->counters.bytes_fetched += status ? 0 : call->op.bytes;
+	if (!status)
+		TRACE(cache, arrival, VRAMP_TRACE_FETCH, call->load);
 	load_finish(cache, call->load, status);
 	if (status == -ENOENT || status == -EBADMSG)
 		written->stored = false;

@@ -50,6 +50,13 @@ struct vramp_cache_options {
 	uint64_t store_budget;	   /* of a folder */
 	uint32_t store_timeout_ms; /* for each operation on a server */
 	uint32_t reserved;
+
+	/*
+	 * A file to record events in, which replaces an older trace and nothing else. By default
+	 * VRAMP_TRACE in the environment names one; "" records nothing.
+	 */
+	const char *trace;
+	uint64_t trace_ring_bytes; /* keeps the newest events in a file of this size; default all */
 };
 
 /* Takes both budgets from the driver now, so it blocks. -ENOMEM: they are not to be had. */

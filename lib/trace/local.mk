@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: MIT
+
+pkginclude_HEADERS += lib/include/vramp/trace.h
+
+library_sources += \
+	lib/trace/blocks.c lib/trace/blocks.h \
+	lib/trace/names.c \
+	lib/trace/reader.c
