@@ -67,6 +67,8 @@ bundle() {
 	for suite in "${suites[@]}"; do
 		cp "$(real_program "$suite")" "$folder/suites/$(tr / - <<<"${suite#tests/}")"
 	done
+	# Many suites hold the whole library. Names are enough for a backtrace.
+	strip --strip-debug "$folder"/suites/*
 	copy_libraries "$folder/lib" "$folder"/{bin,suites}/*
 	copy_c_library "$folder/lib"
 	pack_fio "$folder"
