@@ -51,4 +51,7 @@ holds "its results are saved, and are not called a GPU's" \
 	jq -e '.device == "cuda:0" and .gpu == false and .failed == []' vramp-results/bench.json
 holds "its own fio is found" \
 	jq -e 'all(.results[]; .note // "" | contains("not installed") | not)' vramp-results/bench.json
+holds "it says that it found no PyTorch" grep 'not measured' vramp-results/torch.txt
+holds "its Python package works in place" \
+	env PYTHONPATH=moved/python python3 -S -c 'import vramp; vramp.Cache("host")'
 holds "it leaves no scratch files" test -z "$(find . -name 'vramp-b*')"

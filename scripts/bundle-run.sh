@@ -9,19 +9,23 @@ device=cuda
 results=vramp-results
 folder=${TMPDIR:-/var/tmp}
 sample_size=4GiB
+python=
 quick=()
 failed=()
 
 usage() {
 	cat <<-'END'
-		usage: run [--device D] [--dir DIR] [--results DIR] [--quick]
+		usage: run [--device D] [--dir DIR] [--results DIR] [--python PATH] [--quick]
 
-		Runs vramp info, the conformance suites, the main job and vramp bench.
+		Runs vramp info, the conformance suites, the main job, vramp bench and the
+		PyTorch benchmark.
 
 		  --device D     cuda (the default), cuda:N or host; it never falls back
 		  --dir DIR      a folder on the disk to measure, with 5 GiB free
 		                 (default $TMPDIR, or /var/tmp)
 		  --results DIR  where the output is saved (default ./vramp-results)
+		  --python PATH  a Python with torch, transformers and accelerate, for the PyTorch
+		                 benchmark, which needs 35 GB in DIR (default python3, if it has them)
 		  --quick        small sizes, to see that everything runs
 	END
 }
@@ -31,6 +35,7 @@ while (($#)); do
 	--device) device=${2:?--device needs a value} && shift ;;
 	--dir) folder=${2:?--dir needs a value} && shift ;;
 	--results) results=${2:?--results needs a value} && shift ;;
+	--python) python=${2:?--python needs a value} && shift ;;
 	--quick) quick=(--quick) sample_size=32MiB ;;
 	-h | --help) usage && exit ;;
 	*) usage >&2 && exit 2 ;;
@@ -78,6 +83,19 @@ main_job() {
 			--passes 4 --verify
 }
 
+torch_bench() {
+	local needs='import accelerate, torch, transformers
+assert int(transformers.__version__.split(".")[0]) >= 5'
+
+	if [[ -z $python ]] && ! python3 -c "$needs" 2>/dev/null; then
+		echo "not measured: python3 lacks torch, transformers 5 or accelerate; use --python"
+		return
+	fi
+	PYTHONPATH=$bundle/python timeout --foreground --verbose --kill-after=10 "$STEP_LIMIT" \
+		"${python:-python3}" -m vramp.torch.bench --device "$device" --dir "$scratch" \
+		"${quick[@]}" --save "$results/torch.json"
+}
+
 run_all() {
 	local suite
 
@@ -94,6 +112,7 @@ run_all() {
 	unpack_fio || failed+=(unpack_fio)
 	step bench.txt vramp bench --device "$device" --dir "$folder" "${quick[@]}" \
 		--save "$results/bench.json"
+	step torch.txt torch_bench
 
 	if ((${#failed[@]})); then
 		printf 'FAILED: %s\n' "${failed[@]}"
@@ -104,5 +123,5 @@ run_all() {
 
 mkdir -p "$results" && scratch=$(mktemp -d -p "$folder" vramp-bundle-XXXXXX) || exit
 trap 'rm -rf "$scratch"' EXIT
-rm -f "$results"/{info.txt,conformance.txt,stream.txt,bench.txt,bench.json}
+rm -f "$results"/{info.txt,conformance.txt,stream.txt,bench.txt,bench.json,torch.txt,torch.json}
 run_all 2>&1 | tee "$results/log.txt"

@@ -48,6 +48,13 @@ pack_fio() {
 	tar -C "$1" --remove-files -czf "$1/fio.tar.gz" fio
 }
 
+# PyTorch is too large to travel, so the package runs on the server's Python.
+pack_python() {
+	build_wheel "$root/build-python"
+	python3 -m zipfile -e "$root"/build-python/*.whl "$1/python"
+	chmod +x "$1/python/vramp/vramp"
+}
+
 bundle() {
 	local folder=$1 suite suites
 
@@ -59,7 +66,7 @@ bundle() {
 		die "$folder is there and is no bundle; name a new folder"
 	make_tree tools/vramp "${suites[@]}"
 
-	rm -rf "${folder:?}"/{bin,lib,suites}
+	rm -rf "${folder:?}"/{bin,lib,python,suites}
 	mkdir -p "$folder"/{bin,lib,suites}
 	git -C "$root" describe --always --dirty >"$folder/BUILT_FROM" 2>/dev/null ||
 		echo "no checkout" >"$folder/BUILT_FROM"
@@ -72,6 +79,7 @@ bundle() {
 	copy_libraries "$folder/lib" "$folder"/{bin,suites}/*
 	copy_c_library "$folder/lib"
 	pack_fio "$folder"
+	pack_python "$folder"
 	install -m 755 "$root/scripts/bundle-run.sh" "$folder/run"
 	say "$(du -sh "$folder" | cut -f 1) in $folder: copy the folder to the server and start its 'run'"
 }

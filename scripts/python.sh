@@ -7,8 +7,9 @@ venv=$(realpath -m "${VRAMP_VENV:-$root/build-deps/venv}")
 wheel_tools=(setuptools patchelf auditwheel)
 
 install_python() {
-	python3 -c 'import ensurepip' 2>/dev/null && [[ -e $(python_headers)/Python.h ]] ||
+	if ! python3 -c 'import ensurepip' 2>/dev/null || [[ ! -e $(python_headers)/Python.h ]]; then
 		install_packages python3-dev python3-venv
+	fi
 }
 
 python_headers() {
@@ -56,15 +57,20 @@ check_mypy() {
 	"$venv/bin/mypy"
 }
 
-check_pytest() {
-	VRAMP_BUILD=$build "$venv/bin/pytest" -q "$@"
+check_all_but_pytest() {
+	local check failed=() checks=(ruff mypy git_install)
+
+	for check in "${checks[@]}"; do
+		quietly "check_$check" || failed+=("$check")
+	done
+	((!${#failed[@]})) || die "these checks failed: ${failed[*]}"
+	say "passed: ${checks[*]}"
 }
 
 # Arguments go to pytest, and leave the other checks out.
 check_python() {
-	local check failed=() others=(ruff mypy git_install) pid
+	local status=0
 
-	((!$#)) || others=()
 	cd "$root" || exit
 	say "installing PyTorch and the checkers"
 	uv pip install --requirements tests/python/requirements.txt ||
@@ -74,14 +80,7 @@ check_python() {
 		die "the wheel could not be installed"
 
 	# pytest keeps one core busy, and these take the other.
-	(
-		for check in "${others[@]}"; do
-			quietly "check_$check" || failed+=("$check")
-		done
-		((!${#failed[@]})) || die "these checks failed: ${failed[*]}"
-		((!${#others[@]})) || say "passed: ${others[*]}"
-	) &
-	pid=$!
-	check_pytest "$@" || failed+=(pytest)
-	wait "$pid" && ((!${#failed[@]}))
+	{ (($#)) || check_all_but_pytest; } &
+	VRAMP_BUILD=$build "$venv/bin/pytest" -q "$@" || status=1
+	wait $! && return "$status"
 }

@@ -116,7 +116,7 @@ class Cache:
         io: Literal["auto", "uring", "threads"] = "auto",
         timeout: float | None = None,
     ) -> None:
-        """With no `budget`, the cache grows to hold every page. `host_budget` defaults to 256 MiB."""
+        """With no `budget` it grows to hold every page. `host_budget` defaults to 256 MiB."""
         options = c.CacheOptions(
             name=c.text(name),
             device_budget=c.NO_LIMIT if budget is None else parse_size(budget) or c.NO_BUDGET,

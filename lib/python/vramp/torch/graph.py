@@ -96,7 +96,7 @@ def _aliases(node: Node, inputs: list[Node]) -> list[list[int]]:
 
 def _describe(node: Node) -> dict[str, Any]:
     inputs = _tensors((node.args, node.kwargs))
-    entry = {
+    entry: dict[str, Any] = {
         "op": str(node.target),
         "inputs": [_name(source) for source in inputs],
         "outputs": [{"name": name, "bytes": _bytes(value)} for name, value in _results(node)],

@@ -47,7 +47,7 @@ class Placement:
         if cache and (device is not None or host_budget is not None):
             raise TypeError("a cache has its device and host budget already")
         self.cache = cache
-        self.device = cache.device if cache else Device(_device_name(device))
+        self.device = cache.device if cache else Device(device_name(device))
         self.budget = 0 if budget is None else parse_budget(budget)
         self.host_budget = None if host_budget is None else parse_budget(host_budget)
 
@@ -68,7 +68,7 @@ class Placement:
         return Pager.of(cache, grows_host=self.host_budget is None)
 
 
-def _device_name(device: str | int | torch.device | None) -> str:
+def device_name(device: str | int | torch.device | None) -> str:
     name = f"cuda:{device}" if isinstance(device, int) else str(device or "auto")
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "host"
@@ -182,10 +182,10 @@ def _sources(tensors: dict[str, torch.Tensor], scratch: Folder | None) -> dict[s
     return sources | (_convert(unconverted, scratch) if unconverted else {})
 
 
-def _paged_like(old: torch.Tensor, local: PagedTensor) -> torch.Tensor:
+def _paged_like(old: Any, local: PagedTensor) -> torch.Tensor:
     new: torch.Tensor = local
     if _local(old) is not old:
-        new = type(old)(local, old._spec, requires_grad=False)  # type: ignore[attr-defined,call-arg]
+        new = type(old)(local, old._spec, requires_grad=False)
     elif not isinstance(old, Deferred):
         vars(new).update(vars(old))
     new._is_param = new._is_hf_initialized = True  # type: ignore[attr-defined]

@@ -12,9 +12,9 @@ import itertools
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import torch
 
@@ -70,8 +70,8 @@ class Tenant:
 
 
 class Pager:
-    _of_cache: weakref.WeakValueDictionary[Cache, Pager] = weakref.WeakValueDictionary()
-    _keys: Iterator[int] = itertools.count(key_from("vramp.torch") >> 64 << 64)
+    _of_cache: ClassVar[MutableMapping[Cache, Pager]] = weakref.WeakValueDictionary()
+    _keys: ClassVar[Iterator[int]] = itertools.count(key_from("vramp.torch") >> 64 << 64)
 
     def __init__(self, cache: Cache, grows_host: bool) -> None:
         self.cache = cache
@@ -293,7 +293,7 @@ class Pager:
 
 
 class _Pinned:
-    """A resident weight is used on streams that nobody tells us of, so its pin outlasts them all."""
+    """Nobody tells us which streams use a resident weight, so its pin outlasts them all."""
 
     def __init__(self, pin: object, device: torch.device) -> None:
         if device.type == "cuda":

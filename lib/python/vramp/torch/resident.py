@@ -40,9 +40,10 @@ class Member:
     @torch.inference_mode(False)
     def demote(self) -> None:
         """Does nothing in the same cases, nor if it was written to: the change would be lost."""
-        if self.is_resident and self._state() == self._as_pinned:
-            if self._become(PagedTensor.over(self.weight, self.meta)):
-                self._as_pinned = None
+        if not self.is_resident or self._state() != self._as_pinned:
+            return
+        if self._become(PagedTensor.over(self.weight, self.meta)):
+            self._as_pinned = None
 
     def _become(self, other: torch.Tensor) -> bool:
         """torch.utils.swap_tensors(), but for its refusal of the weak references that RNNs keep."""

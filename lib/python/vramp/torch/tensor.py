@@ -59,10 +59,10 @@ class Wrapper(torch.Tensor):
         tensor = torch.Tensor._make_wrapper_subclass(
             cls, meta.shape, meta.stride(), meta.storage_offset(), dtype=meta.dtype, device=device
         )
-        tensor._meta = meta  # type: ignore[attr-defined]
-        return tensor  # type: ignore[return-value]
+        tensor._meta = meta
+        return tensor
 
-    def __repr__(self, *, tensor_contents: object = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"{type(self).__name__}({list(self.shape)}, {self.dtype}, {self.device})"
 
 

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: MIT
+"""Passes through a dense model and a mixture of experts."""
+
+from __future__ import annotations
+
+import dataclasses
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...source import Checkpoint
+from ..model import stats
+from .rig import Rig, llama, memory, qwen3_moe, reset_peak_memory, run
+
+SETTLING = 3
+# Bytes a second. A PCIe 4 link stays below this.
+PCIE_5 = 35e9
+
+
+def settled(rig: Rig, model: Any) -> Any:
+    run(model, rig.tokens(SETTLING, 1))
+    return model
+
+
+def times(rig: Rig, model: Any, jobs: dict[str, list[torch.Tensor]]) -> dict[str, float]:
+    seconds = {}
+    for name, inputs in jobs.items():
+        run(model, inputs[:1])
+        seconds[name] = rig.pass_seconds(model, inputs)
+    return seconds
+
+
+def check_logits(rig: Rig, actual: torch.Tensor, resident: Any) -> None:
+    if not torch.equal(actual, run(resident, rig.tokens(2, 1))):
+        rig.report.failed.append("the paged model's logits are not the resident model's")
+
+
+def report_memory(rig: Rig, name: str, model: Any, total: int, before: int) -> None:
+    counters, figure = stats(model), rig.report.figure
+    budgets = counters.host_budget_bytes + (0 if rig.gpu else counters.budget_bytes or 0)
+    figure(f"{name}: peak in the device tier", 100 * counters.peak_device_bytes / total, "%")
+    figure(f"{name}: host budget", 100 * counters.host_budget_bytes / total, "%")
+    beyond = memory("VmHWM") - before - budgets
+    figure(f"{name}: the process's peak growth, less the budgets", beyond / 2**20, "MiB")
+
+
+def dense(rig: Rig) -> None:
+    report, checkpoint = rig.report, rig.checkpoint("llama", llama(rig.narrowing))
+    total, link = Checkpoint(checkpoint).bytes, rig.link_speed()
+    token = "1 token"
+    length = 8192 if rig.gpu and not rig.quick else 16
+    jobs = {token: rig.tokens(2 if rig.quick else 16, 1), f"{length} tokens": rig.tokens(3, length)}
+    report.figure("dense: model", total / 1e9, "GB")
+    report.timing("link, from pinned memory", link / 1e9, "GB/s")
+
+    before = reset_peak_memory()
+    model = settled(rig, rig.paged(checkpoint, "50%"))
+    uploaded = stats(model).bytes_uploaded
+    run(model, jobs[token])
+    moved = (stats(model).bytes_uploaded - uploaded) / len(jobs[token])
+    report.figure("dense: uploaded for each token", 100 * moved / total, "%")
+    report_memory(rig, "dense", model, total, before)
+    paged, logits = times(rig, model, jobs), run(model, rig.tokens(2, 1))
+    del model
+    rig.free()
+
+    model = settled(rig, rig.resident(checkpoint))
+    check_logits(rig, logits, model)
+    resident = times(rig, model, jobs)
+    del model
+    rig.free()
+    whole = times(rig, settled(rig, rig.paged(checkpoint, "100%")), jobs)
+    rig.free()
+    peer = times(rig, rig.accelerated(checkpoint), jobs) if rig.gpu else {}
+
+    for job in jobs:
+        name, floor = f"dense, {job}", max(resident[job], total / 2 / link)
+        for what, seconds in (("resident", resident), ("vramp", paged), ("accelerate", peer)):
+            report.timing(f"{name}: {what}", 1e3 * seconds[job] if seconds else None, "ms")
+        report.goal(f"{name}: time over the floor", paged[job] / floor, most=1.1)
+        report.goal(f"{name}: at 100%, time over resident", whole[job] / resident[job], most=1.02)
+    speedup = peer[token] / paged[token] if peer and link > PCIE_5 else None
+    report.goal(f"dense, {token}: speed over accelerate's, on PCIe 5", speedup, least=4)
+
+
+def moe(rig: Rig) -> None:
+    config = qwen3_moe(rig.narrowing, 2 if rig.quick else 12)
+    report, checkpoint = rig.report, rig.checkpoint("qwen3-moe", config)
+    total, count = Checkpoint(checkpoint).bytes, 4 if rig.quick else 256
+    tokens = rig.tokens(2 * count, 1)
+    warming, decoding = tokens[:count], tokens[count:]
+    report.figure("moe: model", total / 1e9, "GB")
+
+    before = reset_peak_memory()
+    model = rig.paged(checkpoint, "50%")
+    run(model, warming)
+    start = stats(model)
+    paged = rig.pass_seconds(model, decoding)
+    end = stats(model)
+    chosen = count * config.num_hidden_layers * config.num_experts_per_tok
+    report.figure("moe: experts' hit rate", 100 - 100 * (end.misses - start.misses) / chosen, "%")
+    moved = (end.bytes_uploaded - start.bytes_uploaded) / count
+    report.figure("moe: uploaded for each token", 100 * moved / total, "%")
+    report_memory(rig, "moe", model, total, before)
+    logits = run(model, rig.tokens(2, 1))
+    del model
+    rig.free()
+
+    model = settled(rig, rig.resident(checkpoint))
+    check_logits(rig, logits, model)
+    resident = rig.pass_seconds(model, decoding[:32])
+    del model
+    rig.free()
+    # It moves the same bytes for any token, so a few tell its time.
+    peer = times(rig, rig.accelerated(checkpoint), {"": decoding[:8]})[""] if rig.gpu else None
+
+    name = f"moe, {count} tokens"
+    for what, seconds in (("resident", resident), ("vramp", paged), ("accelerate", peer)):
+        report.timing(f"{name}: {what}, each", seconds and 1e3 * seconds, "ms")
+    report.goal(f"{name}: speed over accelerate's", peer and peer / paged, least=10)
+
+
+def extra_seconds(rig: Rig, checkpoint: Path, budget: str) -> float:
+    """The calling thread's CPU time beyond the resident model's, the two taking turns."""
+    models = [settled(rig, rig.paged(checkpoint, budget)), settled(rig, rig.resident(checkpoint))]
+    extra = []
+    for token in rig.tokens(3 if rig.quick else 100, 1):
+        spent = []
+        for model in models:
+            start = time.thread_time()
+            run(model, [token])
+            spent.append(time.thread_time() - start)
+        extra.append(spent[0] - spent[1])
+    return statistics.median(extra)
+
+
+def hooks(rig: Rig) -> None:
+    """The time in Python does not depend on the sizes, so narrow models on the host show it."""
+    rig = dataclasses.replace(rig, device=torch.device("cpu"))
+    layers = 2 if rig.quick else 12
+    for name, config, budgets in (
+        ("dense, 32 layers", llama(32), ("50%", "100%")),
+        (f"moe, {layers} layers", qwen3_moe(32, layers), ("50%",)),
+    ):
+        checkpoint = rig.checkpoint(name, config)
+        for budget in budgets:
+            extra = extra_seconds(rig, checkpoint, budget)
+            rig.report.figure(f"hooks: CPU time for a token, {name}, {budget}", 1e3 * extra, "ms")

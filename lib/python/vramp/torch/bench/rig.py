@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: MIT
+"""The models that are measured, and the instruments."""
+
+from __future__ import annotations
+
+import gc
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from ..pretrained import from_pretrained
+from .report import Report
+
+CAUSAL = transformers.AutoModelForCausalLM
+
+
+def llama(narrowing: int) -> Any:
+    """Llama-3-8B, with every width divided by `narrowing`."""
+    return transformers.LlamaConfig(
+        vocab_size=128256 // narrowing,
+        hidden_size=4096 // narrowing,
+        intermediate_size=14336 // narrowing,
+        num_hidden_layers=32,
+        num_attention_heads=32,
+        num_key_value_heads=8,
+        max_position_embeddings=8192,
+    )
+
+
+def qwen3_moe(narrowing: int, layers: int) -> Any:
+    """Qwen3-30B-A3B, likewise, and with fewer layers than its 48."""
+    return transformers.Qwen3MoeConfig(
+        vocab_size=151936 // narrowing,
+        hidden_size=2048 // narrowing,
+        moe_intermediate_size=768 // narrowing,
+        head_dim=128 // narrowing,
+        num_experts=128,
+        num_experts_per_tok=8,
+        num_hidden_layers=layers,
+        num_attention_heads=32,
+        num_key_value_heads=4,
+    )
+
+
+def memory(field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+
+
+def reset_peak_memory() -> int:
+    Path("/proc/self/clear_refs").write_text("5")
+    return memory("VmRSS")
+
+
+@dataclass
+class Rig:
+    device: torch.device
+    folder: Path
+    quick: bool
+    report: Report
+
+    @property
+    def gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def narrowing(self) -> int:
+        if self.gpu:
+            return 8 if self.quick else 1
+        return 32 if self.quick else 8
+
+    def checkpoint(self, name: str, config: Any) -> Path:
+        """With random weights; written once."""
+        if not (self.folder / name).exists():
+            torch.manual_seed(0)
+            with self.device:
+                model = CAUSAL.from_config(config, dtype=torch.bfloat16)
+            model.save_pretrained(self.folder / name, max_shard_size="4GB")
+            del model
+            self.free()
+        return self.folder / name
+
+    def resident(self, checkpoint: Path) -> Any:
+        return CAUSAL.from_pretrained(checkpoint, use_kernels=False).to(self.device)
+
+    def paged(self, checkpoint: Path, budget: str) -> Any:
+        return from_pretrained(CAUSAL, checkpoint, budget, device=self.device)
+
+    def accelerated(self, checkpoint: Path) -> Any:
+        """accelerate's offload to the host, at half of the model's size."""
+        from accelerate import dispatch_model, infer_auto_device_map
+
+        model = CAUSAL.from_pretrained(checkpoint, use_kernels=False)
+        total = sum(parameter.nbytes for parameter in model.parameters())
+        placement = infer_auto_device_map(
+            model,
+            max_memory={self.device.index: total // 2, "cpu": 2 * total},
+            no_split_module_classes=list(model._no_split_modules),
+        )
+        return dispatch_model(model, placement)
+
+    def free(self) -> None:
+        gc.collect()
+        if self.gpu:
+            torch.cuda.empty_cache()
+
+    def seconds(self, work: Callable[[], object]) -> float:
+        """Until the device is idle; vramp's uploads for the next pass are waited for too."""
+        self._synchronize()
+        start = time.perf_counter()
+        work()
+        self._synchronize()
+        return time.perf_counter() - start
+
+    def _synchronize(self) -> None:
+        if self.gpu:
+            torch.cuda.synchronize(self.device)
+
+    def tokens(self, passes: int, length: int) -> list[torch.Tensor]:
+        """No token comes twice while the smallest vocabulary has others."""
+        generator = torch.Generator().manual_seed(0)
+        order = torch.randperm(2000, generator=generator)[torch.arange(passes * length) % 2000]
+        return list(order.view(passes, 1, length).to(self.device))
+
+    def pass_seconds(self, model: Any, inputs: list[torch.Tensor]) -> float:
+        """The mean, with a wait for each pass's logits as sampling makes."""
+        return self.seconds(lambda: run(model, inputs)) / len(inputs)
+
+    def link_speed(self) -> float:
+        size = (16 if self.quick else 512) << 20
+        source = torch.ones(size, dtype=torch.uint8, pin_memory=self.gpu)
+        target = torch.empty_like(source, device=self.device)
+        copies = [self.seconds(lambda: target.copy_(source, non_blocking=True)) for _ in range(5)]
+        return size / statistics.median(copies)
+
+
+@torch.no_grad()
+def run(model: Any, inputs: Iterable[torch.Tensor]) -> torch.Tensor:
+    return torch.cat([model(x, use_cache=False, logits_to_keep=1).logits.cpu() for x in inputs])
