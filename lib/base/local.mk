@@ -6,6 +6,7 @@ library_sources += \
 	lib/base/clock.c lib/base/clock.h \
 	lib/base/error.c lib/base/error.h \
 	lib/base/key.c \
+	lib/base/keys.c lib/base/keys.h \
 	lib/base/log.c lib/base/log.h \
 	lib/base/numbers.h \
 	lib/base/shared_file.c lib/base/shared_file.h \

@@ -11,8 +11,8 @@
 #include <vramp/cache.h>
 #include <vramp/page.h>
 
+#include "base/keys.h"
 #include "base/log.h"
-#include "cache/keys.h"
 #include "core/tier.h"
 #include "drv/pipeline.h"
 #include "drv/region.h"

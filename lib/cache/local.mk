@@ -7,7 +7,6 @@ library_sources += \
 	lib/cache/explain.c \
 	lib/cache/fence.c \
 	lib/cache/group.c lib/cache/group.h \
-	lib/cache/keys.c lib/cache/keys.h \
 	lib/cache/lease.c lib/cache/lease.h \
 	lib/cache/load.c lib/cache/load.h \
 	lib/cache/order.c lib/cache/order.h \

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Keys to dense ids. A freed id is the next to be reused. */
-#ifndef CACHE_KEYS_H
-#define CACHE_KEYS_H
+#ifndef BASE_KEYS_H
+#define BASE_KEYS_H
 
 #include <vramp/common.h>
 

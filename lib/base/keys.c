@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cache/keys.h"
+#include "base/keys.h"
 
 #include <stdlib.h>
 #include <string.h>
