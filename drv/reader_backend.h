@@ -14,7 +14,7 @@
 
 #define NO_FIXED_BUFFER (-1)
 
-/* One pread(2). It may come up short. */
+/* One pread(2) or pwrite(2). It may come up short. */
 struct request {
 	struct job job;
 	int fd;
@@ -22,6 +22,7 @@ struct request {
 	char *buffer;
 	uint64_t offset;
 	uint32_t bytes;
+	bool write; /* from no fixed buffer */
 	bool direct;
 	bool urgent;
 	int result; /* bytes, or a negative errno */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Blocking reads on a crew, whose size is the depth of the queue. */
+/* Blocking calls on a crew, whose size is the depth of the queue. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -9,7 +9,9 @@
 void request_run(struct job *job)
 {
 	struct request *request = (struct request *)job;
-	ssize_t got = pread(request->fd, request->buffer, request->bytes, (off_t)request->offset);
+	off_t offset = (off_t)request->offset;
+	ssize_t got = request->write ? pwrite(request->fd, request->buffer, request->bytes, offset)
+				     : pread(request->fd, request->buffer, request->bytes, offset);
 
 	request->result = got < 0 ? -errno : (int)got;
 }

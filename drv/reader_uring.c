@@ -98,7 +98,10 @@ static void uring_submit(void *state, struct request *request)
 			uring->broken = -EOVERFLOW;
 		return;
 	}
-	if (uring->registered && request->fixed_buffer != NO_FIXED_BUFFER)
+	if (request->write)
+		io_uring_prep_write(sqe, request->fd, request->buffer, request->bytes,
+				    request->offset);
+	else if (uring->registered && request->fixed_buffer != NO_FIXED_BUFFER)
 		io_uring_prep_read_fixed(sqe, request->fd, request->buffer, request->bytes,
 					 request->offset, request->fixed_buffer);
 	else
