@@ -404,5 +404,5 @@ int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t
 			ret = fail(ETIMEDOUT, "a page to forget is still being read");
 	}
 	free(pages);
-	return cache_leave(cache, ret);
+	return cache_leave(cache, ret ? ret : storage_await_removals(cache, deadline));
 }

@@ -85,6 +85,7 @@ static void init_queues(struct courier *courier)
 	TAILQ_INIT(&courier->to_download);
 	TAILQ_INIT(&courier->downloading);
 	TAILQ_INIT(&courier->to_upload);
+	TAILQ_INIT(&courier->removals);
 }
 
 int courier_start(struct vramp_cache *cache)

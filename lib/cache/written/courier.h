@@ -63,6 +63,8 @@ struct courier {
 	bool shared;
 	uint64_t store_budget;
 	uint64_t storing_bytes, fetching_bytes;
+	TAILQ_HEAD(, store_call) removals; /* unfinished, oldest first */
+	uint64_t removals_begun;
 	uint64_t refused_at;
 	struct error refusal; /* the last */
 	size_t flushes, flush_due;
@@ -121,6 +123,8 @@ void storage_conclude(struct vramp_cache *cache, struct written *written, int st
 /* What the store has, or is being given, is out of date. */
 void storage_remove(struct vramp_cache *cache, struct written *written);
 int storage_prepare_removal(struct written *written);
+/* Until a folder has carried out those so far, so that no kill can bring their pages back. */
+int storage_await_removals(struct vramp_cache *cache, uint64_t deadline);
 /* Whether a folder has the key. */
 bool storage_has(struct vramp_cache *cache, struct vramp_key key);
 bool storage_may_fetch(struct vramp_cache *cache);

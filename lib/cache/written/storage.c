@@ -29,6 +29,8 @@ struct store_call {
 	struct page_load *load;
 	struct item *item;
 	struct error *flush; /* receives the result, and its code stays positive until then */
+	uint64_t serial;     /* of a removal */
+	TAILQ_ENTRY(store_call) link;
 };
 
 static struct store_call *new_call(enum store_action action, struct vramp_key key)
@@ -120,9 +122,30 @@ void storage_remove(struct vramp_cache *cache, struct written *written)
 	if (written->storing)
 		written->storing->written = NULL;
 	written->removal->op.key = cache->keys.keys[written->page];
+	written->removal->serial = cache->courier->removals_begun++;
+	TAILQ_INSERT_TAIL(&cache->courier->removals, written->removal, link);
 	store_submit(cache->courier->store, &written->removal->op);
 	written->removal = written->storing = NULL;
 	written->stored = false;
+}
+
+int storage_await_removals(struct vramp_cache *cache, uint64_t deadline)
+{
+	struct courier *courier = cache->courier;
+	const struct store_call *oldest;
+	unsigned int round = 0;
+	uint64_t begun;
+
+	if (!courier || courier->shared)
+		return 0;
+	begun = courier->removals_begun;
+	while ((oldest = TAILQ_FIRST(&courier->removals)) && oldest->serial < begun) {
+		if (clock_now() >= deadline)
+			return fail(ETIMEDOUT, "the pages are forgotten, but the store's disk has "
+					       "yet to remove them");
+		cache_wait(cache, deadline, &round);
+	}
+	return 0;
 }
 
 /* With this thread's message. */
@@ -298,6 +321,8 @@ static void finished(void *context, struct store_op *ops)
 			finish_write(cache, call);
 		else if (op->action == STORE_READ)
 			finish_read(cache, call);
+		else if (op->action == STORE_REMOVE)
+			TAILQ_REMOVE(&cache->courier->removals, call, link);
 		else if (call->item)
 			item_found(cache, call->item, op->bytes, op->status);
 		else if (call->flush)

@@ -46,7 +46,8 @@ VRAMP_API int vramp_define(struct vramp_cache *cache, struct vramp_key key,
 
 /*
  * Drops pages, their definitions and their stored copies: all of them or none. Blocks until running
- * loads have let go of their sources. Forgetting a page of the order ends the order.
+ * loads have let go of their sources, and until a folder store has erased the pages' records.
+ * Forgetting a page of the order ends the order.
  * -ENOENT: a key is not defined. -EBUSY: a page is leased or pinned, or a put or get is copying it.
  */
 VRAMP_API int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);
