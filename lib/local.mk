@@ -10,6 +10,7 @@ pkginclude_HEADERS += \
 	lib/include/vramp/page.h \
 	lib/include/vramp/pool.h \
 	lib/include/vramp/replay.h \
+	lib/include/vramp/store.h \
 	lib/include/vramp/transfer.h \
 	lib/include/vramp/written.h \
 	lib/include/vramp/vramp.h

@@ -10,6 +10,7 @@ include tests/support/local.mk
 include tests/fake-cuda/local.mk
 include tests/device/local.mk
 include tests/cache/local.mk
+include tests/store/local.mk
 include tests/command/local.mk
 include tests/core/local.mk
 include tests/io/local.mk

@@ -9,6 +9,9 @@ COMMAND(stream)
 COMMAND(info)
 COMMAND(sample)
 
+/* Storing written pages */
+COMMAND(store)
+
 /* Measuring */
 COMMAND(bench)
 

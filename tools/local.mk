@@ -28,6 +28,9 @@ tools_vramp_SOURCES += \
 	tools/stream/report.c \
 	tools/stream/verify.c tools/stream/verify.h
 
+# Storing written pages
+tools_vramp_SOURCES += tools/store.c
+
 # Measuring
 tools_vramp_SOURCES += \
 	tools/bench/allocations.c tools/bench/allocations.h \

@@ -19,4 +19,6 @@ struct store_kind {
 	void (*info)(struct store *store, struct store_info *info);
 };
 
+extern const struct store_kind folder_kind;
+
 #endif

@@ -2,12 +2,23 @@
 /* Chooses the kind of store that a location names, and passes each call on to it. */
 #include "store/store.h"
 
+#include <string.h>
+
 #include "store/kind.h"
 
-static const struct store_kind *const kinds[] = { NULL };
+static const struct store_kind *const kinds[] = { &folder_kind, NULL };
+
+size_t store_scheme_length(const char *location)
+{
+	size_t length = strcspn(location, ":/");
+
+	return strncmp(location + length, "://", 3) ? 0 : length;
+}
 
 int store_open(const struct store_options *options, struct store **store)
 {
+	if (!*options->location)
+		return fail(EINVAL, "the store's location is empty; name a folder or a URL");
 	if (!options->name_space || !*options->name_space)
 		return fail(EINVAL,
 			    "a store needs a namespace, such as the model's name and the rank");
@@ -15,7 +26,9 @@ int store_open(const struct store_options *options, struct store **store)
 		if ((*kind)->claims(options->location))
 			return (*kind)->open(options, store);
 	}
-	return fail(ENOTSUP, "this build has no kind of store for that location");
+	/* The rest of a URL may hold a password. */
+	return fail(ENOTSUP, "this build of vramp has no kind of store for %.*s:// URLs",
+		    (int)store_scheme_length(options->location), options->location);
 }
 
 int store_close(struct store *store, uint64_t deadline)

@@ -69,6 +69,9 @@ struct store_info {
 	uint64_t pages;
 };
 
+/* The length of "redis" in "redis://host", or 0 if the location is no URL. */
+size_t store_scheme_length(const char *location);
+
 int store_open(const struct store_options *options, struct store **store);
 /*
  * Blocks until every operation has finished. -ETIMEDOUT: no callback runs any more, but the owner

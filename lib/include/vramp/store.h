@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Looking into a folder store. It needs no namespace and no device, changes nothing, and may run
+ * beside the cache that writes the store.
+ */
+#ifndef VRAMP_STORE_H
+#define VRAMP_STORE_H
+
+#include <vramp/common.h>
+
+/* The pages that a store had when this was opened. */
+struct vramp_store;
+
+/*
+ * Reads the index, so it blocks. -ENOENT: there is no store there. -ENOTSUP: its format is newer
+ * than this library. -EBADMSG: its header is damaged.
+ */
+VRAMP_API int vramp_store_open(const char *path, struct vramp_store **store);
+VRAMP_API void vramp_store_close(struct vramp_store *store);
+
+struct vramp_store_info {
+	uint32_t size;
+	uint32_t format;	/* its version */
+	const char *name_space; /* valid until the store is closed */
+	uint64_t budget_bytes;
+	uint64_t file_bytes; /* of all its files */
+	uint64_t pages;
+	uint64_t page_bytes;
+	uint64_t damaged_records; /* of pages that can no longer be named, and are not counted */
+	uint32_t has_writer;
+	uint32_t reserved;
+};
+
+VRAMP_API int vramp_store_info(const struct vramp_store *store, struct vramp_store_info *info);
+
+struct vramp_store_page {
+	uint32_t size;
+	uint32_t runs; /* of blocks, that it lies in */
+	struct vramp_key key;
+	uint64_t bytes;
+};
+
+/* Pages count from 0, in the order in which they were written. -ERANGE. */
+VRAMP_API int vramp_store_page(const struct vramp_store *store, uint64_t index,
+			       struct vramp_store_page *page);
+
+/*
+ * Reads a page from the disk and compares its checksum, so it blocks. -EBADMSG: it is corrupt.
+ * -ENODATA: a power loss tore it, so a cache takes it for absent. -ENOENT: a writer has removed it
+ * since the opening. -ERANGE. Or an error of pread(2).
+ */
+VRAMP_API int vramp_store_check(const struct vramp_store *store, uint64_t index);
+
+#endif

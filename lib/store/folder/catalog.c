@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+#include "store/folder/catalog.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/keys.h"
+
+#define SLOTS_PER_READ 4096
+#define MOST_SLOTS (UINT32_C(1) << 31)
+
+static int add_slot(struct catalog *catalog, uint32_t slot, const struct packed_record *packed)
+{
+	struct listed_run run = { .slot = slot };
+	int ret = record_unpack(&run.record, packed);
+
+	if (ret == -ENOENT)
+		return 0;
+	if (ret) {
+		ret = array_reserve(catalog->damaged, catalog->damaged_capacity,
+				    catalog->damaged_count + 1);
+		if (!ret)
+			catalog->damaged[catalog->damaged_count++] = slot;
+		return ret;
+	}
+	ret = array_reserve(catalog->runs, catalog->run_capacity, catalog->run_count + 1);
+	if (!ret)
+		catalog->runs[catalog->run_count++] = run;
+	catalog->next_serial = max_u64(catalog->next_serial, run.record.serial + 1);
+	return ret;
+}
+
+static int read_slots(struct catalog *catalog, const struct files *files)
+{
+	uint64_t slots = file_size(files->index_fd) / RECORD_BYTES;
+	struct packed_record *packed;
+	int ret = 0;
+
+	if (slots > MOST_SLOTS)
+		return fail(EBADMSG, "%s/" INDEX_NAME " is larger than any store's", files->path);
+	packed = malloc(SLOTS_PER_READ * RECORD_BYTES);
+	if (!packed)
+		return fail_no_memory();
+	catalog->slots = slots;
+	for (uint64_t first = 0; !ret && first < slots; first += SLOTS_PER_READ) {
+		size_t count = min_u64(SLOTS_PER_READ, slots - first);
+
+		ret = read_exactly(files->index_fd, packed, count * RECORD_BYTES,
+				   first * RECORD_BYTES);
+		if (ret)
+			ret = files_fail(files, "read", INDEX_NAME, ret);
+		for (size_t i = 0; !ret && i < count; i++)
+			ret = add_slot(catalog, first + i, &packed[i]);
+	}
+	free(packed);
+	return ret;
+}
+
+/* After a power loss a serial can be used twice, but not for the same checksum. */
+static int compare_pages(const struct record *a, const struct record *b)
+{
+	return a->serial != b->serial ? compare_u64(a->serial, b->serial)
+				      : compare_u64(a->checksum, b->checksum);
+}
+
+static int by_page(const void *left, const void *right)
+{
+	const struct record *a = left, *b = right;
+	int order = compare_pages(a, b);
+
+	return order ? order : compare_u64(a->page_block, b->page_block);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct listed_run *const *a = left, *const *b = right;
+
+	return compare_u64((*a)->record.start, (*b)->record.start);
+}
+
+static bool is_whole(const struct catalog *catalog, const struct listed_page *page)
+{
+	uint64_t blocks = 0;
+
+	for (uint32_t i = 0; i < page->run_count; i++) {
+		const struct record *record = &page->runs[i].record;
+
+		if (record->page_block != blocks ||
+		    record->start + record->blocks > catalog->data_blocks)
+			return false;
+		blocks += record->blocks;
+	}
+	return blocks == blocks_of(page->runs->record.bytes);
+}
+
+/* Runs without a head are what a removal or an unfinished write leaves, and mean nothing. */
+static void gather_pages(struct catalog *catalog)
+{
+	struct listed_run *runs = catalog->runs;
+
+	qsort(runs, catalog->run_count, sizeof(*runs), by_page);
+	for (size_t first = 0, end = 0; first < catalog->run_count; first = end) {
+		struct listed_page page = { .runs = &runs[first] };
+
+		while (end < catalog->run_count &&
+		       !compare_pages(&runs[first].record, &runs[end].record))
+			runs[end++].page = catalog->page_count;
+		if (runs[first].record.page_block)
+			continue;
+		page.run_count = end - first;
+		page.state = is_whole(catalog, &page) ? LISTED_WHOLE : LISTED_BROKEN;
+		catalog->pages[catalog->page_count++] = page;
+	}
+}
+
+/* This and overlaps come of a power loss that kept a write and lost the removal before it. */
+static int drop_replaced(struct catalog *catalog)
+{
+	struct key_table newer = { 0 };
+	int ret = 0;
+
+	for (size_t i = catalog->page_count; !ret && i--;) {
+		struct vramp_key key = catalog->pages[i].runs->record.key;
+		uint32_t id;
+
+		if (keys_find(&newer, key) != NO_ID) {
+			catalog->pages[i].state = LISTED_DROPPED;
+			continue;
+		}
+		ret = keys_new_id(&newer, &id);
+		if (!ret)
+			keys_link(&newer, id, key);
+	}
+	keys_destroy(&newer);
+	return ret;
+}
+
+static void place_runs(struct catalog *catalog)
+{
+	const struct listed_run *last = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < catalog->page_count; i++) {
+		const struct listed_page *page = &catalog->pages[i];
+
+		for (uint32_t j = 0; page->state == LISTED_WHOLE && j < page->run_count; j++)
+			catalog->placed[count++] = &page->runs[j];
+	}
+	qsort((void *)catalog->placed, count, sizeof(*catalog->placed), by_start);
+	for (size_t i = 0; i < count; i++) {
+		const struct listed_run *run = catalog->placed[i];
+		bool overlaps =
+			last && run->record.start < last->record.start + last->record.blocks;
+
+		if (overlaps)
+			catalog->pages[min_u64(run->page, last->page)].state = LISTED_DROPPED;
+		if (!overlaps || run->page > last->page)
+			last = run;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (catalog->pages[catalog->placed[i]->page].state == LISTED_WHOLE)
+			catalog->placed[catalog->placed_count++] = catalog->placed[i];
+	}
+}
+
+int catalog_load(struct catalog *catalog, const struct files *files)
+{
+	int ret;
+
+	*catalog = (struct catalog){ .next_serial = max_u64(files->header.torn_below, 1) };
+	ret = read_slots(catalog, files);
+	/* After the index, since a writer that is at work grows the data first. */
+	catalog->data_blocks = file_size(files->data_fd) / STORE_BLOCK;
+	if (ret || !catalog->run_count)
+		return ret;
+	catalog->pages = array_alloc(catalog->run_count, sizeof(*catalog->pages));
+	catalog->placed =
+		(struct listed_run **)array_alloc(catalog->run_count, sizeof(*catalog->placed));
+	if (!catalog->pages || !catalog->placed)
+		return fail_no_memory();
+	gather_pages(catalog);
+	ret = drop_replaced(catalog);
+	if (!ret)
+		place_runs(catalog);
+	return ret;
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+	free(catalog->pages);
+	free((void *)catalog->placed);
+	free(catalog->damaged);
+	free(catalog->runs);
+}
+
+int catalog_erase_rest(const struct catalog *catalog, const struct files *files)
+{
+	bool changed = catalog->damaged_count;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < catalog->damaged_count; i++)
+		ret = files_write_record(files, catalog->damaged[i], NULL);
+	for (size_t i = 0; !ret && i < catalog->page_count; i++) {
+		if (catalog->pages[i].state == LISTED_WHOLE)
+			continue;
+		ret = files_write_record(files, catalog->pages[i].runs->slot, NULL);
+		changed = true;
+	}
+	return ret || !changed ? ret : files_sync(files);
+}

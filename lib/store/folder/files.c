@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "store/folder/files.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+int files_fail(const struct files *files, const char *verb, const char *name, int error)
+{
+	bool full = error == -ENOSPC || error == -EDQUOT || error == -EFBIG;
+
+	return fail(full ? ENOSPC : -error, "cannot %s %s/%s: %s%s", verb, files->path, name,
+		    strerror(-error),
+		    full ? "; free some of the disk, forget pages or lower the store's budget"
+			 : "");
+}
+
+uint64_t file_size(int fd)
+{
+	struct stat status;
+
+	return fd < 0 || fstat(fd, &status) ? 0 : status.st_size;
+}
+
+int read_exactly(int fd, void *to, size_t bytes, uint64_t offset)
+{
+	for (size_t done = 0; done < bytes;) {
+		ssize_t got = pread(fd, (char *)to + done, bytes - done, (off_t)(offset + done));
+
+		if (got > 0)
+			done += got;
+		else if (!got || errno != EINTR)
+			return got ? -errno : -ENODATA;
+	}
+	return 0;
+}
+
+int write_exactly(int fd, const void *from, size_t bytes, uint64_t offset)
+{
+	for (size_t done = 0; done < bytes;) {
+		ssize_t put =
+			pwrite(fd, (const char *)from + done, bytes - done, (off_t)(offset + done));
+
+		if (put > 0)
+			done += put;
+		else if (!put || errno != EINTR)
+			return put ? -errno : -EIO;
+	}
+	return 0;
+}
+
+/* A newer tmpfs accepts O_DIRECT, but its files are the page cache all the same. */
+int files_set_direct(const struct files *files, bool direct)
+{
+	struct statfs system;
+
+	if (direct && !fstatfs(files->data_fd, &system) && system.f_type == TMPFS_MAGIC)
+		return -EOPNOTSUPP;
+	return fcntl(files->data_fd, F_SETFL, direct ? O_DIRECT : 0) ? -errno : 0;
+}
+
+static int write_durably(int fd, const void *from, size_t bytes)
+{
+	int ret = write_exactly(fd, from, bytes, 0);
+
+	return !ret && fdatasync(fd) ? -errno : ret;
+}
+
+int files_write_header(const struct files *files)
+{
+	char packed[HEADER_MAX_BYTES];
+	int ret = write_durably(files->header_fd, packed, header_pack(&files->header, packed));
+
+	return ret ? files_fail(files, "write", HEADER_NAME, ret) : 0;
+}
+
+int files_write_record(const struct files *files, uint32_t slot, const struct record *record)
+{
+	struct packed_record packed = record ? record_pack(record) : (struct packed_record){ 0 };
+	int ret = write_exactly(files->index_fd, &packed, RECORD_BYTES, slot * RECORD_BYTES);
+
+	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
+}
+
+int files_replace_index(struct files *files, const struct packed_record *records, size_t count)
+{
+	int folder = files->folder_fd;
+	int fd = openat(folder, NEW_INDEX_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int ret;
+
+	if (fd < 0)
+		return files_fail(files, "make", NEW_INDEX_NAME, -errno);
+	ret = write_durably(fd, records, count * RECORD_BYTES);
+	if (!ret && (renameat(folder, NEW_INDEX_NAME, folder, INDEX_NAME) || fsync(folder)))
+		ret = -errno;
+	if (ret) {
+		close(fd);
+		unlinkat(folder, NEW_INDEX_NAME, 0);
+		return files_fail(files, "write", NEW_INDEX_NAME, ret);
+	}
+	close(files->index_fd);
+	files->index_fd = fd;
+	return 0;
+}
+
+int files_truncate(const struct files *files, uint64_t blocks)
+{
+	if (ftruncate(files->data_fd, (off_t)(blocks * STORE_BLOCK)))
+		return files_fail(files, "resize", DATA_NAME, -errno);
+	return 0;
+}
+
+/* Direct writes that extend a file run one at a time, and a full disk is best met before them. */
+int files_grow(const struct files *files, uint64_t from, uint64_t to)
+{
+	int error;
+
+	if (!fallocate(files->data_fd, 0, (off_t)(from * STORE_BLOCK),
+		       (off_t)((to - from) * STORE_BLOCK)))
+		return 0;
+	error = -errno;
+	if (error == -EOPNOTSUPP)
+		return files_truncate(files, to);
+	files_truncate(files, from);
+	return files_fail(files, "grow", DATA_NAME, error);
+}
+
+int files_sync(const struct files *files)
+{
+	if (fdatasync(files->data_fd))
+		return files_fail(files, "flush", DATA_NAME, -errno);
+	return fdatasync(files->index_fd) ? files_fail(files, "flush", INDEX_NAME, -errno) : 0;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* A store's folder: its three files, their lock and their permissions. Every call blocks. */
+#ifndef STORE_FOLDER_FILES_H
+#define STORE_FOLDER_FILES_H
+
+#include "store/folder/format.h"
+
+struct files {
+	char *path;
+	int folder_fd, header_fd;
+	int index_fd, data_fd; /* -1 for a reader, if a store's making was cut short */
+	void *lock;
+	struct header header;
+	uint64_t boot; /* this one */
+};
+
+/*
+ * Makes the store if there is none, and locks it. `header.budget` is the one to use, and the rest
+ * of the header is as it was found. After a failure of either, the files still need closing.
+ */
+int files_open_to_write(struct files *files, const struct store_options *options);
+/* Changes nothing, and takes no lock. */
+int files_open_to_read(struct files *files, const char *path);
+void files_close(struct files *files);
+
+bool files_have_writer(const struct files *files);
+/* Whether the machine has gone down since a writer left changes that were not durable. */
+bool files_lost_power(const struct files *files);
+
+/* 0, or with no message the negative errno of O_DIRECT's refusal. */
+int files_set_direct(const struct files *files, bool direct);
+
+/* Durably. */
+int files_write_header(const struct files *files);
+/* NULL empties the slot. */
+int files_write_record(const struct files *files, uint32_t slot, const struct record *record);
+/* Durably and at once. The records get the slots from 0 up. */
+int files_replace_index(struct files *files, const struct packed_record *records, size_t count);
+/* Takes the disk's space for the data file's blocks from `from` up to `to`, or changes nothing. */
+int files_grow(const struct files *files, uint64_t from, uint64_t to);
+int files_truncate(const struct files *files, uint64_t blocks);
+int files_sync(const struct files *files);
+
+/* 0 for a file that is not there. */
+uint64_t file_size(int fd);
+/* With no message: 0, or a negative errno; -ENODATA if the file ends first. */
+int read_exactly(int fd, void *to, size_t bytes, uint64_t offset);
+int write_exactly(int fd, const void *from, size_t bytes, uint64_t offset);
+
+/* Sets the message for a negative errno. Every way of being full becomes -ENOSPC. */
+int files_fail(const struct files *files, const char *verb, const char *name, int error);
+
+#endif

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+/* Opening and closing a folder store, and the calls that its owner makes. */
+#include "store/folder/folder.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+
+static void report_damage(const struct folder *folder, const struct catalog *catalog,
+			  const struct logger *logger)
+{
+	size_t lost = catalog->damaged_count;
+
+	for (size_t i = 0; i < catalog->page_count; i++)
+		lost += catalog->pages[i].state == LISTED_BROKEN;
+	if (lost)
+		log_message(logger, VRAMP_LOG_WARNING,
+			    "the store in %s has lost %zu pages to damaged records or a file that "
+			    "was cut short",
+			    folder->files.path, lost);
+}
+
+static int fit_budget(struct folder *folder, struct catalog *catalog, const struct logger *logger)
+{
+	size_t evicted;
+	int ret;
+
+	if (catalog->data_blocks <= folder->limit && catalog->slots <= folder->limit)
+		return catalog_erase_rest(catalog, &folder->files);
+	ret = catalog_shrink(catalog, &folder->files, folder->limit, &evicted);
+	if (ret)
+		return ret;
+	if (evicted)
+		log_message(logger, VRAMP_LOG_WARNING,
+			    "the store in %s has evicted its %zu oldest pages to fit a budget of "
+			    "%" PRIu64 " bytes",
+			    folder->files.path, evicted, folder->files.header.budget);
+	catalog_destroy(catalog);
+	return catalog_load(catalog, &folder->files);
+}
+
+static int add_pages(struct folder *folder, const struct catalog *catalog)
+{
+	int ret = runs_load(&folder->runs, catalog);
+
+	for (size_t i = 0; !ret && i < catalog->page_count; i++) {
+		const struct listed_run *head = catalog->pages[i].runs;
+		struct stored_page page = {
+			.bytes = head->record.bytes,
+			.checksum = head->record.checksum,
+			.first_run = head->slot,
+			.may_be_torn = head->record.serial < folder->files.header.torn_below,
+		};
+
+		if (catalog->pages[i].state == LISTED_WHOLE)
+			ret = entries_add(&folder->entries, head->record.key, page);
+	}
+	return ret;
+}
+
+static int load(struct folder *folder, const struct logger *logger)
+{
+	struct files *files = &folder->files;
+	struct catalog catalog;
+	int ret = catalog_load(&catalog, files);
+
+	folder->limit = blocks_within(files->header.budget);
+	folder->next_serial = catalog.next_serial;
+	if (files_lost_power(files))
+		files->header.torn_below = catalog.next_serial;
+	files->header.boot = files->boot;
+	if (!ret)
+		ret = files_write_header(files);
+	if (!ret) {
+		report_damage(folder, &catalog, logger);
+		ret = fit_budget(folder, &catalog, logger);
+	}
+	if (!ret)
+		ret = add_pages(folder, &catalog);
+	catalog_destroy(&catalog);
+	return ret;
+}
+
+static void destroy(struct folder *folder)
+{
+	crew_close(folder->syncer);
+	disk_close(&folder->disk);
+	runs_destroy(&folder->runs);
+	entries_destroy(&folder->entries);
+	files_close(&folder->files);
+	if (folder->bell >= 0)
+		close(folder->bell);
+	pthread_cond_destroy(&folder->has_ended);
+	pthread_mutex_destroy(&folder->telling);
+	free(folder);
+}
+
+static int start(struct folder *folder, const struct store_options *options)
+{
+	int ret;
+
+	folder->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (folder->bell < 0) {
+		int code = errno;
+
+		return fail(code, "cannot make an eventfd for the store: %s", strerror(code));
+	}
+	ret = disk_open(&folder->disk, &folder->files, &folder->runs, options, folder->bell);
+	if (!ret)
+		ret = crew_open(1, folder_sync, folder->bell, &folder->syncer);
+	return ret ? ret : thread_start(&folder->thread, "vramp-store", folder_work, folder);
+}
+
+static int folder_open(const struct store_options *options, struct store **store)
+{
+	struct folder *folder = calloc(1, sizeof(*folder));
+	int ret;
+
+	if (!folder)
+		return fail_no_memory();
+	folder->store.kind = &folder_kind;
+	folder->bell = -1;
+	folder->context = options->context;
+	folder->finished = options->finished;
+	folder->evicted = options->evicted;
+	folder->unerased = NO_RUN;
+	folder->sync.files = &folder->files;
+	pthread_mutex_init(&folder->telling, NULL);
+	pthread_cond_init(&folder->has_ended, NULL);
+	entries_init(&folder->entries);
+	TAILQ_INIT(&folder->reads);
+	TAILQ_INIT(&folder->writes);
+
+	ret = files_open_to_write(&folder->files, options);
+	if (!ret)
+		ret = load(folder, options->logger);
+	if (!ret)
+		ret = start(folder, options);
+	if (ret)
+		destroy(folder);
+	else
+		*store = &folder->store;
+	return ret;
+}
+
+static int folder_close(struct store *store, uint64_t deadline)
+{
+	struct folder *folder = (struct folder *)store;
+
+	folder->closing = true;
+	eventfd_write(folder->bell, 1);
+	pthread_mutex_lock(&folder->telling);
+	while (!folder->ended && clock_now() < deadline)
+		clock_wait(&folder->has_ended, &folder->telling, deadline);
+	folder->abandoned = !folder->ended;
+	pthread_mutex_unlock(&folder->telling);
+	if (folder->abandoned) {
+		pthread_detach(folder->thread);
+		return fail(ETIMEDOUT, "the disk of %s did not answer in time", folder->files.path);
+	}
+	pthread_join(folder->thread, NULL);
+	destroy(folder);
+	return 0;
+}
+
+static void folder_submit(struct store *store, struct store_op *ops)
+{
+	struct folder *folder = (struct folder *)store;
+
+	if (entries_submit(&folder->entries, ops))
+		eventfd_write(folder->bell, 1);
+}
+
+static int folder_peek(struct store *store, struct vramp_key key, uint64_t *bytes)
+{
+	return entries_peek(&((struct folder *)store)->entries, key, bytes);
+}
+
+static void folder_info(struct store *store, struct store_info *info)
+{
+	struct folder *folder = (struct folder *)store;
+
+	*info = (struct store_info){ .fallbacks = folder->disk.fallbacks.taken,
+				     .budget = folder->limit * STORE_BLOCK };
+	entries_count(&folder->entries, info);
+}
+
+static bool folder_claims(const char *location)
+{
+	return !store_scheme_length(location);
+}
+
+const struct store_kind folder_kind = {
+	.claims = folder_claims,
+	.open = folder_open,
+	.close = folder_close,
+	.submit = folder_submit,
+	.peek = folder_peek,
+	.info = folder_info,
+};

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A store in a folder. A page's blocks are written before its records, and its head is erased
+ * before they are used again, so at every moment the index describes whole pages only.
+ */
+#ifndef STORE_FOLDER_FOLDER_H
+#define STORE_FOLDER_FOLDER_H
+
+#include "store/folder/disk.h"
+#include "store/kind.h"
+
+struct sync {
+	struct job job;
+	const struct files *files;
+	bool running;
+	/* The kernel reports a lost write once, so the first failure stands for good. */
+	struct error failure;
+};
+
+struct folder {
+	struct store store;
+	uint64_t limit; /* in blocks */
+	int bell;
+	pthread_t thread;
+	atomic_bool closing;
+	struct entries entries;
+
+	pthread_mutex_t telling; /* held across callbacks, and guards the next two */
+	bool ended, abandoned;
+	pthread_cond_t has_ended;
+	void *context;
+	void (*finished)(void *context, struct store_op *ops);
+	void (*evicted)(void *context, struct vramp_key key);
+
+	/* The thread's own. */
+	struct files files;
+	struct runs runs;
+	struct disk disk;
+	struct entry_list reads, writes; /* that wait for the disk or for room */
+	uint32_t unerased; /* removed pages, chained by the `previous` of their first runs */
+	uint64_t next_serial;
+	struct crew *syncer;
+	struct sync sync;
+};
+
+/* work.c. The thread, which ends once `closing` is set and nothing is left to do. */
+void *folder_work(void *argument);
+void folder_sync(struct job *job);
+
+#endif

@@ -1,0 +1,335 @@
+// SPDX-License-Identifier: MIT
+/* Finding a store in a folder or making one there, and becoming its only writer. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#include <vramp/cache.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "store/folder/files.h"
+
+#define DEFAULT_BUDGET (64 * GIB)
+/* For a writer that has been killed to be gone, and for its last writes to reach the disk. */
+#define EXIT_PATIENCE (100 * MILLISECOND)
+#define WRITE_PATIENCE SECOND
+#define LOCK_PAUSE_US 2000
+
+/* Never 0. Without /proc every boot looks the same, and a torn page is reported as corrupt. */
+static uint64_t this_boot(void)
+{
+	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	char id[36] = { 0 };
+
+	if (fd >= 0) {
+		read_exactly(fd, id, sizeof(id), 0);
+		close(fd);
+	}
+	return XXH3_64bits(id, sizeof(id)) | 1;
+}
+
+bool files_lost_power(const struct files *files)
+{
+	return files->header.boot && files->header.boot != files->boot;
+}
+
+static int begin(struct files *files, const char *path)
+{
+	*files = (struct files){ .path = strdup(path),
+				 .folder_fd = -1,
+				 .header_fd = -1,
+				 .index_fd = -1,
+				 .data_fd = -1,
+				 .boot = this_boot() };
+	return files->path ? 0 : fail_no_memory();
+}
+
+static int open_folder(struct files *files)
+{
+	int code;
+
+	files->folder_fd = open(files->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	code = errno;
+	if (files->folder_fd >= 0)
+		return 0;
+	return fail(code, "cannot open the store's folder %s: %s", files->path, strerror(code));
+}
+
+static int make_folder(const char *path)
+{
+	int fd, parent;
+
+	if (mkdir(path, 0700))
+		return errno == EEXIST ? 0 : -errno;
+	/* Its name has to outlast a power loss as well. */
+	fd = open(path, O_PATH | O_CLOEXEC);
+	parent = fd < 0 ? -1 : openat(fd, "..", O_RDONLY | O_CLOEXEC);
+	if (parent >= 0) {
+		fsync(parent);
+		close(parent);
+	}
+	if (fd >= 0)
+		close(fd);
+	return 0;
+}
+
+static int make_folders(char *path)
+{
+	int ret;
+
+	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		ret = make_folder(path);
+		*slash = '/';
+		if (ret)
+			return fail(-ret, "cannot make the folders above %s: %s", path,
+				    strerror(-ret));
+	}
+	ret = make_folder(path);
+	return ret ? fail(-ret, "cannot make the store's folder %s: %s", path, strerror(-ret)) : 0;
+}
+
+static int open_file(const struct files *files, const char *name, int flags, int *fd)
+{
+	struct stat status;
+
+	/* Opening a pipe must not block, but under O_NONBLOCK io_uring would refuse to wait. */
+	*fd = openat(files->folder_fd, name, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+	if (*fd < 0 || fstat(*fd, &status) || fcntl(*fd, F_SETFL, 0))
+		return files_fail(files, "open", name, -errno);
+	if (!S_ISREG(status.st_mode))
+		return fail(EINVAL, "%s/%s is not a regular file", files->path, name);
+	return 0;
+}
+
+static bool may_precede_a_store(const char *name)
+{
+	return !strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, "lost+found") ||
+	       !strcmp(name, HEADER_NAME);
+}
+
+static int check_empty(const struct files *files)
+{
+	DIR *folder = opendir(files->path);
+	const struct dirent *entry;
+	int ret = 0;
+
+	if (!folder)
+		return files_fail(files, "list", "", -errno);
+	while (!ret && (entry = readdir(folder))) {
+		if (!may_precede_a_store(entry->d_name))
+			ret = fail(ENOTEMPTY,
+				   "%s is not a store, and is not empty either: it holds %s; name "
+				   "a new or empty folder",
+				   files->path, entry->d_name);
+	}
+	closedir(folder);
+	return ret;
+}
+
+static int read_header(struct files *files)
+{
+	char packed[HEADER_MAX_BYTES + 1];
+	ssize_t got = pread(files->header_fd, packed, sizeof(packed), 0);
+
+	if (got < 0)
+		return files_fail(files, "read", HEADER_NAME, -errno);
+	return header_unpack(&files->header, packed, got, files->path);
+}
+
+static int lock_within(int fd, uint64_t patience)
+{
+	struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+	uint64_t deadline = clock_now() + patience;
+
+	while (fcntl(fd, F_OFD_SETLK, &whole)) {
+		if (errno != EAGAIN && errno != EACCES)
+			return -errno;
+		if (clock_now() >= deadline)
+			return -EBUSY;
+		usleep(LOCK_PAUSE_US);
+	}
+	return 0;
+}
+
+static void unlock(int fd)
+{
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK, .l_whence = SEEK_SET });
+}
+
+bool files_have_writer(const struct files *files)
+{
+	struct flock whole = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
+
+	return !fcntl(files->header_fd, F_OFD_GETLK, &whole) && whole.l_type != F_UNLCK;
+}
+
+/*
+ * A forked child would inherit a descriptor, and keep the lock after its parent was killed. So what
+ * holds the lock is a mapping that children do not get.
+ */
+static int become_writer(struct files *files)
+{
+	int fd, ret = open_file(files, HEADER_NAME, O_RDWR, &fd);
+
+	if (!ret) {
+		ret = lock_within(fd, EXIT_PATIENCE);
+		if (ret == -EBUSY)
+			error_set("the store in %s has a writer already; give each cache a folder "
+				  "of its own",
+				  files->path);
+		else if (ret)
+			files_fail(files, "lock", HEADER_NAME, ret);
+	}
+	if (!ret) {
+		void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+
+		files->lock = mapping == MAP_FAILED ? NULL : mapping;
+		if (!files->lock || madvise(files->lock, 1, MADV_DONTFORK))
+			ret = files_fail(files, "lock", HEADER_NAME, -errno);
+	}
+	if (fd >= 0)
+		close(fd);
+	return ret;
+}
+
+static uint64_t default_budget(const struct files *files)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(files->folder_fd, &disk) || !disk.f_blocks)
+		return DEFAULT_BUDGET;
+	return max_u64(min_u64(DEFAULT_BUDGET, (uint64_t)disk.f_bavail * disk.f_frsize / 2), MIB);
+}
+
+/* The header comes first, so a making that was cut short leaves a store or an empty header. */
+static int make_header(struct files *files, const struct store_options *options)
+{
+	int ret = check_empty(files);
+
+	if (ret)
+		return ret;
+	files->header.budget = options->budget ? options->budget : default_budget(files);
+	memcpy(files->header.name_space, options->name_space, strlen(options->name_space));
+	ret = files_write_header(files);
+	if (ret && ftruncate(files->header_fd, 0))
+		unlinkat(files->folder_fd, HEADER_NAME, 0);
+	return ret;
+}
+
+static int take_header(struct files *files, const struct store_options *options)
+{
+	bool exists = !faccessat(files->folder_fd, HEADER_NAME, F_OK, 0);
+	int ret = exists ? 0 : check_empty(files);
+
+	if (!ret)
+		ret = open_file(files, HEADER_NAME, O_RDWR | O_CREAT, &files->header_fd);
+	if (!ret)
+		ret = become_writer(files);
+	if (!ret)
+		ret = file_size(files->header_fd) ? read_header(files)
+						  : make_header(files, options);
+	if (!ret && strcmp(files->header.name_space, options->name_space) != 0)
+		ret = fail(EINVAL,
+			   "the store in %s holds the namespace \"%.300s\", not \"%.300s\"; give "
+			   "each namespace a folder of its own",
+			   files->path, files->header.name_space, options->name_space);
+	if (options->budget)
+		files->header.budget = options->budget;
+	return ret;
+}
+
+/* A copy may have lost its modes. A folder that is another's, such as a volume, keeps its own. */
+static int make_private(const struct files *files)
+{
+	if (fchmod(files->header_fd, 0600) || fchmod(files->index_fd, 0600) ||
+	    fchmod(files->data_fd, 0600) || (fchmod(files->folder_fd, 0700) && errno != EPERM))
+		return files_fail(files, "keep other users out of", "", -errno);
+	return 0;
+}
+
+static int check_options(const struct store_options *options)
+{
+	if (strlen(options->name_space) > NAMESPACE_MAX)
+		return fail(EINVAL, "a folder's namespace has at most %d bytes, not %zu",
+			    NAMESPACE_MAX, strlen(options->name_space));
+	if (options->budget == VRAMP_NO_BUDGET ||
+	    (options->budget && options->budget < SMALLEST_BUDGET))
+		return fail(EINVAL, "a folder's budget must be at least %" PRIu64 " bytes",
+			    (uint64_t)SMALLEST_BUDGET);
+	return 0;
+}
+
+int files_open_to_write(struct files *files, const struct store_options *options)
+{
+	int ret = begin(files, options->location);
+
+	if (!ret)
+		ret = check_options(options);
+	if (!ret)
+		ret = make_folders(files->path);
+	if (!ret)
+		ret = open_folder(files);
+	if (!ret)
+		ret = take_header(files, options);
+	if (!ret)
+		ret = open_file(files, INDEX_NAME, O_RDWR | O_CREAT, &files->index_fd);
+	if (!ret)
+		ret = open_file(files, DATA_NAME, O_RDWR | O_CREAT, &files->data_fd);
+	if (!ret)
+		ret = make_private(files);
+	if (ret)
+		return ret;
+	/*
+	 * Writes that a killed writer left with the kernel hold this lock until they have landed.
+	 * One that is held for longer is an idle child's.
+	 */
+	lock_within(files->data_fd, WRITE_PATIENCE);
+	unlinkat(files->folder_fd, NEW_INDEX_NAME, 0);
+	return fsync(files->folder_fd) ? files_fail(files, "flush", "", -errno) : 0;
+}
+
+static int open_if_there(const struct files *files, const char *name, int *fd)
+{
+	int ret = open_file(files, name, O_RDONLY, fd);
+
+	return ret == -ENOENT ? 0 : ret;
+}
+
+int files_open_to_read(struct files *files, const char *path)
+{
+	int ret = begin(files, path);
+
+	if (!ret)
+		ret = open_folder(files);
+	if (!ret)
+		ret = open_if_there(files, HEADER_NAME, &files->header_fd);
+	if (!ret && !file_size(files->header_fd))
+		ret = fail(ENOENT, "%s is not a store: it has no " HEADER_NAME " header", path);
+	if (!ret)
+		ret = read_header(files);
+	if (!ret)
+		ret = open_if_there(files, INDEX_NAME, &files->index_fd);
+	return ret ? ret : open_if_there(files, DATA_NAME, &files->data_fd);
+}
+
+void files_close(struct files *files)
+{
+	const int fds[] = { files->data_fd, files->index_fd, files->header_fd, files->folder_fd };
+
+	if (files->lock && files->data_fd >= 0)
+		unlock(files->data_fd);
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		if (fds[i] >= 0)
+			close(fds[i]);
+	}
+	if (files->lock)
+		munmap(files->lock, 1);
+	free(files->path);
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Fitting a store into a smaller budget as it opens. Blocks are copied only to where no record
+ * points, and a new index then replaces the old, so a crash loses no page that was to stay.
+ */
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "store/folder/catalog.h"
+
+#define COPY_BLOCKS 256
+
+struct shrink {
+	const struct catalog *catalog;
+	struct files *files;
+	uint64_t limit;
+	char *buffer;
+
+	uint64_t gap;	  /* the lowest block that may be free */
+	size_t above_gap; /* the first placed run that may lie above it */
+
+	/* Blocks that follow each other at both ends are copied together. */
+	uint64_t copy_from, copy_to, copy_blocks;
+
+	struct packed_record *records;
+	size_t count, capacity;
+};
+
+static size_t evict_oldest(struct catalog *catalog, uint64_t limit)
+{
+	uint64_t used = 0;
+	size_t evicted = 0;
+	bool full = false;
+
+	for (size_t i = catalog->page_count; i--;) {
+		struct listed_page *page = &catalog->pages[i];
+		uint64_t blocks = blocks_of(page->runs->record.bytes);
+
+		if (page->state != LISTED_WHOLE)
+			continue;
+		full |= blocks <= limit && used + blocks > limit;
+		if (full || blocks > limit) {
+			page->state = LISTED_DROPPED;
+			evicted++;
+		} else {
+			used += blocks;
+		}
+	}
+	return evicted;
+}
+
+static bool stays(const struct catalog *catalog, const struct listed_run *run)
+{
+	return catalog->pages[run->page].state == LISTED_WHOLE;
+}
+
+/* Moves `gap` to a free block, and returns how many are free from there. */
+static uint64_t find_gap(struct shrink *shrink)
+{
+	const struct catalog *catalog = shrink->catalog;
+
+	for (; shrink->above_gap < catalog->placed_count; shrink->above_gap++) {
+		const struct listed_run *run = catalog->placed[shrink->above_gap];
+
+		if (!stays(catalog, run))
+			continue;
+		if (run->record.start > shrink->gap)
+			return min_u64(run->record.start, shrink->limit) - shrink->gap;
+		shrink->gap = run->record.start + run->record.blocks;
+	}
+	return shrink->limit - shrink->gap;
+}
+
+static int finish_copy(struct shrink *shrink)
+{
+	size_t bytes = shrink->copy_blocks * STORE_BLOCK;
+	int fd = shrink->files->data_fd;
+	int ret = read_exactly(fd, shrink->buffer, bytes, shrink->copy_from * STORE_BLOCK);
+
+	if (!ret)
+		ret = write_exactly(fd, shrink->buffer, bytes, shrink->copy_to * STORE_BLOCK);
+	shrink->copy_blocks = 0;
+	return ret ? files_fail(shrink->files, "move a page within", DATA_NAME, ret) : 0;
+}
+
+static int copy_block(struct shrink *shrink, uint64_t from, uint64_t to)
+{
+	uint64_t blocks = shrink->copy_blocks;
+	int ret = 0;
+
+	if (blocks == COPY_BLOCKS || from != shrink->copy_from + blocks ||
+	    to != shrink->copy_to + blocks) {
+		ret = finish_copy(shrink);
+		shrink->copy_from = from;
+		shrink->copy_to = to;
+	}
+	shrink->copy_blocks++;
+	return ret;
+}
+
+/* Gives records to the run's blocks: where they are if that is within the limit, or in gaps. */
+static int settle_run(struct shrink *shrink, struct record rest)
+{
+	int ret = 0;
+
+	while (!ret && rest.blocks) {
+		struct record part = rest;
+
+		if (rest.start < shrink->limit) {
+			part.blocks = min_u64(rest.blocks, shrink->limit - rest.start);
+		} else {
+			part.blocks = min_u64(rest.blocks, find_gap(shrink));
+			part.start = shrink->gap;
+			shrink->gap += part.blocks;
+			for (uint32_t i = 0; !ret && i < part.blocks; i++)
+				ret = copy_block(shrink, rest.start + i, part.start + i);
+		}
+		if (!ret)
+			ret = array_reserve(shrink->records, shrink->capacity, shrink->count + 1);
+		if (!ret)
+			shrink->records[shrink->count++] = record_pack(&part);
+		rest.start += part.blocks;
+		rest.page_block += part.blocks;
+		rest.blocks -= part.blocks;
+	}
+	return ret;
+}
+
+int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks, size_t *evicted)
+{
+	struct shrink shrink = { .catalog = catalog,
+				 .files = files,
+				 .limit = blocks,
+				 .buffer = malloc((size_t)COPY_BLOCKS * STORE_BLOCK) };
+	int ret;
+
+	*evicted = evict_oldest(catalog, blocks);
+	ret = shrink.buffer ? catalog_erase_rest(catalog, files) : fail_no_memory();
+	for (size_t i = 0; !ret && i < catalog->placed_count; i++) {
+		if (stays(catalog, catalog->placed[i]))
+			ret = settle_run(&shrink, catalog->placed[i]->record);
+	}
+	if (!ret)
+		ret = finish_copy(&shrink);
+	if (!ret)
+		ret = files_sync(files);
+	if (!ret)
+		ret = files_replace_index(files, shrink.records, shrink.count);
+	if (!ret)
+		ret = files_truncate(files, min_u64(blocks, catalog->data_blocks));
+	free(shrink.records);
+	free(shrink.buffer);
+	return ret;
+}

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: MIT
+/* The thread of a folder store, which carries out the operations. */
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/statvfs.h>
+
+#include "store/folder/folder.h"
+
+/* The data file doubles, within these steps. */
+#define LEAST_GROWTH (4 * MIB / STORE_BLOCK)
+#define MOST_GROWTH (GIB / STORE_BLOCK)
+/*
+ * Pages of mixed sizes that take whatever is free cut the file ever finer. So up to this share of
+ * it may stay free, for small holes to join.
+ */
+#define SLACK_DIVISOR 16
+
+static void tell(struct folder *folder, struct store_op *finished, const struct vramp_key *evicted)
+{
+	pthread_mutex_lock(&folder->telling);
+	if (finished && !folder->abandoned)
+		folder->finished(folder->context, finished);
+	if (evicted && !folder->abandoned)
+		folder->evicted(folder->context, *evicted);
+	pthread_mutex_unlock(&folder->telling);
+}
+
+/* While this fails no write or flush succeeds, since a removed page could come back. */
+static int erase_removed(struct folder *folder)
+{
+	while (folder->unerased != NO_RUN) {
+		uint32_t head = folder->unerased;
+		int ret = files_write_record(&folder->files, head, NULL);
+
+		if (ret)
+			return ret;
+		folder->unerased = folder->runs.by_id[head].previous;
+		runs_give(&folder->runs, head);
+	}
+	return 0;
+}
+
+static int erase(struct folder *folder, uint32_t head)
+{
+	folder->runs.by_id[head].previous = folder->unerased;
+	folder->unerased = head;
+	return erase_removed(folder);
+}
+
+static int remove_page(struct folder *folder, struct entry *entry)
+{
+	struct stored_page page = entry->page;
+
+	if (!page.bytes)
+		return 0;
+	entries_set_page(&folder->entries, entry, (struct stored_page){ 0 });
+	return erase(folder, page.first_run);
+}
+
+static void begin(struct folder *folder, struct entry *entry)
+{
+	struct store_op *op = entry->op;
+
+	if (op->action == STORE_WRITE) {
+		remove_page(folder, entry);
+		TAILQ_INSERT_TAIL(&folder->writes, entry, link);
+	} else if (op->action == STORE_REMOVE) {
+		entries_finish(&folder->entries, entry, remove_page(folder, entry));
+	} else if (op->action == STORE_FIND) {
+		op->bytes = entry->page.bytes;
+		entries_finish(&folder->entries, entry, op->bytes ? 0 : -ENOENT);
+	} else if (entry->page.bytes && entry->page.bytes == op->bytes) {
+		TAILQ_INSERT_TAIL(&folder->reads, entry, link);
+	} else {
+		entries_finish(&folder->entries, entry, -ENOENT);
+	}
+}
+
+/* By `needed` blocks if the budget allows, and by more if the disk has plenty. */
+static int grow(struct folder *folder, uint64_t needed)
+{
+	uint64_t size = folder->runs.blocks;
+	uint64_t step = min_u64(max_u64(size, LEAST_GROWTH), MOST_GROWTH);
+	struct statvfs disk;
+	int ret;
+
+	if (!fstatvfs(folder->files.data_fd, &disk) && disk.f_blocks)
+		step = min_u64(step, (uint64_t)disk.f_bavail * disk.f_frsize / STORE_BLOCK / 4);
+	needed = min_u64(needed, folder->limit - size);
+	step = min_u64(max_u64(step, needed), folder->limit - size);
+	ret = files_grow(&folder->files, size, size + step);
+	if (ret && step > needed) {
+		step = needed;
+		ret = files_grow(&folder->files, size, size + step);
+	}
+	return ret ? ret : runs_extend(&folder->runs, step);
+}
+
+/* -EAGAIN, with no message, if there is nothing to evict now. */
+static int evict(struct folder *folder)
+{
+	struct eviction eviction;
+
+	if (!entries_evict(&folder->entries, &eviction))
+		return -EAGAIN;
+	erase(folder, eviction.first_run);
+	tell(folder, eviction.finished_before, &eviction.key);
+	return erase_removed(folder);
+}
+
+static bool has_room(const struct runs *runs, uint64_t blocks)
+{
+	return runs_fit_well(runs, blocks) ||
+	       runs->free_blocks >= blocks + runs->blocks / SLACK_DIVISOR;
+}
+
+/* -EAGAIN, with no message, until running operations have left their pages to be evicted. */
+static int make_room(struct folder *folder, uint64_t blocks)
+{
+	const struct runs *runs = &folder->runs;
+	int ret = 0;
+
+	while (!ret && !has_room(runs, blocks)) {
+		uint64_t lacking = runs->free_blocks < blocks ? blocks - runs->free_blocks : blocks;
+
+		ret = runs->blocks < folder->limit ? grow(folder, lacking) : evict(folder);
+	}
+	return runs->free_blocks >= blocks && folder->unerased == NO_RUN ? 0 : ret;
+}
+
+/* False if it has to wait. */
+static bool start_write(struct folder *folder, struct entry *entry)
+{
+	uint64_t blocks = blocks_of(entry->op->bytes);
+	uint32_t first_run;
+	int ret = erase_removed(folder);
+
+	if (!ret)
+		ret = entries_reserve(&folder->entries, entry, folder->limit);
+	if (!ret)
+		ret = make_room(folder, blocks);
+	if (ret == -EAGAIN)
+		return false;
+	TAILQ_REMOVE(&folder->writes, entry, link);
+	if (!ret)
+		ret = runs_take(&folder->runs, blocks, &first_run);
+	if (ret)
+		entries_finish(&folder->entries, entry, ret);
+	else
+		disk_start(&folder->disk, entry, first_run);
+	return true;
+}
+
+static bool start_operations(struct folder *folder)
+{
+	bool progress = false;
+	struct entry *entry;
+
+	while ((entry = entries_next(&folder->entries))) {
+		begin(folder, entry);
+		progress = true;
+	}
+	while ((entry = TAILQ_FIRST(&folder->reads)) && disk_has_room(&folder->disk, STORE_READ)) {
+		TAILQ_REMOVE(&folder->reads, entry, link);
+		disk_start(&folder->disk, entry, entry->page.first_run);
+		progress = true;
+	}
+	while ((entry = TAILQ_FIRST(&folder->writes)) &&
+	       disk_has_room(&folder->disk, STORE_WRITE) && start_write(folder, entry))
+		progress = true;
+	return progress;
+}
+
+/* The head goes last. */
+static int write_records(struct folder *folder, const struct transfer *transfer)
+{
+	const struct run *runs = folder->runs.by_id, *first = &runs[transfer->first_run];
+	struct record head = { .key = transfer->op->key,
+			       .serial = folder->next_serial++,
+			       .bytes = transfer->op->bytes,
+			       .checksum = transfer->checksum,
+			       .start = first->start,
+			       .blocks = first->blocks };
+	struct record record = head;
+	int ret = 0;
+
+	for (uint32_t id = first->next; !ret && id != NO_RUN; id = runs[id].next) {
+		record.page_block += record.blocks;
+		record.start = runs[id].start;
+		record.blocks = runs[id].blocks;
+		ret = files_write_record(&folder->files, id, &record);
+	}
+	return ret ? ret : files_write_record(&folder->files, transfer->first_run, &head);
+}
+
+static int finish_write(struct folder *folder, const struct transfer *transfer)
+{
+	int ret = transfer->error ? files_fail(&folder->files, "write", DATA_NAME, transfer->error)
+				  : write_records(folder, transfer);
+
+	if (ret)
+		runs_give(&folder->runs, transfer->first_run);
+	else
+		entries_set_page(&folder->entries, transfer->entry,
+				 (struct stored_page){ .bytes = transfer->op->bytes,
+						       .checksum = transfer->checksum,
+						       .first_run = transfer->first_run });
+	return ret;
+}
+
+static int finish_read(struct folder *folder, const struct transfer *transfer)
+{
+	struct stored_page page = transfer->entry->page;
+
+	if (transfer->error && transfer->error != -ENODATA)
+		return files_fail(&folder->files, "read", DATA_NAME, transfer->error);
+	if (!transfer->error && transfer->checksum == page.checksum)
+		return 0;
+	remove_page(folder, transfer->entry);
+	if (page.may_be_torn)
+		return -ENOENT;
+	return fail(EBADMSG,
+		    "page %016" PRIx64 "%016" PRIx64 " in %s %s, and has been removed; check the "
+		    "others with `vramp store check`",
+		    transfer->op->key.high, transfer->op->key.low, folder->files.path,
+		    transfer->error ? "is cut short" : "fails its checksum");
+}
+
+static bool finish_transfers(struct folder *folder)
+{
+	const struct transfer *transfer;
+	bool progress = false;
+
+	while ((transfer = disk_next_ended(&folder->disk))) {
+		entries_finish(&folder->entries, transfer->entry,
+			       transfer->op->action == STORE_WRITE ? finish_write(folder, transfer)
+								   : finish_read(folder, transfer));
+		progress = true;
+	}
+	return progress;
+}
+
+void folder_sync(struct job *job)
+{
+	struct sync *sync = (struct sync *)job;
+
+	if (!sync->failure.code && files_sync(sync->files))
+		error_save(&sync->failure,
+			   fail(EIO, "%s; until the store is opened again no flush can be trusted",
+				vramp_error_message()));
+}
+
+static bool advance_flushes(struct folder *folder)
+{
+	struct sync *sync = &folder->sync;
+	struct job_queue done = { 0 };
+	int ret;
+
+	crew_collect(folder->syncer, &done);
+	if (done.first) {
+		sync->running = false;
+		entries_finish_flushes(&folder->entries,
+				       sync->failure.code ? error_restore(&sync->failure) : 0);
+	}
+	if (sync->running || !entries_want_sync(&folder->entries))
+		return done.first;
+	ret = erase_removed(folder);
+	sync->running = !ret;
+	if (ret)
+		entries_finish_flushes(&folder->entries, ret);
+	else
+		crew_post(folder->syncer, &sync->job, false);
+	return true;
+}
+
+static void sleep_until_rung(struct folder *folder)
+{
+	struct pollfd fds[] = { { .fd = folder->bell, .events = POLLIN },
+				{ .fd = folder->disk.reader.fd, .events = POLLIN } };
+	eventfd_t rings;
+
+	if (poll(fds, ARRAY_SIZE(fds), -1) > 0 && fds[0].revents)
+		eventfd_read(folder->bell, &rings);
+}
+
+/* If any of it fails, the header goes on saying that a power loss may have torn pages. */
+static void leave_clean(struct folder *folder)
+{
+	if (folder->sync.failure.code || erase_removed(folder) ||
+	    files_truncate(&folder->files, runs_reach(&folder->runs)) || files_sync(&folder->files))
+		return;
+	folder->files.header.boot = 0;
+	files_write_header(&folder->files);
+}
+
+void *folder_work(void *argument)
+{
+	struct folder *folder = argument;
+
+	while (!folder->closing || !entries_are_idle(&folder->entries)) {
+		bool progress = start_operations(folder);
+		struct store_op *finished;
+
+		progress |= disk_advance(&folder->disk);
+		progress |= finish_transfers(folder);
+		progress |= advance_flushes(folder);
+		finished = entries_take_finished(&folder->entries);
+		if (finished)
+			tell(folder, finished, NULL);
+		else if (!progress)
+			sleep_until_rung(folder);
+	}
+	leave_clean(folder);
+	pthread_mutex_lock(&folder->telling);
+	folder->ended = true;
+	pthread_cond_signal(&folder->has_ended);
+	pthread_mutex_unlock(&folder->telling);
+	return NULL;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* The cache's rig with a folder store, and pages whose bytes follow from a number and a version. */
+#ifndef STORE_FOLDER_RIG_H
+#define STORE_FOLDER_RIG_H
+
+#include "tests/cache/rig.h"
+#include "tests/support/random.h"
+#include "tests/support/refuse.h"
+
+#define BLOCK (4 * KIB)
+#define RECORD UINT64_C(64)
+#define NAMESPACE "model rank 0"
+/* The budget that leaves so many bytes for pages, as doc/store.md gives it. */
+#define BUDGET_FOR(bytes) (3 * BLOCK + (bytes) / BLOCK * (BLOCK + RECORD))
+
+#define KEEP 0
+#define DISCARDABLE VRAMP_PAGE_DISCARDABLE
+/* What getting a page gives if it succeeds with other bytes. */
+#define WRONG_BYTES 1
+
+/* Where the store is to be. It does not exist at the start of a test. */
+extern char folder[];
+
+int folder_setup(void **state);
+int folder_teardown(void **state);
+#define folder_test(test) cmocka_unit_test_setup_teardown(test, folder_setup, folder_teardown)
+
+/* Replaces the cache. By default it has `folder`, NAMESPACE, and a PAGE in each tier. */
+int try_store(struct rig *rig, const struct vramp_cache_options *options);
+#define open_store(rig, ...) assert_ok(try_store(rig, OPTIONS(cache, __VA_ARGS__)))
+/* With threads for which a system call fails. */
+int try_store_refusing(struct rig *rig, const struct vramp_cache_options *options,
+		       const struct refusal *refusal);
+void close_store(struct rig *rig);
+
+struct sample {
+	uint64_t number;
+	uint64_t bytes;
+	uint64_t version;
+};
+
+#define SAMPLE(...) ((struct sample){ __VA_ARGS__ })
+
+/* These assert nothing, so any thread may call them. The bytes are to be freed. */
+char *sample_bytes(struct sample sample);
+/* Each waits until it is done, and gives the item's status with its message. */
+int put_sample(struct vramp_cache *cache, struct sample sample, uint32_t flags);
+int get_sample(struct vramp_cache *cache, struct sample sample);
+
+/* The pages numbered from `first` up to `end`. Getting them reads the store. */
+void put_range(struct rig *rig, uint64_t first, uint64_t end, uint64_t bytes, uint32_t flags);
+void assert_range(struct rig *rig, uint64_t first, uint64_t end, uint64_t bytes, int status);
+
+/* What inspecting the folder finds. */
+struct findings {
+	struct vramp_store_info info; /* without its namespace */
+	uint64_t whole, corrupt, torn, removed;
+	uint64_t runs;
+};
+
+struct findings inspect_store(void);
+/* The folder has so many pages, and nothing is wrong with it. */
+void assert_sound(uint64_t pages);
+
+/* Of a file in the folder. The path is valid until the next call. */
+const char *path_of(const char *name);
+uint64_t size_of(const char *name);
+void read_at(const char *name, uint64_t offset, void *to, size_t bytes);
+void write_at(const char *name, uint64_t offset, const void *from, size_t bytes);
+void flip_bit(const char *name, uint64_t offset);
+
+#endif

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* Pages on their way to a folder and back. */
+#include "tests/store/folder_rig.h"
+
+static void create_letters(struct rig *rig, const char *letters, uint32_t flags)
+{
+	for (; *letters; letters++)
+		assert_ok(rig_create(rig, *letters, PAGE, flags));
+}
+
+static void created_pages_go_down_and_come_back(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig, .store_budget = BUDGET_FOR(5 * PAGE));
+	create_letters(rig, "ABCDE", KEEP);
+	rig_write(rig, "ABCDE", rig->streams[0]);
+	assert_int_equal(rig_where(rig, 'A'), VRAMP_IN_STORE);
+	rig_use(rig, "ABCDE");
+	rig_write(rig, "DBA", rig->streams[1]);
+	rig_use(rig, "EDCBA");
+	assert_true(rig_stats(rig).store_hits >= 8);
+	assert_int_equal(rig_stats(rig).discards, 0);
+	assert_int_equal(rig_stats(rig).store_errors, 0);
+}
+
+static void pages_of_any_size_outlast_the_cache(void **state)
+{
+	static const uint64_t sizes[] = { 1,	    241, BLOCK - 1, BLOCK,	BLOCK + 1,
+					  65 * KIB, MIB, MIB + 1,   5 * MIB + 3 };
+	struct rig *rig = *state;
+	uint64_t padded = 0;
+
+	for (uint32_t io = VRAMP_IO_AUTO; io <= VRAMP_IO_THREADS; io += VRAMP_IO_THREADS) {
+		open_store(rig, .host_budget = 16 * MIB, .io = io);
+		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+			assert_ok(put_sample(rig->cache, SAMPLE(i, sizes[i], io), KEEP));
+			padded += align_up(sizes[i], BLOCK);
+		}
+		assert_int_equal(rig_stats(rig).store_bytes, padded);
+		assert_sound(ARRAY_SIZE(sizes));
+
+		open_store(rig, .host_budget = 16 * MIB, .io = io);
+		assert_int_equal(rig_stats(rig).store_pages, ARRAY_SIZE(sizes));
+		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+			assert_ok(get_sample(rig->cache, SAMPLE(i, sizes[i], io)));
+			assert_ok(vramp_forget(rig->cache, KEY(i), 1));
+			padded -= align_up(sizes[i], BLOCK);
+		}
+	}
+}
+
+static void a_stored_key_is_known_after_a_restart(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	put_range(rig, 0, 2, BLOCK, DISCARDABLE);
+	open_store(rig);
+	assert_int_equal(rig_where(rig, 0), VRAMP_IN_STORE);
+	assert_int_equal(rig_where(rig, 2), VRAMP_UNKNOWN);
+	assert_int_equal(put_sample(rig->cache, SAMPLE(0, BLOCK, 1), KEEP), -EEXIST);
+	assert_int_equal(vramp_create(rig->cache, key_of(1), BLOCK, NULL), -EEXIST);
+	assert_int_equal(get_sample(rig->cache, SAMPLE(0, BLOCK + 1, 0)), -ERANGE);
+	assert_range(rig, 0, 2, BLOCK, 0);
+	assert_range(rig, 2, 3, BLOCK, -ENOENT);
+}
+
+static void a_flush_stores_what_is_only_on_the_device(void **state)
+{
+	struct rig *rig = *state;
+	struct gate gate;
+
+	open_store(rig, .device_budget = 4 * PAGE);
+	create_letters(rig, "ABC", KEEP);
+	rig_write(rig, "A", rig->streams[0]);
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_sound(1);
+
+	gate_close(&gate, rig->device, rig->streams[0]);
+	rig_write(rig, "B", rig->streams[0]);
+	assert_fails(vramp_flush(rig->cache, BRIEF_MS), ETIMEDOUT, "1 pages were not stored");
+	gate_open(&gate);
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_sound(2);
+
+	open_store(rig);
+	rig_use(rig, "AB");
+	assert_int_equal(rig_where(rig, 'C'), VRAMP_UNKNOWN);
+}
+
+static void a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t random = 1;
+
+	open_store(rig, .device_budget = 2 * PAGE, .host_budget = 8 * PAGE,
+		   .store_budget = BUDGET_FOR(PAGE));
+	create_letters(rig, "A", KEEP);
+	for (int round = 0; round < 40; round++) {
+		rig_write(rig, "A", rig->streams[round % 2]);
+		vramp_flush(rig->cache, VRAMP_NO_WAIT);
+		await(rig_where(rig, 'A') & VRAMP_ON_HOST);
+		for (uint64_t pauses = random_below(&random, 4); pauses; pauses--)
+			pause_briefly();
+	}
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_int_equal(rig_stats(rig).store_errors, 0);
+	open_store(rig);
+	assert_sound(1);
+	rig_use(rig, "A");
+}
+
+static void a_rewrite_takes_the_old_bytes_out_of_the_store(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig, .device_budget = 2 * PAGE);
+	create_letters(rig, "A", KEEP);
+	rig_write(rig, "A", rig->streams[0]);
+	assert_ok(vramp_flush(rig->cache, 0));
+	rig_write(rig, "A", rig->streams[0]);
+	assert_int_equal(rig_where(rig, 'A'), VRAMP_ON_DEVICE);
+	open_store(rig);
+	assert_int_equal(rig_where(rig, 'A'), VRAMP_UNKNOWN);
+}
+
+static void a_forgotten_page_has_left_the_folder(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	put_range(rig, 0, 20, BLOCK, KEEP);
+	open_store(rig);
+	for (uint64_t number = 0; number < 10; number++) {
+		assert_ok(vramp_forget(rig->cache, KEY(number), 1));
+		assert_int_equal(rig_stats(rig).store_pages, 19 - number);
+		assert_sound(19 - number);
+	}
+	assert_ok(put_sample(rig->cache, SAMPLE(0, 3 * BLOCK, 1), KEEP));
+	open_store(rig);
+	assert_ok(get_sample(rig->cache, SAMPLE(0, 3 * BLOCK, 1)));
+	assert_range(rig, 1, 10, BLOCK, -ENOENT);
+	assert_range(rig, 10, 20, BLOCK, 0);
+}
+
+static void a_page_forgotten_on_its_way_down_never_arrives(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig, .host_budget = 8 * PAGE);
+	for (int round = 0; round < 20; round++) {
+		create_letters(rig, "A", KEEP);
+		rig_write(rig, "A", rig->streams[0]);
+		assert_ok(vramp_seal(rig->cache, key_of('A')));
+		await(rig_where(rig, 'A') & VRAMP_ON_HOST);
+		assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
+		assert_int_equal(rig_where(rig, 'A'), VRAMP_UNKNOWN);
+		assert_int_equal(rig_stats(rig).store_pages, 0);
+	}
+	close_store(rig);
+	assert_sound(0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		folder_test(created_pages_go_down_and_come_back),
+		folder_test(pages_of_any_size_outlast_the_cache),
+		folder_test(a_stored_key_is_known_after_a_restart),
+		folder_test(a_flush_stores_what_is_only_on_the_device),
+		folder_test(a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes),
+		folder_test(a_rewrite_takes_the_old_bytes_out_of_the_store),
+		folder_test(a_forgotten_page_has_left_the_folder),
+		folder_test(a_page_forgotten_on_its_way_down_never_arrives),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
