@@ -113,7 +113,7 @@ void flow_retire(struct pipeline *pipeline)
 {
 	struct job_queue *uploading = &pipeline->uploading;
 
-	/* After a device error nothing reads the staging that anyone will believe. */
+	/* After a device error all of it is free, since nothing more is written there. */
 	while (uploading->first &&
 	       lane_passed(pipeline->uploads, piece_of(uploading->first)->fence))
 		free_piece(pipeline, piece_of(job_pop(uploading)));
@@ -209,21 +209,6 @@ static void arrange(struct pipeline *pipeline, struct piece *piece)
 	job_push(&pipeline->landed, job_of(piece));
 }
 
-bool flow_start(struct pipeline *pipeline)
-{
-	struct piece *piece;
-	bool waits;
-
-	while ((piece = cut_next(pipeline, &waits))) {
-		*filling_bytes(pipeline, piece) += piece_bytes(piece);
-		if (piece->read.file)
-			reader_submit(&pipeline->reader, &piece->read);
-		else
-			arrange(pipeline, piece);
-	}
-	return waits;
-}
-
 /* Gives the load this thread's error, unless it has one. It has a part running. */
 static void fail_load(struct pipeline *pipeline, struct load *load, int code)
 {
@@ -236,6 +221,36 @@ static void fail_load(struct pipeline *pipeline, struct load *load, int code)
 		load_stop(pipeline, load);
 	}
 	pthread_mutex_unlock(&pipeline->lock);
+}
+
+/* Once the device has failed, an upload whose fence is lost may still read the piece's memory. */
+static bool refuse_after_failure(struct pipeline *pipeline, struct piece *piece)
+{
+	int status = lane_passed(pipeline->uploads, 0);
+
+	if (status > 0)
+		return false;
+	for (size_t i = 0; i < piece->part_count; i++)
+		fail_load(pipeline, piece->parts[i].load, status);
+	job_push(&pipeline->landed, job_of(piece));
+	return true;
+}
+
+bool flow_start(struct pipeline *pipeline)
+{
+	struct piece *piece;
+	bool waits;
+
+	while ((piece = cut_next(pipeline, &waits))) {
+		*filling_bytes(pipeline, piece) += piece_bytes(piece);
+		if (refuse_after_failure(pipeline, piece))
+			continue;
+		if (piece->read.file)
+			reader_submit(&pipeline->reader, &piece->read);
+		else
+			arrange(pipeline, piece);
+	}
+	return waits;
 }
 
 static void account_read(struct pipeline *pipeline, const struct piece *piece, int status)

@@ -259,6 +259,7 @@ static void a_device_error_fails_the_loads_that_wait_for_staging(void **state)
 	struct vramp_extent extent = source_run(&rig->source, 0, RIG_SOURCE_BYTES);
 	struct load load = rig_upload(rig, &extent, 0);
 	const struct fake_cuda *fake;
+	uint64_t bytes_read;
 
 	rig_open(rig, 2 * MIB);
 	fake = hold_uploads();
@@ -267,6 +268,13 @@ static void a_device_error_fails_the_loads_that_wait_for_staging(void **state)
 	fake->crash();
 	rig_await(rig, 1);
 	expect_failed_load(&load, EIO, "ILLEGAL_ADDRESS");
+
+	/* Nothing is read over the sources of the uploads that were queued. */
+	bytes_read = rig_stats(rig).bytes_read;
+	load = rig_upload(rig, &extent, 0);
+	rig_load(rig, &load, 1);
+	expect_failed_load(&load, EIO, "ILLEGAL_ADDRESS");
+	assert_int_equal(rig_stats(rig).bytes_read, bytes_read);
 }
 
 static void moves_take_few_calls(void **state)
