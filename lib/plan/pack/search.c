@@ -22,7 +22,7 @@
 #define MOST_CHANGES (4 << 20)
 
 /* The unit of the restart schedule. */
-#define FAILURES_PER_RUN 32
+#define FAILURES_PER_RUN 64
 /* The weight that a failure shares out among its sections. */
 #define FAILURE_WEIGHT 1024
 
@@ -180,7 +180,7 @@ static uint32_t choose_item(const struct search *search, const struct survey *su
 			fits += 1 + (valley.first && sections[valley.first - 1].base == top);
 		if (item->end == valley.end)
 			fits += 1 + (sections[valley.end].base == top);
-		score = search->scores[index] + 2 * DOUBLING * fits;
+		score = search->scores[index] + 4 * DOUBLING * fits;
 		if (score > best_score) {
 			best_score = score;
 			best = index;
@@ -267,7 +267,6 @@ static bool backjump(struct search *search)
 	struct board *board = &search->board;
 	struct region reason = board->failure;
 
-	weigh_failure(search, reason);
 	for (bool failed_here = true; search->depth; search->depth--, failed_here = false) {
 		struct frame *frame = &search->frames[search->depth - 1];
 
@@ -275,6 +274,7 @@ static bool backjump(struct search *search)
 			continue;
 		reason = merge(reason, frame->reason);
 		if (frame->item != NO_ITEM) {
+			weigh_failure(search, reason);
 			board_float(board, frame->item);
 			frame->item = NO_ITEM;
 			frame->reason = reason;
@@ -316,10 +316,10 @@ static int descend(struct search *search, uint64_t failures, uint64_t work_limit
 static void prepare_run(struct search *search, uint64_t *random)
 {
 	const struct problem *problem = search->board.problem;
-	int32_t size_share = score_noise(random, 3);
+	int32_t size_halves = score_noise(random, 2);
 	uint64_t heaviest = 1;
 
-	search->narrowest_first = score_noise(random, 2);
+	search->narrowest_first = score_noise(random, 4) > 0;
 	for (uint32_t s = 0; s < problem->sections; s++)
 		search->section_weights[s] -= search->section_weights[s] / 8;
 	for (uint32_t i = 0; i < problem->count; i++)
@@ -328,9 +328,9 @@ static void prepare_run(struct search *search, uint64_t *random)
 		const struct item *item = &problem->items[i];
 
 		search->scores[i] = score_of(item->end - item->first) +
-				    score_of(item->size) * size_share / 2 +
+				    score_of(item->size) * size_halves / 2 +
 				    score_of(heaviest + 4 * search->item_weights[i]) +
-				    score_noise(random, 3 * DOUBLING / 2);
+				    score_noise(random, 3 * DOUBLING);
 		search->item_weights[i] -= search->item_weights[i] / 8;
 	}
 	search->board.work += 10 * (uint64_t)problem->count;
@@ -371,8 +371,10 @@ static void search_destroy(struct search *search)
 bool search_is_within_reach(const struct problem *problem, uint64_t patience)
 {
 	uint64_t cells = board_cells(problem);
+	/* Placing an item raises the floors of the unplaced ones that are live with it. */
+	uint64_t changes = cells / problem->sections * problem->count / 2;
 
-	return cells <= MOST_CELLS &&
+	return cells <= MOST_CELLS && changes <= MOST_CHANGES &&
 	       12 * cells + (uint64_t)problem->count * problem->sections <= patience;
 }
 
