@@ -7,9 +7,11 @@
 #include "base/numbers.h"
 #include "tools/bench/bench.h"
 #include "tools/plan/buffer_file.h"
+#include "tools/units.h"
 
 #define HARD_CAPACITY MIB
 #define TILE_GRID 1024
+#define TILINGS 7
 
 struct attempt {
 	double seconds;
@@ -54,17 +56,6 @@ static void minimise(struct bench *bench, const char *name, struct buffer_list *
 	result_goal(result, seconds ? AT_MOST : NO_GOAL, seconds);
 }
 
-/* The time counts only if all of them fit. */
-static void add_fit(struct result *result, struct buffer_list *list)
-{
-	struct attempt attempt = pack(list, HARD_CAPACITY);
-
-	result->unit = UNIT_SECONDS;
-	result->value += attempt.fits ? attempt.seconds : NAN;
-	if (!attempt.fits)
-		result_note(result, "one of them was not fitted");
-}
-
 static struct buffer_list *read_published(const struct bench *bench, const char *name,
 					  struct buffer_list *list)
 {
@@ -85,18 +76,22 @@ static void published(struct bench *bench)
 	struct result *result = bench_result(bench, "MiniMalloc's A, C, D, F, G, I and K");
 	struct buffer_list list = { 0 };
 
+	result->unit = UNIT_SECONDS;
 	result_goal(result, AT_MOST, 3.8);
 	if (!bench->data) {
-		result->unit = UNIT_SECONDS;
 		result->value = NAN;
 		result_note(result, "the published problems need --data");
 		return;
 	}
 	for (const char *letter = "ACDFGIK"; *letter; letter++) {
+		struct attempt attempt;
 		char name[16];
 
 		snprintf(name, sizeof(name), "%c.1048576", *letter);
-		add_fit(result, read_published(bench, name, &list));
+		attempt = pack(read_published(bench, name, &list), HARD_CAPACITY);
+		result->value += attempt.fits ? attempt.seconds : NAN;
+		if (!attempt.fits)
+			result_note(result, "%s was not fitted", name);
 	}
 	minimise(bench, "iopddl_G_1", read_published(bench, "iopddl_G_1", &list), 0, 0);
 	minimise(bench, "somas_resnet50", read_published(bench, "somas_resnet50", &list), 0, 0);
@@ -147,13 +142,20 @@ static void tile(struct buffer_list *list, size_t count, unsigned short random[3
 
 static void tilings(struct bench *bench, unsigned short random[3])
 {
-	struct result *result = bench_result(bench, "seven cut squares, fitted");
+	struct result *result = bench_result(bench, "cut squares fitted, of %d", TILINGS);
 	struct buffer_list list = { 0 };
+	double seconds = 0;
 
-	for (size_t i = 0; i < 7; i++) {
+	result->unit = UNIT_COUNT;
+	for (size_t i = 0; i < TILINGS; i++) {
+		struct attempt attempt;
+
 		tile(&list, (150 + 50 * i) / (bench->quick ? 10 : 1), random);
-		add_fit(result, &list);
+		attempt = pack(&list, HARD_CAPACITY);
+		result->value += attempt.fits;
+		seconds += attempt.fits ? attempt.seconds : 0;
 	}
+	result_note(result, "those took %s together", format_seconds(seconds).text);
 }
 
 /* Each layer keeps an activation for the backward pass, and has temporaries both ways. */

@@ -101,8 +101,9 @@ static int describe_items(struct board *board)
 			(struct keyed){ ~((uint64_t)(item->end - item->first) << 32 | item->first),
 					item->alignment + item->size % item->alignment, i };
 		board->items[i].thinnest = item->size;
-		for_each_piece(piece, item) board->items[i].thinnest =
-			min_u64(board->items[i].thinnest, piece->to);
+		for (const struct piece *piece = item->pieces;
+		     piece < item->pieces + item->piece_count; piece++)
+			board->items[i].thinnest = min_u64(board->items[i].thinnest, piece->to);
 	}
 	order_sort(order, problem->count);
 	for (uint32_t i = 1; i < problem->count; i++) {
@@ -231,8 +232,8 @@ int board_mark(struct board *board, struct mark *mark)
 /* `sign` is 1 as the item is placed, and -1 as that is undone. */
 static void account(struct board *board, const struct item *item, int sign)
 {
-	for_each_piece(piece, item)
-	{
+	for (const struct piece *piece = item->pieces; piece < item->pieces + item->piece_count;
+	     piece++) {
 		uint64_t bytes = sign * padded_bytes(board, piece);
 
 		for (uint32_t s = piece->first; s < piece->end; s++)

@@ -69,10 +69,6 @@ uint64_t problem_height(const struct problem *problem, const uint64_t *offsets);
 /* How far above the first item the second has to start. 0 if it need not be higher at all. */
 uint64_t clearance(const struct item *below, const struct item *above);
 
-#define for_each_piece(piece, item)                                                                \
-	for (const struct piece *piece = (item)->pieces;                                           \
-	     piece < (item)->pieces + (item)->piece_count; (piece)++)
-
 static inline bool has_gaps(const struct item *item)
 {
 	return item->piece_count > 1 || item->pieces->to - item->pieces->from < item->size;

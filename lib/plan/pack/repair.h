@@ -8,7 +8,7 @@
 struct repair;
 
 /* `offsets` is a valid plan, which only the repair may change from now on. It stays valid. */
-int repair_open(const struct problem *problem, uint64_t *offsets, struct repair **repair);
+int repair_open(const struct problem *problem, uint64_t *offsets, struct repair **out);
 void repair_close(struct repair *repair);
 
 /*

@@ -10,7 +10,7 @@
 
 struct skyline;
 
-int skyline_open(const struct problem *problem, struct skyline **skyline);
+int skyline_open(const struct problem *problem, struct skyline **out);
 void skyline_close(struct skyline *skyline);
 
 /*
