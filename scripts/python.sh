@@ -57,14 +57,14 @@ check_mypy() {
 	"$venv/bin/mypy"
 }
 
-check_all_but_pytest() {
-	local check failed=() checks=(ruff mypy git_install)
+run_checks() {
+	local check failed=()
 
-	for check in "${checks[@]}"; do
+	for check; do
 		quietly "check_$check" || failed+=("$check")
 	done
 	((!${#failed[@]})) || die "these checks failed: ${failed[*]}"
-	say "passed: ${checks[*]}"
+	say "passed: $*"
 }
 
 # Arguments go to pytest, and leave the other checks out.
@@ -72,15 +72,17 @@ check_python() {
 	local status=0
 
 	cd "$root" || exit
-	say "installing PyTorch and the checkers"
-	uv pip install --requirements tests/python/requirements.txt ||
-		die "the packages of tests/python/requirements.txt could not be installed"
 	build_wheel "$root/build-python"
 	uv pip install --reinstall --no-deps "$root"/build-python/*.whl ||
 		die "the wheel could not be installed"
 
-	# pytest keeps one core busy, and these take the other.
-	{ (($#)) || check_all_but_pytest; } &
+	# The download and pytest each leave a core idle, which the other checks take.
+	{ (($#)) || run_checks git_install; } &
+	say "installing PyTorch and the checkers"
+	uv pip install --requirements tests/python/requirements.txt ||
+		die "the packages of tests/python/requirements.txt could not be installed"
+	wait $! || status=1
+	{ (($#)) || run_checks ruff mypy; } &
 	VRAMP_BUILD=$build "$venv/bin/pytest" -q "$@" || status=1
 	wait $! && return "$status"
 }

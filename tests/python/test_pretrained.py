@@ -196,6 +196,17 @@ def test_any_rearrangement_that_has_extents_has_the_right_bytes(tmp_path):
     assert gathered > 150
 
 
+def test_a_loader_may_change_a_weight_through_a_view(tmp_path):
+    save_file({"w": torch.ones(3, 20)}, tmp_path / "model.safetensors")
+    weight = Deferred.of("w", vramp.Checkpoint(tmp_path)["w"]).detach()
+    before = weight * 2
+    weight.data[1].zero_()
+    assert weight.extents() is None
+    assert weight.T.sum(0).compute().tolist() == [20, 0, 20]
+    with pytest.raises(RuntimeError, match="changes a weight after"):
+        before.compute()
+
+
 def published_inputs(model):
     torch.manual_seed(0)
     shapes = {"pixel_values": (1, 3, 224, 224), "input_features": (1, 80, 3000)}

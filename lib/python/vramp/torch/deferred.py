@@ -8,9 +8,11 @@ the files, or failing that, how to compute them.
 from __future__ import annotations
 
 import ctypes
+import functools
+import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -18,7 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ..source import File, StoredTensor
 from . import layout
 from .layout import Layout
-from .tensor import Wrapper, is_plain_view
+from .tensor import Wrapper, is_plain_view, written_by
 
 aten = torch.ops.aten
 
@@ -49,19 +51,35 @@ def bytes_of(tensor: torch.Tensor) -> memoryview:
     return memoryview((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
 
 
+class _Storage:
+    """What a tensor and its views share."""
+
+    def __init__(self, extents: Layout | None, compute: Callable[[], torch.Tensor]) -> None:
+        self.extents, self.compute = extents, compute
+        self.writes = 0
+
+    def prepare_write(self) -> None:
+        """From now on its values are in memory."""
+        if not self.writes:
+            value = self.compute()
+            self.extents, self.compute = None, lambda: value
+        self.writes += 1
+
+
 class Deferred(Wrapper):
-    _storage: Layout | None  # of the storage that `_meta` is a view of
+    _storage: _Storage
     compute: Callable[[], torch.Tensor]
 
     @staticmethod
     def make(
         meta: torch.Tensor,
         device: torch.device,
-        storage: Layout | None,
-        compute: Callable[[], torch.Tensor],
+        storage: _Storage,
+        compute: Callable[[], torch.Tensor] | None = None,
     ) -> Deferred:
+        """`compute` is for a view; any other tensor is its whole storage."""
         tensor = Deferred.like(meta, device)
-        tensor._storage, tensor.compute = storage, compute
+        tensor._storage, tensor.compute = storage, compute or (lambda: storage.compute())
         return tensor
 
     @staticmethod
@@ -80,15 +98,15 @@ class Deferred(Wrapper):
                     raise EOFError(f"{source.path} ends within {name!r}")
             return tensor
 
-        return Deferred.make(meta, _CPU, [stored.extent], read)
+        return Deferred.make(meta, _CPU, _Storage([stored.extent], read))
 
     def extents(self) -> Layout | None:
         """Where the elements lie in the files, in row-major order; None if they do not."""
-        if self._storage is None:
+        if (stored := self._storage.extents) is None:
             return None
         item = self.element_size()
         axes = [(n, stride * item) for n, stride in zip(self.shape, self.stride(), strict=True)]
-        return layout.gather(self._storage, int(self.storage_offset()) * item, [*axes, (item, 1)])
+        return layout.gather(stored, int(self.storage_offset()) * item, [*axes, (item, 1)])
 
     # Loaders take a tensor for a slice of safetensors'.
     def get_shape(self) -> list[int]:
@@ -101,37 +119,63 @@ class Deferred(Wrapper):
     def __torch_dispatch__(  # type: ignore[override]
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        kwargs = kwargs or {}
-
-        def run(convert: Callable[[torch.Tensor], torch.Tensor], device: torch.device) -> Any:
-            inputs, options = tree_map_only(torch.Tensor, convert, (args, kwargs))
-            return func(
-                *inputs, **{**options, **({"device": device} if "device" in kwargs else {})}
-            )
-
-        if func._schema.is_mutable and isinstance(args[0], Deferred):
-            raise RuntimeError(f"loading this model changes a weight in place, with {func}")
+        call = _Call(func, args, kwargs or {})
         if func._schema.is_mutable:
-            inputs, options = tree_map_only(Deferred, _real, (args, kwargs))
-            return func(*inputs, **options)
-        if torch.Tag.data_dependent_output in func.tags or (
-            torch.Tag.dynamic_output_shape in func.tags
-        ):
-            return run(_real, _CPU)
-        metas = run(lambda t: t._meta if isinstance(t, Deferred) else t.to("meta"), _META)
-        first = next(t for t in tree_leaves((args, kwargs)) if isinstance(t, Deferred))
-        places = iter(range(len(tree_leaves(metas))))
+            written = written_by(func, args, call.kwargs)
+            for tensor in tree_leaves(written):
+                if isinstance(tensor, Deferred):
+                    tensor._storage.prepare_write()
+            result = call.run(_real, _CPU)
+            return written[0] if isinstance(result, torch.Tensor) else result
+        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
+            return call.run(_real, _CPU)
+        return call.defer()
 
-        def defer(meta: torch.Tensor) -> Deferred:
-            place = next(places)
-            return Deferred.make(
-                meta,
-                kwargs.get("device") or first.device,
-                _storage_of(func, args, meta),
-                lambda: tree_leaves(run(_real, _CPU))[place],
-            )
 
-        return tree_map_only(torch.Tensor, defer, metas)
+class _Call(NamedTuple):
+    func: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def run(self, convert: Callable[[torch.Tensor], torch.Tensor], device: torch.device) -> Any:
+        args, kwargs = tree_map_only(torch.Tensor, convert, (self.args, self.kwargs))
+        return self.func(*args, **({**kwargs, "device": device} if "device" in kwargs else kwargs))
+
+    def defer(self) -> Any:
+        metas = self.run(lambda t: t._meta if isinstance(t, Deferred) else t.to(_META), _META)
+        inputs = [t for t in tree_leaves((self.args, self.kwargs)) if isinstance(t, Deferred)]
+        device = self.kwargs.get("device") or inputs[0].device
+        is_view = is_plain_view(self.func) or self.func is aten._unsafe_view.default
+        writes = [tensor._storage.writes for tensor in inputs]
+        places = itertools.count()
+
+        def compute(place: int) -> torch.Tensor:
+            if not is_view and writes != [tensor._storage.writes for tensor in inputs]:
+                raise RuntimeError(f"loading this model changes a weight after {self.func} read it")
+            result: torch.Tensor = tree_leaves(self.run(_real, _CPU))[place]
+            return result
+
+        def wrap(meta: torch.Tensor) -> Deferred:
+            later = functools.partial(compute, next(places))
+            if is_view:
+                return Deferred.make(meta, device, inputs[0]._storage, later)
+            return Deferred.make(meta, device, _Storage(self._extents_of(meta), later))
+
+        return tree_map_only(torch.Tensor, wrap, metas)
+
+    def _extents_of(self, result: torch.Tensor) -> Layout | None:
+        func, args, _ = self
+        if not result.is_contiguous():
+            return None
+        if func in (aten.clone.default, aten._to_copy.default):
+            return _extents_as(args[0], result.dtype)
+        if func not in (aten.cat.default, aten.stack.default):
+            return None
+        parts = [part for t in args[0] if (part := _extents_as(t, result.dtype)) is not None]
+        if len(parts) < len(args[0]):
+            return None
+        dimension = args[1] if len(args) > 1 else 0
+        return layout.interleave(parts, math.prod(result.shape[:dimension]))
 
 
 def _real(tensor: torch.Tensor) -> torch.Tensor:
@@ -140,19 +184,3 @@ def _real(tensor: torch.Tensor) -> torch.Tensor:
 
 def _extents_as(tensor: torch.Tensor, dtype: torch.dtype) -> Layout | None:
     return tensor.extents() if isinstance(tensor, Deferred) and tensor.dtype == dtype else None
-
-
-def _storage_of(func: Any, args: tuple[Any, ...], result: torch.Tensor) -> Layout | None:
-    if is_plain_view(func) or func is aten._unsafe_view.default:
-        return args[0]._storage if isinstance(args[0], Deferred) else None
-    if not result.is_contiguous():
-        return None
-    if func in (aten.clone.default, aten._to_copy.default):
-        return _extents_as(args[0], result.dtype)
-    if func not in (aten.cat.default, aten.stack.default):
-        return None
-    parts = [part for t in args[0] if (part := _extents_as(t, result.dtype)) is not None]
-    if len(parts) < len(args[0]):
-        return None
-    dimension = args[1] if len(args) > 1 else 0
-    return layout.interleave(parts, math.prod(result.shape[:dimension]))

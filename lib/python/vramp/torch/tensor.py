@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import enum
 import functools
-import itertools
 import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -137,8 +136,11 @@ class PagedTensor(Wrapper):
             # on what autograd knows of the weight, so they must see it, not a bare tensor.
             with torch.overrides.enable_reentrant_dispatch():
                 return func._op_dk(Keys.CompositeImplicitAutograd, *args, **kwargs)
-        if kind is _Kind.WRITE:
-            _refuse_writes(func, args, kwargs)
+        if kind is _Kind.WRITE and (written := _paged_in(written_by(func, args, kwargs))):
+            raise RuntimeError(
+                f"{written[0]._weight.name} is paged and read-only, but {func} would change it: "
+                "freeze it with requires_grad_(False), or change it before it is paged"
+            )
         return leasing(_run, func, args, kwargs)
 
 
@@ -177,27 +179,27 @@ def _paged_in(values: Any) -> list[PagedTensor]:
     return found
 
 
-def _refuse_writes(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    for position, argument in enumerate(func._schema.arguments):
-        value = args[position] if position < len(args) else kwargs.get(argument.name)
-        if argument.alias_info and argument.alias_info.is_write:
-            for tensor in _paged_in([value]):
-                raise RuntimeError(
-                    f"{tensor._weight.name} is paged and read-only, but {func} would change it: "
-                    "freeze it with requires_grad_(False), or change it before it is paged"
-                )
+def written_by(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    return [
+        args[position] if position < len(args) else kwargs.get(argument.name)
+        for position, argument in enumerate(func._schema.arguments)
+        if argument.alias_info and argument.alias_info.is_write
+    ]
 
 
 def _run(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The leases end with the plain tensors, after the operator's kernels are queued."""
+    values = (*args, *kwargs.values())
     steps: dict[Pager, dict[Weight, None]] = {}
-    for tensor in _paged_in((*args, *kwargs.values())):
+    for tensor in _paged_in(values):
         steps.setdefault(tensor._weight.pager, {})[tensor._weight] = None
     places: dict[Weight, tuple[object, int]] = {}
     for pager, weights in steps.items():
         places.update(pager.hold(tuple(weights)))
-    args, values = _lend((args, tuple(kwargs.values())), places)
-    return func(*args, **dict(zip(kwargs, values, strict=True)))
+    plain = _lend(values, places)
+    if not kwargs:
+        return func(*plain)
+    return func(*plain[: len(args)], **dict(zip(kwargs, plain[len(args) :], strict=True)))
 
 
 def leasing(function: Callable[..., Result], *args: Any) -> Result:
@@ -209,9 +211,11 @@ def leasing(function: Callable[..., Result], *args: Any) -> Result:
         raise
 
 
-def _lend(value: Any, places: dict[Weight, tuple[object, int]]) -> Any:
-    if type(value) is PagedTensor:
-        return value.at(*places[value._weight])
-    if type(value) in (list, tuple):
-        return list(map(_lend, value, itertools.repeat(places)))
-    return value
+def _lend(values: Any, places: dict[Weight, tuple[object, int]]) -> list[Any]:
+    plain = list(values)
+    for position, value in enumerate(values):
+        if type(value) is PagedTensor:
+            plain[position] = value.at(*places[value._weight])
+        elif type(value) in (list, tuple):
+            plain[position] = _lend(value, places)
+    return plain
