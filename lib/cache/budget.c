@@ -183,6 +183,12 @@ static int vacate(struct vramp_cache *cache, struct request *turn, uint64_t floo
 	}
 }
 
+/* A shrink that has evicted cannot fail unchanged, so it gets the time to finish. */
+static uint64_t deadline_to_finish(const struct vramp_cache *cache, uint64_t deadline)
+{
+	return max_u64(deadline, cache_deadline(cache, 0));
+}
+
 /* With the lock, which it drops to wait until the lane has left the vacated part. */
 static int cut(struct vramp_cache *cache, const struct request *turn, uint64_t floor,
 	       struct demotions *demotions)
@@ -199,7 +205,7 @@ static int cut(struct vramp_cache *cache, const struct request *turn, uint64_t f
 	fence = turn->tier == VRAMP_TIER_DEVICE ? lane_newest(cache->lane) : 0;
 
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, fence, turn->deadline);
+	ret = lane_wait(cache->lane, fence, deadline_to_finish(cache, turn->deadline));
 	error_save(&error, ret == -ETIMEDOUT ? -EBUSY : ret);
 	pthread_mutex_lock(&cache->lock);
 
@@ -289,6 +295,8 @@ static int resize_host(struct vramp_cache *cache, uint64_t bytes, uint64_t stagi
 
 	if (ret)
 		return ret;
+	if (bytes < old_bytes)
+		deadline = deadline_to_finish(cache, deadline);
 	ret = set_staging(cache, staging, deadline);
 	if (!ret)
 		ret = resize(cache, VRAMP_TIER_HOST, bytes, deadline);

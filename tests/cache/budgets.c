@@ -54,6 +54,19 @@ static void an_idle_model_gives_up_the_device_and_wakes_from_the_host(void **sta
 	assert_int_equal(rig_stats(rig).bytes_read, 3 * (PAGE - 5));
 }
 
+static void a_shrink_that_has_begun_outlasts_its_timeout(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 3 * PAGE, .host_budget = 16 * MIB));
+	rig_define(rig, "ABC", PAGE - 5);
+	rig_use(rig, "ABC");
+	assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, 0,
+				   OPTIONS(budget, .timeout_ms = VRAMP_NO_WAIT)));
+	assert_string_equal(rig_letters(rig, VRAMP_ON_HOST), "ABC");
+	assert_int_equal(rig_stats(rig).failed_loads, 0);
+}
+
 static void the_host_tier_goes_to_nothing_and_back(void **state)
 {
 	const uint64_t budgets[] = { 10 * MIB, 0, 5 * MIB, VRAMP_NO_LIMIT, 7 * MIB, 16 * MIB };
@@ -175,6 +188,7 @@ int main(void)
 		rig_test(growth_keeps_leases_in_place_and_wakes_a_waiter),
 		rig_test(a_shrink_keeps_what_the_policy_values),
 		rig_test(an_idle_model_gives_up_the_device_and_wakes_from_the_host),
+		rig_test(a_shrink_that_has_begun_outlasts_its_timeout),
 		rig_test(the_host_tier_goes_to_nothing_and_back),
 		rig_test(a_shrink_that_leases_block_changes_nothing),
 		rig_test(a_shrink_waits_for_fences),

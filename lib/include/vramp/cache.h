@@ -74,7 +74,8 @@ VRAMP_API int vramp_cache_close(struct vramp_cache *cache);
 
 struct vramp_budget_options {
 	uint32_t size;
-	uint32_t timeout_ms;
+	uint32_t timeout_ms; /* for holders to leave; the transfers after that have the cache's too
+			      */
 };
 
 /*
