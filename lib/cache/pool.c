@@ -111,6 +111,18 @@ int pool_accepts(struct vramp_cache *cache, uint32_t id, struct page_shape *shap
 	return 0;
 }
 
+const struct pool *pool_between_rooms(struct vramp_cache *cache, const uint32_t *pages,
+				      size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint16_t zone = device_tier(cache)->slots[pages[i]].zone;
+
+		if (zone && cache->pools[zone]->changing && !cache->pools[zone]->slots)
+			return cache->pools[zone];
+	}
+	return NULL;
+}
+
 uint32_t pool_slot(struct vramp_cache *cache, uint32_t page)
 {
 	const struct slot *slots = device_tier(cache)->slots;

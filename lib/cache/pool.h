@@ -35,6 +35,9 @@ void room_release(struct vramp_cache *cache, uint32_t page);
 
 /* Checks that a page fits the pool, if it names one, and sets its zone. */
 int pool_accepts(struct vramp_cache *cache, uint32_t id, struct page_shape *shape);
+/* The pool of one of the pages that has left its old room and waits for the new; or NULL. */
+const struct pool *pool_between_rooms(struct vramp_cache *cache, const uint32_t *pages,
+				      size_t count);
 /* The page has a place. */
 uint32_t pool_slot(struct vramp_cache *cache, uint32_t page);
 void pools_destroy(struct vramp_cache *cache);

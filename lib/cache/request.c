@@ -7,6 +7,7 @@
 #include "cache/load.h"
 #include "cache/order.h"
 #include "cache/page.h"
+#include "cache/pool.h"
 #include "cache/written/courier.h"
 
 void request_queue(struct vramp_cache *cache, struct request *request)
@@ -134,6 +135,32 @@ static int check_can_wait(struct vramp_cache *cache, const struct request *reque
 	return expiry_code(request->deadline);
 }
 
+/* Out of the line, or it would keep the pool from its room. */
+static int step_aside(struct vramp_cache *cache, struct request *request, const struct pool *pool)
+{
+	request_unqueue(cache, request);
+	if (clock_now() < request->deadline)
+		return 0;
+	error_set("%s is being resized, and has found no room in time", pool->label);
+	explain_holders(cache, VRAMP_TIER_DEVICE, NO_PAGE);
+	return expiry_code(request->deadline);
+}
+
+static int prepare_to_wait(struct vramp_cache *cache, struct request *request)
+{
+	const struct pool *pool = NULL;
+	int ret;
+
+	if (request->tier == VRAMP_TIER_DEVICE)
+		pool = pool_between_rooms(cache, request->lease->pages, request->lease->count);
+	if (pool)
+		return step_aside(cache, request, pool);
+	ret = check_can_wait(cache, request);
+	if (!ret)
+		request_queue(cache, request);
+	return ret;
+}
+
 static enum vramp_trace_reason obstacle(struct vramp_cache *cache, const struct request *request)
 {
 	if (request->contested != NO_PAGE)
@@ -165,11 +192,10 @@ static int wait_for_room(struct vramp_cache *cache, struct request *request,
 		TRACE(cache, owner, NULL);
 		if (ret != -EAGAIN)
 			break;
-		ret = check_can_wait(cache, request);
+		ret = prepare_to_wait(cache, request);
 		if (ret)
 			break;
 		note_stall(cache, request, obstacle(cache, request), request->contested);
-		request_queue(cache, request);
 		cache_wait(cache, request->deadline, &round);
 	}
 	request_unqueue(cache, request);

@@ -103,6 +103,45 @@ static void a_pool_is_resized_unless_it_is_in_use(void **state)
 	rig_use(rig, "CA");
 }
 
+struct growth {
+	struct vramp_cache *cache;
+	uint32_t pool;
+};
+
+static void *grow_to_two_slots(void *argument)
+{
+	const struct growth *growth = argument;
+
+	return vramp_pool_resize(growth->cache, growth->pool, 2) ? argument : NULL;
+}
+
+static void an_acquire_waits_for_a_pool_that_is_being_resized(void **state)
+{
+	struct rig *rig = *state;
+	struct growth growth;
+	struct caller caller;
+	uint64_t lease, other;
+	pthread_t resizer;
+	void *failed;
+
+	rig_open_lru(rig, 3, "Y");
+	growth = (struct growth){ rig->cache, make_pool(rig, PAGE, 1, "AB") };
+	rig_define(rig, "X", 2 * PAGE);
+	lease = rig_hold(rig, PAGES('X'));
+	/* It is in line before the pool is. */
+	caller_start(&caller, rig, PAGES('A', 'Y'), 0);
+	await(rig_stats(rig).waiters == 1);
+	assert_int_equal(pthread_create(&resizer, NULL, grow_to_two_slots, &growth), 0);
+	await(rig_stats(rig).device_bytes == 2 * PAGE);
+	assert_fails(rig_acquire(rig, PAGES('B'), OPTIONS(acquire, .timeout_ms = BRIEF_MS), &other,
+				 NULL),
+		     ETIMEDOUT, "is being resized");
+	assert_ok(vramp_release(rig->cache, lease));
+	assert_int_equal(pthread_join(resizer, &failed), 0);
+	assert_null(failed);
+	caller_finish(&caller);
+}
+
 static void a_pool_is_destroyed_after_its_pages(void **state)
 {
 	struct rig *rig = *state;
@@ -126,6 +165,7 @@ int main(void)
 		rig_test(a_pool_competes_only_with_itself),
 		rig_test(what_does_not_fit_a_pool_is_refused),
 		rig_test(a_pool_is_resized_unless_it_is_in_use),
+		rig_test(an_acquire_waits_for_a_pool_that_is_being_resized),
 		rig_test(a_pool_is_destroyed_after_its_pages),
 	};
 

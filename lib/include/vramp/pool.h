@@ -26,6 +26,7 @@ VRAMP_API int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, 
  * Evicts the pool's pages and sets room aside anew, so the base may change. With no slots it gives
  * its room back, which lets the budget shrink. Blocks for released leases' work. On failure the
  * pool keeps its slots, unless another thread took the room: then it has none.
+ * Meanwhile acquires of its pages wait, and other calls that name the pool give -EBUSY.
  * -EBUSY: one of its pages is leased or pinned. -ENOSPC.
  */
 VRAMP_API int vramp_pool_resize(struct vramp_cache *cache, uint32_t pool, uint32_t slots);
