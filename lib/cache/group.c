@@ -147,6 +147,7 @@ static void remove_group(struct vramp_cache *cache, struct group *group)
 		LIST_REMOVE(&group->members[i], link);
 		if (group->fixed)
 			pin_end_own(cache, FIXED_OWNER, group->members[i].page);
+		page_trim_extra(cache, group->members[i].page);
 	}
 	set_broken(groups, group, false);
 	if (!group->fixed) {
@@ -247,12 +248,13 @@ static bool has_member(struct vramp_cache *cache, const struct group *group, uin
 	return false;
 }
 
-static void drop_members(struct group *group, uint32_t keep)
+static void drop_members(struct vramp_cache *cache, struct group *group, uint32_t keep)
 {
 	while (group->count > keep) {
 		struct member *last = &group->members[--group->count];
 
 		LIST_REMOVE(last, link);
+		page_trim_extra(cache, last->page);
 	}
 }
 
@@ -266,7 +268,7 @@ static int append_members(struct vramp_cache *cache, struct group *group, const 
 		struct member *member = &group->members[group->count];
 
 		if (!extra) {
-			drop_members(group, before);
+			drop_members(cache, group, before);
 			return fail_no_memory();
 		}
 		if (has_member(cache, group, pages[i]))
@@ -299,7 +301,7 @@ static int pin_members(struct vramp_cache *cache, const struct addition *additio
 	}
 	while (ret && pinned > before)
 		pin_end_own(cache, FIXED_OWNER, group->members[--pinned].page);
-	drop_members(group, pinned);
+	drop_members(cache, group, pinned);
 	return ret;
 }
 
@@ -321,7 +323,7 @@ static int add_fixed(struct vramp_cache *cache, const struct addition *addition,
 
 	for (size_t i = 0; keys && i < count; i++)
 		keys[i] = cache->keys.keys[group->members[before + i].page];
-	drop_members(group, before);
+	drop_members(cache, group, before);
 	ret = keys ? request_fulfil(cache, &request) : fail_no_memory();
 	if (!ret) {
 		ret = pin_members(cache, addition, request.lease);

@@ -72,6 +72,17 @@ struct page_extra *page_extra(struct vramp_cache *cache, uint32_t page)
 	return cache->pages[page].extra;
 }
 
+void page_trim_extra(struct vramp_cache *cache, uint32_t page)
+{
+	struct page_extra *extra = cache->pages[page].extra;
+
+	if (!extra || extra->label || extra->pins || !LIST_EMPTY(&extra->memberships) ||
+	    extra->written || extra->transfers)
+		return;
+	free(extra);
+	cache->pages[page].extra = NULL;
+}
+
 static void empty_record(struct page *record)
 {
 	source_destroy(&record->source);

@@ -89,6 +89,8 @@ void pages_destroy(struct vramp_cache *cache);
 
 /* NULL when memory runs out. */
 struct page_extra *page_extra(struct vramp_cache *cache, uint32_t page);
+/* Frees it if nothing is left in it. */
+void page_trim_extra(struct vramp_cache *cache, uint32_t page);
 
 /* Pages that only the cache's folder has become known. -ENOENT names the key. */
 int pages_find(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,

@@ -127,6 +127,7 @@ static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const
 		owner->bytes -= page_bytes(cache, pages[i]);
 		update_slot(cache, owner->tier, pages[i]);
 		TRACE(cache, pin, VRAMP_TRACE_UNPIN, owner->tier, pages[i], owner->name);
+		page_trim_extra(cache, pages[i]);
 	}
 	if (!owner->pages) {
 		LIST_REMOVE(owner, link);

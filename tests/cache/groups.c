@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Groups: complete or a miss, capped, fixed, and evicted whole. */
+#include <malloc.h>
+
 #include "tests/cache/rig.h"
 
 #define FIXED OPTIONS(group, .flags = VRAMP_GROUP_FIXED)
@@ -191,6 +193,39 @@ static void threads_that_add_alike_add_each_member_once(void **state)
 	assert_int_equal(rig_stats(rig).device_pinned_bytes, 0);
 }
 
+static void pins_and_groups_leave_no_bookkeeping_behind(void **state)
+{
+	const uint64_t pages = 2000;
+	struct rig *rig = *state;
+	size_t before;
+
+	rig_open_lru(rig, 1, "");
+	for (uint64_t i = 0; i < pages; i++) {
+		uint64_t lease;
+
+		assert_ok(vramp_define(rig->cache, key_of(i), NULL, 0, sizeof(struct vramp_extent),
+				       NULL));
+		assert_ok(vramp_acquire(rig->cache, KEY(i), 1,
+					OPTIONS(acquire, .stream = VRAMP_NO_STREAM), &lease, NULL));
+		assert_ok(vramp_release(rig->cache, lease));
+	}
+	before = mallinfo2().uordblks;
+	if (!before) {
+		print_message("this needs the C library's own allocator\n");
+		skip();
+	}
+	for (uint64_t i = 0; i < pages; i += 2) {
+		const struct vramp_pin_options *pin = OPTIONS(pin, .stream = VRAMP_NO_STREAM);
+
+		assert_ok(vramp_pin(rig->cache, KEY(i), 1, pin, NULL));
+		assert_ok(vramp_unpin(rig->cache, KEY(i), 1, pin));
+		assert_ok(vramp_group_add(rig->cache, key_of(0), 1, KEY(i + 1), 1,
+					  i % 4 ? FIXED : NULL));
+		assert_ok(vramp_group_forget(rig->cache, key_of(0)));
+	}
+	assert_true(mallinfo2().uordblks < before + pages * sizeof(void *));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -201,6 +236,7 @@ int main(void)
 		rig_test(members_stay_for_a_holder_or_a_whole_group),
 		rig_test(a_fixed_group_is_outside_the_cap_but_inside_the_budget),
 		rig_test(forgetting_a_page_ends_its_groups),
+		rig_test(pins_and_groups_leave_no_bookkeeping_behind),
 		rig_test(threads_that_add_alike_add_each_member_once),
 	};
 

@@ -91,8 +91,10 @@ void item_copied(struct vramp_cache *cache, struct item *item)
 	if (item->stage == ITEM_FINDING && item->finding)
 		storage_abandon(item->finding);
 	host_wait_cancel(cache, &item->host_wait);
-	if (item->page != NO_PAGE)
+	if (item->page != NO_PAGE) {
 		cache->pages[item->page].extra->transfers--;
+		page_trim_extra(cache, item->page);
+	}
 	item->page = NO_PAGE;
 	item->stage = ITEM_STORING;
 	item->ticket->uncopied--;
