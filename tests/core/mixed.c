@@ -17,6 +17,7 @@
 #define SMALLEST (64 * KIB)
 #define LARGEST (32 * MIB)
 #define REQUESTS 24000
+#define LONG_RUN 150000
 #define MOST_MOVED 3 /* times the bytes loaded */
 /* Which pages of a loop "adaptive" keeps is chance, and moves its hit rate by a point either way.
  */
@@ -128,16 +129,17 @@ static uint64_t random_size(enum spread spread, uint64_t *random)
 			VRAMP_PAGE_ALIGNMENT);
 }
 
-static struct requests synthesize(enum spread spread, enum popularity popularity)
+static struct requests synthesize(enum spread spread, enum popularity popularity, size_t count,
+				  uint64_t seed)
 {
 	uint64_t *sizes = calloc(WORKING_SET / SMALLEST, sizeof(*sizes));
-	uint64_t random = spread * POPULARITIES + popularity;
+	uint64_t random = seed;
 	struct requests trace = { 0 };
 	uint32_t pages = 0;
 
 	for (uint64_t sum = 0; sum < WORKING_SET; sum += sizes[pages++])
 		sizes[pages] = random_size(spread, &random);
-	for (size_t i = 0; i < REQUESTS; i++) {
+	for (size_t i = 0; i < count; i++) {
 		double share = random_share(&random);
 		uint32_t page = i % pages;
 
@@ -157,7 +159,8 @@ static void test_sizes_from_64_kib_to_32_mib(void **state)
 	(void)state;
 	for (enum spread spread = 0; spread < SPREADS; spread++) {
 		for (enum popularity popularity = 0; popularity < POPULARITIES; popularity++) {
-			struct requests trace = synthesize(spread, popularity);
+			struct requests trace = synthesize(spread, popularity, REQUESTS,
+							   spread * POPULARITIES + popularity);
 			char name[64];
 
 			snprintf(name, sizeof(name), "%s sizes, %s use", spreads[spread],
@@ -165,6 +168,22 @@ static void test_sizes_from_64_kib_to_32_mib(void **state)
 			check_goals(&trace, name, BUDGET, popularity == LOOP ? LOOP_SEEDS : 1);
 			free(trace.items);
 		}
+	}
+}
+
+/* One large miss costs as much as hundreds of small hits save, which must not sway the guard. */
+static void test_adaptive_keeps_the_small_pages_for_good(void **state)
+{
+	struct vramp_replay_options options = { .budget = BUDGET, .policy = "adaptive" };
+
+	(void)state;
+	for (uint64_t seed = 1; seed <= 3; seed++) {
+		struct requests trace = synthesize(EXTREMES, UNIFORM, LONG_RUN, seed);
+		uint64_t hits = requests_replay(&trace, options).hits;
+
+		assert_true(hits >= trace.count * 95 / 100);
+		assert_true(fabs(points_lost(&trace, &options, hits)) <= 1);
+		free(trace.items);
 	}
 }
 
@@ -208,6 +227,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_sizes_from_64_kib_to_32_mib),
+		cmocka_unit_test(test_adaptive_keeps_the_small_pages_for_good),
 		cmocka_unit_test(test_expert_sizes),
 	};
 
