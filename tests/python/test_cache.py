@@ -121,6 +121,9 @@ def test_a_full_cache_names_the_holder(cache):
     with pytest.raises(OSError, match=str(3 * PAGE)) as caught:
         cache.acquire([0, 1, 2])
     assert caught.value.errno == errno.ENOSPC
+    with pytest.raises(OSError, match=str(3 * PAGE)):
+        cache.pin([0, 1, 2])
+    assert cache.stats().device_pinned_bytes == 0
 
 
 def test_a_waiting_thread_does_not_hold_up_the_others(cache):

@@ -3,6 +3,7 @@
 
 import copy
 import gc
+import inspect
 import io
 import random
 import signal
@@ -79,6 +80,22 @@ def test_after_one_pass_it_prefetches_and_leaves_resident_weights_alone():
     assert 0.38 < plain_share(model) < 0.5
     assert counts["bytes_uploaded"] / 4 < 0.65 * weight_bytes(model)
     assert all(old is new for old, new in zip(parameters, model.parameters(), strict=True))
+
+
+def test_a_wrapper_that_calls_forward_itself_still_teaches_the_order():
+    model, reference = pair(Chain())
+    check(model.forward, reference)
+    assert plain_share(model) > 0.38
+    assert list(inspect.signature(model.forward).parameters) == ["x", "order"]
+
+
+def test_weights_become_resident_once_no_graph_refers_to_them():
+    model, reference = pair(Chain())
+    outputs = [model(sample()) for _ in range(3)]
+    assert plain_share(model) == 0
+    del outputs
+    check(model, reference)
+    assert plain_share(model) > 0.38
 
 
 def test_a_full_budget_leaves_a_plain_model():

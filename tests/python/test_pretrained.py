@@ -117,6 +117,21 @@ def test_a_static_cache_works(checkpoint):
     assert_same(generate(paged(CAUSAL, checkpoint("llama")), **ids), expected)
 
 
+def test_adapters_can_be_trained_on_frozen_paged_weights(checkpoint):
+    def train(load):
+        model = load(CAUSAL, checkpoint("llama")).requires_grad_(False)
+        shift = torch.zeros(model.config.hidden_size, dtype=model.dtype, device=model.device)
+        optimiser = torch.optim.SGD([shift.requires_grad_()], lr=0.1)
+        model.model.layers[0].mlp.register_forward_hook(lambda _, __, output: output + shift)
+        for _ in range(4):
+            model(tokens(2, 6), labels=tokens(2, 6)).loss.backward()
+            optimiser.step()
+        assert shift.any()
+        return shift
+
+    assert_same(train(paged), train(resident))
+
+
 def test_the_smallest_budget_works(checkpoint):
     with pytest.raises(vramp.torch.BudgetError) as caught:
         paged(SEQ2SEQ, checkpoint("t5"), "1%")

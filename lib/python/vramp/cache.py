@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterable
 from ctypes import byref
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from . import _library as c
 from . import _native
@@ -86,9 +86,10 @@ def _stream(stream: int | None) -> int:
 class _Pin:
     """Unpins its page when it is gone, after the work of the stream that was named last."""
 
-    def __init__(self, cache: c.Handle, key: bytes, owner: bytes | None) -> None:
-        self._options = c.PinOptions(owner=owner, stream=c.NO_STREAM)
-        c.at_death(self, c.unpin, cache, key, 1, byref(self._options))
+    def __init__(self, cache: c.Handle, key: bytes, owner: bytes | None, addresses: Any) -> None:
+        """It is made before the call that fills `addresses`, so that Ctrl-C cannot leak a pin."""
+        options = self._options = c.PinOptions(owner=owner, stream=c.NO_STREAM)
+        c.at_death(self, lambda: addresses[0] and c.unpin(cache, key, 1, byref(options)))
 
     def use(self, stream: int) -> None:
         if stream == c.NO_STREAM:
@@ -262,8 +263,8 @@ class Cache:
         packed, handle, name = _pack_keys(keys), self._handle, c.text(owner)
         options = c.PinOptions(owner=name, timeout_ms=c.milliseconds(timeout))
         addresses = (ctypes.c_uint64 * len(packed))()
+        pins = [_Pin(handle, key, name, addresses) for key in packed]
         c.pin(handle, b"".join(packed), len(packed), byref(options), addresses)
-        pins = [_Pin(handle, key, name) for key in packed]
         return Lease(
             self.device,
             [

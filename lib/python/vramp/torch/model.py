@@ -4,6 +4,8 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import inspect
 import os
 import tempfile
 import weakref
@@ -113,10 +115,8 @@ def _largest_step(model: torch.nn.Module, layers: dict[str, Any]) -> tuple[int, 
         if isinstance(module, (torch.nn.ParameterList, torch.nn.ParameterDict)):
             steps += [(_size(iter([p])), name) for p in module.parameters()]
         elif name not in layers:
-            # The hook on the model itself turns an encoder layer's fusion off.
-            hooked = not name and isinstance(module, torch.nn.TransformerEncoderLayer)
-            recurse = _is_fused(module) and not hooked
-            steps.append((_size(module.parameters(recurse)), name or type(model).__name__))
+            weights = module.parameters(recurse=_is_fused(module))
+            steps.append((_size(weights), name or type(model).__name__))
     return max(steps, default=(0, ""))
 
 
@@ -211,9 +211,29 @@ def _move_buffers(model: torch.nn.Module, device: torch.device) -> None:
     buffers = list(model.buffers())
     moved = {id(b): (b.compute() if isinstance(b, Deferred) else b).to(device) for b in buffers}
     for module in model.modules():
-        module._buffers.update(
-            {n: moved[id(b)] for n, b in module._buffers.items() if b is not None}
-        )
+        for name, buffer in list(module._buffers.items()):
+            module._buffers[name] = moved.get(id(buffer))
+        for name, value in list(vars(module).items()):
+            if isinstance(value, Deferred):  # derived from a weight while loading
+                vars(module)[name] = value.compute().to(device)
+
+
+def _mark_passes(model: torch.nn.Module, tenant: Tenant) -> None:
+    """Not with a hook, which wrappers such as PEFT's go around.
+
+    A bound method would make a cycle, and `del model` would no longer give the memory back.
+    """
+    reference, own = weakref.ref(model), vars(model).get("forward")
+
+    @functools.wraps(type(model).forward)
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        if (alive := reference()) is None:
+            raise ReferenceError("keep a paged model itself, not only its forward()")
+        tenant.pager.begin_pass(tenant)
+        return own(*args, **kwargs) if own else type(alive).forward(alive, *args, **kwargs)
+
+    vars(forward)["__signature__"] = inspect.signature(model.forward)
+    vars(model)["forward"] = forward
 
 
 def _refuse_moves(model: torch.nn.Module, tenant: Tenant) -> None:
@@ -268,7 +288,7 @@ def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = 
     for layer in layers:
         vars(modules[layer.name])["forward"] = layer
     _refuse_moves(model, tenant)
-    model.register_forward_pre_hook(tenant)
+    _mark_passes(model, tenant)
     vars(model)[_TENANT] = tenant
     if hasattr(model, "generation_config"):
         # A static cache would turn CUDA graphs on, and those need fixed addresses.

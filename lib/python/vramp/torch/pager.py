@@ -30,6 +30,7 @@ Step = tuple[Weight, ...]
 
 STAGING_BYTES = 32 << 20
 _LONGEST_LOOP = 1 << 16
+_SLOWEST_DISK = 10e6  # bytes a second
 
 
 class BudgetError(ValueError):
@@ -48,7 +49,7 @@ class BudgetError(ValueError):
 
 @dataclass(eq=False)
 class Tenant:
-    """One model in a cache. Calling it, as a forward pre-hook, begins a pass."""
+    """One model in a cache."""
 
     pager: Pager
     largest_step: tuple[int, str]  # the bytes, and whose they are
@@ -56,14 +57,12 @@ class Tenant:
     layers: list[experts.Layer] = field(default_factory=list)
     expert_bytes: int = 0  # of the members, those that are layers of experts
     resident: int = 0
+    waiting: list[Member] = field(default_factory=list)  # to become resident, once they are free
 
     # What any model did since this one's last pass began; None if some of that went unseen.
     loop: list[Step] | None = None
     departure: frozenset[Weight] | None = None
     repeats: int = 0
-
-    def __call__(self, *_: object) -> None:
-        self.pager.begin_pass(self)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a paged model cannot be copied or pickled, but its state_dict() can")
@@ -151,6 +150,8 @@ class Pager:
         with self._lock:
             if len(self.tenants) < len(self._tenants):
                 self._share_out()
+            if freed := [member for member in tenant.waiting if member.is_free]:
+                self._promote(freed)
             loop, tenant.loop = tenant.loop, None
             if self._streaming is not None:
                 self._notice_departure(tenant, loop)
@@ -184,25 +185,35 @@ class Pager:
         self.cache.set_order([weight.key for weight in step] for step in loop)
         self._grow_host(self.cache.order_info().host_budget_bytes)
         kept = self.cache.order_keeps(member.weight.key for member in members)
-        self._promote(list(itertools.compress(members, kept)))
-        self._streaming = weakref.WeakSet(m.weight for m in members if not m.is_resident)
+        self._streaming = weakref.WeakSet(member.weight for member in members)
+        self._keep(set(itertools.compress(members, kept)))
+
+    def _keep(self, members: set[Member]) -> None:
+        for tenant in self.tenants:
+            tenant.waiting = [m for m in tenant.members if m in members and not m.is_resident]
+        self._promote([m for tenant in self.tenants for m in tenant.waiting if m.is_free])
 
     def _promote(self, members: list[Member]) -> None:
-        members = [member for member in members if not member.is_resident]
+        keys = [member.weight.key for member in members]
+        timeout = 60 + sum(member.weight.size for member in members) / _SLOWEST_DISK
         try:
-            lease = self.cache.pin((member.weight.key for member in members), owner="vramp.torch")
+            with self.cache.pin(keys, owner="vramp.torch", timeout=timeout) as lease:
+                for member, place in zip(members, lease._held(), strict=True):
+                    member.promote(_Pinned(place.owner, self.device), place.address)
         except OSError as error:
             if error.errno != errno.ENOSPC:  # others have pinned part of the cache
                 raise
-            return
-        with lease:
-            for member, place in zip(members, lease._held(), strict=True):
-                member.promote(_Pinned(place.owner, self.device), place.address)
+        tried = set(members)
+        for tenant in self.tenants:
+            tenant.waiting = [member for member in tenant.waiting if member not in tried]
         self._recount()
 
     def _recount(self) -> None:
         for tenant in self.tenants:
-            tenant.resident = sum(member.is_resident for member in tenant.members)
+            resident = [member.weight for member in tenant.members if member.is_resident]
+            if self._streaming is not None:
+                self._streaming.difference_update(resident)
+            tenant.resident = len(resident)
             tenant.loop = tenant.departure = None
 
     def _unlearn(self) -> None:
@@ -210,6 +221,7 @@ class Pager:
         self._all_fit = False
         self.cache.set_order([])
         for tenant in self.tenants:
+            tenant.waiting = []
             for member in tenant.members:
                 member.demote()
         self._recount()
@@ -238,8 +250,8 @@ class Pager:
         total = sum(member.weight.size for member in members)
         if budget is None or total <= budget:
             self._drop_pools()
-            self._promote(members)
-            self._all_fit = all(member.is_resident for member in members)
+            self._keep(set(members))
+            self._all_fit = True
             return
 
         layers = [layer for tenant in tenants for layer in tenant.layers]
@@ -308,5 +320,10 @@ def _synchronize_for(device: torch.device, _pin: Any) -> None:
 
 
 def _forget(cache: Cache, key: int) -> None:
-    if not cache.closed:
-        cache.forget([key])
+    try:
+        if not cache.closed:
+            cache.forget([key])
+    except OSError as error:
+        # An interrupted call's traceback may hold it a moment longer. It is then merely unused.
+        if error.errno != errno.EBUSY:
+            raise

@@ -6,6 +6,9 @@ The Python object stays the same, so ties, optimisers and lists of parameters re
 
 from __future__ import annotations
 
+import contextlib
+from functools import partial
+
 import torch
 
 from .tensor import PagedTensor, Weight
@@ -18,49 +21,52 @@ class Member:
         self.tensor: torch.Tensor = tensor
         self.weight: Weight = tensor._weight
         self.meta = tensor._meta
-        self._as_pinned: tuple[int, int] | None = None
+        self._as_pinned = 0, 0
 
     @property
     def is_resident(self) -> bool:
-        return self._as_pinned is not None
+        return type(self.tensor) is not PagedTensor
 
-    def _state(self) -> tuple[int, int]:
-        return self.tensor.data_ptr(), self.tensor._version
+    @property
+    def is_free(self) -> bool:
+        """Whether no graph, view or hook is bound to what the parameter is now."""
+        tensor = self.tensor
+        hooks = tensor._backward_hooks or tensor._post_accumulate_grad_hooks
+        return tensor._use_count() == 1 and not hooks
 
     @torch.inference_mode(False)
     def promote(self, pin: object, address: int) -> None:
-        """Does nothing while a graph or a view refers to the parameter."""
-        assert isinstance(self.tensor, PagedTensor)
+        """Does nothing unless it is free."""
+        if not isinstance(self.tensor, PagedTensor):
+            return
         plain = self.tensor.at(pin, address)
         if isinstance(self.tensor, torch.nn.Parameter):
             plain = torch.Tensor._make_subclass(torch.nn.Parameter, plain)
-        if self._become(plain):
-            self._as_pinned = self._state()
+        self._as_pinned = _state(plain)
+        self._become(plain)
 
     @torch.inference_mode(False)
     def demote(self) -> None:
-        """Does nothing in the same cases, nor if it was written to: the change would be lost."""
-        if not self.is_resident or self._state() != self._as_pinned:
-            return
-        if self._become(PagedTensor.over(self.weight, self.meta)):
-            self._as_pinned = None
+        """Likewise, and nothing if it was written to: the change would be lost."""
+        if self.is_resident and _state(self.tensor) == self._as_pinned:
+            self._become(PagedTensor.over(self.weight, self.meta))
 
-    def _become(self, other: torch.Tensor) -> bool:
+    def _become(self, other: torch.Tensor) -> None:
         """torch.utils.swap_tensors(), but for its refusal of the weak references that RNNs keep."""
         tensor = self.tensor
-        if tensor._use_count() > 1 or tensor._backward_hooks or tensor._post_accumulate_grad_hooks:
-            return False
+        if not self.is_free:
+            return
         other.requires_grad_(tensor.requires_grad)
         other.grad = tensor.grad
-        kinds = type(other), type(tensor)
-        try:
-            torch._C._swap_tensor_impl(tensor, other)
-        except RuntimeError:  # autocast's cache refers to it
-            return False
-        finally:
-            # Also if Ctrl-C came in between.
-            if torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python) == (
-                kinds[0] is PagedTensor
-            ):
-                tensor.__class__, other.__class__ = kinds
-        return True
+        steps = (
+            partial(torch._C._swap_tensor_impl, tensor, other),
+            partial(setattr, tensor, "__class__", type(other)),
+            partial(setattr, other, "__class__", type(tensor)),
+        )
+        with contextlib.suppress(RuntimeError):  # autocast's cache refers to it
+            # No Python runs between the steps, so neither Ctrl-C nor a thread can come between.
+            list(map(partial.__call__, steps))
+
+
+def _state(tensor: torch.Tensor) -> tuple[int, int]:
+    return tensor.data_ptr(), tensor._version

@@ -15,7 +15,7 @@ import torch
 from ...cache import Cache
 from ...sizes import align_up, padded
 from ...source import Checkpoint
-from .rig import Rig, llama
+from .rig import Rig
 
 Loader = Callable[[list[Path], torch.device], object]
 
@@ -68,7 +68,7 @@ def seconds(rig: Rig, files: list[Path], load: Loader) -> float:
 
 
 def load(rig: Rig) -> None:
-    files = sorted(rig.checkpoint("llama", llama(rig.narrowing)).glob("*.safetensors"))
+    files = sorted(rig.dense_checkpoint().glob("*.safetensors"))
     total = sum(file.stat().st_size for file in files)
     loaders: dict[str, Loader] = {
         "vramp": with_vramp,

@@ -48,7 +48,7 @@ def report_memory(rig: Rig, name: str, model: Any, total: int, before: int) -> N
 
 
 def dense(rig: Rig) -> None:
-    report, checkpoint = rig.report, rig.checkpoint("llama", llama(rig.narrowing))
+    report, checkpoint = rig.report, rig.dense_checkpoint()
     total, link = Checkpoint(checkpoint).bytes, rig.link_speed()
     token = "1 token"
     length = 8192 if rig.gpu and not rig.quick else 16
@@ -87,7 +87,7 @@ def dense(rig: Rig) -> None:
 
 
 def moe(rig: Rig) -> None:
-    config = qwen3_moe(rig.narrowing, 2 if rig.quick else 12)
+    config = qwen3_moe(rig.narrowing, rig.moe_layers)
     report, checkpoint = rig.report, rig.checkpoint("qwen3-moe", config)
     total, count = Checkpoint(checkpoint).bytes, 4 if rig.quick else 256
     tokens = rig.tokens(2 * count, 1)
@@ -140,10 +140,9 @@ def extra_seconds(rig: Rig, checkpoint: Path, budget: str) -> float:
 def hooks(rig: Rig) -> None:
     """The time in Python does not depend on the sizes, so narrow models on the host show it."""
     rig = dataclasses.replace(rig, device=torch.device("cpu"))
-    layers = 2 if rig.quick else 12
     for name, config, budgets in (
-        ("dense, 32 layers", llama(32), ("50%", "100%")),
-        (f"moe, {layers} layers", qwen3_moe(32, layers), ("50%",)),
+        (f"dense, {rig.dense_layers} layers", llama(32, rig.dense_layers), ("50%", "100%")),
+        (f"moe, {rig.moe_layers} layers", qwen3_moe(32, rig.moe_layers), ("50%",)),
     ):
         checkpoint = rig.checkpoint(name, config)
         for budget in budgets:

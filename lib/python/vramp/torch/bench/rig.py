@@ -21,13 +21,13 @@ from .report import Report
 CAUSAL = transformers.AutoModelForCausalLM
 
 
-def llama(narrowing: int) -> Any:
-    """Llama-3-8B, with every width divided by `narrowing`."""
+def llama(narrowing: int, layers: int) -> Any:
+    """Llama-3-8B, with every width divided by `narrowing`. Its vocabulary is for 32 layers."""
     return transformers.LlamaConfig(
-        vocab_size=128256 // narrowing,
+        vocab_size=128256 * layers // 32 // narrowing,
         hidden_size=4096 // narrowing,
         intermediate_size=14336 // narrowing,
-        num_hidden_layers=32,
+        num_hidden_layers=layers,
         num_attention_heads=32,
         num_key_value_heads=8,
         max_position_embeddings=8192,
@@ -35,9 +35,9 @@ def llama(narrowing: int) -> Any:
 
 
 def qwen3_moe(narrowing: int, layers: int) -> Any:
-    """Qwen3-30B-A3B, likewise, and with fewer layers than its 48."""
+    """Qwen3-30B-A3B, likewise. Its vocabulary is for 12 layers, which make it as large."""
     return transformers.Qwen3MoeConfig(
-        vocab_size=151936 // narrowing,
+        vocab_size=151936 * layers // 12 // narrowing,
         hidden_size=2048 // narrowing,
         moe_intermediate_size=768 // narrowing,
         head_dim=128 // narrowing,
@@ -72,8 +72,19 @@ class Rig:
     @property
     def narrowing(self) -> int:
         if self.gpu:
-            return 8 if self.quick else 1
+            return 2 if self.quick else 1
         return 32 if self.quick else 8
+
+    @property
+    def dense_layers(self) -> int:
+        return 4 if self.quick else 32
+
+    @property
+    def moe_layers(self) -> int:
+        return 2 if self.quick else 12
+
+    def dense_checkpoint(self) -> Path:
+        return self.checkpoint("llama", llama(self.narrowing, self.dense_layers))
 
     def checkpoint(self, name: str, config: Any) -> Path:
         """With random weights; written once."""
@@ -125,7 +136,8 @@ class Rig:
     def tokens(self, passes: int, length: int) -> list[torch.Tensor]:
         """No token comes twice while the smallest vocabulary has others."""
         generator = torch.Generator().manual_seed(0)
-        order = torch.randperm(2000, generator=generator)[torch.arange(passes * length) % 2000]
+        words = 500 if self.quick else 4000
+        order = torch.randperm(words, generator=generator)[torch.arange(passes * length) % words]
         return list(order.view(passes, 1, length).to(self.device))
 
     def pass_seconds(self, model: Any, inputs: list[torch.Tensor]) -> float:
