@@ -144,7 +144,11 @@ class Pager:
                 tenant.loop.append(step)
                 if len(tenant.loop) > _LONGEST_LOOP:
                     tenant.loop = None
-        return {weight: (hold, place[0]) for weight, place in zip(step, places, strict=True)}
+        # Not a comprehension, whose closure would keep the lease in a traceback.
+        held: dict[Weight, tuple[object, int]] = {}
+        for weight, (address, _) in zip(step, places, strict=True):
+            held[weight] = hold, address
+        return held
 
     def begin_pass(self, tenant: Tenant) -> None:
         with self._lock:
