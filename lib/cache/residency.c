@@ -95,8 +95,9 @@ static void finish_transfers(struct vramp_cache *cache)
 	pipeline_drop_queued(cache->pipeline);
 	cache_settle(cache);
 	while (TAILQ_EMPTY(&cache->loading) &&
-	       (cache->load_count || !TAILQ_EMPTY(&cache->settling)) && clock_now() < deadline &&
-	       !device_check(cache->device))
+	       (cache->load_count > storage_server_loads(cache) ||
+		!TAILQ_EMPTY(&cache->settling)) &&
+	       clock_now() < deadline && !device_check(cache->device))
 		cache_wait(cache, deadline, &round);
 }
 

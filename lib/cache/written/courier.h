@@ -63,6 +63,7 @@ struct courier {
 	bool shared;
 	uint64_t store_budget;
 	uint64_t storing_bytes, fetching_bytes;
+	size_t fetches;
 	TAILQ_HEAD(, store_call) removals; /* unfinished, oldest first */
 	uint64_t removals_begun;
 	uint64_t refused_at;
@@ -129,6 +130,8 @@ int storage_await_removals(struct vramp_cache *cache, uint64_t deadline);
 bool storage_has(struct vramp_cache *cache, struct vramp_key key);
 bool storage_may_fetch(struct vramp_cache *cache);
 int storage_fetch(struct vramp_cache *cache, struct page_load *load);
+/* How many loads may be waiting for a server. */
+size_t storage_server_loads(const struct vramp_cache *cache);
 /* Asks a server. item_found() gets the answer, unless the call is abandoned first. */
 int storage_find(struct vramp_cache *cache, struct item *item, struct vramp_key key,
 		 struct store_call **call);

@@ -250,8 +250,22 @@ int storage_fetch(struct vramp_cache *cache, struct page_load *load)
 	call->op.bytes = load->bytes;
 	call->load = load;
 	cache->courier->fetching_bytes += load->bytes;
+	cache->courier->fetches++;
 	store_submit(cache->courier->store, &call->op);
 	return 0;
+}
+
+size_t storage_server_loads(const struct vramp_cache *cache)
+{
+	const struct page_load *load;
+	size_t count;
+
+	if (!cache->courier || !cache->courier->shared || !cache->courier->fetches)
+		return 0;
+	count = cache->courier->fetches;
+	TAILQ_FOREACH(load, &cache->courier->to_upload, errand)
+		count++;
+	return count;
 }
 
 static void finish_read(struct vramp_cache *cache, const struct store_call *call)
@@ -261,6 +275,7 @@ static void finish_read(struct vramp_cache *cache, const struct store_call *call
 	int status = call->op.status;
 
 	cache->courier->fetching_bytes -= call->op.bytes;
+	cache->courier->fetches--;
 	cache->counters.store_hits += !status;
 	cache->counters.bytes_fetched += status ? 0 : call->op.bytes;
 	if (!status)

@@ -54,8 +54,8 @@ VRAMP_API int vramp_forget(struct vramp_cache *cache, const struct vramp_key *ke
 
 /*
  * Drops the bytes of every page that is not in use, from both tiers. Definitions stay. It blocks
- * for prefetches that are under way, but not for the work of released leases, whose pages stay.
- * So does a written page that the store does not have.
+ * for prefetches that are under way, but not for a server, nor for the work of released leases,
+ * whose pages stay. So does a written page that the store does not have.
  */
 VRAMP_API int vramp_clear(struct vramp_cache *cache);
 
