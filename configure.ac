@@ -32,6 +32,21 @@ AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+AC_ARG_WITH([hiredis],
+	[AS_HELP_STRING([--without-hiredis], [leave out stores on Redis or Valkey @<:@default: check@:>@])],
+	[], [with_hiredis=check])
+have_hiredis=no
+AS_IF([test "$with_hiredis" != no], [
+	PKG_CHECK_MODULES([HIREDIS], [hiredis >= 0.14], [
+		have_hiredis=yes
+		AC_DEFINE([HAVE_HIREDIS], [1], [Build the store on Redis or Valkey])
+	], [
+		AS_IF([test "$with_hiredis" != check], [AC_MSG_ERROR([hiredis 0.14 or later is not installed])])
+	])
+])
+AM_CONDITIONAL([HAVE_HIREDIS], [test "$have_hiredis" = yes])
+AS_IF([test "$have_hiredis" = no], [have_hiredis="no, since hiredis is left out"])
+
 # Only the headers are needed: libcuda.so.1 is opened at run time, and may be older than they are.
 AC_ARG_WITH([cuda],
 	[AS_HELP_STRING([--with-cuda=DIR], [the folder of CUDA 13's cuda.h @<:@default: search@:>@])],
@@ -59,4 +74,5 @@ AC_OUTPUT
 
 AC_MSG_NOTICE([vramp $VERSION
 	CUDA headers:  $have_cuda
+	shared store:  $have_hiredis
 	test suites:   $have_cmocka])

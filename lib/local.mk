@@ -29,7 +29,8 @@ include lib/program/local.mk
 # The objects stand alone as well, for the few suites that test below the public API.
 noinst_LTLIBRARIES = lib/libinternal.la
 lib_libinternal_la_SOURCES = $(library_sources)
-lib_libinternal_la_LIBADD = $(URING_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(NUMA_LIBS) -lm
+lib_libinternal_la_LIBADD = $(URING_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(NUMA_LIBS) \
+	$(HIREDIS_LIBS) -lm
 
 lib_LTLIBRARIES = lib/libvramp.la
 lib_libvramp_la_SOURCES =

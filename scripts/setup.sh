@@ -34,6 +34,16 @@ is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
 }
 
+# Debian starts a service that it installs. Only the program is wanted: tests start their own.
+retire_service() {
+	local as_root=()
+
+	((EUID == 0)) || as_root=(sudo)
+	{ quietly "${as_root[@]}" /usr/sbin/update-rc.d "$1" disable &&
+		quietly "${as_root[@]}" /usr/sbin/service "$1" stop; } ||
+		say "the service $1 may be running, and is not needed: stop and disable it"
+}
+
 # Without apt the names mean nothing, and configure says what is missing.
 install_packages() {
 	local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
@@ -56,6 +66,7 @@ install_packages() {
 	quietly "${apt[@]}" update || say "apt-get update failed; going on with the lists at hand"
 	quietly "${apt[@]}" -o DPkg::Lock::Timeout=120 install -y --no-install-recommends \
 		"${missing[@]}" || die "the packages could not be installed; $remedy"
+	[[ " ${missing[*]} " != *" redis-server "* ]] || retire_service redis-server
 }
 
 has_nvidia_driver() {

@@ -13,12 +13,13 @@ struct store {
 struct store_kind {
 	bool (*claims)(const char *location);
 	int (*open)(const struct store_options *options, struct store **store);
+	void (*give_up_at)(struct store *store, uint64_t time); /* may be NULL */
 	int (*close)(struct store *store, uint64_t deadline);
 	void (*submit)(struct store *store, struct store_op *ops);
 	int (*peek)(struct store *store, struct vramp_key key, uint64_t *bytes);
 	void (*info)(struct store *store, struct store_info *info);
 };
 
-extern const struct store_kind folder_kind;
+extern const struct store_kind folder_kind, redis_kind;
 
 #endif

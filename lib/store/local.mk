@@ -17,3 +17,17 @@ library_sources += \
 	lib/store/folder/runs.c lib/store/folder/runs.h \
 	lib/store/folder/shrink.c \
 	lib/store/folder/work.c
+
+# Redis or Valkey
+if HAVE_HIREDIS
+library_sources += \
+	lib/store/redis/cluster.c lib/store/redis/cluster.h \
+	lib/store/redis/connection.c lib/store/redis/connection.h \
+	lib/store/redis/exchange.c lib/store/redis/exchange.h \
+	lib/store/redis/format.c lib/store/redis/format.h \
+	lib/store/redis/job.c lib/store/redis/job.h \
+	lib/store/redis/lookup.c lib/store/redis/lookup.h \
+	lib/store/redis/node.c lib/store/redis/node.h \
+	lib/store/redis/redis.c \
+	lib/store/redis/url.c lib/store/redis/url.h
+endif

@@ -6,7 +6,19 @@
 
 #include "store/kind.h"
 
-static const struct store_kind *const kinds[] = { &folder_kind, NULL };
+#ifdef HAVE_HIREDIS
+#define SERVER_ADVICE "a server's URL starts with redis://, and has no TLS"
+#else
+#define SERVER_ADVICE "for redis:// URLs, install hiredis and build vramp again"
+#endif
+
+static const struct store_kind *const kinds[] = {
+	&folder_kind,
+#ifdef HAVE_HIREDIS
+	&redis_kind,
+#endif
+	NULL,
+};
 
 size_t store_scheme_length(const char *location)
 {
@@ -27,8 +39,14 @@ int store_open(const struct store_options *options, struct store **store)
 			return (*kind)->open(options, store);
 	}
 	/* The rest of a URL may hold a password. */
-	return fail(ENOTSUP, "this build of vramp has no kind of store for %.*s:// URLs",
-		    (int)store_scheme_length(options->location), options->location);
+	return fail(ENOTSUP, "this build of vramp has no kind of store for %.*s:// URLs; %s",
+		    (int)store_scheme_length(options->location), options->location, SERVER_ADVICE);
+}
+
+void store_give_up_at(struct store *store, uint64_t time)
+{
+	if (store->kind->give_up_at)
+		store->kind->give_up_at(store, time);
 }
 
 int store_close(struct store *store, uint64_t deadline)

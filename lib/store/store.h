@@ -73,6 +73,8 @@ struct store_info {
 size_t store_scheme_length(const char *location);
 
 int store_open(const struct store_options *options, struct store **store);
+/* From then on, operations on a server fail without waiting for it. A folder takes no notice. */
+void store_give_up_at(struct store *store, uint64_t time);
 /*
  * Blocks until every operation has finished. -ETIMEDOUT: no callback runs any more, but the owner
  * must leak the unfinished operations and their buffers.

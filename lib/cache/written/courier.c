@@ -139,6 +139,9 @@ int courier_stop(struct vramp_cache *cache, uint64_t deadline)
 
 	if (!courier)
 		return 0;
+	/* Halfway, which leaves time to wind up: a server that hangs is no reason to leak. */
+	if (courier->store)
+		store_give_up_at(courier->store, clock_now() / 2 + deadline / 2);
 	pthread_mutex_lock(&cache->lock);
 	courier_kick(cache);
 	while (has_work(cache) && clock_now() < deadline)

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+#include "store/redis/format.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <vramp/page.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+
+/* It is in the names too, so that two versions can share a server. */
+#define FORMAT_VERSION 1
+#define PLAIN "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._/"
+
+_Static_assert(sizeof(struct piece_header) == 40, "the format has no padding");
+
+/* Escaping keeps a namespace from choosing the slot, and from matching another's pattern. */
+int name_prefix(const char *name_space, char prefix[PREFIX_MAX])
+{
+	if (strlen(name_space) > NAMESPACE_MAX)
+		return fail(EINVAL, "a namespace on a server has at most %d bytes, not %zu",
+			    NAMESPACE_MAX, strlen(name_space));
+	prefix += sprintf(prefix, "vramp:%d:", FORMAT_VERSION);
+	for (const char *at = name_space; *at; at++)
+		prefix += sprintf(prefix, strchr(PLAIN, *at) ? "%c" : "%%%02X", (unsigned char)*at);
+	return 0;
+}
+
+void name_page(const char *prefix, struct vramp_key key, char name[VALUE_NAME_MAX])
+{
+	snprintf(name, VALUE_NAME_MAX, "%s:{%016" PRIx64 "%016" PRIx64 "}", prefix, key.high,
+		 key.low);
+}
+
+/* The XMODEM CRC-16 of what stands between the braces. */
+uint16_t name_slot(const char *name)
+{
+	uint16_t crc = 0;
+
+	for (const char *at = strchr(name, '{') + 1; *at != '}'; at++) {
+		crc ^= *at << 8;
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc << 1 ^ (crc & 0x8000 ? 0x1021 : 0);
+	}
+	return crc % SLOT_COUNT;
+}
+
+static uint64_t header_sum(const struct piece_header *header, const char *name)
+{
+	return htole64(XXH3_64bits_withSeed(header, offsetof(struct piece_header, header_sum),
+					    XXH3_64bits(name, strlen(name))));
+}
+
+struct piece_header header_make(const char *name, struct piece piece, const char *body)
+{
+	struct piece_header header = {
+		.magic = { 'V', 'R', 'P' },
+		.version = FORMAT_VERSION,
+		.index = htole32(piece.index),
+		.page_bytes = htole64(piece.page_bytes),
+		.stamp = htole64(piece.stamp),
+		.body_sum = htole64(XXH3_64bits(body, piece_bytes(piece))),
+	};
+
+	header.header_sum = header_sum(&header, name);
+	return header;
+}
+
+bool header_read(const struct piece_header *header, const char *name, struct piece *piece)
+{
+	*piece = (struct piece){ le32toh(header->index), le64toh(header->page_bytes),
+				 le64toh(header->stamp) };
+	return header->header_sum == header_sum(header, name) &&
+	       header->version == FORMAT_VERSION && piece->page_bytes &&
+	       piece->page_bytes <= VRAMP_PAGE_MAX_BYTES;
+}
+
+bool header_vouches_for(const struct piece_header *header, const char *body, uint64_t bytes)
+{
+	return le64toh(header->body_sum) == XXH3_64bits(body, bytes);
+}

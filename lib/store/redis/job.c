@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A page is one value on the server, so it is replaced and evicted whole: a string, or beyond one
+ * piece a hash. A hash is built as a draft that expires, and takes the page's name when complete.
+ */
+#include "store/redis/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* After a draft was evicted, or a page replaced under its reader. */
+#define MOST_RESTARTS 3
+#define DRAFT_NAME_MAX (VALUE_NAME_MAX + 20)
+
+typedef int conclusion(struct job *job, const char *name);
+
+static int write_page(struct job *job, const char *name);
+static int write_piece(struct job *job, const char *name);
+static int read_piece(struct job *job, const char *name);
+
+static struct exchange *new_exchange(struct job *job, const char *name, conclusion *conclude)
+{
+	exchange_clear(&job->exchange);
+	job->exchange.slot = name_slot(name);
+	job->conclude = conclude;
+	return &job->exchange;
+}
+
+static bool is_in_pieces(const struct job *job)
+{
+	return job->op->bytes > PIECE_BYTES;
+}
+
+static char *piece_body(const struct job *job)
+{
+	return job->op->data + job->piece.index * PIECE_BYTES;
+}
+
+static int check_accepted(struct job *job)
+{
+	static const struct {
+		const char *start;
+		int code;
+	} refusals[] = {
+		{ "OOM", ENOSPC },	     { "NOPERM", EACCES },	   { "NOAUTH", EACCES },
+		{ "READONLY", EROFS },	     { "CLUSTERDOWN", EHOSTDOWN }, { "LOADING", EHOSTDOWN },
+		{ "MASTERDOWN", EHOSTDOWN }, { "BUSY", EHOSTDOWN },	   { "", EIO },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++) {
+		if (exchange_refused(&job->exchange, refusals[i].start))
+			return exchange_explain(&job->exchange, refusals[i].code);
+	}
+	return 0;
+}
+
+static int acknowledged(struct job *job, const char *name)
+{
+	(void)name;
+	return check_accepted(job);
+}
+
+static int remove_page(struct job *job, const char *name, conclusion *conclude)
+{
+	exchange_add(new_exchange(job, name, conclude), "UNLINK %s", name);
+	return JOB_SEND;
+}
+
+static int corrupt_page_removed(struct job *job, const char *name)
+{
+	return fail(EBADMSG, "%.300s was corrupt, and %s", name,
+		    check_accepted(job) ? "could not be removed" : "has been removed");
+}
+
+static bool header_is_sound(const struct job *job, const char *name, struct piece *piece)
+{
+	return job->exchange.value_bytes >= (int64_t)sizeof(struct piece_header) &&
+	       header_read(&job->exchange.header, name, piece) && piece->index == job->piece.index;
+}
+
+static int head_received(struct job *job, const char *name)
+{
+	struct piece piece;
+	int ret = exchange_refused(&job->exchange, "WRONGTYPE") ? -ENOENT : check_accepted(job);
+
+	if (ret || job->exchange.value_bytes <= 0)
+		return ret ? ret : -ENOENT;
+	if (!header_is_sound(job, name, &piece))
+		return remove_page(job, name, corrupt_page_removed);
+	job->op->bytes = piece.page_bytes;
+	return 0;
+}
+
+static int string_head_received(struct job *job, const char *name)
+{
+	if (!exchange_refused(&job->exchange, "WRONGTYPE"))
+		return head_received(job, name);
+	exchange_add(new_exchange(job, name, head_received), "HGET %s head", name);
+	exchange_receive_piece(&job->exchange, NULL, 0);
+	return JOB_SEND;
+}
+
+static int find_page(struct job *job, const char *name)
+{
+	exchange_add(new_exchange(job, name, string_head_received), "GETRANGE %s 0 %d", name,
+		     (int)sizeof(struct piece_header) - 1);
+	exchange_receive_piece(&job->exchange, NULL, 0);
+	return JOB_SEND;
+}
+
+static int read_page(struct job *job, const char *name)
+{
+	job->piece = (struct piece){ .page_bytes = job->op->bytes };
+	return read_piece(job, name);
+}
+
+static int piece_received(struct job *job, const char *name)
+{
+	const struct exchange *exchange = &job->exchange;
+	int ret = exchange_refused(exchange, "WRONGTYPE") ? -ENOENT : check_accepted(job);
+	struct piece piece;
+
+	if (ret || exchange->value_bytes == NO_VALUE)
+		return ret ? ret : -ENOENT;
+	if (!header_is_sound(job, name, &piece))
+		return remove_page(job, name, corrupt_page_removed);
+	if (piece.page_bytes != job->op->bytes)
+		return -ENOENT;
+	if (exchange->value_bytes - sizeof(exchange->header) != exchange->body_bytes ||
+	    !header_vouches_for(&exchange->header, exchange->body, exchange->body_bytes))
+		return remove_page(job, name, corrupt_page_removed);
+	if (piece.index && piece.stamp != job->piece.stamp)
+		return job->restarts++ < MOST_RESTARTS ? read_page(job, name) : -ENOENT;
+	job->piece.stamp = piece.stamp;
+	return ++job->piece.index < piece_count(piece.page_bytes) ? read_piece(job, name) : 0;
+}
+
+static int read_piece(struct job *job, const char *name)
+{
+	struct exchange *exchange = new_exchange(job, name, piece_received);
+
+	if (is_in_pieces(job))
+		exchange_add(exchange, "HGET %s %u", name, job->piece.index);
+	else
+		exchange_add(exchange, "GET %s", name);
+	exchange_receive_piece(exchange, piece_body(job), piece_bytes(job->piece));
+	return JOB_SEND;
+}
+
+static void name_draft(const struct job *job, const char *name, char draft[DRAFT_NAME_MAX])
+{
+	snprintf(draft, DRAFT_NAME_MAX, "%s:%016" PRIx64, name, job->piece.stamp);
+}
+
+/* The result of a transaction's command, if it has one of that type. */
+static const redisReply *result_of(const struct job *job, size_t command, int type)
+{
+	const redisReply *results = job->exchange.reply;
+
+	return results && results->type == REDIS_REPLY_ARRAY && command < results->elements &&
+			       results->element[command]->type == type
+		       ? results->element[command]
+		       : NULL;
+}
+
+static int rewrite_page(struct job *job, const char *name)
+{
+	if (job->restarts++ < MOST_RESTARTS)
+		return write_page(job, name);
+	return fail(ENOSPC,
+		    "it evicts a page of %" PRIu64 " bytes before it is complete; raise maxmemory",
+		    job->op->bytes);
+}
+
+static int draft_renamed(struct job *job, const char *name)
+{
+	int ret = check_accepted(job);
+
+	return ret || result_of(job, 0, REDIS_REPLY_STATUS) ? ret : rewrite_page(job, name);
+}
+
+static int piece_written(struct job *job, const char *name)
+{
+	const redisReply *fields = result_of(job, 2, REDIS_REPLY_INTEGER);
+	char draft[DRAFT_NAME_MAX];
+	struct exchange *exchange;
+	int ret = check_accepted(job);
+
+	if (ret)
+		return ret;
+	/* The pieces so far, and the head. */
+	if (!fields || fields->integer != ++job->piece.index + 1)
+		return rewrite_page(job, name);
+	if (job->piece.index < piece_count(job->op->bytes))
+		return write_piece(job, name);
+	name_draft(job, name, draft);
+	exchange = new_exchange(job, name, draft_renamed);
+	exchange_add(exchange, "MULTI");
+	exchange_add(exchange, "RENAME %s %s", draft, name);
+	exchange_add(exchange, "PERSIST %s", name);
+	exchange_add(exchange, "EXEC");
+	return JOB_SEND;
+}
+
+/* In a transaction, since any piece may be the one that makes the draft. */
+static int write_piece(struct job *job, const char *name)
+{
+	struct piece_header header = header_make(name, job->piece, piece_body(job));
+	struct exchange *exchange = new_exchange(job, name, piece_written);
+	char draft[DRAFT_NAME_MAX];
+
+	name_draft(job, name, draft);
+	exchange_add(exchange, "MULTI");
+	if (job->piece.index)
+		exchange_add(exchange, "HSET %s %u %s", draft, job->piece.index, "");
+	else
+		exchange_add(exchange, "HSET %s head %b 0 %s", draft, &header, sizeof(header), "");
+	exchange_send_piece(exchange, &header, piece_body(job), piece_bytes(job->piece));
+	exchange_add(exchange, "PEXPIRE %s %llu", draft,
+		     (unsigned long long)job->setting->draft_ms);
+	exchange_add(exchange, "HLEN %s", draft);
+	exchange_add(exchange, "EXEC");
+	return JOB_SEND;
+}
+
+static int write_page(struct job *job, const char *name)
+{
+	struct piece_header header;
+
+	job->piece = (struct piece){ 0, job->op->bytes, job->setting->next_stamp++ };
+	if (is_in_pieces(job))
+		return write_piece(job, name);
+	header = header_make(name, job->piece, job->op->data);
+	exchange_add(new_exchange(job, name, acknowledged), "SET %s %s", name, "");
+	exchange_send_piece(&job->exchange, &header, job->op->data, job->op->bytes);
+	return JOB_SEND;
+}
+
+static int begin(struct job *job, const char *name)
+{
+	switch (job->op->action) {
+	case STORE_FIND:
+		return find_page(job, name);
+	case STORE_READ:
+		return read_page(job, name);
+	case STORE_WRITE:
+		return write_page(job, name);
+	case STORE_REMOVE:
+		return remove_page(job, name, acknowledged);
+	default:
+		return 0; /* how durable a server is, its own settings decide */
+	}
+}
+
+int job_continue(struct job *job)
+{
+	char name[VALUE_NAME_MAX];
+	int ret;
+
+	name_page(job->setting->prefix, job->op->key, name);
+	ret = job->conclude(job, name);
+	return ret == JOB_SEND && job->exchange.out_of_memory ? fail_no_memory() : ret;
+}
+
+int job_begin(struct job *job)
+{
+	job->conclude = begin;
+	return job_continue(job);
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* The exchanges that make up one operation on a page, each in turn. */
+#ifndef STORE_REDIS_JOB_H
+#define STORE_REDIS_JOB_H
+
+#include "store/redis/exchange.h"
+#include "store/store.h"
+
+/* What the jobs of a store share. */
+struct job_setting {
+	char prefix[PREFIX_MAX];
+	uint64_t draft_ms; /* after which the server drops what a writer left unfinished */
+	uint64_t next_stamp;
+};
+
+struct job {
+	struct exchange exchange; /* first, so that it leads to its job */
+	struct store_op *op;
+	struct piece piece;
+	unsigned int restarts;
+	int (*conclude)(struct job *job, const char *name);
+	struct job_setting *setting;
+
+	uint64_t deadline;
+	struct job *successor; /* for the same key */
+	TAILQ_ENTRY(job) link;
+};
+
+/* Both give JOB_SEND when the exchange is to be sent, and otherwise the operation's status. */
+#define JOB_SEND 1
+int job_begin(struct job *job);
+/* A server has answered. */
+int job_continue(struct job *job);
+
+#endif

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: MIT
+/* A store on Redis or Valkey: its one thread, and the order and deadlines of its operations. */
+#include <search.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "store/kind.h"
+#include "store/redis/cluster.h"
+#include "store/redis/job.h"
+
+#define DEFAULT_SERVER_TIMEOUT_MS 5000
+#define NEVER UINT64_MAX
+
+struct op_list {
+	struct store_op *first, **end;
+};
+
+struct redis {
+	struct store store;
+	void *context;
+	void (*finished)(void *context, struct store_op *ops);
+	pthread_t thread;
+	int wake;
+
+	pthread_mutex_t lock; /* for these three */
+	struct op_list submitted;
+	uint64_t give_up_at;
+	bool closing;
+
+	/* The thread's own. */
+	TAILQ_HEAD(, job) jobs; /* oldest first, which is the order of their deadlines */
+	void *newest_by_key;	/* a tree of tsearch()'s */
+	struct op_list done;
+	bool aborted;
+	struct job_setting job_setting;
+	struct cluster cluster;
+};
+
+static struct store_op *take_ops(struct op_list *list)
+{
+	struct store_op *ops = list->first;
+
+	*list = (struct op_list){ NULL, &list->first };
+	return ops;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct job *a = left, *b = right;
+
+	return compare_u64(a->op->key.low, b->op->key.low)
+		       ?: compare_u64(a->op->key.high, b->op->key.high);
+}
+
+/* With this thread's message. */
+static void finish_op(struct redis *redis, struct store_op *op, int status)
+{
+	op->status = status;
+	op->error = status && status != -ENOENT ? malloc(sizeof(*op->error)) : NULL;
+	if (op->error)
+		error_save(op->error, status);
+	op->next = NULL;
+	*redis->done.end = op;
+	redis->done.end = &op->next;
+}
+
+/* Acts on a job's verdict. One that has finished gives way to the next for its key. */
+static void proceed(struct redis *redis, struct job *job, int verdict)
+{
+	while (verdict != JOB_SEND || redis->aborted) {
+		struct job *successor = job->successor;
+
+		if (verdict == JOB_SEND)
+			verdict =
+				fail(ETIMEDOUT, "the cache closed before the server had answered");
+		if (!successor)
+			tdelete(job, &redis->newest_by_key, compare_keys);
+		finish_op(redis, job->op, verdict);
+		TAILQ_REMOVE(&redis->jobs, job, link);
+		exchange_clear(&job->exchange);
+		free(job);
+		if (!successor)
+			return;
+		job = successor;
+		verdict = job_begin(job);
+	}
+	cluster_send(&redis->cluster, &job->exchange);
+}
+
+static void admit(struct redis *redis, struct store_op *op, uint64_t deadline)
+{
+	struct job *job = malloc(sizeof(*job)), **newest = NULL;
+
+	if (job) {
+		*job = (struct job){ .op = op,
+				     .setting = &redis->job_setting,
+				     .deadline = deadline };
+		newest = (struct job **)tsearch(job, &redis->newest_by_key, compare_keys);
+	}
+	if (!newest) {
+		free(job);
+		finish_op(redis, op, fail_no_memory());
+		return;
+	}
+	TAILQ_INSERT_TAIL(&redis->jobs, job, link);
+	if (*newest == job) {
+		proceed(redis, job, job_begin(job));
+	} else {
+		(*newest)->successor = job;
+		*newest = job;
+	}
+}
+
+static void take_answers(struct redis *redis)
+{
+	struct exchange *exchange;
+
+	while ((exchange = cluster_take(&redis->cluster))) {
+		struct job *job = (struct job *)exchange;
+		const struct node *node = exchange->node;
+		int verdict = exchange->status;
+
+		if (!verdict) {
+			verdict = job_continue(job);
+			if (verdict < 0 && verdict != -ENOENT)
+				node_blame(node, verdict);
+		}
+		proceed(redis, job, verdict);
+	}
+}
+
+/* The oldest job never waits for another, so its exchange is on its way. */
+static void expire(struct redis *redis, uint64_t give_up_at)
+{
+	struct job *oldest;
+
+	if (clock_now() >= give_up_at) {
+		redis->aborted = true;
+		cluster_abort(&redis->cluster);
+		take_answers(redis);
+	}
+	while ((oldest = TAILQ_FIRST(&redis->jobs)) && clock_now() >= oldest->deadline) {
+		cluster_expire(&redis->cluster, &oldest->exchange);
+		take_answers(redis);
+	}
+}
+
+static void admit_all(struct redis *redis, struct store_op *ops)
+{
+	uint64_t deadline = clock_now() + redis->cluster.setting.timeout;
+
+	for (struct store_op *op = ops, *next; op; op = next) {
+		next = op->next;
+		admit(redis, op, deadline);
+	}
+}
+
+static void *run(void *argument)
+{
+	struct redis *redis = argument;
+
+	for (;;) {
+		const struct job *oldest;
+		struct store_op *ops;
+		uint64_t give_up_at;
+		eventfd_t wakes;
+		bool closing;
+
+		eventfd_read(redis->wake, &wakes);
+		pthread_mutex_lock(&redis->lock);
+		ops = take_ops(&redis->submitted);
+		give_up_at = redis->give_up_at;
+		closing = redis->closing;
+		pthread_mutex_unlock(&redis->lock);
+
+		admit_all(redis, ops);
+		take_answers(redis);
+		expire(redis, give_up_at);
+		oldest = TAILQ_FIRST(&redis->jobs);
+		if (redis->done.first) {
+			redis->finished(redis->context, take_ops(&redis->done));
+			if (closing && !oldest)
+				continue; /* the callback may have submitted more */
+		}
+		if (closing && !oldest)
+			return NULL;
+		cluster_poll(&redis->cluster, redis->wake,
+			     oldest ? min_u64(oldest->deadline, give_up_at) : NEVER);
+	}
+}
+
+static void destroy(struct redis *redis)
+{
+	cluster_destroy(&redis->cluster);
+	if (redis->wake >= 0)
+		close(redis->wake);
+	pthread_mutex_destroy(&redis->lock);
+	free(redis);
+}
+
+/* A server that is away may come back, but one that refuses us will go on refusing. */
+static int make_contact(struct cluster *cluster)
+{
+	while (!cluster->surveyed) {
+		cluster_poll(cluster, -1, UINT64_MAX);
+		cluster_take(cluster);
+	}
+	if (!cluster->survey_status || cluster->survey_status == -EHOSTDOWN ||
+	    cluster->survey_status == -ETIMEDOUT)
+		return 0;
+	return error_restore(&cluster->nodes[0]->failure);
+}
+
+static int set_up(struct redis *redis, const struct store_options *options)
+{
+	uint64_t timeout_ms = options->timeout_ms ?: DEFAULT_SERVER_TIMEOUT_MS;
+	struct job_setting *jobs = &redis->job_setting;
+	struct node_setting *nodes = &redis->cluster.setting;
+	int ret;
+
+	redis->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (redis->wake < 0)
+		return fail(errno, "cannot make an eventfd: %m");
+	if (options->timeout_ms == VRAMP_NO_WAIT)
+		return fail(EINVAL, "store_timeout_ms must leave a server some time to answer");
+	if (getrandom(&jobs->next_stamp, sizeof(jobs->next_stamp), 0) < 0)
+		return fail(errno, "cannot get a random number: %m");
+	jobs->draft_ms = 2 * timeout_ms;
+	nodes->timeout = timeout_ms * MILLISECOND;
+	nodes->logger = options->logger;
+	ret = url_parse(options->location, &nodes->url);
+	if (!ret)
+		ret = name_prefix(options->name_space, jobs->prefix);
+	if (!ret)
+		ret = cluster_init(&redis->cluster);
+	return ret ? ret : make_contact(&redis->cluster);
+}
+
+static int redis_open(const struct store_options *options, struct store **store)
+{
+	struct redis *redis = calloc(1, sizeof(*redis));
+	int ret;
+
+	if (!redis)
+		return fail_no_memory();
+	redis->store.kind = &redis_kind;
+	redis->context = options->context;
+	redis->finished = options->finished;
+	redis->give_up_at = NEVER;
+	redis->submitted.end = &redis->submitted.first;
+	redis->done.end = &redis->done.first;
+	pthread_mutex_init(&redis->lock, NULL);
+	TAILQ_INIT(&redis->jobs);
+	ret = set_up(redis, options);
+	if (!ret)
+		ret = thread_start(&redis->thread, "vramp-redis", run, redis);
+	if (ret)
+		destroy(redis);
+	else
+		*store = &redis->store;
+	return ret;
+}
+
+static void announce_end(struct redis *redis, uint64_t time, bool closing)
+{
+	pthread_mutex_lock(&redis->lock);
+	redis->give_up_at = min_u64(redis->give_up_at, time);
+	redis->closing = closing;
+	pthread_mutex_unlock(&redis->lock);
+	eventfd_write(redis->wake, 1);
+}
+
+static void redis_give_up_at(struct store *store, uint64_t time)
+{
+	announce_end((struct redis *)store, time, false);
+}
+
+/* The thread never blocks, so what is left at the deadline fails, and nothing has to be leaked. */
+static int redis_close(struct store *store, uint64_t deadline)
+{
+	struct redis *redis = (struct redis *)store;
+
+	announce_end(redis, deadline, true);
+	pthread_join(redis->thread, NULL);
+	destroy(redis);
+	return 0;
+}
+
+static void redis_submit(struct store *store, struct store_op *ops)
+{
+	struct redis *redis = (struct redis *)store;
+	bool was_empty;
+
+	pthread_mutex_lock(&redis->lock);
+	was_empty = !redis->submitted.first;
+	*redis->submitted.end = ops;
+	while (*redis->submitted.end)
+		redis->submitted.end = &(*redis->submitted.end)->next;
+	pthread_mutex_unlock(&redis->lock);
+	if (was_empty)
+		eventfd_write(redis->wake, 1);
+}
+
+static int redis_peek(struct store *store, struct vramp_key key, uint64_t *bytes)
+{
+	(void)store;
+	(void)key;
+	*bytes = 0;
+	return -EAGAIN;
+}
+
+static void redis_info(struct store *store, struct store_info *info)
+{
+	(void)store;
+	*info = (struct store_info){ .shared = true };
+}
+
+const struct store_kind redis_kind = {
+	.claims = url_is_redis,
+	.open = redis_open,
+	.give_up_at = redis_give_up_at,
+	.close = redis_close,
+	.submit = redis_submit,
+	.peek = redis_peek,
+	.info = redis_info,
+};
