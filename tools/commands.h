@@ -22,3 +22,6 @@ COMMAND(replay)
 COMMAND(plan)
 
 /* Explaining a run */
+COMMAND(top)
+COMMAND(metrics)
+COMMAND(trace)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/fallbacks.h"
 
-#include <vramp/file.h>
+#include <vramp/cache.h>
 
 #include "base/numbers.h"
 #include "tools/text.h"
@@ -21,6 +21,15 @@ static const struct {
 	  "no batch copies, so each copy is a driver call" },
 	{ VRAMP_FALLBACK_PAGEABLE, "pageable", "uploads come from memory that is not pinned" },
 };
+
+const char *fallback_name(uint64_t fallback)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (fallback == known[i].bit)
+			return known[i].name;
+	}
+	return "unknown";
+}
 
 json_t *fallbacks_json(uint32_t fallbacks)
 {
@@ -54,4 +63,9 @@ const char *io_name(uint32_t io)
 	};
 
 	return io < ARRAY_SIZE(names) ? names[io] : NULL;
+}
+
+const char *tier_name(uint32_t tier)
+{
+	return tier == VRAMP_TIER_DEVICE ? "device" : "host";
 }

@@ -9,6 +9,7 @@ tools_vramp_SOURCES = \
 	tools/input.c tools/input.h \
 	tools/json.c tools/json.h \
 	tools/main.c \
+	tools/output.c tools/output.h \
 	tools/rows.c tools/rows.h \
 	tools/table.c tools/table.h \
 	tools/text.c tools/text.h \
@@ -62,7 +63,8 @@ tools_vramp_SOURCES += \
 	tools/replay/report.c \
 	tools/replay/route.c \
 	tools/replay/spool.c tools/replay/spool.h \
-	tools/replay/study.c tools/replay/study.h
+	tools/replay/study.c tools/replay/study.h \
+	tools/replay/vramp.c
 
 # Planning memory
 tools_vramp_SOURCES += \
@@ -74,3 +76,15 @@ tools_vramp_SOURCES += \
 	tools/plan/plan.c tools/plan/plan.h
 
 # Explaining a run
+tools_vramp_SOURCES += \
+	tools/bench/diagnostics.c \
+	tools/live/caches.c tools/live/caches.h \
+	tools/live/json.c \
+	tools/metrics.c \
+	tools/top.c \
+	tools/trace.c \
+	tools/trace/dump.c \
+	tools/trace/event.c \
+	tools/trace/export.c \
+	tools/trace/source.c tools/trace/source.h \
+	tools/trace/trace.h

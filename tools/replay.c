@@ -23,6 +23,7 @@ static const char help[] =
 	"policy. Two or more budgets draw a miss curve.\n"
 	"\n"
 	"TRACE is a file, or - for standard input, in a format that is known by its content:\n"
+	"  vramp          what a cache recorded: see 'vramp trace --help'\n"
 	"  ids, names     one number, or one word, a line\n"
 	"  csv            a table with a column 'key', and perhaps 'size'\n"
 	"  mooncake       JSON Lines with 'hash_ids'\n"

@@ -84,6 +84,20 @@ int parse_size(const char *option, const char *text, uint64_t *bytes)
 	return scale_decimal(option, text, &number, unit, bytes);
 }
 
+int parse_duration(const char *option, const char *text, uint64_t *nanoseconds)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	struct decimal number;
+	const char *rest = read_decimal(text, &number);
+	uint64_t scale = 1;
+
+	for (size_t i = 0; rest && i < ARRAY_SIZE(units); i++, scale *= 1000) {
+		if (!strcasecmp(*rest ? rest + (*rest == ' ') : "s", units[i]))
+			return scale_decimal(option, text, &number, scale, nanoseconds);
+	}
+	return usage_error("%s: '%s' is not a time such as 2.5, 2.5s, 300ms or 40us", option, text);
+}
+
 int parse_count(const char *option, const char *text, uint64_t least, uint64_t most,
 		uint64_t *count)
 {

@@ -14,6 +14,9 @@
 /* 512, 64K, 1.5GiB or 8GB, in any letter case. K and KiB are 1024; KB is 1000. */
 int parse_size(const char *option, const char *text, uint64_t *bytes);
 
+/* 2.5, which is seconds; 2.5s, 300ms, 40us or 80ns. */
+int parse_duration(const char *option, const char *text, uint64_t *nanoseconds);
+
 int parse_count(const char *option, const char *text, uint64_t least, uint64_t most,
 		uint64_t *count);
 

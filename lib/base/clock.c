@@ -4,12 +4,22 @@
 #include <time.h>
 #include <vramp/common.h>
 
-uint64_t clock_now(void)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+uint64_t clock_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t clock_unix(void)
+{
+	return read_clock(CLOCK_REALTIME);
 }
 
 uint64_t clock_deadline(uint32_t timeout_ms)

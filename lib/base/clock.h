@@ -13,6 +13,8 @@
 #define DEFAULT_TIMEOUT_MS 60000
 
 uint64_t clock_now(void);
+/* Since 1970, for other processes to read. It may jump. */
+uint64_t clock_unix(void);
 
 /* The deadline for a public `timeout_ms`. For VRAMP_NO_WAIT it is 0, which has always passed. */
 uint64_t clock_deadline(uint32_t timeout_ms);

@@ -8,6 +8,10 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
 
 int shared_file_create(int folder, const char *path)
 {
@@ -24,19 +28,41 @@ int shared_file_create(int folder, const char *path)
 	return fd;
 }
 
-int shared_file_map(int fd, uint64_t offset, uint64_t bytes, void **mapping)
+int shared_file_check_limit(uint64_t bytes)
 {
 	struct rlimit limit;
-	int error;
 
-	/* Passing the limit raises SIGXFSZ. */
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + bytes > limit.rlim_cur)
-		return -EFBIG;
-	do
-		error = posix_fallocate(fd, (off_t)offset, (off_t)bytes);
-	while (error == EINTR);
-	if (error)
-		return -error;
+	return !getrlimit(RLIMIT_FSIZE, &limit) && bytes > limit.rlim_cur ? -EFBIG : 0;
+}
+
+/* Written pages come in large folios, and cost a third of what allocated ones do to map. */
+static int append_zeroes(int fd, uint64_t size)
+{
+	static const char zeroes[4 * KIB];
+	struct iovec pieces[64];
+	off_t end = lseek(fd, 0, SEEK_END);
+
+	while (end >= 0 && (uint64_t)end < size) {
+		int count = 0;
+		ssize_t written;
+
+		for (uint64_t left = size - end; left && count < (int)ARRAY_SIZE(pieces); count++) {
+			pieces[count] =
+				(struct iovec){ (void *)zeroes, min_u64(left, sizeof(zeroes)) };
+			left -= pieces[count].iov_len;
+		}
+		written = TEMP_FAILURE_RETRY(pwritev(fd, pieces, count, end));
+		end = written < 0 ? written : end + written;
+	}
+	return end < 0 ? -errno : 0;
+}
+
+int shared_file_map(int fd, uint64_t offset, uint64_t bytes, void **mapping)
+{
+	int ret = shared_file_check_limit(offset + bytes) ?: append_zeroes(fd, offset + bytes);
+
+	if (ret)
+		return ret;
 	*mapping = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
 	if (*mapping == MAP_FAILED)
 		return -errno;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Files that are written through a mapping, for other processes to read. A store that the disk has
- * no room for would raise SIGBUS, so the room is taken first. Neither call sets a message.
+ * Files for other processes to read, whose writing must never kill this one. A store to a mapping
+ * that the disk has no room for raises SIGBUS, so the room is taken first. No call sets a message.
  */
 #ifndef BASE_SHARED_FILE_H
 #define BASE_SHARED_FILE_H
@@ -10,6 +10,9 @@
 
 /* A new file that its user may write and its group read. Returns a descriptor. -EEXIST. */
 int shared_file_create(int folder, const char *path);
+
+/* -EFBIG where a file of this size would raise SIGXFSZ. */
+int shared_file_check_limit(uint64_t bytes);
 
 /* Grows the file to cover the range. A forked child does not inherit the mapping. */
 int shared_file_map(int fd, uint64_t offset, uint64_t bytes, void **mapping);

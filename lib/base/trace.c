@@ -10,7 +10,6 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -114,18 +113,16 @@ static int start_file(struct trace_writer *writer, uint64_t ring_bytes,
 		      const struct trace_header *model)
 {
 	struct trace_header *header;
-	struct timespec now;
 	void *mapping;
 	int ret = shared_file_map(writer->fd, 0, TRACE_HEADER_BYTES, &mapping);
 
 	if (ret)
 		return ret;
-	clock_gettime(CLOCK_REALTIME, &now);
 	writer->header = header = mapping;
 	*header = *model;
 	header->version = TRACE_VERSION;
 	header->pid = getpid();
-	header->opened_unix_ns = now.tv_sec * SECOND + now.tv_nsec;
+	header->opened_unix_ns = clock_unix();
 	header->block_bytes = BLOCK_BYTES;
 	if (ring_bytes) {
 		header->ring_blocks = RING_BLOCKS;

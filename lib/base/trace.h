@@ -43,9 +43,24 @@ static inline size_t trace_room(const struct trace_writer *writer)
 /* These two need room. A note counts once a record has been put after it. */
 void trace_put_note(struct trace_writer *writer, struct trace_record note, const void *data);
 
-static inline void trace_put(struct trace_writer *writer, struct trace_record record)
+/* A record that is built in memory and then copied stalls the processor for longer than all else. */
+#define IN_REGISTERS inline __attribute__((always_inline))
+#define TRACE_PREFETCH_RECORDS 32
+
+static IN_REGISTERS void trace_put(struct trace_writer *writer, struct trace_record record)
 {
-	*writer->next++ = record;
+	struct trace_record *to = writer->next++;
+
+	__builtin_prefetch(to + TRACE_PREFETCH_RECORDS, 1);
+	to->kind = record.kind;
+	to->tier = record.tier;
+	to->flags = record.flags;
+	to->reason = record.reason;
+	to->owner = record.owner;
+	to->page = record.page;
+	to->time = record.time;
+	to->a = record.a;
+	to->b = record.b;
 	__atomic_store_n(&writer->block->used, (char *)writer->next - (char *)writer->block,
 			 __ATOMIC_RELEASE);
 }

@@ -17,6 +17,7 @@
 #include "cache/page.h"
 #include "cache/pin.h"
 #include "cache/pool.h"
+#include "cache/publisher.h"
 #include "cache/recorder.h"
 #include "cache/request.h"
 #include "cache/written/courier.h"
@@ -267,6 +268,7 @@ int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_optio
 		destroy(cache);
 		return error_restore(&error);
 	}
+	publisher_start(cache);
 	*result = cache;
 	return 0;
 }
@@ -313,6 +315,7 @@ int vramp_cache_close(struct vramp_cache *cache)
 	ret = cache->programs ? cache->close_programs(cache->programs) : 0;
 	if (ret)
 		return ret;
+	publisher_stop(cache);
 	ret = drain(cache);
 	if (ret) {
 		error_set("%s, so the cache's memory is leaked", vramp_error_message());

@@ -62,7 +62,8 @@ struct vramp_cache {
 	char name[64];
 	uint32_t timeout_ms;
 	bool follows_order;
-	struct recorder *recorder; /* NULL unless there is a trace */
+	struct recorder *recorder;   /* NULL unless there is a trace */
+	struct publisher *publisher; /* NULL unless it has a status file */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed; /* a hold or load ended, or a waiter or budget changed */

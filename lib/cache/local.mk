@@ -13,6 +13,7 @@ library_sources += \
 	lib/cache/page.c lib/cache/page.h \
 	lib/cache/pin.c lib/cache/pin.h \
 	lib/cache/pool.c lib/cache/pool.h \
+	lib/cache/publisher.c lib/cache/publisher.h \
 	lib/cache/recorder.c lib/cache/recorder.h \
 	lib/cache/request.c lib/cache/request.h \
 	lib/cache/residency.c \

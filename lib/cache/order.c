@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "cache/load.h"
 #include "cache/page.h"
+#include "cache/recorder.h"
 #include "policy/schedule.h"
 
 /* Enough to keep a disk busy. More would only make a departure from the order dearer. */
@@ -76,7 +77,8 @@ static void reserve_places(struct vramp_cache *cache, enum vramp_tier tier, size
 {
 	struct claim claim = { .kind = CLAIM_RESERVE, .reach = RANK_HIGH, .insist = true };
 	struct page_shape shape = { .bytes = min_u64(window * UNIT, VRAMP_PAGE_MAX_BYTES),
-				    .alignment = UNIT };
+				    .alignment = UNIT,
+				    .kind = TRACE_PLACEHOLDER };
 	struct tier_counters *counters = &cache->levels[tier].tier.counters;
 	uint64_t peak = counters->peak_used;
 	uint32_t *pages = cache->order->kept;

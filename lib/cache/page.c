@@ -387,8 +387,10 @@ static int try_to_forget(struct vramp_cache *cache, const uint32_t *pages, size_
 	if (loading)
 		return -EINPROGRESS;
 	for (size_t i = 0; i < count; i++) {
-		if (cache->pages[pages[i]].keyed)
-			page_forget(cache, pages[i]);
+		if (!cache->pages[pages[i]].keyed)
+			continue;
+		TRACE(cache, forget, pages[i]);
+		page_forget(cache, pages[i]);
 	}
 	pthread_cond_broadcast(&cache->changed);
 	return 0;

@@ -92,6 +92,7 @@ static int add_pin(struct vramp_cache *cache, struct pin_owner *owner, uint32_t 
 	extra->pins = pin;
 	owner->pages++;
 	owner->bytes += page_bytes(cache, page);
+	owner->size += cache->levels[owner->tier].tier.slots[page].size;
 	update_slot(cache, owner->tier, page);
 	TRACE(cache, pin, VRAMP_TRACE_PIN, owner->tier, page, owner->name);
 	return 0;
@@ -125,6 +126,7 @@ static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const
 		free(pin);
 		owner->pages--;
 		owner->bytes -= page_bytes(cache, pages[i]);
+		owner->size -= cache->levels[owner->tier].tier.slots[pages[i]].size;
 		update_slot(cache, owner->tier, pages[i]);
 		TRACE(cache, pin, VRAMP_TRACE_UNPIN, owner->tier, pages[i], owner->name);
 		page_trim_extra(cache, pages[i]);

@@ -14,6 +14,7 @@ struct pin_owner {
 	bool own; /* the cache's, so no caller can undo its pins */
 	size_t pages;
 	uint64_t bytes;
+	uint64_t size; /* in units of its tier */
 	LIST_ENTRY(pin_owner) link;
 };
 

@@ -48,6 +48,12 @@ struct recorder {
 	struct traced_owner owners[TRACE_OWNER_SLOTS]; /* by hash */
 };
 
+/* Pages defined after the recording stopped have no entry. */
+static bool is_left_out(const struct recorder *recorder, uint32_t page)
+{
+	return !recorder->writer.header->error && recorder->pages[page].kind == TRACE_PLACEHOLDER;
+}
+
 static void describe_page(struct vramp_cache *cache, uint32_t page)
 {
 	struct traced_page *traced = &cache->recorder->pages[page];
@@ -98,7 +104,7 @@ static uint8_t describe_owner(struct recorder *recorder, const char *name)
 }
 
 /* The block has room. */
-static inline void put(struct vramp_cache *cache, struct trace_record record)
+static IN_REGISTERS void put(struct vramp_cache *cache, struct trace_record record)
 {
 	struct recorder *recorder = cache->recorder;
 
@@ -124,8 +130,8 @@ static struct trace_record fallback_record(uint32_t bits)
 				      .a = bits & -bits };
 }
 
-static struct trace_record slot_record(struct vramp_cache *cache, uint8_t kind,
-				       enum vramp_tier tier, uint32_t page)
+static IN_REGISTERS struct trace_record slot_record(struct vramp_cache *cache, uint8_t kind,
+						    enum vramp_tier tier, uint32_t page)
 {
 	const struct slot *slot = &cache->levels[tier].tier.slots[page];
 
@@ -161,6 +167,7 @@ static void restate(struct vramp_cache *cache, uint32_t changing)
 
 		for (int tier = 0; page != changing && tier < TIER_COUNT; tier++) {
 			if (page < recorder->writer.header->page_ids &&
+			    !is_left_out(recorder, page) &&
 			    cache->levels[tier].tier.slots[page].state != SLOT_ABSENT)
 				put(cache, slot_record(cache, TRACE_NOTE_RESIDENT, tier, page));
 		}
@@ -175,27 +182,29 @@ static void log_stop(struct vramp_cache *cache, int code)
 		    strerror(-code));
 }
 
-static bool turn_block(struct vramp_cache *cache, const struct trace_record *event)
+static bool turn_block(struct vramp_cache *cache, uint8_t kind, uint32_t page)
 {
 	struct recorder *recorder = cache->recorder;
 	struct trace_header *header = recorder->writer.header;
-	bool changes = event->kind >= VRAMP_TRACE_PLACE && event->kind <= VRAMP_TRACE_MOVE;
+	bool changes = kind >= VRAMP_TRACE_PLACE && kind <= VRAMP_TRACE_MOVE;
 	int ret = trace_turn(&recorder->writer);
 
 	if (ret && !header->lost++)
 		log_stop(cache, ret);
 	if (!ret && header->ring_blocks && header->blocks > 1) {
 		recorder->epoch = header->blocks % (1U << 29) + 1;
-		restate(cache, changes ? event->page : NO_PAGE);
+		restate(cache, changes ? page : NO_PAGE);
 	}
 	return !ret;
 }
 
-static inline void emit(struct vramp_cache *cache, struct trace_record event, const char *owner)
+static IN_REGISTERS void emit(struct vramp_cache *cache, struct trace_record event,
+			      const char *owner)
 {
 	struct recorder *recorder = cache->recorder;
 
-	if (trace_room(&recorder->writer) < MOST_RECORDS_PER_EVENT && !turn_block(cache, &event))
+	if (trace_room(&recorder->writer) < MOST_RECORDS_PER_EVENT &&
+	    !turn_block(cache, event.kind, event.page))
 		return;
 	if (owner && *owner)
 		event.owner = describe_owner(recorder, owner);
@@ -203,7 +212,8 @@ static inline void emit(struct vramp_cache *cache, struct trace_record event, co
 	recorder->writer.events++;
 }
 
-static void emit_now(struct vramp_cache *cache, struct trace_record event, const char *owner)
+static IN_REGISTERS void emit_now(struct vramp_cache *cache, struct trace_record event,
+				  const char *owner)
 {
 	cache->recorder->now = clock_now();
 	emit(cache, event, owner);
@@ -242,14 +252,19 @@ static void record_place(struct vramp_cache *cache, enum vramp_tier tier, enum t
 {
 	const struct slot *slot = &cache->levels[tier].tier.slots[page];
 	struct trace_record event = slot_record(cache, VRAMP_TRACE_PLACE, tier, page);
-	uint64_t resident = cache->levels[tier].tier.zones[0]->used * UNIT;
+	uint64_t resident = cache->recorder->resident[tier],
+		 bytes = slot->zone ? 0 : slot->size * UNIT;
 
-	event.b = resident;
-	if (change == TIER_MOVING) {
+	if (is_left_out(cache->recorder, page))
+		return;
+	if (change == TIER_PLACED) {
+		event.b = resident += bytes;
+	} else if (change == TIER_MOVING) {
 		event.kind = VRAMP_TRACE_MOVE;
 		event.b = event.a;
 		event.a = start * UNIT;
-	} else if (change != TIER_PLACED) {
+	} else {
+		event.b = resident -= bytes;
 		event.kind = VRAMP_TRACE_EVICT;
 		event.reason = reason_for(cache, slot, change, page);
 	}
@@ -269,7 +284,7 @@ static void observe(void *context, const struct tier *which, enum tier_change ch
 		record_place(cache, tier, change, page, start);
 }
 
-void recorder_new_page(struct vramp_cache *cache, uint32_t page, enum vramp_trace_page_kind kind)
+void recorder_new_page(struct vramp_cache *cache, uint32_t page, uint8_t kind)
 {
 	struct recorder *recorder = cache->recorder;
 	struct trace_header *header = recorder->writer.header;
@@ -284,6 +299,11 @@ void recorder_new_page(struct vramp_cache *cache, uint32_t page, enum vramp_trac
 	recorder->pages[page] = (struct traced_page){ .kind = kind };
 	if (page >= header->page_ids)
 		header->page_ids = page + 1;
+}
+
+void recorder_forget(struct vramp_cache *cache, uint32_t page)
+{
+	emit_now(cache, (struct trace_record){ .kind = VRAMP_TRACE_FORGET, .page = page }, NULL);
 }
 
 void recorder_time(struct vramp_cache *cache, uint64_t now)

@@ -14,11 +14,15 @@ struct page_load;
 #define TRACE(cache, what, ...)                                                                    \
 	(__builtin_expect(!!(cache)->recorder, 0) ? recorder_##what(cache, __VA_ARGS__) : (void)0)
 
+/* A kind of page whose place is taken and freed within one call, and is left out of the trace. */
+#define TRACE_PLACEHOLDER 3
+
 /* Without the lock, while no other thread knows the cache. Its tiers exist. */
 int recorder_open(struct vramp_cache *cache, const struct vramp_cache_options *options);
 void recorder_close(struct vramp_cache *cache);
 
-void recorder_new_page(struct vramp_cache *cache, uint32_t page, enum vramp_trace_page_kind kind);
+void recorder_new_page(struct vramp_cache *cache, uint32_t page, uint8_t kind);
+void recorder_forget(struct vramp_cache *cache, uint32_t page);
 
 /* Spares a hit its own reading of the clock. */
 void recorder_time(struct vramp_cache *cache, uint64_t now);

@@ -224,8 +224,7 @@ int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const st
 		ret = place(tier, pages, count, claim);
 	if (ret)
 		return ret;
-	for (size_t i = 0; i < count; i++)
-		use_page(tier, pages[i], claim);
+	use_pages(tier, pages, count, claim);
 	return 0;
 }
 

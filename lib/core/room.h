@@ -88,8 +88,8 @@ void evict_leaving_block(struct tier *tier, uint32_t page);
 /* Sets a page's new start, and tells the owner if it has bytes. `moves` has room. */
 void record_move(struct tier *tier, uint32_t page, uint64_t start);
 void unpark_if_idle(struct tier *tier, uint32_t page);
-/* Applies a claim to one of its pages, which has a place. */
-void use_page(struct tier *tier, uint32_t page, const struct claim *claim);
+/* Applies a claim to its pages, which have places. */
+void use_pages(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
 
 /* admit.c: tier_claim() for any list of pages. */
 int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);

@@ -123,7 +123,7 @@ static void count_use(struct tier *tier, struct slot *slot)
 	slot->flags &= ~SLOT_PREFETCHED;
 }
 
-void use_page(struct tier *tier, uint32_t page, const struct claim *claim)
+static void use_page(struct tier *tier, uint32_t page, const struct claim *claim)
 {
 	struct slot *slot = &tier->slots[page];
 	struct zone *zone = tier->zones[slot->zone];
@@ -138,10 +138,8 @@ void use_page(struct tier *tier, uint32_t page, const struct claim *claim)
 		policy->ops->touch(policy, &use);
 	}
 
-	if (claim->kind <= CLAIM_USE_ONCE) {
-		observe(tier, TIER_USING, page, slot->start);
+	if (claim->kind <= CLAIM_USE_ONCE)
 		count_use(tier, slot);
-	}
 	if (slot->state == SLOT_EMPTY && claim->kind != CLAIM_RESERVE) {
 		slot->state = SLOT_FILLING;
 		tier->loads[tier->load_count++] = page;
@@ -151,6 +149,20 @@ void use_page(struct tier *tier, uint32_t page, const struct claim *claim)
 
 	if (claim->hold)
 		tier_hold(tier, page);
+}
+
+void use_pages(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
+{
+	/* Asked once, so that a hit with no observer pays nothing a page. */
+	if (__builtin_expect(!tier->options.observe, 1) || claim->kind > CLAIM_USE_ONCE) {
+		for (size_t i = 0; i < count; i++)
+			use_page(tier, pages[i], claim);
+		return;
+	}
+	for (size_t i = 0; i < count; i++) {
+		observe(tier, TIER_USING, pages[i], tier->slots[pages[i]].start);
+		use_page(tier, pages[i], claim);
+	}
 }
 
 void unpark_if_idle(struct tier *tier, uint32_t page)
@@ -374,7 +386,7 @@ static bool claim_quickly(struct tier *tier, uint32_t page, const struct claim *
 	if (!tier->load_capacity ||
 	    (tier->slots[page].state == SLOT_ABSENT && !replace_victim(tier, page, claim->reach)))
 		return false;
-	use_page(tier, page, claim);
+	use_pages(tier, &page, 1, claim);
 	return true;
 }
 

@@ -12,6 +12,7 @@
 
 /* How many requests ahead a page's records are fetched into the processor's cache. */
 #define LOOKAHEAD 8
+#define KNOWN_FLAGS (VRAMP_REQUEST_PARENT | VRAMP_REQUEST_FORGET)
 
 struct vramp_replay {
 	struct tier tier;
@@ -92,9 +93,10 @@ void vramp_replay_close(struct vramp_replay *replay)
 
 static int check_request(const struct vramp_request *request)
 {
-	if (request->flags & ~VRAMP_REQUEST_PARENT || request->reserved)
-		return abi_check_flags((request->flags & ~VRAMP_REQUEST_PARENT) | request->reserved,
-				       0);
+	uint32_t unknown = (request->flags & ~KNOWN_FLAGS) | request->reserved;
+
+	if (unknown)
+		return abi_check_flags(unknown, 0);
 	if (request->bytes > VRAMP_PAGE_MAX_BYTES)
 		return fail(EINVAL, "a page of %" PRIu64 " bytes is above the limit of %" PRIu64,
 			    request->bytes, VRAMP_PAGE_MAX_BYTES);
@@ -154,11 +156,21 @@ static void count_load(struct vramp_replay *replay)
 	}
 }
 
+static int forget(struct vramp_replay *replay, uint32_t page)
+{
+	if (page >= replay->pages)
+		return 0;
+	tier_undefine(&replay->tier, page);
+	return tier_define(&replay->tier, page, 0, 1, 0);
+}
+
 static int decide(struct vramp_replay *replay, const struct vramp_request *request)
 {
 	struct tier *tier = &replay->tier;
 	int ret = check_request(request);
 
+	if (!ret && request->flags & VRAMP_REQUEST_FORGET)
+		return forget(replay, request->page);
 	if (!ret)
 		ret = describe_page(replay, request);
 	if (ret)

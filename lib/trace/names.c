@@ -14,7 +14,7 @@ static const char *const kinds[] = {
 	[VRAMP_TRACE_PIN] = "pin",	     [VRAMP_TRACE_UNPIN] = "unpin",
 	[VRAMP_TRACE_WAIT] = "wait",	     [VRAMP_TRACE_STALL] = "stall",
 	[VRAMP_TRACE_FAILURE] = "failure",   [VRAMP_TRACE_BUDGET] = "budget",
-	[VRAMP_TRACE_FALLBACK] = "fallback",
+	[VRAMP_TRACE_FALLBACK] = "fallback", [VRAMP_TRACE_FORGET] = "forget",
 };
 
 static const char *const reasons[] = {

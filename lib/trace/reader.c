@@ -149,6 +149,12 @@ static bool has_address(uint32_t kind)
 	       kind == TRACE_NOTE_RESIDENT;
 }
 
+static bool needs_page(uint32_t kind)
+{
+	return has_address(kind) || kind == VRAMP_TRACE_FORGET ||
+	       (kind <= VRAMP_TRACE_GET && kind != VRAMP_TRACE_STORE);
+}
+
 static void spread_operands(struct vramp_trace *trace, const struct trace_record *record,
 			    struct vramp_trace_event *event)
 {
@@ -204,7 +210,7 @@ static int decode(struct vramp_trace *trace, const struct trace_record *record,
 	if ((!vramp_trace_kind_name(record->kind) && record->kind != TRACE_NOTE_RESIDENT) ||
 	    (record->reason && !vramp_trace_reason_name(record->reason)) ||
 	    record->time > INT64_MAX || !at->owners[record->owner] ||
-	    (page == VRAMP_TRACE_NO_PAGE && (record->page != page || has_address(record->kind))))
+	    (page == VRAMP_TRACE_NO_PAGE && (record->page != page || needs_page(record->kind))))
 		return -EBADMSG;
 	at->time = max_u64(at->time, record->time);
 	*event = (struct vramp_trace_event){ .kind = record->kind,

@@ -24,6 +24,13 @@ test_the_benchmarks_of_the_cache_report() {
 	[[ $(ls -A) == $'err\nout' ]] || fail "it left files: $(ls -A)"
 }
 
+test_the_cost_of_a_trace_is_reported() {
+	succeeds "${quick[@]}" --json trace
+	json '[.results[].at_most] == [3e-8, 3e-8, 3e-8, 3e-8, 0.01, 0.01]'
+	json '.results[].value | type == "number"'
+	[[ $(ls -A) == $'err\nout' ]] || fail "it left files: $(ls -A)"
+}
+
 test_the_table_says_that_it_is_no_gpu() {
 	succeeds "${quick[@]}" --save saved.json steady
 	has out "not GPU figures" "steady: uploads a pass, lru" "<= 0.55"

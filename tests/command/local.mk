@@ -20,6 +20,7 @@ command_tests += tests/command/replay.sh tests/command/replay-formats.sh
 command_tests += tests/command/packing.sh tests/command/plan.sh
 
 # Explaining a run
+command_tests += tests/command/top.sh tests/command/trace.sh
 
 AM_TESTS_ENVIRONMENT += VRAMP_BUILD='$(abs_top_builddir)'; export VRAMP_BUILD;
 TESTS += $(command_tests)

@@ -93,7 +93,7 @@ static void test_refusals(void **state)
 		     EINVAL, "densely");
 	assert_fails(feed(replay, (struct vramp_request){ .bytes = VRAMP_PAGE_MAX_BYTES + 1 }),
 		     EINVAL, "above the limit");
-	assert_fails(feed(replay, (struct vramp_request){ .flags = 2 }), EINVAL, "flag");
+	assert_fails(feed(replay, (struct vramp_request){ .flags = 4 }), EINVAL, "flag");
 	assert_fails(vramp_replay_feed(replay, NULL, 1, sizeof(struct vramp_request)), EINVAL,
 		     "NULL");
 	assert_int_equal(stats_of(replay).misses, 0);

@@ -24,3 +24,4 @@ BENCHMARK(packing, "how low and how fast buffers are packed")
 BENCHMARK(prepare, "preparing a program again, beside planning it")
 
 /* Explaining a run */
+BENCHMARK(trace, "what a hit pays for a trace, on and off, and for a status file")

@@ -30,6 +30,7 @@ struct format {
 	int (*read)(struct reader *reader);
 };
 
+extern const struct format vramp_format;
 extern const struct format oracle_general_format;
 extern const struct format mooncake_format;
 extern const struct format route_format;
@@ -39,6 +40,8 @@ extern const struct format names_format;
 
 /* `chained`: the request before was for this page's parent. Returns an exit status. */
 int reader_request(struct reader *reader, struct vramp_key key, uint64_t bytes, bool chained);
+/* The next request for the key is for a new page. Returns an exit status. */
+int reader_forget(struct reader *reader, struct vramp_key key);
 
 /* A key from a cell or a line, compared as text. Returns an exit status. */
 int reader_text_key(struct reader *reader, uint64_t line, const char *text, struct vramp_key *key);

@@ -45,6 +45,14 @@ uint32_t number_of(struct numbering *numbering, struct vramp_key key)
 	return *entry - 1;
 }
 
+bool number_if_known(const struct numbering *numbering, struct vramp_key key, uint32_t *number)
+{
+	uint32_t entry = numbering->count ? *entry_of(numbering, key) : 0;
+
+	*number = entry - 1;
+	return entry;
+}
+
 void numbering_free(struct numbering *numbering)
 {
 	free(numbering->keys);

@@ -3,6 +3,7 @@
 #ifndef TOOLS_REPLAY_NUMBERING_H
 #define TOOLS_REPLAY_NUMBERING_H
 
+#include <stdbool.h>
 #include <vramp/common.h>
 
 struct numbered_key {
@@ -19,6 +20,7 @@ struct numbering {
 };
 
 uint32_t number_of(struct numbering *numbering, struct vramp_key key);
+bool number_if_known(const struct numbering *numbering, struct vramp_key key, uint32_t *number);
 void numbering_free(struct numbering *numbering);
 
 #endif

@@ -10,8 +10,8 @@
 
 /* Of each kind, binary and text, the first that recognises a trace reads it. */
 static const struct format *const formats[] = {
-	&oracle_general_format, &mooncake_format, &route_format, &csv_format, &ids_format,
-	&names_format,
+	&vramp_format, &oracle_general_format, &mooncake_format, &route_format, &csv_format,
+	&ids_format,   &names_format,
 };
 
 const struct format *format_named(const char *name)
@@ -118,7 +118,6 @@ static int flush(struct reader *reader)
 				   "SIZE%s, or use --budget-pages",
 				   summary->name,
 				   strcmp(summary->format, "csv") ? "" : " or --size-column NAME");
-	summary->requests += count;
 	reader->batched = 0;
 	return reader->take(reader->context, reader->batch, count);
 }
@@ -137,8 +136,20 @@ int reader_request(struct reader *reader, struct vramp_key key, uint64_t bytes, 
 		request->parent = reader->last_page;
 	}
 	reader->last_page = request->page;
+	reader->summary->requests++;
 	status = count_size(reader, request->page, request->bytes);
 	return !status && reader->batched == BATCH_REQUESTS ? flush(reader) : status;
+}
+
+int reader_forget(struct reader *reader, struct vramp_key key)
+{
+	uint32_t page;
+
+	if (!number_if_known(&reader->numbering, key, &page))
+		return 0;
+	reader->batch[reader->batched++] =
+		(struct vramp_request){ .page = page, .flags = VRAMP_REQUEST_FORGET };
+	return reader->batched == BATCH_REQUESTS ? flush(reader) : 0;
 }
 
 static const struct format *recognise(struct reader *reader, bool binary)

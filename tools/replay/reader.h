@@ -25,6 +25,16 @@ struct reader_options {
 	bool needs_sizes;
 };
 
+/* What the cache that wrote a vramp trace did with its requests. */
+struct recorded {
+	char policy[32];
+	uint64_t seed;
+	uint64_t budget; /* the last */
+	uint64_t hits, misses;
+	bool swayed; /* by something that a replay does not model */
+	bool partial;
+};
+
 struct trace_summary {
 	const char *name;
 	const char *format;
@@ -36,6 +46,7 @@ struct trace_summary {
 	uint64_t smallest;     /* these three are of padded sizes */
 	uint64_t largest;
 	uint64_t common_divisor;
+	struct recorded recorded; /* zeroes for other formats */
 };
 
 /* Returns an exit status. */

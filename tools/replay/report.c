@@ -70,10 +70,28 @@ static json_t *list_notes(const struct study *study)
 		add_note(notes,
 			 json_string("The smallest budget is proven only for lru and optimal "
 				     "with equal sizes; otherwise it is the smallest found."));
+	if (trace->recorded.swayed)
+		add_note(notes,
+			 json_string("The recorded cache also had batches, holds, prefetches, "
+				     "pools or budget changes, which a replay leaves out."));
+	if (*trace->recorded.policy && trace->recorded.seed != study->seed)
+		add_note(notes, json_sprintf("The recorded cache chose as --seed %" PRIu64 " does.",
+					     trace->recorded.seed));
 	if (!trace->sized)
 		add_note(notes, json_string("The trace gives no sizes: --page-size adds bytes and "
 					    "transfer times."));
 	return notes;
+}
+
+static void print_recorded(const struct trace_summary *trace)
+{
+	const struct recorded *recorded = &trace->recorded;
+
+	print_line("Recorded  %.2f%% hit and %" PRIu64 " missed, under %s in %s",
+		   100.0 * (double)recorded->hits / (double)trace->requests, recorded->misses,
+		   recorded->policy,
+		   recorded->budget == VRAMP_NO_LIMIT ? "no limit"
+						      : format_size(recorded->budget).text);
 }
 
 static void print_heading(const struct study *study)
@@ -83,6 +101,8 @@ static void print_heading(const struct study *study)
 	print_line("Trace     %s (%s)", trace->name, trace->format);
 	print_line("Requests  %" PRIu64 ", of which at most %.2f%% can hit", trace->requests,
 		   100 - 100.0 * trace->pages / (double)trace->requests);
+	if (*trace->recorded.policy)
+		print_recorded(trace);
 	if (!trace->sized) {
 		print_line("Pages     %" PRIu32, trace->pages);
 		return;
@@ -222,6 +242,18 @@ static json_t *answers_json(const struct study *study)
 	return answers;
 }
 
+static json_t *recorded_json(const struct recorded *recorded)
+{
+	json_t *object = json_object();
+
+	json_put(object, "policy", json_text(recorded->policy));
+	json_put(object, "budget_bytes", json_u64(recorded->budget));
+	json_put(object, "hits", json_u64(recorded->hits));
+	json_put(object, "misses", json_u64(recorded->misses));
+	json_put(object, "partial", json_boolean(recorded->partial));
+	return object;
+}
+
 int print_study_json(const struct study *study)
 {
 	const struct trace_summary *trace = &study->trace;
@@ -230,6 +262,8 @@ int print_study_json(const struct study *study)
 	json_put(report, "format", json_text(trace->format));
 	json_put(report, "requests", json_u64(trace->requests));
 	json_put(report, "unique", json_u64(trace->pages));
+	if (*trace->recorded.policy)
+		json_put(report, "recorded", recorded_json(&trace->recorded));
 	if (trace->sized) {
 		json_put(report, "unique_bytes", json_u64(trace->bytes));
 		json_put(report, "link_bytes_per_second", json_u64(study->link_speed));

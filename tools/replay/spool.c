@@ -89,7 +89,8 @@ int spool_foresee(struct spool *spool, uint32_t pages)
 			break;
 		for (size_t i = count; i--;) {
 			batch[i].next_use = next_uses[batch[i].page];
-			next_uses[batch[i].page] = first + i;
+			next_uses[batch[i].page] =
+				batch[i].flags & VRAMP_REQUEST_FORGET ? VRAMP_NEVER : first + i;
 		}
 		status = store(spool, first, batch, count);
 	}

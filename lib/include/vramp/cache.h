@@ -22,7 +22,7 @@ enum vramp_tier {
 struct vramp_cache_options {
 	uint32_t size;
 	uint32_t flags;		/* none yet */
-	const char *name;	/* for messages */
+	const char *name;	/* for messages, and for `vramp top` to show it */
 	uint64_t device_budget; /* default VRAMP_NO_LIMIT */
 	/*
 	 * Default 256 MiB. Staging for reads takes half of it, up to 32 MiB, and the rest keeps

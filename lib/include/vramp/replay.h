@@ -36,6 +36,7 @@ VRAMP_API void vramp_replay_close(struct vramp_replay *replay);
 
 enum vramp_request_flag {
 	VRAMP_REQUEST_PARENT = 1 << 0, /* `parent` holds */
+	VRAMP_REQUEST_FORGET = 1 << 1, /* no use, but vramp_forget() of the page */
 };
 
 struct vramp_request {

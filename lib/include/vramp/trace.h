@@ -107,6 +107,7 @@ enum vramp_trace_kind {
 	VRAMP_TRACE_FAILURE,  /* of an acquire, pin or reservation; value: the errno, positive */
 	VRAMP_TRACE_BUDGET,   /* bytes, or VRAMP_NO_LIMIT; resident_bytes */
 	VRAMP_TRACE_FALLBACK, /* value: one enum vramp_fallback */
+	VRAMP_TRACE_FORGET,   /* page: by vramp_forget() */
 };
 
 enum vramp_trace_reason {

@@ -18,6 +18,7 @@
 #include <vramp/pool.h>
 #include <vramp/program.h>
 #include <vramp/replay.h>
+#include <vramp/status.h>
 #include <vramp/store.h>
 #include <vramp/trace.h>
 #include <vramp/transfer.h>
