@@ -69,10 +69,23 @@ AS_IF([test "$have_cuda" != no], [
 ])
 AM_CONDITIONAL([HAVE_CUDA], [test "$have_cuda" != no])
 
+AC_ARG_WITH([drm],
+	[AS_HELP_STRING([--without-drm], [leave out the DRM back end @<:@default: build it if libdrm is found@:>@])],
+	[], [with_drm=check])
+have_drm="no, left out on request"
+AS_IF([test "$with_drm" != no], [
+	PKG_CHECK_MODULES([DRM], [libdrm >= 2.4.101], [have_drm=yes], [
+		AS_IF([test "$with_drm" != check], [AC_MSG_ERROR([--with-drm needs libdrm])])
+		have_drm="no, left out: libdrm is not installed"
+	])
+])
+AM_CONDITIONAL([HAVE_DRM], [test "$have_drm" = yes])
+
 AC_CONFIG_FILES([Makefile lib/vramp.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([vramp $VERSION
 	CUDA headers:  $have_cuda
+	DRM back end:  $have_drm
 	shared store:  $have_hiredis
 	test suites:   $have_cmocka])

@@ -18,12 +18,15 @@ struct backend_device {
 	void *state;
 	struct vramp_device_info info;
 	uint64_t own_stream; /* does the work of VRAMP_NO_STREAM */
+	bool takes_reads;    /* its addresses are pointers that O_DIRECT can read a file into */
 };
 
 struct backend {
 	const char *name;
 	/* Memory is plain: any top part can be given back, and a copy may cross any address. */
 	bool seamless;
+	/* "auto" passes it by. */
+	bool only_by_name;
 
 	/* Describes a device without opening it. -ENODEV past the last. */
 	int (*describe)(unsigned int index, struct vramp_device_info *info);
@@ -70,12 +73,19 @@ struct backend {
 	/* Makes host memory fit for DMA. A seamless back end has no need of them. */
 	int (*pin)(void *state, uint64_t address, uint64_t bytes);
 	int (*unpin)(void *state, uint64_t address);
+
+	/*
+	 * Optional: makes a dma-buf of mapped device memory, whose work has finished. It may cover
+	 * only the first of the bytes. The descriptor closes on exec, and is the caller's.
+	 */
+	int (*share)(void *state, uint64_t address, uint64_t bytes, struct shared_range *range);
 };
 
 /* Says what the device does instead, with this thread's error message as the reason. */
 void log_fallback(const struct logger *logger, const char *name, enum vramp_fallback fallback);
 
 extern const struct backend cuda_backend;
+extern const struct backend drm_backend;
 extern const struct backend host_backend;
 
 #endif

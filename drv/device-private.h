@@ -22,6 +22,7 @@ struct vramp_device {
 	const struct backend *backend;
 	void *state;
 	uint64_t own_stream;
+	bool takes_reads;
 	struct vramp_device_info info; /* as it was on opening */
 	struct logger logger;
 	atomic_uint references;

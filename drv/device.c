@@ -9,10 +9,10 @@
 #include "base/numbers.h"
 #include "drv/device-private.h"
 
-#define KNOWN_FLAGS (VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY)
+#define KNOWN_FLAGS (VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY | VRAMP_DEVICE_NO_UDMABUF)
 
-/* Best first. */
-static const struct backend *const backends[] = { &cuda_backend, &host_backend };
+/* In the order of the list. */
+static const struct backend *const backends[] = { &cuda_backend, &drm_backend, &host_backend };
 
 int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t info_size,
 		      size_t *count)
@@ -83,6 +83,7 @@ static int open_backend(const struct backend *backend, const char *which, uint32
 	device->backend = backend;
 	device->state = opened.state;
 	device->own_stream = opened.own_stream;
+	device->takes_reads = opened.takes_reads;
 	device->info = opened.info;
 	device->logger = *logger;
 	device->fork_guard = fork_guard_open();
@@ -107,13 +108,16 @@ static int open_backend(const struct backend *backend, const char *which, uint32
 static int open_best(uint32_t flags, const struct logger *logger, struct vramp_device **device)
 {
 	for (size_t i = 0;; i++) {
-		int ret = open_backend(backends[i], NULL, flags, logger, device);
+		const struct backend *backend = backends[i];
+		int ret;
 
-		if (!ret || i + 1 == ARRAY_SIZE(backends))
+		if (backend->only_by_name)
+			continue;
+		ret = open_backend(backend, NULL, flags, logger, device);
+		if (!ret || backend == &host_backend)
 			return ret;
 		log_message(logger, ret == -ENODEV ? VRAMP_LOG_INFO : VRAMP_LOG_WARNING,
-			    "using %s instead of %s: %s", backends[i + 1]->name, backends[i]->name,
-			    vramp_error_message());
+			    "using host instead of %s: %s", backend->name, vramp_error_message());
 	}
 }
 
@@ -144,7 +148,8 @@ int vramp_device_open(const char *name, const struct vramp_device_options *their
 					    options.flags, &logger, device);
 	}
 	return fail(EINVAL,
-		    "'%.64s' is no kind of device: use auto, host, cuda, cuda:N or cuda:GPU-<uuid>",
+		    "'%.64s' is no kind of device: use auto, host, cuda, cuda:N, cuda:GPU-<uuid>, "
+		    "drm or drm:NODE",
 		    name);
 }
 
@@ -210,6 +215,8 @@ void log_fallback(const struct logger *logger, const char *name, enum vramp_fall
 		instead = "makes its arena of plain allocations, which shrink only whole";
 	else if (fallback == VRAMP_FALLBACK_NO_BATCH_COPY)
 		instead = "makes a driver call for each copy, which slows small pages";
+	else if (fallback == VRAMP_FALLBACK_NO_UDMABUF)
+		instead = "makes its arena of dumb buffers, which reads reach only by a copy";
 	log_message(logger, VRAMP_LOG_WARNING, "%s %s: %s", name, instead, vramp_error_message());
 }
 
@@ -222,6 +229,22 @@ void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback)
 uint32_t device_fallbacks(struct vramp_device *device)
 {
 	return device->fallbacks;
+}
+
+bool device_takes_reads(const struct vramp_device *device)
+{
+	return device->takes_reads;
+}
+
+int device_share(struct vramp_device *device, uint64_t address, uint64_t bytes,
+		 struct shared_range *range)
+{
+	if (!device->backend->share)
+		return fail(EOPNOTSUPP,
+			    "%s has no dma-bufs: a drm device gives host memory that has; `vramp "
+			    "info` lists them",
+			    device->info.name);
+	return device_result(device, device->backend->share(device->state, address, bytes, range));
 }
 
 int vramp_device_info(struct vramp_device *device, struct vramp_device_info *their_info)

@@ -27,6 +27,20 @@ int device_check(struct vramp_device *device);
 
 uint32_t device_fallbacks(struct vramp_device *device);
 
+/* Whether a file can be read straight into the arena, as if it were pinned memory. */
+bool device_takes_reads(const struct vramp_device *device);
+
+/* Where device memory lies in a dma-buf. */
+struct shared_range {
+	int fd;
+	uint64_t offset;
+	uint64_t bytes;
+};
+
+/* Exports as many of the first bytes as one dma-buf can hold. -EOPNOTSUPP says why not. */
+int device_share(struct vramp_device *device, uint64_t address, uint64_t bytes,
+		 struct shared_range *range);
+
 enum stream_kind {
 	STREAM_CALLER,	   /* no queue: VRAMP_NO_STREAM, or the host's 0 */
 	STREAM_SHARED,	   /* the same stream in every thread */

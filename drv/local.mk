@@ -5,10 +5,12 @@ library_sources += \
 	drv/backend.h \
 	drv/copy.c \
 	drv/device.c drv/device.h drv/device-private.h \
+	drv/dma_buf.c drv/dma_buf.h \
 	drv/event.c \
 	drv/host/dma.c drv/host/dma.h \
 	drv/host/host.c \
 	drv/host/queue.c drv/host/queue.h \
+	drv/host/streams.c drv/host/streams.h \
 	drv/lane.c drv/lane.h \
 	drv/region.c drv/region.h \
 	drv/seams.c drv/seams.h \
@@ -23,6 +25,17 @@ library_sources += \
 	drv/cuda/work.c
 else
 library_sources += drv/cuda/absent.c
+endif
+if HAVE_DRM
+library_sources += \
+	drv/drm/buffer.c \
+	drv/drm/copy.c \
+	drv/drm/device.c \
+	drv/drm/drm.h \
+	drv/drm/memory.c \
+	drv/drm/node.c
+else
+library_sources += drv/drm/absent.c
 endif
 
 # Files and the transfer pipeline

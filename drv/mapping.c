@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <numaif.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +23,25 @@ uint64_t mapping_page_bytes(void)
 uint64_t mapping_physical_bytes(void)
 {
 	return (uint64_t)sysconf(_SC_PHYS_PAGES) * mapping_page_bytes();
+}
+
+uint64_t mapping_available_bytes(void)
+{
+	static const char label[] = "MemAvailable:";
+	uint64_t bytes = mapping_physical_bytes();
+	FILE *file = fopen("/proc/meminfo", "re");
+	char line[128];
+
+	if (!file)
+		return bytes;
+	while (fgets(line, sizeof(line), file)) {
+		if (!strncmp(line, label, strlen(label))) {
+			bytes = min_u64(bytes, strtoull(line + strlen(label), NULL, 10) * KIB);
+			break;
+		}
+	}
+	fclose(file);
+	return bytes;
 }
 
 static uint64_t page_end(uint64_t address)

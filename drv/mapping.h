@@ -16,6 +16,8 @@ static inline void *pointer_to(uint64_t address)
 
 uint64_t mapping_page_bytes(void);
 uint64_t mapping_physical_bytes(void);
+/* A moment's reading of what could be had without swapping. */
+uint64_t mapping_available_bytes(void);
 
 /* The range will use huge pages, from `numa_node` unless that is -1, and no child inherits it. */
 int mapping_reserve(uint64_t bytes, int numa_node, uint64_t *address);

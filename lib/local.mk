@@ -30,7 +30,7 @@ include lib/program/local.mk
 noinst_LTLIBRARIES = lib/libinternal.la
 lib_libinternal_la_SOURCES = $(library_sources)
 lib_libinternal_la_LIBADD = $(URING_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(NUMA_LIBS) \
-	$(HIREDIS_LIBS) -lm
+	$(DRM_LIBS) $(HIREDIS_LIBS) -lm
 
 lib_LTLIBRARIES = lib/libvramp.la
 lib_libvramp_la_SOURCES =

@@ -18,7 +18,7 @@ select_variant() {
 	"") return ;;
 	asan) configure_flags=("CFLAGS=$debug -fsanitize=address,undefined -fno-sanitize-recover=all") ;;
 	tsan) configure_flags=("CFLAGS=$debug -fsanitize=thread") ;;
-	nocuda) configure_flags=(--without-cuda "CFLAGS=-O0 -Werror=implicit-function-declaration") ;;
+	nocuda) configure_flags=(--without-cuda --without-drm "CFLAGS=-O0 -Werror=implicit-function-declaration") ;;
 	*) usage_error "there is no variant '$1'" ;;
 	esac
 	variant=$1

@@ -20,6 +20,8 @@ static const struct {
 	{ VRAMP_FALLBACK_NO_BATCH_COPY, "no_batch_copy",
 	  "no batch copies, so each copy is a driver call" },
 	{ VRAMP_FALLBACK_PAGEABLE, "pageable", "uploads come from memory that is not pinned" },
+	{ VRAMP_FALLBACK_NO_UDMABUF, "no_udmabuf",
+	  "no udmabufs, so the arena is dumb buffers, which reads reach only by a copy" },
 };
 
 const char *fallback_name(uint64_t fallback)

@@ -270,7 +270,7 @@ static int run(int argc, char **argv)
 			      &findings.device_count))
 		return library_failure();
 	findings.device_count = min_u64(findings.device_count, MOST_DEVICES);
-	if (findings.device_count == 1)
+	if (is_host_memory(findings.devices))
 		findings.no_gpu = explain_no_gpu();
 
 	if (json)

@@ -22,7 +22,7 @@ test_the_host_and_the_fast_paths_are_listed() {
 
 test_gpus_come_first() {
 	FAKE_CUDA=gpus=2 on_fake_cuda --json
-	json '[.devices[].name] == ["cuda:0", "cuda:1", "host"] and .no_gpu == null'
+	json '[.devices[].name | select(startswith("drm") | not)] == ["cuda:0", "cuda:1", "host"] and .no_gpu == null'
 	json '.devices[0] | (.uuid | startswith("GPU-")) and .granularity_bytes == 2097152'
 	FAKE_CUDA=version=12040 on_fake_cuda
 	has out "CUDA 12.4" "no batch copies" "remedy: a driver for CUDA 12.8"
@@ -30,7 +30,7 @@ test_gpus_come_first() {
 
 test_a_missing_gpu_is_explained() {
 	FAKE_CUDA_FAIL=cuInit:0:100 on_fake_cuda --json
-	json '[.devices[].name] == ["host"] and (.no_gpu | length) > 20'
+	json '[.devices[].name | select(startswith("drm") | not)] == ["host"] and (.no_gpu | length) > 20'
 }
 
 test_a_refused_io_uring_has_a_remedy() {

@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "tools/command.h"
+#include "tools/memory.h"
 #include "tools/units.h"
 
 struct host_link {
@@ -44,7 +45,7 @@ struct link *link_open(const struct bench *bench)
 	uint64_t bytes = bench->quick ? 4 * MIB : 512 * MIB;
 	const char *name = bench->info.name;
 
-	if (!strcmp(name, "host"))
+	if (is_host_memory(&bench->info))
 		return host_link_open(bytes);
 #ifdef HAVE_CUDA
 	if (!strncmp(name, "cuda:", strlen("cuda:")))

@@ -8,6 +8,7 @@
 #include "tools/bench/bench.h"
 #include "tools/command.h"
 #include "tools/json.h"
+#include "tools/memory.h"
 #include "tools/table.h"
 #include "tools/text.h"
 #include "tools/units.h"
@@ -50,8 +51,7 @@ void result_beside(struct result *result, const char *reference_name, double ref
 
 bool bench_on_gpu(const struct bench *bench)
 {
-	return strcmp(bench->info.name, "host") != 0 &&
-	       !strcasestr(bench->info.description, "fake");
+	return !is_host_memory(&bench->info) && !strcasestr(bench->info.description, "fake");
 }
 
 /* The figure that the goal is on. */

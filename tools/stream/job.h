@@ -6,6 +6,7 @@
 #include <string.h>
 #include <vramp/vramp.h>
 
+#include "tools/memory.h"
 #include "tools/stream/layout.h"
 #include "tools/stream/verify.h"
 #include "tools/units.h"
@@ -58,7 +59,7 @@ void job_close(struct job *job);
 
 static inline bool job_is_on_host(const struct job *job)
 {
-	return !strcmp(job->device_info.name, "host");
+	return is_host_memory(&job->device_info);
 }
 
 #endif

@@ -58,6 +58,7 @@ enum vramp_fallback {
 	VRAMP_FALLBACK_NO_VMM = 1 << 3,		  /* the arena is made of plain allocations */
 	VRAMP_FALLBACK_NO_BATCH_COPY = 1 << 4,	  /* one driver call for each copy */
 	VRAMP_FALLBACK_PAGEABLE = 1 << 5,	  /* uploads come from memory that is not pinned */
+	VRAMP_FALLBACK_NO_UDMABUF = 1 << 6,	  /* a drm arena is made of dumb buffers */
 };
 
 #endif

@@ -9,9 +9,9 @@ struct vramp_device;
 
 /*
  * A stream is a uint64_t: on CUDA any CUstream of the device's primary context, where 0 is the
- * legacy default stream; on the host device one from vramp_stream_create(), where 0 is the calling
- * thread itself. VRAMP_NO_STREAM means the calling thread on every device: a call waits for its
- * work to finish instead of ordering a stream after it.
+ * legacy default stream; on the host and drm devices one from vramp_stream_create(), where 0 is
+ * the calling thread itself. VRAMP_NO_STREAM means the calling thread on every device: a call waits
+ * for its work to finish instead of ordering a stream after it.
  *
  * A call on a stream gives -EPERM while the stream is being captured into a CUDA graph, and -EINVAL
  * if it is of another context. Once a device has failed, every call on it gives -EIO, but for
@@ -23,6 +23,7 @@ struct vramp_device;
 enum vramp_device_flag {
 	VRAMP_DEVICE_NO_VMM = 1 << 0,
 	VRAMP_DEVICE_NO_BATCH_COPY = 1 << 1,
+	VRAMP_DEVICE_NO_UDMABUF = 1 << 2,
 };
 
 struct vramp_device_options {
@@ -36,27 +37,30 @@ struct vramp_device_info {
 	uint32_t size;
 	uint32_t fallbacks;    /* enum vramp_fallback */
 	char name[64];	       /* as vramp_device_open() takes it: "host", "cuda:0" */
-	char description[128]; /* the product's name */
+	char description[128]; /* the product's name; for drm, the kernel driver's */
 	char uuid[48];	       /* "GPU-...", or empty */
 	char pci_address[16];  /* "0000:3b:00.0", or empty */
 	uint64_t total_bytes;
 	uint64_t free_bytes;	 /* a moment's reading; 0 from vramp_device_list() for a GPU */
 	uint64_t granularity;	 /* a device budget is rounded down to a multiple of this */
 	int32_t numa_node;	 /* -1 when unknown */
-	uint32_t driver_version; /* 13000 for CUDA 13.0; 0 for the host */
+	uint32_t driver_version; /* 13000 for CUDA 13.0; otherwise 0 */
 };
 
 /*
- * Fills up to `capacity` entries, best device first, and gives the number that exist. It creates
- * no context. "host" is always there, and last. Blocks while the driver starts.
+ * Fills up to `capacity` entries and gives the number that exist: CUDA's GPUs, then DRM nodes,
+ * usable or not, and last "host", which is always there. It creates no context. Blocks while the
+ * driver starts.
  */
 VRAMP_API int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t info_size,
 				size_t *count);
 
 /*
- * Opens "auto" (or NULL), "host", "cuda", "cuda:N" or "cuda:GPU-<uuid>". Only "auto" falls back
- * to the host, and logs why. Blocks while the driver starts.
- * -EINVAL: no such kind of device. -ENODEV: it is not there; the message gives the remedy.
+ * Opens "auto" (or NULL), "host", "cuda", "cuda:N", "cuda:GPU-<uuid>", "drm" or
+ * "drm:/dev/dri/NODE". Only "auto" falls back, from CUDA to the host, and logs why. Blocks while
+ * the driver starts.
+ * -EINVAL: no such kind of device. -ENODEV: it is not there. -EACCES: its node is closed to this
+ * user. -EOPNOTSUPP: the node can hold no memory. The message gives the remedy.
  */
 VRAMP_API int vramp_device_open(const char *name, const struct vramp_device_options *options,
 				struct vramp_device **device);

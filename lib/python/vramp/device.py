@@ -22,7 +22,7 @@ class DeviceInfo:
 
 
 def devices() -> list[DeviceInfo]:
-    """The best comes first, and "host" last."""
+    """GPUs come first, then DRM nodes, and "host" last."""
     count = ctypes.c_size_t()
     c.device_list(None, 0, ctypes.sizeof(c.DeviceInfo), ctypes.byref(count))
     infos = (c.DeviceInfo * count.value)()
@@ -41,7 +41,7 @@ class Device:
         self.name = self.info.name
         kind, _, index = self.name.partition(":")
         self.is_cuda = kind == "cuda"
-        self._dlpack = {"host": (_DL_CPU, 0)}.get(kind)
+        self._dlpack = {"host": (_DL_CPU, 0), "drm": (_DL_CPU, 0)}.get(kind)
         if self.is_cuda:
             self._dlpack = (_DL_CUDA, int(index))
 

@@ -18,6 +18,7 @@ class Fallback(enum.Flag):
     NO_VMM = 1 << 3
     NO_BATCH_COPY = 1 << 4
     PAGEABLE = 1 << 5
+    NO_UDMABUF = 1 << 6
 
 
 @dataclass(frozen=True)

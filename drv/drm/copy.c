@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/* Copies by a stream's thread, inside the sync bracket of each buffer that they touch. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "drv/dma_buf.h"
+#include "drv/drm/drm.h"
+#include "drv/host/dma.h"
+
+struct batch {
+	struct drm *drm;
+	bool writes; /* to the device */
+	int *dma_bufs;
+	size_t dma_buf_count, dma_buf_capacity;
+	size_t count;
+	struct copy copies[];
+};
+
+static void free_batch(struct batch *batch)
+{
+	free(batch->dma_bufs);
+	free(batch);
+}
+
+static int note_dma_buf(struct batch *batch, int fd)
+{
+	int ret;
+
+	for (size_t i = batch->dma_buf_count; i--;) {
+		if (batch->dma_bufs[i] == fd)
+			return 0;
+	}
+	ret = array_reserve(batch->dma_bufs, batch->dma_buf_capacity, batch->dma_buf_count + 1);
+	if (!ret)
+		batch->dma_bufs[batch->dma_buf_count++] = fd;
+	return ret;
+}
+
+/* Needs the lock. */
+static int note_range(struct batch *batch, uint64_t address, uint64_t bytes)
+{
+	const struct drm *drm = batch->drm;
+	int ret = 0;
+
+	for (size_t i = drm_buffer_from(drm, address);
+	     !ret && i < drm->count && drm->buffers[i].address < address + bytes; i++)
+		ret = note_dma_buf(batch, drm->buffers[i].dma_buf);
+	return ret;
+}
+
+static void note_failure(struct drm *drm, int code)
+{
+	pthread_mutex_lock(&drm->lock);
+	if (!drm->failed)
+		error_save(&drm->failure, code);
+	drm->failed = true;
+	pthread_mutex_unlock(&drm->lock);
+}
+
+static void run_batch(void *argument)
+{
+	struct batch *batch = argument;
+	/* Once a failure has been reported, the memory may be gone. */
+	int ret = batch->drm->failed ? -EIO : 0;
+
+	for (size_t i = 0; !ret && i < batch->dma_buf_count; i++)
+		ret = dma_buf_begin(batch->dma_bufs[i], batch->writes);
+	for (size_t i = 0; !ret && i < batch->count; i++)
+		host_copy_now(&batch->copies[i]);
+	for (size_t i = 0; !ret && i < batch->dma_buf_count; i++)
+		ret = dma_buf_end(batch->dma_bufs[i], batch->writes);
+	if (ret)
+		note_failure(batch->drm, ret);
+	free_batch(batch);
+}
+
+int drm_stream_copy(void *state, uint64_t stream, enum direction direction,
+		    const struct copy *copies, size_t count)
+{
+	struct batch *batch = malloc(sizeof(*batch) + count * sizeof(*copies));
+	struct drm *drm = state;
+	int ret = 0;
+
+	if (!batch)
+		return fail_no_memory();
+	*batch = (struct batch){ .drm = drm, .writes = direction != COPY_DOWNLOAD, .count = count };
+	memcpy(batch->copies, copies, count * sizeof(*copies));
+	pthread_mutex_lock(&drm->lock);
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = note_range(batch, copies[i].target, copies[i].bytes)
+			      ?: note_range(batch, copies[i].source, copies[i].bytes);
+	pthread_mutex_unlock(&drm->lock);
+	if (!ret)
+		ret = host_stream_call(state, stream, run_batch, batch);
+	if (ret)
+		free_batch(batch);
+	return ret;
+}
+
+/* A copy that failed has passed too, so the failure is looked at last. */
+static int unless_failed(struct drm *drm, int passed)
+{
+	return passed > 0 && drm->failed ? error_restore(&drm->failure) : passed;
+}
+
+int drm_stream_query(void *state, uint64_t stream)
+{
+	return unless_failed(state, host_stream_query(state, stream));
+}
+
+int drm_event_query(void *state, void *event)
+{
+	return unless_failed(state, host_event_query(state, event));
+}

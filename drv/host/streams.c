@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+#include "drv/host/streams.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "drv/host/dma.h"
+#include "drv/host/queue.h"
+
+void host_streams_init(struct host_streams *host, const struct logger *logger)
+{
+	host->logger = *logger;
+	pthread_mutex_init(&host->lock, NULL);
+}
+
+bool host_streams_finish(struct host_streams *host)
+{
+	uint64_t deadline = clock_deadline(0);
+
+	for (size_t i = 0; i < host->slots_used; i++) {
+		if (!host_mark_wait(host_queue_mark(host->slots[i].queue), deadline)) {
+			log_message(&host->logger, VRAMP_LOG_ERROR,
+				    "a stream is stuck, so the device's threads are leaked");
+			return false;
+		}
+	}
+	for (size_t i = 0; i < host->slots_used; i++)
+		host_queue_close(host->slots[i].queue);
+	pthread_mutex_destroy(&host->lock);
+	return true;
+}
+
+static int find_idle_slot(struct host_streams *host, size_t *index)
+{
+	int ret;
+
+	for (*index = 0; *index < host->slots_used; ++*index) {
+		struct host_slot *slot = &host->slots[*index];
+
+		if (!slot->stream && host_mark_passed(host_queue_mark(slot->queue)))
+			return 0;
+	}
+	if (*index == HOST_MOST_STREAMS)
+		return fail(EMFILE, "the device has its limit of %d streams: destroy some",
+			    HOST_MOST_STREAMS);
+	ret = host_queue_open(&host->slots[*index].queue);
+	if (!ret)
+		host->slots_used++;
+	return ret;
+}
+
+int host_stream_create(void *state, uint64_t *stream)
+{
+	struct host_streams *host = state;
+	size_t index;
+	int ret;
+
+	pthread_mutex_lock(&host->lock);
+	ret = find_idle_slot(host, &index);
+	if (!ret) {
+		*stream = ++host->streams_made * HOST_MOST_STREAMS + index;
+		host->slots[index].stream = *stream;
+	}
+	pthread_mutex_unlock(&host->lock);
+	return ret;
+}
+
+static int refuse_stream(uint64_t stream)
+{
+	return fail(EINVAL,
+		    "%#" PRIx64 " is not a live stream from vramp_stream_create() on this device",
+		    stream);
+}
+
+int host_stream_destroy(void *state, uint64_t stream)
+{
+	struct host_slot *slot = &((struct host_streams *)state)->slots[stream % HOST_MOST_STREAMS];
+	uint64_t expected = stream;
+
+	if (!stream || !atomic_compare_exchange_strong(&slot->stream, &expected, 0))
+		return refuse_stream(stream);
+	return 0;
+}
+
+/* Stream 0 is the calling thread, and has no queue. */
+static int find_queue(struct host_streams *host, uint64_t stream, struct host_queue **queue)
+{
+	struct host_slot *slot = &host->slots[stream % HOST_MOST_STREAMS];
+
+	if (stream && slot->stream != stream)
+		return refuse_stream(stream);
+	*queue = stream ? slot->queue : NULL;
+	return 0;
+}
+
+int host_stream_check(void *state, uint64_t stream, enum stream_kind *kind)
+{
+	struct host_queue *queue;
+
+	*kind = stream ? STREAM_SHARED : STREAM_CALLER;
+	return find_queue(state, stream, &queue);
+}
+
+int host_stream_query(void *state, uint64_t stream)
+{
+	struct host_queue *queue;
+	int ret = find_queue(state, stream, &queue);
+
+	return ret ? ret : host_mark_passed(host_queue_mark(queue));
+}
+
+int host_stream_copy(void *state, uint64_t stream, enum direction direction,
+		     const struct copy *copies, size_t count)
+{
+	struct host_queue *queue;
+	int ret = find_queue(state, stream, &queue);
+
+	(void)direction;
+	if (ret)
+		return ret;
+	if (queue)
+		return host_queue_copy(queue, copies, count);
+	for (size_t i = 0; i < count; i++)
+		host_copy_now(&copies[i]);
+	return 0;
+}
+
+int host_stream_call(void *state, uint64_t stream, void (*function)(void *), void *argument)
+{
+	struct host_queue *queue;
+	int ret = stream ? find_queue(state, stream, &queue) : refuse_stream(stream);
+
+	return ret ? ret : host_queue_call(queue, function, argument);
+}
+
+int host_stream_follow(void *state, uint64_t stream, void *event)
+{
+	struct host_queue *queue;
+	int ret = stream ? find_queue(state, stream, &queue) : refuse_stream(stream);
+
+	return ret ? ret : host_queue_follow(queue, *(struct host_mark *)event);
+}
+
+int host_event_create(void *state, void **event)
+{
+	(void)state;
+	*event = calloc(1, sizeof(struct host_mark));
+	return *event ? 0 : fail_no_memory();
+}
+
+void host_event_destroy(void *state, void *event)
+{
+	(void)state;
+	free(event);
+}
+
+int host_event_record(void *state, void *event, uint64_t stream)
+{
+	struct host_queue *queue;
+	int ret = find_queue(state, stream, &queue);
+
+	if (!ret)
+		*(struct host_mark *)event = host_queue_mark(queue);
+	return ret;
+}
+
+int host_event_query(void *state, void *event)
+{
+	(void)state;
+	return host_mark_passed(*(struct host_mark *)event);
+}
+
+void host_event_sleep(void *state, void *event, uint64_t deadline)
+{
+	(void)state;
+	host_mark_wait(*(struct host_mark *)event, deadline);
+}
