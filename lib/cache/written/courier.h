@@ -65,7 +65,7 @@ struct courier {
 	uint64_t storing_bytes, fetching_bytes;
 	size_t fetches;
 	TAILQ_HEAD(, store_call) removals; /* unfinished, oldest first */
-	uint64_t removals_begun;
+	uint64_t removals_begun, removals_failed;
 	uint64_t refused_at;
 	struct error refusal; /* the last */
 	size_t flushes, flush_due;

@@ -134,18 +134,28 @@ int storage_await_removals(struct vramp_cache *cache, uint64_t deadline)
 	struct courier *courier = cache->courier;
 	const struct store_call *oldest;
 	unsigned int round = 0;
-	uint64_t begun;
+	uint64_t begun, failed;
 
 	if (!courier || courier->shared)
 		return 0;
 	begun = courier->removals_begun;
+	failed = courier->removals_failed;
 	while ((oldest = TAILQ_FIRST(&courier->removals)) && oldest->serial < begun) {
 		if (clock_now() >= deadline)
 			return fail(ETIMEDOUT, "the pages are forgotten, but the store's disk has "
 					       "yet to remove them");
 		cache_wait(cache, deadline, &round);
 	}
-	return 0;
+	if (courier->removals_failed == failed)
+		return 0;
+	return fail(EIO, "the pages are forgotten, but may be back after a restart unless a flush "
+			 "succeeds first: the store's disk refused to remove them");
+}
+
+static void finish_removal(struct courier *courier, struct store_call *call)
+{
+	TAILQ_REMOVE(&courier->removals, call, link);
+	courier->removals_failed += call->op.status != 0;
 }
 
 /* With this thread's message. */
@@ -337,7 +347,7 @@ static void finished(void *context, struct store_op *ops)
 		else if (op->action == STORE_READ)
 			finish_read(cache, call);
 		else if (op->action == STORE_REMOVE)
-			TAILQ_REMOVE(&cache->courier->removals, call, link);
+			finish_removal(cache->courier, call);
 		else if (call->item)
 			item_found(cache, call->item, op->bytes, op->status);
 		else if (call->flush)

@@ -49,6 +49,7 @@ VRAMP_API int vramp_define(struct vramp_cache *cache, struct vramp_key key,
  * loads have let go of their sources, and until a folder store has erased the pages' records.
  * Forgetting a page of the order ends the order.
  * -ENOENT: a key is not defined. -EBUSY: a page is leased or pinned, or a put or get is copying it.
+ * -EIO: the cache has forgotten them, but the folder's disk refused.
  */
 VRAMP_API int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);
 
