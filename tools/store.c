@@ -130,7 +130,8 @@ static int check(const struct inspection *inspection)
 	for (uint64_t i = 0; i < inspection->info.pages; i++) {
 		int ret = vramp_store_check(inspection->store, i);
 
-		must(ret == -ENOMEM ? NULL : inspection->store);
+		if (ret == -ENOMEM)
+			exit(library_failure());
 		torn += ret == -ENODATA;
 		removed += ret == -ENOENT;
 		if (ret && ret != -ENODATA && ret != -ENOENT) {

@@ -129,7 +129,7 @@ static bool must_resume(struct disk *disk, struct call *call)
 		return request->bytes;
 	}
 	/* Some file systems accept O_DIRECT at open, and refuse it or this memory now. */
-	if (request->direct && (result == -EINVAL || result == -EOPNOTSUPP || result == -EFAULT)) {
+	if (request->direct && refuses_direct(result)) {
 		give_up_direct(disk, result);
 		return true;
 	}

@@ -63,6 +63,24 @@ int files_set_direct(const struct files *files, bool direct)
 	return fcntl(files->data_fd, F_SETFL, direct ? O_DIRECT : 0) ? -errno : 0;
 }
 
+int files_read_data(const struct files *files, char *to, size_t bytes, uint64_t offset)
+{
+	int ret = read_exactly(files->data_fd, to, bytes, offset);
+
+	if (refuses_direct(ret) && !files_set_direct(files, false))
+		ret = read_exactly(files->data_fd, to, bytes, offset);
+	return ret;
+}
+
+int files_write_data(const struct files *files, const char *from, size_t bytes, uint64_t offset)
+{
+	int ret = write_exactly(files->data_fd, from, bytes, offset);
+
+	if (refuses_direct(ret) && !files_set_direct(files, false))
+		ret = write_exactly(files->data_fd, from, bytes, offset);
+	return ret;
+}
+
 static int write_durably(int fd, const void *from, size_t bytes)
 {
 	int ret = write_exactly(fd, from, bytes, 0);
@@ -86,7 +104,7 @@ int files_write_record(const struct files *files, uint32_t slot, const struct re
 	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
 }
 
-int files_replace_index(struct files *files, const struct packed_record *records, size_t count)
+static int swap_index(struct files *files, const struct packed_record *records, size_t count)
 {
 	int folder = files->folder_fd;
 	int fd = openat(folder, NEW_INDEX_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -95,7 +113,7 @@ int files_replace_index(struct files *files, const struct packed_record *records
 	if (fd < 0)
 		return files_fail(files, "make", NEW_INDEX_NAME, -errno);
 	ret = write_durably(fd, records, count * RECORD_BYTES);
-	if (!ret && (renameat(folder, NEW_INDEX_NAME, folder, INDEX_NAME) || fsync(folder)))
+	if (!ret && renameat(folder, NEW_INDEX_NAME, folder, INDEX_NAME))
 		ret = -errno;
 	if (ret) {
 		close(fd);
@@ -105,6 +123,21 @@ int files_replace_index(struct files *files, const struct packed_record *records
 	close(files->index_fd);
 	files->index_fd = fd;
 	return 0;
+}
+
+/* A smaller budget must be a way out of a full disk. A crash then loses pages, but no more. */
+int files_replace_index(struct files *files, const struct packed_record *records, size_t count)
+{
+	int ret = swap_index(files, records, count);
+
+	if (!ret)
+		return fsync(files->folder_fd) ? files_fail(files, "flush", "", -errno) : 0;
+	if (ret != -ENOSPC)
+		return ret;
+	ret = ftruncate(files->index_fd, (off_t)(count * RECORD_BYTES))
+		      ? -errno
+		      : write_durably(files->index_fd, records, count * RECORD_BYTES);
+	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
 }
 
 int files_truncate(const struct files *files, uint64_t blocks)

@@ -29,12 +29,20 @@ bool files_lost_power(const struct files *files);
 
 /* 0, or with no message the negative errno of O_DIRECT's refusal. */
 int files_set_direct(const struct files *files, bool direct);
+/* Whole blocks, through the page cache if O_DIRECT is refused now. They fail as read_exactly(). */
+int files_read_data(const struct files *files, char *to, size_t bytes, uint64_t offset);
+int files_write_data(const struct files *files, const char *from, size_t bytes, uint64_t offset);
+
+static inline bool refuses_direct(int error)
+{
+	return error == -EINVAL || error == -EOPNOTSUPP || error == -EFAULT;
+}
 
 /* Durably. */
 int files_write_header(const struct files *files);
 /* NULL empties the slot. */
 int files_write_record(const struct files *files, uint32_t slot, const struct record *record);
-/* Durably and at once. The records get the slots from 0 up. */
+/* Durably, and at once unless the disk is full. The records get the slots from 0 up. */
 int files_replace_index(struct files *files, const struct packed_record *records, size_t count);
 /* Takes the disk's space for the data file's blocks from `from` up to `to`, or changes nothing. */
 int files_grow(const struct files *files, uint64_t from, uint64_t to);

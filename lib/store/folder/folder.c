@@ -100,6 +100,23 @@ static void destroy(struct folder *folder)
 	free(folder);
 }
 
+/* If closing has stopped waiting, the lock is still released once the disk answers. */
+static void *run(void *argument)
+{
+	struct folder *folder = argument;
+	bool abandoned;
+
+	folder_work(folder);
+	pthread_mutex_lock(&folder->telling);
+	folder->ended = true;
+	abandoned = folder->abandoned;
+	pthread_cond_signal(&folder->has_ended);
+	pthread_mutex_unlock(&folder->telling);
+	if (abandoned)
+		destroy(folder);
+	return NULL;
+}
+
 static int start(struct folder *folder, const struct store_options *options)
 {
 	int ret;
@@ -113,7 +130,7 @@ static int start(struct folder *folder, const struct store_options *options)
 	ret = disk_open(&folder->disk, &folder->files, &folder->runs, options, folder->bell);
 	if (!ret)
 		ret = crew_open(1, folder_sync, folder->bell, &folder->syncer);
-	return ret ? ret : thread_start(&folder->thread, "vramp-store", folder_work, folder);
+	return ret ? ret : thread_start(&folder->thread, "vramp-store", run, folder);
 }
 
 static int folder_open(const struct store_options *options, struct store **store)
@@ -157,12 +174,14 @@ static int folder_close(struct store *store, uint64_t deadline)
 	pthread_mutex_lock(&folder->telling);
 	while (!folder->ended && clock_now() < deadline)
 		clock_wait(&folder->has_ended, &folder->telling, deadline);
-	folder->abandoned = !folder->ended;
-	pthread_mutex_unlock(&folder->telling);
-	if (folder->abandoned) {
+	if (!folder->ended) {
+		folder->abandoned = true;
 		pthread_detach(folder->thread);
-		return fail(ETIMEDOUT, "the disk of %s did not answer in time", folder->files.path);
+		error_set("the disk of %s did not answer in time", folder->files.path);
+		pthread_mutex_unlock(&folder->telling);
+		return -ETIMEDOUT;
 	}
+	pthread_mutex_unlock(&folder->telling);
 	pthread_join(folder->thread, NULL);
 	destroy(folder);
 	return 0;

@@ -43,8 +43,8 @@ struct folder {
 	struct sync sync;
 };
 
-/* work.c. The thread, which ends once `closing` is set and nothing is left to do. */
-void *folder_work(void *argument);
+/* work.c. Runs on the thread until `closing` is set and nothing is left to do. */
+void folder_work(struct folder *folder);
 void folder_sync(struct job *job);
 
 #endif

@@ -79,7 +79,6 @@ int vramp_store_open(const char *path, struct vramp_store **result)
 		vramp_store_close(store);
 		return ret;
 	}
-	/* Where this is refused, reads through the page cache give the same bytes. */
 	files_set_direct(&store->files, true);
 	summarize(store, had_writer || files_have_writer(&store->files));
 	*result = store;
@@ -129,15 +128,6 @@ int vramp_store_page(const struct vramp_store *store, uint64_t index,
 	return abi_write(result, &ours, sizeof(ours));
 }
 
-static int read_blocks(const struct files *files, char *buffer, size_t bytes, uint64_t offset)
-{
-	int ret = read_exactly(files->data_fd, buffer, bytes, offset);
-
-	if ((ret == -EINVAL || ret == -EOPNOTSUPP) && !files_set_direct(files, false))
-		ret = read_exactly(files->data_fd, buffer, bytes, offset);
-	return ret;
-}
-
 /* With no message: 0, -EBADMSG, or the error of a read. */
 static int compare_checksum(const struct files *files, const struct listed_page *page, char *buffer,
 			    XXH3_state_t *state)
@@ -152,7 +142,7 @@ static int compare_checksum(const struct files *files, const struct listed_page 
 
 		for (uint64_t at = run->start * STORE_BLOCK; at < end; at += READ_BYTES) {
 			size_t bytes = min_u64(end - at, READ_BYTES);
-			int ret = read_blocks(files, buffer, bytes, at);
+			int ret = files_read_data(files, buffer, bytes, at);
 
 			if (ret)
 				return ret == -ENODATA ? -EBADMSG : ret;
@@ -182,7 +172,8 @@ static bool is_still_there(const struct vramp_store *store, const struct listed_
 	struct stat index;
 
 	return !fstat(store->files.index_fd, &index) && index.st_nlink &&
-	       !read_record(store, head->slot, &record) && record.serial == head->record.serial;
+	       !read_record(store, head->slot, &record) &&
+	       !memcmp(&record, &head->record, sizeof(record));
 }
 
 int vramp_store_check(const struct vramp_store *store, uint64_t index)

@@ -8,7 +8,8 @@
 #include "base/array.h"
 #include "store/folder/catalog.h"
 
-#define COPY_BLOCKS 256
+/* So many that array_alloc() aligns them, as O_DIRECT needs. */
+#define COPY_BLOCKS 2048
 
 struct shrink {
 	const struct catalog *catalog;
@@ -74,11 +75,12 @@ static uint64_t find_gap(struct shrink *shrink)
 static int finish_copy(struct shrink *shrink)
 {
 	size_t bytes = shrink->copy_blocks * STORE_BLOCK;
-	int fd = shrink->files->data_fd;
-	int ret = read_exactly(fd, shrink->buffer, bytes, shrink->copy_from * STORE_BLOCK);
+	int ret = files_read_data(shrink->files, shrink->buffer, bytes,
+				  shrink->copy_from * STORE_BLOCK);
 
 	if (!ret)
-		ret = write_exactly(fd, shrink->buffer, bytes, shrink->copy_to * STORE_BLOCK);
+		ret = files_write_data(shrink->files, shrink->buffer, bytes,
+				       shrink->copy_to * STORE_BLOCK);
 	shrink->copy_blocks = 0;
 	return ret ? files_fail(shrink->files, "move a page within", DATA_NAME, ret) : 0;
 }
@@ -131,9 +133,10 @@ int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks
 	struct shrink shrink = { .catalog = catalog,
 				 .files = files,
 				 .limit = blocks,
-				 .buffer = malloc((size_t)COPY_BLOCKS * STORE_BLOCK) };
+				 .buffer = array_alloc(COPY_BLOCKS, STORE_BLOCK) };
 	int ret;
 
+	files_set_direct(files, true);
 	*evicted = evict_oldest(catalog, blocks);
 	ret = shrink.buffer ? catalog_erase_rest(catalog, files) : fail_no_memory();
 	for (size_t i = 0; !ret && i < catalog->placed_count; i++) {

@@ -294,10 +294,8 @@ static void leave_clean(struct folder *folder)
 	files_write_header(&folder->files);
 }
 
-void *folder_work(void *argument)
+void folder_work(struct folder *folder)
 {
-	struct folder *folder = argument;
-
 	while (!folder->closing || !entries_are_idle(&folder->entries)) {
 		bool progress = start_operations(folder);
 		struct store_op *finished;
@@ -312,9 +310,4 @@ void *folder_work(void *argument)
 			sleep_until_rung(folder);
 	}
 	leave_clean(folder);
-	pthread_mutex_lock(&folder->telling);
-	folder->ended = true;
-	pthread_cond_signal(&folder->has_ended);
-	pthread_mutex_unlock(&folder->telling);
-	return NULL;
 }
