@@ -9,6 +9,9 @@ command_tests += tests/command/example.sh
 check_PROGRAMS += doc/examples/page
 doc_examples_page_LDADD = lib/libvramp.la
 
+# Storing written pages
+command_tests += tests/command/store.sh
+
 # Measuring
 command_tests += tests/command/bench.sh
 fake_cuda_suites += tests/command/bench.sh

@@ -1,20 +1,38 @@
 # SPDX-License-Identifier: MIT
 
 # A folder
-folder_suites = tests/store/pages
+folder_suites = \
+	tests/store/budget \
+	tests/store/damage \
+	tests/store/fixture \
+	tests/store/kill \
+	tests/store/model \
+	tests/store/opening \
+	tests/store/pages \
+	tests/store/syncs
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/store/libfolder.la
 check_PROGRAMS += $(folder_suites)
 TESTS += $(folder_suites)
-conformance_suites += tests/store/pages
-fake_cuda_suites += tests/store/pages
+conformance_suites += tests/store/model tests/store/pages
+fake_cuda_suites += tests/store/budget tests/store/model tests/store/pages
 endif
 
 tests_store_libfolder_la_SOURCES = tests/store/folder_rig.c tests/store/folder_rig.h
 
 folder_libraries = tests/store/libfolder.la $(cache_libraries)
+tests_store_budget_LDADD = $(folder_libraries)
+tests_store_damage_LDADD = $(folder_libraries)
+tests_store_fixture_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_ROOT='"$(abs_top_srcdir)"'
+tests_store_fixture_LDADD = $(folder_libraries)
+tests_store_kill_LDADD = $(folder_libraries)
+tests_store_model_LDADD = $(folder_libraries)
+tests_store_opening_LDADD = $(folder_libraries)
 tests_store_pages_LDADD = $(folder_libraries)
+tests_store_syncs_LDADD = $(folder_libraries)
+tests_store_syncs_LDFLAGS = -Wl,--wrap=fdatasync
+EXTRA_DIST += tests/store/format-1
 
 # Redis or Valkey
 redis_suites = tests/store/redis_cluster tests/store/redis_faults tests/store/redis_pages

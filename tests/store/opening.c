@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: MIT
+/* Which folders a cache takes, what it does to them, and the system's refusals. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "tests/store/folder_rig.h"
+
+#define VERSION_AT 12
+
+static const char *const file_names[] = { "vramp-store", "index", "pages" };
+
+static mode_t mode_of(const char *name)
+{
+	struct stat status;
+
+	assert_int_equal(stat(path_of(name), &status), 0);
+	return status.st_mode & ALLPERMS;
+}
+
+static void assert_private(void)
+{
+	assert_int_equal(mode_of("."), 0700);
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++)
+		assert_int_equal(mode_of(file_names[i]), 0600);
+}
+
+static void bad_options_make_no_folder(void **state)
+{
+	struct rig *rig = *state;
+	char name[1026] = { 0 };
+
+	memset(name, 'n', sizeof(name) - 1);
+	assert_fails(try_store(rig, OPTIONS(cache, .store_namespace = "")), EINVAL,
+		     "needs a namespace");
+	assert_fails(try_store(rig, OPTIONS(cache, .store_namespace = name)), EINVAL,
+		     "at most 1024 bytes, not 1025");
+	assert_fails(try_store(rig, OPTIONS(cache, .store_budget = BUDGET_FOR(BLOCK) - 1)), EINVAL,
+		     "at least 16448 bytes");
+	assert_fails(try_store(rig, OPTIONS(cache, .store_budget = VRAMP_NO_BUDGET)), EINVAL,
+		     "at least");
+	assert_fails(try_store(rig, OPTIONS(cache, .store = "")), EINVAL, "location is empty");
+	assert_int_equal(access(folder, F_OK), -1);
+
+	open_store(rig, .store_namespace = name + 1);
+	open_store(rig, .store_namespace = name + 1);
+}
+
+static void an_unknown_scheme_is_no_folder(void **state)
+{
+	struct rig *rig = *state;
+
+	assert_fails(try_store(rig, OPTIONS(cache, .store = "shelf://user:secret@bucket")), ENOTSUP,
+		     "shelf:// URLs");
+	assert_null(strstr(vramp_error_message(), "secret"));
+	assert_int_equal(access("shelf:", F_OK), -1);
+}
+
+static void another_namespace_is_refused(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	put_range(rig, 0, 3, BLOCK, KEEP);
+	assert_fails(try_store(rig, OPTIONS(cache, .store_namespace = "model rank 1",
+					    .store_budget = BUDGET_FOR(BLOCK))),
+		     EINVAL, "holds the namespace \"model rank 0\", not \"model rank 1\"");
+	open_store(rig);
+	assert_range(rig, 0, 3, BLOCK, 0);
+}
+
+static void a_foreign_folder_is_left_alone(void **state)
+{
+	static const char *const names[] = { "notes.txt", "index", "vramp-store" };
+	struct rig *rig = *state;
+
+	assert_int_equal(mkdir(folder, 0755), 0);
+	assert_int_equal(chmod(folder, 0755), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		write_at(names[i], 0, "mine", 4);
+		assert_fails(try_store(rig, OPTIONS(cache)), ENOTEMPTY, names[i]);
+		assert_int_equal(mode_of("."), 0755);
+		assert_int_equal(size_of(names[i]), 4);
+		assert_int_equal(unlink(path_of(names[i])), 0);
+	}
+	assert_int_equal(rmdir(folder), 0);
+	assert_fails(try_store(rig, OPTIONS(cache, .store = rig->source.path)), ENOTDIR,
+		     rig->source.path);
+}
+
+static void an_empty_disk_or_a_making_cut_short_is_taken(void **state)
+{
+	struct rig *rig = *state;
+
+	assert_int_equal(mkdir(folder, 0755), 0);
+	assert_int_equal(mkdir(path_of("lost+found"), 0700), 0);
+	write_at("vramp-store", 0, "", 0);
+	open_store(rig);
+	close_store(rig);
+	assert_int_equal(unlink(path_of("pages")), 0);
+	assert_int_equal(unlink(path_of("index")), 0);
+	assert_sound(0);
+	open_store(rig);
+	put_range(rig, 0, 1, BLOCK, KEEP);
+	open_store(rig, .store = path_of("folders/are/made/"));
+}
+
+static void only_the_owner_has_access(void **state)
+{
+	struct rig *rig = *state;
+	mode_t mask = umask(0);
+
+	open_store(rig);
+	umask(mask);
+	assert_private();
+	assert_int_equal(chmod(folder, 0755), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++)
+		assert_int_equal(chmod(path_of(file_names[i]), 0644), 0);
+	open_store(rig);
+	assert_private();
+}
+
+static void a_link_is_not_written_through(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	close_store(rig);
+	write_at("other", 0, "mine", 4);
+	assert_int_equal(unlink(path_of("pages")), 0);
+	assert_int_equal(symlink("other", path_of("pages")), 0);
+	assert_fails(try_store(rig, OPTIONS(cache)), ELOOP, "/kv/pages");
+	assert_int_equal(size_of("other"), 4);
+}
+
+static void a_second_writer_is_refused(void **state)
+{
+	struct rig *rig = *state;
+	struct rig second = { .device = rig->device };
+
+	open_store(rig);
+	put_range(rig, 0, 1, BLOCK, KEEP);
+	for (int attempt = 0; attempt < 2; attempt++) {
+		assert_fails(try_store(&second, OPTIONS(cache)), EBUSY, "has a writer already");
+		assert_true(inspect_store().info.has_writer);
+	}
+	assert_range(rig, 0, 1, BLOCK, 0);
+	close_store(rig);
+	assert_false(inspect_store().info.has_writer);
+	open_store(&second);
+	close_store(&second);
+}
+
+static void a_newer_format_is_refused_by_name(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_store *store;
+
+	open_store(rig);
+	put_range(rig, 0, 1, BLOCK, KEEP);
+	close_store(rig);
+	write_at("vramp-store", VERSION_AT, "\2", 1);
+	assert_fails(try_store(rig, OPTIONS(cache)), ENOTSUP,
+		     "format version 2, and this vramp reads up to 1");
+	assert_fails(vramp_store_open(folder, &store), ENOTSUP, "format version 2");
+	write_at("vramp-store", VERSION_AT, "\1", 1);
+	assert_sound(1);
+}
+
+static void assert_works_with(struct rig *rig, enum vramp_fallback fallback)
+{
+	put_range(rig, 0, 4, MIB + 5, KEEP);
+	assert_range(rig, 0, 4, MIB + 5, 0);
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_true(rig_stats(rig).fallbacks & fallback);
+}
+
+static void threads_stand_in_for_io_uring(void **state)
+{
+	const struct refusal refusal = { .call = SYS_io_uring_setup, .code = EPERM };
+	struct rig *rig = *state;
+
+	assert_fails(try_store_refusing(rig, OPTIONS(cache, .io = VRAMP_IO_URING), &refusal), EPERM,
+		     "io_uring is refused");
+	assert_ok(try_store_refusing(rig, OPTIONS(cache), &refusal));
+	assert_works_with(rig, VRAMP_FALLBACK_NO_URING);
+}
+
+static void the_page_cache_stands_in_for_o_direct(void **state)
+{
+	struct rig *rig = *state;
+
+	assert_ok(try_store_refusing(
+		rig, OPTIONS(cache),
+		&(struct refusal){
+			.call = SYS_fcntl, .code = EINVAL, .argument = 2, .bits = O_DIRECT }));
+	assert_works_with(rig, VRAMP_FALLBACK_NO_DIRECT);
+}
+
+static void a_store_on_tmpfs_says_that_it_is_not_direct(void **state)
+{
+	char path[] = "/dev/shm/vramp-XXXXXX";
+	struct rig *rig = *state;
+	struct statfs system;
+	int fd;
+
+	if (statfs("/dev/shm", &system) || system.f_type != TMPFS_MAGIC || !mkdtemp(path)) {
+		print_message("this needs a tmpfs at /dev/shm\n");
+		skip();
+	}
+	open_store(rig, .store = path);
+	/* The files stay open, and nothing is left behind if the test fails. */
+	fd = open(path, O_PATH | O_CLOEXEC);
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++)
+		unlinkat(fd, file_names[i], 0);
+	close(fd);
+	assert_int_equal(rmdir(path), 0);
+	assert_works_with(rig, VRAMP_FALLBACK_NO_DIRECT);
+}
+
+static void inspecting_refuses_bad_arguments(void **state)
+{
+	struct vramp_store_page page = { .size = sizeof(page) };
+	struct rig *rig = *state;
+	struct vramp_store *store;
+
+	assert_fails(vramp_store_open(folder, &store), ENOENT, "cannot open the store's folder");
+	assert_fails(vramp_store_open(NULL, &store), EINVAL, "NULL");
+	assert_fails(vramp_store_check(NULL, 0), EINVAL, "NULL");
+	open_store(rig);
+	assert_ok(vramp_store_open(folder, &store));
+	assert_fails(vramp_store_page(store, 0, &page), ERANGE, "no page 0");
+	assert_fails(vramp_store_check(store, 0), ERANGE, "no page 0");
+	vramp_store_close(store);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		folder_test(bad_options_make_no_folder),
+		folder_test(an_unknown_scheme_is_no_folder),
+		folder_test(another_namespace_is_refused),
+		folder_test(a_foreign_folder_is_left_alone),
+		folder_test(an_empty_disk_or_a_making_cut_short_is_taken),
+		folder_test(only_the_owner_has_access),
+		folder_test(a_link_is_not_written_through),
+		folder_test(a_second_writer_is_refused),
+		folder_test(a_newer_format_is_refused_by_name),
+		folder_test(threads_stand_in_for_io_uring),
+		folder_test(the_page_cache_stands_in_for_o_direct),
+		folder_test(a_store_on_tmpfs_says_that_it_is_not_direct),
+		folder_test(inspecting_refuses_bad_arguments),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/* What a flush asks of the kernel, and a disk that fails or hangs. The linker wraps fdatasync(). */
+#include <semaphore.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "store/store.h"
+#include "tests/store/folder_rig.h"
+
+int real_fdatasync(int fd) __asm__("__real_fdatasync");
+int watched_fdatasync(int fd) __asm__("__wrap_fdatasync");
+
+static _Atomic ino_t synced[2]; /* the last two files, newest last */
+static atomic_int failures, hangs;
+static sem_t unhung;
+
+int watched_fdatasync(int fd)
+{
+	struct stat status;
+
+	if (atomic_exchange(&hangs, 0))
+		sem_wait(&unhung);
+	if (atomic_exchange(&failures, 0) || fstat(fd, &status)) {
+		errno = EIO;
+		return -1;
+	}
+	synced[0] = atomic_exchange(&synced[1], status.st_ino);
+	return real_fdatasync(fd);
+}
+
+static ino_t inode_of(const char *name)
+{
+	struct stat status;
+
+	assert_int_equal(stat(path_of(name), &status), 0);
+	return status.st_ino;
+}
+
+static void a_flush_syncs_the_pages_and_then_the_index(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	put_range(rig, 0, 2, BLOCK, KEEP);
+	assert_int_equal(synced[1], inode_of("vramp-store"));
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_int_equal(synced[0], inode_of("pages"));
+	assert_int_equal(synced[1], inode_of("index"));
+	close_store(rig);
+	assert_int_equal(synced[0], inode_of("index"));
+	assert_int_equal(synced[1], inode_of("vramp-store"));
+}
+
+static void after_a_failed_sync_no_flush_succeeds(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	put_range(rig, 0, 2, BLOCK, KEEP);
+	failures = 1;
+	assert_fails(vramp_flush(rig->cache, 0), EIO, "/kv/pages: Input/output error");
+	assert_fails(vramp_flush(rig->cache, 0), EIO, "no flush can be trusted");
+	assert_range(rig, 0, 2, BLOCK, 0);
+	open_store(rig);
+	assert_ok(vramp_flush(rig->cache, 0));
+}
+
+static void a_slow_sync_holds_up_only_the_flush(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	hangs = 1;
+	assert_fails(vramp_flush(rig->cache, BRIEF_MS), ETIMEDOUT, "did not finish its flush");
+	put_range(rig, 0, 4, MIB, KEEP);
+	assert_range(rig, 0, 4, MIB, 0);
+	assert_ok(vramp_forget(rig->cache, KEY(0), 1));
+	assert_fails(vramp_flush(rig->cache, BRIEF_MS), ETIMEDOUT, "did not finish its flush");
+	sem_post(&unhung);
+	assert_ok(vramp_flush(rig->cache, 0));
+}
+
+/* Below the cache, which would be leaked. */
+static void a_store_that_closes_late_still_lets_go(void **state)
+{
+	const struct store_options options = { .location = folder,
+					       .name_space = NAMESPACE,
+					       .logger = &(struct logger){ 0 } };
+	struct store *store;
+
+	assert_ok(store_open(&options, &store));
+	hangs = 1;
+	assert_fails(store_close(store, clock_deadline(BRIEF_MS)), ETIMEDOUT, "did not answer");
+	assert_true(inspect_store().info.has_writer);
+	sem_post(&unhung);
+	await(!inspect_store().info.has_writer);
+	open_store(*state);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		folder_test(a_flush_syncs_the_pages_and_then_the_index),
+		folder_test(after_a_failed_sync_no_flush_succeeds),
+		folder_test(a_slow_sync_holds_up_only_the_flush),
+		folder_test(a_store_that_closes_late_still_lets_go),
+	};
+
+	sem_init(&unhung, 0, 0);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
