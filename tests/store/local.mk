@@ -4,12 +4,12 @@
 folder_suites = \
 	tests/store/budget \
 	tests/store/damage \
+	tests/store/disk \
 	tests/store/fixture \
 	tests/store/kill \
 	tests/store/model \
 	tests/store/opening \
-	tests/store/pages \
-	tests/store/syncs
+	tests/store/pages
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/store/libfolder.la
@@ -24,14 +24,14 @@ tests_store_libfolder_la_SOURCES = tests/store/folder_rig.c tests/store/folder_r
 folder_libraries = tests/store/libfolder.la $(cache_libraries)
 tests_store_budget_LDADD = $(folder_libraries)
 tests_store_damage_LDADD = $(folder_libraries)
+tests_store_disk_LDADD = $(folder_libraries)
+tests_store_disk_LDFLAGS = -Wl,--wrap=fdatasync,--wrap=pwrite,--wrap=pwrite64
 tests_store_fixture_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_ROOT='"$(abs_top_srcdir)"'
 tests_store_fixture_LDADD = $(folder_libraries)
 tests_store_kill_LDADD = $(folder_libraries)
 tests_store_model_LDADD = $(folder_libraries)
 tests_store_opening_LDADD = $(folder_libraries)
 tests_store_pages_LDADD = $(folder_libraries)
-tests_store_syncs_LDADD = $(folder_libraries)
-tests_store_syncs_LDFLAGS = -Wl,--wrap=fdatasync
 EXTRA_DIST += tests/store/format-1
 
 # Redis or Valkey

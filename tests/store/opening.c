@@ -190,17 +190,6 @@ static void threads_stand_in_for_io_uring(void **state)
 	assert_works_with(rig, VRAMP_FALLBACK_NO_URING);
 }
 
-static void the_page_cache_stands_in_for_o_direct(void **state)
-{
-	struct rig *rig = *state;
-
-	assert_ok(try_store_refusing(
-		rig, OPTIONS(cache),
-		&(struct refusal){
-			.call = SYS_fcntl, .code = EINVAL, .argument = 2, .bits = O_DIRECT }));
-	assert_works_with(rig, VRAMP_FALLBACK_NO_DIRECT);
-}
-
 static void a_store_on_tmpfs_says_that_it_is_not_direct(void **state)
 {
 	char path[] = "/dev/shm/vramp-XXXXXX";
@@ -251,7 +240,6 @@ int main(void)
 		folder_test(a_second_writer_is_refused),
 		folder_test(a_newer_format_is_refused_by_name),
 		folder_test(threads_stand_in_for_io_uring),
-		folder_test(the_page_cache_stands_in_for_o_direct),
 		folder_test(a_store_on_tmpfs_says_that_it_is_not_direct),
 		folder_test(inspecting_refuses_bad_arguments),
 	};

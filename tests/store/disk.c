@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* What a flush asks of the kernel, and a disk that fails or hangs. The linker wraps fdatasync(). */
+/* What a flush asks of the kernel, and a disk that refuses, fails or hangs: by wrapped calls. */
+#include <fcntl.h>
 #include <semaphore.h>
 #include <sys/stat.h>
 
@@ -7,9 +8,19 @@
 #include "store/store.h"
 #include "tests/store/folder_rig.h"
 
+#ifdef __USE_FILE_OFFSET64
+#define PWRITE "pwrite64"
+#else
+#define PWRITE "pwrite"
+#endif
+
 int real_fdatasync(int fd) __asm__("__real_fdatasync");
 int watched_fdatasync(int fd) __asm__("__wrap_fdatasync");
+ssize_t real_pwrite(int fd, const void *from, size_t bytes, off_t offset) __asm__("__real_" PWRITE);
+ssize_t picky_pwrite(int fd, const void *from, size_t bytes,
+		     off_t offset) __asm__("__wrap_" PWRITE);
 
+static atomic_bool refusing_direct;
 static _Atomic ino_t synced[2]; /* the last two files, newest last */
 static atomic_int failures, hangs;
 static sem_t unhung;
@@ -26,6 +37,14 @@ int watched_fdatasync(int fd)
 	}
 	synced[0] = atomic_exchange(&synced[1], status.st_ino);
 	return real_fdatasync(fd);
+}
+
+ssize_t picky_pwrite(int fd, const void *from, size_t bytes, off_t offset)
+{
+	if (!refusing_direct || !(fcntl(fd, F_GETFL) & O_DIRECT))
+		return real_pwrite(fd, from, bytes, offset);
+	errno = EINVAL;
+	return -1;
 }
 
 static ino_t inode_of(const char *name)
@@ -97,6 +116,20 @@ static void a_store_that_closes_late_still_lets_go(void **state)
 	open_store(*state);
 }
 
+static void the_page_cache_stands_in_for_o_direct(void **state)
+{
+	struct rig *rig = *state;
+
+	refusing_direct = true;
+	open_store(rig, .io = VRAMP_IO_THREADS);
+	put_range(rig, 0, 4, MIB + 5, KEEP);
+	assert_true(rig_stats(rig).fallbacks & VRAMP_FALLBACK_NO_DIRECT);
+	assert_range(rig, 0, 4, MIB + 5, 0);
+	open_store(rig, .store_budget = BUDGET_FOR(2 * (MIB + BLOCK)));
+	assert_range(rig, 2, 4, MIB + 5, 0);
+	refusing_direct = false;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -104,6 +137,7 @@ int main(void)
 		folder_test(after_a_failed_sync_no_flush_succeeds),
 		folder_test(a_slow_sync_holds_up_only_the_flush),
 		folder_test(a_store_that_closes_late_still_lets_go),
+		folder_test(the_page_cache_stands_in_for_o_direct),
 	};
 
 	sem_init(&unhung, 0, 0);
