@@ -64,7 +64,7 @@ class BuildAll(build_ext):
             extension.extra_objects = [str(package / library.name)]
             self.force = True
             super().build_extension(extension)
-        for name in ("vramp", Path(self.get_ext_filename(extension.name)).name):
+        for name in ("vramp", "_native.abi3.so"):
             # An RPATH, unlike a RUNPATH, comes before any other libvramp in LD_LIBRARY_PATH.
             run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", name, folder=package)
 

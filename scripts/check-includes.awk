@@ -15,6 +15,7 @@ BEGIN {
 	may["model"] = "public base"
 	may["plan"] = "public base"
 	may["program"] = "public base plan cache"
+	may["python"] = "public"
 	may["tools"] = "public base/numbers.h"
 	may["doc"] = "public"
 

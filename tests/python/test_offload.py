@@ -234,6 +234,8 @@ def test_writing_to_a_paged_weight_is_refused():
             torch.optim.SGD(model.parameters(), foreach=foreach).step()
     with pytest.raises(RuntimeError, match="read-only"):
         model.layers[1].bias.data[:2] = 0
+    with pytest.raises(RuntimeError, match="read-only"):
+        model.layers[1].bias.data = sample(WIDTH)
     check(model, reference)
 
 

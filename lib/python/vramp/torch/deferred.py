@@ -125,7 +125,7 @@ class Deferred(Wrapper):
             for tensor in tree_leaves(written):
                 if isinstance(tensor, Deferred):
                     tensor._storage.prepare_write()
-            result = call.run(_real, _CPU)
+            result = call.run(lambda t: t.compute() if isinstance(t, Deferred) else t, _CPU)
             return written[0] if isinstance(result, torch.Tensor) else result
         if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
             return call.run(_real, _CPU)

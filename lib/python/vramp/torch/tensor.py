@@ -26,6 +26,7 @@ Keys = torch._C.DispatchKey
 Result = TypeVar("Result")
 Self = TypeVar("Self", bound="Wrapper")
 
+_DATA = vars(torch._C.TensorBase)["data"]
 _DL_TYPES = {getattr(torch, name): DTYPES[name] for name in DTYPES if "float8" not in name}
 
 
@@ -60,6 +61,16 @@ class Wrapper(torch.Tensor):
         )
         tensor._meta = meta
         return tensor
+
+    @property
+    def data(self) -> torch.Tensor:
+        data: torch.Tensor = _DATA.__get__(self)
+        return data
+
+    @data.setter
+    def data(self, _: torch.Tensor) -> None:
+        # PyTorch would take the new memory, and operators would go on reading the old page.
+        raise RuntimeError("a paged weight is read-only: assign a new Parameter, not its .data")
 
     def __repr__(self) -> str:  # type: ignore[override]
         return f"{type(self).__name__}({list(self.shape)}, {self.dtype}, {self.device})"

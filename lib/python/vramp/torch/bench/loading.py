@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 from ...cache import Cache
 from ...sizes import align_up, padded
@@ -27,7 +28,7 @@ def with_vramp(files: list[Path], device: torch.device) -> object:
     for name, tensor in checkpoint.items():
         cache.define(name, tensor.extent)
     pages = zip(cache.pin(checkpoint, timeout=600), checkpoint.values(), strict=True)
-    return [torch.from_dlpack(page.view("bfloat16", tensor.shape)) for page, tensor in pages]
+    return [from_dlpack(page.view("bfloat16", tensor.shape)) for page, tensor in pages]
 
 
 def with_safetensors(files: list[Path], device: torch.device) -> object:

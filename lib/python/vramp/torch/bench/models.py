@@ -38,13 +38,13 @@ def check_logits(rig: Rig, actual: torch.Tensor, resident: Any) -> None:
         rig.report.failed.append("the paged model's logits are not the resident model's")
 
 
-def report_memory(rig: Rig, name: str, model: Any, total: int, before: int) -> None:
+def report_memory(rig: Rig, name: str, model: Any, total: int, before: int | None) -> None:
     counters, figure = stats(model), rig.report.figure
     budgets = counters.host_budget_bytes + (0 if rig.gpu else counters.budget_bytes or 0)
     figure(f"{name}: peak in the device tier", 100 * counters.peak_device_bytes / total, "%")
     figure(f"{name}: host budget", 100 * counters.host_budget_bytes / total, "%")
-    beyond = memory("VmHWM") - before - budgets
-    figure(f"{name}: the process's peak growth, less the budgets", beyond / 2**20, "MiB")
+    beyond = None if before is None else (memory("VmHWM") - before - budgets) / 2**20
+    figure(f"{name}: the process's peak growth, less the budgets", beyond, "MiB")
 
 
 def dense(rig: Rig) -> None:
@@ -127,7 +127,7 @@ def extra_seconds(rig: Rig, checkpoint: Path, budget: str) -> float:
     """The calling thread's CPU time beyond the resident model's, the two taking turns."""
     models = [settled(rig, rig.paged(checkpoint, budget)), settled(rig, rig.resident(checkpoint))]
     extra = []
-    for token in rig.tokens(3 if rig.quick else 100, 1):
+    for token in rig.tokens(3 if rig.quick else 40, 1):
         spent = []
         for model in models:
             start = time.thread_time()

@@ -53,8 +53,12 @@ def memory(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
 
 
-def reset_peak_memory() -> int:
-    Path("/proc/self/clear_refs").write_text("5")
+def reset_peak_memory() -> int | None:
+    """Gives the memory in use, or None in a sandbox that keeps no peak."""
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        return None
     return memory("VmRSS")
 
 
