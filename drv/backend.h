@@ -15,6 +15,7 @@
 
 /* What opening a device gives. */
 struct backend_device {
+	const struct backend *backend; /* `open` may put a table of the device's own here */
 	void *state;
 	struct vramp_device_info info;
 	uint64_t own_stream; /* does the work of VRAMP_NO_STREAM */

@@ -8,6 +8,7 @@
 #include "base/abi.h"
 #include "base/numbers.h"
 #include "drv/device-private.h"
+#include "drv/vendor/vendor.h"
 
 #define KNOWN_FLAGS (VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY | VRAMP_DEVICE_NO_UDMABUF)
 
@@ -66,21 +67,18 @@ static void destroy(struct vramp_device *device)
 	free(device);
 }
 
-static int open_backend(const struct backend *backend, const char *which, uint32_t flags,
-			const struct logger *logger, struct vramp_device **result)
+/* Makes a device of what a back end opened, or closes that. */
+static int adopt(struct backend_device opened, const struct logger *logger,
+		 struct vramp_device **result)
 {
 	struct vramp_device *device = calloc(1, sizeof(*device));
-	struct backend_device opened = { 0 };
 	int ret;
 
-	if (!device)
+	if (!device) {
+		opened.backend->close(opened.state);
 		return fail_no_memory();
-	ret = backend->open(which, flags, logger, &opened);
-	if (ret) {
-		free(device);
-		return ret;
 	}
-	device->backend = backend;
+	device->backend = opened.backend;
 	device->state = opened.state;
 	device->own_stream = opened.own_stream;
 	device->takes_reads = opened.takes_reads;
@@ -105,6 +103,14 @@ static int open_backend(const struct backend *backend, const char *which, uint32
 	return 0;
 }
 
+static int open_backend(const struct backend *backend, const char *which, uint32_t flags,
+			const struct logger *logger, struct vramp_device **device)
+{
+	struct backend_device opened = { .backend = backend };
+
+	return backend->open(which, flags, logger, &opened) ?: adopt(opened, logger, device);
+}
+
 static int open_best(uint32_t flags, const struct logger *logger, struct vramp_device **device)
 {
 	for (size_t i = 0;; i++) {
@@ -121,31 +127,63 @@ static int open_best(uint32_t flags, const struct logger *logger, struct vramp_d
 	}
 }
 
-int vramp_device_open(const char *name, const struct vramp_device_options *their_options,
-		      struct vramp_device **device)
+static int read_options(const struct vramp_device_options *theirs, uint32_t *flags,
+			struct logger *logger, struct vramp_device **device)
 {
 	struct vramp_device_options options;
-	struct logger logger;
-	size_t length;
 	int ret;
 
 	if (!device)
 		return fail(EINVAL, "the place for the device is NULL");
 	*device = NULL;
-	ret = abi_read(&options, sizeof(options), their_options);
-	if (!ret)
-		ret = abi_check_flags(options.flags, KNOWN_FLAGS);
+	ret = abi_read(&options, sizeof(options), theirs);
 	if (ret)
 		return ret;
-	logger = (struct logger){ options.log, options.log_context };
-	if (!name || !strcmp(name, "auto"))
-		return open_best(options.flags, &logger, device);
+	*flags = options.flags;
+	*logger = (struct logger){ options.log, options.log_context };
+	return abi_check_flags(options.flags, KNOWN_FLAGS);
+}
 
-	length = strcspn(name, ":");
+int vramp_backend_open(const struct vramp_backend *backend, const char *which,
+		       const struct vramp_device_options *options, struct vramp_device **device)
+{
+	struct backend_device opened = { 0 };
+	struct logger logger;
+	uint32_t flags;
+	int ret = read_options(options, &flags, &logger, device);
+
+	if (!ret)
+		ret = vendor_open(backend, which, flags, &logger, &opened);
+	return ret ?: adopt(opened, &logger, device);
+}
+
+static bool is_kind(const struct backend *backend, const char *name)
+{
+	size_t length = strcspn(name, ":");
+
+	return strlen(backend->name) == length && !memcmp(backend->name, name, length);
+}
+
+int vramp_device_open(const char *name, const struct vramp_device_options *options,
+		      struct vramp_device **device)
+{
+	struct logger logger;
+	const char *which;
+	uint32_t flags;
+	int ret = read_options(options, &flags, &logger, device);
+
+	if (ret)
+		return ret;
+	if (!name || !strcmp(name, "auto"))
+		return open_best(flags, &logger, device);
+
+	which = strchr(name, ':');
+	which = which ? which + 1 : NULL;
+	if (is_kind(&plugin_backend, name))
+		return open_backend(&plugin_backend, which, flags, &logger, device);
 	for (size_t i = 0; i < ARRAY_SIZE(backends); i++) {
-		if (strlen(backends[i]->name) == length && !memcmp(backends[i]->name, name, length))
-			return open_backend(backends[i], name[length] ? name + length + 1 : NULL,
-					    options.flags, &logger, device);
+		if (is_kind(backends[i], name))
+			return open_backend(backends[i], which, flags, &logger, device);
 	}
 	return fail(EINVAL,
 		    "'%.64s' is no kind of device: use auto, host, cuda, cuda:N, cuda:GPU-<uuid>, "

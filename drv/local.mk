@@ -38,6 +38,9 @@ else
 library_sources += drv/drm/absent.c
 endif
 
+# Vendors' back ends
+library_sources += drv/vendor/forward.c drv/vendor/open.c drv/vendor/vendor.h
+
 # Files and the transfer pipeline
 library_sources += \
 	drv/crew.c drv/crew.h \

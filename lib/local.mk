@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 pkginclude_HEADERS += \
+	lib/include/vramp/backend.h \
 	lib/include/vramp/cache.h \
 	lib/include/vramp/common.h \
 	lib/include/vramp/device.h \

@@ -21,3 +21,4 @@ include tests/policy/local.mk
 include tests/replay/local.mk
 include tests/trace/local.mk
 include tests/program/local.mk
+include tests/vendor/local.mk

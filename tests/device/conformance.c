@@ -18,6 +18,9 @@ static void the_device_is_listed_and_described(void **state)
 	assert_int_equal(info.granularity, region_granularity(rig->arena_region));
 	assert_true(is_power_of_two(info.granularity));
 
+	/* Nothing can list a plugin's devices. */
+	if (!strncmp(test_device_name(), "plugin:", strlen("plugin:")))
+		return;
 	assert_ok(vramp_device_list(NULL, 0, 0, &counted));
 	assert_ok(vramp_device_list(infos, ARRAY_SIZE(infos), sizeof(infos[0]), &count));
 	assert_int_equal(count, counted);

@@ -3,6 +3,7 @@
 #ifndef VRAMP_VRAMP_H
 #define VRAMP_VRAMP_H
 
+#include <vramp/backend.h>
 #include <vramp/cache.h>
 #include <vramp/common.h>
 #include <vramp/device.h>
