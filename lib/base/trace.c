@@ -155,15 +155,22 @@ int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
 		    max_u64(ring_bytes, TRACE_HEADER_BYTES), strerror(-ret));
 }
 
+static uint64_t used_length(const struct trace_writer *writer)
+{
+	const struct trace_header *header = writer->header;
+
+	if (!writer->block)
+		return TRACE_HEADER_BYTES;
+	if (header->ring_blocks && header->blocks > header->ring_blocks)
+		return block_offset(header, header->ring_blocks);
+	return block_offset(header, header->blocks - 1) + writer->block->used;
+}
+
 void trace_close(struct trace_writer *writer)
 {
 	struct trace_header *header = writer->header;
-	uint64_t length = header ? TRACE_HEADER_BYTES : 0;
+	uint64_t length = header ? used_length(writer) : 0;
 
-	if (writer->block && header->ring_blocks && header->blocks > header->ring_blocks)
-		length = block_offset(header, header->ring_blocks);
-	else if (writer->block)
-		length = block_offset(header, header->blocks - 1) + writer->block->used;
 	if (writer->mapping)
 		munmap(writer->mapping, writer->mapping_bytes);
 	if (header) {

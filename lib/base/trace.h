@@ -43,7 +43,7 @@ static inline size_t trace_room(const struct trace_writer *writer)
 /* These two need room. A note counts once a record has been put after it. */
 void trace_put_note(struct trace_writer *writer, struct trace_record note, const void *data);
 
-/* A record that is built in memory and then copied stalls the processor for longer than all else. */
+/* Building a record in memory and then copying it stalls the processor. */
 #define IN_REGISTERS inline __attribute__((always_inline))
 #define TRACE_PREFETCH_RECORDS 32
 

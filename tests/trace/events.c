@@ -142,11 +142,16 @@ static void test_reasons_for_evictions(void **state)
 	assert_ok(vramp_pool_resize(rig->cache, pool, 3));
 
 	recording_read(&recording, "t");
-	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_ROOM), "page A");
-	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_BUDGET), "page B");
-	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_CLEAR), "page C");
-	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_FORGET), "page D");
-	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_POOL), "page P");
+	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_ROOM),
+			    "page A");
+	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_BUDGET),
+			    "page B");
+	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_CLEAR),
+			    "page C");
+	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_FORGET),
+			    "page D");
+	assert_string_equal(label_of(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_POOL),
+			    "page P");
 	assert_int_equal(recording_find(&recording, VRAMP_TRACE_EVICT, VRAMP_TRACE_FOR_POOL)->flags,
 			 VRAMP_TRACE_IN_POOL);
 	assert_int_equal(recording_count(&recording, VRAMP_TRACE_BUDGET, VRAMP_TIER_DEVICE), 2);
@@ -169,16 +174,17 @@ static void test_a_stall_and_its_failure(void **state)
 	rig_define(rig, "AB", PAGE);
 	held = rig_hold(rig, PAGES('A'));
 	assert_fails(rig_acquire(rig, PAGES('B'),
-				 OPTIONS(acquire, .owner = "late", .timeout_ms = 10 * BRIEF_MS), &lease,
-				 NULL),
+				 OPTIONS(acquire, .owner = "late", .timeout_ms = 10 * BRIEF_MS),
+				 &lease, NULL),
 		     ETIMEDOUT, "no room");
 	assert_ok(vramp_release(rig->cache, held));
 
 	recording_read(&recording, "t");
 	stall = recording_find(&recording, VRAMP_TRACE_STALL, VRAMP_TRACE_FOR_ROOM);
 	assert_string_equal(stall->owner, "late");
-	assert_int_equal(stall->time_ns - stall->duration_ns,
-			 recording_find(&recording, VRAMP_TRACE_WAIT, VRAMP_TRACE_FOR_ROOM)->time_ns);
+	assert_int_equal(
+		stall->time_ns - stall->duration_ns,
+		recording_find(&recording, VRAMP_TRACE_WAIT, VRAMP_TRACE_FOR_ROOM)->time_ns);
 	assert_in_range(stall->duration_ns, 1, rig_stats(rig).stall_ns);
 	assert_int_equal(recording_find(&recording, VRAMP_TRACE_FAILURE, 0)->value, ETIMEDOUT);
 	assert_true(recording_find(&recording, VRAMP_TRACE_RELEASE, 0)->duration_ns >
@@ -192,8 +198,9 @@ static void test_written_pages(void **state)
 	struct recording recording;
 	struct vramp_stats stats;
 
-	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 4 * PAGE, .trace = "t",
-			      .store = "store", .store_namespace = "test", .store_budget = 16 * PAGE));
+	rig_open(rig,
+		 OPTIONS(cache, .device_budget = PAGE, .host_budget = 4 * PAGE, .trace = "t",
+			 .store = "store", .store_namespace = "test", .store_budget = 16 * PAGE));
 	for (int page = 'A'; page <= 'E'; page++)
 		assert_ok(rig_create(rig, page, PAGE, 0));
 	rig_write(rig, "ABCDE", rig->streams[0]);
@@ -202,7 +209,8 @@ static void test_written_pages(void **state)
 	stats = rig_stats(rig);
 
 	recording_read(&recording, "t");
-	assert_int_equal(recording_find(&recording, VRAMP_TRACE_LEASE, 0)->flags, VRAMP_TRACE_WRITES);
+	assert_int_equal(recording_find(&recording, VRAMP_TRACE_LEASE, 0)->flags,
+			 VRAMP_TRACE_WRITES);
 	assert_int_equal(recording_count(&recording, VRAMP_TRACE_WRITE_BACK, VRAMP_TIER_HOST), 5);
 	assert_int_equal(recording_bytes(&recording, VRAMP_TRACE_STORE), 5 * PAGE);
 	assert_int_equal(recording_bytes(&recording, VRAMP_TRACE_FETCH), stats.bytes_fetched);
@@ -220,8 +228,8 @@ static void test_an_arena_of_a_program(void **state)
 
 	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .trace = "t"));
 	assert_ok(sketch_try("x; a:4096 = f x; r = g a; r", &graph));
-	assert_ok(vramp_program_prepare(rig->cache, (struct vramp_program_key){ .id = 1 }, graph, NULL,
-					NULL, &program));
+	assert_ok(vramp_program_prepare(rig->cache, (struct vramp_program_key){ .id = 1 }, graph,
+					NULL, NULL, &program));
 	vramp_graph_close(graph);
 	assert_ok(vramp_run_begin(program, NULL, &run));
 	assert_ok(vramp_run_end(run));

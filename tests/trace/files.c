@@ -165,8 +165,10 @@ static void test_damage(void **state)
 		size_t size = record_sample(*state, ring_bytes, bytes, sizeof(bytes));
 
 		for (int round = 0; round < 300; round++) {
-			size_t at = round < 80 ? (size_t)round
-					       : 4096 + random_below(&random, round % 2 ? 1024 : size - 4096);
+			size_t at = round < 80
+					    ? (size_t)round
+					    : 4096 + random_below(&random,
+								  round % 2 ? 1024 : size - 4096);
 			char before = bytes[at];
 
 			bytes[at] = (char)random_below(&random, 256);
@@ -207,10 +209,8 @@ static void test_reading_beside_the_writer(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		rig_test(test_every_event_is_kept_or_counted),
-		rig_test(test_refusals),
-		rig_test(test_any_cut_is_read_and_flagged),
-		rig_test(test_damage),
+		rig_test(test_every_event_is_kept_or_counted), rig_test(test_refusals),
+		rig_test(test_any_cut_is_read_and_flagged),    rig_test(test_damage),
 		rig_test(test_reading_beside_the_writer),
 	};
 

@@ -68,7 +68,8 @@ static void test_owners_and_waits(void **state)
 	uint32_t pool;
 
 	rig_open(rig, OPTIONS(cache, .name = "busy", .device_budget = 2 * PAGE));
-	assert_ok(vramp_pool_create(rig->cache, PAGE / 2, 2, OPTIONS(pool, .label = "experts"), &pool));
+	assert_ok(vramp_pool_create(rig->cache, PAGE / 2, 2, OPTIONS(pool, .label = "experts"),
+				    &pool));
 	rig_define(rig, "AB", 1000);
 	rig_define(rig, "C", PAGE);
 	leases[0] = lease_as(rig, "twice", PAGES('A', 'A'));
