@@ -48,6 +48,14 @@ if HAVE_CUDA
 tools_vramp_SOURCES += tools/bench/link_cuda.c
 endif
 
+# Written pages
+tools_vramp_SOURCES += \
+	tools/bench/kv/blocks.c tools/bench/kv/blocks.h \
+	tools/bench/kv/kv.c tools/bench/kv/kv.h \
+	tools/bench/kv/places.c tools/bench/kv/places.h \
+	tools/bench/kv/stores.c \
+	tools/bench/kv/traffic.c
+
 # Choosing a policy
 tools_vramp_SOURCES += \
 	tools/bench/replay.c \

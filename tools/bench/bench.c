@@ -14,6 +14,9 @@
 #include "base/numbers.h"
 #include "tools/command.h"
 #include "tools/json.h"
+#include "tools/units.h"
+
+#define MOST_SECONDS 1000000
 
 static const struct benchmark {
 	const char *name;
@@ -29,6 +32,8 @@ struct request {
 	const char *folder;
 	const char *data;
 	const char *save;
+	const char *store;
+	uint64_t seconds;
 	bool json;
 	bool quick;
 	bool all;
@@ -63,6 +68,8 @@ static int parse_request(int argc, char **argv, struct request *request)
 		{ "device", required_argument, NULL, 'd' },
 		{ "dir", required_argument, NULL, 'D' },
 		{ "data", required_argument, NULL, 'i' },
+		{ "store", required_argument, NULL, 'S' },
+		{ "seconds", required_argument, NULL, 't' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "save", required_argument, NULL, 's' },
 		{ "quick", no_argument, NULL, 'q' },
@@ -70,7 +77,7 @@ static int parse_request(int argc, char **argv, struct request *request)
 	};
 	int option, status = 0;
 
-	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
+	while (!status && (option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
 		switch (option) {
 		case 'd':
 			request->device = optarg;
@@ -80,6 +87,13 @@ static int parse_request(int argc, char **argv, struct request *request)
 			break;
 		case 'i':
 			request->data = optarg;
+			break;
+		case 'S':
+			request->store = optarg;
+			break;
+		case 't':
+			status = parse_count("--seconds", optarg, 1, MOST_SECONDS,
+					     &request->seconds);
 			break;
 		case 'j':
 			request->json = true;
@@ -179,6 +193,8 @@ static int run(int argc, char **argv)
 		return failure("out of memory");
 	bench->folder = request.folder;
 	bench->data = request.data;
+	bench->store = request.store;
+	bench->seconds = request.seconds;
 	bench->quick = request.quick;
 	status = run_all(&request, bench);
 	munmap(bench, sizeof(*bench));
@@ -195,9 +211,12 @@ const struct command bench_command = {
 		"\n"
 		"Options:\n"
 		"  --device D   auto (the default), host or cuda:N\n"
-		"  --dir DIR    a folder on the disk to measure, with 2 GiB free\n"
+		"  --dir DIR    a folder on the disk to measure, with 5 GiB free\n"
 		"               (default $TMPDIR, or /var/tmp)\n"
 		"  --data DIR   the folder of published inputs, for benchmarks that read them\n"
+		"  --store S    for kv: a folder, which keeps the traffic's pages, or a redis:// "
+		"URL\n"
+		"  --seconds N  for kv: how long the traffic runs (default 5)\n"
 		"  --quick      small sizes, which try the benchmarks and say little of speed\n"
 		"  --json       print one JSON object\n"
 		"  --save FILE  write that object to a file, whatever is printed\n"

@@ -41,6 +41,8 @@ struct result {
 struct bench {
 	const char *folder; /* for scratch files */
 	const char *data;   /* the folder of published inputs, or NULL */
+	const char *store;  /* the folder or URL for kv, or NULL */
+	uint64_t seconds;   /* of its traffic; 0 is the default */
 	bool quick;	    /* small sizes, which try the method and say little of speed */
 	struct vramp_device *device;
 	struct vramp_device_info info;

@@ -10,6 +10,9 @@ BENCHMARK(scatter, "scattered pinned pages to the device, beside one large copy"
 BENCHMARK(cold, "a cold file to the device, beside fio")
 BENCHMARK(steady, "bytes uploaded by a pass over 128 layers at a 50% budget")
 
+/* Written pages */
+BENCHMARK(kv, "KV blocks through every tier; put and get beside the link, fio and Redis")
+
 /* The cache's own costs */
 BENCHMARK(hit, "the time and the allocations of a hit")
 BENCHMARK(scale, "a hit, a miss and a definition among 10^6 pages, beside 10^4")

@@ -72,7 +72,7 @@ bool scratch_chill(const struct scratch *scratch)
 }
 
 /* Returns fio's wait status, and all that it printed as a string to free(). */
-static int run_fio(const struct scratch *scratch, char **output)
+static int run_fio(const struct scratch *scratch, const char *action, char **output)
 {
 	char command[320];
 	size_t capacity = 0;
@@ -85,10 +85,10 @@ static int run_fio(const struct scratch *scratch, char **output)
 	 */
 	snprintf(command, sizeof(command),
 		 "GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "
-		 "fio --output-format=json --readonly --thread --filename=%s --ioengine=io_uring "
-		 "--direct=1 --rw=read --stonewall --name=small --bs=1m --iodepth=32 "
+		 "fio --output-format=json --thread --filename=%s --ioengine=io_uring "
+		 "--direct=1 --rw=%s --stonewall --name=small --bs=1m --iodepth=32 "
 		 "--name=large --bs=4m --iodepth=16 2>&1",
-		 scratch->path);
+		 scratch->path, action);
 	fio = popen(command, "r"); /* NOLINT(cert-env33-c): no part of it is the user's text */
 	if (!fio)
 		exit(failure("cannot start fio: %m"));
@@ -101,25 +101,25 @@ static int run_fio(const struct scratch *scratch, char **output)
 }
 
 /* fio's warnings come before its JSON. */
-static double best_job(const char *output)
+static double best_job(const char *output, const char *action)
 {
 	json_t *report = json_loads(strchrnul(output, '{'), JSON_DISABLE_EOF_CHECK, NULL), *job;
 	double best = NAN, rate;
 	size_t i;
 
 	json_array_foreach(json_object_get(report, "jobs"), i, job) {
-		if (!json_unpack(job, "{s{sF}}", "read", "bw_bytes", &rate) && rate > 0)
+		if (!json_unpack(job, "{s{sF}}", action, "bw_bytes", &rate) && rate > 0)
 			best = fmax(best, rate);
 	}
 	json_decref(report);
 	return best;
 }
 
-double fio_rate(const struct scratch *scratch, struct result *result)
+static double measure(const struct scratch *scratch, const char *action, struct result *result)
 {
 	char *output;
-	int status = run_fio(scratch, &output);
-	double rate = status ? NAN : best_job(output);
+	int status = run_fio(scratch, action, &output);
+	double rate = status ? NAN : best_job(output, action);
 
 	if (WIFEXITED(status) && WEXITSTATUS(status) == NOT_FOUND)
 		result_note(result, "fio is not installed; install it (apt-get install fio)");
@@ -128,4 +128,14 @@ double fio_rate(const struct scratch *scratch, struct result *result)
 			    (int)strcspn(output, "\n"), output);
 	free(output);
 	return rate;
+}
+
+double fio_rate(const struct scratch *scratch, struct result *result)
+{
+	return measure(scratch, "read", result);
+}
+
+double fio_write_rate(const struct scratch *scratch, struct result *result)
+{
+	return measure(scratch, "write", result);
 }

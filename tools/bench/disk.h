@@ -22,5 +22,7 @@ bool scratch_chill(const struct scratch *scratch);
 
 /* Reads the file with fio: bytes a second, or NAN with the cause in the result's note. */
 double fio_rate(const struct scratch *scratch, struct result *result);
+/* The same for overwriting it. */
+double fio_write_rate(const struct scratch *scratch, struct result *result);
 
 #endif

@@ -2,6 +2,7 @@
 #include "tools/bench/link.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -22,6 +23,25 @@ static void host_copy(struct link *link)
 	memcpy(memory + link->bytes, memory, link->bytes);
 }
 
+static void *host_copy_back(void *argument)
+{
+	struct host_link *host = argument;
+	uint64_t half = host->link.bytes / 2;
+
+	return memcpy(host->memory + half, host->memory + host->link.bytes + half, half);
+}
+
+static void host_copy_both_ways(struct link *link)
+{
+	char *memory = ((struct host_link *)link)->memory;
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, host_copy_back, link))
+		exit(failure("cannot measure the link: no thread could be started"));
+	memcpy(memory + link->bytes, memory, link->bytes / 2);
+	pthread_join(thread, NULL);
+}
+
 static void host_close(struct link *link)
 {
 	free(((struct host_link *)link)->memory);
@@ -33,8 +53,10 @@ static struct link *host_link_open(uint64_t bytes)
 	struct host_link *host = must(malloc(sizeof(*host)));
 
 	host->memory = must(aligned_alloc(2 * MIB, 2 * bytes));
-	host->link = (struct link){ "memcpy", bytes, (uintptr_t)host->memory + bytes, host_copy,
-				    host_close };
+	host->link = (struct link){
+		"memcpy",  bytes, (uintptr_t)host->memory + bytes, host_copy, host_copy_both_ways,
+		host_close
+	};
 	madvise(host->memory, 2 * bytes, MADV_HUGEPAGE);
 	memset(host->memory, 1, 2 * bytes);
 	return &host->link;
@@ -54,12 +76,22 @@ struct link *link_open(const struct bench *bench)
 	exit(failure("no way is known to measure the link to %s", name));
 }
 
-double link_rate(struct link *link)
+static double rate_of(void (*copy)(struct link *link), struct link *link)
 {
 	double start = seconds_now();
 
-	link->copy(link);
+	copy(link);
 	return link->bytes / (seconds_now() - start);
+}
+
+double link_rate(struct link *link)
+{
+	return rate_of(link->copy, link);
+}
+
+double link_two_way_rate(struct link *link)
+{
+	return rate_of(link->copy_both_ways, link);
 }
 
 /* What a loader with no pinned memory gets, which is the figure that staging has to beat. */

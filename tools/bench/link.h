@@ -8,8 +8,9 @@
 struct link {
 	const char *name;
 	uint64_t bytes;
-	uint64_t destination;		 /* on the device */
-	void (*copy)(struct link *link); /* and waits for it */
+	uint64_t destination;			   /* on the device */
+	void (*copy)(struct link *link);	   /* and waits for it */
+	void (*copy_both_ways)(struct link *link); /* half of the bytes each, at once */
 	void (*close)(struct link *link);
 };
 
@@ -18,5 +19,7 @@ struct link *cuda_link_open(int ordinal, uint64_t bytes);
 
 /* Times one copy: bytes a second. */
 double link_rate(struct link *link);
+/* Of the two directions together. */
+double link_two_way_rate(struct link *link);
 
 #endif

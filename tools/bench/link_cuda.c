@@ -11,7 +11,7 @@ struct cuda_link {
 	struct link link;
 	PFN_cuGetProcAddress_v12000 find;
 	CUdevice device;
-	CUstream stream;
+	CUstream stream, back_stream;
 	void *source;
 };
 
@@ -44,6 +44,18 @@ static void cuda_copy(struct link *link)
 	CALL(cuda, cuStreamSynchronize, 2000, cuda->stream);
 }
 
+static void cuda_copy_both_ways(struct link *link)
+{
+	struct cuda_link *cuda = (struct cuda_link *)link;
+	uint64_t half = link->bytes / 2;
+
+	CALL(cuda, cuMemcpyHtoDAsync, 3020, link->destination, cuda->source, half, cuda->stream);
+	CALL(cuda, cuMemcpyDtoHAsync, 3020, (char *)cuda->source + half, link->destination + half,
+	     half, cuda->back_stream);
+	CALL(cuda, cuStreamSynchronize, 2000, cuda->stream);
+	CALL(cuda, cuStreamSynchronize, 2000, cuda->back_stream);
+}
+
 static void cuda_close(struct link *link)
 {
 	struct cuda_link *cuda = (struct cuda_link *)link;
@@ -52,6 +64,7 @@ static void cuda_close(struct link *link)
 	CALL(cuda, cuMemFreeHost, 2000, cuda->source);
 	CALL(cuda, cuMemFree, 3020, link->destination);
 	CALL(cuda, cuStreamDestroy, 4000, cuda->stream);
+	CALL(cuda, cuStreamDestroy, 4000, cuda->back_stream);
 	CALL(cuda, cuCtxPopCurrent, 4000, &context);
 	CALL(cuda, cuDevicePrimaryCtxRelease, 11000, cuda->device);
 	free(cuda);
@@ -64,7 +77,8 @@ struct link *cuda_link_open(int ordinal, uint64_t bytes)
 	CUdeviceptr destination;
 	CUcontext context;
 
-	cuda->link = (struct link){ "one copy", bytes, 0, cuda_copy, cuda_close };
+	cuda->link =
+		(struct link){ "one copy", bytes, 0, cuda_copy, cuda_copy_both_ways, cuda_close };
 	cuda->find = driver ? dlsym(driver, "cuGetProcAddress_v2") : NULL;
 	if (!cuda->find)
 		exit(failure("cannot measure the link: %s", dlerror()));
@@ -73,6 +87,7 @@ struct link *cuda_link_open(int ordinal, uint64_t bytes)
 	CALL(cuda, cuDevicePrimaryCtxRetain, 7000, &context, cuda->device);
 	CALL(cuda, cuCtxPushCurrent, 4000, context);
 	CALL(cuda, cuStreamCreate, 2000, &cuda->stream, CU_STREAM_NON_BLOCKING);
+	CALL(cuda, cuStreamCreate, 2000, &cuda->back_stream, CU_STREAM_NON_BLOCKING);
 	CALL(cuda, cuMemAlloc, 3020, &destination, bytes);
 	cuda->link.destination = destination;
 	CALL(cuda, cuMemHostAlloc, 2020, &cuda->source, bytes, 0);
