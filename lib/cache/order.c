@@ -171,32 +171,54 @@ static uint64_t distance_to(const struct order *order, uint32_t first_position)
 	return nearest;
 }
 
-static void advance(struct vramp_cache *cache, uint64_t distance)
+static uint64_t current_step_end(const struct order *order)
+{
+	uint32_t step = position_at(order, order->current)->step;
+
+	return order->current + order->schedule.step_ends[step] - step_start(order, step);
+}
+
+/* Stops protecting what was fetched for these positions. */
+static void spend(struct vramp_cache *cache, uint64_t from, uint64_t to)
+{
+	struct tier *tier = device_tier(cache);
+
+	for (uint64_t at = from; at < to; at++) {
+		uint32_t page = position_at(cache->order, at)->page;
+
+		if (tier->slots[page].rank == RANK_AHEAD)
+			tier_set_rank(tier, page, RANK_SPENT);
+	}
+}
+
+static void advance(struct vramp_cache *cache, uint64_t distance, bool absent)
 {
 	struct order *order = cache->order;
-	struct tier *tier = device_tier(cache);
 	uint64_t count = order->schedule.count;
 	uint64_t next = order->current + distance;
 	bool new_pass = !order->started || next / count != order->current / count;
-	uint32_t step = position_at(order, next)->step;
+	uint64_t end;
 
-	/* What was fetched for steps that the caller skipped no longer needs protecting. */
-	for (uint64_t at = order->current; at < min_u64(next, order->ahead); at++) {
-		if (tier->slots[position_at(order, at)->page].rank == RANK_AHEAD)
-			tier_set_rank(tier, position_at(order, at)->page, RANK_SPENT);
-	}
+	spend(cache, order->current, min_u64(next, order->ahead));
 	order->current = next;
 	if (order->stale && new_pass && can_split(cache))
 		split(cache);
 	order->started = true;
-	order->ahead = max_u64(order->ahead,
-			       next + order->schedule.step_ends[step] - step_start(order, step));
+
+	/*
+	 * A page that prefetching passed is gone. Going on from there, each step would evict the
+	 * next one's page to make room, while the window holds later ones.
+	 */
+	end = current_step_end(order);
+	if (absent)
+		spend(cache, end, order->ahead);
+	order->ahead = absent ? end : max_u64(order->ahead, end);
 }
 
 void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count)
 {
 	uint64_t distance = 0;
-	bool ordered = false;
+	bool ordered = false, absent = false;
 
 	/* The farthest page tells the step, since a shared page is in the step before as well. */
 	for (size_t i = 0; cache->order && i < count; i++) {
@@ -205,10 +227,31 @@ void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count
 		if (position != NO_POSITION) {
 			distance = max_u64(distance, distance_to(cache->order, position));
 			ordered = true;
+			absent |= device_tier(cache)->slots[pages[i]].state == SLOT_ABSENT;
 		}
 	}
 	if (ordered)
-		advance(cache, distance);
+		advance(cache, distance, absent);
+}
+
+/* A use spends a page, though prefetching may have passed its next use, as with tied weights. */
+static void protect_reused(struct vramp_cache *cache)
+{
+	const struct order *order = cache->order;
+	struct tier *tier = device_tier(cache);
+	uint64_t count = order->schedule.count, end = current_step_end(order);
+
+	for (uint64_t at = order->current; at < end; at++) {
+		const struct position *position = position_at(order, at);
+		const struct slot *slot = &tier->slots[position->page];
+		uint64_t again = position->next_use != NO_POSITION
+					 ? position->next_use
+					 : count + cache->pages[position->page].position;
+
+		if (slot->state >= SLOT_FILLING && slot->rank == RANK_SPENT &&
+		    at - at % count + again < order->ahead)
+			tier_set_rank(tier, position->page, RANK_AHEAD);
+	}
 }
 
 /* Returns true if only a fence is in the way, which tells nobody when it passes. */
@@ -221,6 +264,7 @@ static bool prefetch(struct vramp_cache *cache)
 	if (!order || !order->started || !TAILQ_EMPTY(&cache->levels[VRAMP_TIER_DEVICE].waiters) ||
 	    device_check(cache->device))
 		return false;
+	protect_reused(cache);
 	while (order->ahead < order->current + order->schedule.count &&
 	       cache->load_count < MOST_LOADS && cache->loading_bytes < MOST_LOADING_BYTES) {
 		ret = loads_prefetch(cache, VRAMP_TIER_DEVICE,

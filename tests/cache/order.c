@@ -98,6 +98,47 @@ static void the_kept_pages_can_be_pinned_and_skipped(void **state)
 	assert_int_equal(vramp_order_keeps(rig->cache, KEY(128), 1, kept), -ENOENT);
 }
 
+/* Page 0 is the first step and the last, and too few can stay for it to be among them. */
+static void a_tied_page_that_streams_is_loaded_once_a_pass(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_key keys[17];
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE));
+	for (int i = 0; i < 17; i++) {
+		if (i < 16)
+			assert_ok(rig_define_in(rig, i, PAGE, 0));
+		keys[i] = key_of(i % 16);
+	}
+	assert_ok(vramp_set_order(rig->cache, keys, NULL, 17));
+	for (int pass = 0; pass < 4; pass++) {
+		for (int i = 0; i < 17; i++)
+			step(rig, i % 16);
+	}
+	assert_int_equal(rig_stats(rig).misses, 4 * 16 + 1);
+	assert_int_equal(rig_stats(rig).misses_prefetched, 4 * 16);
+}
+
+static void prefetching_recovers_from_an_intruder(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t before;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE));
+	for (int i = 0; i < 17; i++)
+		rig->sizes[i] = PAGE;
+	define_loop(rig, 16);
+	assert_ok(rig_define_in(rig, 16, PAGE, 0));
+	for (int i = 0; i < 16; i++) {
+		step(rig, i);
+		if (i == 5)
+			step(rig, 16);
+	}
+	before = rig_stats(rig).misses_prefetched;
+	assert_int_equal(misses_of_a_pass(rig, 16), 16);
+	assert_int_equal(rig_stats(rig).misses_prefetched - before, 16);
+}
+
 static void an_outsized_page_stays(void **state)
 {
 	struct rig *rig = *state;
@@ -235,6 +276,8 @@ int main(void)
 		rig_test(half_a_budget_uploads_little_over_half_where_lru_uploads_all),
 		rig_test(a_loop_that_fits_is_loaded_once),
 		rig_test(the_kept_pages_can_be_pinned_and_skipped),
+		rig_test(a_tied_page_that_streams_is_loaded_once_a_pass),
+		rig_test(prefetching_recovers_from_an_intruder),
 		rig_test(an_outsized_page_stays),
 		rig_test(prefetching_runs_across_the_end_of_a_pass),
 		rig_test(the_host_budget_that_it_asks_for_saves_every_read),
