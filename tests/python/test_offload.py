@@ -332,9 +332,10 @@ def test_an_error_in_an_operator_holds_nothing():
     assert stats(model).leases == 0
 
 
-# Python drops an interrupt that lands in a finaliser, and reports it.
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_ctrl_c_at_any_moment_leaks_no_lease():
+def test_ctrl_c_at_any_moment_leaks_no_lease(monkeypatch):
+    # Python drops an interrupt that lands in a finaliser. pytest would keep it, with every frame.
+    monkeypatch.setattr("sys.unraisablehook", lambda _: None)
+    gc.collect()
     model, reference = pair(Chain().requires_grad_(False))
     check(model, reference)
     choose, x, interrupts = random.Random(0), sample(), []
