@@ -12,4 +12,5 @@ library_sources += \
 	lib/base/shared_file.c lib/base/shared_file.h \
 	lib/base/status_file.c lib/base/status_file.h \
 	lib/base/thread.c lib/base/thread.h \
-	lib/base/trace.c lib/base/trace.h lib/base/trace_format.h
+	lib/base/trace.c lib/base/trace.h lib/base/trace_format.h \
+	lib/base/trace_supply.c lib/base/trace_supply.h

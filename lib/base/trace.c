@@ -92,21 +92,19 @@ static uint64_t block_offset(const struct trace_header *header, uint64_t index)
 	return TRACE_HEADER_BYTES + index * header->block_bytes;
 }
 
-/* Maps up to the end of that many blocks, in place of what was mapped. */
-static int map_blocks(struct trace_writer *writer, uint64_t first, uint64_t count)
+static int take_room(struct trace_writer *writer)
 {
-	uint64_t start = align_down(block_offset(writer->header, first), getpagesize());
-	uint64_t bytes = block_offset(writer->header, first + count) - start;
+	const struct trace_header *header = writer->header;
 	void *mapping;
-	int ret = shared_file_map(writer->fd, start, bytes, &mapping);
+	int ret;
 
-	if (ret)
-		return ret;
-	if (writer->mapping)
-		munmap(writer->mapping, writer->mapping_bytes);
-	writer->mapping = mapping;
-	writer->mapping_bytes = bytes;
-	return 0;
+	if (!header->ring_blocks)
+		return trace_supply_open(writer->fd, TRACE_HEADER_BYTES, header->block_bytes,
+					 &writer->supply);
+	ret = shared_file_map(writer->fd, 0, block_offset(header, header->ring_blocks), &mapping);
+	if (!ret)
+		writer->ring = mapping;
+	return ret;
 }
 
 static int start_file(struct trace_writer *writer, uint64_t ring_bytes,
@@ -130,7 +128,7 @@ static int start_file(struct trace_writer *writer, uint64_t ring_bytes,
 						 sizeof(struct trace_record));
 	}
 	memcpy(header->magic, VRAMP_TRACE_MAGIC, sizeof(header->magic));
-	return ring_bytes ? map_blocks(writer, 0, RING_BLOCKS) : 0;
+	return take_room(writer);
 }
 
 int trace_check_ring(uint64_t ring_bytes)
@@ -171,9 +169,10 @@ void trace_close(struct trace_writer *writer)
 	struct trace_header *header = writer->header;
 	uint64_t length = header ? used_length(writer) : 0;
 
-	if (writer->mapping)
-		munmap(writer->mapping, writer->mapping_bytes);
+	trace_supply_close(writer->supply);
 	if (header) {
+		if (writer->ring)
+			munmap(writer->ring, block_offset(header, header->ring_blocks));
 		header->closed = true;
 		munmap(header, TRACE_HEADER_BYTES);
 	}
@@ -188,18 +187,17 @@ int trace_turn(struct trace_writer *writer)
 {
 	struct trace_header *header = writer->header;
 	struct trace_block *block;
-	uint64_t before_end = 1;
+	void *memory = NULL;
 
 	if (header->ring_blocks)
-		before_end = header->ring_blocks - header->blocks % header->ring_blocks;
+		memory = writer->ring + block_offset(header, header->blocks % header->ring_blocks);
 	else if (!header->error)
-		header->error = -map_blocks(writer, header->blocks, 1);
+		header->error = -trace_supply_take(writer->supply, &memory);
 	if (header->error) {
 		writer->end = writer->next;
 		return -(int)header->error;
 	}
-	block = (void *)((char *)writer->mapping + writer->mapping_bytes -
-			 before_end * header->block_bytes);
+	block = memory;
 
 	/* A reader that copies the block meanwhile finds its number changed. */
 	__atomic_store_n(&block->number, 0, __ATOMIC_RELEASE);

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "base/trace_format.h"
+#include "base/trace_supply.h"
 
 struct trace_writer {
 	struct trace_record *next;
@@ -16,8 +17,8 @@ struct trace_writer {
 	struct trace_block *block;
 	uint64_t events;
 	struct trace_header *header;
-	void *mapping; /* a ring's blocks, or a whole recording's last */
-	size_t mapping_bytes;
+	char *ring; /* the whole file; or NULL, and: */
+	struct trace_supply *supply;
 	int fd;
 };
 

@@ -49,15 +49,15 @@ static void test_every_event_is_kept_or_counted(void **state)
 		struct vramp_trace_info info;
 		uint64_t expected, restated = ring_bytes ? 4 : 0;
 
-		open_traced(rig, ring_bytes);
-		rig_use(rig, "A");
-		expected = info_of("t").events + 5000 * EVENTS_PER_HIT;
 		assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
 		limit = (struct rlimit){ 300 * KIB, before.rlim_max };
 		assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+		open_traced(rig, ring_bytes);
+		rig_use(rig, "A");
+		expected = info_of("t").events + UINT64_C(5000) * EVENTS_PER_HIT;
 		assert_ok(hit(rig, 5000));
-		assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
 		close_cache(rig);
+		assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
 
 		info = info_of("t");
 		assert_int_equal(info.flags, ring_bytes ? VRAMP_TRACE_RING | VRAMP_TRACE_WRAPPED

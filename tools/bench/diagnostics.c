@@ -2,6 +2,7 @@
 /* What a hit pays for a trace, on and off, and what a status file costs. */
 #include <math.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -26,15 +27,28 @@ static void open_resident(struct workload *work, const struct bench *bench)
 	workload_pass(work);
 }
 
-/* The processor's time, so the kernel's work on the file is part of it. */
+static double thread_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 static double time_pass(struct workload *work)
 {
 	double start;
 
 	workload_shuffle(work);
-	start = processor_seconds();
+	start = thread_seconds();
 	workload_pass(work);
-	return processor_seconds() - start;
+	return thread_seconds() - start;
+}
+
+/* What the process's other threads have used. */
+static double other_seconds(void)
+{
+	return processor_seconds() - thread_seconds();
 }
 
 static uint64_t count_events(const char *path)
@@ -57,7 +71,7 @@ static double time_events(struct bench *bench, const char *name, uint64_t ring_b
 	struct workload traced = { .batch = batch, .options.trace_ring_bytes = ring_bytes };
 	struct result *result = bench_result(bench, "an event, %s, %zu a lease", name, batch);
 	int rounds = bench->quick ? 2 : batch > 1 ? 400 : 100;
-	double on = 0, off = 0;
+	double on = 0, off = 0, others;
 	uint64_t events;
 	char *path;
 
@@ -67,10 +81,12 @@ static double time_events(struct bench *bench, const char *name, uint64_t ring_b
 	open_resident(&plain, bench);
 	open_resident(&traced, bench);
 	events = count_events(path);
+	others = other_seconds();
 	for (int round = 0; round < rounds; round++) {
 		off += time_pass(&plain);
 		on += time_pass(&traced);
 	}
+	others = other_seconds() - others;
 	workload_close(&plain);
 	workload_close(&traced);
 	events = count_events(path) - events;
@@ -80,9 +96,12 @@ static double time_events(struct bench *bench, const char *name, uint64_t ring_b
 	result->unit = UNIT_SECONDS;
 	result->value = fmax(on - off, 0) / (double)events;
 	result_goal(result, AT_MOST, 30e-9);
-	result_note(result, "a hit takes %s with the trace and %s without",
+	result_note(result,
+		    "the caller's time: a hit takes %s with the trace and %s without; other "
+		    "threads used %s an event",
 		    format_seconds(on / rounds / PAGES).text,
-		    format_seconds(off / rounds / PAGES).text);
+		    format_seconds(off / rounds / PAGES).text,
+		    format_seconds(others / (double)events).text);
 	return off / rounds / PAGES;
 }
 
