@@ -151,18 +151,28 @@ static void use_page(struct tier *tier, uint32_t page, const struct claim *claim
 		tier_hold(tier, page);
 }
 
-void use_pages(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
+static __attribute__((noinline)) void use_observed(struct tier *tier, const uint32_t *pages,
+						   size_t count, const struct claim *claim)
 {
-	/* Asked once, so that a hit with no observer pays nothing a page. */
-	if (__builtin_expect(!tier->options.observe, 1) || claim->kind > CLAIM_USE_ONCE) {
-		for (size_t i = 0; i < count; i++)
-			use_page(tier, pages[i], claim);
-		return;
-	}
 	for (size_t i = 0; i < count; i++) {
 		observe(tier, TIER_USING, pages[i], tier->slots[pages[i]].start);
 		use_page(tier, pages[i], claim);
 	}
+}
+
+/* The observer's loop stands apart, so that a hit with no observer pays nothing a page. */
+__attribute__((flatten)) void use_pages(struct tier *tier, const uint32_t *pages, size_t count,
+					const struct claim *claim)
+{
+	if (__builtin_expect(!!tier->options.observe, 0) && claim->kind <= CLAIM_USE_ONCE) {
+		/* A copy, so that a caller's claim can stay a constant. */
+		struct claim copy = *claim;
+
+		use_observed(tier, pages, count, &copy);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		use_page(tier, pages[i], claim);
 }
 
 void unpark_if_idle(struct tier *tier, uint32_t page)

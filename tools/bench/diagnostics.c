@@ -86,7 +86,7 @@ static double time_events(struct bench *bench, const char *name, uint64_t ring_b
 		off += time_pass(&plain);
 		on += time_pass(&traced);
 	}
-	others = other_seconds() - others;
+	others = fmax(other_seconds() - others, 0);
 	workload_close(&plain);
 	workload_close(&traced);
 	events = count_events(path) - events;
