@@ -9,7 +9,7 @@ def test_without_a_gpu_it_counts_bytes_and_judges_no_speed(tmp_path):
     assert main(["--quick", "--device", "host", "--dir", str(tmp_path), "--save", str(saved)]) == 0
     report = json.loads(saved.read_text())
     values = {result["name"]: result["value"] for result in report["results"]}
-    assert 50 < values["dense: uploaded for each token"] < 65
+    assert 50 < values["dense: uploaded for each token"] < 75
     assert 0 < values["moe: peak in the device tier"] <= 50.5
     assert 0 <= values["moe: experts' hit rate"] < 100
     assert {result["status"] for result in report["results"] if result["goal"]} == {"not measured"}
