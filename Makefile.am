@@ -16,6 +16,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 AM_TESTS_ENVIRONMENT =
+CLEANFILES =
 EXTRA_DIST = LICENSE
 
 include drv/local.mk

@@ -29,6 +29,10 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
 	[AC_MSG_ERROR([libcsv is needed for the vramp command])])
 
+PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3])
+AC_PATH_PROG([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is needed for the vramp command])])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

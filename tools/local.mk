@@ -83,6 +83,30 @@ tools_vramp_SOURCES += \
 	tools/plan/graph_file.c tools/plan/graph_file.h \
 	tools/plan/plan.c tools/plan/plan.h
 
+# Explaining a peak
+tools_vramp_SOURCES += \
+	tools/peak/analysis.c tools/peak/analysis.h \
+	tools/peak/dump.c tools/peak/dump.h \
+	tools/peak/frames.c tools/peak/frames.h \
+	tools/peak/hlo_names.c tools/peak/hlo_names.h \
+	tools/peak/peak.c \
+	tools/peak/pickle.c tools/peak/pickle.h tools/peak/pickle_opcodes.h \
+	tools/peak/planned.c \
+	tools/peak/repack.c \
+	tools/peak/summary.c \
+	tools/peak/torch.c \
+	tools/peak/xla.c
+tools_vramp_CPPFLAGS += $(PROTOBUF_C_CFLAGS)
+tools_vramp_LDADD += $(PROTOBUF_C_LIBS)
+nodist_tools_vramp_SOURCES = tools/peak/hlo.pb-c.c tools/peak/hlo.pb-c.h
+CLEANFILES += $(nodist_tools_vramp_SOURCES)
+EXTRA_DIST += tools/peak/hlo.proto
+
+$(tools_vramp_OBJECTS): tools/peak/hlo.pb-c.h
+tools/peak/hlo.pb-c.c: tools/peak/hlo.pb-c.h
+tools/peak/hlo.pb-c.h: $(srcdir)/tools/peak/hlo.proto
+	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(srcdir) --c_out=. $(srcdir)/tools/peak/hlo.proto
+
 # Explaining a run
 tools_vramp_SOURCES += \
 	tools/bench/diagnostics.c \

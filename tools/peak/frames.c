@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+#include "tools/peak/frames.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+#define MOST_FRAMES_SEARCHED 4096
+#define MOST_FRAMES_SHOWN 24
+#define AUTOGRAD_NODE "torch::autograd::generated::"
+
+/* The innermost frame of the highest rank names the buffer. */
+enum rank {
+	RANK_NATIVE,
+	RANK_AUTOGRAD, /* backward runs on threads that have no Python frames */
+	RANK_PYTORCH,
+	RANK_LIBRARY,
+	RANK_USER,
+};
+
+struct frame {
+	const char *file, *function;
+	uint64_t line;
+};
+
+static const char *const library_paths[] = {
+	"site-packages/", "dist-packages/", "site-packages\\",
+	"/lib/python3",	  "<frozen ",	    "/torchinductor_"
+};
+
+static const char *text_at(const struct pickle *pickle, uint32_t dict, const char *key)
+{
+	return pickle_text(pickle, pickle_get(pickle, dict, key)) ?: "";
+}
+
+static struct frame frame_of(const struct pickle *pickle, uint32_t dict)
+{
+	struct frame frame = { text_at(pickle, dict, "filename"), text_at(pickle, dict, "name"),
+			       0 };
+
+	pickle_integer(pickle, pickle_get(pickle, dict, "line"), &frame.line);
+	return frame;
+}
+
+/* "<stdin>" and notebooks' cells have no suffix. */
+static bool is_python(const char *file)
+{
+	const char *suffix = strrchr(file, '.');
+
+	return *file == '<' || (suffix && (!strcmp(suffix, ".py") || !strcmp(suffix, ".ipynb")));
+}
+
+static enum rank rank_of(const struct pickle *pickle, uint32_t frame, const char *own)
+{
+	const char *file = text_at(pickle, frame, "filename"), *function;
+
+	if (!is_python(file)) {
+		function = text_at(pickle, frame, "name");
+		return strncmp(function, AUTOGRAD_NODE, strlen(AUTOGRAD_NODE)) ? RANK_NATIVE
+									       : RANK_AUTOGRAD;
+	}
+	if (own && strstr(file, own))
+		return RANK_USER;
+	if (strstr(file, "-packages/torch/") || strstr(file, "pytorch/torch/"))
+		return RANK_PYTORCH;
+	for (size_t i = 0; i < ARRAY_SIZE(library_paths); i++) {
+		if (strstr(file, library_paths[i]))
+			return RANK_LIBRARY;
+	}
+	return RANK_USER;
+}
+
+static char *python_stack(const struct pickle *pickle, const uint32_t *frames, size_t count)
+{
+	size_t bytes, shown = 0;
+	char *text;
+	FILE *stream = must(open_memstream(&text, &bytes));
+
+	for (size_t i = 0; i < count && shown < MOST_FRAMES_SHOWN; i++) {
+		struct frame frame = frame_of(pickle, frames[i]);
+
+		if (is_python(frame.file))
+			fprintf(stream, "%s%.400s:%" PRIu64 " %.200s", shown++ ? "\n" : "",
+				frame.file, frame.line, frame.function);
+	}
+	fclose(stream);
+	return must(text);
+}
+
+uint32_t site_of_frames(struct dump *dump, const struct pickle *pickle, uint32_t dict,
+			const char *unknown)
+{
+	size_t count;
+	const uint32_t *frames = pickle_items(pickle, pickle_get(pickle, dict, "frames"), &count);
+	enum rank best = RANK_NATIVE;
+	uint32_t chosen = PICKLE_NOTHING, site;
+	struct frame frame;
+
+	count = min_u64(count, MOST_FRAMES_SEARCHED);
+	for (size_t i = 0; i < count && best != RANK_USER; i++) {
+		enum rank rank = rank_of(pickle, frames[i], dump->options->own);
+
+		/* The outermost autograd frame is the node; those inside it are its helpers. */
+		if (rank > best || (rank == best && rank == RANK_AUTOGRAD)) {
+			best = rank;
+			chosen = frames[i];
+		}
+	}
+	if (best == RANK_NATIVE)
+		return dump_site(dump, "%s", count ? "(no Python frame)" : unknown);
+	frame = frame_of(pickle, chosen);
+	if (best == RANK_AUTOGRAD) {
+		const char *node = frame.function + strlen(AUTOGRAD_NODE);
+
+		return dump_site(dump, "backward: %.*s", (int)min_u64(strcspn(node, ":("), 200),
+				 node);
+	}
+	site = dump_site(dump, "%.400s:%" PRIu64 " %.200s", frame.file, frame.line, frame.function);
+	if (!dump->sites.at[site].stack)
+		dump->sites.at[site].stack = python_stack(pickle, frames, count);
+	return site;
+}
