@@ -16,6 +16,7 @@ include tests/core/local.mk
 include tests/io/local.mk
 include tests/model/local.mk
 include tests/packing/local.mk
+include tests/peak/local.mk
 include tests/plan/local.mk
 include tests/policy/local.mk
 include tests/replay/local.mk

@@ -85,6 +85,7 @@ tools_vramp_SOURCES += \
 
 # Explaining a peak
 tools_vramp_SOURCES += \
+	tools/bench/snapshots.c \
 	tools/peak/analysis.c tools/peak/analysis.h \
 	tools/peak/dump.c tools/peak/dump.h \
 	tools/peak/frames.c tools/peak/frames.h \
@@ -92,15 +93,27 @@ tools_vramp_SOURCES += \
 	tools/peak/peak.c \
 	tools/peak/pickle.c tools/peak/pickle.h tools/peak/pickle_opcodes.h \
 	tools/peak/planned.c \
+	tools/peak/recorded.c \
 	tools/peak/repack.c \
+	tools/peak/story.c tools/peak/story.h \
 	tools/peak/summary.c \
 	tools/peak/torch.c \
-	tools/peak/xla.c
+	tools/peak/xla.c \
+	tools/report/data.c \
+	tools/report/report.c tools/report/report.h
 tools_vramp_CPPFLAGS += $(PROTOBUF_C_CFLAGS)
 tools_vramp_LDADD += $(PROTOBUF_C_LIBS)
-nodist_tools_vramp_SOURCES = tools/peak/hlo.pb-c.c tools/peak/hlo.pb-c.h
+nodist_tools_vramp_SOURCES = tools/peak/hlo.pb-c.c tools/peak/hlo.pb-c.h tools/report/page.c
 CLEANFILES += $(nodist_tools_vramp_SOURCES)
-EXTRA_DIST += tools/peak/hlo.proto
+page_files = tools/report/page.html tools/report/page.css tools/report/plots.js tools/report/page.js
+EXTRA_DIST += tools/peak/hlo.proto $(page_files)
+
+# Each file becomes a string of its name: page.css is page_css.
+tools/report/page.c: $(page_files)
+	$(AM_V_GEN)$(MKDIR_P) tools/report && for file in $(page_files); do \
+		echo "const unsigned char $$(basename $$file | tr . _)[] = {" && \
+		od -An -v -tu1 $(srcdir)/$$file | sed 's/[0-9][0-9]*/&,/g' && echo '0 };'; \
+	done >$@.new && mv $@.new $@
 
 $(tools_vramp_OBJECTS): tools/peak/hlo.pb-c.h
 tools/peak/hlo.pb-c.c: tools/peak/hlo.pb-c.h

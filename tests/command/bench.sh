@@ -31,6 +31,12 @@ test_the_cost_of_a_trace_is_reported() {
 	[[ $(ls -A) == $'err\nout' ]] || fail "it left files: $(ls -A)"
 }
 
+test_reading_a_snapshot_is_reported() {
+	succeeds "${quick[@]}" --json snapshot
+	json '[.results[].name] == ["time, 1 MB", "memory, 1 MB"], .results[1].reference >= 1e6'
+	[[ $(ls -A) == $'err\nout' ]] || fail "it left files: $(ls -A)"
+}
+
 test_the_table_says_that_it_is_no_gpu() {
 	succeeds "${quick[@]}" --save saved.json steady
 	has out "not GPU figures" "steady: uploads a pass, lru" "<= 0.55"

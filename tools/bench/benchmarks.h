@@ -28,3 +28,4 @@ BENCHMARK(prepare, "preparing a program again, beside planning it")
 
 /* Explaining a run */
 BENCHMARK(trace, "what a hit pays for a trace, on and off, and for a status file")
+BENCHMARK(snapshot, "the time and memory of `vramp peak` on PyTorch snapshots")

@@ -11,8 +11,8 @@
 #include "tools/json.h"
 
 /* In the order in which they are tried. The last takes any text. */
-static const struct dump_format *const formats[] = { &torch_dump, &xla_dump, &graph_dump,
-						     &table_dump };
+static const struct dump_format *const formats[] = { &recording_dump, &torch_dump, &xla_dump,
+						     &graph_dump, &table_dump };
 
 static const struct {
 	const char *magic, *what;
@@ -41,7 +41,7 @@ int dump_option(struct dump_options *options, int option, char **argv)
 	switch (option) {
 	case 'd':
 		options->has_space = true;
-		return parse_count("--device or --colour", optarg, 0, UINT32_MAX - 1,
+		return parse_count("--device, --tier or --colour", optarg, 0, UINT32_MAX - 1,
 				   &options->space);
 	case 'w':
 		options->own = optarg;
@@ -122,6 +122,7 @@ void dump_close(struct dump *dump)
 	free(dump->shortages.at);
 	numbering_free(&dump->site_numbers);
 	json_decref(dump->notes);
+	json_decref(dump->story);
 	vramp_heap_close(dump->built);
 	vramp_plan_close(dump->plan);
 }

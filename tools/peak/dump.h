@@ -33,6 +33,7 @@ struct dump_options {
 	const char *own; /* paths that hold this text are the user's source */
 	bool has_budget;
 	uint64_t budget; /* for a graph */
+	bool with_story;
 	enum {
 		PACK_IF_QUICK,
 		PACK_ALWAYS,
@@ -71,7 +72,7 @@ struct dump {
 	LIST(struct site) sites;
 	LIST(struct level) reserved;
 	LIST(struct shortage) shortages;
-	struct cache_story *story; /* of a cache's trace */
+	json_t *story; /* of a cache, if asked for: see story.h */
 
 	struct numbering site_numbers;
 	struct vramp_heap *built; /* one of these two owns `heap` */
@@ -87,7 +88,7 @@ enum clock {
 struct dump_format {
 	const char *name;
 	const char *title;
-	const char *space_word; /* "device" or "colour" */
+	const char *space_word; /* the option that chooses `space` */
 	const char *site_word;
 	const char *taken_word; /* for the bytes that the allocations take */
 	uint64_t most_bytes;	/* of a file; 0 if its reader has limits of another kind */
@@ -99,22 +100,25 @@ struct dump_format {
 	int (*read)(struct dump *dump, struct input *input);
 };
 
-extern const struct dump_format torch_dump, xla_dump, graph_dump, table_dump;
+extern const struct dump_format recording_dump, torch_dump, xla_dump, graph_dump, table_dump;
 
 /* For a command's table of options, its help, and its switch. */
-#define DUMP_OPTIONS                                                                               \
-	{ "device", required_argument, NULL, 'd' }, { "colour", required_argument, NULL, 'd' },    \
-		{ "color", required_argument, NULL, 'd' },                                         \
-		{ "own", required_argument, NULL, 'w' },                                           \
-		{ "budget", required_argument, NULL, 'b' }, { "pack", no_argument, NULL, 'p' },    \
-	{                                                                                          \
-		"no-pack", no_argument, NULL, 'n'                                                  \
-	}
+/* clang-format off */
+#define DUMP_OPTIONS                                \
+	{ "device", required_argument, NULL, 'd' }, \
+	{ "tier", required_argument, NULL, 'd' },   \
+	{ "colour", required_argument, NULL, 'd' }, \
+	{ "own", required_argument, NULL, 'w' },    \
+	{ "budget", required_argument, NULL, 'b' }, \
+	{ "pack", no_argument, NULL, 'p' },         \
+	{ "no-pack", no_argument, NULL, 'n' }
+/* clang-format on */
 #define DUMP_HELP                                                                                  \
 	"FILE is a vramp trace, a PyTorch memory snapshot, an XLA HloProto, or what\n"             \
 	"`vramp plan` reads or writes; - is standard input.\n"                                     \
 	"\n"                                                                                       \
 	"  --device N         of a snapshot; the default is the busiest\n"                         \
+	"  --tier N           of a trace: 0, the default, is the device and 1 the host\n"          \
 	"  --colour N         the memory space of a plan or an HloProto; the default is 0\n"       \
 	"  --own TEXT         source paths that hold TEXT are yours, even in site-packages\n"      \
 	"  --budget SIZE      plan a graph within this\n"                                          \

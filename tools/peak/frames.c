@@ -9,12 +9,13 @@
 
 #define MOST_FRAMES_SEARCHED 4096
 #define MOST_FRAMES_SHOWN 24
-#define AUTOGRAD_NODE "torch::autograd::generated::"
+#define AUTOGRAD "torch::autograd::"
 
 /* The innermost frame of the highest rank names the buffer. */
 enum rank {
 	RANK_NATIVE,
-	RANK_AUTOGRAD, /* backward runs on threads that have no Python frames */
+	RANK_ENGINE,
+	RANK_NODE, /* backward runs on threads that have no Python frames */
 	RANK_PYTORCH,
 	RANK_LIBRARY,
 	RANK_USER,
@@ -52,15 +53,31 @@ static bool is_python(const char *file)
 	return *file == '<' || (suffix && (!strcmp(suffix, ".py") || !strcmp(suffix, ".ipynb")));
 }
 
+static enum rank rank_of_native(const char *function)
+{
+	if (strncmp(function, AUTOGRAD, strlen(AUTOGRAD)) != 0)
+		return RANK_NATIVE;
+	if (strstr(function, "::apply("))
+		return RANK_NODE;
+	return strstr(function, "::Engine::") ? RANK_ENGINE : RANK_NATIVE;
+}
+
+/* "torch::autograd::generated::MulBackward0::apply(...)" is "MulBackward0". */
+static uint32_t site_of_node(struct dump *dump, const char *function)
+{
+	const char *end = strstr(function, "::apply("), *start = end;
+
+	while (start > function && start[-1] != ':')
+		start--;
+	return dump_site(dump, "backward: %.*s", (int)min_u64(end - start, 200), start);
+}
+
 static enum rank rank_of(const struct pickle *pickle, uint32_t frame, const char *own)
 {
-	const char *file = text_at(pickle, frame, "filename"), *function;
+	const char *file = text_at(pickle, frame, "filename");
 
-	if (!is_python(file)) {
-		function = text_at(pickle, frame, "name");
-		return strncmp(function, AUTOGRAD_NODE, strlen(AUTOGRAD_NODE)) ? RANK_NATIVE
-									       : RANK_AUTOGRAD;
-	}
+	if (!is_python(file))
+		return rank_of_native(text_at(pickle, frame, "name"));
 	if (own && strstr(file, own))
 		return RANK_USER;
 	if (strstr(file, "-packages/torch/") || strstr(file, "pytorch/torch/"))
@@ -102,8 +119,7 @@ uint32_t site_of_frames(struct dump *dump, const struct pickle *pickle, uint32_t
 	for (size_t i = 0; i < count && best != RANK_USER; i++) {
 		enum rank rank = rank_of(pickle, frames[i], dump->options->own);
 
-		/* The outermost autograd frame is the node; those inside it are its helpers. */
-		if (rank > best || (rank == best && rank == RANK_AUTOGRAD)) {
+		if (rank > best) {
 			best = rank;
 			chosen = frames[i];
 		}
@@ -111,12 +127,10 @@ uint32_t site_of_frames(struct dump *dump, const struct pickle *pickle, uint32_t
 	if (best == RANK_NATIVE)
 		return dump_site(dump, "%s", count ? "(no Python frame)" : unknown);
 	frame = frame_of(pickle, chosen);
-	if (best == RANK_AUTOGRAD) {
-		const char *node = frame.function + strlen(AUTOGRAD_NODE);
-
-		return dump_site(dump, "backward: %.*s", (int)min_u64(strcspn(node, ":("), 200),
-				 node);
-	}
+	if (best == RANK_ENGINE)
+		return dump_site(dump, "backward: summing gradients");
+	if (best == RANK_NODE)
+		return site_of_node(dump, frame.function);
 	site = dump_site(dump, "%.400s:%" PRIu64 " %.200s", frame.file, frame.line, frame.function);
 	if (!dump->sites.at[site].stack)
 		dump->sites.at[site].stack = python_stack(pickle, frames, count);

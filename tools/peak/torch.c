@@ -38,7 +38,9 @@ struct snapshot {
 	size_t segment_count, event_count;
 	/* Each address's `bytes` is its live buffer plus one, or 0. */
 	struct numbering addresses;
-	bool has_requests; /* else blocks end when their frees complete */
+	/* With only the first, requests were not recorded, and a block ends as its free completes.
+	 */
+	bool has_allocs, has_requests;
 	uint64_t reserved;
 	uint64_t first_time;
 	size_t early_count, unfreed_count;
@@ -161,6 +163,7 @@ static int survey(struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->event_count; i++) {
 		if (read_event(snapshot, i, &event))
 			return EXIT_FAILURE;
+		snapshot->has_allocs |= event.action == ALLOC;
 		snapshot->has_requests |= event.action == FREE_REQUESTED;
 		change += growth_of(&event);
 		highest = change > highest ? change : highest;
@@ -225,7 +228,8 @@ static int end_block(struct snapshot *snapshot, struct event *event)
 
 	if (!*holder) {
 		if (snapshot->addresses.count == known ||
-		    (event->action == FREE_COMPLETED && snapshot->has_requests))
+		    (event->action == FREE_COMPLETED &&
+		     (snapshot->has_requests || !snapshot->has_allocs)))
 			return 0;
 		/* The event's stack tells who freed the block, not who made it. */
 		event->dict = PICKLE_NOTHING;

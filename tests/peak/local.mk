@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: MIT
+
+TESTS += tests/peak/peak.sh tests/peak/report.sh
+EXTRA_DIST += tests/peak/peak.sh tests/peak/report.sh tests/peak/lib.sh \
+	tests/peak/hlo.py tests/peak/snapshot.py

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+#include "tools/peak/story.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <vramp/replay.h>
+
+#include "base/numbers.h"
+#include "tools/command.h"
+#include "tools/json.h"
+
+#define SLICES 400
+#define LONGEST 8
+#define MOST_REASONS 32
+#define MOST_RELOADED 50
+#define BUDGETS 16
+#define MOST_REPLAYED 1000000
+
+static const char *const policies[] = { "lru", "adaptive" };
+
+struct page_loads {
+	uint32_t page, loads;
+	uint64_t bytes;
+};
+
+struct story {
+	const struct vramp_trace *trace;
+	struct vramp_trace_info info;
+	uint64_t hits, misses, replayed;
+	struct page_loads *pages;
+
+	uint64_t slice_ns, stalled_by_slice[SLICES];
+	struct {
+		uint64_t count, ns;
+	} reasons[MOST_REASONS];
+	struct vramp_trace_event longest[LONGEST]; /* longest first */
+
+	uint64_t budgets[BUDGETS];
+	struct vramp_replay *replays[ARRAY_SIZE(policies)][BUDGETS];
+};
+
+char *page_name(const struct vramp_trace *trace, uint32_t page)
+{
+	struct vramp_trace_page about = { .size = sizeof(about), .label = "" };
+	char *name;
+	int length;
+
+	vramp_trace_page(trace, page, &about);
+	if (*about.label)
+		length = asprintf(&name, "%s", about.label);
+	else if (about.kind != VRAMP_TRACE_PAGE)
+		length = asprintf(&name, about.kind == VRAMP_TRACE_POOL ? "(pool)" : "(arena)");
+	else
+		length =
+			asprintf(&name, "%016" PRIx64 "%016" PRIx64, about.key.high, about.key.low);
+	return must(length < 0 ? NULL : name);
+}
+
+struct story *story_open(const struct vramp_trace *trace, const struct vramp_trace_info *info)
+{
+	struct story *story = must(calloc(1, sizeof(*story)));
+	uint64_t working_set = 0;
+
+	story->trace = trace;
+	story->info = *info;
+	story->slice_ns = (info->last_ns - info->first_ns) / SLICES + 1;
+	story->pages = must(calloc((size_t)info->pages + 1, sizeof(*story->pages)));
+	for (uint32_t i = 0; i < info->pages; i++) {
+		struct vramp_trace_page page = { .size = sizeof(page) };
+
+		vramp_trace_page(trace, i, &page);
+		story->pages[i] = (struct page_loads){ .page = i, .bytes = page.bytes };
+		working_set +=
+			page.kind == VRAMP_TRACE_PAGE ? page.tier_bytes[VRAMP_TIER_DEVICE] : 0;
+	}
+	for (size_t i = 0; i < BUDGETS; i++)
+		story->budgets[i] = (working_set / BUDGETS + 1) * (i + 1);
+	return story;
+}
+
+static int replay(struct story *story, const struct vramp_trace_event *event)
+{
+	struct vramp_request request = { .page = event->page,
+					 .bytes = story->pages[event->page].bytes };
+
+	if (story->replayed == MOST_REPLAYED || !request.bytes)
+		return 0;
+	story->replayed++;
+	for (size_t i = 0; i < ARRAY_SIZE(policies) * BUDGETS; i++) {
+		struct vramp_replay **replay = &story->replays[i / BUDGETS][i % BUDGETS];
+		struct vramp_replay_options options = {
+			.size = sizeof(options),
+			.budget = story->budgets[i % BUDGETS],
+			.policy = policies[i / BUDGETS],
+			.seed = story->info.seed,
+		};
+
+		if ((!*replay && vramp_replay_open(&options, replay)) ||
+		    vramp_replay_feed(*replay, &request, 1, sizeof(request)))
+			return library_failure();
+	}
+	return 0;
+}
+
+static void add_stall(struct story *story, const struct vramp_trace_event *stall)
+{
+	uint64_t end = stall->time_ns - story->info.first_ns, width = story->slice_ns;
+	uint64_t start = end - min_u64(end, stall->duration_ns);
+	size_t rank = LONGEST;
+
+	for (uint64_t i = start / width; i <= end / width && i < SLICES; i++)
+		story->stalled_by_slice[i] +=
+			min_u64(end, (i + 1) * width) - max_u64(start, i * width);
+	story->reasons[stall->reason < MOST_REASONS ? stall->reason : 0].count++;
+	story->reasons[stall->reason < MOST_REASONS ? stall->reason : 0].ns += stall->duration_ns;
+	for (; rank && stall->duration_ns > story->longest[rank - 1].duration_ns; rank--) {
+		if (rank < LONGEST)
+			story->longest[rank] = story->longest[rank - 1];
+	}
+	if (rank < LONGEST)
+		story->longest[rank] = *stall;
+}
+
+int story_add(struct story *story, const struct vramp_trace_event *event)
+{
+	if (event->kind == VRAMP_TRACE_STALL)
+		add_stall(story, event);
+	if (event->tier != VRAMP_TIER_DEVICE || event->page >= story->info.pages)
+		return 0;
+	story->pages[event->page].loads += event->kind == VRAMP_TRACE_PLACE;
+	story->hits += event->kind == VRAMP_TRACE_HIT;
+	story->misses += event->kind == VRAMP_TRACE_MISS;
+	return event->kind == VRAMP_TRACE_HIT || event->kind == VRAMP_TRACE_MISS
+		       ? replay(story, event)
+		       : 0;
+}
+
+static json_t *name_json(const struct story *story, uint32_t page)
+{
+	char *name = page < story->info.pages ? page_name(story->trace, page) : NULL;
+	json_t *text = json_text(name ?: "");
+
+	free(name);
+	return text;
+}
+
+static const char *reason_name(uint32_t reason)
+{
+	return vramp_trace_reason_name(reason) ?: "other";
+}
+
+static void put_stalls(json_t *report, const struct story *story)
+{
+	json_t *slices = json_array(), *reasons = json_array(), *longest = json_array();
+	uint64_t count = 0, ns = 0;
+
+	for (size_t i = 0; i < SLICES; i++)
+		json_array_append_new(slices, json_u64(story->stalled_by_slice[i]));
+	for (uint32_t i = 0; i < MOST_REASONS; i++) {
+		count += story->reasons[i].count;
+		ns += story->reasons[i].ns;
+		if (story->reasons[i].count)
+			json_array_append_new(reasons,
+					      json_pack("{ss so so}", "reason", reason_name(i),
+							"count", json_u64(story->reasons[i].count),
+							"ns", json_u64(story->reasons[i].ns)));
+	}
+	for (size_t i = 0; i < LONGEST && story->longest[i].duration_ns; i++) {
+		const struct vramp_trace_event *stall = &story->longest[i];
+
+		json_array_append_new(
+			longest,
+			json_pack("{ss so so so so}", "reason", reason_name(stall->reason), "owner",
+				  json_text(stall->owner), "page", name_json(story, stall->page),
+				  "at_ns", json_u64(stall->time_ns - story->info.first_ns), "ns",
+				  json_u64(stall->duration_ns)));
+	}
+	json_put(report, "stall_count", json_u64(count));
+	json_put(report, "stalled_ns", json_u64(ns));
+	json_put(report, "slice_ns", json_u64(story->slice_ns));
+	json_put(report, "stalled_by_slice", slices);
+	json_put(report, "stalls_by_reason", reasons);
+	json_put(report, "longest_stalls", longest);
+}
+
+static int compare_loads(const void *a, const void *b)
+{
+	const struct page_loads *x = a, *y = b;
+
+	return compare_u64(y->loads, x->loads)	 ?:
+	       compare_u64(y->bytes, x->bytes) ?:
+						 compare_u64(x->page, y->page);
+}
+
+static json_t *reloaded_json(struct story *story)
+{
+	json_t *list = json_array();
+
+	qsort(story->pages, story->info.pages, sizeof(*story->pages), compare_loads);
+	for (const struct page_loads *page = story->pages;
+	     page < story->pages + min_u64(story->info.pages, MOST_RELOADED) && page->loads > 1;
+	     page++)
+		json_array_append_new(list,
+				      json_pack("{so so so}", "name", name_json(story, page->page),
+						"bytes", json_u64(page->bytes), "reloads",
+						json_u64(page->loads - 1)));
+	return list;
+}
+
+static json_t *finish_curve(struct story *story)
+{
+	json_t *budgets = json_array(), *curves = json_object();
+
+	for (size_t i = 0; i < BUDGETS && story->replayed; i++)
+		json_array_append_new(budgets, json_u64(story->budgets[i]));
+	for (size_t policy = 0; policy < ARRAY_SIZE(policies); policy++) {
+		json_t *misses = json_array();
+
+		for (size_t i = 0; i < BUDGETS && story->replays[policy][i]; i++) {
+			struct vramp_replay_stats stats = { .size = sizeof(stats) };
+
+			vramp_replay_stats(story->replays[policy][i], &stats);
+			vramp_replay_close(story->replays[policy][i]);
+			json_array_append_new(misses, json_u64(stats.misses));
+		}
+		json_put(curves, policies[policy], misses);
+	}
+	return json_pack("{so so so}", "requests", json_u64(story->replayed), "budgets", budgets,
+			 "misses", curves);
+}
+
+json_t *story_finish(struct story *story)
+{
+	json_t *report = json_object();
+
+	json_put(report, "hits", json_u64(story->hits));
+	json_put(report, "misses", json_u64(story->misses));
+	put_stalls(report, story);
+	json_put(report, "reloaded", reloaded_json(story));
+	json_put(report, "curve", finish_curve(story));
+	free(story->pages);
+	free(story);
+	return report;
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+/* vramp report: an analysis as one web page, which holds its own style, data and script. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "tools/report/report.h"
+
+static const char help[] =
+	"Usage: vramp report FILE -o OUT.html [OPTION...]\n"
+	"Draw memory over time, the map of addresses and the peak, in one offline page.\n" DUMP_HELP
+	"  -o, --output FILE  the page; - is standard output\n";
+
+/* Inside a script, "</script" or "<!--" in a name would end the data. JSON has '<' only in strings.
+ */
+static int write_json(const char *text, size_t bytes, void *stream)
+{
+	for (size_t i = 0; i < bytes; i++) {
+		if (text[i] == '<')
+			fputs_unlocked("\\u003c", stream);
+		else
+			putc_unlocked(text[i], stream);
+	}
+	return 0;
+}
+
+static int write_page(const struct analysis *analysis, const char *path)
+{
+	FILE *stream = strcmp(path, "-") ? fopen(path, "we") : stdout;
+	json_t *data;
+	bool failed;
+
+	if (!stream)
+		return failure("cannot write %s: %m", path);
+	data = page_data(analysis);
+	fprintf(stream, "%s<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
+		page_html, page_css);
+	json_dump_callback(data, write_json, stream, JSON_COMPACT);
+	fprintf(stream, "</script>\n<script>\n%s%s</script>\n", plots_js, page_js);
+	json_decref(data);
+	if (stream == stdout)
+		return 0;
+	failed = ferror(stream);
+	return fclose(stream) || failed ? failure("cannot write %s: %m", path) : 0;
+}
+
+static bool is_same_file(const char *input, const char *output)
+{
+	struct stat from, to;
+
+	return !stat(strcmp(input, "-") ? input : "/dev/stdin", &from) && !stat(output, &to) &&
+	       S_ISREG(to.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option known[] = {
+		DUMP_OPTIONS,
+		{ "output", required_argument, NULL, 'o' },
+		{ 0 },
+	};
+	struct dump_options options = { .with_story = true };
+	struct analysis analysis;
+	const char *output = NULL;
+	int option, status = 0;
+
+	while (!status && (option = getopt_long(argc, argv, ":o:", known, NULL)) != -1) {
+		if (option == 'o')
+			output = optarg;
+		else
+			status = dump_option(&options, option, argv);
+	}
+	status = status ?: one_operand(argc, argv, "FILE", &options.path);
+	if (status)
+		return status;
+	if (!output)
+		return usage_error("name the page to write: -o OUT.html");
+	if (is_same_file(options.path, output))
+		return usage_error("--output %s would overwrite the input", output);
+	status = analyse(&analysis, &options, true) ?: write_page(&analysis, output);
+	analysis_close(&analysis);
+	return status;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "draw what `peak` reads as one self-contained web page",
+	.help = help,
+	.run = run,
+};
