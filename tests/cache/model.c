@@ -19,13 +19,15 @@
 
 struct own_page {
 	bool defined;
-	uint64_t pinned_at;
+	uint64_t pinned_at[2]; /* by tier */
+	bool fixed;	       /* the one member of a fixed group */
 };
 
 struct worker {
 	struct rig *rig;
 	uint64_t seed;
-	uint64_t stream;
+	uint64_t streams[2];
+	uint32_t pool;
 	int first; /* of its own pages */
 	struct own_page own[OWN];
 	char copy[BATCH][LARGEST];
@@ -55,6 +57,24 @@ static uint64_t any_size(uint64_t *seed)
 	return random_below(seed, LARGEST >> random_below(seed, 4));
 }
 
+static uint32_t any_timeout(struct worker *worker)
+{
+	return pick(worker, 6) ? 0 : pick(worker, 2) ? 1 : VRAMP_NO_WAIT;
+}
+
+/* Pins and the pool can split a budget into holes that are too small, and it may be nothing. */
+static bool is_fair_result(int ret, uint32_t timeout_ms)
+{
+	return !ret || ret == -ENOSPC || (ret == -ETIMEDOUT && timeout_ms == 1) ||
+	       (ret == -EAGAIN && timeout_ms == VRAMP_NO_WAIT);
+}
+
+static bool is_pinned(const struct own_page *page)
+{
+	return page->pinned_at[VRAMP_TIER_DEVICE] || page->pinned_at[VRAMP_TIER_HOST] ||
+	       page->fixed;
+}
+
 static void read_back(struct worker *worker, const struct page_list *pages, uint64_t stream,
 		      const uint64_t *addresses)
 {
@@ -67,7 +87,8 @@ static void read_back(struct worker *worker, const struct page_list *pages, uint
 /* The reads are only queued when the lease is released, so they rely on its fence. */
 static void acquire(struct worker *worker)
 {
-	uint64_t stream = pick(worker, 3) ? worker->stream : VRAMP_NO_STREAM;
+	uint64_t stream = pick(worker, 3) ? worker->streams[0] : VRAMP_NO_STREAM;
+	uint32_t timeout_ms = any_timeout(worker);
 	struct page_list pages = { .count = 1 + pick(worker, BATCH) };
 	uint64_t own = pick(worker, OWN), lease, addresses[BATCH];
 	struct rig *rig = worker->rig;
@@ -81,12 +102,15 @@ static void acquire(struct worker *worker)
 		defined = worker->own[own].defined;
 	}
 	ret = rig_acquire(rig, pages,
-			  OPTIONS(acquire, .stream = stream,
+			  OPTIONS(acquire, .stream = stream, .timeout_ms = timeout_ms,
 				  .flags = pick(worker, 8) ? 0 : VRAMP_ACQUIRE_ONCE),
 			  &lease, addresses);
-	/* Pins and the pool can split the smaller budget into holes that are too small. */
-	if (!check(worker, defined ? !ret || ret == -ENOSPC : ret == -ENOENT) || ret)
+	if (!check(worker, defined ? is_fair_result(ret, timeout_ms) : ret == -ENOENT) || ret)
 		return;
+	if (!pick(worker, 4)) {
+		stream = worker->streams[1];
+		check(worker, !vramp_lease_use(rig->cache, lease, stream));
+	}
 	read_back(worker, &pages, stream, addresses);
 	check(worker, !vramp_release(rig->cache, lease));
 	check(worker, vramp_release(rig->cache, lease) == -EBADF);
@@ -107,25 +131,78 @@ static void define_or_forget(struct worker *worker)
 		check(worker, !rig_define_in(worker->rig, number, any_size(&worker->seed), 0));
 	else
 		check(worker, vramp_forget(worker->rig->cache, KEY(number), 1) ==
-				      (page->pinned_at ? -EBUSY : 0));
-	page->defined = !page->defined || page->pinned_at;
+				      (is_pinned(page) ? -EBUSY : 0));
+	page->defined = !page->defined || is_pinned(page);
+}
+
+static void unpin(struct worker *worker, enum vramp_tier tier)
+{
+	const char *bytes = rig_bytes(worker->rig, worker->first);
+	uint64_t *address = &worker->own[0].pinned_at[tier];
+	uint64_t size = worker->rig->sizes[worker->first];
+
+	if (tier == VRAMP_TIER_DEVICE)
+		check(worker, rig_device_has(worker->rig, *address, bytes, size));
+	else // NOLINTNEXTLINE(performance-no-int-to-ptr)
+		check(worker, !memcmp((const void *)(uintptr_t)*address, bytes, size));
+	check(worker,
+	      !vramp_unpin(worker->rig->cache, KEY(worker->first), 1, OPTIONS(pin, .tier = tier)));
+	*address = 0;
 }
 
 static void pin_or_unpin(struct worker *worker)
 {
 	struct own_page *page = &worker->own[0];
-	struct rig *rig = worker->rig;
+	enum vramp_tier tier = pick(worker, 2);
+	uint32_t timeout_ms = any_timeout(worker);
 	int ret;
 
-	if (page->pinned_at) {
-		check(worker, rig_device_has(rig, page->pinned_at, rig_bytes(rig, worker->first),
-					     rig->sizes[worker->first]));
-		check(worker, !vramp_unpin(rig->cache, KEY(worker->first), 1, NULL));
-		page->pinned_at = 0;
+	if (page->pinned_at[tier]) {
+		unpin(worker, tier);
 		return;
 	}
-	ret = vramp_pin(rig->cache, KEY(worker->first), 1, NULL, &page->pinned_at);
-	check(worker, page->defined ? !ret || ret == -ENOSPC : ret == -ENOENT);
+	ret = vramp_pin(worker->rig->cache, KEY(worker->first), 1,
+			OPTIONS(pin, .tier = tier, .timeout_ms = timeout_ms),
+			&page->pinned_at[tier]);
+	check(worker, page->defined ? is_fair_result(ret, timeout_ms) : ret == -ENOENT);
+}
+
+static void fix_or_unfix(struct worker *worker)
+{
+	struct vramp_key key = key_of(worker->first + 1);
+	struct vramp_cache *cache = worker->rig->cache;
+	struct own_page *page = &worker->own[1];
+	int ret;
+
+	if (!page->defined)
+		return;
+	if (!page->fixed) {
+		ret = vramp_group_add(cache, key, 1, &key, 1,
+				      OPTIONS(group, .flags = VRAMP_GROUP_FIXED));
+		check(worker, is_fair_result(ret, 0));
+		page->fixed = !ret;
+		if (!ret)
+			return;
+	}
+	check(worker, !vramp_group_forget(cache, key));
+	page->fixed = false;
+}
+
+static void hint(struct worker *worker)
+{
+	struct vramp_key parent = key_of(pick(worker, SHARED));
+	struct vramp_hint hint = { .size = sizeof(hint),
+				   .priority = (int)pick(worker, 3) - 1,
+				   .parent = pick(worker, 2) ? &parent : NULL };
+
+	check(worker, !vramp_hint(worker->rig->cache, KEY(pick(worker, SHARED)), 1, &hint));
+}
+
+static void resize_pool(struct worker *worker)
+{
+	int ret = vramp_pool_resize(worker->rig->cache, worker->pool, BATCH + pick(worker, 3));
+
+	check(worker, !ret || ret == -EBUSY || ret == -ENOSPC);
 }
 
 static void prefetch(struct worker *worker)
@@ -151,11 +228,12 @@ static void group(struct worker *worker)
 static void set_budget(struct worker *worker)
 {
 	enum vramp_tier tier = pick(worker, 2);
-	uint64_t bytes = tier == VRAMP_TIER_HOST ? MOST_HOST - pick(worker, 4) * MIB
+	uint64_t bytes = tier == VRAMP_TIER_HOST ? MOST_HOST - pick(worker, 7) * MIB
 						 : MOST_DEVICE - pick(worker, 2) * PAGE;
-	int ret = vramp_set_budget(worker->rig->cache, tier, bytes, NULL);
+	int ret = vramp_set_budget(worker->rig->cache, tier, bytes,
+				   OPTIONS(budget, .timeout_ms = any_timeout(worker)));
 
-	check(worker, !ret || (ret == -EBUSY && tier == VRAMP_TIER_DEVICE));
+	check(worker, !ret || ret == -EBUSY);
 }
 
 static void clear_or_order(struct worker *worker)
@@ -178,21 +256,24 @@ static void check_promises(struct worker *worker)
 	check(worker, stats.device_arena_bytes <= MOST_DEVICE);
 	check(worker, stats.host_bytes <= stats.host_arena_bytes);
 	check(worker, stats.host_arena_bytes <= MOST_HOST);
-	check(worker, stats.leases < THREADS && stats.groups <= 4 && !stats.failed_loads);
+	check(worker, stats.leases < THREADS && stats.groups <= 4 + THREADS && !stats.failed_loads);
 	for (int i = 0; i < OWN; i++) {
+		const struct own_page *page = &worker->own[i];
 		uint32_t where = 0;
 
 		check(worker, !vramp_lookup(worker->rig->cache, KEY(worker->first + i), 1, &where));
-		check(worker, worker->own[i].defined == (where != VRAMP_UNKNOWN));
-		check(worker, !worker->own[i].pinned_at || where & VRAMP_ON_DEVICE);
+		check(worker, page->defined == (where != VRAMP_UNKNOWN));
+		check(worker, !(page->pinned_at[VRAMP_TIER_DEVICE] || page->fixed) ||
+				      where & VRAMP_ON_DEVICE);
+		check(worker, !page->pinned_at[VRAMP_TIER_HOST] || where & VRAMP_ON_HOST);
 	}
 }
 
 static void *work(void *argument)
 {
 	static void (*const others[])(struct worker * worker) = {
-		define_or_forget, define_or_forget, pin_or_unpin, prefetch, prefetch, group,
-		set_budget,	  clear_or_order,
+		define_or_forget, define_or_forget, pin_or_unpin, prefetch, prefetch,	 group,
+		set_budget,	  clear_or_order,   fix_or_unfix, hint,	    resize_pool,
 	};
 	struct worker *worker = argument;
 
@@ -202,12 +283,16 @@ static void *work(void *argument)
 		(choice < ARRAY_SIZE(others) ? others[choice] : acquire)(worker);
 		check_promises(worker);
 	}
-	if (worker->own[0].pinned_at)
-		pin_or_unpin(worker);
+	for (int tier = 0; tier <= VRAMP_TIER_HOST; tier++) {
+		if (worker->own[0].pinned_at[tier])
+			unpin(worker, tier);
+	}
+	if (worker->own[1].fixed)
+		fix_or_unfix(worker);
 	return NULL;
 }
 
-static void open_cache(struct rig *rig, const char *policy, uint64_t seed)
+static uint32_t open_cache(struct rig *rig, const char *policy, uint64_t seed)
 {
 	uint32_t pool;
 
@@ -217,18 +302,21 @@ static void open_cache(struct rig *rig, const char *policy, uint64_t seed)
 	for (int i = 0; i < SHARED; i++)
 		assert_ok(i % 5 ? rig_define_in(rig, i, any_size(&seed), 0)
 				: rig_define_in(rig, i, 16 * KIB - i, pool));
+	return pool;
 }
 
 static void run(struct rig *rig, const char *policy, uint64_t seed)
 {
 	static struct worker workers[THREADS];
+	uint32_t pool = open_cache(rig, policy, seed);
 
-	open_cache(rig, policy, seed);
 	for (int i = 0; i < THREADS; i++) {
 		workers[i] = (struct worker){ .rig = rig,
 					      .seed = seed * THREADS + i,
+					      .pool = pool,
 					      .first = SHARED + i * OWN };
-		assert_ok(vramp_stream_create(rig->device, &workers[i].stream));
+		for (int j = 0; j < 2; j++)
+			assert_ok(vramp_stream_create(rig->device, &workers[i].streams[j]));
 		assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
 	}
 	for (int i = 0; i < THREADS; i++)
@@ -237,12 +325,15 @@ static void run(struct rig *rig, const char *policy, uint64_t seed)
 		if (workers[i].failure[0])
 			fail_msg("%s, seed %d: %s", policy, (int)seed, workers[i].failure);
 		assert_true(workers[i].acquired > OPERATIONS / 3);
-		assert_ok(vramp_stream_destroy(rig->device, workers[i].stream));
+		for (int j = 0; j < 2; j++)
+			assert_ok(vramp_stream_destroy(rig->device, workers[i].streams[j]));
 	}
 
-	/* No hold was lost on the way: all but the pool can still be cleared. */
+	/* No hold was lost on the way: the pool can still go, and all else be cleared. */
 	assert_ok(vramp_set_order(rig->cache, NULL, NULL, 0));
-	await(!vramp_clear(rig->cache) && rig_stats(rig).device_bytes == 16 * KIB * BATCH);
+	assert_ok(vramp_pool_resize(rig->cache, pool, 0));
+	await(!vramp_clear(rig->cache) && !rig_stats(rig).device_bytes);
+	assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_HOST, 0, NULL));
 	assert_int_equal(rig_stats(rig).device_pinned_bytes, 0);
 }
 
