@@ -18,6 +18,10 @@ static const struct stage {
 	unsigned int most_moved; /* times the size of the page; at 32 a move costs about a load */
 } stages[] = { { 6, 2 }, { 10, 6 }, { 35, 32 } };
 
+/* So much free room holds a hole by chance, if it is many times the page. */
+#define CHANCE_SLACK_PERMILLE 10
+#define CHANCE_RATIO 16
+
 /* A window that falls short still leaves a larger hole for the next to start from. */
 #define ROUNDS 2
 /* In a zone of no more than this many times the page, sliding everything is cheap enough. */
@@ -141,6 +145,20 @@ static bool place_over_spent(const struct need *need, uint32_t page)
 	return false;
 }
 
+/* For a page that is tiny beside its zone, this costs fewer moves and no search. */
+static bool place_by_evicting(const struct need *need, uint32_t page)
+{
+	uint64_t slack = need->zone->space.size * CHANCE_SLACK_PERMILLE / 1000;
+
+	if (slack < (uint64_t)need->tier->slots[page].size * CHANCE_RATIO)
+		return false;
+	while (evict_some(need, 0, need->size + slack)) {
+		if (place_in_hole(need, page))
+			return true;
+	}
+	return false;
+}
+
 static bool place_by_moving(const struct need *need, uint32_t page, const struct stage *stage)
 {
 	const struct slot *slot = &need->tier->slots[page];
@@ -167,6 +185,8 @@ bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 	if (place_over_spent(need, page))
 		return true;
 	if (need->tier->options.cheap_moves) {
+		if (place_by_evicting(need, page))
+			return true;
 		for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
 			if (place_by_moving(need, page, &stages[i]))
 				return true;

@@ -187,6 +187,27 @@ static void test_adaptive_keeps_the_small_pages_for_good(void **state)
 	}
 }
 
+static void test_small_pages_in_a_large_tier_seldom_move(void **state)
+{
+	const uint32_t pages = 30000;
+	struct vramp_replay_options options = { .budget = 2 * GIB, .policy = "lru" };
+	struct vramp_replay_stats stats;
+	struct requests trace = { 0 };
+	uint64_t random = 1;
+
+	(void)state;
+	for (size_t i = 0; i < LONG_RUN; i++) {
+		uint64_t page = random_below(&random, pages), seed = page;
+
+		requests_add(&trace, page, align_up(4 * KIB * pow(128, random_share(&seed)), 512));
+	}
+	stats = requests_replay(&trace, options);
+	print_message("%.3f moved\n", (double)stats.bytes_moved / stats.bytes_loaded);
+	assert_true(stats.bytes_moved < stats.bytes_loaded / 5);
+	assert_true(points_lost(&trace, &options, stats.hits) <= 1);
+	free(trace.items);
+}
+
 /* The decode rows of the route file. */
 static struct requests read_route(FILE *file)
 {
@@ -228,6 +249,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_sizes_from_64_kib_to_32_mib),
 		cmocka_unit_test(test_adaptive_keeps_the_small_pages_for_good),
+		cmocka_unit_test(test_small_pages_in_a_large_tier_seldom_move),
 		cmocka_unit_test(test_expert_sizes),
 	};
 
