@@ -137,7 +137,8 @@ static int drop_replaced(struct catalog *catalog)
 
 static void place_runs(struct catalog *catalog)
 {
-	const struct listed_run *last = NULL;
+	uint64_t last_end = 0;
+	uint32_t last_page = 0;
 	size_t count = 0;
 
 	for (size_t i = 0; i < catalog->page_count; i++) {
@@ -149,13 +150,14 @@ static void place_runs(struct catalog *catalog)
 	qsort((void *)catalog->placed, count, sizeof(*catalog->placed), by_start);
 	for (size_t i = 0; i < count; i++) {
 		const struct listed_run *run = catalog->placed[i];
-		bool overlaps =
-			last && run->record.start < last->record.start + last->record.blocks;
+		bool overlaps = run->record.start < last_end;
 
 		if (overlaps)
-			catalog->pages[min_u64(run->page, last->page)].state = LISTED_DROPPED;
-		if (!overlaps || run->page > last->page)
-			last = run;
+			catalog->pages[min_u64(run->page, last_page)].state = LISTED_DROPPED;
+		if (overlaps && run->page <= last_page)
+			continue;
+		last_end = run->record.start + run->record.blocks;
+		last_page = run->page;
 	}
 	for (size_t i = 0; i < count; i++) {
 		if (catalog->pages[catalog->placed[i]->page].state == LISTED_WHOLE)
