@@ -54,9 +54,11 @@ check_warnings() {
 		gcc "${compile_flags[@]}" -O2 -Werror -S -o /dev/null '../{}'
 }
 
+# At its default depth the analyser alone would take a third of the time that CI has.
 check_tidy() {
 	on_files '\.c$' -P "$jobs" -I '{}' env -C "$build" \
-		"$(llvm_tool clang-tidy)" --quiet '../{}' -- "${compile_flags[@]}" -fno-caret-diagnostics
+		"$(llvm_tool clang-tidy)" --quiet '../{}' -- "${compile_flags[@]}" -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang "max-nodes=${ANALYSER_NODES:-20000}"
 }
 
 check_public_headers() {
