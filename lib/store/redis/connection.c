@@ -13,6 +13,8 @@
 #define PARTS_PER_EXCHANGE 4
 #define PARTS_PER_CALL 256
 #define READS_PER_TURN 8
+/* A server copies each reply as soon as it is asked, so more would only fill its memory. */
+#define MOST_AWAITED_BYTES (6 * MIB)
 /* Other than a piece. The longest is the map of a cluster whose every slot stands apart. */
 #define MOST_REPLY_BYTES (16 * MIB)
 #define LINE_END_BYTES 2
@@ -76,17 +78,23 @@ void connection_queue(struct connection *connection, struct exchange *exchange)
 		connection->unsent = exchange;
 }
 
-/* Until the greeting is answered, a command might reach the wrong database. */
-static bool may_send(const struct connection *connection, const struct exchange *exchange)
+static uint64_t bytes_asked_for(const struct exchange *exchange)
 {
-	return exchange &&
+	return exchange->direction == BODY_RECEIVED ? exchange->body_bytes : 0;
+}
+
+/* Until the greeting is answered, a command might reach the wrong database. */
+static bool may_send(const struct connection *connection, const struct exchange *exchange,
+		     uint64_t awaited_bytes)
+{
+	return exchange && awaited_bytes < MOST_AWAITED_BYTES &&
 	       (connection->state == CONNECTION_READY || exchange == &connection->greeting);
 }
 
 struct pollfd connection_interest(const struct connection *connection)
 {
 	bool sends = connection->state != CONNECTION_LOOKING_UP &&
-		     may_send(connection, connection->unsent);
+		     may_send(connection, connection->unsent, connection->awaited_bytes);
 
 	return (struct pollfd){ connection->fd, sends ? POLLIN | POLLOUT : POLLIN, 0 };
 }
@@ -163,12 +171,16 @@ static int transmit(struct connection *connection)
 	struct iovec parts[PARTS_PER_CALL];
 	size_t sizes[PARTS_PER_CALL], count = 0;
 	struct msghdr message = { .msg_iov = parts };
+	uint64_t awaited = connection->awaited_bytes;
 	ssize_t sent;
 
 	for (struct exchange *at = connection->unsent;
-	     may_send(connection, at) && message.msg_iovlen + PARTS_PER_EXCHANGE <= PARTS_PER_CALL;
-	     at = TAILQ_NEXT(at, link))
+	     may_send(connection, at, awaited) &&
+	     message.msg_iovlen + PARTS_PER_EXCHANGE <= PARTS_PER_CALL;
+	     at = TAILQ_NEXT(at, link)) {
 		sizes[count++] = list_unsent(at, &message);
+		awaited += bytes_asked_for(at);
+	}
 	sent = count ? sendmsg(connection->fd, &message, MSG_NOSIGNAL) : 0;
 	if (sent < 0)
 		return errno == EAGAIN ? 0 : fail(EHOSTDOWN, "the connection broke: %m");
@@ -176,6 +188,7 @@ static int transmit(struct connection *connection)
 		connection->unsent->sent += min_u64(left, sizes[i]);
 		if (left < sizes[i])
 			break;
+		connection->awaited_bytes += bytes_asked_for(connection->unsent);
 		connection->unsent = TAILQ_NEXT(connection->unsent, link);
 	}
 	return 0;
@@ -222,6 +235,7 @@ static int count_reply(struct connection *connection, struct exchange_list *answ
 	    !exchange_refused(exchange, ""))
 		return not_a_server();
 	TAILQ_REMOVE(&connection->queue, exchange, link);
+	connection->awaited_bytes -= bytes_asked_for(exchange);
 	if (is_greeting) {
 		connection->state = CONNECTION_READY;
 		return 0;
@@ -373,5 +387,5 @@ int connection_advance(struct connection *connection, short events, struct excha
 		ret = receive(connection, answered);
 	if (ret < 0)
 		return ret;
-	return events & POLLOUT ? transmit(connection) : 0;
+	return transmit(connection);
 }

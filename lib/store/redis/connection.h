@@ -28,6 +28,7 @@ struct connection {
 	struct exchange greeting;
 	struct exchange_list queue; /* in the order of their replies */
 	struct exchange *unsent;    /* the first of them that has not gone out whole */
+	uint64_t awaited_bytes;	    /* of the pieces that have been asked for */
 
 	redisReader *reader;
 	uint64_t reply_bytes; /* that the reader has had of its present reply */
