@@ -257,6 +257,26 @@ static bool land_copies(struct vramp_cache *cache, enum direction direction)
 	return progress;
 }
 
+static bool has_plenty_queued(const struct tickets *tickets)
+{
+	uint64_t up = tickets->copying_bytes[COPY_UPLOAD];
+	uint64_t down = tickets->copying_bytes[COPY_DOWNLOAD];
+
+	return (up || down) && (!up || up >= MOST_COPYING_BYTES / 2) &&
+	       (!down || down >= MOST_COPYING_BYTES / 2);
+}
+
+bool tickets_wait_for_device(const struct tickets *tickets)
+{
+	const struct ticket *ticket;
+
+	TAILQ_FOREACH(ticket, &tickets->active, link) {
+		if (ticket->event)
+			return true;
+	}
+	return tickets->copying_bytes[COPY_UPLOAD] || tickets->copying_bytes[COPY_DOWNLOAD];
+}
+
 bool tickets_advance(struct vramp_cache *cache)
 {
 	struct tickets *tickets = &cache->courier->tickets;
@@ -265,6 +285,7 @@ bool tickets_advance(struct vramp_cache *cache)
 	struct load_batch batch = { 0 };
 
 	progress |= land_copies(cache, COPY_DOWNLOAD);
+	tickets->well_fed = has_plenty_queued(tickets);
 	for (struct ticket *ticket = TAILQ_FIRST(&tickets->active), *next; ticket; ticket = next) {
 		next = TAILQ_NEXT(ticket, link);
 		advance_ticket(cache, ticket, &rounds[ticket->direction], &batch);

@@ -9,6 +9,8 @@
 #include "cache/written/ticket.h"
 #include "store/store.h"
 
+#define STORE_POLL MILLISECOND
+
 static bool has_copies_to_make(const struct courier *courier)
 {
 	return !TAILQ_EMPTY(&courier->to_download) || !TAILQ_EMPTY(&courier->downloading) ||
@@ -22,6 +24,17 @@ static bool must_poll(const struct vramp_cache *cache)
 
 	return has_copies_to_make(courier) || courier->host_full || courier->due.count ||
 	       cache->unfinished_writes;
+}
+
+/* Then only deadlines need watching, since the store tells when it has read a page. */
+static bool waits_for_store(const struct vramp_cache *cache)
+{
+	const struct courier *courier = cache->courier;
+
+	return courier->fetches && !tickets_wait_for_device(&courier->tickets) &&
+	       TAILQ_EMPTY(&courier->to_download) && TAILQ_EMPTY(&courier->downloading) &&
+	       TAILQ_EMPTY(&courier->to_upload) && !courier->host_full && !courier->due.count &&
+	       !cache->unfinished_writes;
 }
 
 static bool advance(struct vramp_cache *cache)
@@ -51,11 +64,14 @@ static void *run(void *argument)
 	while (!courier->stopping) {
 		if (advance(cache)) {
 			pthread_cond_broadcast(&cache->changed);
-			round = 0;
+			/* Pauses grow to what the link's speed allows, and no further. */
+			round = courier->tickets.well_fed ? round : 0;
 		} else if (courier->kicked || courier->stopping) {
 			round = 0;
 		} else if (must_poll(cache)) {
-			clock_wait(&courier->wake, &cache->lock, clock_now() + poll_pause(&round));
+			uint64_t pause = waits_for_store(cache) ? STORE_POLL : poll_pause(&round);
+
+			clock_wait(&courier->wake, &cache->lock, clock_now() + pause);
 		} else {
 			pthread_cond_wait(&courier->wake, &cache->lock);
 			round = 0;

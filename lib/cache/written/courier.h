@@ -31,6 +31,7 @@ struct tickets {
 	TAILQ_HEAD(, ticket) active;   /* with items that have yet to begin their copy */
 	TAILQ_HEAD(, item) copying[2]; /* by direction, in the order of their fences */
 	uint64_t copying_bytes[2];
+	bool well_fed; /* at the last look, before more was queued, the link had plenty to do */
 	int fd;
 };
 

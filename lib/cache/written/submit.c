@@ -16,6 +16,18 @@ static int compare_spans(const void *left, const void *right)
 	return compare_u64(a->page_offset, b->page_offset);
 }
 
+/* They mostly come in order, and no copy starts until all of a call's have been read. */
+static void sort_spans(struct item *item)
+{
+	size_t sorted = 1;
+
+	while (sorted < item->span_count &&
+	       item->spans[sorted - 1].page_offset <= item->spans[sorted].page_offset)
+		sorted++;
+	if (sorted < item->span_count)
+		qsort(item->spans, item->span_count, sizeof(*item->spans), compare_spans);
+}
+
 static int check_span(const struct vramp_span *span)
 {
 	if (span->bytes > VRAMP_PAGE_MAX_BYTES ||
@@ -40,7 +52,7 @@ static int read_spans(struct item *item, const struct vramp_item *theirs, bool m
 			return ret;
 		item->span_count += span->bytes > 0;
 	}
-	qsort(item->spans, item->span_count, sizeof(*item->spans), compare_spans);
+	sort_spans(item);
 	for (const struct vramp_span *at = item->spans; at < item->spans + item->span_count; at++) {
 		if (at->page_offset < item->end && !may_overlap)
 			return fail(EINVAL, "two spans overlap at byte %" PRIu64 " of the page",

@@ -83,6 +83,7 @@ void item_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, in
 bool put_will_complete(const struct written *written);
 
 /* carry.c */
+bool tickets_wait_for_device(const struct tickets *tickets);
 bool tickets_advance(struct vramp_cache *cache);
 
 #endif
