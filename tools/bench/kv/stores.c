@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -22,7 +23,7 @@
 #define SERVER_PAGE MIB
 #define SERVER_KEYS 64
 /* So many sets of random keys leave none of them out, and a get of a missing key would be fast. */
-#define SERVER_REQUESTS 1024
+#define SETS_PER_KEY 16
 /* A page takes a block of 4 KiB and a record, whatever its size. */
 #define SMALL_PAGE_COST 4200
 #define FILL_BATCH 4000
@@ -108,8 +109,14 @@ static void export_url(const char *url)
 	free(theirs);
 }
 
+/* What redis-benchmark is to do, and to how many keys. */
+struct load {
+	const char *command;
+	int keys, requests;
+};
+
 /* Bytes a second, or NAN. Its messages might quote the URL, so they are dropped. */
-static double redis_benchmark(const struct bench *bench, bool sets, int clients, int depth)
+static double redis_benchmark(struct load load, int clients, int depth)
 {
 	char command[400], *line = NULL;
 	size_t capacity = 0;
@@ -117,11 +124,9 @@ static double redis_benchmark(const struct bench *bench, bool sets, int clients,
 	FILE *output;
 
 	snprintf(command, sizeof(command),
-		 "head -c %" PRIu64 " /dev/zero | tr '\\0' x | timeout 120 redis-benchmark "
-		 "-u \"$VRAMP_BENCH_URL\" --csv -r %d -n %d -c %d -P %d %s 2>/dev/null",
-		 SERVER_PAGE, bench->quick ? 1 : SERVER_KEYS, bench->quick ? 16 : SERVER_REQUESTS,
-		 clients, depth,
-		 sets ? "-x SETEX vramp-bench:__rand_int__ 300" : "GET vramp-bench:__rand_int__");
+		 "exec 2>/dev/null; head -c %" PRIu64 " /dev/zero | tr '\\0' x | timeout 120 "
+		 "redis-benchmark -u \"$VRAMP_BENCH_URL\" --csv -r %d -n %d -c %d -P %d %s",
+		 SERVER_PAGE, load.keys, load.requests, clients, depth, load.command);
 	output = popen(command, "re"); /* NOLINT(cert-env33-c): the URL is a variable, never code */
 	if (!output)
 		exit(failure("cannot start a shell: %m"));
@@ -136,9 +141,9 @@ static double redis_benchmark(const struct bench *bench, bool sets, int clients,
 }
 
 /* Servers differ in the shape of load that they like. */
-static double server_ceiling(const struct bench *bench, bool sets, struct result *result)
+static double server_ceiling(struct load load, struct result *result)
 {
-	double rate = fmax(redis_benchmark(bench, sets, 4, 1), redis_benchmark(bench, sets, 1, 4));
+	double rate = fmax(redis_benchmark(load, 4, 1), redis_benchmark(load, 1, 4));
 
 	if (isnan(rate))
 		result_note(result, "redis-benchmark gave no figure: it must be installed (apt-get "
@@ -149,20 +154,23 @@ static double server_ceiling(const struct bench *bench, bool sets, struct result
 static void race_server(struct bench *bench, struct link *link, struct vramp_cache *cache,
 			struct result *writes, struct result *reads)
 {
+	int pages = (int)(link->bytes / 2 / SERVER_PAGE), keys = bench->quick ? 1 : SERVER_KEYS;
+	/* New keys, as a put's are: the server spends much of its time on getting memory. */
+	struct load sets = { "-x SETEX vramp-bench:new:__rand_int__ 2", INT_MAX, pages };
+	struct load fill = { "-x SETEX vramp-bench:__rand_int__ 300", keys, keys * SETS_PER_KEY };
+	struct load gets = { "GET vramp-bench:__rand_int__", keys, pages };
+	bool filled = !isnan(redis_benchmark(fill, 4, 1));
 	struct blocks blocks;
 
-	blocks_init(&blocks, bench, cache, link->destination, link->bytes / 2, SERVER_PAGE,
+	blocks_init(&blocks, bench, cache, link->destination, pages * SERVER_PAGE, SERVER_PAGE,
 		    SERVER_PAGE);
 	for (int round = bench->quick ? 1 : STORE_ROUNDS; round; round--) {
-		double rates[2], sets;
+		double rates[2], ceiling;
 
 		there_and_back(&blocks, rates);
-		sets = server_ceiling(bench, true, writes);
-		kv_note_round(writes, rates[0], sets);
-		kv_note_round(reads, rates[1],
-			      isnan(sets) ? NAN : server_ceiling(bench, false, reads));
-		if (isnan(sets))
-			result_note(reads, "%s", writes->note);
+		ceiling = server_ceiling(gets, reads);
+		kv_note_round(reads, rates[1], filled ? ceiling : NAN);
+		kv_note_round(writes, rates[0], server_ceiling(sets, writes));
 	}
 	blocks_destroy(&blocks);
 	check(vramp_cache_close(cache));
@@ -278,6 +286,8 @@ void kv_reopen(struct bench *bench, const char *folder)
 			    format_size(pages * SMALL_PAGE_COST).text, folder);
 		return;
 	}
+	if (!bench->quick && isatty(STDERR_FILENO))
+		notice("writing %" PRIu64 " pages to reopen, which can take minutes", pages);
 	temporary_folder_make(&store, folder);
 	result->value = time_reopening(bench, store.path, pages);
 	temporary_folder_remove(&store);
