@@ -35,6 +35,31 @@ test_every_row_has_its_goal_and_nothing_is_left() {
 	[[ $(ls -A) == $'bin\nerr\nout' ]] || fail "it left files: $(ls -A)"
 }
 
+test_traffic_on_a_server_is_verified_and_removed() {
+	local port tries=0
+
+	need_server
+	stub_fio
+	# Below the ports that the kernel hands out. Nothing connects before the log says it is ours.
+	until grep -qs "to accept connections" log; do
+		if ! kill -0 "${server-}" 2>/dev/null; then
+			port=$((20000 + RANDOM % 10000))
+			redis-server --bind 127.0.0.1 --port "$port" --requirepass s3cret --save "" >log &
+			server=$!
+			trap 'kill -9 "$server"' EXIT
+		fi
+		((tries++ < 600)) || fail "redis-server did not start: $(cat log)"
+		sleep 0.1
+	done
+	succeeds "${quick[@]}" --json --seconds 1 --store "redis://:s3cret@127.0.0.1:$port"
+	json '.results[] | select(.name == "blocks verified") | .value > 0'
+	json '.results[] | select(.name | startswith("shared")) | .ratio > 0'
+	lacks out s3cret
+	exits 0 env REDISCLI_AUTH=s3cret redis-cli -h 127.0.0.1 -p "$port" KEYS 'vramp:*'
+	lacks out vramp
+	fails "refused the user or the password" "${quick[@]}" --store "redis://:s3@127.0.0.1:$port"
+}
+
 has_pages() {
 	"$vramp" store check --json "$1" 2>/dev/null | jq -e '.pages > 40' >/dev/null
 }

@@ -192,6 +192,25 @@ static void passwords_work_and_stay_secret(void **state)
 	assert_fails(put_sample(rig->cache, SAMPLE(1, 10, 0), DISCARDABLE), EACCES, "NOPERM");
 }
 
+/* The rights are those that doc/shared-store.md lists. */
+static void the_documented_rights_suffice(void **state)
+{
+	struct rig *rig = *state;
+	char url[64];
+
+	ask(&server,
+	    "ACL SETUSER vramp on >s3cret ~vramp:* +get +getrange +hget +select +asking "
+	    "+cluster|slots +set +hset +hlen +multi +exec +pexpire +persist +rename +unlink");
+	snprintf(url, sizeof(url), "redis://vramp:s3cret@127.0.0.1:%d/1", server.port);
+	open_server(rig, url);
+	put_range(rig, 0, 1, LARGE, DISCARDABLE);
+	put_range(rig, 1, 2, 10, DISCARDABLE);
+	assert_ok(vramp_forget(rig->cache, KEY(1), 1));
+	open_server(rig, url);
+	assert_range(rig, 0, 1, LARGE, 0);
+	assert_range(rig, 1, 2, 10, -ENOENT);
+}
+
 static void bad_urls_are_refused_unquoted(void **state)
 {
 	static const char *const cases[][3] = {
@@ -417,6 +436,7 @@ int main(int argc, char **argv)
 		server_test(forgetting_and_putting_keep_their_order),
 		server_test(namespaces_and_databases_are_apart),
 		server_test(passwords_work_and_stay_secret),
+		server_test(the_documented_rights_suffice),
 		server_test(bad_urls_are_refused_unquoted),
 		server_test(the_format_is_frozen),
 		server_test(damage_is_found_and_removed),
