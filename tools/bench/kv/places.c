@@ -13,6 +13,8 @@
 
 #include "tools/command.h"
 
+#define JANITOR "trap '' HUP INT TERM; read -r _; rm -rf -- \"$VRAMP_BENCH_FOLDER\""
+
 void temporary_folder_make(struct temporary_folder *folder, const char *parent)
 {
 	if (asprintf(&folder->path, "%s/vramp-bench-XXXXXX", parent) < 0)
@@ -21,8 +23,7 @@ void temporary_folder_make(struct temporary_folder *folder, const char *parent)
 		exit(failure("cannot make a folder in %s: %m", parent));
 	setenv("VRAMP_BENCH_FOLDER", folder->path, 1);
 	/* NOLINTNEXTLINE(cert-env33-c): the shell gets the path as a variable, never as code */
-	folder->janitor =
-		popen("trap '' HUP INT TERM; read -r _; rm -rf -- \"$VRAMP_BENCH_FOLDER\"", "we");
+	folder->janitor = popen(JANITOR, "we");
 	if (!folder->janitor)
 		exit(failure("cannot start a shell: %m"));
 }
