@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "drv/mapping.h"
 #include "drv/pipeline-private.h"
 
 /*
@@ -140,11 +141,24 @@ static bool cut_load(struct pipeline *pipeline, struct piece *piece, struct load
 
 static struct piece *cut_in_place(struct pipeline *pipeline, struct load *load)
 {
-	struct piece *piece = take_piece(pipeline, LARGEST_SLOT, load->urgent);
+	uint64_t blocks = load_device_blocks(load), target = load->device + load->page_cut;
+	struct piece *piece =
+		take_piece(pipeline, min_u64(blocks ?: LARGEST_SLOT, LARGEST_SLOT), load->urgent);
 
 	cut_load(pipeline, piece, load);
-	piece_place(piece, NULL);
+	piece->on_device = blocks;
+	piece_place(piece, blocks ? pointer_to(target) : NULL);
 	return piece;
+}
+
+/* A read is not ordered on the lane. Until it may go to the device, staging serves. */
+static struct load *first_waiting(struct pipeline *pipeline, const struct load_queue *queue)
+{
+	struct load *load = queue->first;
+
+	if (load && load->device && pipeline->device_takes_reads)
+		load->device_is_open = lane_passed(pipeline->uploads, load->earlier_fence) > 0;
+	return load;
 }
 
 static struct piece *cut_staged(struct pipeline *pipeline, struct load *load)
@@ -159,7 +173,7 @@ static struct piece *cut_staged(struct pipeline *pipeline, struct load *load)
 		return NULL;
 	piece = take_piece(pipeline, staging->slot_bytes - slot->used, load->urgent);
 	while (cut_load(pipeline, piece, load)) {
-		load = queue->first;
+		load = first_waiting(pipeline, queue);
 		if (!load || load_skips_staging(load))
 			break;
 	}
@@ -190,7 +204,8 @@ static struct piece *cut_next(struct pipeline *pipeline, bool *waits)
 	struct load *load;
 
 	pthread_mutex_lock(&pipeline->lock);
-	load = pipeline->waiting[true].first ?: pipeline->waiting[false].first;
+	load = first_waiting(pipeline, &pipeline->waiting[true])
+		       ?: first_waiting(pipeline, &pipeline->waiting[false]);
 	if (load && may_start(pipeline, load))
 		piece = load_skips_staging(load) ? cut_in_place(pipeline, load)
 						 : cut_staged(pipeline, load);
@@ -303,7 +318,7 @@ static size_t list_uploads(struct piece *piece, struct copy *copies)
 	for (size_t i = 0; i < piece->part_count; i++) {
 		const struct part *part = &piece->parts[i];
 
-		if (!is_uploaded(part))
+		if (piece->on_device || !is_uploaded(part))
 			continue;
 		copies[count++] = (struct copy){ part->load->device + part->page_offset,
 						 (uintptr_t)part->packed, part_bytes(part) };

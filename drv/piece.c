@@ -61,9 +61,23 @@ static void fit_run(struct run *run, uint64_t room)
 	}
 }
 
+uint64_t load_device_blocks(const struct load *load)
+{
+	struct run run;
+
+	if (!load->device_is_open || load->host || !load->extents[load->next_extent].file)
+		return 0;
+	run = next_run(load);
+	if (run.source % FILE_BLOCK || (load->device + load->page_cut) % FILE_BLOCK ||
+	    run.row_bytes < SMALLEST_IN_PLACE)
+		return 0;
+	return align_down(run.row_bytes, FILE_BLOCK);
+}
+
 bool load_skips_staging(const struct load *load)
 {
-	return load->in_place && extent_bytes(load->extents) >= SMALLEST_IN_PLACE;
+	return (load->in_place && extent_bytes(load->extents) >= SMALLEST_IN_PLACE) ||
+	       load_device_blocks(load);
 }
 
 uint64_t load_wanted_room(const struct load *load)
@@ -79,6 +93,7 @@ void piece_begin(struct piece *piece, uint64_t room, bool urgent)
 	piece->room = room;
 	piece->other_bytes = 0;
 	piece->slot = NULL;
+	piece->on_device = false;
 	piece->staging_is_read = false;
 	piece->part_count = 0;
 }

@@ -24,6 +24,7 @@ struct pipeline {
 	struct pipeline_options options;
 	struct logger logger;
 	struct lane *uploads;
+	bool device_takes_reads;
 	int bell; /* an eventfd that wakes the worker */
 	pthread_t worker;
 	struct mover mover;

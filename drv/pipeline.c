@@ -50,6 +50,7 @@ int pipeline_open(struct vramp_device *device, struct lane *uploads,
 		pipeline->logger = *options->logger;
 	pipeline->fallbacks.logger = (struct logger){ worker_log, pipeline };
 	pipeline->uploads = uploads;
+	pipeline->device_takes_reads = device_takes_reads(device);
 	pthread_mutex_init(&pipeline->lock, NULL);
 	pthread_cond_init(&pipeline->changed, NULL);
 	mover_init(&pipeline->mover, uploads);
@@ -116,11 +117,14 @@ int pipeline_close(struct pipeline *pipeline, uint64_t deadline)
 
 void pipeline_submit(struct pipeline *pipeline, struct load *loads)
 {
+	uint64_t newest = pipeline->device_takes_reads ? lane_newest(pipeline->uploads) : 0;
+
 	pthread_mutex_lock(&pipeline->lock);
 	while (loads) {
 		struct load *load = loads;
 
 		loads = load->next;
+		load->earlier_fence = newest;
 		load->queued = !load_is_cut(load);
 		load_queue_append(load->queued ? &pipeline->waiting[load->urgent]
 					       : &pipeline->finished,

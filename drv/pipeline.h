@@ -49,6 +49,8 @@ struct load {
 	uint64_t extent_cut; /* bytes of that extent */
 	uint64_t page_cut;
 	size_t parts_running;
+	uint64_t earlier_fence; /* covers the lane's work on what was at `device` before */
+	bool device_is_open;	/* to reads, now that that fence has passed */
 };
 
 struct pipeline_options {
