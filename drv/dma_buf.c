@@ -2,7 +2,6 @@
 #include "drv/dma_buf.h"
 
 #include <fcntl.h>
-#include <linux/dma-buf.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -13,10 +12,9 @@
 
 #include "base/error.h"
 
-static int synchronise(int fd, uint64_t edge, bool writes)
+static int synchronise(int fd, uint64_t flags)
 {
-	/* A write to a part must keep the rest, so it reads too. */
-	struct dma_buf_sync sync = { edge | (writes ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ) };
+	struct dma_buf_sync sync = { flags };
 
 	while (ioctl(fd, DMA_BUF_IOCTL_SYNC, &sync)) {
 		if (errno != EINTR && errno != EAGAIN)
@@ -25,14 +23,14 @@ static int synchronise(int fd, uint64_t edge, bool writes)
 	return 0;
 }
 
-int dma_buf_begin(int fd, bool writes)
+int dma_buf_begin(int fd, uint64_t access)
 {
-	return synchronise(fd, DMA_BUF_SYNC_START, writes);
+	return synchronise(fd, DMA_BUF_SYNC_START | access);
 }
 
-int dma_buf_end(int fd, bool writes)
+int dma_buf_end(int fd, uint64_t access)
 {
-	return synchronise(fd, DMA_BUF_SYNC_END, writes);
+	return synchronise(fd, DMA_BUF_SYNC_END | access);
 }
 
 bool dma_buf_is_idle(int fd, bool writes)

@@ -3,12 +3,16 @@
 #ifndef DRV_DMA_BUF_H
 #define DRV_DMA_BUF_H
 
+#include <linux/dma-buf.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The bracket around an access. Beginning blocks for the fences that devices have attached. */
-int dma_buf_begin(int fd, bool writes);
-int dma_buf_end(int fd, bool writes);
+/*
+ * The bracket around an access: DMA_BUF_SYNC_READ, _WRITE or _RW. Beginning blocks for the fences
+ * that devices have attached.
+ */
+int dma_buf_begin(int fd, uint64_t access);
+int dma_buf_end(int fd, uint64_t access);
 
 /* Whether dma_buf_begin() has no fence to wait for. */
 bool dma_buf_is_idle(int fd, bool writes);

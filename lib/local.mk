@@ -5,6 +5,7 @@ pkginclude_HEADERS += \
 	lib/include/vramp/cache.h \
 	lib/include/vramp/common.h \
 	lib/include/vramp/device.h \
+	lib/include/vramp/dma_buf.h \
 	lib/include/vramp/file.h \
 	lib/include/vramp/group.h \
 	lib/include/vramp/lease.h \

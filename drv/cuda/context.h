@@ -11,6 +11,7 @@ struct cuda {
 	CUdevice device;
 	CUcontext context;
 	uint64_t own_stream;
+	bool peers_may_map; /* its chunks are made so that another device can reach them */
 };
 
 /* Every operation runs between these two, and leaves the thread's context as it found it. */
@@ -59,7 +60,8 @@ static inline int cuda_leave_relaxed(struct cuda *cuda, CUstreamCaptureMode mode
 	})
 
 /* memory.c */
-int cuda_granularity(const struct cuda_driver *driver, CUdevice device, uint64_t *granularity);
+/* Also sets `peers_may_map`. */
+int cuda_granularity(struct cuda *cuda, uint64_t *granularity);
 int cuda_free_bytes(void *state, uint64_t *bytes);
 int cuda_reserve(void *state, uint64_t bytes, uint64_t *address);
 void cuda_unreserve(void *state, uint64_t address, uint64_t bytes);
@@ -69,6 +71,7 @@ int cuda_allocate(void *state, uint64_t bytes, uint64_t *address);
 int cuda_deallocate(void *state, uint64_t address);
 int cuda_pin(void *state, uint64_t address, uint64_t bytes);
 int cuda_unpin(void *state, uint64_t address);
+int cuda_share(void *state, uint64_t address, uint64_t bytes, struct shared_range *range);
 
 /* work.c */
 int cuda_settle(void *state);

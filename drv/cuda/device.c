@@ -77,7 +77,7 @@ static int read_identity(struct cuda *cuda, int index, struct vramp_device_info 
 static int check_vmm(struct cuda *cuda, struct vramp_device_info *info)
 {
 	uint64_t address;
-	int ret = cuda_granularity(&cuda->driver, cuda->device, &info->granularity);
+	int ret = cuda_granularity(cuda, &info->granularity);
 
 	if (ret || !cuda->context)
 		return ret;
@@ -245,4 +245,5 @@ const struct backend cuda_backend = {
 	.deallocate = cuda_deallocate,
 	.pin = cuda_pin,
 	.unpin = cuda_unpin,
+	.share = cuda_share,
 };

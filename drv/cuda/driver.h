@@ -48,6 +48,7 @@
 	X(MemCreate, 10020)                                                                        \
 	X(MemFree, 3020)                                                                           \
 	X(MemGetAllocationGranularity, 10020)                                                      \
+	X(MemGetHandleForAddressRange, 11070)                                                      \
 	X(MemGetInfo, 3020)                                                                        \
 	X(MemHostRegister, 6050)                                                                   \
 	X(MemHostUnregister, 4000)                                                                 \

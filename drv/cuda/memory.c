@@ -1,30 +1,39 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/error.h"
 #include "drv/cuda/context.h"
 #include "drv/mapping.h"
 
-static CUmemAllocationProp properties_on(CUdevice device)
+static CUmemAllocationProp properties_on(const struct cuda *cuda)
 {
 	return (CUmemAllocationProp){
 		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-		.location = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device },
+		.location = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = cuda->device },
+		.allocFlags.gpuDirectRDMACapable = cuda->peers_may_map,
 	};
 }
 
-int cuda_granularity(const struct cuda_driver *driver, CUdevice device, uint64_t *granularity)
+int cuda_granularity(struct cuda *cuda, uint64_t *granularity)
 {
-	CUmemAllocationProp properties = properties_on(device);
+	const struct cuda_driver *driver = &cuda->driver;
+	CUmemAllocationProp properties;
 	int supported = 0;
 	size_t bytes = 0;
 	int ret = CUDA_CALL(driver, DeviceGetAttribute, &supported,
-			    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device);
+			    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, cuda->device);
 
 	if (ret)
 		return ret;
 	if (!supported)
 		return fail(EOPNOTSUPP, "the GPU has no virtual memory management");
+	ret = CUDA_CALL(driver, DeviceGetAttribute, &supported,
+			CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, cuda->device);
+	if (ret)
+		return ret;
+	cuda->peers_may_map = supported;
+	properties = properties_on(cuda);
 	ret = CUDA_CALL(driver, MemGetAllocationGranularity, &bytes, &properties,
 			CU_MEM_ALLOC_GRANULARITY_MINIMUM);
 	if (!ret)
@@ -70,7 +79,7 @@ void cuda_unreserve(void *state, uint64_t address, uint64_t bytes)
 static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes)
 {
 	const struct cuda_driver *driver = &cuda->driver;
-	CUmemAllocationProp properties = properties_on(cuda->device);
+	CUmemAllocationProp properties = properties_on(cuda);
 	CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
 	CUmemGenericAllocationHandle handle;
 	int ret = CUDA_CALL(driver, MemCreate, &handle, bytes, &properties, 0);
@@ -131,4 +140,29 @@ int cuda_pin(void *state, uint64_t address, uint64_t bytes)
 int cuda_unpin(void *state, uint64_t address)
 {
 	return CUDA_RUN(state, MemHostUnregister, pointer_to(address));
+}
+
+/* The driver takes whole pages of the host's, from any number of chunks. */
+int cuda_share(void *state, uint64_t address, uint64_t bytes, struct shared_range *range)
+{
+	uint64_t page = mapping_page_bytes();
+	struct cuda *cuda = state;
+	int supported = 0;
+	int ret = CUDA_CALL(&cuda->driver, DeviceGetAttribute, &supported,
+			    CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, cuda->device);
+
+	if (ret)
+		return ret;
+	if (!supported)
+		return fail(
+			EOPNOTSUPP,
+			"the driver reports no dma-buf support for this GPU: that takes NVIDIA's "
+			"open kernel modules, Linux 5.12 and a GPU with GPUDirect RDMA");
+	*range = (struct shared_range){ -1, address % page, bytes };
+	ret = CUDA_RUN(cuda, MemGetHandleForAddressRange, &range->fd, address - range->offset,
+		       align_up(range->offset + bytes, page), CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD,
+		       0);
+	if (!ret)
+		fcntl(range->fd, F_SETFD, FD_CLOEXEC);
+	return ret;
 }

@@ -4,13 +4,11 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "drv/dma_buf.h"
 #include "drv/drm/drm.h"
 #include "drv/host/dma.h"
 
 struct batch {
 	struct drm *drm;
-	bool writes; /* to the device */
 	int *dma_bufs;
 	size_t dma_buf_count, dma_buf_capacity;
 	size_t count;
@@ -51,25 +49,28 @@ static int note_range(struct batch *batch, uint64_t address, uint64_t bytes)
 
 static void note_failure(struct drm *drm, int code)
 {
-	pthread_mutex_lock(&drm->lock);
+	pthread_rwlock_wrlock(&drm->copying);
 	if (!drm->failed)
 		error_save(&drm->failure, code);
 	drm->failed = true;
-	pthread_mutex_unlock(&drm->lock);
+	pthread_rwlock_unlock(&drm->copying);
 }
 
 static void run_batch(void *argument)
 {
 	struct batch *batch = argument;
-	/* Once a failure has been reported, the memory may be gone. */
-	int ret = batch->drm->failed ? -EIO : 0;
+	int ret;
 
+	/* Once a failure has been reported, the memory may be gone. */
+	pthread_rwlock_rdlock(&batch->drm->copying);
+	ret = batch->drm->failed ? -EIO : 0;
 	for (size_t i = 0; !ret && i < batch->dma_buf_count; i++)
-		ret = dma_buf_begin(batch->dma_bufs[i], batch->writes);
+		ret = dma_buf_begin(batch->dma_bufs[i], DRM_ACCESS);
 	for (size_t i = 0; !ret && i < batch->count; i++)
 		host_copy_now(&batch->copies[i]);
 	for (size_t i = 0; !ret && i < batch->dma_buf_count; i++)
-		ret = dma_buf_end(batch->dma_bufs[i], batch->writes);
+		ret = dma_buf_end(batch->dma_bufs[i], DRM_ACCESS);
+	pthread_rwlock_unlock(&batch->drm->copying);
 	if (ret)
 		note_failure(batch->drm, ret);
 	free_batch(batch);
@@ -82,9 +83,10 @@ int drm_stream_copy(void *state, uint64_t stream, enum direction direction,
 	struct drm *drm = state;
 	int ret = 0;
 
+	(void)direction;
 	if (!batch)
 		return fail_no_memory();
-	*batch = (struct batch){ .drm = drm, .writes = direction != COPY_DOWNLOAD, .count = count };
+	*batch = (struct batch){ .drm = drm, .count = count };
 	memcpy(batch->copies, copies, count * sizeof(*copies));
 	pthread_mutex_lock(&drm->lock);
 	for (size_t i = 0; !ret && i < count; i++)

@@ -69,6 +69,7 @@ static void drm_close(void *state)
 		close(drm->node);
 	if (drm->udmabuf >= 0)
 		close(drm->udmabuf);
+	pthread_rwlock_destroy(&drm->copying);
 	pthread_mutex_destroy(&drm->lock);
 	free(drm->buffers);
 	free(drm);
@@ -84,6 +85,7 @@ static int open_node(uint32_t flags, const struct logger *logger, struct backend
 		return fail_no_memory();
 	host_streams_init(&drm->streams, logger);
 	pthread_mutex_init(&drm->lock, NULL);
+	pthread_rwlock_init(&drm->copying, NULL);
 	drm->udmabuf = -1;
 	ret = drm_node_open(drm_node_path(&device->info), &drm->node);
 	if (!ret)

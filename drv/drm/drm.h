@@ -6,10 +6,18 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "drv/dma_buf.h"
 #include "drv/host/streams.h"
 
 /* Each buffer takes a descriptor, so none is small. */
 #define DRM_GRANULARITY (2 * MIB)
+
+/*
+ * A bracket covers a whole buffer, whose other pages other threads are writing. Where caches are
+ * not coherent, one for reading would discard those writes; this one waits for every fence, and
+ * flushes.
+ */
+#define DRM_ACCESS DMA_BUF_SYNC_WRITE
 
 /* A udmabuf or a dumb buffer, mapped at `address`. */
 struct drm_buffer {
@@ -38,7 +46,9 @@ struct drm {
 	struct drm_reservation *reservations; /* under `lock` */
 	struct drm_buffer *buffers;	      /* ascending, under `lock` */
 	size_t count, capacity;
-	struct error failure; /* of a queued copy; written once, under `lock`, before `failed` */
+
+	pthread_rwlock_t copying; /* shared by running copies, so that none outlasts a failure */
+	struct error failure;	  /* written once, under `copying`, before `failed` */
 	atomic_bool failed;
 };
 

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "drv/dma_buf.h"
 #include "drv/drm/drm.h"
 #include "drv/mapping.h"
 
@@ -202,8 +201,8 @@ int drm_share(void *state, uint64_t address, uint64_t bytes, struct shared_range
 	if (ret)
 		return ret;
 	/* Reads from files and functions on streams write with no bracket. This one covers them. */
-	ret = dma_buf_begin(range->fd, true) ?: dma_buf_end(range->fd, true);
-	if (ret)
-		close(range->fd);
-	return ret;
+	if (!dma_buf_begin(range->fd, DRM_ACCESS) && !dma_buf_end(range->fd, DRM_ACCESS))
+		return 0;
+	close(range->fd);
+	return -EOPNOTSUPP; /* not -EIO, since the device is unharmed */
 }

@@ -5,6 +5,7 @@ library_sources += \
 	lib/cache/cache.c lib/cache/cache.h \
 	lib/cache/delivery.c lib/cache/delivery.h \
 	lib/cache/explain.c \
+	lib/cache/export.c \
 	lib/cache/fence.c \
 	lib/cache/group.c lib/cache/group.h \
 	lib/cache/lease.c lib/cache/lease.h \
@@ -26,6 +27,7 @@ library_sources += \
 	lib/cache/written/clean.c \
 	lib/cache/written/courier.c lib/cache/written/courier.h \
 	lib/cache/written/fetch.c \
+	lib/cache/written/import.c \
 	lib/cache/written/loss.c \
 	lib/cache/written/record.c \
 	lib/cache/written/storage.c \

@@ -81,6 +81,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 		*value = fake.config.no_vmm != 1;
 	else if (attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)
 		*value = !fake.config.no_host_pointers;
+	else if (attribute == CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED ||
+		 attribute == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)
+		*value = !fake.config.no_dma_buf;
 	else
 		violation("attribute %d is not modelled", attribute);
 	return CUDA_SUCCESS;

@@ -4,6 +4,7 @@
 #include <search.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "tests/fake-cuda/fake.h"
 
@@ -281,7 +282,8 @@ static CUresult check_properties(const CUmemAllocationProp *properties)
 		return CUDA_ERROR_NOT_SUPPORTED;
 	if (properties->type != CU_MEM_ALLOCATION_TYPE_PINNED ||
 	    properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-	    (uint64_t)properties->location.id >= fake.config.gpus)
+	    (uint64_t)properties->location.id >= fake.config.gpus ||
+	    (properties->allocFlags.gpuDirectRDMACapable && fake.config.no_dma_buf))
 		return CUDA_ERROR_INVALID_VALUE;
 	return CUDA_SUCCESS;
 }
@@ -413,4 +415,32 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
 		block_remove(block);
 	}
 	return call.error;
+}
+
+/* A memfd with the bytes as they are now stands in for the dma-buf. */
+CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t bytes,
+				       CUmemRangeHandleType type, unsigned long long flags)
+{
+	int fd;
+
+	ENTER("cuMemGetHandleForAddressRange", CONTEXT | UNSAFE);
+	if (fake.config.no_dma_buf)
+		return CUDA_ERROR_NOT_SUPPORTED;
+	if (type != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || flags || !bytes ||
+	    (address | bytes) % (uint64_t)getpagesize())
+		return CUDA_ERROR_INVALID_VALUE;
+	fd = memfd_create("fake-dma-buf", 0);
+	for (uint64_t end = address + bytes; address < end; address += bytes) {
+		struct block *block = block_at(address);
+
+		if (!block || !block->physical) {
+			close(fd);
+			return CUDA_ERROR_INVALID_VALUE;
+		}
+		bytes = min_u64(end, block->address + block->bytes) - address;
+		if (write(fd, block_bytes(block, address, bytes), bytes) != (ssize_t)bytes)
+			violation("cannot fill a memfd: %m");
+	}
+	*(int *)handle = fd;
+	return CUDA_SUCCESS;
 }

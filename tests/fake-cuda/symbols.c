@@ -45,6 +45,7 @@ static const struct symbol {
 	SYMBOL(cuMemFree, 3020),
 	SYMBOL(cuMemFreeHost, 2000),
 	SYMBOL(cuMemGetAllocationGranularity, 10020),
+	SYMBOL(cuMemGetHandleForAddressRange, 11070),
 	SYMBOL(cuMemGetInfo, 3020),
 	SYMBOL(cuMemHostAlloc, 2020),
 	SYMBOL(cuMemHostRegister, 6050),

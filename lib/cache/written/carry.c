@@ -98,6 +98,8 @@ static int check_in_time(struct vramp_cache *cache, const struct ticket *ticket)
 		return ret;
 	if (ticket->event)
 		return fail(ETIMEDOUT, "the stream's earlier work did not finish in time");
+	if (!imports_are_idle(ticket))
+		return fail(ETIMEDOUT, "a device's fence on a dma-buf did not pass in time");
 	error_set("the page did not get into the host tier in time");
 	explain_holders(cache, VRAMP_TIER_HOST, NO_PAGE);
 	return -ETIMEDOUT;
@@ -107,7 +109,7 @@ static void advance_ticket(struct vramp_cache *cache, struct ticket *ticket, str
 			   struct load_batch *batch)
 {
 	struct tickets *tickets = &cache->courier->tickets;
-	bool ready = stream_is_ready(cache, ticket);
+	bool ready = stream_is_ready(cache, ticket) && imports_are_idle(ticket);
 	int failure = check_in_time(cache, ticket);
 	size_t waiting = 0;
 
@@ -178,8 +180,11 @@ static void queue_device_copies(struct lane *lane, enum direction direction,
 static void make_host_copies(const struct round *round)
 {
 	for (size_t i = 0; i < round->count; i++) {
-		const struct item *item = round->items[i];
+		struct item *item = round->items[i];
 
+		item->import_failed = item->ticket->import_count && imports_copy(item);
+		if (item->import_failed)
+			item->copy_status = -EIO;
 		for (size_t j = 0; j < item->span_count; j++) {
 			struct copy copy = copy_of(item, &item->spans[j]);
 
@@ -230,7 +235,9 @@ static void land(struct vramp_cache *cache, struct item *item, int status)
 	if (!status)
 		TRACE(cache, copy, direction == COPY_UPLOAD ? VRAMP_TRACE_GET : VRAMP_TRACE_PUT,
 		      page, bytes);
-	if (status && !device_check(cache->device))
+	if (item->import_failed)
+		error_set("a dma-buf's driver refused to synchronise it with the CPU");
+	else if (status && !device_check(cache->device))
 		error_set("the driver refused a copy: is each device span memory of this device?");
 	if (status || direction == COPY_UPLOAD)
 		item_finish(cache, item, status);

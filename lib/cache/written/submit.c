@@ -28,14 +28,19 @@ static void sort_spans(struct item *item)
 		qsort(item->spans, item->span_count, sizeof(*item->spans), compare_spans);
 }
 
-static int check_span(const struct vramp_span *span)
+static int read_span(struct ticket *ticket, struct vramp_span *span)
 {
 	if (span->bytes > VRAMP_PAGE_MAX_BYTES ||
 	    span->page_offset > VRAMP_PAGE_MAX_BYTES - span->bytes)
 		return fail(EINVAL, "a span passes the largest size of a page");
+	if (span->tier == VRAMP_SPAN_DMA_BUF)
+		return import_span(ticket, span);
 	if (span->bytes && (!span->address || span->address > UINT64_MAX - span->bytes))
 		return fail(EINVAL, "a span has the address 0x%" PRIx64, span->address);
-	return span->reserved ? abi_check_flags(span->reserved, 0) : check_tier(span->tier);
+	if (span->fd)
+		return fail(EINVAL,
+			    "a span has a descriptor, so its tier must be VRAMP_SPAN_DMA_BUF");
+	return check_tier(span->tier);
 }
 
 /* Leaves out the empty ones. */
@@ -47,7 +52,7 @@ static int read_spans(struct item *item, const struct vramp_item *theirs, bool m
 			abi_read_element(span, sizeof(*span), theirs->spans, theirs->span_size, i);
 
 		if (!ret)
-			ret = check_span(span);
+			ret = read_span(item->ticket, span);
 		if (ret)
 			return ret;
 		item->span_count += span->bytes > 0;

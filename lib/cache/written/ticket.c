@@ -29,8 +29,10 @@ int tickets_init(struct tickets *tickets)
 
 void ticket_free(struct ticket *ticket)
 {
-	if (ticket)
-		free(ticket->spans);
+	if (!ticket)
+		return;
+	imports_close(ticket);
+	free(ticket->spans);
 	free(ticket);
 }
 

@@ -33,6 +33,7 @@ struct item {
 	char *host;
 	uint64_t fence;
 	int copy_status;
+	bool import_failed; /* and that is the cause of `copy_status` */
 	TAILQ_ENTRY(item) link;
 };
 
@@ -49,6 +50,8 @@ struct ticket {
 	struct vramp_ticket_info info;
 	TAILQ_ENTRY(ticket) link;
 
+	struct import *imports; /* the dma-bufs that spans lie in */
+	size_t import_count, import_capacity;
 	struct vramp_span *spans;
 	size_t count;
 	struct item items[];
@@ -81,6 +84,14 @@ void item_finish(struct vramp_cache *cache, struct item *item, int status);
 void item_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, int status);
 /* Whether puts that were submitted cover all of the page. */
 bool put_will_complete(const struct written *written);
+
+/* import.c. None needs the lock. */
+/* Turns a span's offset and descriptor into a pointer and a descriptor of the ticket's own. */
+int import_span(struct ticket *ticket, struct vramp_span *span);
+void imports_close(struct ticket *ticket);
+/* Whether no device's fence stands in the way of the ticket's copies. */
+bool imports_are_idle(const struct ticket *ticket);
+int imports_copy(const struct item *item);
 
 /* carry.c */
 bool tickets_wait_for_device(const struct tickets *tickets);

@@ -11,13 +11,22 @@
 #define VRAMP_MAX_ITEMS (1 << 20)
 #define VRAMP_MAX_SPANS (1 << 24) /* in one call */
 
+/*
+ * For a span's `tier`: it lies in a dma-buf that the CPU can map. Its copy waits for the fences on
+ * the dma-buf, which the ticket keeps until it is closed, so the descriptor may be closed at once.
+ * Submitting fails with -EBADF, -EACCES for a read-only target, or -EOPNOTSUPP if it cannot be
+ * mapped.
+ */
+#define VRAMP_SPAN_DMA_BUF 0x100
+
 /* A run of the caller's memory, and where it lies in the page. */
 struct vramp_span {
-	uint64_t address; /* for VRAMP_TIER_HOST, a pointer to any memory */
+	uint64_t address; /* for VRAMP_TIER_HOST, a pointer to any memory; in a dma-buf, the offset
+			   */
 	uint64_t page_offset;
 	uint64_t bytes;
-	uint32_t tier; /* enum vramp_tier */
-	uint32_t reserved;
+	uint32_t tier; /* enum vramp_tier, or VRAMP_SPAN_DMA_BUF */
+	int32_t fd;    /* of the dma-buf; otherwise 0 */
 };
 
 struct vramp_item {

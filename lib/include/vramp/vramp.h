@@ -7,6 +7,7 @@
 #include <vramp/cache.h>
 #include <vramp/common.h>
 #include <vramp/device.h>
+#include <vramp/dma_buf.h>
 #include <vramp/file.h>
 #include <vramp/graph.h>
 #include <vramp/group.h>

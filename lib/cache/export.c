@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* Handing a held page out as dma-bufs. */
+#include <stdlib.h>
+#include <unistd.h>
+#include <vramp/dma_buf.h>
+
+#include "base/abi.h"
+#include "base/array.h"
+#include "cache/lease.h"
+#include "cache/page.h"
+
+struct export
+{
+	uint64_t address, bytes;
+	struct vramp_dma_buf *parts;
+	size_t count, capacity;
+};
+
+/* Without the lock. */
+static int make_parts(struct vramp_device *device, struct export *export)
+{
+	for (uint64_t done = 0; done < export->bytes;) {
+		struct shared_range range;
+		int ret = array_reserve(export->parts, export->capacity, export->count + 1);
+
+		if (!ret)
+			ret = device_share(device, export->address + done, export->bytes - done,
+					   &range);
+		if (ret)
+			return ret;
+		export->parts[export->count++] = (struct vramp_dma_buf){ .fd = range.fd,
+									 .offset = range.offset,
+									 .bytes = range.bytes,
+									 .page_offset = done };
+		done += range.bytes;
+	}
+	return 0;
+}
+
+static int find_held(struct vramp_cache *cache, struct vramp_key key, uint32_t *page)
+{
+	char name[PAGE_NAME_MAX];
+	int ret = pages_find(cache, &key, 1, page);
+
+	if (ret || device_tier(cache)->slots[*page].flags & SLOT_PINNED ||
+	    leases_hold(cache, VRAMP_TIER_DEVICE, *page))
+		return ret;
+	return fail(EINVAL, "%s could leave at any moment: acquire it, or pin it on the device",
+		    explain_page(cache, *page, name));
+}
+
+/* Drops the lock, under a hold of its own, since another thread may end the caller's. */
+static int export_page(struct vramp_cache *cache, uint32_t page, uint64_t deadline,
+		       struct export *export)
+{
+	uint64_t fence = cache->pages[page].fence;
+	int ret;
+
+	export->address = device_address(cache, page);
+	export->bytes = page_bytes(cache, page);
+	tier_hold(device_tier(cache), page);
+	pthread_mutex_unlock(&cache->lock);
+	ret = lane_wait(cache->lane, fence, deadline) ?: make_parts(cache->device, export);
+	pthread_mutex_lock(&cache->lock);
+	tier_unhold(device_tier(cache), page);
+	pthread_cond_broadcast(&cache->changed);
+	return ret;
+}
+
+static int check_places(const struct vramp_dma_buf *parts, size_t capacity, size_t part_size,
+			const size_t *count)
+{
+	if (!count || (capacity && !parts))
+		return fail(EINVAL, "the place for the parts or their count is NULL");
+	if (capacity && part_size < sizeof(*parts))
+		return fail(EINVAL, "part_size is %zu: set it to the struct's sizeof", part_size);
+	return 0;
+}
+
+int vramp_export(struct vramp_cache *cache, struct vramp_key key,
+		 const struct vramp_export_options *user_options, struct vramp_dma_buf *parts,
+		 size_t capacity, size_t part_size, size_t *count)
+{
+	struct vramp_export_options options;
+	struct export export = { 0 };
+	uint32_t page;
+	int ret = check_places(parts, capacity, part_size, count);
+
+	if (ret)
+		return ret;
+	*count = 0;
+	ret = abi_read(&options, sizeof(options), user_options) ?: cache_enter(cache);
+	if (ret)
+		return ret;
+	ret = find_held(cache, key, &page);
+	if (!ret)
+		ret = export_page(cache, page, cache_deadline(cache, options.timeout_ms), &export);
+	cache_leave(cache, 0);
+
+	if (!ret)
+		*count = export.count;
+	if (*count > capacity)
+		ret = fail(ERANGE, "the page takes %zu parts, and there is room for %zu", *count,
+			   capacity);
+	for (size_t i = 0; i < export.count; i++) {
+		if (ret)
+			close(export.parts[i].fd);
+		else
+			abi_write_element(parts, part_size, i, &export.parts[i], sizeof(*parts));
+	}
+	free(export.parts);
+	return ret;
+}
