@@ -10,6 +10,7 @@
 #include "tools/fallbacks.h"
 #include "tools/json.h"
 #include "tools/memory.h"
+#include "tools/nodes.h"
 #include "tools/table.h"
 #include "tools/text.h"
 #include "tools/units.h"
@@ -21,7 +22,7 @@ static const char help[] =
 	"Usage: vramp info [PATH] [--json]\n"
 	"\n"
 	"Lists the devices with their links and NUMA nodes, and tries each fast path for reading\n"
-	"files. Whatever is missing comes with its remedy.\n"
+	"files. It opens each DRM node too. Whatever is missing comes with its remedy.\n"
 	"\n"
 	"O_DIRECT depends on the file system, so it is tried at PATH: a model's file, or a folder\n"
 	"(default: the current one).\n"
@@ -138,6 +139,7 @@ static int print_json(const struct findings *findings)
 	json_put(report, "version", json_text(vramp_version()));
 	json_put(report, "devices", devices);
 	json_put(report, "no_gpu", text_or_null(findings->no_gpu));
+	json_put(report, "drm", nodes_json(findings->devices, findings->device_count));
 	json_put(report, "io",
 		 json_text(io_name(io->uring.error ? VRAMP_IO_THREADS : VRAMP_IO_URING)));
 	json_put(report, "uring", feature_json(&io->uring));
@@ -216,6 +218,7 @@ static void print_text(const struct findings *findings)
 		print_device_faults(&findings->devices[i]);
 	if (findings->no_gpu)
 		print_line("%-*snone: %s", MARGIN, "GPU", findings->no_gpu);
+	nodes_print(findings->devices, findings->device_count, MARGIN);
 	print_feature("io_uring", &io->uring, NULL);
 	if (!io->uring.error)
 		print_feature("Fixed buffers", &io->fixed_buffers, NULL);
