@@ -22,4 +22,5 @@ EXTRA_DIST = LICENSE
 include drv/local.mk
 include lib/local.mk
 include tools/local.mk
+include udev/local.mk
 include tests/local.mk

@@ -17,6 +17,7 @@ run_suites() {
 	local suites status=0 launcher=() logs
 
 	suites=$(select_suites "$@" | sort -u | xargs)
+	[[ $suites != *drm/guest.sh* ]] || prepare_guest
 	# Older sanitizer runtimes cannot start under the wide address randomisation of new kernels.
 	if [[ $variant == ?san ]] && setarch -R true 2>/dev/null; then
 		launcher=(setarch -R)

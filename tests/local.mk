@@ -13,6 +13,7 @@ include tests/cache/local.mk
 include tests/store/local.mk
 include tests/command/local.mk
 include tests/core/local.mk
+include tests/drm/local.mk
 include tests/io/local.mk
 include tests/model/local.mk
 include tests/packing/local.mk

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+/* Pages as dma-bufs, on any device. */
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "tests/cache/rig.h"
+#include "tests/drm/descriptors.h"
+
+#define MOST_PARTS 8
+
+static struct vramp_dma_buf parts[MOST_PARTS];
+static size_t count;
+
+static int export(struct rig *rig, int number)
+{
+	return vramp_export(rig->cache, key_of(number), NULL, parts, MOST_PARTS, sizeof(*parts),
+			    &count);
+}
+
+static bool is_host(void)
+{
+	return !strcmp(test_device_name(), "host");
+}
+
+static bool is_drm(void)
+{
+	return !strncmp(test_device_name(), "drm", strlen("drm"));
+}
+
+static void open_exporter(struct rig *rig)
+{
+	if (!is_drm() && !fake_cuda()) {
+		print_message("this needs a device whose dma-bufs the CPU can map\n");
+		skip();
+	}
+	rig_open_lru(rig, 4, "");
+}
+
+static void check_and_close_parts(struct rig *rig, int number)
+{
+	bool whole_buffers = rig_stats(rig).fallbacks & VRAMP_FALLBACK_NO_UDMABUF;
+	uint64_t done = 0, page = (uint64_t)getpagesize();
+
+	for (const struct vramp_dma_buf *part = parts; part < parts + count; part++) {
+		assert_int_equal(part->page_offset, done);
+		assert_int_equal(fcntl(part->fd, F_GETFD), FD_CLOEXEC);
+		assert_true(descriptor_has(part->fd, part->offset, rig_bytes(rig, number) + done,
+					   part->bytes));
+		/* The manual's account of what else a descriptor shows. */
+		assert_true(whole_buffers || part->offset < page);
+		assert_int_equal(descriptor_bytes(part->fd),
+				 whole_buffers ? PAGE : align_up(part->offset + part->bytes, page));
+		done += part->bytes;
+		close(part->fd);
+	}
+	assert_int_equal(done, rig->sizes[number]);
+}
+
+static void leased_pages_of_any_size_are_exported(void **state)
+{
+	const uint64_t sizes[] = { 1, 0, 4097, PAGE + 300, 700 };
+	struct rig *rig = *state;
+	uint64_t lease;
+
+	open_exporter(rig);
+	for (int i = 0; i < (int)ARRAY_SIZE(sizes); i++)
+		assert_ok(rig_define_in(rig, i, sizes[i], 0));
+	/* On a stream, so that it is the export that waits for the uploads. */
+	assert_ok(rig_acquire(rig, PAGES(0, 1, 2, 3, 4),
+			      OPTIONS(acquire, .stream = rig->streams[0]), &lease, NULL));
+	for (int i = 0; i < (int)ARRAY_SIZE(sizes); i++) {
+		assert_ok(export(rig, i));
+		check_and_close_parts(rig, i);
+	}
+	assert_ok(vramp_release(rig->cache, lease));
+}
+
+static void an_export_waits_for_the_upload(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t lease;
+
+	rig_open_lru(rig, 1, "");
+	rig_define(rig, "A", 5000);
+	fake->hold_copies(FAKE_CUDA_UPLOADS);
+	assert_ok(rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
+			      NULL));
+	assert_fails(vramp_export(rig->cache, key_of('A'), OPTIONS(export, .timeout_ms = BRIEF_MS),
+				  parts, 1, sizeof(*parts), &count),
+		     ETIMEDOUT, "");
+	fake->hold_copies(0);
+	assert_ok(export(rig, 'A'));
+	check_and_close_parts(rig, 'A');
+	assert_ok(vramp_release(rig->cache, lease));
+}
+
+static void only_a_held_page_is_exported(void **state)
+{
+	struct rig *rig = *state;
+	int descriptors;
+
+	open_exporter(rig);
+	rig_define(rig, "A", 5000);
+	rig_use(rig, "A");
+	descriptors = count_descriptors();
+	assert_fails(export(rig, 'B'), ENOENT, "");
+	assert_fails(export(rig, 'A'), EINVAL, "acquire it, or pin it");
+	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, NULL, NULL));
+	assert_fails(vramp_export(rig->cache, key_of('A'), NULL, NULL, 0, 0, &count), ERANGE,
+		     "takes 1 parts");
+	assert_int_equal(count, 1);
+	assert_fails(vramp_export(rig->cache, key_of('A'), NULL, parts, 1, 8, &count), EINVAL,
+		     "part_size");
+	assert_fails(vramp_export(rig->cache, key_of('A'), NULL, NULL, 1, 8, NULL), EINVAL, "NULL");
+	assert_ok(export(rig, 'A'));
+	check_and_close_parts(rig, 'A');
+	assert_int_equal(count_descriptors(), descriptors);
+}
+
+static void a_device_without_dma_bufs_says_why(void **state)
+{
+	struct rig *rig = *state;
+
+	if (!is_host())
+		rig_need_fake(rig, &(struct fake_cuda_config){ .no_dma_buf = 1 });
+	rig_open_lru(rig, 1, "A");
+	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, NULL, NULL));
+	assert_fails(export(rig, 'A'), EOPNOTSUPP,
+		     is_host() ? "a drm device" : "open kernel modules");
+	assert_int_equal(count, 0);
+}
+
+/* A part travels as a message with its descriptor attached. */
+struct letter {
+	struct vramp_dma_buf part;
+	struct iovec body;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	struct msghdr message;
+};
+
+static void letter_init(struct letter *letter)
+{
+	*letter = (struct letter){ .body = { &letter->part, sizeof(letter->part) } };
+	letter->message = (struct msghdr){ .msg_iov = &letter->body,
+					   .msg_iovlen = 1,
+					   .msg_control = letter->control,
+					   .msg_controllen = sizeof(letter->control) };
+}
+
+/* The second process. The page's bytes are at `offset` in the file. */
+static int check_letter(const char *path, const char *offset)
+{
+	static char expected[PAGE];
+	struct letter letter;
+	int fd, file = open(path, O_RDONLY);
+
+	letter_init(&letter);
+	if (recvmsg(STDIN_FILENO, &letter.message, 0) != sizeof(letter.part) ||
+	    pread(file, expected, letter.part.bytes, strtol(offset, NULL, 10)) <= 0)
+		return 2;
+	memcpy(&fd, CMSG_DATA((struct cmsghdr *)letter.control), sizeof(fd));
+	return !descriptor_has(fd, letter.part.offset, expected, letter.part.bytes);
+}
+
+static int ask_second_process(struct rig *rig, int expected_page)
+{
+	struct cmsghdr header = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+	struct letter letter;
+	int sockets[2], status;
+	char offset[24];
+	pid_t child;
+
+	snprintf(offset, sizeof(offset), "%td", rig_bytes(rig, expected_page) - rig->source.bytes);
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets), 0);
+	child = fork();
+	if (!child) {
+		dup2(sockets[1], STDIN_FILENO);
+		execl("/proc/self/exe", "export", rig->source.path, offset, NULL);
+		_exit(3);
+	}
+	letter_init(&letter);
+	letter.part = parts[0];
+	memcpy(letter.control, &header, sizeof(header));
+	memcpy(CMSG_DATA((struct cmsghdr *)letter.control), &parts[0].fd, sizeof(int));
+	assert_int_equal(sendmsg(sockets[0], &letter.message, 0), sizeof(letter.part));
+	assert_int_equal(waitpid(child, &status, 0), child);
+	close(sockets[0]);
+	close(sockets[1]);
+	assert_true(WIFEXITED(status));
+	return WEXITSTATUS(status);
+}
+
+static void a_second_process_reads_the_page(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t lease;
+
+	open_exporter(rig);
+	rig_define(rig, "AB", 100001);
+	lease = rig_hold(rig, PAGES('A', 'B'));
+	assert_ok(export(rig, 'B'));
+	assert_int_equal(count, 1);
+	assert_int_equal(ask_second_process(rig, 'B'), 0);
+	assert_int_equal(ask_second_process(rig, 'A'), 1);
+	close(parts[0].fd);
+	assert_ok(vramp_release(rig->cache, lease));
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest with_dma_bufs[] = {
+		rig_test(leased_pages_of_any_size_are_exported),
+		rig_test(only_a_held_page_is_exported),
+		rig_test(a_second_process_reads_the_page),
+	};
+	const struct CMUnitTest without[] = { rig_test(a_device_without_dma_bufs_says_why) };
+	const struct CMUnitTest on_the_fake[] = { rig_test(an_export_waits_for_the_upload) };
+	int failed = 0;
+
+	if (argc == 3)
+		return check_letter(argv[1], argv[2]);
+	if (!is_host())
+		failed += cmocka_run_group_tests(with_dma_bufs, NULL, NULL);
+	if (!is_drm())
+		failed += cmocka_run_group_tests(without, NULL, NULL);
+	if (fake_cuda())
+		failed += cmocka_run_group_tests(on_the_fake, NULL, NULL);
+	return failed;
+}
