@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Every call to the driver fails in turn; errors that last; and fences that are left out. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "drv/cuda/driver.h"
 #include "tests/device/rig.h"
@@ -42,6 +43,16 @@ static int move_bytes(struct rig *rig)
 	return ret;
 }
 
+static int share_bytes(struct rig *rig)
+{
+	struct shared_range range;
+	int ret = device_share(rig->device, rig->arena + 1, CHUNK, &range);
+
+	if (!ret)
+		close(range.fd);
+	return ret;
+}
+
 /* A whole life, which ends with nothing left in the driver. Keeps the first error's message. */
 static int live(char *message, size_t capacity)
 {
@@ -50,6 +61,7 @@ static int live(char *message, size_t capacity)
 	int ret = rig_open_with(&rig, 0, BYTES);
 
 	ret = ret ?: move_bytes(&rig);
+	ret = ret ?: share_bytes(&rig);
 	ret = ret ?: vramp_device_info(rig.device, &info);
 	ret = ret ?: region_shrink(rig.arena_region, 0);
 	snprintf(message, capacity, "%s", vramp_error_message());
