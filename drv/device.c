@@ -12,7 +12,7 @@
 
 #define KNOWN_FLAGS (VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY | VRAMP_DEVICE_NO_UDMABUF)
 
-/* In the order of the list. */
+/* In the order of the list, which the host ends. */
 static const struct backend *const backends[] = { &cuda_backend, &drm_backend, &host_backend };
 
 int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t info_size,
@@ -113,18 +113,19 @@ static int open_backend(const struct backend *backend, const char *which, uint32
 
 static int open_best(uint32_t flags, const struct logger *logger, struct vramp_device **device)
 {
-	for (size_t i = 0;; i++) {
-		const struct backend *backend = backends[i];
+	for (size_t i = 0; i + 1 < ARRAY_SIZE(backends); i++) {
 		int ret;
 
-		if (backend->only_by_name)
+		if (backends[i]->only_by_name)
 			continue;
-		ret = open_backend(backend, NULL, flags, logger, device);
-		if (!ret || backend == &host_backend)
-			return ret;
+		ret = open_backend(backends[i], NULL, flags, logger, device);
+		if (!ret)
+			return 0;
 		log_message(logger, ret == -ENODEV ? VRAMP_LOG_INFO : VRAMP_LOG_WARNING,
-			    "using host instead of %s: %s", backend->name, vramp_error_message());
+			    "using host instead of %s: %s", backends[i]->name,
+			    vramp_error_message());
 	}
+	return open_backend(&host_backend, NULL, flags, logger, device);
 }
 
 static int read_options(const struct vramp_device_options *theirs, uint32_t *flags,

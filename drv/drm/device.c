@@ -110,7 +110,7 @@ static int open_any(uint32_t flags, const struct logger *logger, struct backend_
 	for (unsigned int index = 0;; index++) {
 		int ret;
 
-		*device = (struct backend_device){ 0 };
+		device->info = (struct vramp_device_info){ 0 };
 		ret = drm_describe(index, &device->info);
 		if (ret)
 			return index ? error_restore(&first) : ret;
