@@ -122,7 +122,7 @@ test_damage_gives_a_report_or_an_error() {
 }
 
 test_xla_counts_a_shared_group_while_any_member_lives() {
-	local room=(temp:200:0 1=100@0 2=100@0 3=50@100 trace)
+	local room=(temp:200:0 "1=100@0" "2=100@0" "3=50@100" trace)
 	hlo "${room[@]}" +1 -1 '2>1' +3 -2 -3
 	peak_is 150 hlo.pb
 	hlo "${room[@]}" +1 '2>1' -1 +3 -2 -3
@@ -183,6 +183,15 @@ test_a_caches_trace_whole_and_cut() {
 	head -c $(($(stat -c %s run.trace) * 3 / 4)) run.trace >cut.trace
 	succeeds peak cut.trace --json
 	json '.partial, .peak_bytes > 0, any(.notes[]; contains("cut"))'
+}
+
+test_a_wrapped_ring_still_counts_the_older_pages() {
+	"$vramp" sample model.safetensors --size 2MiB >/dev/null
+	mkdir traces
+	VRAMP_TRACE=traces VRAMP_TRACE_RING=512K succeeds stream model.safetensors --device host \
+		--budget 100% --passes 200 --json
+	peak_is "$(jq .peak_device_bytes out)" traces/*
+	json '.partial, .live_at_start_bytes == .peak_bytes, any(.notes[]; contains("wrapped"))'
 }
 
 test_names_cannot_drive_a_terminal() {

@@ -93,6 +93,8 @@ static uint64_t drawn_at(const struct layout *layout, const struct vramp_heap_bu
 
 	if (layout->bases)
 		return layout->bases[buffer->allocation] + buffer->offset;
+	if (!layout->ranges.at)
+		return 0;
 	range = bsearch(&buffer->offset, layout->ranges.at, layout->ranges.count, sizeof(*range),
 			compare_to_range);
 	return range ? range->drawn_at + buffer->offset - range->start : 0;

@@ -5,6 +5,7 @@ const PALETTE = ["#4c7fe0", "#f29d38", "#2fb28c", "#a56de2", "#e8698a", "#39b3d7
 const MOST_ROWS = 300;
 
 const data = JSON.parse($("data").textContent);
+$("data").remove();
 const { spans, timeline } = data;
 const samples = timeline.live.length;
 const view = { xs: null, ys: null, picked: null, byClock: data.clock === "steps" || !!data.cache };
@@ -305,4 +306,5 @@ showShortages();
 showSites();
 listBuffers();
 draw();
+// How long the page took to open, for whoever measures that.
 document.body.dataset.drawnMs = Math.round(performance.now());

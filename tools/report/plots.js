@@ -4,7 +4,7 @@
 
 const $ = id => document.getElementById(id);
 const theme = name => getComputedStyle(document.documentElement).getPropertyValue("--" + name).trim();
-const whole = number => number.toLocaleString("en-US");
+const whole = new Intl.NumberFormat("en-US").format;
 const short = number => String(Number(number.toPrecision(number < 1000 ? 3 : 4)));
 const percent = share => (100 * share).toFixed(1) + "%";
 
