@@ -92,7 +92,7 @@ static void pages_go_straight_to_their_nodes(void **state)
 
 	snprintf(url, sizeof(url), "%s/1", nodes[0].url);
 	assert_fails(try_store(rig, OPTIONS(cache, .store = url, .store_timeout_ms = 60000)),
-		     EINVAL, "cluster mode");
+		     EINVAL, "cannot use database 1");
 }
 
 static void begin_move(int slot)
