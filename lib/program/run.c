@@ -8,6 +8,7 @@
 
 #include "base/abi.h"
 #include "base/error.h"
+#include "cache/cache.h"
 #include "cache/workspace.h"
 #include "program/program.h"
 
@@ -82,6 +83,18 @@ void program_release_memory(struct vramp_program *program)
 	program->residents = NULL;
 }
 
+/* No other program gives way to one that exceeds the cache's whole budget. */
+static bool could_fit(const struct vramp_program *program)
+{
+	struct vramp_cache *cache = program->cache;
+	uint64_t budget;
+
+	pthread_mutex_lock(&cache->lock);
+	budget = cache->levels[VRAMP_TIER_DEVICE].budget;
+	pthread_mutex_unlock(&cache->lock);
+	return program->info.arena_bytes + program->info.resident_bytes <= budget;
+}
+
 static int open_workspace(struct vramp_program *program, struct expected_page *pages,
 			  uint32_t timeout_ms)
 {
@@ -96,7 +109,7 @@ static int open_workspace(struct vramp_program *program, struct expected_page *p
 	do
 		ret = workspace_open(program->cache, &shape, timeout_ms, program->addresses,
 				     &program->workspace);
-	while (ret == -ENOSPC && table_reclaim(program->table));
+	while (ret == -ENOSPC && could_fit(program) && table_reclaim(program->table));
 	program->base = program->addresses[shape.pinned_count];
 	return ret ? fail(-ret, "cannot run %s: %s", owner, vramp_error_message()) : 0;
 }

@@ -244,6 +244,25 @@ static void only_a_program_that_nobody_holds_gives_way(void **state)
 	vramp_program_close(first);
 }
 
+static void a_program_that_can_never_fit_displaces_none(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_program *program;
+	uint64_t pinned;
+
+	open_layers(rig, BUDGET, 0);
+	program = prepare_layers(rig, 1, 0);
+	assert_ok(try_pass(rig, program));
+	vramp_program_close(program);
+	pinned = rig_stats(rig).device_pinned_bytes;
+	assert_true(pinned > 0);
+
+	program = prepare_layers(rig, 2, 2 * BUDGET);
+	assert_fails(try_pass(rig, program), ENOSPC, "raise the budget");
+	assert_int_equal(rig_stats(rig).device_pinned_bytes, pinned);
+	vramp_program_close(program);
+}
+
 struct runner {
 	struct rig *rig;
 	struct vramp_program *program;
@@ -470,6 +489,7 @@ int main(void)
 		rig_test(memory_outlasts_the_work_on_it),
 		rig_test(a_run_follows_the_uploads_of_its_room),
 		rig_test(only_a_program_that_nobody_holds_gives_way),
+		rig_test(a_program_that_can_never_fit_displaces_none),
 		rig_test(programs_run_side_by_side_and_share_weights),
 		rig_test(a_weight_defined_anew_is_loaded_anew),
 		rig_test(weights_may_be_written_and_sealed),
