@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "tools/rows.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #define SEPARATORS ",;\t"
 /* Lines above the header, besides comments and blank ones. */
 #define MOST_TITLES 1000
+#define MOST_WARNINGS 8
 /* A row of nothing but separators has this many cells, and as many NULs. */
 #define ROW_CAPACITY (INPUT_LINE_MAX + 2)
 
@@ -225,6 +227,58 @@ static bool has_width(const struct rows *rows)
 	return rows->cell_count >= rows->width && rows->filled <= rows->width;
 }
 
+static bool is_known(const struct rows *rows, size_t cell)
+{
+	for (size_t column = 0; column < ROWS_MAX_COLUMNS; column++) {
+		if (rows->heading[column] && rows->place[column] == cell)
+			return true;
+	}
+	return false;
+}
+
+static void warn_of_others(const struct rows *rows)
+{
+	size_t count = 0;
+
+	for (size_t cell = 0; cell < rows->filled; cell++) {
+		const char *name = rows->text + rows->cells[cell];
+
+		if (*name && !is_known(rows, cell) && count++ < MOST_WARNINGS)
+			notice("%s: ignoring the unknown column '%.64s'", rows->input->name, name);
+	}
+	if (count > MOST_WARNINGS)
+		notice("%s: ignoring more unknown columns", rows->input->name);
+}
+
+/* A title may pair a word with a number, but seldom has two where the table has its own. */
+static bool looks_like_data(const struct rows *rows)
+{
+	size_t numbers = 0;
+	int64_t value;
+
+	if (!has_width(rows))
+		return false;
+	for (size_t column = 0; column < ROWS_MAX_COLUMNS; column++)
+		numbers += !parse_integer(rows_text(rows, column), &value);
+	return numbers >= 2;
+}
+
+/* The header, or a line above it. */
+static void check_top_line(struct rows *rows, const char *line, size_t length)
+{
+	bool comment = *line == '#';
+
+	start_row(rows);
+	parse_line(rows, line + comment, length - comment);
+	if (rows->line == rows->header_line && rows->warn_of_others)
+		warn_of_others(rows);
+	if (rows->line < rows->header_line && !comment && looks_like_data(rows))
+		input_complain(rows->input, rows->line,
+			       "this row lies above the header, which is on line %" PRIu64
+			       ": move the header to the top",
+			       rows->header_line);
+}
+
 bool rows_next(struct rows *rows)
 {
 	struct input *input = rows->input;
@@ -237,6 +291,8 @@ bool rows_next(struct rows *rows)
 		rows->line = input->line;
 		if (comment && rows->comment && rows->comment(rows->context, line + 1))
 			input->failed = true;
+		if (rows->line <= rows->header_line)
+			check_top_line(rows, line, length);
 		if ((comment && rows->comment) || rows->line <= rows->header_line)
 			continue;
 		start_row(rows);

@@ -2,7 +2,8 @@
 /*
  * Reads a table of text row by row, in constant memory. The header row is found by the names that
  * the caller knows, and shows whether commas, semicolons or tabs separate the cells. Titles above
- * it and blank rows are skipped, and spaces around a cell are dropped.
+ * it and blank rows are skipped, and spaces around a cell are dropped. A row of data above it, as
+ * sorting leaves one, is an error.
  *
  *	status = rows_open(&rows, &input, columns, ARRAY_SIZE(columns));
  *	while (!status && rows_next(&rows))
@@ -33,6 +34,8 @@ struct rows {
 	 */
 	int (*comment)(void *context, char *text);
 	void *context;
+	/* If set before the first rows_next(), the header's other columns get a warning. */
+	bool warn_of_others;
 
 	uint64_t line; /* on which the current row starts */
 	/* For each of the caller's columns: which of its names the header has, or NULL. */

@@ -147,8 +147,9 @@ static int choose(struct planner *planner, struct layout *resident, struct layou
 		adopt(plan, smallest);
 		return fail(proved ? ENOSPC : ETIME,
 			    "%s a budget of %" PRIu64
-			    " bytes: the smallest budget that works is %" PRIu64,
+			    " bytes%s: the smallest budget that works is %" PRIu64,
 			    proved ? "the graph cannot fit" : "gave up on fitting", budget,
+			    streamed->error.code ? ", as streaming outgrows the capacity" : "",
 			    smallest->bytes);
 	}
 	plan->info.least_streamed_bytes =

@@ -56,6 +56,18 @@ test_the_output_has_the_offsets_and_reads_back() {
 	fails "cannot write /dev/full" plan t.csv -o /dev/full
 }
 
+test_the_output_is_whole_or_left_alone() {
+	table >t.csv
+	succeeds plan t.csv -o o.csv
+	succeeds plan t.csv -o -
+	cmp out o.csv
+	misused "both go to standard output" plan t.csv -o - --json
+	{ table && seq -f '%.0f,0,1,1' 300; } >long.csv
+	(trap '' XFSZ && ulimit -f 1 && fails "cannot write o.csv" plan long.csv -o o.csv)
+	succeeds plan t.csv -o -
+	cmp out o.csv
+}
+
 test_cannot_fit_differs_from_gave_up() {
 	table >t.csv
 	fails "cannot fit" plan t.csv --capacity 123 --json --output o.csv
@@ -92,6 +104,18 @@ test_a_table_as_a_spreadsheet_saves_it() {
 	json '.buffers == 8, .arena_bytes == 124'
 }
 
+test_rows_above_the_header_are_not_lost() {
+	fails "line 1: this row lies above the header, which is on line 9" plan <(table | sort)
+	succeeds plan <(printf '%s\n' capacity,1024,, '# 1,2,3,4' && table) --json
+	json '.buffers == 8'
+}
+
+test_an_unknown_column_is_pointed_out() {
+	succeeds plan <(printf '%s\n' ,id,lower,upper,size,hint,align 0,a,0,1,3,-1,64)
+	has err "ignoring the unknown column 'align'"
+	[[ $(wc -l <err) == 1 ]]
+}
+
 # bad_row ROW TEXT
 bad_row() {
 	printf '%s\n' id,lower,upper,size,alignment,gaps a,0,1,1,1, "$1" >t.csv
@@ -108,6 +132,7 @@ test_bad_rows_are_named() {
 	bad_row b,0,1,1,1,0-2 "line 3: buffer 'b': its gap [0, 2)"
 	bad_row a,0,1,1,1, "line 3: duplicate id 'a': line 2"
 	fails "line 10: 'Total' sums the sizes" plan <(table && echo Total,28,51,234)
+	fails "'Grand Total' sums the sizes" plan <(table && echo Grand Total,28,51,234)
 	misused "--budget is for a graph" plan <(table) --budget 1M
 }
 
@@ -127,6 +152,7 @@ test_a_graph() {
 	has o.csv a,1,4,100, b,3,5,80,
 	succeeds plan g.csv --alignment 64
 	has out "alias of a" "256 bytes"
+	misused "'48' is not a power of two" plan g.csv --alignment 48
 }
 
 # bad_graph FILTER TEXT
@@ -146,6 +172,8 @@ test_bad_graphs_are_named() {
 	bad_graph '.nodes[4].aliases = [[0, 1]]' "making 'r'): the alias pair [0, 1]"
 	bad_graph '.nodes[4].aliases = [0, 0]' 'node 5: "aliases" must list [output, input] pairs'
 	bad_graph '.nodes[1] = 7' "node 2: it must be an object"
+	bad_graph '.nodes[2] |= {op, input: .inputs, outputs}' 'node 3: it has no "inputs"'
+	bad_graph '.inputs[0] += {colour: 1, color: 2}' "'x' has both"
 	bad_graph '.keep = ["y"]' "'y'"
 	bad_graph '.backward = {nodes: []}' 'backward: no "outputs"'
 	bad_graph '[.]' 'no "nodes"'
@@ -161,6 +189,8 @@ test_bad_graphs_are_named() {
 test_an_unknown_field_is_pointed_out() {
 	succeeds plan <(graph '.nodes[].alias = []')
 	[[ $(grep -c 'node 1: ignoring the unknown field "alias"' err) == 1 && $(wc -l <err) == 1 ]]
+	succeeds plan <(graph '.nodes[0] += ([range(20) | {"f\(.)": 0}] | add)')
+	has err '"f8", and any others'
 }
 
 test_names_stay_text() {
@@ -185,6 +215,7 @@ test_a_budget_streams_weights() {
 	json '.bytes_moved_per_pass == 0, .budget_bytes == 8396800'
 	succeeds plan g.json --budget 1056768
 	fails "the smallest budget that works is 1056768" plan g.json --budget 1056767
+	fails "streaming outgrows the capacity" plan g.json --budget 5M --capacity 1M
 }
 
 test_backward_saves_what_it_reads() {

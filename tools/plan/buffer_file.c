@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/numbers.h"
 #include "tools/json.h"
+#include "tools/output.h"
 #include "tools/rows.h"
 
 enum {
@@ -18,7 +18,8 @@ enum {
 	ALIGNMENT,
 	OFFSET,
 	GAPS,
-	COLOUR
+	COLOUR,
+	HINT
 };
 
 static const struct column columns[] = {
@@ -30,6 +31,7 @@ static const struct column columns[] = {
 	[OFFSET] = { { "offset" }, false },
 	[GAPS] = { { "gaps" }, false },
 	[COLOUR] = { { "colour", "color" }, false },
+	[HINT] = { { "hint" }, false }, /* MiniMalloc makes no use of it either */
 };
 
 struct vramp_buffer *buffer_list_add(struct buffer_list *list)
@@ -161,14 +163,22 @@ static int check_id(const struct rows *rows, json_t *lines)
 	return 0;
 }
 
+static bool names_total(const char *id)
+{
+	static const struct column totals = {
+		{ "total", "totals", "total:", "grand total", "sum", "sum:" }, false
+	};
+
+	return column_name(&totals, id);
+}
+
 /* A spreadsheet's row of sums reads as one more buffer. */
 static int check_not_total(const struct rows *rows, const struct buffer_list *list)
 {
 	const struct vramp_buffer *last = &list->buffers[list->count - 1];
 	uint64_t sum = 0;
 
-	if (list->count < 3 ||
-	    (strcasecmp(last->name, "total") != 0 && strcasecmp(last->name, "sum") != 0))
+	if (list->count < 3 || !names_total(last->name))
 		return 0;
 	for (const struct vramp_buffer *buffer = list->buffers; buffer < last; buffer++)
 		sum += buffer->bytes;
@@ -196,6 +206,7 @@ int buffer_file_read(struct input *input, struct buffer_list *list)
 	struct rows rows;
 	int status = rows_open(&rows, input, columns, ARRAY_SIZE(columns));
 
+	rows.warn_of_others = true;
 	while (!status && rows_next(&rows))
 		status = read_row(&rows, list, lines);
 	rows_close(&rows);
@@ -235,11 +246,13 @@ static void write_buffer(FILE *file, const struct vramp_buffer *buffer, const bo
 
 int buffer_file_write(const char *path, const struct buffer_list *list, const uint64_t *offsets)
 {
-	bool used[ARRAY_SIZE(columns)] = { false }, failed;
-	FILE *file = fopen(path, "we");
+	bool used[ARRAY_SIZE(columns)] = { false };
+	struct output output;
+	FILE *file;
 
-	if (!file)
-		return failure("cannot write %s: %m", path);
+	if (output_open(&output, path))
+		return EXIT_FAILURE;
+	file = output.file;
 	for (size_t i = 0; i < list->count; i++) {
 		used[ALIGNMENT] |= list->buffers[i].alignment > 1;
 		used[COLOUR] |= list->buffers[i].colour > 0;
@@ -251,6 +264,5 @@ int buffer_file_write(const char *path, const struct buffer_list *list, const ui
 		write_buffer(file, &list->buffers[i], used);
 		fprintf(file, "%" PRIu64 "\n", offsets[i]);
 	}
-	failed = ferror(file);
-	return fclose(file) || failed ? failure("cannot write %s: %m", path) : 0;
+	return output_close(&output, 0);
 }

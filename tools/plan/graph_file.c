@@ -47,6 +47,13 @@ static json_t *field(const json_t *object, const char *name)
 	return json_is_null(value) ? NULL : value;
 }
 
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && strcmp(*names, name) != 0)
+		names++;
+	return *names;
+}
+
 /* Other fields are the exporter's business, but one may be a slip of the pen. */
 static void warn_of_others(struct reader *reader, json_t *object, const char *const *known)
 {
@@ -54,16 +61,30 @@ static void warn_of_others(struct reader *reader, json_t *object, const char *co
 	json_t *value;
 
 	json_object_foreach(object, name, value) {
-		const char *const *match = known;
-
-		while (*match && strcmp(*match, name) != 0)
-			match++;
-		if (*match || json_object_get(reader->ignored, name) ||
-		    json_object_size(reader->ignored) == MOST_WARNINGS)
+		if (is_among(name, known) || json_object_get(reader->ignored, name) ||
+		    json_object_size(reader->ignored) > MOST_WARNINGS)
 			continue;
 		json_object_set_new(reader->ignored, name, json_true());
-		complain(reader, "ignoring the unknown field \"%s\"", name);
+		complain(reader, "ignoring the unknown field \"%s\"%s", name,
+			 json_object_size(reader->ignored) > MOST_WARNINGS ? ", and any others"
+									   : "");
 	}
+}
+
+/* Were its inputs there under another name, the plan would reuse their bytes too soon. */
+static int check_reads_nothing(struct reader *reader, json_t *node, const char *const *known)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(node, name, value) {
+		if (!is_among(name, known))
+			return refuse(reader,
+				      "it has no \"inputs\", and the unknown field \"%s\": list "
+				      "what it reads in \"inputs\", or write \"inputs\": []",
+				      name);
+	}
+	return 0;
 }
 
 static bool is_whole(const json_t *number, int64_t *value)
@@ -140,6 +161,8 @@ static int read_value(struct reader *reader, json_t *object, bool sized, struct 
 	if (colour && !is_u32(colour, &value->colour))
 		return refuse(reader, "the \"colour\" of '%s' must be a number from 0 to 2^32 - 2",
 			      value->name);
+	if (field(object, "colour") && field(object, "color"))
+		return refuse(reader, "'%s' has both \"colour\" and \"color\"", value->name);
 	value->alignment = multiple;
 	return read_page(reader, field(object, "page"), value);
 }
@@ -229,6 +252,8 @@ static int read_node(struct reader *reader, json_t *object)
 
 	if (!node.op)
 		return refuse(reader, "it must be an object that names its operator in \"op\"");
+	if (!field(object, "inputs") && check_reads_nothing(reader, object, known))
+		return EXIT_FAILURE;
 	warn_of_others(reader, object, known);
 	status = read_names(reader, object, "inputs", &inputs, &count);
 	node.inputs = inputs;

@@ -6,8 +6,10 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
+#include "base/numbers.h"
 #include "tools/json.h"
 #include "tools/text.h"
 #include "tools/units.h"
@@ -20,7 +22,7 @@ static const char help[] =
 	"  --capacity SIZE    stop at the first plan whose arena fits, or fail\n"
 	"  --algorithm NAME   portfolio (the default), greedy, groups or bump\n"
 	"  --work-limit N     steps that the portfolio may spend, of about a nanosecond\n"
-	"  -o, --output CSV   write the buffers with their offsets\n"
+	"  -o, --output CSV   write the buffers with their offsets; - prints only them\n"
 	"  --json             print the report as JSON\n"
 	"\n"
 	"For a graph:\n"
@@ -59,6 +61,15 @@ static int check_algorithm(const char *name)
 	return 0;
 }
 
+static int parse_alignment(const char *option, uint64_t *alignment)
+{
+	int status = parse_size(option, optarg, alignment);
+
+	if (!status && (!is_power_of_two(*alignment) || *alignment > 4 * GIB))
+		return usage_error("%s: '%s' is not a power of two up to 4GiB", option, optarg);
+	return status;
+}
+
 static int take_graph_option(struct settings *settings, int option, char **argv)
 {
 	struct vramp_plan_options *options = &settings->options;
@@ -75,8 +86,7 @@ static int take_graph_option(struct settings *settings, int option, char **argv)
 		options->flags |= options->prefetch_bytes ? 0 : VRAMP_PLAN_NO_PREFETCH;
 		return status;
 	case 'l':
-		return parse_size(settings->graph_option = "--alignment", optarg,
-				  &options->alignment);
+		return parse_alignment(settings->graph_option = "--alignment", &options->alignment);
 	case 'k':
 		settings->graph_option = "--keep-shape-only";
 		options->flags |= VRAMP_PLAN_KEEP_SHAPE_ONLY;
@@ -110,6 +120,11 @@ static int take_option(struct settings *settings, int option, char **argv)
 	}
 }
 
+static bool prints_table(const struct settings *settings)
+{
+	return settings->output && !strcmp(settings->output, "-");
+}
+
 static int parse_arguments(struct settings *settings, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -128,6 +143,8 @@ static int parse_arguments(struct settings *settings, int argc, char **argv)
 
 	while (!status && (option = getopt_long(argc, argv, ":o:", options, NULL)) != -1)
 		status = take_option(settings, option, argv);
+	if (!status && settings->json && prints_table(settings))
+		return usage_error("--json and --output - would both go to standard output");
 	return status ?: one_operand(argc, argv, "FILE", &settings->path);
 }
 
@@ -187,7 +204,7 @@ static int report(const struct settings *settings, const struct result *result)
 		return EXIT_FAILURE;
 	if (settings->json)
 		return print_json(settings, result) ?: status;
-	if (!status)
+	if (!status && !prints_table(settings))
 		print_text(settings, result);
 	return status;
 }
