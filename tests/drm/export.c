@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Pages as dma-bufs, on any device. */
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -149,42 +148,41 @@ static void letter_init(struct letter *letter)
 					   .msg_controllen = sizeof(letter->control) };
 }
 
-/* The second process. The page's bytes are at `offset` in the file. */
-static int check_letter(const char *path, const char *offset)
+/* The second process, whose exit status is 0 for the expected bytes and 1 for others. */
+static int check_letter(int socket, const char *expected)
 {
-	static char expected[PAGE];
 	struct letter letter;
-	int fd, file = open(path, O_RDONLY);
+	int fd;
 
 	letter_init(&letter);
-	if (recvmsg(STDIN_FILENO, &letter.message, 0) != sizeof(letter.part) ||
-	    pread(file, expected, letter.part.bytes, strtol(offset, NULL, 10)) <= 0)
+	if (recvmsg(socket, &letter.message, 0) != sizeof(letter.part))
 		return 2;
 	memcpy(&fd, CMSG_DATA((struct cmsghdr *)letter.control), sizeof(fd));
 	return !descriptor_has(fd, letter.part.offset, expected, letter.part.bytes);
 }
 
-static int ask_second_process(struct rig *rig, int expected_page)
+/* The child inherits neither the arena nor the descriptor, which is made after the fork. */
+static int ask_second_process(struct rig *rig, int number, const char *expected)
 {
 	struct cmsghdr header = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
 	struct letter letter;
 	int sockets[2], status;
-	char offset[24];
 	pid_t child;
 
-	snprintf(offset, sizeof(offset), "%td", rig_bytes(rig, expected_page) - rig->source.bytes);
-	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets), 0);
+	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets), 0);
 	child = fork();
 	if (!child) {
-		dup2(sockets[1], STDIN_FILENO);
-		execl("/proc/self/exe", "export", rig->source.path, offset, NULL);
-		_exit(3);
+		close(sockets[0]);
+		_exit(check_letter(sockets[1], expected));
 	}
+	assert_ok(export(rig, number));
+	assert_int_equal(count, 1);
 	letter_init(&letter);
 	letter.part = parts[0];
 	memcpy(letter.control, &header, sizeof(header));
 	memcpy(CMSG_DATA((struct cmsghdr *)letter.control), &parts[0].fd, sizeof(int));
 	assert_int_equal(sendmsg(sockets[0], &letter.message, 0), sizeof(letter.part));
+	close(parts[0].fd);
 	assert_int_equal(waitpid(child, &status, 0), child);
 	close(sockets[0]);
 	close(sockets[1]);
@@ -200,15 +198,12 @@ static void a_second_process_reads_the_page(void **state)
 	open_exporter(rig);
 	rig_define(rig, "AB", 100001);
 	lease = rig_hold(rig, PAGES('A', 'B'));
-	assert_ok(export(rig, 'B'));
-	assert_int_equal(count, 1);
-	assert_int_equal(ask_second_process(rig, 'B'), 0);
-	assert_int_equal(ask_second_process(rig, 'A'), 1);
-	close(parts[0].fd);
+	assert_int_equal(ask_second_process(rig, 'B', rig_bytes(rig, 'B')), 0);
+	assert_int_equal(ask_second_process(rig, 'B', rig_bytes(rig, 'A')), 1);
 	assert_ok(vramp_release(rig->cache, lease));
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	const struct CMUnitTest with_dma_bufs[] = {
 		rig_test(leased_pages_of_any_size_are_exported),
@@ -219,8 +214,6 @@ int main(int argc, char **argv)
 	const struct CMUnitTest on_the_fake[] = { rig_test(an_export_waits_for_the_upload) };
 	int failed = 0;
 
-	if (argc == 3)
-		return check_letter(argv[1], argv[2]);
 	if (!is_host())
 		failed += cmocka_run_group_tests(with_dma_bufs, NULL, NULL);
 	if (!is_drm())
