@@ -8,7 +8,9 @@ guest_kernel_pattern='^linux-image-6\.12\.[0-9]+\+deb[0-9]+-amd64$'
 guest_modules=(virtio_blk crc16 crc32c_generic mbcache jbd2 ext4
 	drm drm_kms_helper drm_shmem_helper vgem virtio_dma_buf virtio-gpu)
 
+# The name changes with each update, and the mirrors drop the old ones.
 newest_guest_kernel() {
+	((EUID)) || quietly apt-get -q update || say "going on with the lists at hand"
 	apt-cache pkgnames linux-image-6.12 | grep -E "$guest_kernel_pattern" | sort -V | tail -n 1
 }
 
