@@ -164,7 +164,14 @@ static int span_parse(const struct json_source *source, const struct json_span *
 				 source->noun, position(source, span->start), length,
 				 SPAN_MAX_BYTES);
 	*parsed = json_loadb(span->start, length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
-	return *parsed ? 0 : fail_syntax(source, span->start + error.position, error.text);
+	if (*parsed)
+		return 0;
+	if (json_error_code(&error) == json_error_null_character)
+		return fail_file(ENOTSUP, source->file,
+				 "a name in the %s has a NUL character, at byte %" PRIu64
+				 ": rename it",
+				 source->noun, position(source, span->start + error.position));
+	return fail_syntax(source, span->start + error.position, error.text);
 }
 
 int member_parse(const struct json_source *source, const struct member *member, json_t **key,

@@ -179,6 +179,8 @@ static void headers_past_a_limit_are_refused(void **state)
 	assert_refused(PATH, EBADMSG, "too large for a safetensors header");
 	write_repeated("{'__metadata__':", "[", 100000, "");
 	assert_refused(PATH, EFBIG, "nested too deeply");
+	write_repeated("{'a", "\\u0000", 1, "':{}}");
+	assert_refused(PATH, ENOTSUP, "has a NUL character");
 	write_repeated("{'a':{'shape':[", "1,", 100000, "1]}}");
 	assert_refused(PATH, EFBIG, "is too large");
 	write_repeated("{", "'a':1,", 262144, "'a':1}");
