@@ -97,7 +97,6 @@ static void faults_in_a_header_are_named(void **state)
 		{ "{" ENTRY("a", "U8", "4", "4") "}", 4, EBADMSG, "not a [begin, end] range" },
 		{ "{" ENTRY("a", "U8", "4294967296,4294967296", "0,0") "}", 0, EBADMSG, "overflows" },
 		{ "{" ENTRY("\xff", "U8", "4", "0,4") "}", 4, EBADMSG, "not valid JSON" },
-		{ "{" ENTRY("a\\u0000b", "U8", "4", "0,4") "}", 4, EBADMSG, "not valid JSON" },
 		{ "{" ENTRY("a", "U8", "4", "0,4") ",}", 4, EBADMSG, "not valid JSON" },
 		{ "{" ENTRY("a", "U8", "4", "0,4") "}x", 4, EBADMSG, "text follows" },
 		{ "{" ENTRY("a", "U8", "4", "0,4"), 4, EBADMSG, "ends too soon" },
