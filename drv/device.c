@@ -188,7 +188,7 @@ int vramp_device_open(const char *name, const struct vramp_device_options *optio
 	}
 	return fail(EINVAL,
 		    "'%.64s' is no kind of device: use auto, host, cuda, cuda:N, cuda:GPU-<uuid>, "
-		    "drm or drm:NODE",
+		    "drm, drm:NODE or plugin:PATH",
 		    name);
 }
 

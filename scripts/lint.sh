@@ -45,7 +45,7 @@ check_licences() {
 }
 
 check_shell() {
-	on_files '(\.sh|^dev|^\.ci/run)$' shellcheck --external-sources --source-path=SCRIPTDIR
+	on_files '(\.sh|^tools/completion/.*|^dev|^\.ci/run)$' shellcheck --external-sources --source-path=SCRIPTDIR
 }
 
 # Some of gcc's warnings need the optimiser.

@@ -134,3 +134,7 @@ tools_vramp_SOURCES += \
 	tools/trace/export.c \
 	tools/trace/source.c tools/trace/source.h \
 	tools/trace/trace.h
+
+# Bash looks a completion up by the command's name.
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = tools/completion/vramp

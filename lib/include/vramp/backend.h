@@ -59,8 +59,7 @@ struct vramp_backend {
 	/* A stream is neither 0 nor VRAMP_NO_STREAM. Its work outlives it. */
 	int (*stream_create)(void *state, uint64_t *stream);
 	int (*stream_destroy)(void *state, uint64_t stream);
-	/* Classifies a caller's stream, 0 too. -EINVAL: it is none. -EPERM: it is being captured.
-	 */
+	/* Of a caller's stream, 0 too. -EINVAL: it is none. -EPERM: it is being captured. */
 	int (*stream_check)(void *state, uint64_t stream, enum vramp_stream_kind *kind);
 	/* 1 when it is idle, 0 when not. */
 	int (*stream_query)(void *state, uint64_t stream);

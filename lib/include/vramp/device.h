@@ -59,6 +59,7 @@ VRAMP_API int vramp_device_list(struct vramp_device_info *infos, size_t capacity
  * Opens "auto" (or NULL), "host", "cuda", "cuda:N", "cuda:GPU-<uuid>", "drm" or
  * "drm:/dev/dri/NODE". Only "auto" falls back, from CUDA to the host, and logs why. Blocks while
  * the driver starts.
+ * "plugin:PATH[:WHICH]" loads and runs a vendor's code: see backend.h.
  * -EINVAL: no such kind of device. -ENODEV: it is not there. -EACCES: its node is closed to this
  * user. -EOPNOTSUPP: the node can hold no memory. The message gives the remedy.
  */

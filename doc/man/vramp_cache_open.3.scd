@@ -1,0 +1,73 @@
+vramp_cache_open(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vramp_cache_open, vramp_cache_close, vramp_set_budget, vramp_stats - a cache and its
+budgets
+
+# SYNOPSIS
+
+```
+#include <vramp/cache.h>
+
+int vramp_cache_open(struct vramp_device *device,
+    const struct vramp_cache_options *options,
+    struct vramp_cache **cache);
+int vramp_cache_close(struct vramp_cache *cache);
+int vramp_set_budget(struct vramp_cache *cache, enum vramp_tier tier,
+    uint64_t bytes, const struct vramp_budget_options *options);
+int vramp_stats(struct vramp_cache *cache, struct vramp_stats *stats);
+```
+
+# DESCRIPTION
+
+*vramp_cache_open*() makes a cache on a device, and blocks to take both budgets from the
+driver. Its main options are:
+
+*device_budget*
+	Rounded down to the device's granularity. The default, *VRAMP_NO_LIMIT*, grows with the
+	pages; *VRAMP_NO_BUDGET* takes nothing.
+
+*host_budget*
+	Pinned host memory, staging included; 256 MiB by default.
+
+*policy*
+	"schedule" by default, or "adaptive", "s3fifo", "lru", "fifo" or "pinned-recent-fifo".
+
+*store, store_namespace, store_budget*
+	A folder or a redis:// URL for written pages, a name for all that makes a key's bytes
+	differ, and a folder's size.
+
+*name, trace*
+	What _vramp top_ calls it, and a file to record its events in.
+
+*timeout_ms*
+	For calls that name none; a minute by default.
+
+*vramp_set_budget*() resizes a tier in use, where 0 is no bytes. A shrink evicts, waits
+for leases in the part to be returned, and either completes or leaves the old budget.
+*vramp_stats*() reads the counters, even after a device error.
+
+*vramp_cache_close*() waits for transfers and for released leases' work, and frees
+everything. Work on pinned pages must have finished.
+
+# ERRORS
+
+*-ENOMEM*
+	The driver or the machine does not have the budget.
+
+*-EINVAL*
+	There is no such policy or tier.
+
+*-EBUSY*
+	On closing, a lease or a program is still held; only after this error does the cache
+	stay open. On shrinking, the holder that the message names stayed in the way.
+
+*-ETIMEDOUT*
+	On closing, work never finished, and the memory that it may touch was leaked.
+
+# SEE ALSO
+
+*vramp*(7), *vramp_define*(3), *vramp_acquire*(3), _cache.md_, _store.md_

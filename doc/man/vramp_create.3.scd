@@ -1,0 +1,62 @@
+vramp_create(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vramp_create, vramp_seal, vramp_flush, vramp_discarded - pages that kernels write
+
+# SYNOPSIS
+
+```
+#include <vramp/written.h>
+
+int vramp_create(struct vramp_cache *cache, struct vramp_key key,
+    uint64_t bytes, const struct vramp_page_options *options);
+int vramp_seal(struct vramp_cache *cache, struct vramp_key key);
+int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms);
+int vramp_discarded(struct vramp_cache *cache, struct vramp_key *keys,
+    size_t capacity, size_t *count, uint64_t *missed);
+```
+
+# DESCRIPTION
+
+*vramp_create*() makes a page with no bytes yet, for a lease with *VRAMP_ACQUIRE_WRITE*
+to fill. Eviction takes it to the host tier and on to the store. It is kept until it is
+forgotten, unless it is *VRAMP_PAGE_DISCARDABLE*.
+
+*vramp_seal*() makes it read-only for good, and sends it to the store. *vramp_flush*()
+blocks until all that was put, or written and released, is stored, and in a folder
+durable.
+
+*vramp_discarded*() takes the keys of pages whose last copy was dropped, oldest first,
+and counts in _missed_ those that fell off its queue.
+
+# ERRORS
+
+*-EEXIST*
+	The cache or its folder has the key.
+
+*-ENOSPC*
+	The kept pages would no longer fit one tier, or the folder.
+
+*-ENOENT*
+	There is no such page.
+
+*-EBUSY*
+	Its write lease is still held.
+
+*-ENODATA*
+	It was never written.
+
+*-ENOTSUP*
+	There is no store to flush to.
+
+*-ETIMEDOUT*
+	The flush did not finish in time.
+
+A flush also gives the error of the first page that could not be stored.
+
+# SEE ALSO
+
+*vramp*(7), *vramp_acquire*(3), *vramp_put*(3), _written.md_

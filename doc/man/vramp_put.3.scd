@@ -1,0 +1,92 @@
+vramp_put(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vramp_put, vramp_get, vramp_ticket_poll, vramp_ticket_wait, vramp_ticket_close,
+vramp_ticket_fd - copy pages from and to an engine's own memory
+
+# SYNOPSIS
+
+```
+#include <vramp/transfer.h>
+
+int vramp_put(struct vramp_cache *cache,
+    const struct vramp_item *items, size_t count, size_t item_size,
+    const struct vramp_transfer_options *options, uint64_t *ticket);
+int vramp_get(struct vramp_cache *cache,
+    const struct vramp_item *items, size_t count, size_t item_size,
+    const struct vramp_transfer_options *options, uint64_t *ticket);
+int vramp_ticket_poll(struct vramp_cache *cache, uint64_t ticket,
+    struct vramp_ticket_info *info, int32_t *statuses);
+int vramp_ticket_wait(struct vramp_cache *cache, uint64_t ticket,
+    enum vramp_ticket_state state, uint32_t timeout_ms);
+int vramp_ticket_close(struct vramp_cache *cache, uint64_t ticket);
+int vramp_ticket_fd(struct vramp_cache *cache, int *fd);
+```
+
+# DESCRIPTION
+
+An item is a key with spans of the caller's device memory, host memory or dma-bufs.
+*vramp_put*() makes a sealed page of each item and sends it to the store. *vramp_get*()
+copies from any page of the cache or the store. Both only submit: they give a ticket,
+and touch no span before the earlier work of the options' stream has run.
+
+A ticket becomes *VRAMP_TICKET_COPIED* when the spans are the caller's again, and
+*VRAMP_TICKET_DONE* when a put's pages are stored. *vramp_ticket_poll*() gives that
+state and a status for each item, and *vramp_ticket_wait*() blocks for a state.
+*vramp_ticket_fd*() gives the cache's eventfd, which counts changes of state.
+
+*vramp_ticket_close*() cancels the items that have not begun, and waits for the others'
+copies. Every ticket must be closed.
+
+# ERRORS
+
+*-EINVAL*
+	An item is malformed, and none was submitted.
+
+*-EPERM*
+	The stream is being captured.
+
+*-EBADF*
+	The ticket is not an open one of this cache, or a span's descriptor is bad.
+
+*-EACCES*
+	A get's dma-buf is read-only.
+
+*-EOPNOTSUPP*
+	A span's dma-buf cannot be mapped.
+
+*-ETIMEDOUT*
+	The state was not reached in time. The ticket stays open, and its spans borrowed.
+
+## Statuses of items
+
+*-EINPROGRESS*
+	It has not finished.
+
+*-ENOENT*
+	A get missed.
+
+*-EEXIST*
+	The page to put is there already, and stays as it is.
+
+*-ENOSPC*
+	It cannot be kept.
+
+*-ERANGE*
+	The page to get has another size.
+
+*-EBADMSG*
+	The stored page was corrupt.
+
+*-ENOBUFS*
+	A discardable page was evicted before a server took it.
+
+*-ETIMEDOUT*
+	Its copy had not begun by the deadline.
+
+# SEE ALSO
+
+*vramp*(7), *vramp_create*(3), _written.md_

@@ -1,0 +1,53 @@
+vramp_store_open(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vramp_store_open, vramp_store_close, vramp_store_info, vramp_store_page,
+vramp_store_check - look into a folder store
+
+# SYNOPSIS
+
+```
+#include <vramp/store.h>
+
+int vramp_store_open(const char *path, struct vramp_store **store);
+void vramp_store_close(struct vramp_store *store);
+int vramp_store_info(const struct vramp_store *store,
+    struct vramp_store_info *info);
+int vramp_store_page(const struct vramp_store *store, uint64_t index,
+    struct vramp_store_page *page);
+int vramp_store_check(const struct vramp_store *store,
+    uint64_t index);
+```
+
+# DESCRIPTION
+
+*vramp_store_open*() reads a store's index as it is now. It needs no namespace, changes
+nothing, and may run beside the cache that writes there. *vramp_store_close*() frees it.
+
+*vramp_store_info*() gives the namespace, the budget and the counts.
+*vramp_store_page*() gives a page's key and size, by its place in the order of writing.
+*vramp_store_check*() reads that page from the disk, and compares its checksum.
+
+# ERRORS
+
+*-ENOENT*
+	There is no store at the path, or a writer has since removed the page.
+
+*-ENOTSUP*
+	The format is newer than this library.
+
+*-EBADMSG*
+	The header or the page is corrupt.
+
+*-ENODATA*
+	A power loss tore the page, which a cache takes for absent.
+
+*-ERANGE*
+	There are not that many pages.
+
+# SEE ALSO
+
+*vramp*(1), *vramp-store*(5), *vramp*(7), _store.md_
