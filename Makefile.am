@@ -15,8 +15,8 @@ pkginclude_HEADERS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
-AM_TESTS_ENVIRONMENT =
 CLEANFILES =
+AM_TESTS_ENVIRONMENT =
 EXTRA_DIST = LICENSE
 
 include drv/local.mk
@@ -24,3 +24,12 @@ include lib/local.mk
 include tools/local.mk
 include udev/local.mk
 include tests/local.mk
+include doc/local.mk
+
+# What Automake's own lists do not reach: ./dev, the Debian packaging and the Python package.
+EXTRA_DIST += dev scripts abi debian \
+	MANIFEST.in pyproject.toml setup.py lib/python tests/python \
+	tests/.clang-tidy tests/fake-cuda/.clang-tidy
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -r {} +

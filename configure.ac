@@ -85,6 +85,13 @@ AS_IF([test "$with_drm" != no], [
 ])
 AM_CONDITIONAL([HAVE_DRM], [test "$have_drm" = yes])
 
+AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])
+AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
+AS_IF([test -n "$SCDOC"], [have_manual=yes], [have_manual="no, left out: scdoc is not installed"])
+AS_IF([test "$have_cmocka" = no], [have_cmocka="no, left out: CMocka is not installed"])
+AS_IF([test "$with_cuda" = no], [have_cuda="no, left out on request"],
+	[test "$have_cuda" = no], [have_cuda="no, left out: CUDA 13's cuda.h was not found"])
+
 AC_CONFIG_FILES([Makefile lib/vramp.pc])
 AC_OUTPUT
 
@@ -92,4 +99,5 @@ AC_MSG_NOTICE([vramp $VERSION
 	CUDA headers:  $have_cuda
 	DRM back end:  $have_drm
 	shared store:  $have_hiredis
+	man pages:     $have_manual
 	test suites:   $have_cmocka])
