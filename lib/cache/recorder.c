@@ -16,6 +16,7 @@
 #include "cache/lease.h"
 #include "cache/load.h"
 #include "cache/page.h"
+#include "cache/written/courier.h"
 
 /* An event, with the longest notes on its page and its owner. */
 #define MOST_RECORDS_PER_EVENT 15
@@ -360,8 +361,8 @@ static void record_fallbacks(struct vramp_cache *cache)
 
 	if (cache->pipeline)
 		pipeline_stats(cache->pipeline, &stats);
-	bits = (stats.fallbacks | device_fallbacks(cache->device)) & ~recorder->fallbacks;
-	for (; bits; bits &= bits - 1) {
+	bits = stats.fallbacks | device_fallbacks(cache->device) | storage_fallbacks(cache);
+	for (bits &= ~recorder->fallbacks; bits; bits &= bits - 1) {
 		emit(cache, fallback_record(bits), NULL);
 		recorder->fallbacks |= bits & -bits;
 	}
@@ -416,6 +417,8 @@ void recorder_copy(struct vramp_cache *cache, enum vramp_trace_kind kind, uint32
 		 (struct trace_record){
 			 .kind = kind, .tier = VRAMP_TIER_HOST, .page = page, .a = bytes },
 		 NULL);
+	if (kind == VRAMP_TRACE_STORE)
+		record_fallbacks(cache);
 }
 
 void recorder_stall(struct vramp_cache *cache, struct stall *stall, enum vramp_trace_reason reason,

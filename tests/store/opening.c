@@ -190,6 +190,20 @@ static void threads_stand_in_for_io_uring(void **state)
 	assert_works_with(rig, VRAMP_FALLBACK_NO_URING);
 }
 
+static uint64_t fallbacks_in_trace(const char *path)
+{
+	struct vramp_trace_event event;
+	struct vramp_trace *trace;
+	uint64_t fallbacks = 0;
+	size_t count;
+
+	assert_ok(vramp_trace_open(path, &trace));
+	while (!vramp_trace_read(trace, &event, 1, sizeof(event), &count) && count)
+		fallbacks |= event.kind == VRAMP_TRACE_FALLBACK ? event.value : 0;
+	vramp_trace_close(trace);
+	return fallbacks;
+}
+
 static void a_store_on_tmpfs_says_that_it_is_not_direct(void **state)
 {
 	char path[] = "/dev/shm/vramp-XXXXXX";
@@ -201,7 +215,7 @@ static void a_store_on_tmpfs_says_that_it_is_not_direct(void **state)
 		print_message("this needs a tmpfs at /dev/shm\n");
 		skip();
 	}
-	open_store(rig, .store = path);
+	open_store(rig, .store = path, .trace = folder);
 	/* The files stay open, and nothing is left behind if the test fails. */
 	fd = open(path, O_PATH | O_CLOEXEC);
 	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++)
@@ -209,6 +223,8 @@ static void a_store_on_tmpfs_says_that_it_is_not_direct(void **state)
 	close(fd);
 	assert_int_equal(rmdir(path), 0);
 	assert_works_with(rig, VRAMP_FALLBACK_NO_DIRECT);
+	close_store(rig);
+	assert_true(fallbacks_in_trace(folder) & VRAMP_FALLBACK_NO_DIRECT);
 }
 
 static void inspecting_refuses_bad_arguments(void **state)

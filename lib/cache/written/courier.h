@@ -138,6 +138,7 @@ int storage_find(struct vramp_cache *cache, struct item *item, struct vramp_key 
 		 struct store_call **call);
 void storage_abandon(struct store_call *call);
 void storage_retry(struct vramp_cache *cache);
+uint32_t storage_fallbacks(struct vramp_cache *cache);
 void storage_stats(struct vramp_cache *cache, struct vramp_stats *stats);
 bool storage_advance(struct vramp_cache *cache);
 

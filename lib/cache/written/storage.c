@@ -408,6 +408,15 @@ int storage_open(struct vramp_cache *cache, const struct vramp_cache_options *op
 	return cache_leave(cache, 0);
 }
 
+uint32_t storage_fallbacks(struct vramp_cache *cache)
+{
+	struct store_info info = { 0 };
+
+	if (cache->courier && cache->courier->store)
+		store_info(cache->courier->store, &info);
+	return info.fallbacks;
+}
+
 void storage_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 {
 	struct store_info info;
