@@ -79,6 +79,16 @@ static bool is_patient(struct vramp_cache *cache, const struct request *request)
 	       tier_could_fit(tier, lease->pages, lease->count, RANK_HIGH) > 0;
 }
 
+/* Planning an order evicts, and so may a claim that fails. A page with no bytes would be blank. */
+static int claim_pages(struct vramp_cache *cache, const struct lease *lease,
+		       const struct claim *claim, struct load_batch *batch)
+{
+	int ret = lease->has_written ? access_check_intact(cache, lease) : 0;
+
+	return ret ? ret
+		   : loads_claim(cache, lease->tier, lease->pages, lease->count, claim, batch);
+}
+
 static int try_claim(struct vramp_cache *cache, struct request *request, struct load_batch *batch)
 {
 	struct claim claim = { .kind = request->kind,
@@ -92,13 +102,13 @@ static int try_claim(struct vramp_cache *cache, struct request *request, struct 
 
 	if (request->tier == VRAMP_TIER_DEVICE && request->kind != CLAIM_RESERVE)
 		order_follow(cache, lease->pages, lease->count);
-	ret = loads_claim(cache, request->tier, lease->pages, lease->count, &claim, batch);
+	ret = claim_pages(cache, lease, &claim, batch);
 	if (ret != -EAGAIN)
 		return ret;
 	patient = is_patient(cache, request);
 	while (!patient && ret == -EAGAIN && claim.reach < RANK_KEPT) {
 		claim.reach++;
-		ret = loads_claim(cache, request->tier, lease->pages, lease->count, &claim, batch);
+		ret = claim_pages(cache, lease, &claim, batch);
 	}
 	if (ret == -EAGAIN && !(patient && cache->fence_queue_count))
 		pipeline_drop_queued(cache->pipeline);

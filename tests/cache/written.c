@@ -348,6 +348,25 @@ static void sealed_pages_stream_along_an_order(void **state)
 	assert_in_range(rig_stats(rig).write_backs, 6, 8);
 }
 
+static void a_page_that_its_own_acquire_discards_is_a_miss(void **state)
+{
+	struct vramp_key order[] = { key_of('R'), key_of('S'), key_of('T'), key_of('U') };
+	struct rig *rig = *state;
+	uint64_t lease;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 2 * PAGE));
+	rig_define(rig, "RSTU", PAGE / 2 + 1);
+	assert_ok(vramp_set_order(rig->cache, order, NULL, ARRAY_SIZE(order)));
+	assert_ok(rig_create(rig, 'A', PAGE, VRAMP_PAGE_DISCARDABLE));
+	rig_write(rig, "A", NOW);
+	assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, 0, NULL));
+	assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, 2 * PAGE, NULL));
+	assert_int_equal(rig_where(rig, 'A'), VRAMP_ON_HOST);
+	/* The order is planned anew, and takes the host tier. */
+	assert_fails(rig_acquire(rig, PAGES('R', 'A'), NULL, &lease, NULL), ENOENT, "discarded");
+	assert_string_equal(discarded(rig), "A");
+}
+
 static void a_dead_device_names_the_pages_that_it_took(void **state)
 {
 	struct rig *rig = *state;
@@ -384,8 +403,10 @@ int main(void)
 		rig_test(the_queue_of_discards_says_what_it_missed),
 		rig_test(written_pages_survive_a_budget_of_nothing),
 		rig_test(dirty_pages_are_moved_to_join_holes),
+		rig_test(a_page_spoilt_by_a_failed_move_is_reported),
 		rig_test(a_pool_takes_written_pages),
 		rig_test(sealed_pages_stream_along_an_order),
+		rig_test(a_page_that_its_own_acquire_discards_is_a_miss),
 		rig_test(a_dead_device_names_the_pages_that_it_took),
 	};
 

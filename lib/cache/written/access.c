@@ -82,6 +82,19 @@ int access_admit(struct vramp_cache *cache, struct request *request)
 	return ret;
 }
 
+int access_check_intact(struct vramp_cache *cache, const struct lease *lease)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < lease->count; i++) {
+		const struct written *written = written_of(cache, lease->pages[i]);
+
+		if (written && (written->lost || !lease->writes))
+			ret = written_check_bytes(cache, written);
+	}
+	return ret;
+}
+
 bool access_may_prefetch(struct vramp_cache *cache, uint32_t page)
 {
 	const struct written *written = written_of(cache, page);

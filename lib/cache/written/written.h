@@ -84,6 +84,8 @@ void written_explain_losses(struct vramp_cache *cache);
 /* access.c: leases on written pages. */
 /* -EAGAIN, with no message, while another lease or a transfer is in the way. */
 int access_admit(struct vramp_cache *cache, struct request *request);
+/* Fails if a page has been discarded since it was admitted. */
+int access_check_intact(struct vramp_cache *cache, const struct lease *lease);
 /* Whether a page may be loaded with no lease. */
 bool access_may_prefetch(struct vramp_cache *cache, uint32_t page);
 void access_begin(struct vramp_cache *cache, const struct lease *lease);
