@@ -199,7 +199,7 @@ static int cut(struct vramp_cache *cache, const struct request *turn, uint64_t f
 	int ret;
 
 	start_demotions(cache, demotions);
-	/* A failed move only costs its page a reload. */
+	/* A failed move costs its page a reload, or is reported as its loss. */
 	loads_move(cache, turn->tier);
 	groups_sweep(cache);
 	fence = turn->tier == VRAMP_TIER_DEVICE ? lane_newest(cache->lane) : 0;

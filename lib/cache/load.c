@@ -58,8 +58,10 @@ static int move_on_device(struct vramp_cache *cache)
 		if (tier->slots[page].state != SLOT_READY)
 			continue;
 		cache->pages[page].fence = fence;
-		if (ret)
-			tier_loaded(tier, page, false);
+		if (!ret)
+			continue;
+		written_note_spoilt(cache, page, ret);
+		tier_loaded(tier, page, false);
 	}
 	return ret;
 }

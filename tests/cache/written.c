@@ -296,20 +296,46 @@ static void written_pages_survive_a_budget_of_nothing(void **state)
 	rig_use(rig, "ABC");
 }
 
-static void dirty_pages_are_moved_to_join_holes(void **state)
+/* Z fits beside the written page B only once that has moved. */
+static void leave_holes_around_b(struct rig *rig, uint32_t flags)
 {
-	struct rig *rig = *state;
 	struct vramp_key gaps[] = { key_of('A'), key_of('C') };
 
-	open_with(rig, 2, 0, "B", KEEP);
+	open_with(rig, 2, 0, "B", flags);
 	rig_define(rig, "AC", PAGE / 2);
 	rig_use(rig, "A");
 	rig_write(rig, "B", NOW);
 	rig_use(rig, "C");
 	assert_ok(vramp_forget(rig->cache, gaps, 2));
 	rig_define(rig, "Z", PAGE);
+}
+
+static void dirty_pages_are_moved_to_join_holes(void **state)
+{
+	struct rig *rig = *state;
+
+	leave_holes_around_b(rig, KEEP);
 	rig_use(rig, "ZB");
 	assert_int_equal(rig_stats(rig).bytes_moved, PAGE);
+}
+
+static void a_page_spoilt_by_a_failed_move_is_reported(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t lease;
+
+	for (uint32_t flags = KEEP; flags <= VRAMP_PAGE_DISCARDABLE;
+	     flags += VRAMP_PAGE_DISCARDABLE) {
+		leave_holes_around_b(rig, flags);
+		(fake->fail)("cuMemcpyDtoDAsync", 1, FAKE_CUDA_INVALID_VALUE);
+		assert_int_not_equal(rig_acquire(rig, PAGES('Z', 'B'), NULL, &lease, NULL), 0);
+		assert_string_equal(discarded(rig), "B");
+		assert_int_equal(rig_stats(rig).device_dirty_bytes, 0);
+		assert_int_equal(rig_acquire(rig, PAGES('B'), NULL, &lease, NULL),
+				 flags == KEEP ? -ENODATA : -ENOENT);
+		rig_use(rig, "Z");
+	}
 }
 
 static void a_pool_takes_written_pages(void **state)

@@ -62,6 +62,21 @@ void written_note_gone(struct vramp_cache *cache, uint32_t page, int tier)
 		written_lose(cache, written);
 }
 
+void written_note_spoilt(struct vramp_cache *cache, uint32_t page, int status)
+{
+	struct written *written = written_of(cache, page);
+	char name[PAGE_NAME_MAX];
+
+	if (written && written_slot(cache, written, VRAMP_TIER_DEVICE)->flags & SLOT_DIRTY) {
+		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s was lost in a move: %s",
+			    explain_page(cache, page, name), vramp_error_message());
+		storage_conclude(cache, written, status);
+		clean_withdraw(cache, written);
+		tier_set_dirty(device_tier(cache), page, false);
+	}
+	written_note_gone(cache, page, VRAMP_TIER_DEVICE);
+}
+
 static bool is_busy(struct vramp_cache *cache, const struct written *written)
 {
 	const struct page *record = &cache->pages[written->page];

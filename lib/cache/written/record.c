@@ -159,7 +159,7 @@ int written_check_bytes(struct vramp_cache *cache, const struct written *written
 		return fail(ENOENT, "%s was discarded", name);
 	if (written->assembly)
 		return fail(ENOENT, "%s has not been put whole", name);
-	return fail(ENODATA, "%s has no bytes: it was never written, or its stored copy is gone",
+	return fail(ENODATA, "%s has no bytes: it was never written, or its last copy is gone",
 		    name);
 }
 

@@ -73,6 +73,8 @@ void written_free(struct written *written);
 /* The page's copy in a tier, or with TIER_COUNT in the store, is going. It may not call the tier.
  */
 void written_note_gone(struct vramp_cache *cache, uint32_t page, int tier);
+/* A move on the device has failed, with this thread's message, so the copy there is going. */
+void written_note_spoilt(struct vramp_cache *cache, uint32_t page, int status);
 void written_note_discard(struct vramp_cache *cache, struct vramp_key key);
 /* It is a miss from now on. */
 void written_lose(struct vramp_cache *cache, struct written *written);
