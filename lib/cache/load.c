@@ -255,6 +255,8 @@ int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t pag
 
 	if (!access_may_prefetch(cache, page))
 		return -ENODATA;
+	if (tier == VRAMP_TIER_HOST && !fetch_has_room_ahead(cache, page))
+		return -EAGAIN;
 	ret = loads_claim(cache, tier, &page, 1, &claim, batch);
 	if (!ret && cache->levels[tier].tier.slots[page].state < SLOT_FILLING)
 		return batch->failure;

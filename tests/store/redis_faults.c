@@ -127,6 +127,30 @@ static void a_stopped_server_never_stalls_the_local_tiers(void **state)
 	assert_int_equal(batch_finish(rig, &gets, 0), gets.count);
 }
 
+static void prefetching_from_a_stopped_server_leaves_room_in_both_tiers(void **state)
+{
+	struct batch put = { .first = 100, .count = 1, .bytes = MIB };
+	struct vramp_key keys[16];
+	struct rig *rig = *state;
+
+	open_store(rig, .store = server.url, .host_budget = 8 * MIB, .store_timeout_ms = 600000);
+	put_range(rig, 0, ARRAY_SIZE(keys), MIB / 4, DISCARDABLE);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		keys[i] = key_of(i);
+	assert_ok(vramp_clear(rig->cache));
+	process_stop(server.pid);
+	for (uint32_t tier = VRAMP_TIER_DEVICE; tier <= VRAMP_TIER_HOST; tier++)
+		assert_ok(vramp_prefetch(rig->cache, keys, ARRAY_SIZE(keys),
+					 OPTIONS(prefetch, .tier = tier)));
+	rig_define(rig, "A", PAGE);
+	rig_use(rig, "A");
+	batch_put(rig, &put);
+	assert_ok(vramp_ticket_wait(rig->cache, put.ticket, VRAMP_TICKET_COPIED, 20000));
+	kill(server.pid, SIGCONT);
+	assert_int_equal(batch_finish(rig, &put, 0), 1);
+	assert_range(rig, 0, ARRAY_SIZE(keys), MIB / 4, 0);
+}
+
 /* SIGPIPE keeps its default action, which would end this process. */
 static void a_server_killed_in_mid_transfer_fails_the_items(void **state)
 {
@@ -256,6 +280,7 @@ int main(void)
 		server_test(dropped_connections_go_unnoticed),
 		server_test(a_stopped_server_times_out_and_then_fails_at_once),
 		server_test(a_stopped_server_never_stalls_the_local_tiers),
+		server_test(prefetching_from_a_stopped_server_leaves_room_in_both_tiers),
 		server_test(a_server_killed_in_mid_transfer_fails_the_items),
 		server_test(a_stopped_server_holds_up_neither_opening_nor_closing),
 		rig_test(what_is_not_a_server_gives_clear_errors),

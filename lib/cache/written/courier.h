@@ -101,6 +101,8 @@ bool clean_advance(struct vramp_cache *cache);
 /* fetch.c: into the host tier, and from there up. */
 /* Takes a load of a written page that the host tier could not serve. */
 int fetch_take(struct vramp_cache *cache, struct page_load *load);
+/* Whether a prefetch of any page into the host tier stays within a server's share of it. */
+bool fetch_has_room_ahead(struct vramp_cache *cache, uint32_t page);
 /* Whether others are ahead in the line for room there. */
 bool host_is_taken(const struct vramp_cache *cache);
 /* 1 when the page is there and held, 0 when not yet, or an error. The first and last end the wait.

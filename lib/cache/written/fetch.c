@@ -68,6 +68,19 @@ void host_waits_fail(struct vramp_cache *cache, uint32_t page, int code)
 	}
 }
 
+static bool needs_server(struct vramp_cache *cache, uint32_t page)
+{
+	return written_of(cache, page) && cache->courier->shared &&
+	       device_tier(cache)->slots[page].state != SLOT_READY &&
+	       host_tier(cache)->slots[page].state != SLOT_READY;
+}
+
+bool fetch_has_room_ahead(struct vramp_cache *cache, uint32_t page)
+{
+	return !needs_server(cache, page) || host_tier(cache)->slots[page].state == SLOT_FILLING ||
+	       storage_may_fetch(cache);
+}
+
 static bool must_hang_back(struct vramp_cache *cache, uint32_t page)
 {
 	const struct written *written = written_of(cache, page);
@@ -126,6 +139,16 @@ int host_wait_advance(struct vramp_cache *cache, struct host_wait *wait, struct 
 	return ret;
 }
 
+/* A prefetch that waits for a server gives its place on the device to a caller who needs room. */
+static int advance_upload(struct vramp_cache *cache, struct page_load *load,
+			  struct load_batch *batch)
+{
+	if (load->wanted || !cache->room_wanted || !needs_server(cache, load->page))
+		return host_wait_advance(cache, &load->host_wait, batch);
+	host_wait_cancel(cache, &load->host_wait);
+	return -ECANCELED;
+}
+
 bool fetch_advance(struct vramp_cache *cache)
 {
 	struct load_list *loads = &cache->courier->to_upload;
@@ -133,7 +156,7 @@ bool fetch_advance(struct vramp_cache *cache)
 	bool progress = false;
 
 	for (struct page_load *load = TAILQ_FIRST(loads), *next; load; load = next) {
-		int ret = host_wait_advance(cache, &load->host_wait, &batch);
+		int ret = advance_upload(cache, load, &batch);
 
 		next = TAILQ_NEXT(load, errand);
 		if (!ret)
