@@ -234,7 +234,7 @@ static int return_memory(struct vramp_cache *cache, struct level *level, uint64_
 static int shrink(struct vramp_cache *cache, enum vramp_tier tier, uint64_t bytes,
 		  uint64_t deadline)
 {
-	struct request turn = { .tier = tier, .deadline = deadline };
+	struct request turn = { .tier = tier, .deadline = deadline, .contested = NO_PAGE };
 	struct level *level = &cache->levels[tier];
 	uint64_t floor = region_floor(level->region, bytes);
 	struct demotions demotions = { 0 };

@@ -192,7 +192,7 @@ static int wait_for_room(struct vramp_cache *cache, struct request *request,
 					 request->lease->pages);
 		if (!ret)
 			ret = access_admit(cache, request);
-		if (!ret && cache->levels[request->tier].lag) {
+		if ((!ret || ret == -EAGAIN) && cache->levels[request->tier].lag) {
 			budget_catch_up(cache);
 			continue;
 		}

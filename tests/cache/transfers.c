@@ -381,6 +381,47 @@ static void puts_gets_and_leases_share_their_pages(void **state)
 	}
 }
 
+struct pinner {
+	struct rig *rig;
+	uint32_t tier;
+	int result;
+	atomic_bool done;
+};
+
+static void *pin_a(void *argument)
+{
+	struct pinner *pinner = argument;
+
+	pinner->result = vramp_pin(pinner->rig->cache, KEY('A'), 1,
+				   OPTIONS(pin, .tier = pinner->tier), NULL);
+	pinner->done = true;
+	return NULL;
+}
+
+static void a_pin_in_either_tier_waits_for_the_put_of_its_page(void **state)
+{
+	struct rig *rig = *state;
+
+	for (uint32_t tier = VRAMP_TIER_DEVICE; tier <= VRAMP_TIER_HOST; tier++) {
+		struct pinner pinner = { .rig = rig, .tier = tier };
+		pthread_t thread;
+		uint64_t ticket;
+		struct gate gate;
+
+		rig_open(rig, OPTIONS(cache, .host_budget = VRAMP_NO_LIMIT));
+		gate_close(&gate, rig->device, rig->streams[0]);
+		ticket = start_put(rig, 'A', on_host("late", 0, 4), 0,
+				   OPTIONS(transfer, .stream = rig->streams[0]));
+		assert_int_equal(pthread_create(&thread, NULL, pin_a, &pinner), 0);
+		await(pinner.done || rig_stats(rig).waiters);
+		gate_open(&gate);
+		assert_int_equal(pthread_join(thread, NULL), 0);
+		assert_int_equal(pinner.result, 0);
+		assert_int_equal(finish(rig, ticket), 0);
+		assert_page_starts(rig, 'A', "late", 4);
+	}
+}
+
 static void the_descriptor_tells_of_progress(void **state)
 {
 	struct pollfd event = { .events = POLLIN };
@@ -443,6 +484,7 @@ int main(void)
 		engine_test(a_full_host_tier_fails_a_put_in_good_time),
 		engine_test(a_batch_larger_than_the_host_tier_passes_through_it),
 		engine_test(puts_gets_and_leases_share_their_pages),
+		engine_test(a_pin_in_either_tier_waits_for_the_put_of_its_page),
 		engine_test(the_descriptor_tells_of_progress),
 		engine_test(downloads_run_beside_uploads),
 		engine_test(a_refused_copy_fails_its_item_and_can_be_retried),

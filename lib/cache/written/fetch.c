@@ -2,6 +2,7 @@
 /* Bringing written pages back. The way up always leads through a slot of the host tier. */
 #include <stdlib.h>
 
+#include "cache/request.h"
 #include "cache/written/courier.h"
 
 int fetch_take(struct vramp_cache *cache, struct page_load *load)
@@ -18,11 +19,17 @@ int fetch_take(struct vramp_cache *cache, struct page_load *load)
 	return 0;
 }
 
+/* Not by a caller who waits for a page: that may be waiting for the very put or load that asks. */
 bool host_is_taken(const struct vramp_cache *cache)
 {
 	const struct level *host = &cache->levels[VRAMP_TIER_HOST];
+	const struct request *waiter;
 
-	return cache->courier->host_full || host->lag || !TAILQ_EMPTY(&host->waiters);
+	TAILQ_FOREACH(waiter, &host->waiters, link) {
+		if (waiter->wants_room && waiter->contested == NO_PAGE)
+			return true;
+	}
+	return cache->courier->host_full || host->lag;
 }
 
 int host_room_check(struct vramp_cache *cache, uint32_t page)
