@@ -13,7 +13,7 @@ doc_examples_page_LDADD = lib/libvramp.la
 command_tests += tests/command/store.sh
 
 # Measuring
-command_tests += tests/command/bench.sh
+command_tests += tests/command/bench.sh tests/command/bench-kv.sh
 fake_cuda_suites += tests/command/bench.sh
 
 # Choosing a policy
