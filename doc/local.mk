@@ -2,7 +2,9 @@
 
 dist_example_DATA = $(srcdir)/doc/examples/*.c
 dist_doc_DATA = $(srcdir)/doc/*.md
+dist_image_DATA = $(srcdir)/doc/images/*.png
 exampledir = $(docdir)/examples
+imagedir = $(docdir)/images
 
 manual = \
 	doc/man/vramp.1 \
