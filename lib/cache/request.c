@@ -56,10 +56,13 @@ static void note_stall(struct vramp_cache *cache, struct request *request,
 	TRACE(cache, stall, &request->stall, reason, request->tier, page, request->owner);
 }
 
+/* One that waits for a written page, and not for room, holds up only others for such pages. */
 static bool has_turn(struct vramp_cache *cache, const struct request *request)
 {
 	const struct request *oldest = TAILQ_FIRST(&cache->levels[request->tier].waiters);
 
+	while (oldest && oldest->contested != NO_PAGE && !request->lease->has_written)
+		oldest = TAILQ_NEXT(oldest, link);
 	return !oldest || oldest == request || thread_holds_lease(cache);
 }
 

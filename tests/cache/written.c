@@ -70,6 +70,25 @@ static void old_pages_are_cleaned_before_a_miss_needs_them(void **state)
 	assert_ok(vramp_release(rig->cache, lease));
 }
 
+static void waiting_for_a_writer_holds_up_no_page_with_a_source(void **state)
+{
+	struct rig *rig = *state;
+	struct caller reader, other;
+	uint64_t held;
+
+	open_with(rig, 2, 0, "A", KEEP);
+	rig_define(rig, "R", PAGE);
+	rig_write(rig, "A", NOW);
+	assert_ok(rig_acquire(rig, PAGES('A'), WRITING(), &held, NULL));
+	caller_start(&reader, rig, PAGES('A'), 0);
+	await(rig_stats(rig).waiters == 1);
+	caller_start(&other, rig, PAGES('R'), 0);
+	caller_finish(&other);
+	assert_false(reader.done);
+	assert_ok(vramp_release(rig->cache, held));
+	caller_finish(&reader);
+}
+
 static void misuse_is_refused_by_name(void **state)
 {
 	struct rig *rig = *state;
@@ -417,6 +436,7 @@ int main(void)
 		rig_test(pages_come_back_from_the_host_as_last_written),
 		rig_test(nothing_is_copied_while_everything_fits),
 		rig_test(old_pages_are_cleaned_before_a_miss_needs_them),
+		rig_test(waiting_for_a_writer_holds_up_no_page_with_a_source),
 		rig_test(misuse_is_refused_by_name),
 		rig_test(a_write_lease_is_exclusive),
 		rig_test(a_reader_follows_a_released_writer_on_the_device),
