@@ -457,6 +457,69 @@ static void downloads_run_beside_uploads(void **state)
 	assert_int_equal(finish(rig, held), 0);
 }
 
+static void a_span_that_the_driver_refuses_fails_no_other_item(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_span spans[3];
+	struct vramp_item items[3];
+	int32_t statuses[3];
+	uint64_t ticket;
+
+	rig_need_fake(rig, NULL);
+	open_engine(rig, 3);
+	for (int i = 0; i < 3; i++) {
+		spans[i] = on_device(i == 1 ? 64 * GIB : i * BLOCK, 0, 64);
+		items[i] = item_of(i, &spans[i], 1);
+	}
+	assert_ok(vramp_put(rig->cache, items, 3, sizeof(*items), NULL, &ticket));
+	assert_ok(vramp_ticket_wait(rig->cache, ticket, VRAMP_TICKET_DONE, 0));
+	assert_ok(vramp_ticket_poll(rig->cache, ticket, NULL, statuses));
+	assert_int_not_equal(statuses[1], 0);
+	assert_int_equal(rig_where(rig, 1), VRAMP_UNKNOWN);
+	for (int i = 0; i < 3; i += 2) {
+		assert_int_equal(statuses[i], 0);
+		assert_page_starts(rig, i, rig->source.bytes + i * BLOCK, 64);
+	}
+}
+
+static void a_capturing_stream_takes_no_put_or_get(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	struct vramp_transfer_options *options = OPTIONS(transfer, .stream = rig->streams[0]);
+	struct vramp_span span = on_host("a", 0, 1);
+	struct vramp_item item = item_of('A', &span, 1);
+	uint64_t ticket;
+
+	open_engine(rig, 1);
+	fake->begin_capture(rig->streams[0]);
+	assert_fails(vramp_put(rig->cache, &item, 1, sizeof(item), options, &ticket), EPERM,
+		     "captur");
+	assert_fails(vramp_get(rig->cache, &item, 1, sizeof(item), options, &ticket), EPERM,
+		     "captur");
+	assert_true(fake->end_capture(rig->streams[0]));
+	assert_int_equal(rig_stats(rig).pages + rig_stats(rig).tickets, 0);
+}
+
+static void a_dead_device_ends_every_ticket(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t copying, waiting;
+
+	open_engine(rig, 1);
+	fake->hold_copies(FAKE_CUDA_DOWNLOADS);
+	copying = start_put(rig, 'A', on_device(0, 0, BLOCK), 0, NULL);
+	await(fake->stats().queued);
+	waiting = start_get(rig, 'A', on_device(PAGE, 0, BLOCK), NULL);
+	fake->crash();
+	assert_int_equal(finish(rig, copying), -EIO);
+	assert_int_equal(finish(rig, waiting), -EIO);
+	assert_int_equal(vramp_cache_close(rig->cache), -EIO);
+	assert_int_equal(vramp_cache_close(engine), -EIO);
+	rig->cache = engine = NULL;
+}
+
 static void a_refused_copy_fails_its_item_and_can_be_retried(void **state)
 {
 	struct rig *rig = *state;
@@ -487,6 +550,9 @@ int main(void)
 		engine_test(a_pin_in_either_tier_waits_for_the_put_of_its_page),
 		engine_test(the_descriptor_tells_of_progress),
 		engine_test(downloads_run_beside_uploads),
+		engine_test(a_span_that_the_driver_refuses_fails_no_other_item),
+		engine_test(a_capturing_stream_takes_no_put_or_get),
+		engine_test(a_dead_device_ends_every_ticket),
 		engine_test(a_refused_copy_fails_its_item_and_can_be_retried),
 	};
 

@@ -148,17 +148,17 @@ static struct copy copy_of(const struct item *item, const struct vramp_span *spa
 	return (struct copy){ in_page, span->address, span->bytes };
 }
 
-/* Without the lock, as is the next. */
-static void queue_device_copies(struct lane *lane, enum direction direction,
-				const struct round *round)
+/* Without the lock, as are the next two. */
+static int queue_items(struct lane *lane, enum direction direction, struct item *const *items,
+		       size_t item_count)
 {
 	struct copy copies[COPIES_PER_CALL];
 	uint64_t fence = 0;
 	size_t count = 0;
 	int ret = 0;
 
-	for (size_t i = 0; !ret && i < round->count; i++) {
-		const struct item *item = round->items[i];
+	for (size_t i = 0; !ret && i < item_count; i++) {
+		const struct item *item = items[i];
 
 		for (size_t j = 0; !ret && j < item->span_count; j++) {
 			if (item->spans[j].tier == VRAMP_TIER_DEVICE)
@@ -171,10 +171,21 @@ static void queue_device_copies(struct lane *lane, enum direction direction,
 	}
 	if (!ret && count)
 		ret = lane_copy(lane, direction, copies, count, &fence);
-	for (size_t i = 0; i < round->count; i++) {
-		round->items[i]->fence = fence;
-		round->items[i]->copy_status = ret;
+	for (size_t i = 0; i < item_count; i++) {
+		items[i]->fence = max_u64(items[i]->fence, fence);
+		items[i]->copy_status = ret;
 	}
+	return ret;
+}
+
+/* After a refusal each item is tried alone, to find whose it was. A copy can safely run twice. */
+static void queue_device_copies(struct lane *lane, enum direction direction,
+				const struct round *round)
+{
+	if (!queue_items(lane, direction, round->items, round->count) || round->count == 1)
+		return;
+	for (size_t i = 0; i < round->count; i++)
+		queue_items(lane, direction, &round->items[i], 1);
 }
 
 static void make_host_copies(const struct round *round)
