@@ -125,6 +125,25 @@ static void a_rewrite_takes_the_old_bytes_out_of_the_store(void **state)
 	assert_int_equal(rig_where(rig, 'A'), VRAMP_UNKNOWN);
 }
 
+static void closing_stores_what_was_put_or_sealed(void **state)
+{
+	struct rig *rig = *state;
+	char *bytes = sample_bytes(SAMPLE(0, MIB, 0));
+	struct vramp_span span = { (uintptr_t)bytes, 0, MIB, VRAMP_TIER_HOST, 0 };
+	struct vramp_item item = { key_of(0), &span, 1, sizeof(span), 0 };
+	uint64_t ticket;
+
+	open_store(rig);
+	create_letters(rig, "A", KEEP);
+	rig_write(rig, "A", rig->streams[0]);
+	assert_ok(vramp_seal(rig->cache, key_of('A')));
+	assert_ok(vramp_put(rig->cache, &item, 1, sizeof(item), NULL, &ticket));
+	open_store(rig);
+	free(bytes);
+	assert_range(rig, 0, 1, MIB, 0);
+	rig_use(rig, "A");
+}
+
 static void a_forgotten_page_has_left_the_folder(void **state)
 {
 	struct rig *rig = *state;
@@ -171,6 +190,7 @@ int main(void)
 		folder_test(a_flush_stores_what_is_only_on_the_device),
 		folder_test(a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes),
 		folder_test(a_rewrite_takes_the_old_bytes_out_of_the_store),
+		folder_test(closing_stores_what_was_put_or_sealed),
 		folder_test(a_forgotten_page_has_left_the_folder),
 		folder_test(a_page_forgotten_on_its_way_down_never_arrives),
 	};
