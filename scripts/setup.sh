@@ -4,6 +4,7 @@
 
 cuda_wheel='nvidia-cuda-runtime==13.0.*'
 cuda_headers=build-deps/cuda
+fetched_programs=build-deps/bin
 
 # Standard output belongs to the program that ./dev runs.
 say() {
@@ -85,5 +86,20 @@ fetch_cuda_headers() {
 	quietly python3 -m pip download --no-deps --only-binary :all: -d "$download" "$cuda_wheel" &&
 		python3 -m zipfile -e "$download"/*.whl "$download" &&
 		mv "$download"/nvidia/*/include "$folder" &&
+		rm -r "$download"
+}
+
+# Unpacks one program, since installing Debian 12's prometheus would start a server.
+fetch_promtool() {
+	local download=$root/build-deps/promtool.download package=promtool
+
+	! command -v promtool >/dev/null || return 0
+	apt-cache show "$package" 2>/dev/null | grep '^Filename:' >/dev/null || package=prometheus
+	say "getting promtool from the package $package"
+	rm -rf "$download"
+	mkdir -p "$download" "$root/$fetched_programs" &&
+		(cd "$download" && quietly apt-get -q download "$package") &&
+		dpkg -x "$download"/*.deb "$download" &&
+		mv "$download/usr/bin/promtool" "$root/$fetched_programs" &&
 		rm -r "$download"
 }
