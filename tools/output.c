@@ -63,8 +63,10 @@ int output_check_differs(const char *name, const char *input)
 {
 	struct stat ours, theirs;
 
-	if (!stat(name, &ours) && !stat(input, &theirs) && ours.st_dev == theirs.st_dev &&
-	    ours.st_ino == theirs.st_ino)
+	if (!strcmp(name, "-") || stat(name, &ours) ||
+	    (strcmp(input, "-") ? stat(input, &theirs) : fstat(STDIN_FILENO, &theirs)))
+		return 0;
+	if (S_ISREG(ours.st_mode) && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
 		return usage_error("%s is the input: name another file for the output", name);
 	return 0;
 }

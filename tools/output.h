@@ -17,7 +17,7 @@ int output_open(struct output *output, const char *name);
 /* After a successful open. Keeps the file only if `status` is 0. */
 int output_close(struct output *output, int status);
 
-/* Refuses to replace the file that the output is made from. */
+/* Refuses to replace the file that the output is made from, which may be "-". */
 int output_check_differs(const char *name, const char *input);
 
 #endif

@@ -132,6 +132,8 @@ test_export_has_the_four_tracks() {
 	json '[.traceEvents[] | select(.id2)] | group_by(.id2)[] |
 		map(.ph) == ["b", "e"] and .[0].ts >= 0 and .[0].ts <= .[1].ts'
 	misused "t is the input" trace export t -o t
+	ln t same
+	misused "same is the input" trace export - -o same <t
 	fails "cannot write /dev/full" trace export t -o /dev/full
 }
 

@@ -29,10 +29,13 @@ browse() {
 test_usage_and_nothing_is_lost() {
 	events | snapshot s.pickle
 	misused "-o OUT.html" report s.pickle
-	misused "would overwrite the input" report s.pickle -o s.pickle
+	misused "s.pickle is the input" report s.pickle -o s.pickle
+	ln s.pickle same
+	misused "same is the input" report - -o same <s.pickle
 	fails "cannot write" report s.pickle -o /dev/full
 	echo kept >page.html
 	fails "cannot open" report missing -o page.html
+	(trap '' XFSZ && ulimit -f 4 && fails "cannot write page.html" report s.pickle -o page.html)
 	has page.html kept
 	succeeds report s.pickle -o -
 	has out "default-src 'none'"

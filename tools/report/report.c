@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* vramp report: an analysis as one web page, which holds its own style, data and script. */
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 
+#include "tools/output.h"
 #include "tools/report/report.h"
 
 static const char help[] =
@@ -26,30 +25,19 @@ static int write_json(const char *text, size_t bytes, void *stream)
 
 static int write_page(const struct analysis *analysis, const char *path)
 {
-	FILE *stream = strcmp(path, "-") ? fopen(path, "we") : stdout;
+	struct output output;
 	json_t *data;
-	bool failed;
 
-	if (!stream)
-		return failure("cannot write %s: %m", path);
+	if (output_open(&output, path))
+		return EXIT_FAILURE;
 	data = page_data(analysis);
-	fprintf(stream, "%s<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">",
-		page_html, page_css);
-	json_dump_callback(data, write_json, stream, JSON_COMPACT);
-	fprintf(stream, "</script>\n<script>\n%s%s</script>\n", plots_js, page_js);
+	fprintf(output.file,
+		"%s<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">", page_html,
+		page_css);
+	json_dump_callback(data, write_json, output.file, JSON_COMPACT);
+	fprintf(output.file, "</script>\n<script>\n%s%s</script>\n", plots_js, page_js);
 	json_decref(data);
-	if (stream == stdout)
-		return 0;
-	failed = ferror(stream);
-	return fclose(stream) || failed ? failure("cannot write %s: %m", path) : 0;
-}
-
-static bool is_same_file(const char *input, const char *output)
-{
-	struct stat from, to;
-
-	return !stat(strcmp(input, "-") ? input : "/dev/stdin", &from) && !stat(output, &to) &&
-	       S_ISREG(to.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
+	return output_close(&output, 0);
 }
 
 static int run(int argc, char **argv)
@@ -75,8 +63,9 @@ static int run(int argc, char **argv)
 		return status;
 	if (!output)
 		return usage_error("name the page to write: -o OUT.html");
-	if (is_same_file(options.path, output))
-		return usage_error("--output %s would overwrite the input", output);
+	status = output_check_differs(output, options.path);
+	if (status)
+		return status;
 	status = analyse(&analysis, &options, true) ?: write_page(&analysis, output);
 	analysis_close(&analysis);
 	return status;
