@@ -213,6 +213,7 @@ static struct vramp_cache *allocate(struct vramp_device *device,
 	for (int tier = 0; tier < TIER_COUNT; tier++)
 		TAILQ_INIT(&cache->levels[tier].waiters);
 	TAILQ_INIT(&cache->loading);
+	TAILQ_INIT(&cache->waiting_calls);
 	TAILQ_INIT(&cache->loads);
 	TAILQ_INIT(&cache->settling);
 	cache->forgotten = NO_PAGE;
@@ -362,6 +363,33 @@ static void read_levels(struct vramp_cache *cache, struct vramp_stats *stats)
 	}
 }
 
+void cache_stall_begin(struct vramp_cache *cache, struct waiting_call *call)
+{
+	if (call->since)
+		return;
+	call->since = clock_now();
+	TAILQ_INSERT_TAIL(&cache->waiting_calls, call, link);
+}
+
+void cache_stall_end(struct vramp_cache *cache, struct waiting_call *call)
+{
+	if (!call->since)
+		return;
+	TAILQ_REMOVE(&cache->waiting_calls, call, link);
+	cache->counters.stall_ns += clock_now() - call->since;
+}
+
+/* A hang must show while it lasts, and not all at once when it ends. */
+static uint64_t stalled_so_far(const struct vramp_cache *cache)
+{
+	const struct waiting_call *call;
+	uint64_t total = 0;
+
+	TAILQ_FOREACH(call, &cache->waiting_calls, link)
+		total += clock_now() - call->since;
+	return total;
+}
+
 int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
 {
 	struct pipeline_stats reads;
@@ -373,6 +401,7 @@ int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
 	pipeline_stats(cache->pipeline, &reads);
 	stats = cache->counters;
 	stats.fallbacks = reads.fallbacks | device_fallbacks(cache->device);
+	stats.stall_ns += stalled_so_far(cache);
 	stats.io = reads.io;
 	stats.bytes_read = reads.bytes_read;
 	stats.bytes_read_direct = reads.bytes_read_direct;

@@ -32,6 +32,12 @@ struct written_list {
 	uint64_t size; /* in units of the device */
 };
 
+/* A call from its first wait until it returns. */
+struct waiting_call {
+	uint64_t since; /* 0 until then */
+	TAILQ_ENTRY(waiting_call) link;
+};
+
 /* A tier, its memory and those who want it. */
 struct level {
 	struct tier tier;
@@ -87,6 +93,7 @@ struct vramp_cache {
 	LIST_HEAD(, pin_owner) pin_owners;
 
 	struct request_list loading; /* those that hold their pages and wait for the bytes */
+	TAILQ_HEAD(, waiting_call) waiting_calls; /* oldest first */
 	struct load_list loads;
 	struct load_list settling; /* finished, but the lane may still use their host slots */
 	size_t load_count;
@@ -141,6 +148,9 @@ uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms);
 uint64_t poll_pause(unsigned int *round);
 /* Drops the lock until something may have changed. */
 void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *round);
+/* The time between them is `stall_ns`. The first may be repeated, or left out. */
+void cache_stall_begin(struct vramp_cache *cache, struct waiting_call *call);
+void cache_stall_end(struct vramp_cache *cache, struct waiting_call *call);
 /* Ends the holds whose fences have passed. */
 void cache_settle(struct vramp_cache *cache);
 

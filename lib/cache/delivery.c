@@ -200,7 +200,7 @@ static int wait_for(const struct delivery *delivery, uint64_t deadline)
 {
 	struct workspace *workspace = delivery->workspace;
 	struct vramp_cache *cache = workspace->cache;
-	uint64_t since = clock_now();
+	struct waiting_call waiting = { 0 };
 	struct stall stall = { 0 };
 	unsigned int round = 0;
 	int ret = 0;
@@ -214,12 +214,13 @@ static int wait_for(const struct delivery *delivery, uint64_t deadline)
 			ret = explain_late(delivery, deadline);
 		if (ret)
 			break;
+		cache_stall_begin(cache, &waiting);
 		TRACE(cache, stall, &stall, VRAMP_TRACE_FOR_LOAD, VRAMP_TIER_DEVICE,
 		      workspace->room, workspace->owner);
 		cache_wait(cache, deadline, &round);
 	}
 	TRACE(cache, stall, &stall, 0, VRAMP_TIER_DEVICE, NO_PAGE, workspace->owner);
-	cache->counters.stall_ns += clock_now() - since;
+	cache_stall_end(cache, &waiting);
 	return ret;
 }
 

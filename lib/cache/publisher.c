@@ -14,7 +14,6 @@
 #include "cache/lease.h"
 #include "cache/pin.h"
 #include "cache/pool.h"
-#include "cache/request.h"
 
 #define RECENT_SAMPLES 8
 
@@ -108,25 +107,13 @@ static void copy_holdings(struct vramp_cache *cache)
 	}
 }
 
-static uint64_t longest_wait(const struct request_list *requests, uint64_t now, uint64_t longest)
-{
-	const struct request *request;
-
-	TAILQ_FOREACH(request, requests, link) {
-		if (request->stalled_since)
-			longest = max_u64(longest, now - request->stalled_since);
-	}
-	return longest;
-}
-
 static void copy_ages(struct vramp_cache *cache, struct status_record *record)
 {
 	const struct lease *oldest = TAILQ_FIRST(&cache->live_leases);
-	uint64_t now = clock_now(), longest = longest_wait(&cache->loading, now, 0);
+	const struct waiting_call *longest = TAILQ_FIRST(&cache->waiting_calls);
+	uint64_t now = clock_now();
 
-	for (int tier = 0; tier < TIER_COUNT; tier++)
-		longest = longest_wait(&cache->levels[tier].waiters, now, longest);
-	record->longest_wait_ns = longest;
+	record->longest_wait_ns = longest ? now - longest->since : 0;
 	record->oldest_lease_ns = oldest ? max_u64(now - oldest->since, 1) : 0;
 	snprintf(record->oldest_lease_owner, sizeof(record->oldest_lease_owner), "%s",
 		 oldest ? oldest->owner : "");

@@ -51,8 +51,8 @@ void requests_fail(struct vramp_cache *cache, enum vramp_tier tier, uint32_t pag
 static void note_stall(struct vramp_cache *cache, struct request *request,
 		       enum vramp_trace_reason reason, uint32_t page)
 {
-	if (reason && !request->stalled_since)
-		request->stalled_since = clock_now();
+	if (reason)
+		cache_stall_begin(cache, &request->waiting);
 	TRACE(cache, stall, &request->stall, reason, request->tier, page, request->owner);
 }
 
@@ -344,9 +344,9 @@ int request_fulfil(struct vramp_cache *cache, struct request *request)
 	if (has_room)
 		request->lease->pages[request->count] = request->page;
 	ret = serve(cache, request);
-	if (request->stalled_since) {
+	if (request->waiting.since) {
 		note_stall(cache, request, 0, NO_PAGE);
-		cache->counters.stall_ns += clock_now() - request->stalled_since;
+		cache_stall_end(cache, &request->waiting);
 	}
 	if (ret)
 		TRACE(cache, failure, request->tier, ret, request->owner);

@@ -20,7 +20,7 @@ struct request {
 	struct lease *lease; /* the result, which is live */
 
 	struct error *failure; /* where a failed load tells it why */
-	uint64_t stalled_since;
+	struct waiting_call waiting;
 	struct stall stall;
 	uint32_t contested; /* a written page that others are using, or NO_PAGE */
 	bool queued;

@@ -64,7 +64,7 @@ static void test_owners_and_waits(void **state)
 	struct rig *rig = *state;
 	struct sighting seen = { 0 };
 	struct caller waiter;
-	uint64_t leases[42];
+	uint64_t leases[42], waited, stalled;
 	uint32_t pool;
 
 	rig_open(rig, OPTIONS(cache, .name = "busy", .device_budget = 2 * PAGE));
@@ -92,6 +92,11 @@ static void test_owners_and_waits(void **state)
 	assert_int_equal(owner_at(&seen, 31).leased_bytes, 11 * 1024);
 	assert_string_equal(seen.cache.oldest_lease_owner, "twice");
 	assert_true(seen.cache.oldest_lease_ns >= seen.cache.longest_wait_ns);
+	waited = seen.cache.longest_wait_ns;
+	stalled = seen.stats.stall_ns;
+	await(look(&seen) && seen.cache.longest_wait_ns > waited);
+	assert_true(seen.stats.stall_ns > stalled && seen.stats.stall_ns >= waited);
+	assert_true(seen.cache.recent.stall_ns > 0);
 	for (size_t i = 0; i < ARRAY_SIZE(leases); i++)
 		assert_ok(vramp_release(rig->cache, leases[i]));
 	caller_finish(&waiter);

@@ -132,7 +132,7 @@ struct vramp_stats {
 
 	uint64_t leases;   /* held now */
 	uint64_t waiters;  /* calls that wait for room now */
-	uint64_t stall_ns; /* that acquires and pins spent waiting */
+	uint64_t stall_ns; /* that acquires, pins and programs have waited so far */
 
 	uint64_t write_backs; /* of written pages, from the device to the host tier */
 	uint64_t discards;    /* written pages whose last copy was dropped */
