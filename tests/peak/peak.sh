@@ -58,11 +58,23 @@ test_running_out_of_memory_shows_what_was_live() {
 
 test_a_history_without_its_start_is_partial() {
 	local dropped early=(0 0 1000 1096 1096 4096 1096 4096 4096 3096 3096 3096 3096)
-	for dropped in 2 3 5 6 7 9 12; do
+	for dropped in 1 2 3 5 6 7 9 12; do
 		events | snapshot s.pickle 4 "$dropped"
 		peak_is $((dropped < 9 ? 4096 : 3096)) s.pickle
 		json ".partial, .live_at_start_bytes == ${early[dropped]}, (.notes | length) == 1"
 	done
+}
+
+test_a_history_that_is_missing_or_not_understood_is_partial() {
+	snapshot s.pickle </dev/null
+	peak_is 0 s.pickle
+	json '.partial, (.notes[] | contains("no history"))'
+	{ events && echo snapshot 0 0; } | snapshot s.pickle
+	peak_is 4096 s.pickle
+	json '.partial == false'
+	{ events && echo realloc 1049600 8000; } | snapshot s.pickle
+	peak_is 4096 s.pickle
+	json '.partial, (.notes[] | contains("realloc"))'
 }
 
 test_integers_of_nine_bytes() {

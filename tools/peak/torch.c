@@ -23,12 +23,14 @@ enum action {
 	SEGMENT_UNMAP,
 	SEGMENT_FREE,
 	OOM,
-	OTHER,
+	SNAPSHOT,
+	UNKNOWN,
 };
 
 static const char *const action_names[] = {
 	"alloc",       "free_requested", "free_completed", "segment_alloc",
 	"segment_map", "segment_unmap",	 "segment_free",   "oom",
+	"snapshot",
 };
 
 struct snapshot {
@@ -43,12 +45,14 @@ struct snapshot {
 	bool has_allocs, has_requests;
 	uint64_t reserved;
 	uint64_t first_time;
-	size_t early_count, unfreed_count;
+	size_t early_count, unfreed_count, unknown_count;
+	const char *unknown_action; /* the first */
 	uint64_t early_bytes;
 };
 
 struct event {
 	enum action action;
+	const char *name;
 	uint32_t dict;
 	uint64_t address, bytes;
 	int64_t time;
@@ -80,10 +84,10 @@ static int read_event(const struct snapshot *snapshot, size_t index, struct even
 
 	if (!name)
 		return dump_failure(snapshot->dump, "event %zu has no 'action'", index);
-	*event = (struct event){ .dict = dict };
-	while (event->action < OTHER && strcmp(name, action_names[event->action]) != 0)
+	*event = (struct event){ .name = name, .dict = dict };
+	while (event->action < UNKNOWN && strcmp(name, action_names[event->action]) != 0)
 		event->action++;
-	if (event->action == OTHER)
+	if (event->action >= SNAPSHOT)
 		return 0;
 	event->time = (int64_t)(1000 * (number_or(snapshot, dict, "time_us", snapshot->first_time) -
 					snapshot->first_time));
@@ -165,6 +169,8 @@ static int survey(struct snapshot *snapshot)
 			return EXIT_FAILURE;
 		snapshot->has_allocs |= event.action == ALLOC;
 		snapshot->has_requests |= event.action == FREE_REQUESTED;
+		if (event.action == UNKNOWN && !snapshot->unknown_count++)
+			snapshot->unknown_action = event.name;
 		change += growth_of(&event);
 		highest = change > highest ? change : highest;
 		lowest = change < lowest ? change : lowest;
@@ -299,9 +305,11 @@ static int add_older_blocks(struct snapshot *snapshot, size_t segment)
 static void note_gaps(const struct snapshot *snapshot)
 {
 	struct dump *dump = snapshot->dump;
+	uint64_t early_reserved = dump->reserved.at[0].bytes;
 
-	dump->partial = snapshot->early_count || snapshot->unfreed_count;
-	if (snapshot->early_count && !snapshot->event_count)
+	dump->partial = !snapshot->event_count || snapshot->early_count || early_reserved ||
+			snapshot->unfreed_count || snapshot->unknown_count;
+	if (!snapshot->event_count)
 		dump_note(dump, "There is no history, so this is the moment of the dump and not a "
 				"peak: call torch.cuda.memory._record_memory_history() first.");
 	else if (snapshot->early_count)
@@ -310,6 +318,14 @@ static void note_gaps(const struct snapshot *snapshot)
 			  "all are older than it. They count, but an earlier peak may have been "
 			  "higher.",
 			  snapshot->early_count, format_size(snapshot->early_bytes).text);
+	else if (early_reserved)
+		dump_note(dump,
+			  "The history began late, or wrapped at max_entries: %s was reserved "
+			  "before it, so an earlier peak may have been higher.",
+			  format_size(early_reserved).text);
+	if (snapshot->unknown_count)
+		dump_note(dump, "%zu events of unknown actions, such as '%.100s', are left out.",
+			  snapshot->unknown_count, snapshot->unknown_action);
 	if (snapshot->unfreed_count)
 		dump_note(
 			dump,
