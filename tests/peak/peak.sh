@@ -44,6 +44,7 @@ test_every_protocol_gives_the_same_report() {
 	succeeds peak s.pickle --own hub/
 	has out "4096 bytes (4.00 KiB)" "hub/llama.py:7"
 	fails "nothing of device 0" peak s.pickle --device 0
+	misused "which takes --device" peak s.pickle --colour 1
 }
 
 test_running_out_of_memory_shows_what_was_live() {
@@ -192,6 +193,7 @@ test_a_caches_trace_whole_and_cut() {
 	record
 	peak_is "$(jq .peak_device_bytes stream.json)" run.trace
 	json '.format == "vramp", .partial == false'
+	misused "--device does not apply to run.trace, which takes --tier" peak run.trace --device 1
 	head -c $(($(stat -c %s run.trace) * 3 / 4)) run.trace >cut.trace
 	succeeds peak cut.trace --json
 	json '.partial, .peak_bytes > 0, any(.notes[]; contains("cut"))'

@@ -40,7 +40,9 @@ int dump_option(struct dump_options *options, int option, char **argv)
 {
 	switch (option) {
 	case 'd':
-		options->has_space = true;
+	case 'i':
+	case 'c':
+		options->space_word = option == 'd' ? "device" : option == 'i' ? "tier" : "colour";
 		return parse_count("--device, --tier or --colour", optarg, 0, UINT32_MAX - 1,
 				   &options->space);
 	case 'w':
@@ -62,6 +64,7 @@ static int choose_format(struct dump *dump, struct input *input)
 {
 	size_t bytes;
 	const char *start = input_peek(input, &bytes);
+	const char *asked = dump->options->space_word;
 	bool is_text = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++) {
@@ -76,6 +79,9 @@ static int choose_format(struct dump *dump, struct input *input)
 		if (!formats[i]->recognise || formats[i]->recognise(input))
 			dump->format = formats[i];
 	}
+	if (asked && strcmp(asked, dump->format->space_word) != 0)
+		return usage_error("--%s does not apply to %s, which takes --%s", asked,
+				   input->name, dump->format->space_word);
 	if (dump->options->has_budget && dump->format != &graph_dump)
 		return usage_error("--budget is for a graph, and %s is not one", input->name);
 	return 0;

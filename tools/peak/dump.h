@@ -28,9 +28,9 @@ void *list_reserve(void *at, size_t *capacity, size_t count, size_t element_byte
 
 struct dump_options {
 	const char *path;
-	bool has_space;
-	uint64_t space;	 /* a device, or a colour */
-	const char *own; /* paths that hold this text are the user's source */
+	const char *space_word; /* the option that gave `space`, or NULL */
+	uint64_t space;		/* a device, or a colour */
+	const char *own;	/* paths that hold this text are the user's source */
 	bool has_budget;
 	uint64_t budget; /* for a graph */
 	bool with_story;
@@ -106,8 +106,8 @@ extern const struct dump_format recording_dump, torch_dump, xla_dump, graph_dump
 /* clang-format off */
 #define DUMP_OPTIONS                                \
 	{ "device", required_argument, NULL, 'd' }, \
-	{ "tier", required_argument, NULL, 'd' },   \
-	{ "colour", required_argument, NULL, 'd' }, \
+	{ "tier", required_argument, NULL, 'i' },   \
+	{ "colour", required_argument, NULL, 'c' }, \
 	{ "own", required_argument, NULL, 'w' },    \
 	{ "budget", required_argument, NULL, 'b' }, \
 	{ "pack", no_argument, NULL, 'p' },         \

@@ -123,9 +123,9 @@ static int choose_device(struct snapshot *snapshot, const uint32_t *traces, size
 		weights[i] += (uint64_t)count << 32;
 	}
 	dump->space = dump->options->space;
-	for (size_t i = 0; i < MOST_DEVICES && !dump->options->has_space; i++)
+	for (size_t i = 0; i < MOST_DEVICES && !dump->options->space_word; i++)
 		dump->space = weights[i] > weights[dump->space] ? i : dump->space;
-	if (dump->options->has_space && (dump->space >= MOST_DEVICES || !weights[dump->space]))
+	if (dump->options->space_word && (dump->space >= MOST_DEVICES || !weights[dump->space]))
 		return dump_failure(dump, "the snapshot holds nothing of device %" PRIu64,
 				    dump->space);
 	for (size_t i = 0; i < MOST_DEVICES; i++) {
