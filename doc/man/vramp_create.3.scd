@@ -4,7 +4,7 @@ vramp_create(3)
 
 # NAME
 
-vramp_create, vramp_seal, vramp_flush, vramp_discarded - pages that kernels write
+vramp_create, vramp_seal, vramp_flush, vramp_discarded, vramp_page_bytes - pages that kernels write
 
 # SYNOPSIS
 
@@ -17,6 +17,8 @@ int vramp_seal(struct vramp_cache *cache, struct vramp_key key);
 int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms);
 int vramp_discarded(struct vramp_cache *cache, struct vramp_key *keys,
     size_t capacity, size_t *count, uint64_t *missed);
+int vramp_page_bytes(struct vramp_cache *cache,
+    const struct vramp_key *keys, size_t count, uint64_t *bytes);
 ```
 
 # DESCRIPTION
@@ -31,6 +33,9 @@ durable.
 
 *vramp_discarded*() takes the keys of pages whose last copy was dropped, oldest first,
 and counts in _missed_ those that fell off its queue.
+
+*vramp_page_bytes*() gives the size of each page, such as one that an earlier process
+stored.
 
 # ERRORS
 

@@ -3,8 +3,6 @@
 
 import errno
 import gc
-import os
-import random
 import subprocess
 import sys
 import threading
@@ -15,13 +13,8 @@ import pytest
 from safetensors.numpy import save_file
 
 import vramp
+from support import PAGE, content, on_fake_cuda, python
 from vramp import Extent, Where
-
-PAGE = 4096
-
-
-def content(number):
-    return random.Random(number).randbytes(PAGE)
 
 
 @pytest.fixture
@@ -30,13 +23,6 @@ def cache():
         for number in range(8):
             cache.define(number, content(number))
         yield cache
-
-
-def python(code, **environment):
-    command = [sys.executable, "-c", code]
-    result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout
 
 
 def test_importing_it_imports_no_other_package():
@@ -218,18 +204,8 @@ assert os.wait()[1] == 0
 
 
 def test_on_cuda_a_page_is_exported_for_the_consumers_stream():
-    driver = Path(os.environ.get("VRAMP_BUILD", "build"), "tests/fake-cuda/.libs").resolve()
-    if not (driver / "libcuda.so.1").exists():
-        pytest.skip(f"there is no fake CUDA driver in {driver}")
-    python(
+    on_fake_cuda(
         """
-import ctypes, errno, vramp
-cuda, context, stream = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
-cache = vramp.Cache("cuda", "2MiB")
-# As a framework does: the primary context, and a stream of its own in it.
-assert not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-assert not cuda.cuCtxPushCurrent_v2(context)
-assert not cuda.cuStreamCreate(ctypes.byref(stream), 1)
 cache.define("a", b"abcd")
 with cache.acquire(["a"], stream=0) as (page,):
     assert page.__dlpack_device__() == (2, 0)
@@ -237,6 +213,5 @@ with cache.acquire(["a"], stream=0) as (page,):
         page.__dlpack__(stream=consumer)
     assert page.tobytes() == b"abcd"
 assert cache.stats().leases == 0
-""",
-        LD_LIBRARY_PATH=str(driver),
+"""
     )

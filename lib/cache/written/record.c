@@ -253,3 +253,21 @@ int vramp_seal(struct vramp_cache *cache, struct vramp_key key)
 	ret = pages_find(cache, &key, 1, &page);
 	return cache_leave(cache, ret ? ret : seal(cache, page));
 }
+
+int vramp_page_bytes(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		     uint64_t *bytes)
+{
+	uint32_t *pages;
+	int ret;
+
+	if (count && !bytes)
+		return fail(EINVAL, "the place for the sizes is NULL");
+	ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	ret = pages_list(cache, keys, count, &pages);
+	for (size_t i = 0; !ret && i < count; i++)
+		bytes[i] = page_bytes(cache, pages[i]);
+	free(pages);
+	return cache_leave(cache, ret);
+}

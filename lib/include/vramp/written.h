@@ -35,6 +35,13 @@ VRAMP_API int vramp_seal(struct vramp_cache *cache, struct vramp_key key);
 VRAMP_API int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms);
 
 /*
+ * Gives the size of each page, of any kind: one that was found in a store has a size that the
+ * caller may not know. Does not count as a use. -ENOENT.
+ */
+VRAMP_API int vramp_page_bytes(struct vramp_cache *cache, const struct vramp_key *keys,
+			       size_t count, uint64_t *bytes);
+
+/*
  * Takes up to `capacity` keys, oldest first, from the queue of pages whose last copy was dropped.
  * `missed`, if given, receives how many have fallen off the queue since the last call.
  */

@@ -9,12 +9,14 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ._library import version as __version__
-from .cache import Cache, OrderInfo, Pool, Where, key_from
+from .cache import Cache, OrderInfo, Pool, Where
 from .device import Device, DeviceInfo, devices
+from .keys import key_from
 from .page import Lease, Page
 from .sizes import parse_size
 from .source import Checkpoint, Extent, File, Memory, StoredTensor
 from .stats import Fallback, Stats
+from .transfer import Item, Ticket, TicketInfo
 
 __all__ = [
     "Cache",
@@ -24,6 +26,7 @@ __all__ = [
     "Extent",
     "Fallback",
     "File",
+    "Item",
     "Lease",
     "Memory",
     "OrderInfo",
@@ -31,6 +34,8 @@ __all__ = [
     "Pool",
     "Stats",
     "StoredTensor",
+    "Ticket",
+    "TicketInfo",
     "Where",
     "__version__",
     "devices",

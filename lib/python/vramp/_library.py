@@ -6,15 +6,20 @@ A struct that starts with its size may stop short of the header's: the library f
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import dataclasses
+import functools
 import math
 import os
+import sys
+import threading
+import traceback
 import weakref
 from collections.abc import Callable
 from ctypes import c_char, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from errno import EIO
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from . import _native
 
@@ -23,8 +28,11 @@ NO_BUDGET = 2**64 - 2
 NO_STREAM = 2**64 - 1
 NO_WAIT = 2**32 - 1
 NO_SLOT = 2**32 - 1
+MAX_DISCARDED = 65536
 
 Record = TypeVar("Record")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 # The extension is linked to the wheel's own library, whatever that file is called.
 _library = ctypes.CDLL(_native.__file__)
@@ -50,6 +58,9 @@ def _fields(kind: type, names: str) -> list[tuple[str, Any]]:
 class Key(ctypes.Structure):
     _fields_ = _fields(c_uint64, "high low")
 
+    def __int__(self) -> int:
+        return int(self.high << 64 | self.low)
+
 
 class DeviceInfo(Sized):
     _fields_ = (
@@ -73,6 +84,12 @@ class CacheOptions(Sized):
         *_fields(c_uint32, "spared_pages io"),
         ("seed", c_uint64),
         *_fields(c_uint32, "timeout_ms max_groups"),
+        *_fields(c_void_p, "log log_context"),
+        *_fields(c_char_p, "store store_namespace"),
+        ("store_budget", c_uint64),
+        *_fields(c_uint32, "store_timeout_ms reserved"),
+        ("trace", c_char_p),
+        ("trace_ring_bytes", c_uint64),
     )
 
 
@@ -86,7 +103,9 @@ class Stats(Sized):
             bytes_downloaded bytes_moved device_budget_bytes device_arena_bytes device_bytes
             peak_device_bytes device_pinned_bytes host_budget_bytes host_arena_bytes host_bytes
             peak_host_bytes host_pinned_bytes groups group_hits group_misses group_evictions
-            leases waiters stall_ns""",
+            leases waiters stall_ns write_backs discards device_dirty_bytes host_dirty_bytes
+            tickets bytes_put bytes_got store_hits store_misses store_errors bytes_stored
+            bytes_fetched store_budget_bytes store_bytes store_pages""",
         ),
     )
 
@@ -99,7 +118,41 @@ class Extent(ctypes.Structure):
 
 
 class PageOptions(Sized):
-    _fields_ = (*_fields(c_uint32, "size pool"), ("alignment", c_uint64), ("label", c_char_p))
+    _fields_ = (
+        *_fields(c_uint32, "size pool"),
+        ("alignment", c_uint64),
+        ("label", c_char_p),
+        *_fields(c_uint32, "flags reserved"),
+    )
+
+
+class Span(ctypes.Structure):
+    _fields_ = (*_fields(c_uint64, "address page_offset bytes"), *_fields(c_uint32, "tier fd"))
+
+
+class Item(ctypes.Structure):
+    _fields_ = (
+        ("key", Key),
+        ("spans", ctypes.POINTER(Span)),
+        *_fields(c_size_t, "span_count span_size"),
+        ("page_bytes", c_uint64),
+    )
+
+
+class TransferOptions(Sized):
+    _fields_ = (
+        *_fields(c_uint32, "size flags"),
+        ("stream", c_uint64),
+        *_fields(c_uint32, "timeout_ms reserved"),
+    )
+
+
+class TicketInfo(Sized):
+    _fields_ = (
+        *_fields(c_uint32, "size state"),
+        *_fields(c_uint64, "items failed bytes copy_ns"),
+        ("message", c_char * 256),
+    )
 
 
 class PrefetchOptions(Sized):
@@ -150,6 +203,7 @@ class Tensor(Sized):
 
 def _check(result: Any, _function: Any, _arguments: Any) -> Any:
     if result < 0:
+        del _arguments  # or a traceback would keep their handles open
         raise OSError(-result, os.fsdecode(_library.vramp_error_message()))
     return result
 
@@ -195,6 +249,17 @@ unpin = _bind("unpin", _P, _P, c_size_t, _P)
 pool_create = _bind("pool_create", _P, c_uint64, c_uint32, _P, _P)
 pool_destroy = _bind("pool_destroy", _P, c_uint32)
 pool_info = _bind("pool_info", _P, c_uint32, _P)
+create = _bind("create", _P, Key, c_uint64, _P)
+seal = _bind("seal", _P, Key)
+flush = _bind("flush", _P, c_uint32)
+discarded = _bind("discarded", _P, _P, c_size_t, _P, _P)
+page_bytes = _bind("page_bytes", _P, _P, c_size_t, _P)
+put = _bind("put", _P, _P, c_size_t, c_size_t, _P, _P)
+get = _bind("get", _P, _P, c_size_t, c_size_t, _P, _P)
+ticket_poll = _bind("ticket_poll", _P, c_uint64, _P, _P)
+ticket_wait = _bind("ticket_wait", _P, c_uint64, c_uint32, c_uint32)
+ticket_close = _bind("ticket_close", _P, c_uint64)
+ticket_fd = _bind("ticket_fd", _P, _P)
 
 version: str = _library.vramp_version().decode()
 
@@ -224,6 +289,26 @@ def unsigned(value: int, what: str, bits: int = 63) -> int:
     return value
 
 
+def choice(value: str, choices: tuple[str, ...]) -> int:
+    if value not in choices:
+        raise ValueError(f"{value!r} is none of {', '.join(choices)}")
+    return choices.index(value)
+
+
+def letting_go(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a function whose locals hold a lease or a handle, which a kept traceback must not."""
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return function(*args, **kwargs)
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+    return call
+
+
 def quietly(function: Callable[..., Any], *arguments: object) -> None:
     """For finalisers, which also run in forked children and after a device has failed."""
     try:
@@ -246,7 +331,27 @@ class Handle:
         self.borrowed: dict[object, object] = {}
         # An exiting interpreter would free it under the library's threads.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.borrowed))
-        at_death(self, _close, close, self.address, self.borrowed)
+        self._at_death = at_death(self, _close, close, self.address, self.borrowed)
+        if close is cache_close:
+            _caches.add(self)
+
+
+_caches: weakref.WeakSet[Handle] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    """Leaves the closing to the C library's exit, after which no Python can touch a page.
+
+    A daemon thread that is at work might be inside the library or a page, so then they stay open.
+    """
+    frames = sys._current_frames()
+    del frames[threading.get_ident()]
+    if any(frame.f_globals is not vars(threading) for frame in frames.values()):
+        return
+    for cache in list(_caches):
+        if cache._at_death.detach():
+            _library["__cxa_atexit"](cache_close, c_void_p(cache.address), None)
 
 
 def _close(close: Callable[..., Any], address: int, borrowed: dict[object, object]) -> None:
@@ -254,6 +359,10 @@ def _close(close: Callable[..., Any], address: int, borrowed: dict[object, objec
     ctypes.pythonapi.Py_DecRef(ctypes.py_object(borrowed))
 
 
-def at_death(owner: object, function: Callable[..., Any], *arguments: object) -> None:
+def at_death(
+    owner: object, function: Callable[..., Any], *arguments: object
+) -> weakref.finalize[Any, Any]:
     """Calls the library once `owner` is gone; not at exit, when tensors may still be in use."""
-    weakref.finalize(owner, quietly, function, *arguments).atexit = False
+    finaliser = weakref.finalize(owner, quietly, function, *arguments)
+    finaliser.atexit = False
+    return finaliser

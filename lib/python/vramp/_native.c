@@ -195,11 +195,12 @@ static PyObject *capsule(PyObject *Py_UNUSED(module), PyObject *arguments)
 	struct dl_tensor tensor = { .lanes = 1 };
 	PyObject *owner, *shape, *strides, *result = NULL;
 	struct export *export;
-	int versioned;
+	int versioned, writable = 0;
 
-	if (!PyArg_ParseTuple(arguments, "OK(ii)(bb)O!O!p", &owner, &tensor.data,
+	if (!PyArg_ParseTuple(arguments, "OK(ii)(bb)O!O!p|p", &owner, &tensor.data,
 			      &tensor.device_type, &tensor.device_id, &tensor.code, &tensor.bits,
-			      &PyTuple_Type, &shape, &PyTuple_Type, &strides, &versioned))
+			      &PyTuple_Type, &shape, &PyTuple_Type, &strides, &versioned,
+			      &writable))
 		return NULL;
 	tensor.rank = PyTuple_Size(shape);
 	export = malloc(sizeof(*export) + 2 * sizeof(int64_t) * tensor.rank);
@@ -208,8 +209,9 @@ static PyObject *capsule(PyObject *Py_UNUSED(module), PyObject *arguments)
 	tensor.shape = export->sizes;
 	tensor.strides = export->sizes + tensor.rank;
 	if (versioned)
-		export->versioned =
-			(struct dl_versioned){ 1, 0, NULL, delete_export, DL_READ_ONLY, tensor };
+		export->versioned = (struct dl_versioned){
+			1, 0, NULL, delete_export, writable ? 0 : DL_READ_ONLY, tensor
+		};
 	else
 		export->managed = (struct dl_managed){ tensor, NULL, delete_export };
 

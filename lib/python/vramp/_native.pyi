@@ -23,6 +23,7 @@ def capsule(
     shape: tuple[int, ...],
     strides: tuple[int, ...],
     versioned: bool,
+    writable: bool = False,
     /,
 ) -> object:
     """A DLPack capsule, whose consumer keeps `owner` alive."""

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
-"""The cache, with the calls of cache.h, page.h, lease.h and pool.h."""
+"""The cache, with the calls of cache.h, page.h, lease.h, pool.h, written.h and transfer.h."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import enum
 import functools
-import struct
+import os
+import weakref
 from collections.abc import Iterable
 from ctypes import byref
 from dataclasses import dataclass
@@ -15,17 +17,18 @@ from typing import Any, Literal
 from . import _library as c
 from . import _native
 from .device import Device
+from .keys import Key, pack_key, pack_keys, to_key
 from .page import Lease, Place
 from .sizes import Size, parse_size
 from .source import Extent, Memory, to_struct
 from .stats import Stats
+from .transfer import Items, Ticket, submit
 
-Key = int | str | bytes
 Tier = Literal["device", "host"]
 
 _TIERS = ("device", "host")
 _IO = ("auto", "uring", "threads")
-_KEY = struct.Struct("=QQ")
+_ONCE, _WRITE = 1, 2
 
 
 class Where(enum.IntFlag):
@@ -35,6 +38,7 @@ class Where(enum.IntFlag):
     ON_HOST = 1 << 1
     PENDING = 1 << 2
     UNKNOWN = 1 << 3
+    IN_STORE = 1 << 4
 
 
 @dataclass(frozen=True)
@@ -55,32 +59,25 @@ class Pool:
     stride: int
 
 
-def key_from(name: str | bytes) -> int:
-    """The 128-bit key that a name stands for, here and in C. It never changes."""
-    data = name.encode() if isinstance(name, str) else name
-    key = c.key_from(data, len(data))
-    return int(key.high << 64 | key.low)
-
-
-def pack_key(key: Key) -> bytes:
-    number = key_from(key) if isinstance(key, (str, bytes)) else c.unsigned(key, "a key", 128)
-    return _KEY.pack(*divmod(number, 1 << 64))
-
-
-def _pack_keys(keys: Iterable[Key]) -> list[bytes]:
-    if isinstance(keys, (str, bytes)):
-        raise TypeError(f"a list of keys is needed, such as [{keys!r}]")
-    return [pack_key(key) for key in keys]
-
-
-def _choice(value: str, choices: tuple[str, ...]) -> int:
-    if value not in choices:
-        raise ValueError(f"{value!r} is none of {', '.join(choices)}")
-    return choices.index(value)
-
-
 def _stream(stream: int | None) -> int:
     return c.NO_STREAM if stream is None else c.unsigned(stream, "a stream", 64)
+
+
+def _size_or_default(size: Size | None, what: str) -> int:
+    if size is not None and not parse_size(size):
+        raise ValueError(f"{what} cannot be 0; None is the default")
+    return parse_size(size or 0)
+
+
+def _page_options(key: Key, pool: Pool | None, label: str | None, flags: int = 0) -> c.PageOptions:
+    label = key if label is None and isinstance(key, str) else label
+    return c.PageOptions(pool=pool.number if pool else 0, label=c.text(label), flags=flags)
+
+
+def _sizes(cache: c.Handle, packed: list[bytes]) -> list[int]:
+    sizes = (ctypes.c_uint64 * len(packed))()
+    c.page_bytes(cache, b"".join(packed), len(packed), sizes)
+    return list(sizes)
 
 
 class _Pin:
@@ -116,18 +113,34 @@ class Cache:
         name: str | None = None,
         io: Literal["auto", "uring", "threads"] = "auto",
         timeout: float | None = None,
+        store: str | os.PathLike[str] | None = None,
+        store_namespace: str | None = None,
+        store_budget: Size | None = None,
+        store_timeout: float | None = None,
+        trace: str | os.PathLike[str] | None = None,
+        trace_ring: Size | None = None,
     ) -> None:
-        """With no `budget` it grows to hold every page. `host_budget` defaults to 256 MiB."""
+        """With no `budget` it grows to hold every page. `host_budget` defaults to 256 MiB.
+
+        `store` is a folder or a redis:// URL, and needs a namespace that names all that makes a
+        key's bytes differ. `trace` is a file to record in, which `trace_ring` bounds.
+        """
         options = c.CacheOptions(
             name=c.text(name),
             device_budget=c.NO_LIMIT if budget is None else parse_size(budget) or c.NO_BUDGET,
             host_budget=0 if host_budget is None else parse_size(host_budget) or c.NO_BUDGET,
             policy=c.text(policy),
-            io=_choice(io, _IO),
+            io=c.choice(io, _IO),
             timeout_ms=c.milliseconds(timeout),
+            store=c.text(store),
+            store_namespace=c.text(store_namespace),
+            store_budget=_size_or_default(store_budget, "store_budget"),
+            store_timeout_ms=c.milliseconds(store_timeout),
+            trace=c.text(trace),
+            trace_ring_bytes=_size_or_default(trace_ring, "trace_ring"),
         )
         self.device = device if isinstance(device, Device) else Device(device)
-        self._sizes: dict[bytes, int] = {}
+        self._tickets: weakref.WeakSet[Ticket] = weakref.WeakSet()
         self._open: c.Handle | None = c.Handle(
             c.cache_open, c.cache_close, self.device._handle, byref(options)
         )
@@ -144,6 +157,9 @@ class Cache:
 
     def close(self) -> None:
         """Frees the memory now, or with the last lease or array that still uses it."""
+        for ticket in list(self._tickets):
+            with contextlib.suppress(OSError):  # the ticket goes on telling of it
+                ticket.wait(check=False)
         self._open = None
 
     def __enter__(self) -> Cache:
@@ -152,6 +168,7 @@ class Cache:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @c.letting_go
     def define(
         self,
         key: Key,
@@ -165,42 +182,100 @@ class Cache:
             source = Extent(Memory.of(source), 0, len(source))
         extents = [source] if isinstance(source, Extent) else list(source)
         array = (c.Extent * len(extents))(*map(to_struct, extents))
-        options = c.PageOptions(
-            pool=pool.number if pool else 0,
-            label=c.text(key if label is None and isinstance(key, str) else label),
-        )
+        options = _page_options(key, pool, label)
         packed, handle = pack_key(key), self._handle
         c_key = c.Key.from_buffer_copy(packed)
         c.define(handle, c_key, array, len(array), ctypes.sizeof(c.Extent), byref(options))
         handle.borrowed[packed] = [e.source for e in extents if isinstance(e.source, Memory)]
-        self._sizes[packed] = max((extent.page_end for extent in extents), default=0)
 
+    def create(
+        self,
+        key: Key,
+        size: Size,
+        *,
+        discardable: bool = False,
+        pool: Pool | None = None,
+        label: str | None = None,
+    ) -> None:
+        """Makes a page for `acquire(write=True)` to fill. It is kept unless it is discardable."""
+        options = _page_options(key, pool, label, bool(discardable))
+        c.create(self._handle, to_key(key), parse_size(size), byref(options))
+
+    def seal(self, key: Key) -> None:
+        """Makes a written page read-only for good, and sends it to the store."""
+        c.seal(self._handle, to_key(key))
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Blocks until the store has, durably, all that was put, or written and released."""
+        c.flush(self._handle, c.milliseconds(timeout))
+
+    def discarded(self) -> tuple[list[int], int]:
+        """Takes the keys of the pages that were dropped, and how many more fell off the queue."""
+        keys, count, missed = (c.Key * c.MAX_DISCARDED)(), ctypes.c_size_t(), ctypes.c_uint64()
+        c.discarded(self._handle, keys, len(keys), byref(count), byref(missed))
+        return [int(key) for key in keys[: count.value]], missed.value
+
+    def put(
+        self,
+        items: Items,
+        *,
+        discardable: bool = False,
+        stream: int | None = None,
+        timeout: float | None = None,
+    ) -> Ticket:
+        """Starts making a page of each item's arrays, which must not change until it is copied."""
+        return self._submit(c.put, items, bool(discardable), stream, timeout)
+
+    def get(
+        self, items: Items, *, stream: int | None = None, timeout: float | None = None
+    ) -> Ticket:
+        """Starts copying pages into arrays, after the work that is queued on `stream`."""
+        return self._submit(c.get, items, 0, stream, timeout)
+
+    @c.letting_go
+    def _submit(
+        self, call: Any, items: Items, flags: int, stream: int | None, timeout: float | None
+    ) -> Ticket:
+        options = c.TransferOptions(
+            flags=flags, stream=_stream(stream), timeout_ms=c.milliseconds(timeout)
+        )
+        ticket = submit(call, self._handle, self.device, items, stream, options)
+        self._tickets.add(ticket)
+        return ticket
+
+    def ticket_fd(self) -> int:
+        """The cache's own eventfd, which counts changes of tickets' states. Read it to rearm it."""
+        fd = ctypes.c_int()
+        c.ticket_fd(self._handle, byref(fd))
+        return fd.value
+
+    @c.letting_go
     def forget(self, keys: Iterable[Key]) -> None:
         """Drops pages and their definitions: all of them, or none if one is held."""
-        packed, handle = _pack_keys(keys), self._handle
+        packed, handle = pack_keys(keys), self._handle
         c.forget(handle, b"".join(packed), len(packed))
-        for key in set(packed):
-            del handle.borrowed[key], self._sizes[key]
+        for key in packed:
+            handle.borrowed.pop(key, None)
 
     def clear(self) -> None:
         """Drops the bytes of every page that is not held. Definitions stay."""
         c.clear(self._handle)
 
     def lookup(self, keys: Iterable[Key]) -> list[Where]:
-        packed = _pack_keys(keys)
+        packed = pack_keys(keys)
         where = (ctypes.c_uint32 * len(packed))()
         c.lookup(self._handle, b"".join(packed), len(packed), where)
         return [Where(bits) for bits in where]
 
     def prefetch(self, keys: Iterable[Key], tier: Tier = "device") -> None:
         """Starts loading the pages that there is room for now."""
-        packed = _pack_keys(keys)
-        options = c.PrefetchOptions(tier=_choice(tier, _TIERS))
+        packed = pack_keys(keys)
+        options = c.PrefetchOptions(tier=c.choice(tier, _TIERS))
         c.prefetch(self._handle, b"".join(packed), len(packed), byref(options))
 
     def set_order(self, steps: Iterable[Iterable[Key]]) -> None:
         """Declares a loop of acquires to prefetch along. No steps ends it."""
-        packed = [_pack_keys(step) for step in steps]
+        packed = [pack_keys(step) for step in steps]
         sizes = (ctypes.c_size_t * len(packed))(*map(len, packed))
         c.set_order(self._handle, b"".join(map(b"".join, packed)), sizes, len(sizes))
 
@@ -212,11 +287,12 @@ class Cache:
 
     def order_keeps(self, keys: Iterable[Key]) -> list[bool]:
         """Whether that split keeps each page on the device from one pass to the next."""
-        packed = _pack_keys(keys)
+        packed = pack_keys(keys)
         kept = (ctypes.c_uint8 * len(packed))()
         c.order_keeps(self._handle, b"".join(packed), len(packed), kept)
         return list(map(bool, kept))
 
+    @c.letting_go
     def acquire(
         self,
         keys: Iterable[Key],
@@ -225,18 +301,20 @@ class Cache:
         owner: str | None = None,
         timeout: float | None = None,
         once: bool = False,
+        write: bool = False,
     ) -> Lease:
         """Holds all of the pages on the device, or none, and orders `stream` after their uploads.
 
         `once` says that this is no sign of reuse. `owner` is named when others find no room.
+        `write` makes it an exclusive lease, to change pages from `create()`.
         """
-        packed, handle = _pack_keys(keys), self._handle
+        packed, handle = pack_keys(keys), self._handle
         hold, lease, places = _native.acquire(
             handle,
             handle.address,
             b"".join(packed),
             _stream(stream),
-            once,
+            (_ONCE if once else 0) | (_WRITE if write else 0),
             c.milliseconds(timeout),
             owner,
         )
@@ -244,9 +322,10 @@ class Cache:
         return Lease(
             self.device,
             [
-                Place(hold, address, self._sizes[key], None if slot == c.NO_SLOT else slot, use)
-                for key, (address, slot) in zip(packed, places, strict=True)
+                Place(hold, address, size, None if slot == c.NO_SLOT else slot, use)
+                for size, (address, slot) in zip(_sizes(handle, packed), places, strict=True)
             ],
+            write,
         )
 
     def _hold(
@@ -256,11 +335,12 @@ class Cache:
         handle = self._handle
         return _native.acquire(handle, handle.address, packed, stream, once, 0, None)
 
+    @c.letting_go
     def pin(
         self, keys: Iterable[Key], *, owner: str | None = None, timeout: float | None = None
     ) -> Lease:
         """Holds pages for long, and blocks until they are there: a CUDA graph may use them."""
-        packed, handle, name = _pack_keys(keys), self._handle, c.text(owner)
+        packed, handle, name = pack_keys(keys), self._handle, c.text(owner)
         options = c.PinOptions(owner=name, timeout_ms=c.milliseconds(timeout))
         addresses = (ctypes.c_uint64 * len(packed))()
         pins = [_Pin(handle, key, name, addresses) for key in packed]
@@ -268,8 +348,8 @@ class Cache:
         return Lease(
             self.device,
             [
-                Place(pin, address, self._sizes[key], None, pin.use)
-                for key, pin, address in zip(packed, pins, addresses, strict=True)
+                Place(pin, address, size, None, pin.use)
+                for size, pin, address in zip(_sizes(handle, packed), pins, addresses, strict=True)
             ],
         )
 
@@ -288,7 +368,7 @@ class Cache:
 
     def set_budget(self, budget: Size, tier: Tier = "device") -> None:
         """Grows or shrinks a tier that is in use. On failure the old budget stands."""
-        c.set_budget(self._handle, _choice(tier, _TIERS), parse_size(budget), None)
+        c.set_budget(self._handle, c.choice(tier, _TIERS), parse_size(budget), None)
 
     def stats(self) -> Stats:
         stats = c.Stats()

@@ -26,7 +26,7 @@ DTYPES = {
     "float8_e5m2": (12, 8),
 }
 # DLPack numbers CUDA's default streams as the driver does.
-_LEGACY_STREAM = 1
+LEGACY_STREAM = 1
 _UNORDERED = -1
 
 
@@ -41,8 +41,8 @@ class Place(NamedTuple):
 class Lease:
     """Pages at fixed addresses, until it is released and every array made from them is gone."""
 
-    def __init__(self, device: Device, places: list[Place]) -> None:
-        self.device = device
+    def __init__(self, device: Device, places: list[Place], writes: bool = False) -> None:
+        self.device, self.writes = device, writes
         self._places: list[Place] | None = places
 
     def release(self) -> None:
@@ -77,7 +77,7 @@ class Lease:
 
 @dataclass(frozen=True, eq=False)
 class Page:
-    """A read-only array over a page of a lease, for `torch.from_dlpack()` and its like."""
+    """An array over a page of a lease, for `torch.from_dlpack()` and its like."""
 
     _lease: Lease
     _index: int
@@ -139,10 +139,10 @@ class Page:
         if not device.is_cuda:
             place.use(NO_STREAM)
         elif stream != _UNORDERED:
-            place.use(_LEGACY_STREAM if stream is None else stream)
+            place.use(LEGACY_STREAM if stream is None else stream)
         strides = tuple(math.prod(self.shape[i + 1 :]) for i in range(len(self.shape)))
         versioned = max_version is not None and max_version[0] >= 1
-        dtype = DTYPES[self.dtype]
+        layout = DTYPES[self.dtype], self.shape, strides
         return _native.capsule(
-            place.owner, self.address, device.dlpack(), dtype, self.shape, strides, versioned
+            place.owner, self.address, device.dlpack(), *layout, versioned, self._lease.writes
         )

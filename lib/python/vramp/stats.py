@@ -45,6 +45,17 @@ class Stats:
     leases: int
     stall_ns: int
     fallbacks: Fallback
+    write_backs: int
+    discards: int
+    bytes_downloaded: int
+    bytes_put: int
+    bytes_got: int
+    tickets: int
+    store_hits: int
+    store_misses: int
+    store_errors: int
+    store_bytes: int
+    store_pages: int
 
     @classmethod
     def of(cls, stats: c.Stats) -> Stats:

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 
 from .. import _library as c
-from ..cache import Cache, Pool, Where, pack_key
+from ..cache import Cache, Pool, Where
+from ..keys import pack_key
 from ..sizes import padded
 from . import layout
 from .layout import Layout

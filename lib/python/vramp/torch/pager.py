@@ -19,7 +19,8 @@ from typing import Any, ClassVar, NoReturn
 import torch
 
 from .. import _library as c
-from ..cache import Cache, key_from, pack_key
+from ..cache import Cache
+from ..keys import key_from, pack_key
 from ..sizes import align_up, padded
 from . import experts, host
 from .layout import Layout
