@@ -72,6 +72,8 @@ check_python() {
 	local status=0
 
 	cd "$root" || exit
+	# Or each process that a test starts would compile PyTorch and transformers anew.
+	unset PYTHONDONTWRITEBYTECODE
 	build_wheel "$root/build-python"
 	uv pip install --reinstall --no-deps "$root"/build-python/*.whl ||
 		die "the wheel could not be installed"
