@@ -13,12 +13,15 @@ cd "$scratch"
 abi() {
 	rm -rf include
 	cp -r "$root/lib/include" .
+	echo 'struct vramp_cache { int secret; };' >cache.h
 	cat >stubs.c <<-'END'
 		#include <vramp/vramp.h>
+		#include "cache.h"
+		int uses(struct vramp_cache *cache) { return cache->secret; }
 		int counts(struct vramp_stats *stats) { return !stats; }
 		int define(struct vramp_key key, const struct vramp_extent *extents) { return 0; }
 	END
-	sed -i "$2" stubs.c include/vramp/*.h
+	sed -i "$2" stubs.c cache.h include/vramp/*.h
 	gcc -g -shared -fPIC -Iinclude stubs.c -o stubs.so || exit
 	"$root/scripts/abi.sh" "$1" stubs.so include . >log 2>&1
 }
@@ -44,6 +47,8 @@ abi record ''
 allows "a new function, a new flag, and appended fields" "$(append vramp_stats)
 	$(append vramp_extent); s/^int counts/int added(void) { return 0; } &/
 	s/VRAMP_ACQUIRE_WRITE = 1 << 1,/& VRAMP_ACQUIRE_NEW = 1 << 30,/"
+allows "a change behind a handle" 's/int secret;/long first; &/'
+refuses "another kind of handle" uses 's/^int uses(.*/int uses(struct vramp_device *d) { return 0; }/'
 refuses "a removed function" counts '/^int counts/d'
 refuses "a new parameter" define 's/^int define(/&int first, /'
 refuses "an inserted field" vramp_stats 's/uint64_t misses_prefetched;/uint64_t inserted; &/'

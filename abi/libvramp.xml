@@ -137,6 +137,1361 @@
     <elf-symbol name='vramp_unpin' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_version' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
+  <abi-instr address-size='64' path='file.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='03085adc' size-in-bits='192' id='083f8d58'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='infinite' id='e84913bd'>
+      <subrange length='infinite' type-id='f0981eeb' id='031f2035'/>
+    </array-type-def>
+    <type-decl name='long int' size-in-bits='64' id='95e97e5e'/>
+    <class-decl name='stat' size-in-bits='1152' is-struct='yes' visibility='default' id='aafc373f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='st_dev' type-id='35ed8932' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='st_ino' type-id='e43e523d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='st_nlink' type-id='80f0b9df' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='st_mode' type-id='e1c52942' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='st_uid' type-id='cc5fcceb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='st_gid' type-id='d94ec6d9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='__pad0' type-id='95e97e5f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='st_rdev' type-id='35ed8932' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='st_size' type-id='79989e9c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='st_blksize' type-id='d3f10a7f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='st_blocks' type-id='dbc43803' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='st_atim' type-id='a9c79a1f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='st_mtim' type-id='a9c79a1f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='st_ctim' type-id='a9c79a1f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='__glibc_reserved' type-id='083f8d58' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='timespec' size-in-bits='128' is-struct='yes' visibility='default' id='a9c79a1f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tv_sec' type-id='65eda9c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tv_nsec' type-id='03085adc' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_file' is-struct='yes' visibility='default' is-declaration-only='yes' id='0542b8f0'/>
+    <typedef-decl name='__blkcnt_t' type-id='95e97e5e' id='dbc43803'/>
+    <typedef-decl name='__blksize_t' type-id='95e97e5e' id='d3f10a7f'/>
+    <typedef-decl name='__dev_t' type-id='f0981eeb' id='35ed8932'/>
+    <typedef-decl name='__gid_t' type-id='f0981eec' id='d94ec6d9'/>
+    <typedef-decl name='__ino_t' type-id='f0981eeb' id='e43e523d'/>
+    <typedef-decl name='__mode_t' type-id='f0981eec' id='e1c52942'/>
+    <typedef-decl name='__nlink_t' type-id='f0981eeb' id='80f0b9df'/>
+    <typedef-decl name='__off_t' type-id='95e97e5e' id='79989e9c'/>
+    <typedef-decl name='__syscall_slong_t' type-id='95e97e5e' id='03085adc'/>
+    <typedef-decl name='__time_t' type-id='95e97e5e' id='65eda9c0'/>
+    <typedef-decl name='__uid_t' type-id='f0981eec' id='cc5fcceb'/>
+    <qualified-type-def type-id='0542b8f0' const='yes' id='43b86829'/>
+    <pointer-type-def type-id='43b86829' size-in-bits='64' id='9e4bbcb9'/>
+    <pointer-type-def type-id='0542b8f0' size-in-bits='64' id='2e0b5006'/>
+    <pointer-type-def type-id='2e0b5006' size-in-bits='64' id='a7cf3544'/>
+    <function-decl name='vramp_file_open' mangled-name='vramp_file_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='path'/>
+      <parameter type-id='a7cf3544' name='opened'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_file_close' mangled-name='vramp_file_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_close@@VRAMP_0.1'>
+      <parameter type-id='2e0b5006' name='file'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_file_path' mangled-name='vramp_file_path' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_path@@VRAMP_0.1'>
+      <parameter type-id='9e4bbcb9' name='file'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='vramp_file_bytes' mangled-name='vramp_file_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_bytes@@VRAMP_0.1'>
+      <parameter type-id='9e4bbcb9' name='file'/>
+      <return type-id='9c313c2d'/>
+    </function-decl>
+    <function-decl name='vramp_file_read' mangled-name='vramp_file_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_read@@VRAMP_0.1'>
+      <parameter type-id='2e0b5006' name='file'/>
+      <parameter type-id='eaa32e2f' name='to'/>
+      <parameter type-id='9c313c2d' name='offset'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <class-decl name='page_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='01208c47'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='io_probe.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='2016' id='116ad34e'>
+      <subrange length='252' type-id='f0981eeb' id='36eeb456'/>
+    </array-type-def>
+    <class-decl name='vramp_io_feature' size-in-bits='2048' is-struct='yes' visibility='default' id='b2b680cf'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='error' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='remedy' type-id='116ad34e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_io_info' size-in-bits='6272' is-struct='yes' visibility='default' id='bdf8aaff'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='memlock_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='uring' type-id='b2b680cf' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2176'>
+        <var-decl name='fixed_buffers' type-id='b2b680cf' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4224'>
+        <var-decl name='direct' type-id='b2b680cf' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <pointer-type-def type-id='bdf8aaff' size-in-bits='64' id='346ebe17'/>
+    <function-decl name='vramp_io_probe' mangled-name='vramp_io_probe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_io_probe@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='path'/>
+      <parameter type-id='346ebe17' name='theirs'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='abi.c' language='LANG_C11'>
+    <function-decl name='vramp_version' mangled-name='vramp_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_version@@VRAMP_0.1'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='error.c' language='LANG_C11'>
+    <function-decl name='vramp_error_message' mangled-name='vramp_error_message' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_error_message@@VRAMP_0.1'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='key.c' language='LANG_C11'>
+    <class-decl name='vramp_key' size-in-bits='128' is-struct='yes' visibility='default' id='c55ab4ad'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='high' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='low' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <function-decl name='vramp_key_from' mangled-name='vramp_key_from' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_key_from@@VRAMP_0.1'>
+      <parameter type-id='eaa32e2f' name='data'/>
+      <parameter type-id='b59d7dce' name='bytes'/>
+      <return type-id='c55ab4ad'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='model.c' language='LANG_C11'>
+    <class-decl name='vramp_model' is-struct='yes' visibility='default' is-declaration-only='yes' id='d50f7c23'/>
+    <class-decl name='vramp_model_info' size-in-bits='256' is-struct='yes' visibility='default' id='9eeaf088'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='files' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='format' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='tensors' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_tensor' size-in-bits='448' is-struct='yes' visibility='default' id='aaf06f6f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='rank' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='dtype' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='shape' type-id='713a56f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='9c313c2d' const='yes' id='c3b7ba7d'/>
+    <pointer-type-def type-id='c3b7ba7d' size-in-bits='64' id='713a56f5'/>
+    <qualified-type-def type-id='d50f7c23' const='yes' id='00ad8774'/>
+    <pointer-type-def type-id='00ad8774' size-in-bits='64' id='6f2c18fa'/>
+    <pointer-type-def type-id='d50f7c23' size-in-bits='64' id='83b416c3'/>
+    <pointer-type-def type-id='9eeaf088' size-in-bits='64' id='f5bd6a0e'/>
+    <pointer-type-def type-id='aaf06f6f' size-in-bits='64' id='9b44d6b7'/>
+    <function-decl name='vramp_model_close' mangled-name='vramp_model_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_close@@VRAMP_0.1'>
+      <parameter type-id='83b416c3' name='model'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_model_info' mangled-name='vramp_model_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_info@@VRAMP_0.1'>
+      <parameter type-id='6f2c18fa' name='model'/>
+      <parameter type-id='f5bd6a0e' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_model_tensor' mangled-name='vramp_model_tensor' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_tensor@@VRAMP_0.1'>
+      <parameter type-id='6f2c18fa' name='model'/>
+      <parameter type-id='b59d7dce' name='index'/>
+      <parameter type-id='9b44d6b7' name='tensor'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_model_find' mangled-name='vramp_model_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_find@@VRAMP_0.1'>
+      <parameter type-id='6f2c18fa' name='model'/>
+      <parameter type-id='80f4b756' name='name'/>
+      <parameter type-id='78c01427' name='index'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
+    <class-decl name='vramp_model_options' size-in-bits='192' is-struct='yes' visibility='default' id='0fab396a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='0fab396a' const='yes' id='e3c5aac9'/>
+    <pointer-type-def type-id='e3c5aac9' size-in-bits='64' id='732c0359'/>
+    <pointer-type-def type-id='83b416c3' size-in-bits='64' id='3d8010cb'/>
+    <function-decl name='vramp_model_open' mangled-name='vramp_model_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='path'/>
+      <parameter type-id='732c0359' name='options'/>
+      <parameter type-id='3d8010cb' name='opened'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='13926fe6'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='c0c810aa'/>
+      <parameter type-id='80f4b756'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='build.c' language='LANG_C11'>
+    <enum-decl name='graph_state' id='413843b2'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='GRAPH_OPEN' value='0'/>
+      <enumerator name='GRAPH_BROKEN' value='1'/>
+      <enumerator name='GRAPH_FINISHED' value='2'/>
+    </enum-decl>
+    <class-decl name='life' size-in-bits='64' is-struct='yes' visibility='default' id='02f12a07'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='output' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='node' size-in-bits='224' is-struct='yes' visibility='default' id='f1520055'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='op' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='inputs' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='outputs' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='range' size-in-bits='64' is-struct='yes' visibility='default' id='3fbb40da'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='value' size-in-bits='384' is-struct='yes' visibility='default' id='59e04d32'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='name' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='step' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_alias' size-in-bits='64' is-struct='yes' visibility='default' id='0fae2012'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='output' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='input' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_graph' is-struct='yes' visibility='default' is-declaration-only='yes' id='f3ce86de'/>
+    <class-decl name='vramp_node' size-in-bits='576' is-struct='yes' visibility='default' id='6092bb22'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='op' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='inputs' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='outputs' type-id='c85173f2' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='aliases' type-id='07b0abf1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='shape_only' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='alias_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='shape_only_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='value_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_value' size-in-bits='384' is-struct='yes' visibility='default' id='8a5f54d7'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
+    <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
+    <qualified-type-def type-id='0fae2012' const='yes' id='41801ec1'/>
+    <pointer-type-def type-id='41801ec1' size-in-bits='64' id='07b0abf1'/>
+    <qualified-type-def type-id='6092bb22' const='yes' id='0dccdd77'/>
+    <pointer-type-def type-id='0dccdd77' size-in-bits='64' id='16807967'/>
+    <qualified-type-def type-id='8a5f54d7' const='yes' id='ad957bac'/>
+    <pointer-type-def type-id='ad957bac' size-in-bits='64' id='c85173f2'/>
+    <pointer-type-def type-id='02f12a07' size-in-bits='64' id='d3ae67af'/>
+    <pointer-type-def type-id='f1520055' size-in-bits='64' id='fa4e0765'/>
+    <pointer-type-def type-id='3fbb40da' size-in-bits='64' id='e0686a68'/>
+    <pointer-type-def type-id='59e04d32' size-in-bits='64' id='5b4789a0'/>
+    <pointer-type-def type-id='f3ce86de' size-in-bits='64' id='8467b334'/>
+    <pointer-type-def type-id='8467b334' size-in-bits='64' id='8d3ef83a'/>
+    <function-decl name='vramp_graph_create' mangled-name='vramp_graph_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_create@@VRAMP_0.1'>
+      <parameter type-id='8d3ef83a' name='graph'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_add_inputs' mangled-name='vramp_graph_add_inputs' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_inputs@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <parameter type-id='c85173f2' name='inputs'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='value_size'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_add_node' mangled-name='vramp_graph_add_node' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_node@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <parameter type-id='16807967' name='node'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_finish' mangled-name='vramp_graph_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_finish@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <parameter type-id='13956559' name='outputs'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <class-decl name='names' is-struct='yes' visibility='default' is-declaration-only='yes' id='5a5b30c7'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='graph.c' language='LANG_C11'>
+    <class-decl name='vramp_graph_info' size-in-bits='256' is-struct='yes' visibility='default' id='38d67867'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='values' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='inputs' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='structure' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_value_info' size-in-bits='256' is-struct='yes' visibility='default' id='adabe344'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='f3ce86de' const='yes' id='9dc7fd05'/>
+    <pointer-type-def type-id='9dc7fd05' size-in-bits='64' id='90d390fd'/>
+    <pointer-type-def type-id='38d67867' size-in-bits='64' id='b2564e9f'/>
+    <pointer-type-def type-id='adabe344' size-in-bits='64' id='1c8f26b2'/>
+    <function-decl name='vramp_graph_close' mangled-name='vramp_graph_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_close@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_info' mangled-name='vramp_graph_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_info@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='b2564e9f' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_find' mangled-name='vramp_graph_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_find@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='80f4b756' name='name'/>
+      <parameter type-id='90421557' name='value'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_value' mangled-name='vramp_graph_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_value@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='8f92235e' name='value'/>
+      <parameter type-id='1c8f26b2' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_output_storage' mangled-name='vramp_graph_output_storage' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_output_storage@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='90421557' name='values'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='heap.c' language='LANG_C11'>
+    <class-decl name='vramp_allocation' size-in-bits='320' is-struct='yes' visibility='default' id='622e1cdc'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_heap_buffer' size-in-bits='384' is-struct='yes' visibility='default' id='9131942f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_heap_event' size-in-bits='192' is-struct='yes' visibility='default' id='59106313'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='action' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='with' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='time' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_heap_info' size-in-bits='128' is-struct='yes' visibility='default' id='3fcfebc1'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='allocations' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buffers' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='events' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='622e1cdc' const='yes' id='967048d9'/>
+    <pointer-type-def type-id='967048d9' size-in-bits='64' id='c5c2d689'/>
+    <qualified-type-def type-id='731a257c' const='yes' id='55129571'/>
+    <pointer-type-def type-id='55129571' size-in-bits='64' id='47411e41'/>
+    <qualified-type-def type-id='9131942f' const='yes' id='5a393b74'/>
+    <pointer-type-def type-id='5a393b74' size-in-bits='64' id='661874fa'/>
+    <qualified-type-def type-id='59106313' const='yes' id='02770d06'/>
+    <pointer-type-def type-id='02770d06' size-in-bits='64' id='0d69bc44'/>
+    <pointer-type-def type-id='622e1cdc' size-in-bits='64' id='4ae79dba'/>
+    <pointer-type-def type-id='731a257c' size-in-bits='64' id='b614f5aa'/>
+    <pointer-type-def type-id='b614f5aa' size-in-bits='64' id='22fe7880'/>
+    <pointer-type-def type-id='9131942f' size-in-bits='64' id='2eb73507'/>
+    <pointer-type-def type-id='59106313' size-in-bits='64' id='69f0e9a3'/>
+    <pointer-type-def type-id='3fcfebc1' size-in-bits='64' id='2d81dcc9'/>
+    <function-decl name='vramp_heap_create' mangled-name='vramp_heap_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_create@@VRAMP_0.1'>
+      <parameter type-id='22fe7880' name='heap'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_close' mangled-name='vramp_heap_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_close@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_add_allocation' mangled-name='vramp_heap_add_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_allocation@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='c5c2d689' name='allocation'/>
+      <parameter type-id='90421557' name='index'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_add_buffer' mangled-name='vramp_heap_add_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_buffer@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='661874fa' name='buffer'/>
+      <parameter type-id='90421557' name='index'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_record' mangled-name='vramp_heap_record' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_record@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='0d69bc44' name='event'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_info' mangled-name='vramp_heap_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_info@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='2d81dcc9' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_allocation' mangled-name='vramp_heap_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_allocation@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='4ae79dba' name='allocation'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_buffer' mangled-name='vramp_heap_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_buffer@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='2eb73507' name='buffer'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_event' mangled-name='vramp_heap_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_event@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='69f0e9a3' name='event'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257c'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='heap_packing.c' language='LANG_C11'>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcc9'/>
+    <function-decl name='vramp_heap_add_packing' mangled-name='vramp_heap_add_packing' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_packing@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='242f14c5' name='buffers'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='buffer_size'/>
+      <parameter type-id='dec8315c' name='packing'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='check.c' language='LANG_C11'>
+    <class-decl name='vramp_buffer' size-in-bits='576' is-struct='yes' visibility='default' id='25e01a80'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='alignment' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='offset' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='gaps' type-id='7262dbd9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='gap_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='544'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_gap' size-in-bits='256' is-struct='yes' visibility='default' id='a0f529a2'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='from' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='to' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__int64_t' type-id='95e97e5e' id='0c9942d2'/>
+    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
+    <qualified-type-def type-id='25e01a80' const='yes' id='db11e76d'/>
+    <pointer-type-def type-id='db11e76d' size-in-bits='64' id='242f14c5'/>
+    <qualified-type-def type-id='a0f529a2' const='yes' id='697cc049'/>
+    <pointer-type-def type-id='697cc049' size-in-bits='64' id='7262dbd9'/>
+    <function-decl name='vramp_pack_check' mangled-name='vramp_pack_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_check@@VRAMP_0.1'>
+      <parameter type-id='242f14c5' name='buffers'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='buffer_size'/>
+      <parameter type-id='713a56f5' name='offsets'/>
+      <parameter type-id='9c313c2d' name='capacity'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='combine.c' language='LANG_C11'>
+    <class-decl name='vramp_temporary' size-in-bits='384' is-struct='yes' visibility='default' id='452e4f95'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='allocation' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='allocation_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='base' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <pointer-type-def type-id='452e4f95' size-in-bits='64' id='a9c3c3c5'/>
+    <function-decl name='vramp_pack_combine' mangled-name='vramp_pack_combine' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_combine@@VRAMP_0.1'>
+      <parameter type-id='a9c3c3c5' name='temporaries'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='temporary_size'/>
+      <parameter type-id='9c313c2d' name='limit'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='pack.c' language='LANG_C11'>
+    <class-decl name='vramp_pack_options' size-in-bits='256' is-struct='yes' visibility='default' id='c1b3552e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_packing_info' size-in-bits='256' is-struct='yes' visibility='default' id='28ee6a1a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='optimal' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='lower_bound' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='height' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='work' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='8f92235e' const='yes' id='b9930aae'/>
+    <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc'/>
+    <qualified-type-def type-id='c1b3552e' const='yes' id='8ba47933'/>
+    <pointer-type-def type-id='8ba47933' size-in-bits='64' id='eceaa25b'/>
+    <qualified-type-def type-id='f811bcca' const='yes' id='3062529e'/>
+    <pointer-type-def type-id='3062529e' size-in-bits='64' id='dec8315c'/>
+    <pointer-type-def type-id='f811bcca' size-in-bits='64' id='5069d8b1'/>
+    <pointer-type-def type-id='5069d8b1' size-in-bits='64' id='319ffc01'/>
+    <pointer-type-def type-id='28ee6a1a' size-in-bits='64' id='9071dd78'/>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
+    <function-decl name='vramp_pack' mangled-name='vramp_pack' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack@@VRAMP_0.1'>
+      <parameter type-id='242f14c5' name='buffers'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='buffer_size'/>
+      <parameter type-id='eceaa25b' name='options'/>
+      <parameter type-id='319ffc01' name='packing'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_packing_close' mangled-name='vramp_packing_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_close@@VRAMP_0.1'>
+      <parameter type-id='5069d8b1' name='packing'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_packing_info' mangled-name='vramp_packing_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_info@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <parameter type-id='8f92235e' name='colour'/>
+      <parameter type-id='9071dd78' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_packing_offsets' mangled-name='vramp_packing_offsets' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_offsets@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <return type-id='713a56f5'/>
+    </function-decl>
+    <function-decl name='vramp_packing_colours' mangled-name='vramp_packing_colours' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_colours@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='a6798dcc'/>
+    </function-decl>
+    <function-decl name='vramp_packing_blame' mangled-name='vramp_packing_blame' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_blame@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='a6798dcc'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='peak.c' language='LANG_C11'>
+    <class-decl name='vramp_peak_buffer' size-in-bits='128' is-struct='yes' visibility='default' id='8abdac48'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='group' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_peak_info' size-in-bits='320' is-struct='yes' visibility='default' id='9556c3fe'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='events' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='allocated_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='whole_run_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='fragmentation_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_peak_options' size-in-bits='192' is-struct='yes' visibility='default' id='e177b3f0'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='timeline' type-id='5d6479ae' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='a8777255' const='yes' id='7155f2e8'/>
+    <pointer-type-def type-id='7155f2e8' size-in-bits='64' id='2c4d2766'/>
+    <qualified-type-def type-id='8abdac48' const='yes' id='904f288b'/>
+    <pointer-type-def type-id='904f288b' size-in-bits='64' id='cd9cf573'/>
+    <qualified-type-def type-id='e177b3f0' const='yes' id='a6866035'/>
+    <pointer-type-def type-id='a6866035' size-in-bits='64' id='448950cd'/>
+    <pointer-type-def type-id='a8777255' size-in-bits='64' id='6c326455'/>
+    <pointer-type-def type-id='6c326455' size-in-bits='64' id='d25433ed'/>
+    <pointer-type-def type-id='9556c3fe' size-in-bits='64' id='cb6facb4'/>
+    <class-decl name='vramp_peak' is-struct='yes' visibility='default' is-declaration-only='yes' id='a8777255'/>
+    <function-decl name='vramp_heap_peak' mangled-name='vramp_heap_peak' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_peak@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='448950cd' name='options'/>
+      <parameter type-id='d25433ed' name='peak'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_peak_close' mangled-name='vramp_peak_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_close@@VRAMP_0.1'>
+      <parameter type-id='6c326455' name='peak'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_peak_info' mangled-name='vramp_peak_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_info@@VRAMP_0.1'>
+      <parameter type-id='2c4d2766' name='peak'/>
+      <parameter type-id='cb6facb4' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_peak_buffers' mangled-name='vramp_peak_buffers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_buffers@@VRAMP_0.1'>
+      <parameter type-id='2c4d2766' name='peak'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='cd9cf573'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='plan.c' language='LANG_C11'>
+    <enum-decl name='vramp_place' id='57f3dd7a'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VRAMP_PLACE_ARENA' value='0'/>
+      <enumerator name='VRAMP_PLACE_STREAMED' value='1'/>
+      <enumerator name='VRAMP_PLACE_RESIDENT' value='2'/>
+      <enumerator name='VRAMP_PLACE_UNUSED' value='3'/>
+      <enumerator name='VRAMP_PLACE_INPUT' value='4'/>
+      <enumerator name='VRAMP_PLACE_OUTPUT' value='5'/>
+      <enumerator name='VRAMP_PLACE_ALIAS' value='6'/>
+    </enum-decl>
+    <array-type-def dimensions='1' type-id='e21771cc' size-in-bits='384' id='d666e770'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <class-decl name='half' size-in-bits='192' is-struct='yes' visibility='default' id='e21771cc'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='graph' type-id='8467b334' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='step' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='input' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='placed' size-in-bits='320' is-struct='yes' visibility='default' id='c31ad680'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='slots' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='place' type-id='57f3dd7a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='saved' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='slot' size-in-bits='192' is-struct='yes' visibility='default' id='18272559'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='step_lists' size-in-bits='128' is-struct='yes' visibility='default' id='108a5529'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='slots' type-id='90421557' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bounds' type-id='90421557' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_placement' size-in-bits='704' is-struct='yes' visibility='default' id='dcfa5341'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='place' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='source' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_plan' is-struct='yes' visibility='default' is-declaration-only='yes' id='7fcb075d'/>
+    <class-decl name='vramp_plan_info' size-in-bits='704' is-struct='yes' visibility='default' id='02e17cd6'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='values' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='forward_steps' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='forward_values' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='arena_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='resident_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='smallest_budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='streamed_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='least_streamed_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='carried' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='carried_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_plan_options' size-in-bits='640' is-struct='yes' visibility='default' id='7ff37e88'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='prefetch_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='keep' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='keep_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='at_least' type-id='29a8a44e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_slot' size-in-bits='576' is-struct='yes' visibility='default' id='d1021f32'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_step' size-in-bits='512' is-struct='yes' visibility='default' id='7a7a5c04'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='op' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='inputs' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='outputs' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='starts' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='needs' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='start_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='need_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='7fcb075d' const='yes' id='4a483310'/>
+    <pointer-type-def type-id='4a483310' size-in-bits='64' id='29a8a44e'/>
+    <qualified-type-def type-id='7ff37e88' const='yes' id='fc5c5bad'/>
+    <pointer-type-def type-id='fc5c5bad' size-in-bits='64' id='cc641585'/>
+    <pointer-type-def type-id='c31ad680' size-in-bits='64' id='83275946'/>
+    <pointer-type-def type-id='18272559' size-in-bits='64' id='95ff5441'/>
+    <pointer-type-def type-id='dcfa5341' size-in-bits='64' id='980f20a9'/>
+    <pointer-type-def type-id='7fcb075d' size-in-bits='64' id='735fadad'/>
+    <pointer-type-def type-id='735fadad' size-in-bits='64' id='269e2b85'/>
+    <pointer-type-def type-id='02e17cd6' size-in-bits='64' id='458c6f7c'/>
+    <pointer-type-def type-id='d1021f32' size-in-bits='64' id='d6867160'/>
+    <pointer-type-def type-id='7a7a5c04' size-in-bits='64' id='d61c9a42'/>
+    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257d'/>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bccb'/>
+    <function-decl name='vramp_plan_create' mangled-name='vramp_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_create@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='forward'/>
+      <parameter type-id='90d390fd' name='backward'/>
+      <parameter type-id='cc641585' name='options'/>
+      <parameter type-id='269e2b85' name='plan'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_hold' mangled-name='vramp_plan_hold' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_hold@@VRAMP_0.1'>
+      <parameter type-id='735fadad' name='plan'/>
+      <return type-id='735fadad'/>
+    </function-decl>
+    <function-decl name='vramp_plan_close' mangled-name='vramp_plan_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_close@@VRAMP_0.1'>
+      <parameter type-id='735fadad' name='plan'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_fits' mangled-name='vramp_plan_fits' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_fits@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='90d390fd' name='forward'/>
+      <parameter type-id='90d390fd' name='backward'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_info' mangled-name='vramp_plan_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_info@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='458c6f7c' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_arena' mangled-name='vramp_plan_arena' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_arena@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='colour'/>
+      <parameter type-id='9071dd78' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_heap' mangled-name='vramp_plan_heap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_heap@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <return type-id='47411e41'/>
+    </function-decl>
+    <function-decl name='vramp_plan_step' mangled-name='vramp_plan_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_step@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='d61c9a42' name='step'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_slot' mangled-name='vramp_plan_slot' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_slot@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='d6867160' name='slot'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_value' mangled-name='vramp_plan_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_value@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='value'/>
+      <parameter type-id='8f92235e' name='step'/>
+      <parameter type-id='980f20a9' name='placement'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_find' mangled-name='vramp_plan_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_find@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='80f4b756' name='name'/>
+      <parameter type-id='90421557' name='value'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='sources.c' language='LANG_C11'>
+    <function-decl name='vramp_graph_sources' mangled-name='vramp_graph_sources' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_sources@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='8f92235e' name='value'/>
+      <parameter type-id='90421557' name='sources'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
+    <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='format' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name_space' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='file_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='damaged_records' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='has_writer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_store_page' size-in-bits='256' is-struct='yes' visibility='default' id='801ff3b3'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='runs' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='9f5f22a7' const='yes' id='32b9db10'/>
+    <pointer-type-def type-id='32b9db10' size-in-bits='64' id='14941c4e'/>
+    <pointer-type-def type-id='9f5f22a7' size-in-bits='64' id='cc37bc2f'/>
+    <pointer-type-def type-id='cc37bc2f' size-in-bits='64' id='80bcfbdf'/>
+    <pointer-type-def type-id='364c9394' size-in-bits='64' id='155a0b82'/>
+    <pointer-type-def type-id='801ff3b3' size-in-bits='64' id='817b85b3'/>
+    <class-decl name='vramp_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f5f22a7'/>
+    <function-decl name='vramp_store_open' mangled-name='vramp_store_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='path'/>
+      <parameter type-id='80bcfbdf' name='result'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_store_close' mangled-name='vramp_store_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_close@@VRAMP_0.1'>
+      <parameter type-id='cc37bc2f' name='store'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_store_info' mangled-name='vramp_store_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_info@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='155a0b82' name='info'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_store_page' mangled-name='vramp_store_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_page@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='9c313c2d' name='index'/>
+      <parameter type-id='817b85b3' name='result'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_store_check' mangled-name='vramp_store_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_check@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='9c313c2d' name='index'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='device.c' language='LANG_C11'>
     <type-decl name='char' size-in-bits='8' id='a84c031d'/>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='1024' id='e3204322'>
@@ -169,7 +1524,7 @@
       <enumerator name='VRAMP_STREAM_PER_THREAD' value='1'/>
       <enumerator name='VRAMP_STREAM_NONE' value='2'/>
     </enum-decl>
-    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <type-decl name='int' size-in-bits='32' id='95e97e5f'/>
     <class-decl name='vramp_backend' size-in-bits='1664' is-struct='yes' visibility='default' id='7f96d5ea'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
@@ -313,7 +1668,7 @@
         <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
+    <typedef-decl name='__int32_t' type-id='95e97e5f' id='33f57a65'/>
     <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
     <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
     <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
@@ -365,20 +1720,20 @@
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='b59d7dce' name='info_size'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_backend_open' mangled-name='vramp_backend_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_backend_open@@VRAMP_0.1'>
       <parameter type-id='8798271d' name='backend'/>
       <parameter type-id='80f4b756' name='which'/>
       <parameter type-id='8dd74a26' name='options'/>
       <parameter type-id='960b102c' name='device'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_device_open' mangled-name='vramp_device_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_open@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='name'/>
       <parameter type-id='8dd74a26' name='options'/>
       <parameter type-id='960b102c' name='device'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_device_close' mangled-name='vramp_device_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_close@@VRAMP_0.1'>
       <parameter type-id='bfce7a8e' name='device'/>
@@ -387,7 +1742,7 @@
     <function-decl name='vramp_device_info' mangled-name='vramp_device_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_info@@VRAMP_0.1'>
       <parameter type-id='bfce7a8e' name='device'/>
       <parameter type-id='a337dc65' name='their_info'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-type size-in-bits='64' id='403dbc71'>
       <return type-id='80f4b756'/>
@@ -396,21 +1751,21 @@
       <parameter type-id='80f4b756'/>
       <parameter type-id='a337dc65'/>
       <parameter type-id='63e171df'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='9efbfb11'>
       <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='cf9d3016'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='5d6479ae'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='80b387f3'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='9c313c2d'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='9f1b8b0d'>
       <parameter type-id='eaa32e2f'/>
@@ -418,63 +1773,57 @@
       <parameter type-id='84a991cc'/>
       <parameter type-id='87beda84'/>
       <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='3da9686c'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='9c313c2d'/>
       <parameter type-id='5d6479ae'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='7ee67639'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='9c313c2d'/>
       <parameter type-id='9c313c2d'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='a106828e'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='9c313c2d'/>
       <parameter type-id='b7f9d8e6'/>
       <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='092e79c7'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='9c313c2d'/>
       <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='0d499fa3'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='9c313c2d'/>
       <parameter type-id='ce02e2d9'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='96ee24a5'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='a4dc031f'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='63e171df'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='ca4f66ef'>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='9c313c2d'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
     <function-type size-in-bits='64' id='c5c76c9c'>
       <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='13926fe6'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='c0c810aa'/>
-      <parameter type-id='80f4b756'/>
       <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='7c5064e4'>
@@ -489,189 +1838,45 @@
       <return type-id='48b5725f'/>
     </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='file.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='03085adc' size-in-bits='192' id='083f8d58'>
-      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
-    </array-type-def>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='infinite' id='e84913bd'>
-      <subrange length='infinite' type-id='f0981eeb' id='031f2035'/>
-    </array-type-def>
-    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
-    <class-decl name='stat' size-in-bits='1152' is-struct='yes' visibility='default' id='aafc373f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='st_dev' type-id='35ed8932' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='st_ino' type-id='e43e523d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='st_nlink' type-id='80f0b9df' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='st_mode' type-id='e1c52942' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='st_uid' type-id='cc5fcceb' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='st_gid' type-id='d94ec6d9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='__pad0' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='st_rdev' type-id='35ed8932' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='st_size' type-id='79989e9c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='st_blksize' type-id='d3f10a7f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='st_blocks' type-id='dbc43803' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='st_atim' type-id='a9c79a1f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='st_mtim' type-id='a9c79a1f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='st_ctim' type-id='a9c79a1f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='__glibc_reserved' type-id='083f8d58' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='timespec' size-in-bits='128' is-struct='yes' visibility='default' id='a9c79a1f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tv_sec' type-id='65eda9c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tv_nsec' type-id='03085adc' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_file' size-in-bits='1536' is-struct='yes' visibility='default' id='0542b8f0'>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='fd' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='direct_fd' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='opened' type-id='aafc373f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='page_cache' type-id='01208c47' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1536'>
-        <var-decl name='path' type-id='e84913bd' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__blkcnt_t' type-id='95e97e5f' id='dbc43803'/>
-    <typedef-decl name='__blksize_t' type-id='95e97e5f' id='d3f10a7f'/>
-    <typedef-decl name='__dev_t' type-id='f0981eeb' id='35ed8932'/>
-    <typedef-decl name='__gid_t' type-id='f0981eec' id='d94ec6d9'/>
-    <typedef-decl name='__ino_t' type-id='f0981eeb' id='e43e523d'/>
-    <typedef-decl name='__mode_t' type-id='f0981eec' id='e1c52942'/>
-    <typedef-decl name='__nlink_t' type-id='f0981eeb' id='80f0b9df'/>
-    <typedef-decl name='__off_t' type-id='95e97e5f' id='79989e9c'/>
-    <typedef-decl name='__syscall_slong_t' type-id='95e97e5f' id='03085adc'/>
-    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
-    <typedef-decl name='__uid_t' type-id='f0981eec' id='cc5fcceb'/>
-    <qualified-type-def type-id='0542b8f0' const='yes' id='43b86829'/>
-    <pointer-type-def type-id='43b86829' size-in-bits='64' id='9e4bbcb9'/>
-    <pointer-type-def type-id='0542b8f0' size-in-bits='64' id='2e0b5006'/>
-    <pointer-type-def type-id='2e0b5006' size-in-bits='64' id='a7cf3544'/>
-    <function-decl name='vramp_file_open' mangled-name='vramp_file_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='path'/>
-      <parameter type-id='a7cf3544' name='opened'/>
-      <return type-id='95e97e5e'/>
+  <abi-instr address-size='64' path='stream.c' language='LANG_C11'>
+    <function-decl name='vramp_stream_create' mangled-name='vramp_stream_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_create@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='5d6479ae' name='stream'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
-    <function-decl name='vramp_file_close' mangled-name='vramp_file_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_close@@VRAMP_0.1'>
-      <parameter type-id='2e0b5006' name='file'/>
-      <return type-id='48b5725f'/>
+    <function-decl name='vramp_stream_destroy' mangled-name='vramp_stream_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_destroy@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
-    <function-decl name='vramp_file_path' mangled-name='vramp_file_path' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_path@@VRAMP_0.1'>
-      <parameter type-id='9e4bbcb9' name='file'/>
-      <return type-id='80f4b756'/>
+    <function-decl name='vramp_stream_wait' mangled-name='vramp_stream_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_wait@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='8f92235e' name='timeout_ms'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
-    <function-decl name='vramp_file_bytes' mangled-name='vramp_file_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_bytes@@VRAMP_0.1'>
-      <parameter type-id='9e4bbcb9' name='file'/>
-      <return type-id='9c313c2d'/>
-    </function-decl>
-    <function-decl name='vramp_file_read' mangled-name='vramp_file_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_read@@VRAMP_0.1'>
-      <parameter type-id='2e0b5006' name='file'/>
-      <parameter type-id='eaa32e2f' name='to'/>
-      <parameter type-id='9c313c2d' name='offset'/>
+    <function-decl name='vramp_stream_read' mangled-name='vramp_stream_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_read@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='eaa32e2f' name='host'/>
+      <parameter type-id='9c313c2d' name='address'/>
       <parameter type-id='9c313c2d' name='bytes'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
-    <class-decl name='page_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='01208c47'/>
-  </abi-instr>
-  <abi-instr address-size='64' path='io_probe.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='2016' id='116ad34e'>
-      <subrange length='252' type-id='f0981eeb' id='36eeb456'/>
-    </array-type-def>
-    <class-decl name='vramp_io_feature' size-in-bits='2048' is-struct='yes' visibility='default' id='b2b680cf'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='error' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='remedy' type-id='116ad34e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_io_info' size-in-bits='6272' is-struct='yes' visibility='default' id='bdf8aaff'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='memlock_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='uring' type-id='b2b680cf' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
-        <var-decl name='fixed_buffers' type-id='b2b680cf' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='4224'>
-        <var-decl name='direct' type-id='b2b680cf' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <pointer-type-def type-id='bdf8aaff' size-in-bits='64' id='346ebe17'/>
-    <function-decl name='vramp_io_probe' mangled-name='vramp_io_probe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_io_probe@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='path'/>
-      <parameter type-id='346ebe17' name='theirs'/>
-      <return type-id='95e97e5e'/>
+    <function-decl name='vramp_stream_write' mangled-name='vramp_stream_write' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_write@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='9c313c2d' name='address'/>
+      <parameter type-id='eaa32e2f' name='host'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='abi.c' language='LANG_C11'>
-    <function-decl name='vramp_version' mangled-name='vramp_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_version@@VRAMP_0.1'>
-      <return type-id='80f4b756'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='error.c' language='LANG_C11'>
-    <function-decl name='vramp_error_message' mangled-name='vramp_error_message' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_error_message@@VRAMP_0.1'>
-      <return type-id='80f4b756'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='key.c' language='LANG_C11'>
-    <class-decl name='vramp_key' size-in-bits='128' is-struct='yes' visibility='default' id='c55ab4ad'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='high' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='low' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <function-decl name='vramp_key_from' mangled-name='vramp_key_from' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_key_from@@VRAMP_0.1'>
-      <parameter type-id='eaa32e2f' name='data'/>
-      <parameter type-id='b59d7dce' name='bytes'/>
-      <return type-id='c55ab4ad'/>
+    <function-decl name='vramp_stream_call' mangled-name='vramp_stream_call' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_call@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='b7f9d8e6' name='function'/>
+      <parameter type-id='eaa32e2f' name='argument'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='budget.c' language='LANG_C11'>
@@ -722,19 +1927,19 @@
     </class-decl>
     <class-decl name='__pthread_mutex_s' size-in-bits='320' is-struct='yes' visibility='default' id='4c734837'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='__lock' type-id='95e97e5e' visibility='default'/>
+        <var-decl name='__lock' type-id='95e97e5f' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
         <var-decl name='__count' type-id='f0981eec' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='__owner' type-id='95e97e5e' visibility='default'/>
+        <var-decl name='__owner' type-id='95e97e5f' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='96'>
         <var-decl name='__nusers' type-id='f0981eec' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='__kind' type-id='95e97e5e' visibility='default'/>
+        <var-decl name='__kind' type-id='95e97e5f' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='160'>
         <var-decl name='__spins' type-id='95e97e61' visibility='default'/>
@@ -873,152 +2078,7 @@
         <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='vramp_cache' size-in-bits='13760' is-struct='yes' visibility='default' id='b078e9b4'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='device' type-id='bfce7a8e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lane' type-id='9fb62fdf' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='pipeline' type-id='3d4d950b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='logger' type-id='633a973d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='name' type-id='59daf3ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='864'>
-        <var-decl name='follows_order' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='recorder' type-id='b00e7b83' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='publisher' type-id='b10a68cf' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1024'>
-        <var-decl name='lock' type-id='7a6844eb' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='changed' type-id='62fab762' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1728'>
-        <var-decl name='levels' type-id='19e166a7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='6720'>
-        <var-decl name='staging_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='6784'>
-        <var-decl name='resizing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='6848'>
-        <var-decl name='keys' type-id='5c6dc85b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7232'>
-        <var-decl name='pages' type-id='02f11ed4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7296'>
-        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7360'>
-        <var-decl name='forgotten' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7424'>
-        <var-decl name='leases' type-id='f8597ed9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7488'>
-        <var-decl name='lease_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7552'>
-        <var-decl name='lease_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7616'>
-        <var-decl name='lease_serial' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7680'>
-        <var-decl name='live_leases' type-id='84ed7f36' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7808'>
-        <var-decl name='spare_leases' type-id='84ed7f36' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7936'>
-        <var-decl name='fence_queues' type-id='16d7f290' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8000'>
-        <var-decl name='fence_queue_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8064'>
-        <var-decl name='fence_queue_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8128'>
-        <var-decl name='pin_owners' type-id='e7f43f74' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8192'>
-        <var-decl name='loading' type-id='f9b33cd7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8320'>
-        <var-decl name='loads' type-id='45619a46' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8448'>
-        <var-decl name='settling' type-id='45619a46' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8576'>
-        <var-decl name='load_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8640'>
-        <var-decl name='loading_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8704'>
-        <var-decl name='demotions' type-id='a896d911' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8768'>
-        <var-decl name='groups' type-id='d896aac5' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='9664'>
-        <var-decl name='order' type-id='0b5e5987' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='9728'>
-        <var-decl name='pools' type-id='7f2392f3' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='9792'>
-        <var-decl name='pool_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='9856'>
-        <var-decl name='pool_serial' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='9920'>
-        <var-decl name='workspaces' type-id='e7f43f75' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='9984'>
-        <var-decl name='forgets' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='10048'>
-        <var-decl name='programs' type-id='96c0018e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='10112'>
-        <var-decl name='close_programs' type-id='f12e481a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='10176'>
-        <var-decl name='courier' type-id='6d908a5a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='10240'>
-        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='10496'>
-        <var-decl name='unfinished_writes' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='10560'>
-        <var-decl name='room_wanted' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='10624'>
-        <var-decl name='counters' type-id='a0d1128d' visibility='default'/>
-      </data-member>
-    </class-decl>
+    <class-decl name='vramp_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='b078e9b4'/>
     <class-decl name='written_list' size-in-bits='256' is-struct='yes' visibility='default' id='a0844681'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='pages' type-id='e7f43f76' visibility='default'/>
@@ -1104,7 +2164,7 @@
         <var-decl name='__size' type-id='36c46961' visibility='default'/>
       </data-member>
       <data-member access='public'>
-        <var-decl name='__align' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='__align' type-id='95e97e5e' visibility='default'/>
       </data-member>
     </union-decl>
     <union-decl name='__anonymous_union__' size-in-bits='64' is-anonymous='yes' visibility='default' id='ac5ab595'>
@@ -1323,7 +2383,7 @@
       <parameter type-id='440f49c3' name='tier'/>
       <parameter type-id='9c313c2d' name='bytes'/>
       <parameter type-id='592a00d3' name='user_options'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136413'/>
     <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71ca'/>
@@ -1331,7 +2391,7 @@
     <class-decl name='tier' is-struct='yes' visibility='default' is-declaration-only='yes' id='23bb22e1'/>
     <function-type size-in-bits='64' id='3427eef0'>
       <parameter type-id='96c0018e'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='cache.c' language='LANG_C11'>
@@ -1614,16 +2674,16 @@
       <parameter type-id='bfce7a8e' name='device'/>
       <parameter type-id='ffb72e98' name='user_options'/>
       <parameter type-id='13673e48' name='result'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_cache_close' mangled-name='vramp_cache_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_close@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_stats' mangled-name='vramp_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stats@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='146e07cd' name='result'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='export.c' language='LANG_C11'>
@@ -1671,7 +2731,7 @@
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='b59d7dce' name='part_size'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='group.c' language='LANG_C11'>
@@ -1706,7 +2766,7 @@
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='28fd2c97' name='options'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_group_get' mangled-name='vramp_group_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_get@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -1714,12 +2774,12 @@
       <parameter type-id='d8ce844d' name='keys'/>
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_group_forget' mangled-name='vramp_group_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_forget@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='c55ab4ad' name='key'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='lease.c' language='LANG_C11'>
@@ -1760,18 +2820,18 @@
       <parameter type-id='42b97c72' name='user_options'/>
       <parameter type-id='5d6479ae' name='handle'/>
       <parameter type-id='5d6479ae' name='addresses'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_lease_use' mangled-name='vramp_lease_use' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_lease_use@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
       <parameter type-id='9c313c2d' name='stream'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_release' mangled-name='vramp_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_release@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='order.c' language='LANG_C11'>
@@ -1807,19 +2867,19 @@
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='ee21e71c' name='step_sizes'/>
       <parameter type-id='b59d7dce' name='steps'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_order_info' mangled-name='vramp_order_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_info@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='1849372f' name='result'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_order_keeps' mangled-name='vramp_order_keeps' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_keeps@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='ae3e8ca6' name='kept'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='page.c' language='LANG_C11'>
@@ -1880,13 +2940,13 @@
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='b59d7dce' name='extent_size'/>
       <parameter type-id='9d2143f1' name='user_options'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_forget' mangled-name='vramp_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_forget@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='pin.c' language='LANG_C11'>
@@ -1922,14 +2982,14 @@
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='5fe929f7' name='user_options'/>
       <parameter type-id='5d6479ae' name='addresses'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_unpin' mangled-name='vramp_unpin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='5fe929f7' name='user_options'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='pool.c' language='LANG_C11'>
@@ -1970,24 +3030,24 @@
       <parameter type-id='8f92235e' name='slots'/>
       <parameter type-id='5c1658c6' name='user_options'/>
       <parameter type-id='90421557' name='id'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_pool_resize' mangled-name='vramp_pool_resize' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_resize@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='8f92235e' name='id'/>
       <parameter type-id='8f92235e' name='slots'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_pool_destroy' mangled-name='vramp_pool_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_destroy@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='8f92235e' name='id'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_pool_info' mangled-name='vramp_pool_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_info@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='8f92235e' name='id'/>
       <parameter type-id='2f2cd009' name='result'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='residency.c' language='LANG_C11'>
@@ -2022,25 +3082,25 @@
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='90421557' name='where'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_prefetch' mangled-name='vramp_prefetch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_prefetch@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='2163ef5d' name='user_options'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_clear' mangled-name='vramp_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_clear@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_hint' mangled-name='vramp_hint' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_hint@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='c2f3eff4' name='user_hint'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='loss.c' language='LANG_C11'>
@@ -2050,7 +3110,7 @@
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='78c01427' name='count'/>
       <parameter type-id='5d6479ae' name='missed'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='record.c' language='LANG_C11'>
@@ -2062,12 +3122,12 @@
       <parameter type-id='c55ab4ad' name='key'/>
       <parameter type-id='9c313c2d' name='bytes'/>
       <parameter type-id='9d2143f1' name='user_options'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_seal' mangled-name='vramp_seal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_seal@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='c55ab4ad' name='key'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='storage.c' language='LANG_C11'>
@@ -2077,7 +3137,7 @@
     <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='submit.c' language='LANG_C11'>
@@ -2149,7 +3209,7 @@
       <parameter type-id='b59d7dce' name='item_size'/>
       <parameter type-id='01cde581' name='options'/>
       <parameter type-id='5d6479ae' name='ticket'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_get' mangled-name='vramp_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_get@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -2158,7 +3218,7 @@
       <parameter type-id='b59d7dce' name='item_size'/>
       <parameter type-id='01cde581' name='options'/>
       <parameter type-id='5d6479ae' name='ticket'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='ticket.c' language='LANG_C11'>
@@ -2194,7 +3254,7 @@
         <var-decl name='message' type-id='d1617432' visibility='default'/>
       </data-member>
     </class-decl>
-    <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
+    <pointer-type-def type-id='95e97e5f' size-in-bits='64' id='7292109c'/>
     <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
     <pointer-type-def type-id='8549cd53' size-in-bits='64' id='0639d563'/>
     <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424575'/>
@@ -2205,1318 +3265,28 @@
       <parameter type-id='9c313c2d' name='handle'/>
       <parameter type-id='0639d563' name='info'/>
       <parameter type-id='4aafb922' name='statuses'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_ticket_wait' mangled-name='vramp_ticket_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_wait@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
       <parameter type-id='d4237ff1' name='state'/>
       <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_ticket_close' mangled-name='vramp_ticket_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_close@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_ticket_fd' mangled-name='vramp_ticket_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_fd@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='7292109c' name='fd'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='model.c' language='LANG_C11'>
-    <class-decl name='vramp_model' size-in-bits='576' is-struct='yes' visibility='default' id='d50f7c23'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='format' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='logger' type-id='633a973d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='files' type-id='a7cf3544' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='file_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='file_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='tensors' type-id='9b44d6b7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_model_info' size-in-bits='256' is-struct='yes' visibility='default' id='9eeaf088'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='files' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='format' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='tensors' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_tensor' size-in-bits='448' is-struct='yes' visibility='default' id='aaf06f6f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='rank' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='dtype' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='shape' type-id='713a56f5' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='9c313c2d' const='yes' id='c3b7ba7d'/>
-    <pointer-type-def type-id='c3b7ba7d' size-in-bits='64' id='713a56f5'/>
-    <qualified-type-def type-id='d50f7c23' const='yes' id='00ad8774'/>
-    <pointer-type-def type-id='00ad8774' size-in-bits='64' id='6f2c18fa'/>
-    <pointer-type-def type-id='d50f7c23' size-in-bits='64' id='83b416c3'/>
-    <pointer-type-def type-id='9eeaf088' size-in-bits='64' id='f5bd6a0e'/>
-    <pointer-type-def type-id='aaf06f6f' size-in-bits='64' id='9b44d6b7'/>
-    <function-decl name='vramp_model_close' mangled-name='vramp_model_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_close@@VRAMP_0.1'>
-      <parameter type-id='83b416c3' name='model'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_model_info' mangled-name='vramp_model_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_info@@VRAMP_0.1'>
-      <parameter type-id='6f2c18fa' name='model'/>
-      <parameter type-id='f5bd6a0e' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_model_tensor' mangled-name='vramp_model_tensor' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_tensor@@VRAMP_0.1'>
-      <parameter type-id='6f2c18fa' name='model'/>
-      <parameter type-id='b59d7dce' name='index'/>
-      <parameter type-id='9b44d6b7' name='tensor'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_model_find' mangled-name='vramp_model_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_find@@VRAMP_0.1'>
-      <parameter type-id='6f2c18fa' name='model'/>
-      <parameter type-id='80f4b756' name='name'/>
-      <parameter type-id='78c01427' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
-    <class-decl name='vramp_model_options' size-in-bits='192' is-struct='yes' visibility='default' id='0fab396a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='0fab396a' const='yes' id='e3c5aac9'/>
-    <pointer-type-def type-id='e3c5aac9' size-in-bits='64' id='732c0359'/>
-    <pointer-type-def type-id='83b416c3' size-in-bits='64' id='3d8010cb'/>
-    <function-decl name='vramp_model_open' mangled-name='vramp_model_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='path'/>
-      <parameter type-id='732c0359' name='options'/>
-      <parameter type-id='3d8010cb' name='opened'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='build.c' language='LANG_C11'>
-    <enum-decl name='graph_state' id='413843b2'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='GRAPH_OPEN' value='0'/>
-      <enumerator name='GRAPH_BROKEN' value='1'/>
-      <enumerator name='GRAPH_FINISHED' value='2'/>
-    </enum-decl>
-    <class-decl name='life' size-in-bits='64' is-struct='yes' visibility='default' id='02f12a07'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='output' type-id='c894953d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='node' size-in-bits='224' is-struct='yes' visibility='default' id='f1520055'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='op' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='inputs' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='outputs' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='range' size-in-bits='64' is-struct='yes' visibility='default' id='3fbb40da'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='value' size-in-bits='384' is-struct='yes' visibility='default' id='59e04d32'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='name' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='step' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_alias' size-in-bits='64' is-struct='yes' visibility='default' id='0fae2012'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='output' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='input' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_graph' size-in-bits='1728' is-struct='yes' visibility='default' id='f3ce86de'>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='state' type-id='413843b2' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='names' type-id='5a5b30c7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='values' type-id='5b4789a0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='bytes' type-id='5d6479ae' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='nodes' type-id='fa4e0765' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='inputs' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='links' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='value_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='node_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='input_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='link_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='value_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='bytes_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1024'>
-        <var-decl name='node_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='input_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1152'>
-        <var-decl name='link_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='table' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='table_size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='early_name' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1376'>
-        <var-decl name='early_step' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='structure' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1536'>
-        <var-decl name='lives' type-id='d3ae67af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1600'>
-        <var-decl name='sets' type-id='e0686a68' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1664'>
-        <var-decl name='members' type-id='90421557' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_node' size-in-bits='576' is-struct='yes' visibility='default' id='6092bb22'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='op' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='inputs' type-id='13956559' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='outputs' type-id='c85173f2' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='aliases' type-id='07b0abf1' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='shape_only' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='416'>
-        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='alias_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='shape_only_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='value_size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_value' size-in-bits='384' is-struct='yes' visibility='default' id='8a5f54d7'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
-    <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
-    <qualified-type-def type-id='0fae2012' const='yes' id='41801ec1'/>
-    <pointer-type-def type-id='41801ec1' size-in-bits='64' id='07b0abf1'/>
-    <qualified-type-def type-id='6092bb22' const='yes' id='0dccdd77'/>
-    <pointer-type-def type-id='0dccdd77' size-in-bits='64' id='16807967'/>
-    <qualified-type-def type-id='8a5f54d7' const='yes' id='ad957bac'/>
-    <pointer-type-def type-id='ad957bac' size-in-bits='64' id='c85173f2'/>
-    <pointer-type-def type-id='02f12a07' size-in-bits='64' id='d3ae67af'/>
-    <pointer-type-def type-id='f1520055' size-in-bits='64' id='fa4e0765'/>
-    <pointer-type-def type-id='3fbb40da' size-in-bits='64' id='e0686a68'/>
-    <pointer-type-def type-id='59e04d32' size-in-bits='64' id='5b4789a0'/>
-    <pointer-type-def type-id='f3ce86de' size-in-bits='64' id='8467b334'/>
-    <pointer-type-def type-id='8467b334' size-in-bits='64' id='8d3ef83a'/>
-    <function-decl name='vramp_graph_create' mangled-name='vramp_graph_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_create@@VRAMP_0.1'>
-      <parameter type-id='8d3ef83a' name='graph'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_add_inputs' mangled-name='vramp_graph_add_inputs' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_inputs@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <parameter type-id='c85173f2' name='inputs'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='value_size'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_add_node' mangled-name='vramp_graph_add_node' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_node@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <parameter type-id='16807967' name='node'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_finish' mangled-name='vramp_graph_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_finish@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <parameter type-id='13956559' name='outputs'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <class-decl name='names' is-struct='yes' visibility='default' is-declaration-only='yes' id='5a5b30c7'/>
-  </abi-instr>
-  <abi-instr address-size='64' path='graph.c' language='LANG_C11'>
-    <class-decl name='vramp_graph_info' size-in-bits='256' is-struct='yes' visibility='default' id='38d67867'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='values' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='inputs' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='structure' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_value_info' size-in-bits='256' is-struct='yes' visibility='default' id='adabe344'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='f3ce86de' const='yes' id='9dc7fd05'/>
-    <pointer-type-def type-id='9dc7fd05' size-in-bits='64' id='90d390fd'/>
-    <pointer-type-def type-id='38d67867' size-in-bits='64' id='b2564e9f'/>
-    <pointer-type-def type-id='adabe344' size-in-bits='64' id='1c8f26b2'/>
-    <function-decl name='vramp_graph_close' mangled-name='vramp_graph_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_close@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_graph_info' mangled-name='vramp_graph_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_info@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='b2564e9f' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_find' mangled-name='vramp_graph_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_find@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='80f4b756' name='name'/>
-      <parameter type-id='90421557' name='value'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_value' mangled-name='vramp_graph_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_value@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='8f92235e' name='value'/>
-      <parameter type-id='1c8f26b2' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_output_storage' mangled-name='vramp_graph_output_storage' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_output_storage@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='90421557' name='values'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='heap.c' language='LANG_C11'>
-    <class-decl name='vramp_allocation' size-in-bits='320' is-struct='yes' visibility='default' id='622e1cdc'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_heap_buffer' size-in-bits='384' is-struct='yes' visibility='default' id='9131942f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='352'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_heap_event' size-in-bits='192' is-struct='yes' visibility='default' id='59106313'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='action' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='with' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='time' type-id='9da381c4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_heap_info' size-in-bits='128' is-struct='yes' visibility='default' id='3fcfebc1'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='allocations' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='buffers' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='events' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='622e1cdc' const='yes' id='967048d9'/>
-    <pointer-type-def type-id='967048d9' size-in-bits='64' id='c5c2d689'/>
-    <qualified-type-def type-id='731a257c' const='yes' id='55129571'/>
-    <pointer-type-def type-id='55129571' size-in-bits='64' id='47411e41'/>
-    <qualified-type-def type-id='9131942f' const='yes' id='5a393b74'/>
-    <pointer-type-def type-id='5a393b74' size-in-bits='64' id='661874fa'/>
-    <qualified-type-def type-id='59106313' const='yes' id='02770d06'/>
-    <pointer-type-def type-id='02770d06' size-in-bits='64' id='0d69bc44'/>
-    <pointer-type-def type-id='622e1cdc' size-in-bits='64' id='4ae79dba'/>
-    <pointer-type-def type-id='731a257c' size-in-bits='64' id='b614f5aa'/>
-    <pointer-type-def type-id='b614f5aa' size-in-bits='64' id='22fe7880'/>
-    <pointer-type-def type-id='9131942f' size-in-bits='64' id='2eb73507'/>
-    <pointer-type-def type-id='59106313' size-in-bits='64' id='69f0e9a3'/>
-    <pointer-type-def type-id='3fcfebc1' size-in-bits='64' id='2d81dcc9'/>
-    <function-decl name='vramp_heap_create' mangled-name='vramp_heap_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_create@@VRAMP_0.1'>
-      <parameter type-id='22fe7880' name='heap'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_close' mangled-name='vramp_heap_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_close@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_heap_add_allocation' mangled-name='vramp_heap_add_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_allocation@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='c5c2d689' name='allocation'/>
-      <parameter type-id='90421557' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_add_buffer' mangled-name='vramp_heap_add_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_buffer@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='661874fa' name='buffer'/>
-      <parameter type-id='90421557' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_record' mangled-name='vramp_heap_record' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_record@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='0d69bc44' name='event'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_info' mangled-name='vramp_heap_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_info@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='2d81dcc9' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_allocation' mangled-name='vramp_heap_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_allocation@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='4ae79dba' name='allocation'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_buffer' mangled-name='vramp_heap_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_buffer@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='2eb73507' name='buffer'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_event' mangled-name='vramp_heap_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_event@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='69f0e9a3' name='event'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257c'/>
-  </abi-instr>
-  <abi-instr address-size='64' path='heap_packing.c' language='LANG_C11'>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcc9'/>
-    <function-decl name='vramp_heap_add_packing' mangled-name='vramp_heap_add_packing' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_packing@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='242f14c5' name='buffers'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='buffer_size'/>
-      <parameter type-id='dec8315c' name='packing'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='check.c' language='LANG_C11'>
-    <class-decl name='vramp_buffer' size-in-bits='576' is-struct='yes' visibility='default' id='25e01a80'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='alignment' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='offset' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='gaps' type-id='7262dbd9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='gap_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='544'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_gap' size-in-bits='256' is-struct='yes' visibility='default' id='a0f529a2'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='from' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='to' type-id='9da381c4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
-    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
-    <qualified-type-def type-id='25e01a80' const='yes' id='db11e76d'/>
-    <pointer-type-def type-id='db11e76d' size-in-bits='64' id='242f14c5'/>
-    <qualified-type-def type-id='a0f529a2' const='yes' id='697cc049'/>
-    <pointer-type-def type-id='697cc049' size-in-bits='64' id='7262dbd9'/>
-    <function-decl name='vramp_pack_check' mangled-name='vramp_pack_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_check@@VRAMP_0.1'>
-      <parameter type-id='242f14c5' name='buffers'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='buffer_size'/>
-      <parameter type-id='713a56f5' name='offsets'/>
-      <parameter type-id='9c313c2d' name='capacity'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='combine.c' language='LANG_C11'>
-    <class-decl name='vramp_temporary' size-in-bits='384' is-struct='yes' visibility='default' id='452e4f95'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='allocation' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='allocation_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='base' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <pointer-type-def type-id='452e4f95' size-in-bits='64' id='a9c3c3c5'/>
-    <function-decl name='vramp_pack_combine' mangled-name='vramp_pack_combine' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_combine@@VRAMP_0.1'>
-      <parameter type-id='a9c3c3c5' name='temporaries'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='temporary_size'/>
-      <parameter type-id='9c313c2d' name='limit'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='pack.c' language='LANG_C11'>
-    <class-decl name='vramp_pack_options' size-in-bits='256' is-struct='yes' visibility='default' id='c1b3552e'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_packing_info' size-in-bits='256' is-struct='yes' visibility='default' id='28ee6a1a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='optimal' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lower_bound' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='height' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='work' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='8f92235e' const='yes' id='b9930aae'/>
-    <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc'/>
-    <qualified-type-def type-id='c1b3552e' const='yes' id='8ba47933'/>
-    <pointer-type-def type-id='8ba47933' size-in-bits='64' id='eceaa25b'/>
-    <qualified-type-def type-id='f811bcca' const='yes' id='3062529e'/>
-    <pointer-type-def type-id='3062529e' size-in-bits='64' id='dec8315c'/>
-    <pointer-type-def type-id='f811bcca' size-in-bits='64' id='5069d8b1'/>
-    <pointer-type-def type-id='5069d8b1' size-in-bits='64' id='319ffc01'/>
-    <pointer-type-def type-id='28ee6a1a' size-in-bits='64' id='9071dd78'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
-    <function-decl name='vramp_pack' mangled-name='vramp_pack' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack@@VRAMP_0.1'>
-      <parameter type-id='242f14c5' name='buffers'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='buffer_size'/>
-      <parameter type-id='eceaa25b' name='options'/>
-      <parameter type-id='319ffc01' name='packing'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_packing_close' mangled-name='vramp_packing_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_close@@VRAMP_0.1'>
-      <parameter type-id='5069d8b1' name='packing'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_packing_info' mangled-name='vramp_packing_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_info@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <parameter type-id='8f92235e' name='colour'/>
-      <parameter type-id='9071dd78' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_packing_offsets' mangled-name='vramp_packing_offsets' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_offsets@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <return type-id='713a56f5'/>
-    </function-decl>
-    <function-decl name='vramp_packing_colours' mangled-name='vramp_packing_colours' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_colours@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='a6798dcc'/>
-    </function-decl>
-    <function-decl name='vramp_packing_blame' mangled-name='vramp_packing_blame' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_blame@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='a6798dcc'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='peak.c' language='LANG_C11'>
-    <class-decl name='vramp_peak_buffer' size-in-bits='128' is-struct='yes' visibility='default' id='8abdac48'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='group' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_peak_info' size-in-bits='320' is-struct='yes' visibility='default' id='9556c3fe'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='events' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='allocated_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='whole_run_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='fragmentation_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_peak_options' size-in-bits='192' is-struct='yes' visibility='default' id='e177b3f0'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='timeline' type-id='5d6479ae' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='a8777255' const='yes' id='7155f2e8'/>
-    <pointer-type-def type-id='7155f2e8' size-in-bits='64' id='2c4d2766'/>
-    <qualified-type-def type-id='8abdac48' const='yes' id='904f288b'/>
-    <pointer-type-def type-id='904f288b' size-in-bits='64' id='cd9cf573'/>
-    <qualified-type-def type-id='e177b3f0' const='yes' id='a6866035'/>
-    <pointer-type-def type-id='a6866035' size-in-bits='64' id='448950cd'/>
-    <pointer-type-def type-id='a8777255' size-in-bits='64' id='6c326455'/>
-    <pointer-type-def type-id='6c326455' size-in-bits='64' id='d25433ed'/>
-    <pointer-type-def type-id='9556c3fe' size-in-bits='64' id='cb6facb4'/>
-    <class-decl name='vramp_peak' is-struct='yes' visibility='default' is-declaration-only='yes' id='a8777255'/>
-    <function-decl name='vramp_heap_peak' mangled-name='vramp_heap_peak' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_peak@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='448950cd' name='options'/>
-      <parameter type-id='d25433ed' name='peak'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_peak_close' mangled-name='vramp_peak_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_close@@VRAMP_0.1'>
-      <parameter type-id='6c326455' name='peak'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_peak_info' mangled-name='vramp_peak_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_info@@VRAMP_0.1'>
-      <parameter type-id='2c4d2766' name='peak'/>
-      <parameter type-id='cb6facb4' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_peak_buffers' mangled-name='vramp_peak_buffers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_buffers@@VRAMP_0.1'>
-      <parameter type-id='2c4d2766' name='peak'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='cd9cf573'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='plan.c' language='LANG_C11'>
-    <enum-decl name='vramp_place' id='57f3dd7a'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='VRAMP_PLACE_ARENA' value='0'/>
-      <enumerator name='VRAMP_PLACE_STREAMED' value='1'/>
-      <enumerator name='VRAMP_PLACE_RESIDENT' value='2'/>
-      <enumerator name='VRAMP_PLACE_UNUSED' value='3'/>
-      <enumerator name='VRAMP_PLACE_INPUT' value='4'/>
-      <enumerator name='VRAMP_PLACE_OUTPUT' value='5'/>
-      <enumerator name='VRAMP_PLACE_ALIAS' value='6'/>
-    </enum-decl>
-    <array-type-def dimensions='1' type-id='e21771cc' size-in-bits='384' id='d666e770'>
-      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
-    </array-type-def>
-    <class-decl name='half' size-in-bits='192' is-struct='yes' visibility='default' id='e21771cc'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='graph' type-id='8467b334' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='step' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='input' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='placed' size-in-bits='320' is-struct='yes' visibility='default' id='c31ad680'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='slots' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='place' type-id='57f3dd7a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='saved' type-id='c894953d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='slot' size-in-bits='192' is-struct='yes' visibility='default' id='18272559'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='step_lists' size-in-bits='128' is-struct='yes' visibility='default' id='108a5529'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='slots' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='bounds' type-id='90421557' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_placement' size-in-bits='704' is-struct='yes' visibility='default' id='dcfa5341'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='place' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='source' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_plan' size-in-bits='2112' is-struct='yes' visibility='default' id='7fcb075d'>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='halves' type-id='d666e770' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='info' type-id='02e17cd6' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1152'>
-        <var-decl name='canonical' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='lives' type-id='d3ae67af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='values' type-id='83275946' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='inputs' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='slots' type-id='95ff5441' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1472'>
-        <var-decl name='first_device_slot' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1504'>
-        <var-decl name='first_load' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1536'>
-        <var-decl name='starts' type-id='108a5529' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1664'>
-        <var-decl name='needs' type-id='108a5529' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1792'>
-        <var-decl name='carried' type-id='108a5529' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1920'>
-        <var-decl name='device' type-id='5069d8b1' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1984'>
-        <var-decl name='others' type-id='5069d8b1' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2048'>
-        <var-decl name='heap' type-id='b614f5aa' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_plan_info' size-in-bits='704' is-struct='yes' visibility='default' id='02e17cd6'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='values' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='forward_steps' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='forward_values' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='arena_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='resident_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='smallest_budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='streamed_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='least_streamed_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='carried' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='carried_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_plan_options' size-in-bits='640' is-struct='yes' visibility='default' id='7ff37e88'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='prefetch_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='keep' type-id='13956559' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='keep_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='at_least' type-id='29a8a44e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_slot' size-in-bits='576' is-struct='yes' visibility='default' id='d1021f32'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_step' size-in-bits='512' is-struct='yes' visibility='default' id='7a7a5c04'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='op' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='inputs' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='outputs' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='starts' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='needs' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='416'>
-        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='start_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='need_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='7fcb075d' const='yes' id='4a483310'/>
-    <pointer-type-def type-id='4a483310' size-in-bits='64' id='29a8a44e'/>
-    <qualified-type-def type-id='7ff37e88' const='yes' id='fc5c5bad'/>
-    <pointer-type-def type-id='fc5c5bad' size-in-bits='64' id='cc641585'/>
-    <pointer-type-def type-id='c31ad680' size-in-bits='64' id='83275946'/>
-    <pointer-type-def type-id='18272559' size-in-bits='64' id='95ff5441'/>
-    <pointer-type-def type-id='dcfa5341' size-in-bits='64' id='980f20a9'/>
-    <pointer-type-def type-id='7fcb075d' size-in-bits='64' id='735fadad'/>
-    <pointer-type-def type-id='735fadad' size-in-bits='64' id='269e2b85'/>
-    <pointer-type-def type-id='02e17cd6' size-in-bits='64' id='458c6f7c'/>
-    <pointer-type-def type-id='d1021f32' size-in-bits='64' id='d6867160'/>
-    <pointer-type-def type-id='7a7a5c04' size-in-bits='64' id='d61c9a42'/>
-    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257d'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bccb'/>
-    <function-decl name='vramp_plan_create' mangled-name='vramp_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_create@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='forward'/>
-      <parameter type-id='90d390fd' name='backward'/>
-      <parameter type-id='cc641585' name='options'/>
-      <parameter type-id='269e2b85' name='plan'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_hold' mangled-name='vramp_plan_hold' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_hold@@VRAMP_0.1'>
-      <parameter type-id='735fadad' name='plan'/>
-      <return type-id='735fadad'/>
-    </function-decl>
-    <function-decl name='vramp_plan_close' mangled-name='vramp_plan_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_close@@VRAMP_0.1'>
-      <parameter type-id='735fadad' name='plan'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_plan_fits' mangled-name='vramp_plan_fits' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_fits@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='90d390fd' name='forward'/>
-      <parameter type-id='90d390fd' name='backward'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_info' mangled-name='vramp_plan_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_info@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='458c6f7c' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_arena' mangled-name='vramp_plan_arena' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_arena@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='colour'/>
-      <parameter type-id='9071dd78' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_heap' mangled-name='vramp_plan_heap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_heap@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <return type-id='47411e41'/>
-    </function-decl>
-    <function-decl name='vramp_plan_step' mangled-name='vramp_plan_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_step@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='d61c9a42' name='step'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_slot' mangled-name='vramp_plan_slot' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_slot@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='d6867160' name='slot'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_value' mangled-name='vramp_plan_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_value@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='value'/>
-      <parameter type-id='8f92235e' name='step'/>
-      <parameter type-id='980f20a9' name='placement'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_find' mangled-name='vramp_plan_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_find@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='80f4b756' name='name'/>
-      <parameter type-id='90421557' name='value'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='sources.c' language='LANG_C11'>
-    <function-decl name='vramp_graph_sources' mangled-name='vramp_graph_sources' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_sources@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='8f92235e' name='value'/>
-      <parameter type-id='90421557' name='sources'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='prepare.c' language='LANG_C11'>
-    <class-decl name='vramp_program' size-in-bits='2496' is-struct='yes' visibility='default' id='505e5986'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='key' type-id='57027122' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='cache' type-id='07edd5b2' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='table' type-id='96c0018e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='plan' type-id='735fadad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='info' type-id='02e17cd6' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='options' type-id='7ff37e88' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1728'>
-        <var-decl name='holds' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1792'>
-        <var-decl name='listed' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1800'>
-        <var-decl name='running' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1856'>
-        <var-decl name='link' type-id='e7f43f7a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1984'>
-        <var-decl name='workspace' type-id='e0902494' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2048'>
-        <var-decl name='base' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='addresses' type-id='5d6479ae' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
-        <var-decl name='residents' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2240'>
-        <var-decl name='run' type-id='2d61cc2f' visibility='default'/>
-      </data-member>
-    </class-decl>
+    <class-decl name='vramp_program' is-struct='yes' visibility='default' is-declaration-only='yes' id='505e5986'/>
     <class-decl name='vramp_program_key' size-in-bits='192' is-struct='yes' visibility='default' id='57027122'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='id' type-id='9c313c2d' visibility='default'/>
@@ -3539,23 +3309,7 @@
         <var-decl name='plan' type-id='cc641585' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='vramp_run' size-in-bits='256' is-struct='yes' visibility='default' id='2d61cc2f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='program' type-id='e5f51c8c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='colour_bases' type-id='5d6479ae' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='started' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='ready' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='open' type-id='c894953d' visibility='default'/>
-      </data-member>
-    </class-decl>
+    <class-decl name='vramp_run' is-struct='yes' visibility='default' is-declaration-only='yes' id='2d61cc2f'/>
     <class-decl name='__anonymous_struct__2' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqe_next' type-id='e5f51c8c' visibility='default'/>
@@ -3585,7 +3339,7 @@
       <parameter type-id='90d390fd' name='backward'/>
       <parameter type-id='57945cc2' name='options'/>
       <parameter type-id='a6dc1952' name='program'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='run.c' language='LANG_C11'>
@@ -3618,24 +3372,24 @@
       <parameter type-id='e5f51c8c' name='program'/>
       <parameter type-id='a0c83805' name='options'/>
       <parameter type-id='adfe3fc7' name='run'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_run_step' mangled-name='vramp_run_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_step@@VRAMP_0.1'>
       <parameter type-id='f2257957' name='run'/>
       <parameter type-id='8f92235e' name='step'/>
       <parameter type-id='5d6479ae' name='addresses'/>
       <parameter type-id='b59d7dce' name='capacity'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_run_address' mangled-name='vramp_run_address' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_address@@VRAMP_0.1'>
       <parameter type-id='6164f6ce' name='run'/>
       <parameter type-id='8f92235e' name='value'/>
       <parameter type-id='5d6479ae' name='address'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_run_end' mangled-name='vramp_run_end' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_end@@VRAMP_0.1'>
       <parameter type-id='f2257957' name='run'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='table.c' language='LANG_C11'>
@@ -3675,21 +3429,132 @@
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='57027122' name='key'/>
       <parameter type-id='a6dc1952' name='program'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_programs_set_limit' mangled-name='vramp_programs_set_limit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_set_limit@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='b59d7dce' name='limit'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_programs_clear' mangled-name='vramp_programs_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_clear@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_programs_stats' mangled-name='vramp_programs_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_stats@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='7e7e4db3' name='stats'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='replay.c' language='LANG_C11'>
+    <class-decl name='vramp_replay_options' size-in-bits='320' is-struct='yes' visibility='default' id='0f08a5f4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='policy' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='seed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='spared_pages' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_replay_stats' size-in-bits='640' is-struct='yes' visibility='default' id='3ca1f5b9'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='misses_oversized' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='misses_resized' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='bytes_loaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='bytes_moved' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='mean_resident' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='least_resident' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_request' size-in-bits='256' is-struct='yes' visibility='default' id='b7d5a3bb'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='page' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='parent' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='next_use' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='770e56e1' const='yes' id='7b0c3660'/>
+    <pointer-type-def type-id='7b0c3660' size-in-bits='64' id='fe39767e'/>
+    <qualified-type-def type-id='0f08a5f4' const='yes' id='6567e3bd'/>
+    <pointer-type-def type-id='6567e3bd' size-in-bits='64' id='398b46b5'/>
+    <qualified-type-def type-id='b7d5a3bb' const='yes' id='9ab91a08'/>
+    <pointer-type-def type-id='9ab91a08' size-in-bits='64' id='b3642386'/>
+    <pointer-type-def type-id='770e56e1' size-in-bits='64' id='3fece129'/>
+    <pointer-type-def type-id='3fece129' size-in-bits='64' id='a4e637b9'/>
+    <pointer-type-def type-id='3ca1f5b9' size-in-bits='64' id='a3d2b391'/>
+    <class-decl name='vramp_replay' is-struct='yes' visibility='default' is-declaration-only='yes' id='770e56e1'/>
+    <function-decl name='vramp_replay_open' mangled-name='vramp_replay_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_open@@VRAMP_0.1'>
+      <parameter type-id='398b46b5' name='options'/>
+      <parameter type-id='a4e637b9' name='replay'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_replay_close' mangled-name='vramp_replay_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_close@@VRAMP_0.1'>
+      <parameter type-id='3fece129' name='replay'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_replay_feed' mangled-name='vramp_replay_feed' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_feed@@VRAMP_0.1'>
+      <parameter type-id='3fece129' name='replay'/>
+      <parameter type-id='b3642386' name='requests'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='request_size'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_replay_stats' mangled-name='vramp_replay_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_stats@@VRAMP_0.1'>
+      <parameter type-id='fe39767e' name='replay'/>
+      <parameter type-id='a3d2b391' name='stats'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='names.c' language='LANG_C11'>
@@ -3836,12 +3701,12 @@
     <class-decl name='vramp_trace' is-struct='yes' visibility='default' is-declaration-only='yes' id='3baef16b'/>
     <function-decl name='vramp_trace_rewind' mangled-name='vramp_trace_rewind' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_rewind@@VRAMP_0.1'>
       <parameter type-id='d3f8029b' name='trace'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_trace_open' mangled-name='vramp_trace_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_open@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='606c3ca3' name='result'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_trace_close' mangled-name='vramp_trace_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_close@@VRAMP_0.1'>
       <parameter type-id='d3f8029b' name='trace'/>
@@ -3850,13 +3715,13 @@
     <function-decl name='vramp_trace_info' mangled-name='vramp_trace_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_info@@VRAMP_0.1'>
       <parameter type-id='7aa752ea' name='trace'/>
       <parameter type-id='942517b6' name='info'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_trace_page' mangled-name='vramp_trace_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_page@@VRAMP_0.1'>
       <parameter type-id='7aa752ea' name='trace'/>
       <parameter type-id='8f92235e' name='page'/>
       <parameter type-id='4b636bef' name='result'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_trace_read' mangled-name='vramp_trace_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_read@@VRAMP_0.1'>
       <parameter type-id='d3f8029b' name='trace'/>
@@ -3864,7 +3729,7 @@
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='b59d7dce' name='event_size'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='status.c' language='LANG_C11'>
@@ -4140,7 +4005,7 @@
       <parameter type-id='80f4b756' name='folder'/>
       <parameter type-id='7c85bc6c' name='result'/>
       <parameter type-id='78c01427' name='caches'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_status_close' mangled-name='vramp_status_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_close@@VRAMP_0.1'>
       <parameter type-id='18d5c54e' name='status'/>
@@ -4151,246 +4016,14 @@
       <parameter type-id='b59d7dce' name='index'/>
       <parameter type-id='c58b8435' name='cache'/>
       <parameter type-id='146e07cd' name='stats'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='vramp_status_owner' mangled-name='vramp_status_owner' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_owner@@VRAMP_0.1'>
       <parameter type-id='b65e0db1' name='status'/>
       <parameter type-id='b59d7dce' name='cache'/>
       <parameter type-id='b59d7dce' name='index'/>
       <parameter type-id='8bf917c2' name='owner'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='replay.c' language='LANG_C11'>
-    <class-decl name='vramp_replay_options' size-in-bits='320' is-struct='yes' visibility='default' id='0f08a5f4'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='policy' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='seed' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='spared_pages' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_replay_stats' size-in-bits='640' is-struct='yes' visibility='default' id='3ca1f5b9'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='misses_oversized' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='misses_resized' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='bytes_loaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='bytes_moved' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='mean_resident' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='least_resident' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_request' size-in-bits='256' is-struct='yes' visibility='default' id='b7d5a3bb'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='page' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='parent' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='next_use' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='770e56e1' const='yes' id='7b0c3660'/>
-    <pointer-type-def type-id='7b0c3660' size-in-bits='64' id='fe39767e'/>
-    <qualified-type-def type-id='0f08a5f4' const='yes' id='6567e3bd'/>
-    <pointer-type-def type-id='6567e3bd' size-in-bits='64' id='398b46b5'/>
-    <qualified-type-def type-id='b7d5a3bb' const='yes' id='9ab91a08'/>
-    <pointer-type-def type-id='9ab91a08' size-in-bits='64' id='b3642386'/>
-    <pointer-type-def type-id='770e56e1' size-in-bits='64' id='3fece129'/>
-    <pointer-type-def type-id='3fece129' size-in-bits='64' id='a4e637b9'/>
-    <pointer-type-def type-id='3ca1f5b9' size-in-bits='64' id='a3d2b391'/>
-    <class-decl name='vramp_replay' is-struct='yes' visibility='default' is-declaration-only='yes' id='770e56e1'/>
-    <function-decl name='vramp_replay_open' mangled-name='vramp_replay_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_open@@VRAMP_0.1'>
-      <parameter type-id='398b46b5' name='options'/>
-      <parameter type-id='a4e637b9' name='replay'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_replay_close' mangled-name='vramp_replay_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_close@@VRAMP_0.1'>
-      <parameter type-id='3fece129' name='replay'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_replay_feed' mangled-name='vramp_replay_feed' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_feed@@VRAMP_0.1'>
-      <parameter type-id='3fece129' name='replay'/>
-      <parameter type-id='b3642386' name='requests'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='request_size'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_replay_stats' mangled-name='vramp_replay_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_stats@@VRAMP_0.1'>
-      <parameter type-id='fe39767e' name='replay'/>
-      <parameter type-id='a3d2b391' name='stats'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
-    <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='format' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name_space' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='file_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='damaged_records' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='has_writer' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_store_page' size-in-bits='256' is-struct='yes' visibility='default' id='801ff3b3'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='runs' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='9f5f22a7' const='yes' id='32b9db10'/>
-    <pointer-type-def type-id='32b9db10' size-in-bits='64' id='14941c4e'/>
-    <pointer-type-def type-id='9f5f22a7' size-in-bits='64' id='cc37bc2f'/>
-    <pointer-type-def type-id='cc37bc2f' size-in-bits='64' id='80bcfbdf'/>
-    <pointer-type-def type-id='364c9394' size-in-bits='64' id='155a0b82'/>
-    <pointer-type-def type-id='801ff3b3' size-in-bits='64' id='817b85b3'/>
-    <class-decl name='vramp_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f5f22a7'/>
-    <function-decl name='vramp_store_open' mangled-name='vramp_store_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='path'/>
-      <parameter type-id='80bcfbdf' name='result'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_store_close' mangled-name='vramp_store_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_close@@VRAMP_0.1'>
-      <parameter type-id='cc37bc2f' name='store'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_store_info' mangled-name='vramp_store_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_info@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='155a0b82' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_store_page' mangled-name='vramp_store_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_page@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='9c313c2d' name='index'/>
-      <parameter type-id='817b85b3' name='result'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_store_check' mangled-name='vramp_store_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_check@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='9c313c2d' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='stream.c' language='LANG_C11'>
-    <function-decl name='vramp_stream_create' mangled-name='vramp_stream_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_create@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='5d6479ae' name='stream'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_stream_destroy' mangled-name='vramp_stream_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_destroy@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_stream_wait' mangled-name='vramp_stream_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_wait@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_stream_read' mangled-name='vramp_stream_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_read@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='eaa32e2f' name='host'/>
-      <parameter type-id='9c313c2d' name='address'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_stream_write' mangled-name='vramp_stream_write' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_write@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='9c313c2d' name='address'/>
-      <parameter type-id='eaa32e2f' name='host'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_stream_call' mangled-name='vramp_stream_call' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_call@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='b7f9d8e6' name='function'/>
-      <parameter type-id='eaa32e2f' name='argument'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>

@@ -9,10 +9,23 @@ action=$1 library=$2 include=$3 baseline=$4
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
+# abidw tells a private header by its file name alone, and some share theirs with a public one. So
+# this makes sure that each handle's struct is opaque.
+hide_handles() {
+	local handles
+
+	handles=$(sed -nE 's/^struct (vramp_\w+);.*/\1/p' "$include"/vramp/*.h | paste -sd '|')
+	sed -E "/<class-decl name='($handles)' size-in-bits/,/<\/class-decl>/{
+		/<class-decl /!d
+		s/ size-in-bits='[0-9]+'//
+		s/ (id='\w+')>/ is-declaration-only='yes' \1\/>/
+	}"
+}
+
 describe_library() {
 	abidw --headers-dir "$include" --drop-private-types --exported-interfaces-only \
 		--drop-undefined-syms --no-architecture --no-corpus-path --no-comp-dir-path \
-		--no-elf-needed --no-show-locs --short-locs --type-id-style hash "$library"
+		--no-elf-needed --no-show-locs --short-locs --type-id-style hash "$library" | hide_handles
 }
 
 # Flags travel as plain integers, so the library's types say nothing of their values.
