@@ -133,7 +133,8 @@ tools_vramp_SOURCES += \
 	tools/trace/event.c \
 	tools/trace/export.c \
 	tools/trace/source.c tools/trace/source.h \
-	tools/trace/trace.h
+	tools/trace/trace.h \
+	tools/trace/waits.c tools/trace/waits.h
 
 # Bash looks a completion up by the command's name.
 completiondir = $(datadir)/bash-completion/completions

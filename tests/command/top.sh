@@ -70,6 +70,22 @@ test_a_killed_process_is_dead_and_its_ring_is_readable() {
 	json '.caches == []'
 }
 
+test_a_hang_shows_live_and_after_the_kill() {
+	VRAMP_TRACE=t start "$actor" stuck lru 300 hang
+	await '.caches[0] | .waiters == 1 and .longest_wait_ns > 1e8'
+	json '.caches[] | .stall_ns > 1e8 and .recent.stall_ns > 0'
+	kill -9 "$pid"
+	finish
+	for command in "trace info" peak; do
+		# shellcheck disable=SC2086
+		succeeds $command t
+		has out "still waiting where the trace ends: 1. The oldest is of greedy, for 'room'"
+	done
+	succeeds trace export t --kind stall -o -
+	json '[.traceEvents[] | select(.name == "stalls")] | group_by(.id2) | map(select(length == 1)[]) |
+		map([.ph, .args.owner, .args.reason]) == [["b", "greedy", "room"]]'
+}
+
 test_a_child_does_not_keep_its_parent_alive() {
 	start "$actor" parent lru 1 fork
 	await '.caches[0].owners | length == 2'

@@ -38,8 +38,11 @@ test_stream_records_what_it_reports() {
 	mv out report
 	succeeds trace dump t --json
 	jq -s --slurpfile report report '$report[0] + {events: .}' out >both
-	mv both out
+	cp both out
 	json '.misses == ([.events[] | select(.kind == "miss" and .tier == "device")] | length)'
+	succeeds trace info t --json
+	json '.notes == [] and .kinds.wait == .kinds.stall'
+	mv both out
 	json '.bytes_read <= ([.events[] | select(.kind == "read").bytes] | add)'
 	json '.peak_device_bytes == ([.events[] | select(.tier == "device").resident_bytes] | max)'
 	json '[.events[] | select(.kind == "evict").reason] | index("streaming")'

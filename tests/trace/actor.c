@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * A program for the command tests to watch: actor NAME POLICY ROUNDS [hold|fork].
+ * A program for the command tests to watch: actor NAME POLICY ROUNDS [hold|fork|hang].
  * It uses pages one at a time, forgets some, and prints its counters. With a last argument it then
- * keeps a pin and a lease under NAME, and waits for its standard input to end.
+ * keeps a pin and a lease under NAME, and waits for its standard input to end. To hang, it
+ * leases more than fits.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -117,6 +118,8 @@ int main(int argc, char **argv)
 	check(vramp_device_open("host", NULL, &device));
 	check(vramp_cache_open(device, &options, &cache));
 	work(cache, argv[1], strtoull(argv[3], NULL, 10));
+	for (uint64_t page = 0; argc > 4 && !strcmp(argv[4], "hang"); page++)
+		acquire(cache, page, "greedy");
 	if (argc > 4)
 		hold(cache, argv[1], !strcmp(argv[4], "fork"));
 	else

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "tools/peak/dump.h"
 #include "tools/peak/story.h"
+#include "tools/trace/waits.h"
 
 #define BATCH_EVENTS 256
 #define LABEL_BYTES 256
@@ -18,6 +19,7 @@ struct recording {
 	struct story *story;
 	uint32_t *stays; /* for each page, its live buffer plus one */
 	uint64_t most_bytes;
+	struct waits waits;
 };
 
 static int each_event(struct recording *recording,
@@ -48,6 +50,7 @@ static int survey(struct recording *recording, const struct vramp_trace_event *e
 		if (event->kind == VRAMP_TRACE_BUDGET && event->bytes != VRAMP_NO_LIMIT)
 			recording->most_bytes = max_u64(recording->most_bytes, event->bytes);
 	}
+	waits_follow(&recording->waits, event);
 	return recording->story ? story_add(recording->story, event) : 0;
 }
 
@@ -177,6 +180,8 @@ static int read_recording(struct dump *dump, struct input *input)
 	if (recording.story)
 		dump->story = story_finish(recording.story);
 	note_gaps(dump, &recording.info);
+	waits_note(&recording.waits, dump->notes);
+	free(recording.waits.at);
 	free(recording.stays);
 	vramp_trace_close(recording.trace);
 	return status;

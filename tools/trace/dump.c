@@ -9,6 +9,7 @@
 #include "tools/json.h"
 #include "tools/text.h"
 #include "tools/trace/trace.h"
+#include "tools/trace/waits.h"
 #include "tools/units.h"
 
 #define SECOND UINT64_C(1000000000)
@@ -89,13 +90,21 @@ int trace_dump(const struct trace_source *source, const struct filter *filter, b
 	return status;
 }
 
-static int count_event(void *counts, const struct vramp_trace_event *event)
+struct tally {
+	uint64_t counts[64]; /* by kind */
+	struct waits waits;
+};
+
+static int count_event(void *context, const struct vramp_trace_event *event)
 {
-	((uint64_t *)counts)[event->kind]++;
+	struct tally *tally = context;
+
+	tally->counts[event->kind]++;
+	waits_follow(&tally->waits, event);
 	return 0;
 }
 
-static int describe_json(const struct trace_source *source, const uint64_t *counts)
+static int describe_json(const struct trace_source *source, const uint64_t *counts, json_t *notes)
 {
 	const struct vramp_trace_info *info = &source->info;
 	json_t *report = json_object(), *kinds = json_object();
@@ -116,21 +125,18 @@ static int describe_json(const struct trace_source *source, const uint64_t *coun
 	for (uint32_t kind = 1; vramp_trace_kind_name(kind); kind++)
 		json_put(kinds, vramp_trace_kind_name(kind), json_u64(counts[kind]));
 	json_put(report, "kinds", kinds);
-	json_put(report, "notes", source_notes(source));
+	json_put(report, "notes", json_incref(notes));
 	return json_report(report);
 }
 
-int trace_describe(const struct trace_source *source, bool json)
+static void describe_text(const struct trace_source *source, const uint64_t *counts,
+			  const json_t *notes)
 {
 	const struct vramp_trace_info *info = &source->info;
 	time_t opened = (time_t)(info->opened_unix_ns / SECOND);
-	uint64_t counts[64] = { 0 };
 	char date[64];
 	struct tm parts;
-	int status = source_each(source, count_event, counts);
 
-	if (status || json)
-		return status ?: describe_json(source, counts);
 	strftime(date, sizeof(date), "%F %T %z", localtime_r(&opened, &parts));
 	print_line("Cache   %s, in process %" PRIu32, *info->name ? info->name : "(unnamed)",
 		   info->pid);
@@ -143,7 +149,22 @@ int trace_describe(const struct trace_source *source, bool json)
 		if (counts[kind])
 			print_line("  %-10s %10" PRIu64, vramp_trace_kind_name(kind), counts[kind]);
 	}
-	fflush(stdout);
-	source_warn(source);
-	return 0;
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		print_line("Note    %s", json_string_value(json_array_get(notes, i)));
+}
+
+int trace_describe(const struct trace_source *source, bool json)
+{
+	json_t *notes = source_notes(source);
+	struct tally tally = { 0 };
+	int status = source_each(source, count_event, &tally);
+
+	waits_note(&tally.waits, notes);
+	if (!status && json)
+		status = describe_json(source, tally.counts, notes);
+	else if (!status)
+		describe_text(source, tally.counts, notes);
+	free(tally.waits.at);
+	json_decref(notes);
+	return status;
 }

@@ -10,6 +10,7 @@
 #include "tools/json.h"
 #include "tools/output.h"
 #include "tools/trace/trace.h"
+#include "tools/trace/waits.h"
 
 #define MICROSECOND 1000
 
@@ -18,6 +19,7 @@ struct timeline {
 	const struct filter *filter;
 	FILE *file;
 	uint64_t slices;
+	struct waits waits;
 };
 
 static const char *const tracks[] = {
@@ -43,14 +45,17 @@ static void write_event(const struct timeline *timeline, char phase, const char 
 	json_decref(arguments);
 }
 
-static void write_slice(struct timeline *timeline, const struct vramp_trace_event *event)
+/* A wait's slice is left open, which Perfetto draws to the end. */
+static void write_slice(struct timeline *timeline, const char *track,
+			const struct vramp_trace_event *event)
 {
 	char id[64];
 
 	snprintf(id, sizeof(id), "\"id2\":{\"local\":\"0x%" PRIx64 "\"},", ++timeline->slices);
-	write_event(timeline, 'b', tracks[event->kind], event->time_ns - event->duration_ns, id,
+	write_event(timeline, 'b', track, event->time_ns - event->duration_ns, id,
 		    event_fields(timeline->source, event));
-	write_event(timeline, 'e', tracks[event->kind], event->time_ns, id, json_object());
+	if (event->kind != VRAMP_TRACE_WAIT)
+		write_event(timeline, 'e', track, event->time_ns, id, json_object());
 }
 
 static void write_counter(const struct timeline *timeline, const struct vramp_trace_event *event,
@@ -65,10 +70,11 @@ static int export_event(void *context, const struct vramp_trace_event *event)
 	struct timeline *timeline = context;
 	uint32_t kind = event->kind;
 
+	waits_follow(&timeline->waits, event);
 	if (!filter_passes(timeline->filter, timeline->source, event))
 		return 0;
 	if (kind < ARRAY_SIZE(tracks) && tracks[kind])
-		write_slice(timeline, event);
+		write_slice(timeline, tracks[kind], event);
 	if (kind == VRAMP_TRACE_PLACE || kind == VRAMP_TRACE_EVICT || kind == VRAMP_TRACE_BUDGET)
 		write_counter(timeline, event, "resident bytes", event->resident_bytes);
 	if (kind == VRAMP_TRACE_BUDGET && event->bytes <= INT64_MAX)
@@ -77,6 +83,17 @@ static int export_event(void *context, const struct vramp_trace_event *event)
 		write_event(timeline, 'i', vramp_trace_kind_name(kind), event->time_ns,
 			    "\"s\":\"p\",", event_fields(timeline->source, event));
 	return 0;
+}
+
+static void write_hangs(struct timeline *timeline)
+{
+	for (size_t i = 0; i < timeline->waits.count; i++) {
+		struct vramp_trace_event as_stall = timeline->waits.at[i];
+
+		as_stall.kind = VRAMP_TRACE_STALL;
+		if (filter_passes(timeline->filter, timeline->source, &as_stall))
+			write_slice(timeline, tracks[VRAMP_TRACE_STALL], &timeline->waits.at[i]);
+	}
 }
 
 static void write_start(const struct trace_source *source, FILE *file)
@@ -101,6 +118,8 @@ int trace_export(const struct trace_source *source, const struct filter *filter,
 	timeline.file = output.file;
 	write_start(source, output.file);
 	status = source_each(source, export_event, &timeline);
+	write_hangs(&timeline);
+	free(timeline.waits.at);
 	fputs("\n]}\n", output.file);
 	source_warn(source);
 	return output_close(&output, status);
