@@ -193,6 +193,12 @@ test_a_caches_trace_whole_and_cut() {
 	record
 	peak_is "$(jq .peak_device_bytes stream.json)" run.trace
 	json '.format == "vramp", .partial == false'
+	json '.notes == []'
+	succeeds peak run.trace --tier 1
+	has out staging
+	VRAMP_TRACE=idle.trace exits 0 "$build_root/tests/trace/actor" idle lru 1
+	succeeds peak idle.trace
+	has out "budget that was never needed"
 	misused "--device does not apply to run.trace, which takes --tier" peak run.trace --device 1
 	head -c $(($(stat -c %s run.trace) * 3 / 4)) run.trace >cut.trace
 	succeeds peak cut.trace --json

@@ -69,6 +69,20 @@ test_a_trace_has_stalls_reloads_and_a_miss_curve() {
 	      .curve.misses.lru[-1] == $run[0].tensors' --slurpfile run stream.json
 }
 
+# Its 120 pages take 4800 KiB, and are forgotten and defined again.
+test_the_miss_curve_is_what_a_replay_gives() {
+	VRAMP_TRACE=t exits 0 "$build_root/tests/trace/actor" churn lru 6000
+	succeeds report t -o page.html
+	sed -n 's/.*id="data">\(.*\)<.script>/\1/p' page.html | jq .cache.curve >out
+	json '.budgets[-1] <= 4800 * 1024 + 16'
+	mv out curve
+	succeeds replay t --policy lru --budget "$(jq -r '.budgets | join(",")' curve)" --json
+	# shellcheck disable=SC2016
+	json '[.results[].misses] == $curve[0].misses.lru' --slurpfile curve curve
+	succeeds report t --tier 1 -o page.html
+	has page.html '"cache":null'
+}
+
 test_a_hundred_thousand_buffers() {
 	awk 'BEGIN { print "id,lower,upper,size,offset"
 		for (i = 0; i < 100000; i++) print "b" i "," i "," i + 500 ",64," i % 500 * 64 }' >t.csv

@@ -19,6 +19,9 @@ struct recording {
 	struct story *story;
 	uint32_t *stays; /* for each page, its live buffer plus one */
 	uint64_t most_bytes;
+	bool crowded; /* a page was evicted to make room */
+	bool *used;   /* for each page: on the device, and not forgotten since */
+	uint64_t used_bytes, working_set; /* of those now, and at most */
 	struct waits waits;
 };
 
@@ -43,15 +46,35 @@ static int each_event(struct recording *recording,
 	return 0;
 }
 
+static void follow_working_set(struct recording *recording, const struct vramp_trace_event *event)
+{
+	struct vramp_trace_page page = { .size = sizeof(page) };
+	bool used = event->kind == VRAMP_TRACE_HIT || event->kind == VRAMP_TRACE_MISS;
+
+	if (event->tier != VRAMP_TIER_DEVICE || (!used && event->kind != VRAMP_TRACE_FORGET) ||
+	    recording->used[event->page] == used)
+		return;
+	recording->used[event->page] = used;
+	vramp_trace_page(recording->trace, event->page, &page);
+	if (used)
+		recording->used_bytes += page.tier_bytes[VRAMP_TIER_DEVICE];
+	else
+		recording->used_bytes -= page.tier_bytes[VRAMP_TIER_DEVICE];
+	recording->working_set = max_u64(recording->working_set, recording->used_bytes);
+}
+
 static int survey(struct recording *recording, const struct vramp_trace_event *event)
 {
 	if (event->tier == recording->dump->space) {
 		recording->most_bytes = max_u64(recording->most_bytes, event->resident_bytes);
+		recording->crowded |=
+			event->kind == VRAMP_TRACE_EVICT && event->reason <= VRAMP_TRACE_FOR_BUDGET;
 		if (event->kind == VRAMP_TRACE_BUDGET && event->bytes != VRAMP_NO_LIMIT)
 			recording->most_bytes = max_u64(recording->most_bytes, event->bytes);
 	}
 	waits_follow(&recording->waits, event);
-	return recording->story ? story_add(recording->story, event) : 0;
+	follow_working_set(recording, event);
+	return 0;
 }
 
 /* Labels that differ only in their numbers are one kind: "layers.*.mlp". */
@@ -102,6 +125,8 @@ static int play(struct recording *recording, const struct vramp_trace_event *eve
 	struct vramp_heap_buffer buffer = { .bytes = event->bytes };
 	uint32_t stay;
 
+	if (recording->story && story_add(recording->story, event))
+		return EXIT_FAILURE;
 	if (event->tier != dump->space || (event->flags & VRAMP_TRACE_IN_POOL))
 		return 0;
 	if (event->kind == VRAMP_TRACE_BUDGET && event->bytes != VRAMP_NO_LIMIT)
@@ -153,6 +178,19 @@ static void note_gaps(struct dump *dump, const struct vramp_trace_info *info)
 		dump_note(dump, "The cache was not closed: it is still running, or it died.");
 }
 
+/* Fragmentation is the budget less the peak, and not all of that need be holes. */
+static void note_slack(const struct recording *recording)
+{
+	if (recording->dump->space == VRAMP_TIER_HOST)
+		dump_note(recording->dump,
+			  "The host's budget also holds the staging for uploads. That "
+			  "counts as fragmentation here, and cannot be won back.");
+	else if (!recording->crowded)
+		dump_note(recording->dump,
+			  "No page was evicted for room, so any fragmentation may be "
+			  "budget that was never needed.");
+}
+
 static bool recognise(const struct input *input)
 {
 	size_t bytes;
@@ -173,15 +211,19 @@ static int read_recording(struct dump *dump, struct input *input)
 		return library_failure();
 	vramp_trace_info(recording.trace, &recording.info);
 	recording.stays = must(calloc((size_t)recording.info.pages + 1, sizeof(*recording.stays)));
-	if (dump->options->with_story)
-		recording.story = story_open(recording.trace, &recording.info);
+	recording.used = must(calloc((size_t)recording.info.pages + 1, sizeof(*recording.used)));
 	status = each_event(&recording, survey) ?: add_tier(&recording);
+	if (dump->options->with_story && dump->space == VRAMP_TIER_DEVICE)
+		recording.story =
+			story_open(recording.trace, &recording.info, recording.working_set);
 	status = status ?: each_event(&recording, play);
 	if (recording.story)
 		dump->story = story_finish(recording.story);
 	note_gaps(dump, &recording.info);
+	note_slack(&recording);
 	waits_note(&recording.waits, dump->notes);
 	free(recording.waits.at);
+	free(recording.used);
 	free(recording.stays);
 	vramp_trace_close(recording.trace);
 	return status;

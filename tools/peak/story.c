@@ -56,10 +56,10 @@ char *page_name(const struct vramp_trace *trace, uint32_t page)
 	return must(length < 0 ? NULL : name);
 }
 
-struct story *story_open(const struct vramp_trace *trace, const struct vramp_trace_info *info)
+struct story *story_open(const struct vramp_trace *trace, const struct vramp_trace_info *info,
+			 uint64_t working_set)
 {
 	struct story *story = must(calloc(1, sizeof(*story)));
-	uint64_t working_set = 0;
 
 	story->trace = trace;
 	story->info = *info;
@@ -70,8 +70,6 @@ struct story *story_open(const struct vramp_trace *trace, const struct vramp_tra
 
 		vramp_trace_page(trace, i, &page);
 		story->pages[i] = (struct page_loads){ .page = i, .bytes = page.bytes };
-		working_set +=
-			page.kind == VRAMP_TRACE_PAGE ? page.tier_bytes[VRAMP_TIER_DEVICE] : 0;
 	}
 	for (size_t i = 0; i < BUDGETS; i++)
 		story->budgets[i] = (working_set / BUDGETS + 1) * (i + 1);
@@ -80,12 +78,14 @@ struct story *story_open(const struct vramp_trace *trace, const struct vramp_tra
 
 static int replay(struct story *story, const struct vramp_trace_event *event)
 {
+	bool forgets = event->kind == VRAMP_TRACE_FORGET;
 	struct vramp_request request = { .page = event->page,
+					 .flags = forgets ? VRAMP_REQUEST_FORGET : 0,
 					 .bytes = story->pages[event->page].bytes };
 
 	if (story->replayed == MOST_REPLAYED || !request.bytes)
 		return 0;
-	story->replayed++;
+	story->replayed += !forgets;
 	for (size_t i = 0; i < ARRAY_SIZE(policies) * BUDGETS; i++) {
 		struct vramp_replay **replay = &story->replays[i / BUDGETS][i % BUDGETS];
 		struct vramp_replay_options options = {
@@ -130,7 +130,8 @@ int story_add(struct story *story, const struct vramp_trace_event *event)
 	story->pages[event->page].loads += event->kind == VRAMP_TRACE_PLACE;
 	story->hits += event->kind == VRAMP_TRACE_HIT;
 	story->misses += event->kind == VRAMP_TRACE_MISS;
-	return event->kind == VRAMP_TRACE_HIT || event->kind == VRAMP_TRACE_MISS
+	return event->kind == VRAMP_TRACE_HIT || event->kind == VRAMP_TRACE_MISS ||
+			       event->kind == VRAMP_TRACE_FORGET
 		       ? replay(story, event)
 		       : 0;
 }
