@@ -76,6 +76,8 @@ test_the_variable_overwrites_nothing() {
 	succeeds trace dump ring --kind hit
 	has out 'label=fifth[' owner=odd
 	has err "The ring has wrapped"
+	succeeds replay ring --budget 2M
+	has out "a replay starts empty"
 }
 
 test_a_full_disk_only_stops_the_recording() {

@@ -32,6 +32,7 @@ struct recorded {
 	uint64_t budget; /* the last */
 	uint64_t hits, misses;
 	bool swayed; /* by something that a replay does not model */
+	bool warm;   /* it held pages before its first event */
 	bool partial;
 };
 

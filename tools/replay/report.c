@@ -74,6 +74,10 @@ static json_t *list_notes(const struct study *study)
 		add_note(notes,
 			 json_string("The recorded cache also had batches, holds, prefetches, "
 				     "pools or budget changes, which a replay leaves out."));
+	if (trace->recorded.warm)
+		add_note(notes,
+			 json_string("The recorded cache already held pages, and a replay starts "
+				     "empty: it misses the first use of each."));
 	if (*trace->recorded.policy && trace->recorded.seed != study->seed)
 		add_note(notes, json_sprintf("The recorded cache chose as --seed %" PRIu64 " does.",
 					     trace->recorded.seed));

@@ -58,6 +58,9 @@ static int take_event(void *context, const struct vramp_trace_event *event)
 		recording->uses_since_lease++;
 		return reader_request(reader, source_page(&recording->source, event->page).key,
 				      event->bytes, false);
+	case VRAMP_TRACE_PLACE:
+		recorded->warm |= event->flags & VRAMP_TRACE_EARLIER;
+		return 0;
 	case VRAMP_TRACE_FORGET:
 		return reader_forget(reader, source_page(&recording->source, event->page).key);
 	case VRAMP_TRACE_LEASE:
