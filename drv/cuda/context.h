@@ -3,6 +3,8 @@
 #ifndef DRV_CUDA_CONTEXT_H
 #define DRV_CUDA_CONTEXT_H
 
+#include <stdatomic.h>
+
 #include "drv/backend.h"
 #include "drv/cuda/driver.h"
 
@@ -11,7 +13,8 @@ struct cuda {
 	CUdevice device;
 	CUcontext context;
 	uint64_t own_stream;
-	bool peers_may_map; /* its chunks are made so that another device can reach them */
+	bool peers_may_map; /* it claims to make chunks that another device can reach */
+	atomic_bool peers_were_refused;
 };
 
 /* Every operation runs between these two, and leaves the thread's context as it found it. */

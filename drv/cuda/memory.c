@@ -6,19 +6,19 @@
 #include "drv/cuda/context.h"
 #include "drv/mapping.h"
 
-static CUmemAllocationProp properties_on(const struct cuda *cuda)
+static CUmemAllocationProp properties_on(const struct cuda *cuda, bool for_peers)
 {
 	return (CUmemAllocationProp){
 		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
 		.location = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = cuda->device },
-		.allocFlags.gpuDirectRDMACapable = cuda->peers_may_map,
+		.allocFlags.gpuDirectRDMACapable = for_peers,
 	};
 }
 
 int cuda_granularity(struct cuda *cuda, uint64_t *granularity)
 {
 	const struct cuda_driver *driver = &cuda->driver;
-	CUmemAllocationProp properties;
+	CUmemAllocationProp properties = properties_on(cuda, false);
 	int supported = 0;
 	size_t bytes = 0;
 	int ret = CUDA_CALL(driver, DeviceGetAttribute, &supported,
@@ -30,10 +30,9 @@ int cuda_granularity(struct cuda *cuda, uint64_t *granularity)
 		return fail(EOPNOTSUPP, "the GPU has no virtual memory management");
 	ret = CUDA_CALL(driver, DeviceGetAttribute, &supported,
 			CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, cuda->device);
-	if (ret)
+	if (ret == -EIO)
 		return ret;
-	cuda->peers_may_map = supported;
-	properties = properties_on(cuda);
+	cuda->peers_may_map = !ret && supported;
 	ret = CUDA_CALL(driver, MemGetAllocationGranularity, &bytes, &properties,
 			CU_MEM_ALLOC_GRANULARITY_MINIMUM);
 	if (!ret)
@@ -76,10 +75,10 @@ void cuda_unreserve(void *state, uint64_t address, uint64_t bytes)
 	CUDA_RUN(state, MemAddressFree, address, bytes);
 }
 
-static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes)
+static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes, bool for_peers)
 {
 	const struct cuda_driver *driver = &cuda->driver;
-	CUmemAllocationProp properties = properties_on(cuda);
+	CUmemAllocationProp properties = properties_on(cuda, for_peers);
 	CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
 	CUmemGenericAllocationHandle handle;
 	int ret = CUDA_CALL(driver, MemCreate, &handle, bytes, &properties, 0);
@@ -100,6 +99,19 @@ static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes)
 	return ret;
 }
 
+/* Only an export needs memory that peers can reach, so paging goes on without it. */
+static int create_chunk(struct cuda *cuda, uint64_t address, uint64_t bytes)
+{
+	int ret = create_mapping(cuda, address, bytes, cuda->peers_may_map);
+
+	if (!ret || ret == -EIO || !cuda->peers_may_map)
+		return ret;
+	ret = create_mapping(cuda, address, bytes, false);
+	if (!ret)
+		cuda->peers_were_refused = true;
+	return ret;
+}
+
 int cuda_map(void *state, uint64_t address, uint64_t bytes)
 {
 	CUstreamCaptureMode mode;
@@ -107,7 +119,7 @@ int cuda_map(void *state, uint64_t address, uint64_t bytes)
 
 	if (ret)
 		return ret;
-	ret = cuda_leave_relaxed(state, mode, create_mapping(state, address, bytes));
+	ret = cuda_leave_relaxed(state, mode, create_chunk(state, address, bytes));
 	return explain_shortage(state, bytes, ret);
 }
 
@@ -142,6 +154,18 @@ int cuda_unpin(void *state, uint64_t address)
 	return CUDA_RUN(state, MemHostUnregister, pointer_to(address));
 }
 
+/* Never -EINVAL, which would blame the caller. */
+static int explain_unshared(const struct cuda *cuda, int ret)
+{
+	if (ret == -EIO || ret == -ENOMEM)
+		return ret;
+	return fail(
+		EOPNOTSUPP, "%s%s", vramp_error_message(),
+		cuda->peers_were_refused
+			? "; the driver has refused GPUDirect RDMA for some of this GPU's memory"
+			: "");
+}
+
 /* The driver takes whole pages of the host's, from any number of chunks. */
 int cuda_share(void *state, uint64_t address, uint64_t bytes, struct shared_range *range)
 {
@@ -162,7 +186,8 @@ int cuda_share(void *state, uint64_t address, uint64_t bytes, struct shared_rang
 	ret = CUDA_RUN(cuda, MemGetHandleForAddressRange, &range->fd, address - range->offset,
 		       align_up(range->offset + bytes, page), CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD,
 		       0);
-	if (!ret)
-		fcntl(range->fd, F_SETFD, FD_CLOEXEC);
-	return ret;
+	if (ret)
+		return explain_unshared(cuda, ret);
+	fcntl(range->fd, F_SETFD, FD_CLOEXEC);
+	return 0;
 }

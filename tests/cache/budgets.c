@@ -167,8 +167,9 @@ static void a_shrink_does_not_queue_behind_a_waiter_for_free_memory(void **state
 static void a_growth_that_fails_midway_is_undone(void **state)
 {
 	struct rig *rig = *state;
-	const struct fake_cuda *fake =
-		rig_need_fake(rig, &(struct fake_cuda_config){ .memory_bytes = 64 * MIB });
+	/* With dma-bufs, a chunk would get a second try. */
+	struct fake_cuda_config config = { .memory_bytes = 64 * MIB, .no_dma_buf = 1 };
+	const struct fake_cuda *fake = rig_need_fake(rig, &config);
 
 	rig_open_lru(rig, 2, "ABC");
 	rig_use(rig, "AB");

@@ -131,6 +131,42 @@ static void a_device_without_dma_bufs_says_why(void **state)
 	assert_int_equal(count, 0);
 }
 
+static void a_driver_that_refuses_rdma_still_pages(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_need_fake(rig, &(struct fake_cuda_config){ .no_dma_buf = 2 });
+	rig_open_lru(rig, 2, "ABC");
+	rig_use(rig, "ABCA");
+	assert_false(rig_stats(rig).fallbacks & VRAMP_FALLBACK_NO_VMM);
+	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, NULL, NULL));
+	assert_fails(export(rig, 'A'), EOPNOTSUPP, "has refused GPUDirect RDMA");
+	rig_use(rig, "BC");
+}
+
+static void a_chunk_that_is_refused_at_any_step_is_made_plain(void **state)
+{
+	static const char *const steps[] = { "cuMemCreate", "cuMemMap", "cuMemSetAccess" };
+	static const int errors[] = { FAKE_CUDA_INVALID_VALUE, FAKE_CUDA_OUT_OF_MEMORY,
+				      FAKE_CUDA_NOT_SUPPORTED };
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t budget = PAGE;
+
+	rig_open_lru(rig, 1, "ABCDEFGHIJ");
+	for (size_t step = 0; step < ARRAY_SIZE(steps); step++) {
+		for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+			budget += PAGE;
+			(fake->fail)(steps[step], 1, errors[i]);
+			assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, budget, NULL));
+			assert_int_equal(fake->stats().device_bytes, budget);
+		}
+	}
+	assert_int_equal(fake->stats().failures, ARRAY_SIZE(steps) * ARRAY_SIZE(errors));
+	rig_use(rig, "ABCDEFGHIJ");
+	assert_int_equal(rig_stats(rig).evictions, 0);
+}
+
 /* A part travels as a message with its descriptor attached. */
 struct letter {
 	struct vramp_dma_buf part;
@@ -211,7 +247,11 @@ int main(void)
 		rig_test(a_second_process_reads_the_page),
 	};
 	const struct CMUnitTest without[] = { rig_test(a_device_without_dma_bufs_says_why) };
-	const struct CMUnitTest on_the_fake[] = { rig_test(an_export_waits_for_the_upload) };
+	const struct CMUnitTest on_the_fake[] = {
+		rig_test(an_export_waits_for_the_upload),
+		rig_test(a_driver_that_refuses_rdma_still_pages),
+		rig_test(a_chunk_that_is_refused_at_any_step_is_made_plain),
+	};
 	int failed = 0;
 
 	if (!is_host())

@@ -61,7 +61,7 @@ struct fake_cuda_config {
 	uint64_t no_vmm;	   /* 1: reported as missing; 2: reported, but reserving fails */
 	uint64_t no_batch;	   /* the batch copy's symbol is missing */
 	uint64_t no_host_pointers; /* a batch faults on registered memory, as the device reports */
-	uint64_t no_dma_buf;	   /* nor GPUDirect RDMA, as on a desktop GPU */
+	uint64_t no_dma_buf;	   /* nor GPUDirect RDMA. 1: reported as missing; 2: only refused */
 	uint64_t largest_registration; /* bytes in one call; 1 refuses every one */
 	uint64_t most_registered;      /* bytes in all */
 

@@ -425,7 +425,8 @@ CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t
 
 	ENTER("cuMemGetHandleForAddressRange", CONTEXT | UNSAFE);
 	if (fake.config.no_dma_buf)
-		return CUDA_ERROR_NOT_SUPPORTED;
+		return fake.config.no_dma_buf == 1 ? CUDA_ERROR_NOT_SUPPORTED
+						   : CUDA_ERROR_INVALID_VALUE;
 	if (type != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || flags || !bytes ||
 	    (address | bytes) % (uint64_t)getpagesize())
 		return CUDA_ERROR_INVALID_VALUE;
