@@ -40,11 +40,16 @@ static int make_parts(struct vramp_device *device, struct export *export)
 static int find_held(struct vramp_cache *cache, struct vramp_key key, uint32_t *page)
 {
 	char name[PAGE_NAME_MAX];
+	const struct slot *slot;
 	int ret = pages_find(cache, &key, 1, page);
 
-	if (ret || device_tier(cache)->slots[*page].flags & SLOT_PINNED ||
-	    leases_hold(cache, VRAMP_TIER_DEVICE, *page))
+	if (ret)
 		return ret;
+	slot = &device_tier(cache)->slots[*page];
+	/* An acquire or a pin has its lease before the page has bytes or a fence. */
+	if (slot->state == SLOT_READY &&
+	    (slot->flags & SLOT_PINNED || leases_hold(cache, VRAMP_TIER_DEVICE, *page)))
+		return 0;
 	return fail(EINVAL, "%s could leave at any moment: acquire it, or pin it on the device",
 		    explain_page(cache, *page, name));
 }

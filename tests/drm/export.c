@@ -95,6 +95,26 @@ static void an_export_waits_for_the_upload(void **state)
 	assert_ok(vramp_release(rig->cache, lease));
 }
 
+static void a_page_that_another_thread_is_loading_is_not_held(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	static struct caller caller;
+
+	/* With uploads held, the page fills the staging and its load cannot finish. */
+	rig_open(rig, OPTIONS(cache, .device_budget = 4 * PAGE, .host_budget = 4 * MIB));
+	rig_define(rig, "A", 4 * PAGE);
+	fake->hold_copies(FAKE_CUDA_UPLOADS);
+	caller_start(&caller, rig, PAGES('A'), 0);
+	await(rig_stats(rig).leases == 1);
+	assert_fails(export(rig, 'A'), EINVAL, "acquire it, or pin it");
+	fake->hold_copies(0);
+	assert_int_equal(caller_join(&caller), 0);
+	assert_ok(export(rig, 'A'));
+	check_and_close_parts(rig, 'A');
+	assert_ok(vramp_release(rig->cache, caller.lease));
+}
+
 static void only_a_held_page_is_exported(void **state)
 {
 	struct rig *rig = *state;
@@ -249,6 +269,7 @@ int main(void)
 	const struct CMUnitTest without[] = { rig_test(a_device_without_dma_bufs_says_why) };
 	const struct CMUnitTest on_the_fake[] = {
 		rig_test(an_export_waits_for_the_upload),
+		rig_test(a_page_that_another_thread_is_loading_is_not_held),
 		rig_test(a_driver_that_refuses_rdma_still_pages),
 		rig_test(a_chunk_that_is_refused_at_any_step_is_made_plain),
 	};
