@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-dist_example_DATA = $(srcdir)/doc/examples/*.c
+dist_example_DATA = $(srcdir)/doc/examples/*.c $(srcdir)/doc/examples/*.py
 dist_doc_DATA = $(srcdir)/doc/*.md
 dist_image_DATA = $(srcdir)/doc/images/*.png
 exampledir = $(docdir)/examples
