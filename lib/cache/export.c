@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "cache/lease.h"
 #include "cache/page.h"
+#include "cache/request.h"
 
 struct export
 {
@@ -65,7 +66,11 @@ static int export_page(struct vramp_cache *cache, uint32_t page, uint64_t deadli
 	export->bytes = page_bytes(cache, page);
 	tier_hold(device_tier(cache), page);
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, fence, deadline) ?: make_parts(cache->device, export);
+	ret = lane_wait(cache->lane, fence, deadline);
+	if (ret == -ETIMEDOUT)
+		ret = expiry_code(deadline);
+	if (!ret)
+		ret = make_parts(cache->device, export);
 	pthread_mutex_lock(&cache->lock);
 	tier_unhold(device_tier(cache), page);
 	pthread_cond_broadcast(&cache->changed);

@@ -89,6 +89,10 @@ static void an_export_waits_for_the_upload(void **state)
 	assert_fails(vramp_export(rig->cache, key_of('A'), OPTIONS(export, .timeout_ms = BRIEF_MS),
 				  parts, 1, sizeof(*parts), &count),
 		     ETIMEDOUT, "");
+	assert_fails(vramp_export(rig->cache, key_of('A'),
+				  OPTIONS(export, .timeout_ms = VRAMP_NO_WAIT), parts, 1,
+				  sizeof(*parts), &count),
+		     EAGAIN, "");
 	fake->hold_copies(0);
 	assert_ok(export(rig, 'A'));
 	check_and_close_parts(rig, 'A');
