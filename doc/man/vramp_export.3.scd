@@ -23,8 +23,10 @@ int vramp_export(struct vramp_cache *cache, struct vramp_key key,
 offsets and lengths, for a NIC, another device or another process. It blocks until the
 page is uploaded. The descriptors are the caller's to close.
 
-A descriptor does not hold the page, and lets its holder reach neighbouring pages too.
-The header says how far.
+A descriptor lets its holder read and write the page and its neighbours: out to the
+system's page boundaries, or with *VRAMP_FALLBACK_NO_UDMABUF*, all of a buffer of up to
+64 MiB. It is no hold and cannot be revoked, so after the lease or pin ends it shows
+whichever page takes that memory. Give one only to a party that may see the whole cache.
 
 # ERRORS
 
