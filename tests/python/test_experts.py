@@ -128,3 +128,50 @@ def test_backward_raises_through_pools_and_works_without_them(checkpoint):
 
     options = {"name": checkpoint("mixtral"), "experts_implementation": "eager"}
     assert_same(gradient(paged(CAUSAL, **options)), gradient(resident(CAUSAL, **options)))
+
+
+class Doubled(torch.nn.Module):
+    def forward(self, weight):
+        return 2 * weight
+
+
+def replace(experts):
+    experts.down_proj = torch.nn.Parameter(2 * experts.down_proj.detach())
+
+
+def parametrise(experts):
+    torch.nn.utils.parametrize.register_parametrization(experts, "down_proj", Doubled())
+
+
+def overwrite(experts):
+    experts.down_proj.mul_(2)
+
+
+@pytest.mark.parametrize("change", [replace, parametrise, overwrite])
+@torch.no_grad()
+def test_experts_that_are_no_longer_the_checkpoints_leave_their_pool(checkpoint, change):
+    folder = checkpoint("mixtral")
+    model, reference = paged(CAUSAL, folder, "100%"), resident(CAUSAL, folder)
+    for each in (model, reference):
+        change(each.model.layers[0].mlp.experts)
+    other = vramp.torch.from_pretrained(
+        CAUSAL, checkpoint("llama"), cache=vramp.torch.cache_of(model)
+    )
+    assert model.model.layers[0].mlp.experts.forward.pooled
+    for seed in range(3):
+        assert_same(model(tokens(1, 3, seed)).logits, reference(tokens(1, 3, seed)).logits)
+    assert vramp.torch.stats(other).leases == 0
+
+
+@torch.no_grad()
+def test_experts_with_a_forward_of_their_own_keep_it(checkpoint):
+    reference = resident(CAUSAL, checkpoint("mixtral"))
+    experts = reference.model.layers[1].mlp.experts
+
+    class Scaled(type(experts)):
+        def forward(self, *args):
+            return 2 * super().forward(*args)
+
+    experts.__class__ = Scaled
+    model = vramp.torch.offload(copy.deepcopy(reference), "50%", device=DEVICE)
+    assert_same(model(tokens(1, 3)).logits, reference(tokens(1, 3)).logits)

@@ -184,6 +184,9 @@ def test_odd_parameters_are_paged_too():
     for name, value in values.items():
         assert model[name].tolist() == value.resolve_conj().tolist()
     assert_same(model["complex"].conj().imag.cpu(), values["complex"].conj().imag)
+    for budget, share in (("100%", 1), ("70%", 0)):
+        set_budget(model, budget)
+        assert plain_share(model) == share
 
 
 def test_a_view_stays_right_and_holds_nothing():
@@ -239,14 +242,34 @@ def test_writing_to_a_paged_weight_is_refused():
     check(model, reference)
 
 
-def test_a_change_to_a_resident_weight_is_not_lost():
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda weight: weight.mul_(2),
+        # PyTorch does not count these as changes.
+        lambda weight: weight.data[-1, -1].add_(1),
+        lambda weight: weight.data.copy_(weight.flip(0)),
+    ],
+)
+def test_a_change_to_a_resident_weight_is_not_lost(change):
     model, reference = pair(Chain(), "100%")
     with torch.no_grad():
         for module in (model, reference):
-            module.layers[0].weight.mul_(2)
+            change(module.layers[0].weight)
     other, other_reference = pair(Chain(), cache=cache_of(model))
     check(other, other_reference)
+    cache_of(model).clear()
     check(model, reference)
+
+
+def test_an_optimiser_from_before_the_paging_is_warned_of(recwarn):
+    pair(Recurrent())
+    assert not recwarn
+    module = Chain()
+    optimiser = torch.optim.SGD(module.layers[3].parameters())
+    with pytest.warns(UserWarning, match=r"layers\.3\.weight.*optimiser"):
+        pair(module)
+    assert optimiser.param_groups[0]["params"][0] is not module.layers[3].weight
 
 
 def test_it_cannot_be_moved_or_copied_by_accident():

@@ -21,7 +21,7 @@ from ..keys import pack_key
 from ..sizes import padded
 from . import layout
 from .layout import Layout
-from .tensor import leasing, tensor_at
+from .tensor import PagedTensor, Weight, tensor_at
 
 if TYPE_CHECKING:
     from .pager import Pager
@@ -51,6 +51,7 @@ def holds_experts(module: torch.nn.Module) -> bool:
     parameters = list(module.parameters())
     return (
         hasattr(module, "is_transposed")
+        and _has_standard_forward(module)
         and getattr(getattr(module, "config", None), "_experts_implementation", None) in _GROUPED
         and not getattr(module, "has_post_expert_norm", False)
         and not getattr(module, "_is_expert_parallel", False)
@@ -65,11 +66,21 @@ def holds_experts(module: torch.nn.Module) -> bool:
     )
 
 
+def _has_standard_forward(module: torch.nn.Module) -> bool:
+    """Whether all that it does is to call one of transformers' own products."""
+    forward, moe = type(module).forward, sys.modules.get("transformers.integrations.moe")
+    if moe is None or "forward" in vars(module) or not inspect.isfunction(forward):
+        return False
+    interface = inspect.getclosurevars(forward).nonlocals.get("experts_interface")
+    return interface is moe.ALL_EXPERTS_FUNCTIONS
+
+
 class Layer:
     """Takes the place of the module's forward()."""
 
     _pager: Pager
     _sources: list[Layout]
+    _weights: dict[str, Weight]
 
     def __init__(self, name: str, module: Any) -> None:
         self.name = name
@@ -86,8 +97,9 @@ class Layer:
         self._module = weakref.ref(module)
         self._signature = inspect.signature(module.forward)
 
-    def attach(self, pager: Pager, sources: dict[str, Layout]) -> None:
+    def attach(self, pager: Pager, sources: dict[str, Layout], weights: dict[str, Weight]) -> None:
         self._pager = pager
+        self._weights = {part.name: weights[f"{self.name}.{part.name}"] for part in self.parts}
         self._sources = [sources[f"{self.name}.{part.name}"] for part in self.parts]
 
     def extents(self, expert: int) -> Layout:
@@ -97,12 +109,20 @@ class Layer:
             for extent in layout.cut(source, expert * part.size, part.size, part.offset)
         ]
 
+    def _is_as_loaded(self, module: Any) -> bool:
+        """The pool has the source's bytes: not a replaced, parametrised or resident weight's."""
+        return all(
+            type(now := module._parameters.get(name)) is PagedTensor and now._weight is weight
+            for name, weight in self._weights.items()
+        )
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         module: Any = self._module()
         if kwargs:
             args = self._signature.bind(*args, **kwargs).args
         choice = module.config._experts_implementation
-        if self.pooled is None or choice not in _GROUPED or not args[1].numel():
+        is_pooled = self.pooled and choice in _GROUPED and self._is_as_loaded(module)
+        if not is_pooled or not args[1].numel():
             return type(module).forward(module, *args)
         moe = sys.modules["transformers.integrations.moe"]
         if choice == "auto":
@@ -110,8 +130,9 @@ class Layer:
         product = moe.ALL_EXPERTS_FUNCTIONS[choice]
         if torch.is_grad_enabled():
             return _NoBackward.apply(self, product, *args, *module.parameters())
-        return leasing(self.run, product, *args)
+        return self.run(product, *args)
 
+    @c.letting_go
     def run(
         self, product: Product, states: torch.Tensor, routes: torch.Tensor, weights: torch.Tensor
     ) -> torch.Tensor:
@@ -183,7 +204,7 @@ class _NoBackward(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, layer: Layer, product: Product, *inputs: torch.Tensor) -> Any:
         context.layer_name = layer.name
-        return leasing(layer.run, product, *inputs[:3])
+        return layer.run(product, *inputs[:3])
 
     @staticmethod
     def backward(context: Any, *_: torch.Tensor) -> Any:

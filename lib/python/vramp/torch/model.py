@@ -8,6 +8,7 @@ import functools
 import inspect
 import os
 import tempfile
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from .._library import letting_go
 from ..cache import Cache
 from ..device import Device
 from ..sizes import Size, align_up, padded, parse_budget
@@ -254,6 +256,7 @@ def _refuse_moves(model: torch.nn.Module, tenant: Tenant) -> None:
     vars(model)["_apply"] = apply
 
 
+@letting_go
 @torch.inference_mode(False)
 def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = None) -> None:
     """Changes the model only once nothing can fail."""
@@ -273,14 +276,15 @@ def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = 
 
     tenant = Tenant(pager, largest, layers=layers)
     tenant.expert_bytes = sum(_size(module.parameters()) for module in modules.values())
-    new = {}
+    new, weights = {}, {}
     for name, parameter in parameters.items():
         meta = _meta(_local(parameter))
-        local = PagedTensor.over(pager.define(name, sources[name], meta.nbytes), meta)
+        weights[name] = pager.define(name, sources[name], meta.nbytes)
+        local = PagedTensor.over(weights[name], meta)
         new[id(parameter)] = _paged_like(parameter, local)
         tenant.members.append(Member(local))
     for layer in layers:
-        layer.attach(pager, sources)
+        layer.attach(pager, sources, weights)
     pager.admit(tenant)
 
     _move_buffers(model, pager.device)
@@ -308,7 +312,14 @@ def offload(
     `budget` is bytes, a size such as "8GB", or a share of the parameters such as "50%". Give
     `cache` instead to share one. `device` defaults to PyTorch's current GPU, or else the host.
     """
+    old = {name: weakref.ref(p) for name, p in module.named_parameters() if p.requires_grad}
     page(module, Placement(budget, device, host_budget, cache))
+    if name := next((name for name, reference in old.items() if reference() is not None), None):
+        warnings.warn(
+            f"{name} was replaced by a paged parameter, but something still holds the old one, "
+            "which gets no gradient and must not change: make any optimiser after offload()",
+            stacklevel=2,
+        )
     return module
 
 

@@ -6,6 +6,7 @@ The cache decides what stays. This tells it the order, and takes what stays out 
 
 from __future__ import annotations
 
+import atexit
 import errno
 import functools
 import itertools
@@ -81,6 +82,7 @@ class Pager:
         if cache.device.is_cuda:
             torch.cuda.init()
             self.stream = functools.partial(torch._C._cuda_getCurrentRawStream, self.device.index)
+            _synchronize_at_exit(self.device)
         self.resident_hits = 0
 
         self._most_host = host.available_share() if grows_host else 0
@@ -322,6 +324,12 @@ class _Pinned:
 def _synchronize_for(device: torch.device, _pin: Any) -> None:
     if not torch.cuda._is_in_bad_fork():
         torch.cuda.synchronize(device)
+
+
+@functools.cache
+def _synchronize_at_exit(device: torch.device) -> None:
+    """The cache closes after that, and kernels may still be reading its pinned weights."""
+    atexit.register(_synchronize_for, device, None)
 
 
 def _forget(cache: Cache, key: int) -> None:

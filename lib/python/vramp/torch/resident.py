@@ -13,6 +13,8 @@ import torch
 
 from .tensor import PagedTensor, Weight
 
+_STRETCHES = 64
+
 
 class Member:
     """A parameter of a paged model; for a distributed one, its local part."""
@@ -21,7 +23,7 @@ class Member:
         self.tensor: torch.Tensor = tensor
         self.weight: Weight = tensor._weight
         self.meta = tensor._meta
-        self._as_pinned = 0, 0
+        self._as_pinned: tuple[int, ...] = ()
 
     @property
     def is_resident(self) -> bool:
@@ -48,7 +50,7 @@ class Member:
     @torch.inference_mode(False)
     def demote(self) -> None:
         """Likewise, and nothing if it was written to: the change would be lost."""
-        if self.is_resident and _state(self.tensor) == self._as_pinned:
+        if self.is_resident and self.is_free and _state(self.tensor) == self._as_pinned:
             self._become(PagedTensor.over(self.weight, self.meta))
 
     def _become(self, other: torch.Tensor) -> None:
@@ -68,5 +70,9 @@ class Member:
             list(map(partial.__call__, steps))
 
 
-def _state(tensor: torch.Tensor) -> tuple[int, int]:
-    return tensor.data_ptr(), tensor._version
+def _state(tensor: torch.Tensor) -> tuple[int, ...]:
+    """A change through `.data` leaves the version as it is, so stretches of bytes are summed."""
+    data = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+    whole = len(data) - len(data) % (8 * _STRETCHES)
+    sums = data[:whole].view(torch.int64).view(_STRETCHES, whole // 8 // _STRETCHES).sum(1)
+    return tensor.data_ptr(), tensor._version, hash((*sums.tolist(), *data[whole:].tolist()))

@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import enum
 import functools
-import traceback
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 
 from .. import _native
+from .._library import letting_go
 from ..page import DTYPES
 
 if TYPE_CHECKING:
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 
 aten = torch.ops.aten
 Keys = torch._C.DispatchKey
-Result = TypeVar("Result")
 Self = TypeVar("Self", bound="Wrapper")
 
 _DATA = vars(torch._C.TensorBase)["data"]
@@ -152,7 +150,7 @@ class PagedTensor(Wrapper):
                 f"{written[0]._weight.name} is paged and read-only, but {func} would change it: "
                 "freeze it with requires_grad_(False), or change it before it is paged"
             )
-        return leasing(_run, func, args, kwargs)
+        return _run(func, args, kwargs)
 
 
 class _Kind(enum.Enum):
@@ -198,6 +196,7 @@ def written_by(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list
     ]
 
 
+@letting_go
 def _run(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The leases end with the plain tensors, after the operator's kernels are queued."""
     values = (*args, *kwargs.values())
@@ -211,15 +210,6 @@ def _run(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not kwargs:
         return func(*plain)
     return func(*plain[: len(args)], **dict(zip(kwargs, plain[len(args) :], strict=True)))
-
-
-def leasing(function: Callable[..., Result], *args: Any) -> Result:
-    """Ends a failed call's leases, which its traceback would keep as long as a notebook runs."""
-    try:
-        return function(*args)
-    except BaseException as error:
-        traceback.clear_frames(error.__traceback__)
-        raise
 
 
 def _lend(values: Any, places: dict[Weight, tuple[object, int]]) -> list[Any]:
