@@ -205,6 +205,12 @@ test_a_caches_trace_whole_and_cut() {
 	json '.partial, .peak_bytes > 0, any(.notes[]; contains("cut"))'
 }
 
+test_packing_never_needs_more_than_the_cache_did() {
+	VRAMP_TRACE=t exits 0 "$build_root/tests/trace/actor" churn lru 1000
+	peak_is 2097152 t
+	json '.packed_bytes == 2097152'
+}
+
 test_a_wrapped_ring_still_counts_the_older_pages() {
 	"$vramp" sample model.safetensors --size 2MiB >/dev/null
 	mkdir traces

@@ -81,6 +81,24 @@ static void pose(struct problem *problem, const struct analysis *analysis)
 	free(spans);
 }
 
+/* The file's own layout is a packing of these lifetimes too. This is its height, if known. */
+static uint64_t own_height(const struct analysis *analysis)
+{
+	uint64_t low = UINT64_MAX, high = 0;
+
+	if (!analysis->dump.format->addresses)
+		return analysis->dump.partial ? UINT64_MAX : analysis->info.allocated_bytes;
+	for (size_t i = 0; i < analysis->spans.count; i++) {
+		struct vramp_heap_buffer buffer =
+			dump_buffer(&analysis->dump, analysis->spans.at[i].group);
+
+		low = min_u64(low, buffer.offset);
+		high = max_u64(high,
+			       buffer.offset + min_u64(buffer.bytes, UINT64_MAX - buffer.offset));
+	}
+	return high - low < analysis->info.bytes ? UINT64_MAX : high - low;
+}
+
 void repack(struct analysis *analysis)
 {
 	bool quick = analysis->dump.options->pack == PACK_IF_QUICK;
@@ -109,11 +127,8 @@ void repack(struct analysis *analysis)
 	} else {
 		vramp_packing_info(packing, VRAMP_ALL_COLOURS, &info);
 		analysis->is_packed = true;
-		analysis->packed_bytes = problem.lasting_bytes + info.height;
-		/* A static plan is itself a packing of these lifetimes. */
-		if (!analysis->dump.format->addresses && !analysis->dump.partial)
-			analysis->packed_bytes =
-				min_u64(analysis->packed_bytes, analysis->info.allocated_bytes);
+		analysis->packed_bytes =
+			min_u64(problem.lasting_bytes + info.height, own_height(analysis));
 	}
 	vramp_packing_close(packing);
 	free(problem.buffers.at);
