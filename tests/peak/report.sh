@@ -83,6 +83,17 @@ test_the_miss_curve_is_what_a_replay_gives() {
 	has page.html '"cache":null'
 }
 
+test_times_are_those_of_a_dump_in_a_wrapped_ring_too() {
+	VRAMP_TRACE=t VRAMP_TRACE_RING=64K exits 0 "$build_root/tests/trace/actor" ring lru 1000
+	succeeds trace dump t --json
+	mv out events
+	succeeds report t -o page.html
+	sed -n 's/.*id="data">\(.*\)<.script>/\1/p' page.html >out
+	# shellcheck disable=SC2016
+	json '(.timeline.time[0], .cache.first_ns, .cache.longest_stalls[].at_ns) |
+		IN($events[].time_ns)' --slurpfile events events
+}
+
 test_a_hundred_thousand_buffers() {
 	awk 'BEGIN { print "id,lower,upper,size,offset"
 		for (i = 0; i < 100000; i++) print "b" i "," i "," i + 500 ",64," i % 500 * 64 }' >t.csv

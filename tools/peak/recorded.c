@@ -120,8 +120,7 @@ static int begin_stay(struct recording *recording, const struct vramp_trace_even
 static int play(struct recording *recording, const struct vramp_trace_event *event)
 {
 	struct dump *dump = recording->dump;
-	int64_t time =
-		(int64_t)(event->time_ns - min_u64(event->time_ns, recording->info.first_ns));
+	int64_t time = (int64_t)event->time_ns;
 	struct vramp_heap_buffer buffer = { .bytes = event->bytes };
 	uint32_t stay;
 

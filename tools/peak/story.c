@@ -169,15 +169,16 @@ static void put_stalls(json_t *report, const struct story *story)
 	for (size_t i = 0; i < LONGEST && story->longest[i].duration_ns; i++) {
 		const struct vramp_trace_event *stall = &story->longest[i];
 
-		json_array_append_new(
-			longest,
-			json_pack("{ss so so so so}", "reason", reason_name(stall->reason), "owner",
-				  json_text(stall->owner), "page", name_json(story, stall->page),
-				  "at_ns", json_u64(stall->time_ns - story->info.first_ns), "ns",
-				  json_u64(stall->duration_ns)));
+		json_array_append_new(longest, json_pack("{ss so so so so}", "reason",
+							 reason_name(stall->reason), "owner",
+							 json_text(stall->owner), "page",
+							 name_json(story, stall->page), "at_ns",
+							 json_u64(stall->time_ns), "ns",
+							 json_u64(stall->duration_ns)));
 	}
 	json_put(report, "stall_count", json_u64(count));
 	json_put(report, "stalled_ns", json_u64(ns));
+	json_put(report, "first_ns", json_u64(story->info.first_ns));
 	json_put(report, "slice_ns", json_u64(story->slice_ns));
 	json_put(report, "stalled_by_slice", slices);
 	json_put(report, "stalls_by_reason", reasons);

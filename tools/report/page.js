@@ -246,10 +246,11 @@ function showFigures() {
 
 // Returns the function that draws its plots.
 function showCache(cache) {
-	const slice = cache.slice_ns, shares = cache.stalled_by_slice.map(ns => 100 * ns / slice);
+	const first = cache.first_ns, slice = cache.slice_ns, shares = cache.stalled_by_slice.map(ns => 100 * ns / slice);
 	const budgets = cache.curve.budgets, policies = Object.entries(cache.curve.misses);
 	const missed = misses => 100 * misses / cache.curve.requests;
-	const stalls = new Plot("stall-plot", x => `${duration(x)}: stalled ${short(shares[Math.floor(x / slice)] ?? 0)}% of the time`);
+	const stalls = new Plot("stall-plot", x =>
+		`${duration(x)}: stalled ${short(shares[Math.floor((x - first) / slice)] ?? 0)}% of the time`);
 	const curve = new Plot("curve", x => {
 		const i = Math.min(bisect(budgets.length, i => budgets[i] + budgets[0] / 2 > x), budgets.length - 1);
 		return i < 0 ? "" : [size(budgets[i]), ...policies.map(([name, misses]) =>
@@ -266,10 +267,10 @@ function showCache(cache) {
 	fillTable($("reloaded"), ["page", "size", "reloads", "moved again"], cache.reloaded.map(page =>
 		[page.name, size(page.bytes), whole(page.reloads), size(page.bytes * page.reloads)]));
 	return () => {
-		const pen = stalls.begin({ range: view.byClock ? across().range : [0, slice * shares.length],
+		const pen = stalls.begin({ range: view.byClock ? across().range : [first, first + slice * shares.length],
 			label: ns => duration(ns, precise) }, percentAxis(Math.max(100, ...shares)));
 		pen.fillStyle = PALETTE[4];
-		shares.forEach((share, i) => pen.fillRect(stalls.x(i * slice), stalls.y(share),
+		shares.forEach((share, i) => pen.fillRect(stalls.x(first + i * slice), stalls.y(share),
 			stalls.x(slice) - stalls.x(0) + 0.5, stalls.y(0) - stalls.y(share)));
 		curve.begin(bytesAxis([0, Math.max(budgets.at(-1) ?? 1, data.allocated_bytes) * 1.02]), percentAxis(104));
 		policies.forEach(([name, misses], i) => {
