@@ -63,7 +63,8 @@ runs_the_main_job() {
 runs_the_examples_of() {
 	# shellcheck disable=SC2016
 	sed -n '/^```sh example$/,/^```$/{/^```/!p}' "$root/doc/$1" >examples.sh
-	[[ -s examples.sh ]] && installed DOC="$scratch/system/usr/share/doc/vramp" bash -ex examples.sh
+	[[ -s examples.sh ]] &&
+		installed DOC="$scratch/system/usr/share/doc/vramp" bash -ex -o pipefail examples.sh
 }
 
 DEB_BUILD_OPTIONS='noopt nocheck noautodbgsym' "$root/dev" deb debs
