@@ -44,6 +44,21 @@ static void pages_come_back_from_the_host_as_last_written(void **state)
 	assert_int_equal(rig_stats(rig).discards, 0);
 }
 
+static void a_page_tells_its_size(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_key keys[] = { key_of('A'), key_of('B'), key_of('C') };
+	uint64_t bytes[3];
+
+	open_with(rig, 2, 0, "A", KEEP);
+	assert_ok(rig_create(rig, 'B', 3, KEEP));
+	assert_ok(vramp_page_bytes(rig->cache, keys, 2, bytes));
+	assert_int_equal(bytes[0], PAGE);
+	assert_int_equal(bytes[1], 3);
+	assert_int_equal(vramp_page_bytes(rig->cache, keys, 3, bytes), -ENOENT);
+	assert_int_equal(vramp_page_bytes(rig->cache, keys, 2, NULL), -EINVAL);
+}
+
 static void nothing_is_copied_while_everything_fits(void **state)
 {
 	struct rig *rig = *state;
@@ -434,6 +449,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(pages_come_back_from_the_host_as_last_written),
+		rig_test(a_page_tells_its_size),
 		rig_test(nothing_is_copied_while_everything_fits),
 		rig_test(old_pages_are_cleaned_before_a_miss_needs_them),
 		rig_test(waiting_for_a_writer_holds_up_no_page_with_a_source),
