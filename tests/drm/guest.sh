@@ -9,7 +9,7 @@ if [[ ! ${VRAMP_GUEST_KERNEL-} ]]; then
 	exit 77
 fi
 source_root=$(cd "$(dirname "$0")/../.." && pwd)
-suites=(device/conformance drm/arena drm/export drm/import io/extents)
+suites=(cache/budgets cache/written device/conformance drm/arena drm/export drm/import io/extents)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 image=$work/image

@@ -43,7 +43,10 @@ for user in root user; do
 	suite $user drm drm/arena
 	suite $user drm drm/import
 done
-suite user drm io/extents
+for name in io/extents cache/budgets cache/written; do
+	suite user drm $name
+done
+suite user drm:/dev/dri/card1 cache/budgets
 
 ((status)) || echo "the guest passed, at $SECONDS s"
 # Closing the port waits until all has been sent.
