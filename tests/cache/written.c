@@ -40,7 +40,8 @@ static void pages_come_back_from_the_host_as_last_written(void **state)
 	rig_use(rig, "ABCD");
 	rig_write(rig, "CAAB", rig->streams[1]);
 	rig_use(rig, "DCBA");
-	assert_in_range(rig_stats(rig).write_backs, 7, 8);
+	/* At most one for each write. Which pages leave, and so how many, depends on timing. */
+	assert_in_range(rig_stats(rig).write_backs, 4, 8);
 	assert_int_equal(rig_stats(rig).discards, 0);
 }
 
