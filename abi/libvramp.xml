@@ -66,6 +66,7 @@
     <elf-symbol name='vramp_packing_colours' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_packing_info' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_packing_offsets' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_page_bytes' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_peak_buffers' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_peak_close' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_peak_info' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -305,6 +306,83 @@
       <parameter type-id='b59d7dce' name='bytes'/>
       <return type-id='c55ab4ad'/>
     </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='export.c' language='LANG_C11'>
+    <class-decl name='vramp_dma_buf' size-in-bits='256' is-struct='yes' visibility='default' id='b0d9c4ba'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_export_options' size-in-bits='64' is-struct='yes' visibility='default' id='14127e81'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='14127e81' const='yes' id='520a78a0'/>
+    <pointer-type-def type-id='520a78a0' size-in-bits='64' id='b07bc13e'/>
+    <pointer-type-def type-id='b0d9c4ba' size-in-bits='64' id='c9420278'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90c'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424569'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa1f'/>
+    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136413'/>
+    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba40'/>
+    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='id' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='room' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='changing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='232'>
+        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a8'/>
+    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ece'/>
+    <function-decl name='vramp_export' mangled-name='vramp_export' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_export@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <parameter type-id='b07bc13e' name='user_options'/>
+      <parameter type-id='c9420278' name='parts'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='b59d7dce' name='part_size'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='3427eef0'>
+      <parameter type-id='96c0018e'/>
+      <return type-id='95e97e5f'/>
+    </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='model.c' language='LANG_C11'>
     <class-decl name='vramp_model' is-struct='yes' visibility='default' is-declaration-only='yes' id='d50f7c23'/>
@@ -1412,6 +1490,1483 @@
       <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='budget.c' language='LANG_C11'>
+    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='320' id='36c46961'>
+      <subrange length='40' type-id='f0981eeb' id='8f80b239'/>
+    </array-type-def>
+    <enum-decl name='vramp_tier' id='440f49c3'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VRAMP_TIER_DEVICE' value='0'/>
+      <enumerator name='VRAMP_TIER_HOST' value='1'/>
+    </enum-decl>
+    <array-type-def dimensions='1' type-id='0588b015' size-in-bits='4992' id='19e166a7'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <type-decl name='long long int' size-in-bits='64' id='95e97e60'/>
+    <type-decl name='short int' size-in-bits='16' id='95e97e61'/>
+    <class-decl name='__pthread_cond_s' size-in-bits='384' is-struct='yes' visibility='default' id='c987b47c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='__wseq' type-id='f3b40860' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='__g1_start' type-id='f3b40860' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='__g_refs' type-id='0d532ec1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='__g_size' type-id='0d532ec1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='__g1_orig_size' type-id='f0981eec' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='__wrefs' type-id='f0981eec' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='__g_signals' type-id='0d532ec1' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__pthread_internal_list' size-in-bits='128' is-struct='yes' visibility='default' id='0e01899c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='__prev' type-id='4d98cd5a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='__next' type-id='4d98cd5a' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__pthread_mutex_s' size-in-bits='320' is-struct='yes' visibility='default' id='4c734837'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='__lock' type-id='95e97e5f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='__count' type-id='f0981eec' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='__owner' type-id='95e97e5f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='__nusers' type-id='f0981eec' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='__kind' type-id='95e97e5f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='__spins' type-id='95e97e61' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='176'>
+        <var-decl name='__elision' type-id='95e97e61' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='__list' type-id='518fb49c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='groups' size-in-bits='896' is-struct='yes' visibility='default' id='d896aac5'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='keys' type-id='5c6dc85b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='by_id' type-id='82d4e9e8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='evictable' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='most' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='by_recency' type-id='e7f43f72' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='broken' type-id='e7f43f72' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lease_list' size-in-bits='128' is-struct='yes' visibility='default' id='84ed7f36'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='5d1d7149' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='f8597ed9' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='level' size-in-bits='2496' is-struct='yes' visibility='default' id='0588b015'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tier' type-id='23bb22e1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1920'>
+        <var-decl name='region' type-id='3a7e62f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1984'>
+        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2048'>
+        <var-decl name='defined' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='pinned' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2176'>
+        <var-decl name='fixed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='lag' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2304'>
+        <var-decl name='shrinking' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2368'>
+        <var-decl name='waiters' type-id='f9b33cd7' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='load_list' size-in-bits='128' is-struct='yes' visibility='default' id='45619a46'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='4cf02b73' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='77143d1b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='page' size-in-bits='320' is-struct='yes' visibility='default' id='a25ce1be'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='source' type-id='64489b10' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='' type-id='ac5ab595' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='extra' type-id='8ca7a4d7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='position' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='padding' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='304'>
+        <var-decl name='loads' type-id='b96825af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='312'>
+        <var-decl name='keyed' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='313'>
+        <var-decl name='off_device' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='page_extra' size-in-bits='320' is-struct='yes' visibility='default' id='b2ec6c2f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='label' type-id='26a90f95' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='pins' type-id='e15d9d1a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='memberships' type-id='e7f43f73' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='written' type-id='f150185e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='transfers' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='request_list' size-in-bits='128' is-struct='yes' visibility='default' id='f9b33cd7'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='3dad1a48' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='79808846' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_budget_options' size-in-bits='64' is-struct='yes' visibility='default' id='956b607e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='b078e9b4'/>
+    <class-decl name='waiting_call' size-in-bits='192' is-struct='yes' visibility='default' id='a3d99de1'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='link' type-id='e7f43f77' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='written_list' size-in-bits='256' is-struct='yes' visibility='default' id='a0844681'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='pages' type-id='e7f43f78' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='size' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__5' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f72'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='566b3f52' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='82d4e9e8' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__1' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f73'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lh_first' type-id='70e2a1cb' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__2' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f74'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lh_first' type-id='570d5a36' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f79'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='__low' type-id='f0981eec' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='__high' type-id='f0981eec' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__4' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f77'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqe_next' type-id='edd13569' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqe_prev' type-id='a356d879' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f75'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='edd13569' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='a356d879' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__7' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f76'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lh_first' type-id='e0902494' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__8' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f78'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='f150185e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='55167e9c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__atomic_wide_counter' type-id='613ce450' id='f3b40860'/>
+    <typedef-decl name='__pthread_list_t' type-id='0e01899c' id='518fb49c'/>
+    <typedef-decl name='__uint16_t' type-id='f0981eed' id='253c2d2a'/>
+    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
+    <typedef-decl name='pthread_cond_t' type-id='cbb12c12' id='62fab762'/>
+    <typedef-decl name='pthread_mutex_t' type-id='70681f9b' id='7a6844eb'/>
+    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
+    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <union-decl name='__atomic_wide_counter' size-in-bits='64' naming-typedef-id='f3b40860' visibility='default' id='613ce450'>
+      <data-member access='public'>
+        <var-decl name='__value64' type-id='f0981eee' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__value32' type-id='e7f43f79' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='pthread_cond_t' size-in-bits='384' naming-typedef-id='62fab762' visibility='default' id='cbb12c12'>
+      <data-member access='public'>
+        <var-decl name='__data' type-id='c987b47c' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__size' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__align' type-id='95e97e60' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='pthread_mutex_t' size-in-bits='320' naming-typedef-id='7a6844eb' visibility='default' id='70681f9b'>
+      <data-member access='public'>
+        <var-decl name='__data' type-id='4c734837' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__size' type-id='36c46961' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__align' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='__anonymous_union__' size-in-bits='64' is-anonymous='yes' visibility='default' id='ac5ab595'>
+      <data-member access='public'>
+        <var-decl name='load' type-id='4cf02b73' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='fence' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
+    <array-type-def dimensions='1' type-id='f0981eec' size-in-bits='64' id='0d532ec1'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <type-decl name='unsigned long long int' size-in-bits='64' id='f0981eee'/>
+    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eed'/>
+    <pointer-type-def type-id='0e01899c' size-in-bits='64' id='4d98cd5a'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <qualified-type-def type-id='956b607e' const='yes' id='543a8beb'/>
+    <pointer-type-def type-id='543a8beb' size-in-bits='64' id='592a00d3'/>
+    <pointer-type-def type-id='0097a90d' size-in-bits='64' id='6d908a5a'/>
+    <pointer-type-def type-id='1042456a' size-in-bits='64' id='a896d911'/>
+    <pointer-type-def type-id='a6ec2cd2' size-in-bits='64' id='16d7f290'/>
+    <pointer-type-def type-id='01a1b934' size-in-bits='64' id='566b3f52'/>
+    <pointer-type-def type-id='566b3f52' size-in-bits='64' id='82d4e9e8'/>
+    <pointer-type-def type-id='3427eef0' size-in-bits='64' id='f12e481a'/>
+    <pointer-type-def type-id='7c6d9877' size-in-bits='64' id='9fb62fdf'/>
+    <pointer-type-def type-id='d255dc81' size-in-bits='64' id='5d1d7149'/>
+    <pointer-type-def type-id='5d1d7149' size-in-bits='64' id='f8597ed9'/>
+    <pointer-type-def type-id='7a43b70b' size-in-bits='64' id='70e2a1cb'/>
+    <pointer-type-def type-id='6831aa20' size-in-bits='64' id='0b5e5987'/>
+    <pointer-type-def type-id='a25ce1be' size-in-bits='64' id='02f11ed4'/>
+    <pointer-type-def type-id='b2ec6c2f' size-in-bits='64' id='8ca7a4d7'/>
+    <pointer-type-def type-id='fb136414' size-in-bits='64' id='4cf02b73'/>
+    <pointer-type-def type-id='4cf02b73' size-in-bits='64' id='77143d1b'/>
+    <pointer-type-def type-id='c70e86cc' size-in-bits='64' id='e15d9d1a'/>
+    <pointer-type-def type-id='8122ba41' size-in-bits='64' id='570d5a36'/>
+    <pointer-type-def type-id='ffd8074b' size-in-bits='64' id='3d4d950b'/>
+    <pointer-type-def type-id='90829c1b' size-in-bits='64' id='48a6850b'/>
+    <pointer-type-def type-id='48a6850b' size-in-bits='64' id='7f2392f3'/>
+    <pointer-type-def type-id='f55235a9' size-in-bits='64' id='96c0018e'/>
+    <pointer-type-def type-id='3e258887' size-in-bits='64' id='b10a68cf'/>
+    <pointer-type-def type-id='6c760b73' size-in-bits='64' id='b00e7b83'/>
+    <pointer-type-def type-id='aa36b3d5' size-in-bits='64' id='3a7e62f5'/>
+    <pointer-type-def type-id='ceee71ca' size-in-bits='64' id='3dad1a48'/>
+    <pointer-type-def type-id='3dad1a48' size-in-bits='64' id='79808846'/>
+    <pointer-type-def type-id='b078e9b4' size-in-bits='64' id='07edd5b2'/>
+    <pointer-type-def type-id='a3d99de1' size-in-bits='64' id='edd13569'/>
+    <pointer-type-def type-id='edd13569' size-in-bits='64' id='a356d879'/>
+    <pointer-type-def type-id='70513ecf' size-in-bits='64' id='e0902494'/>
+    <pointer-type-def type-id='4b3a5418' size-in-bits='64' id='f150185e'/>
+    <pointer-type-def type-id='f150185e' size-in-bits='64' id='55167e9c'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90d'/>
+    <class-decl name='fence_queue' size-in-bits='192' is-struct='yes' visibility='default' id='a6ec2cd2'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='first' type-id='402725c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='last' type-id='402725c0' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='group' is-struct='yes' visibility='default' is-declaration-only='yes' id='01a1b934'/>
+    <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9877'/>
+    <class-decl name='lease' size-in-bits='1344' is-struct='yes' visibility='default' id='d255dc81'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='index' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='tier' type-id='440f49c3' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='writes' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='136'>
+        <var-decl name='has_written' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='pages' type-id='90421557' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='streams' type-id='402725c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='stream_capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='unpassed' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='upload_fence' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='owner' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='link' type-id='e7f43f7a' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70b'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa20'/>
+    <class-decl name='pin' is-struct='yes' visibility='default' is-declaration-only='yes' id='c70e86cc'/>
+    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba41'/>
+    <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074b'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a9'/>
+    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258887'/>
+    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b73'/>
+    <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d5'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce968'/>
+    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ecf'/>
+    <class-decl name='written' size-in-bits='640' is-struct='yes' visibility='default' id='4b3a5418'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='page' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='keep' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='40'>
+        <var-decl name='sealed' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='48'>
+        <var-decl name='transient' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='56'>
+        <var-decl name='has_bytes' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='lost' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='72'>
+        <var-decl name='stored' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='80'>
+        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='88'>
+        <var-decl name='marked' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='writing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='readers' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='unfinished_writes' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='assembly' type-id='c058035d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='item' type-id='71798a24' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='storing' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='removal' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='link' type-id='e7f43f7b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='key_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c6dc85b'/>
+    <class-decl name='logger' is-struct='yes' visibility='default' is-declaration-only='yes' id='633a973d'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456a'/>
+    <function-decl name='vramp_set_budget' mangled-name='vramp_set_budget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_budget@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='440f49c3' name='tier'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <parameter type-id='592a00d3' name='user_options'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136414'/>
+    <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71ca'/>
+    <class-decl name='source' is-struct='yes' visibility='default' is-declaration-only='yes' id='64489b10'/>
+    <class-decl name='tier' is-struct='yes' visibility='default' is-declaration-only='yes' id='23bb22e1'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='cache.c' language='LANG_C11'>
+    <enum-decl name='stream_kind' id='cd1ae53b'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='STREAM_CALLER' value='0'/>
+      <enumerator name='STREAM_SHARED' value='1'/>
+      <enumerator name='STREAM_PER_THREAD' value='2'/>
+    </enum-decl>
+    <class-decl name='fence_queue' size-in-bits='192' is-struct='yes' visibility='default' id='a6ec2cd2'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='first' type-id='402725c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='last' type-id='402725c0' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lease' size-in-bits='1344' is-struct='yes' visibility='default' id='d255dc81'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='index' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='tier' type-id='440f49c3' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='writes' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='136'>
+        <var-decl name='has_written' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='pages' type-id='90421557' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='streams' type-id='402725c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='stream_capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='unpassed' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='upload_fence' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='owner' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='link' type-id='e7f43f7a' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lease_stream' size-in-bits='384' is-struct='yes' visibility='default' id='5fec9022'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='kind' type-id='cd1ae53b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='event' type-id='dbd88cef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='lease' type-id='5d1d7149' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='next' type-id='402725c0' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='id' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='room' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='changing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='232'>
+        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_cache_options' size-in-bits='1024' is-struct='yes' visibility='default' id='ff95bb09'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='device_budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='host_budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='policy' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='spared_pages' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='io' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='seed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='max_groups' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='store' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='store_namespace' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='store_budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='store_timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='864'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='trace' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='trace_ring_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='written' size-in-bits='640' is-struct='yes' visibility='default' id='4b3a5418'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='page' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='keep' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='40'>
+        <var-decl name='sealed' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='48'>
+        <var-decl name='transient' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='56'>
+        <var-decl name='has_bytes' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='lost' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='72'>
+        <var-decl name='stored' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='80'>
+        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='88'>
+        <var-decl name='marked' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='writing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='readers' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='unfinished_writes' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='assembly' type-id='c058035d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='item' type-id='71798a24' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='storing' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='removal' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='link' type-id='e7f43f7b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqe_next' type-id='5d1d7149' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqe_prev' type-id='f8597ed9' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__2' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqe_next' type-id='f150185e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqe_prev' type-id='55167e9c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='pthread_t' type-id='f0981eeb' id='4051f5e7'/>
+    <pointer-type-def type-id='c62b28bd' size-in-bits='64' id='c058035d'/>
+    <qualified-type-def type-id='ff95bb09' const='yes' id='58e99622'/>
+    <pointer-type-def type-id='58e99622' size-in-bits='64' id='ffb72e98'/>
+    <pointer-type-def type-id='37c092a7' size-in-bits='64' id='dbd88cef'/>
+    <pointer-type-def type-id='da1a674e' size-in-bits='64' id='71798a24'/>
+    <pointer-type-def type-id='5fec9022' size-in-bits='64' id='402725c0'/>
+    <pointer-type-def type-id='f326cffb' size-in-bits='64' id='1146485b'/>
+    <pointer-type-def type-id='8f92235e' size-in-bits='64' id='90421557'/>
+    <pointer-type-def type-id='07edd5b2' size-in-bits='64' id='13673e48'/>
+    <pointer-type-def type-id='a0844681' size-in-bits='64' id='2a32ccb9'/>
+    <class-decl name='assembly' is-struct='yes' visibility='default' is-declaration-only='yes' id='c62b28bd'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456b'/>
+    <class-decl name='event' is-struct='yes' visibility='default' is-declaration-only='yes' id='37c092a7'/>
+    <class-decl name='item' is-struct='yes' visibility='default' is-declaration-only='yes' id='da1a674e'/>
+    <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9878'/>
+    <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70c'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa21'/>
+    <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074c'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235aa'/>
+    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258888'/>
+    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b74'/>
+    <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d6'/>
+    <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffb'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce969'/>
+    <function-decl name='vramp_cache_open' mangled-name='vramp_cache_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_open@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='ffb72e98' name='user_options'/>
+      <parameter type-id='13673e48' name='result'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_cache_close' mangled-name='vramp_cache_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_close@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_stats' mangled-name='vramp_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stats@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='146e07cd' name='result'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='group.c' language='LANG_C11'>
+    <class-decl name='vramp_group_options' size-in-bits='128' is-struct='yes' visibility='default' id='e43e518c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='e43e518c' const='yes' id='80261b47'/>
+    <pointer-type-def type-id='80261b47' size-in-bits='64' id='28fd2c97'/>
+    <qualified-type-def type-id='c55ab4ad' const='yes' id='8be2482e'/>
+    <pointer-type-def type-id='8be2482e' size-in-bits='64' id='39375e4c'/>
+    <pointer-type-def type-id='c55ab4ad' size-in-bits='64' id='d8ce844d'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90e'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456c'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa22'/>
+    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136415'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ab'/>
+    <function-decl name='vramp_group_add' mangled-name='vramp_group_add' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_add@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='group'/>
+      <parameter type-id='b59d7dce' name='members'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='28fd2c97' name='options'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_group_get' mangled-name='vramp_group_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_get@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='group'/>
+      <parameter type-id='d8ce844d' name='keys'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_group_forget' mangled-name='vramp_group_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_forget@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='lease.c' language='LANG_C11'>
+    <class-decl name='vramp_acquire_options' size-in-bits='320' is-struct='yes' visibility='default' id='c7b061a7'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='owner' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='slots' type-id='90421557' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='c7b061a7' const='yes' id='1ad4a12c'/>
+    <pointer-type-def type-id='1ad4a12c' size-in-bits='64' id='42b97c72'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90f'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456d'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa23'/>
+    <class-decl name='pin' is-struct='yes' visibility='default' is-declaration-only='yes' id='c70e86cd'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ac'/>
+    <function-decl name='vramp_acquire' mangled-name='vramp_acquire' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_acquire@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='42b97c72' name='user_options'/>
+      <parameter type-id='5d6479ae' name='handle'/>
+      <parameter type-id='5d6479ae' name='addresses'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_lease_use' mangled-name='vramp_lease_use' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_lease_use@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_release' mangled-name='vramp_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_release@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='order.c' language='LANG_C11'>
+    <class-decl name='vramp_order_info' size-in-bits='320' is-struct='yes' visibility='default' id='353d5577'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='resident_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='streamed_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='window_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='host_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
+    <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
+    <pointer-type-def type-id='b96825af' size-in-bits='64' id='ae3e8ca6'/>
+    <pointer-type-def type-id='353d5577' size-in-bits='64' id='1849372f'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a910'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456e'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ad'/>
+    <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71cb'/>
+    <function-decl name='vramp_set_order' mangled-name='vramp_set_order' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_order@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='ee21e71c' name='step_sizes'/>
+      <parameter type-id='b59d7dce' name='steps'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_order_info' mangled-name='vramp_order_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_info@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='1849372f' name='result'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_order_keeps' mangled-name='vramp_order_keeps' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_keeps@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='ae3e8ca6' name='kept'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='page.c' language='LANG_C11'>
+    <class-decl name='vramp_extent' size-in-bits='448' is-struct='yes' visibility='default' id='f0741a8a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='memory' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='rows' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_page_options' size-in-bits='256' is-struct='yes' visibility='default' id='39c5fac8'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='pool' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='label' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='f0741a8a' const='yes' id='132d1097'/>
+    <pointer-type-def type-id='132d1097' size-in-bits='64' id='ecf15987'/>
+    <qualified-type-def type-id='39c5fac8' const='yes' id='450c26c1'/>
+    <pointer-type-def type-id='450c26c1' size-in-bits='64' id='9d2143f1'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456f'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa24'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ae'/>
+    <function-decl name='vramp_define' mangled-name='vramp_define' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_define@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <parameter type-id='ecf15987' name='extents'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='extent_size'/>
+      <parameter type-id='9d2143f1' name='user_options'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_forget' mangled-name='vramp_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_forget@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='pin.c' language='LANG_C11'>
+    <class-decl name='vramp_pin_options' size-in-bits='256' is-struct='yes' visibility='default' id='f28cda48'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='owner' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='f28cda48' const='yes' id='b6d604a7'/>
+    <pointer-type-def type-id='b6d604a7' size-in-bits='64' id='5fe929f7'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a911'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424570'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa25'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235af'/>
+    <function-decl name='vramp_pin' mangled-name='vramp_pin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pin@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5fe929f7' name='user_options'/>
+      <parameter type-id='5d6479ae' name='addresses'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_unpin' mangled-name='vramp_unpin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5fe929f7' name='user_options'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='pool.c' language='LANG_C11'>
+    <class-decl name='vramp_pool_info' size-in-bits='192' is-struct='yes' visibility='default' id='ed2b9301'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='base' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_pool_options' size-in-bits='192' is-struct='yes' visibility='default' id='5ffaa6a1'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='label' type-id='80f4b756' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='5ffaa6a1' const='yes' id='c7c457c8'/>
+    <pointer-type-def type-id='c7c457c8' size-in-bits='64' id='5c1658c6'/>
+    <pointer-type-def type-id='ed2b9301' size-in-bits='64' id='2f2cd009'/>
+    <function-decl name='vramp_pool_create' mangled-name='vramp_pool_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_create@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='9c313c2d' name='slot_bytes'/>
+      <parameter type-id='8f92235e' name='slots'/>
+      <parameter type-id='5c1658c6' name='user_options'/>
+      <parameter type-id='90421557' name='id'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_pool_resize' mangled-name='vramp_pool_resize' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_resize@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='8f92235e' name='id'/>
+      <parameter type-id='8f92235e' name='slots'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_pool_destroy' mangled-name='vramp_pool_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_destroy@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='8f92235e' name='id'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_pool_info' mangled-name='vramp_pool_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_info@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='8f92235e' name='id'/>
+      <parameter type-id='2f2cd009' name='result'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='residency.c' language='LANG_C11'>
+    <class-decl name='vramp_hint' size-in-bits='128' is-struct='yes' visibility='default' id='5823d583'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='priority' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='parent' type-id='39375e4c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_prefetch_options' size-in-bits='64' is-struct='yes' visibility='default' id='385328bc'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='5823d583' const='yes' id='921f1896'/>
+    <pointer-type-def type-id='921f1896' size-in-bits='64' id='c2f3eff4'/>
+    <qualified-type-def type-id='385328bc' const='yes' id='e0c2a165'/>
+    <pointer-type-def type-id='e0c2a165' size-in-bits='64' id='2163ef5d'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424571'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa26'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b0'/>
+    <function-decl name='vramp_lookup' mangled-name='vramp_lookup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_lookup@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='90421557' name='where'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_prefetch' mangled-name='vramp_prefetch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_prefetch@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='2163ef5d' name='user_options'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_clear' mangled-name='vramp_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_clear@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_hint' mangled-name='vramp_hint' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_hint@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='c2f3eff4' name='user_hint'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='submit.c' language='LANG_C11'>
+    <class-decl name='vramp_item' size-in-bits='384' is-struct='yes' visibility='default' id='08ce7815'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='spans' type-id='ae05731b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='span_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='span_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_span' size-in-bits='256' is-struct='yes' visibility='default' id='32ccff6e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='address' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_transfer_options' size-in-bits='192' is-struct='yes' visibility='default' id='2040ee08'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='08ce7815' const='yes' id='fb391af0'/>
+    <pointer-type-def type-id='fb391af0' size-in-bits='64' id='54e5452e'/>
+    <qualified-type-def type-id='32ccff6e' const='yes' id='8b53dd73'/>
+    <pointer-type-def type-id='8b53dd73' size-in-bits='64' id='ae05731b'/>
+    <qualified-type-def type-id='2040ee08' const='yes' id='583c3931'/>
+    <pointer-type-def type-id='583c3931' size-in-bits='64' id='01cde581'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424572'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa27'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b1'/>
+    <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffc'/>
+    <function-decl name='vramp_put' mangled-name='vramp_put' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_put@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='54e5452e' name='items'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='item_size'/>
+      <parameter type-id='01cde581' name='options'/>
+      <parameter type-id='5d6479ae' name='ticket'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_get' mangled-name='vramp_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_get@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='54e5452e' name='items'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='item_size'/>
+      <parameter type-id='01cde581' name='options'/>
+      <parameter type-id='5d6479ae' name='ticket'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='ticket.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='2048' id='d1617432'>
+      <subrange length='256' type-id='f0981eeb' id='36e5b9fa'/>
+    </array-type-def>
+    <enum-decl name='vramp_ticket_state' id='d4237ff1'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VRAMP_TICKET_PENDING' value='0'/>
+      <enumerator name='VRAMP_TICKET_COPIED' value='1'/>
+      <enumerator name='VRAMP_TICKET_DONE' value='2'/>
+    </enum-decl>
+    <class-decl name='vramp_ticket_info' size-in-bits='2368' is-struct='yes' visibility='default' id='8549cd53'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='state' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='items' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='failed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='copy_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='message' type-id='d1617432' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <pointer-type-def type-id='95e97e5f' size-in-bits='64' id='7292109c'/>
+    <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
+    <pointer-type-def type-id='8549cd53' size-in-bits='64' id='0639d563'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424573'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa28'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b2'/>
+    <function-decl name='vramp_ticket_poll' mangled-name='vramp_ticket_poll' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_poll@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <parameter type-id='0639d563' name='info'/>
+      <parameter type-id='4aafb922' name='statuses'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_ticket_wait' mangled-name='vramp_ticket_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_wait@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <parameter type-id='d4237ff1' name='state'/>
+      <parameter type-id='8f92235e' name='timeout_ms'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_ticket_close' mangled-name='vramp_ticket_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_close@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_ticket_fd' mangled-name='vramp_ticket_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_fd@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='7292109c' name='fd'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='prepare.c' language='LANG_C11'>
+    <class-decl name='vramp_program' is-struct='yes' visibility='default' is-declaration-only='yes' id='505e5986'/>
+    <class-decl name='vramp_program_key' size-in-bits='192' is-struct='yes' visibility='default' id='57027122'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='id' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='scope' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='variant' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_program_options' size-in-bits='128' is-struct='yes' visibility='default' id='9e9c0c7f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='plan' type-id='cc641585' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_run' is-struct='yes' visibility='default' is-declaration-only='yes' id='2d61cc2f'/>
+    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqe_next' type-id='e5f51c8c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqe_prev' type-id='a6dc1952' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='505e5986' const='yes' id='9e9c7c79'/>
+    <pointer-type-def type-id='9e9c7c79' size-in-bits='64' id='0357b6a9'/>
+    <qualified-type-def type-id='9e9c0c7f' const='yes' id='1fafb15c'/>
+    <pointer-type-def type-id='1fafb15c' size-in-bits='64' id='57945cc2'/>
+    <pointer-type-def type-id='505e5986' size-in-bits='64' id='e5f51c8c'/>
+    <pointer-type-def type-id='e5f51c8c' size-in-bits='64' id='a6dc1952'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a912'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424574'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa29'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b3'/>
+    <function-decl name='vramp_program_plan' mangled-name='vramp_program_plan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_plan@@VRAMP_0.1'>
+      <parameter type-id='0357b6a9' name='program'/>
+      <return type-id='29a8a44e'/>
+    </function-decl>
+    <function-decl name='vramp_program_prepare' mangled-name='vramp_program_prepare' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_prepare@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='57027122' name='key'/>
+      <parameter type-id='90d390fd' name='forward'/>
+      <parameter type-id='90d390fd' name='backward'/>
+      <parameter type-id='57945cc2' name='options'/>
+      <parameter type-id='a6dc1952' name='program'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='run.c' language='LANG_C11'>
+    <class-decl name='vramp_run_options' size-in-bits='256' is-struct='yes' visibility='default' id='cb91622e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='colour_bases' type-id='713a56f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='colour_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='2d61cc2f' const='yes' id='d5382690'/>
+    <pointer-type-def type-id='d5382690' size-in-bits='64' id='6164f6ce'/>
+    <qualified-type-def type-id='cb91622e' const='yes' id='b4273f2d'/>
+    <pointer-type-def type-id='b4273f2d' size-in-bits='64' id='a0c83805'/>
+    <pointer-type-def type-id='2d61cc2f' size-in-bits='64' id='f2257957'/>
+    <pointer-type-def type-id='f2257957' size-in-bits='64' id='adfe3fc7'/>
+    <function-decl name='vramp_run_begin' mangled-name='vramp_run_begin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_begin@@VRAMP_0.1'>
+      <parameter type-id='e5f51c8c' name='program'/>
+      <parameter type-id='a0c83805' name='options'/>
+      <parameter type-id='adfe3fc7' name='run'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_run_step' mangled-name='vramp_run_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_step@@VRAMP_0.1'>
+      <parameter type-id='f2257957' name='run'/>
+      <parameter type-id='8f92235e' name='step'/>
+      <parameter type-id='5d6479ae' name='addresses'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_run_address' mangled-name='vramp_run_address' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_address@@VRAMP_0.1'>
+      <parameter type-id='6164f6ce' name='run'/>
+      <parameter type-id='8f92235e' name='value'/>
+      <parameter type-id='5d6479ae' name='address'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_run_end' mangled-name='vramp_run_end' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_end@@VRAMP_0.1'>
+      <parameter type-id='f2257957' name='run'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='table.c' language='LANG_C11'>
+    <class-decl name='vramp_programs_stats' size-in-bits='448' is-struct='yes' visibility='default' id='4a9fc463'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='programs' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='limit' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='replans' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <pointer-type-def type-id='4a9fc463' size-in-bits='64' id='7e7e4db3'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a913'/>
+    <function-decl name='vramp_program_close' mangled-name='vramp_program_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_close@@VRAMP_0.1'>
+      <parameter type-id='e5f51c8c' name='program'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_program_lookup' mangled-name='vramp_program_lookup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_lookup@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='57027122' name='key'/>
+      <parameter type-id='a6dc1952' name='program'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_programs_set_limit' mangled-name='vramp_programs_set_limit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_set_limit@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='b59d7dce' name='limit'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_programs_clear' mangled-name='vramp_programs_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_clear@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='vramp_programs_stats' mangled-name='vramp_programs_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_stats@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='7e7e4db3' name='stats'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
     <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1709,12 +3264,12 @@
     <pointer-type-def type-id='c039af2e' size-in-bits='64' id='debb4ee8'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
-    <pointer-type-def type-id='8a2ce968' size-in-bits='64' id='bfce7a8e'/>
+    <pointer-type-def type-id='8a2ce96a' size-in-bits='64' id='bfce7a8e'/>
     <pointer-type-def type-id='bfce7a8e' size-in-bits='64' id='960b102c'/>
     <pointer-type-def type-id='35111d95' size-in-bits='64' id='a337dc65'/>
     <pointer-type-def type-id='82a659be' size-in-bits='64' id='ce02e2d9'/>
     <type-decl name='void' id='48b5725f'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce968'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce96a'/>
     <function-decl name='vramp_device_list' mangled-name='vramp_device_list' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_list@@VRAMP_0.1'>
       <parameter type-id='a337dc65' name='infos'/>
       <parameter type-id='b59d7dce' name='capacity'/>
@@ -1879,1230 +3434,6 @@
       <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='budget.c' language='LANG_C11'>
-    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='320' id='36c46961'>
-      <subrange length='40' type-id='f0981eeb' id='8f80b239'/>
-    </array-type-def>
-    <enum-decl name='vramp_tier' id='440f49c3'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='VRAMP_TIER_DEVICE' value='0'/>
-      <enumerator name='VRAMP_TIER_HOST' value='1'/>
-    </enum-decl>
-    <array-type-def dimensions='1' type-id='0588b015' size-in-bits='4992' id='19e166a7'>
-      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
-    </array-type-def>
-    <type-decl name='long long int' size-in-bits='64' id='95e97e60'/>
-    <type-decl name='short int' size-in-bits='16' id='95e97e61'/>
-    <class-decl name='__pthread_cond_s' size-in-bits='384' is-struct='yes' visibility='default' id='c987b47c'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='__wseq' type-id='f3b40860' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='__g1_start' type-id='f3b40860' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='__g_refs' type-id='0d532ec1' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='__g_size' type-id='0d532ec1' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='__g1_orig_size' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='__wrefs' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='__g_signals' type-id='0d532ec1' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__pthread_internal_list' size-in-bits='128' is-struct='yes' visibility='default' id='0e01899c'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='__prev' type-id='4d98cd5a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='__next' type-id='4d98cd5a' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__pthread_mutex_s' size-in-bits='320' is-struct='yes' visibility='default' id='4c734837'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='__lock' type-id='95e97e5f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='__count' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='__owner' type-id='95e97e5f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='__nusers' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='__kind' type-id='95e97e5f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='__spins' type-id='95e97e61' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='176'>
-        <var-decl name='__elision' type-id='95e97e61' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='__list' type-id='518fb49c' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='groups' size-in-bits='896' is-struct='yes' visibility='default' id='d896aac5'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='keys' type-id='5c6dc85b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='by_id' type-id='82d4e9e8' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='evictable' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='most' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='by_recency' type-id='e7f43f72' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='broken' type-id='e7f43f72' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='lease_list' size-in-bits='128' is-struct='yes' visibility='default' id='84ed7f36'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='5d1d7149' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='f8597ed9' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='level' size-in-bits='2496' is-struct='yes' visibility='default' id='0588b015'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tier' type-id='23bb22e1' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1920'>
-        <var-decl name='region' type-id='3a7e62f5' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1984'>
-        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2048'>
-        <var-decl name='defined' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='pinned' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
-        <var-decl name='fixed' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2240'>
-        <var-decl name='lag' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2304'>
-        <var-decl name='shrinking' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2368'>
-        <var-decl name='waiters' type-id='f9b33cd7' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='load_list' size-in-bits='128' is-struct='yes' visibility='default' id='45619a46'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='4cf02b73' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='77143d1b' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='page' size-in-bits='320' is-struct='yes' visibility='default' id='a25ce1be'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='source' type-id='64489b10' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='' type-id='ac5ab595' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='extra' type-id='8ca7a4d7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='position' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='padding' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='304'>
-        <var-decl name='loads' type-id='b96825af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='312'>
-        <var-decl name='keyed' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='313'>
-        <var-decl name='off_device' type-id='c894953d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='page_extra' size-in-bits='320' is-struct='yes' visibility='default' id='b2ec6c2f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='label' type-id='26a90f95' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='pins' type-id='e15d9d1a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='memberships' type-id='e7f43f73' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='written' type-id='f150185e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='transfers' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='request_list' size-in-bits='128' is-struct='yes' visibility='default' id='f9b33cd7'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='3dad1a48' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='79808846' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_budget_options' size-in-bits='64' is-struct='yes' visibility='default' id='956b607e'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='b078e9b4'/>
-    <class-decl name='written_list' size-in-bits='256' is-struct='yes' visibility='default' id='a0844681'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='pages' type-id='e7f43f76' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='size' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f72'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='566b3f52' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='82d4e9e8' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__1' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f73'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lh_first' type-id='70e2a1cb' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__2' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f74'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lh_first' type-id='570d5a36' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f77'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='__low' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='__high' type-id='f0981eec' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__5' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f75'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lh_first' type-id='e0902494' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__6' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f76'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='f150185e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='55167e9c' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__atomic_wide_counter' type-id='613ce450' id='f3b40860'/>
-    <typedef-decl name='__pthread_list_t' type-id='0e01899c' id='518fb49c'/>
-    <typedef-decl name='__uint16_t' type-id='f0981eed' id='253c2d2a'/>
-    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
-    <typedef-decl name='pthread_cond_t' type-id='cbb12c12' id='62fab762'/>
-    <typedef-decl name='pthread_mutex_t' type-id='70681f9b' id='7a6844eb'/>
-    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
-    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
-    <union-decl name='__atomic_wide_counter' size-in-bits='64' naming-typedef-id='f3b40860' visibility='default' id='613ce450'>
-      <data-member access='public'>
-        <var-decl name='__value64' type-id='f0981eee' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__value32' type-id='e7f43f77' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <union-decl name='pthread_cond_t' size-in-bits='384' naming-typedef-id='62fab762' visibility='default' id='cbb12c12'>
-      <data-member access='public'>
-        <var-decl name='__data' type-id='c987b47c' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__size' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__align' type-id='95e97e60' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <union-decl name='pthread_mutex_t' size-in-bits='320' naming-typedef-id='7a6844eb' visibility='default' id='70681f9b'>
-      <data-member access='public'>
-        <var-decl name='__data' type-id='4c734837' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__size' type-id='36c46961' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__align' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <union-decl name='__anonymous_union__' size-in-bits='64' is-anonymous='yes' visibility='default' id='ac5ab595'>
-      <data-member access='public'>
-        <var-decl name='load' type-id='4cf02b73' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='fence' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
-    <array-type-def dimensions='1' type-id='f0981eec' size-in-bits='64' id='0d532ec1'>
-      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
-    </array-type-def>
-    <type-decl name='unsigned long long int' size-in-bits='64' id='f0981eee'/>
-    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eed'/>
-    <pointer-type-def type-id='0e01899c' size-in-bits='64' id='4d98cd5a'/>
-    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
-    <qualified-type-def type-id='956b607e' const='yes' id='543a8beb'/>
-    <pointer-type-def type-id='543a8beb' size-in-bits='64' id='592a00d3'/>
-    <pointer-type-def type-id='0097a90c' size-in-bits='64' id='6d908a5a'/>
-    <pointer-type-def type-id='10424569' size-in-bits='64' id='a896d911'/>
-    <pointer-type-def type-id='a6ec2cd2' size-in-bits='64' id='16d7f290'/>
-    <pointer-type-def type-id='01a1b934' size-in-bits='64' id='566b3f52'/>
-    <pointer-type-def type-id='566b3f52' size-in-bits='64' id='82d4e9e8'/>
-    <pointer-type-def type-id='3427eef0' size-in-bits='64' id='f12e481a'/>
-    <pointer-type-def type-id='7c6d9877' size-in-bits='64' id='9fb62fdf'/>
-    <pointer-type-def type-id='d255dc81' size-in-bits='64' id='5d1d7149'/>
-    <pointer-type-def type-id='5d1d7149' size-in-bits='64' id='f8597ed9'/>
-    <pointer-type-def type-id='7a43b70b' size-in-bits='64' id='70e2a1cb'/>
-    <pointer-type-def type-id='6831aa1f' size-in-bits='64' id='0b5e5987'/>
-    <pointer-type-def type-id='a25ce1be' size-in-bits='64' id='02f11ed4'/>
-    <pointer-type-def type-id='b2ec6c2f' size-in-bits='64' id='8ca7a4d7'/>
-    <pointer-type-def type-id='fb136413' size-in-bits='64' id='4cf02b73'/>
-    <pointer-type-def type-id='4cf02b73' size-in-bits='64' id='77143d1b'/>
-    <pointer-type-def type-id='c70e86cc' size-in-bits='64' id='e15d9d1a'/>
-    <pointer-type-def type-id='8122ba40' size-in-bits='64' id='570d5a36'/>
-    <pointer-type-def type-id='ffd8074b' size-in-bits='64' id='3d4d950b'/>
-    <pointer-type-def type-id='90829c1b' size-in-bits='64' id='48a6850b'/>
-    <pointer-type-def type-id='48a6850b' size-in-bits='64' id='7f2392f3'/>
-    <pointer-type-def type-id='f55235a8' size-in-bits='64' id='96c0018e'/>
-    <pointer-type-def type-id='3e258887' size-in-bits='64' id='b10a68cf'/>
-    <pointer-type-def type-id='6c760b73' size-in-bits='64' id='b00e7b83'/>
-    <pointer-type-def type-id='aa36b3d5' size-in-bits='64' id='3a7e62f5'/>
-    <pointer-type-def type-id='ceee71ca' size-in-bits='64' id='3dad1a48'/>
-    <pointer-type-def type-id='3dad1a48' size-in-bits='64' id='79808846'/>
-    <pointer-type-def type-id='b078e9b4' size-in-bits='64' id='07edd5b2'/>
-    <pointer-type-def type-id='70513ece' size-in-bits='64' id='e0902494'/>
-    <pointer-type-def type-id='4b3a5418' size-in-bits='64' id='f150185e'/>
-    <pointer-type-def type-id='f150185e' size-in-bits='64' id='55167e9c'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90c'/>
-    <class-decl name='fence_queue' size-in-bits='192' is-struct='yes' visibility='default' id='a6ec2cd2'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='first' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='last' type-id='402725c0' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='group' is-struct='yes' visibility='default' is-declaration-only='yes' id='01a1b934'/>
-    <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9877'/>
-    <class-decl name='lease' size-in-bits='1344' is-struct='yes' visibility='default' id='d255dc81'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='index' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='tier' type-id='440f49c3' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='writes' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='136'>
-        <var-decl name='has_written' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='pages' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='streams' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='stream_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='unpassed' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='upload_fence' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='owner' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='link' type-id='e7f43f78' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70b'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa1f'/>
-    <class-decl name='pin' is-struct='yes' visibility='default' is-declaration-only='yes' id='c70e86cc'/>
-    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba40'/>
-    <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074b'/>
-    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='id' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='room' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='changing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='232'>
-        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a8'/>
-    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258887'/>
-    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b73'/>
-    <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d5'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce969'/>
-    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ece'/>
-    <class-decl name='written' size-in-bits='640' is-struct='yes' visibility='default' id='4b3a5418'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='page' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='keep' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='40'>
-        <var-decl name='sealed' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='48'>
-        <var-decl name='transient' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='56'>
-        <var-decl name='has_bytes' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lost' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='72'>
-        <var-decl name='stored' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='80'>
-        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='88'>
-        <var-decl name='marked' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='writing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='readers' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='unfinished_writes' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='assembly' type-id='c058035d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='item' type-id='71798a24' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='storing' type-id='1146485b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='removal' type-id='1146485b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='link' type-id='e7f43f79' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='key_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c6dc85b'/>
-    <class-decl name='logger' is-struct='yes' visibility='default' is-declaration-only='yes' id='633a973d'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424569'/>
-    <function-decl name='vramp_set_budget' mangled-name='vramp_set_budget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_budget@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='440f49c3' name='tier'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <parameter type-id='592a00d3' name='user_options'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136413'/>
-    <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71ca'/>
-    <class-decl name='source' is-struct='yes' visibility='default' is-declaration-only='yes' id='64489b10'/>
-    <class-decl name='tier' is-struct='yes' visibility='default' is-declaration-only='yes' id='23bb22e1'/>
-    <function-type size-in-bits='64' id='3427eef0'>
-      <parameter type-id='96c0018e'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='cache.c' language='LANG_C11'>
-    <enum-decl name='stream_kind' id='cd1ae53b'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='STREAM_CALLER' value='0'/>
-      <enumerator name='STREAM_SHARED' value='1'/>
-      <enumerator name='STREAM_PER_THREAD' value='2'/>
-    </enum-decl>
-    <class-decl name='fence_queue' size-in-bits='192' is-struct='yes' visibility='default' id='a6ec2cd2'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='first' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='last' type-id='402725c0' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='lease' size-in-bits='1344' is-struct='yes' visibility='default' id='d255dc81'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='index' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='tier' type-id='440f49c3' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='writes' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='136'>
-        <var-decl name='has_written' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='pages' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='streams' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='stream_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='unpassed' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='upload_fence' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='owner' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='link' type-id='e7f43f78' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='lease_stream' size-in-bits='384' is-struct='yes' visibility='default' id='5fec9022'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='kind' type-id='cd1ae53b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='event' type-id='dbd88cef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='lease' type-id='5d1d7149' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='next' type-id='402725c0' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='id' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='room' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='changing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='232'>
-        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_cache_options' size-in-bits='1024' is-struct='yes' visibility='default' id='ff95bb09'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='device_budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='host_budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='policy' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='spared_pages' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='352'>
-        <var-decl name='io' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='seed' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='max_groups' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='store' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='store_namespace' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='store_budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='store_timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='864'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='trace' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='trace_ring_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='written' size-in-bits='640' is-struct='yes' visibility='default' id='4b3a5418'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='page' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='keep' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='40'>
-        <var-decl name='sealed' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='48'>
-        <var-decl name='transient' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='56'>
-        <var-decl name='has_bytes' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lost' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='72'>
-        <var-decl name='stored' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='80'>
-        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='88'>
-        <var-decl name='marked' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='writing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='readers' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='unfinished_writes' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='assembly' type-id='c058035d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='item' type-id='71798a24' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='storing' type-id='1146485b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='removal' type-id='1146485b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='link' type-id='e7f43f79' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f78'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqe_next' type-id='5d1d7149' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqe_prev' type-id='f8597ed9' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__2' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f79'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqe_next' type-id='f150185e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqe_prev' type-id='55167e9c' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='pthread_t' type-id='f0981eeb' id='4051f5e7'/>
-    <pointer-type-def type-id='c62b28bd' size-in-bits='64' id='c058035d'/>
-    <qualified-type-def type-id='ff95bb09' const='yes' id='58e99622'/>
-    <pointer-type-def type-id='58e99622' size-in-bits='64' id='ffb72e98'/>
-    <pointer-type-def type-id='37c092a7' size-in-bits='64' id='dbd88cef'/>
-    <pointer-type-def type-id='da1a674e' size-in-bits='64' id='71798a24'/>
-    <pointer-type-def type-id='5fec9022' size-in-bits='64' id='402725c0'/>
-    <pointer-type-def type-id='f326cffb' size-in-bits='64' id='1146485b'/>
-    <pointer-type-def type-id='8f92235e' size-in-bits='64' id='90421557'/>
-    <pointer-type-def type-id='07edd5b2' size-in-bits='64' id='13673e48'/>
-    <pointer-type-def type-id='a0844681' size-in-bits='64' id='2a32ccb9'/>
-    <class-decl name='assembly' is-struct='yes' visibility='default' is-declaration-only='yes' id='c62b28bd'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456a'/>
-    <class-decl name='event' is-struct='yes' visibility='default' is-declaration-only='yes' id='37c092a7'/>
-    <class-decl name='item' is-struct='yes' visibility='default' is-declaration-only='yes' id='da1a674e'/>
-    <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9878'/>
-    <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70c'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa20'/>
-    <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074c'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a9'/>
-    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258888'/>
-    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b74'/>
-    <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d6'/>
-    <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffb'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce96a'/>
-    <function-decl name='vramp_cache_open' mangled-name='vramp_cache_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_open@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='ffb72e98' name='user_options'/>
-      <parameter type-id='13673e48' name='result'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_cache_close' mangled-name='vramp_cache_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_close@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_stats' mangled-name='vramp_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stats@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='146e07cd' name='result'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='export.c' language='LANG_C11'>
-    <class-decl name='vramp_dma_buf' size-in-bits='256' is-struct='yes' visibility='default' id='b0d9c4ba'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_export_options' size-in-bits='64' is-struct='yes' visibility='default' id='14127e81'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='14127e81' const='yes' id='520a78a0'/>
-    <pointer-type-def type-id='520a78a0' size-in-bits='64' id='b07bc13e'/>
-    <pointer-type-def type-id='b0d9c4ba' size-in-bits='64' id='c9420278'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90d'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456b'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa21'/>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136414'/>
-    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba41'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235aa'/>
-    <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71cb'/>
-    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ecf'/>
-    <function-decl name='vramp_export' mangled-name='vramp_export' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_export@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <parameter type-id='b07bc13e' name='user_options'/>
-      <parameter type-id='c9420278' name='parts'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='b59d7dce' name='part_size'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='group.c' language='LANG_C11'>
-    <class-decl name='vramp_group_options' size-in-bits='128' is-struct='yes' visibility='default' id='e43e518c'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='e43e518c' const='yes' id='80261b47'/>
-    <pointer-type-def type-id='80261b47' size-in-bits='64' id='28fd2c97'/>
-    <qualified-type-def type-id='c55ab4ad' const='yes' id='8be2482e'/>
-    <pointer-type-def type-id='8be2482e' size-in-bits='64' id='39375e4c'/>
-    <pointer-type-def type-id='c55ab4ad' size-in-bits='64' id='d8ce844d'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90e'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456c'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa22'/>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136415'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ab'/>
-    <function-decl name='vramp_group_add' mangled-name='vramp_group_add' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_add@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='group'/>
-      <parameter type-id='b59d7dce' name='members'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='28fd2c97' name='options'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_group_get' mangled-name='vramp_group_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_get@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='group'/>
-      <parameter type-id='d8ce844d' name='keys'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_group_forget' mangled-name='vramp_group_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_forget@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='lease.c' language='LANG_C11'>
-    <class-decl name='vramp_acquire_options' size-in-bits='320' is-struct='yes' visibility='default' id='c7b061a7'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='owner' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='slots' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='c7b061a7' const='yes' id='1ad4a12c'/>
-    <pointer-type-def type-id='1ad4a12c' size-in-bits='64' id='42b97c72'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90f'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456d'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa23'/>
-    <class-decl name='pin' is-struct='yes' visibility='default' is-declaration-only='yes' id='c70e86cd'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ac'/>
-    <function-decl name='vramp_acquire' mangled-name='vramp_acquire' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_acquire@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='42b97c72' name='user_options'/>
-      <parameter type-id='5d6479ae' name='handle'/>
-      <parameter type-id='5d6479ae' name='addresses'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_lease_use' mangled-name='vramp_lease_use' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_lease_use@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='9c313c2d' name='handle'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_release' mangled-name='vramp_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_release@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='9c313c2d' name='handle'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='order.c' language='LANG_C11'>
-    <class-decl name='vramp_order_info' size-in-bits='320' is-struct='yes' visibility='default' id='353d5577'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='resident_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='streamed_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='window_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='host_budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
-    <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
-    <pointer-type-def type-id='b96825af' size-in-bits='64' id='ae3e8ca6'/>
-    <pointer-type-def type-id='353d5577' size-in-bits='64' id='1849372f'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a910'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456e'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ad'/>
-    <function-decl name='vramp_set_order' mangled-name='vramp_set_order' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_order@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='ee21e71c' name='step_sizes'/>
-      <parameter type-id='b59d7dce' name='steps'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_order_info' mangled-name='vramp_order_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_info@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='1849372f' name='result'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_order_keeps' mangled-name='vramp_order_keeps' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_keeps@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='ae3e8ca6' name='kept'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='page.c' language='LANG_C11'>
-    <class-decl name='vramp_extent' size-in-bits='448' is-struct='yes' visibility='default' id='f0741a8a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='memory' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='rows' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_page_options' size-in-bits='256' is-struct='yes' visibility='default' id='39c5fac8'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='pool' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='label' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='f0741a8a' const='yes' id='132d1097'/>
-    <pointer-type-def type-id='132d1097' size-in-bits='64' id='ecf15987'/>
-    <qualified-type-def type-id='39c5fac8' const='yes' id='450c26c1'/>
-    <pointer-type-def type-id='450c26c1' size-in-bits='64' id='9d2143f1'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456f'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa24'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ae'/>
-    <function-decl name='vramp_define' mangled-name='vramp_define' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_define@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <parameter type-id='ecf15987' name='extents'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='extent_size'/>
-      <parameter type-id='9d2143f1' name='user_options'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_forget' mangled-name='vramp_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_forget@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='pin.c' language='LANG_C11'>
-    <class-decl name='vramp_pin_options' size-in-bits='256' is-struct='yes' visibility='default' id='f28cda48'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='owner' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='f28cda48' const='yes' id='b6d604a7'/>
-    <pointer-type-def type-id='b6d604a7' size-in-bits='64' id='5fe929f7'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a911'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424570'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa25'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235af'/>
-    <function-decl name='vramp_pin' mangled-name='vramp_pin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pin@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5fe929f7' name='user_options'/>
-      <parameter type-id='5d6479ae' name='addresses'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_unpin' mangled-name='vramp_unpin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5fe929f7' name='user_options'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='pool.c' language='LANG_C11'>
-    <class-decl name='vramp_pool_info' size-in-bits='192' is-struct='yes' visibility='default' id='ed2b9301'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='base' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_pool_options' size-in-bits='192' is-struct='yes' visibility='default' id='5ffaa6a1'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='label' type-id='80f4b756' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='5ffaa6a1' const='yes' id='c7c457c8'/>
-    <pointer-type-def type-id='c7c457c8' size-in-bits='64' id='5c1658c6'/>
-    <pointer-type-def type-id='ed2b9301' size-in-bits='64' id='2f2cd009'/>
-    <function-decl name='vramp_pool_create' mangled-name='vramp_pool_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_create@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='9c313c2d' name='slot_bytes'/>
-      <parameter type-id='8f92235e' name='slots'/>
-      <parameter type-id='5c1658c6' name='user_options'/>
-      <parameter type-id='90421557' name='id'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_pool_resize' mangled-name='vramp_pool_resize' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_resize@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='8f92235e' name='id'/>
-      <parameter type-id='8f92235e' name='slots'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_pool_destroy' mangled-name='vramp_pool_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_destroy@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='8f92235e' name='id'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_pool_info' mangled-name='vramp_pool_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_info@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='8f92235e' name='id'/>
-      <parameter type-id='2f2cd009' name='result'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='residency.c' language='LANG_C11'>
-    <class-decl name='vramp_hint' size-in-bits='128' is-struct='yes' visibility='default' id='5823d583'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='priority' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='parent' type-id='39375e4c' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_prefetch_options' size-in-bits='64' is-struct='yes' visibility='default' id='385328bc'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='5823d583' const='yes' id='921f1896'/>
-    <pointer-type-def type-id='921f1896' size-in-bits='64' id='c2f3eff4'/>
-    <qualified-type-def type-id='385328bc' const='yes' id='e0c2a165'/>
-    <pointer-type-def type-id='e0c2a165' size-in-bits='64' id='2163ef5d'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424571'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa26'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b0'/>
-    <function-decl name='vramp_lookup' mangled-name='vramp_lookup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_lookup@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='90421557' name='where'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_prefetch' mangled-name='vramp_prefetch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_prefetch@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='2163ef5d' name='user_options'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_clear' mangled-name='vramp_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_clear@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_hint' mangled-name='vramp_hint' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_hint@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='c2f3eff4' name='user_hint'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='loss.c' language='LANG_C11'>
     <function-decl name='vramp_discarded' mangled-name='vramp_discarded' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_discarded@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -3114,9 +3445,9 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='record.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424572'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa27'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b1'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424575'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2a'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b4'/>
     <function-decl name='vramp_create' mangled-name='vramp_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_create@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='c55ab4ad' name='key'/>
@@ -3129,320 +3460,21 @@
       <parameter type-id='c55ab4ad' name='key'/>
       <return type-id='95e97e5f'/>
     </function-decl>
+    <function-decl name='vramp_page_bytes' mangled-name='vramp_page_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_page_bytes@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5d6479ae' name='bytes'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='storage.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424573'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa28'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b2'/>
-    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='submit.c' language='LANG_C11'>
-    <class-decl name='vramp_item' size-in-bits='384' is-struct='yes' visibility='default' id='08ce7815'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='spans' type-id='ae05731b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='span_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='span_size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_span' size-in-bits='256' is-struct='yes' visibility='default' id='32ccff6e'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='address' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_transfer_options' size-in-bits='192' is-struct='yes' visibility='default' id='2040ee08'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='08ce7815' const='yes' id='fb391af0'/>
-    <pointer-type-def type-id='fb391af0' size-in-bits='64' id='54e5452e'/>
-    <qualified-type-def type-id='32ccff6e' const='yes' id='8b53dd73'/>
-    <pointer-type-def type-id='8b53dd73' size-in-bits='64' id='ae05731b'/>
-    <qualified-type-def type-id='2040ee08' const='yes' id='583c3931'/>
-    <pointer-type-def type-id='583c3931' size-in-bits='64' id='01cde581'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424574'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa29'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b3'/>
-    <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffc'/>
-    <function-decl name='vramp_put' mangled-name='vramp_put' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_put@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='54e5452e' name='items'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='item_size'/>
-      <parameter type-id='01cde581' name='options'/>
-      <parameter type-id='5d6479ae' name='ticket'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_get' mangled-name='vramp_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_get@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='54e5452e' name='items'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='item_size'/>
-      <parameter type-id='01cde581' name='options'/>
-      <parameter type-id='5d6479ae' name='ticket'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='ticket.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='2048' id='d1617432'>
-      <subrange length='256' type-id='f0981eeb' id='36e5b9fa'/>
-    </array-type-def>
-    <enum-decl name='vramp_ticket_state' id='d4237ff1'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='VRAMP_TICKET_PENDING' value='0'/>
-      <enumerator name='VRAMP_TICKET_COPIED' value='1'/>
-      <enumerator name='VRAMP_TICKET_DONE' value='2'/>
-    </enum-decl>
-    <class-decl name='vramp_ticket_info' size-in-bits='2368' is-struct='yes' visibility='default' id='8549cd53'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='state' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='items' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='failed' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='copy_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='message' type-id='d1617432' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <pointer-type-def type-id='95e97e5f' size-in-bits='64' id='7292109c'/>
-    <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
-    <pointer-type-def type-id='8549cd53' size-in-bits='64' id='0639d563'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424575'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2a'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b4'/>
-    <function-decl name='vramp_ticket_poll' mangled-name='vramp_ticket_poll' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_poll@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='9c313c2d' name='handle'/>
-      <parameter type-id='0639d563' name='info'/>
-      <parameter type-id='4aafb922' name='statuses'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_ticket_wait' mangled-name='vramp_ticket_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_wait@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='9c313c2d' name='handle'/>
-      <parameter type-id='d4237ff1' name='state'/>
-      <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_ticket_close' mangled-name='vramp_ticket_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_close@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='9c313c2d' name='handle'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_ticket_fd' mangled-name='vramp_ticket_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_fd@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='7292109c' name='fd'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='prepare.c' language='LANG_C11'>
-    <class-decl name='vramp_program' is-struct='yes' visibility='default' is-declaration-only='yes' id='505e5986'/>
-    <class-decl name='vramp_program_key' size-in-bits='192' is-struct='yes' visibility='default' id='57027122'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='id' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='scope' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='variant' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_program_options' size-in-bits='128' is-struct='yes' visibility='default' id='9e9c0c7f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='plan' type-id='cc641585' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_run' is-struct='yes' visibility='default' is-declaration-only='yes' id='2d61cc2f'/>
-    <class-decl name='__anonymous_struct__2' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqe_next' type-id='e5f51c8c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqe_prev' type-id='a6dc1952' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='505e5986' const='yes' id='9e9c7c79'/>
-    <pointer-type-def type-id='9e9c7c79' size-in-bits='64' id='0357b6a9'/>
-    <qualified-type-def type-id='9e9c0c7f' const='yes' id='1fafb15c'/>
-    <pointer-type-def type-id='1fafb15c' size-in-bits='64' id='57945cc2'/>
-    <pointer-type-def type-id='505e5986' size-in-bits='64' id='e5f51c8c'/>
-    <pointer-type-def type-id='e5f51c8c' size-in-bits='64' id='a6dc1952'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a912'/>
     <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424576'/>
     <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2b'/>
     <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b5'/>
-    <function-decl name='vramp_program_plan' mangled-name='vramp_program_plan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_plan@@VRAMP_0.1'>
-      <parameter type-id='0357b6a9' name='program'/>
-      <return type-id='29a8a44e'/>
-    </function-decl>
-    <function-decl name='vramp_program_prepare' mangled-name='vramp_program_prepare' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_prepare@@VRAMP_0.1'>
+    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='57027122' name='key'/>
-      <parameter type-id='90d390fd' name='forward'/>
-      <parameter type-id='90d390fd' name='backward'/>
-      <parameter type-id='57945cc2' name='options'/>
-      <parameter type-id='a6dc1952' name='program'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='run.c' language='LANG_C11'>
-    <class-decl name='vramp_run_options' size-in-bits='256' is-struct='yes' visibility='default' id='cb91622e'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='colour_bases' type-id='713a56f5' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='colour_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='2d61cc2f' const='yes' id='d5382690'/>
-    <pointer-type-def type-id='d5382690' size-in-bits='64' id='6164f6ce'/>
-    <qualified-type-def type-id='cb91622e' const='yes' id='b4273f2d'/>
-    <pointer-type-def type-id='b4273f2d' size-in-bits='64' id='a0c83805'/>
-    <pointer-type-def type-id='2d61cc2f' size-in-bits='64' id='f2257957'/>
-    <pointer-type-def type-id='f2257957' size-in-bits='64' id='adfe3fc7'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b6'/>
-    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ed0'/>
-    <function-decl name='vramp_run_begin' mangled-name='vramp_run_begin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_begin@@VRAMP_0.1'>
-      <parameter type-id='e5f51c8c' name='program'/>
-      <parameter type-id='a0c83805' name='options'/>
-      <parameter type-id='adfe3fc7' name='run'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_run_step' mangled-name='vramp_run_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_step@@VRAMP_0.1'>
-      <parameter type-id='f2257957' name='run'/>
-      <parameter type-id='8f92235e' name='step'/>
-      <parameter type-id='5d6479ae' name='addresses'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_run_address' mangled-name='vramp_run_address' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_address@@VRAMP_0.1'>
-      <parameter type-id='6164f6ce' name='run'/>
-      <parameter type-id='8f92235e' name='value'/>
-      <parameter type-id='5d6479ae' name='address'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_run_end' mangled-name='vramp_run_end' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_end@@VRAMP_0.1'>
-      <parameter type-id='f2257957' name='run'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='table.c' language='LANG_C11'>
-    <class-decl name='vramp_programs_stats' size-in-bits='448' is-struct='yes' visibility='default' id='4a9fc463'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='programs' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='limit' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='replans' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <pointer-type-def type-id='4a9fc463' size-in-bits='64' id='7e7e4db3'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a913'/>
-    <function-decl name='vramp_program_close' mangled-name='vramp_program_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_close@@VRAMP_0.1'>
-      <parameter type-id='e5f51c8c' name='program'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_program_lookup' mangled-name='vramp_program_lookup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_lookup@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='57027122' name='key'/>
-      <parameter type-id='a6dc1952' name='program'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_programs_set_limit' mangled-name='vramp_programs_set_limit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_set_limit@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='b59d7dce' name='limit'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_programs_clear' mangled-name='vramp_programs_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_clear@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_programs_stats' mangled-name='vramp_programs_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_stats@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='7e7e4db3' name='stats'/>
+      <parameter type-id='8f92235e' name='timeout_ms'/>
       <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
