@@ -17,10 +17,12 @@ read_compile_flags() {
 	# shellcheck disable=SC2016
 	local value all='$(foreach v,$(filter %_CPPFLAGS %_CFLAGS,$(.VARIABLES)),$($v))'
 
+	# Make would cut the absolute SOURCE_ROOT at a space.
+	all="\$(filter-out -DSOURCE_ROOT=%,\$(filter -D% -I%,$all))"
 	# shellcheck disable=SC2016
-	value=$(make_value '$(DEFS) -I. $(AM_CPPFLAGS) $(AM_CFLAGS) $(filter -D% -I%,'"$all)")
+	value=$(make_value '$(DEFS) -I. $(AM_CPPFLAGS) $(AM_CFLAGS) '"$all")
 	eval "compile_flags=($value)"
-	compile_flags+=(-isystem "$(python_headers)")
+	compile_flags+=(-DSOURCE_ROOT='".."' -isystem "$(python_headers)")
 }
 
 # Release 14 is the reference. Later ones lay some code out differently, and know more checks.
