@@ -69,7 +69,7 @@ static int queue_batch(struct vramp_device *device, uint64_t stream, enum direct
 	if (count == 1 || device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)
 		return queue_singly(device, stream, direction, batch, count);
 	ret = device->backend->stream_copy(device->state, stream, direction, batch, count);
-	if (ret != -EOPNOTSUPP && ret != -EINVAL)
+	if (ret != -ENOTSUP && ret != -EINVAL)
 		return ret;
 	/*
 	 * Single copies show whether the batch was refused or one of its copies. Some may have been

@@ -20,8 +20,8 @@ int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t i
 {
 	if (!count || (capacity && !infos))
 		return fail(EINVAL, "the list of devices or its count is NULL");
-	if (capacity && info_size < sizeof(uint64_t))
-		return fail(EINVAL, "info_size is %zu: set it to the struct's sizeof", info_size);
+	if (capacity && abi_check_size(info_size))
+		return -EINVAL;
 	*count = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(backends); i++) {
 		for (unsigned int index = 0;; index++) {
@@ -279,7 +279,7 @@ int device_share(struct vramp_device *device, uint64_t address, uint64_t bytes,
 		 struct shared_range *range)
 {
 	if (!device->backend->share)
-		return fail(EOPNOTSUPP,
+		return fail(ENOTSUP,
 			    "%s has no dma-bufs: a drm device gives host memory that has; `vramp "
 			    "info` lists them",
 			    device->info.name);

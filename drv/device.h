@@ -37,7 +37,7 @@ struct shared_range {
 	uint64_t bytes;
 };
 
-/* Exports as many of the first bytes as one dma-buf can hold. -EOPNOTSUPP says why not. */
+/* Exports as many of the first bytes as one dma-buf can hold. -ENOTSUP says why not. */
 int device_share(struct vramp_device *device, uint64_t address, uint64_t bytes,
 		 struct shared_range *range);
 

@@ -47,7 +47,7 @@ static int explain_unmappable(int fd)
 			    fd);
 	if (errno == ENOMEM)
 		return fail(ENOMEM, "there are no addresses for dma-buf %d: check ulimit -v", fd);
-	return fail(EOPNOTSUPP,
+	return fail(ENOTSUP,
 		    "the driver of dma-buf %d does not let the CPU map it (%m): name a GPU's own "
 		    "memory by its address, in a device span",
 		    fd);

@@ -31,8 +31,7 @@ const char *fallback_remedy(enum vramp_fallback fallback, int error)
 		return error == -EMFILE ? raise_files
 					: "keep the file on a file system with direct I/O, such as "
 					  "ext4 or XFS";
-	if (fallback == VRAMP_FALLBACK_NO_FIXED_BUFFERS &&
-	    (error == -EFAULT || error == -EOPNOTSUPP))
+	if (fallback == VRAMP_FALLBACK_NO_FIXED_BUFFERS && (error == -EFAULT || error == -ENOTSUP))
 		return "use a newer kernel, which can register more kinds of memory";
 	return uring_remedy(error);
 }

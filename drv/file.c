@@ -65,6 +65,8 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 	size_t path_size;
 	int ret;
 
+	if (opened)
+		*opened = NULL;
 	if (!path || !opened)
 		return fail(EINVAL, "opening a file needs a path and a place for the handle");
 	/* Checked first, since merely opening a device or a pipe has effects. */

@@ -113,7 +113,7 @@ static bool resume(struct reader *reader, struct read *read)
 		if (read->done >= read->bytes)
 			return false;
 		direct = direct && read->done % FILE_BLOCK == 0;
-	} else if (direct && (result == -EINVAL || result == -EOPNOTSUPP || result == -EFAULT)) {
+	} else if (direct && (result == -EINVAL || result == -ENOTSUP || result == -EFAULT)) {
 		/* Some file systems accept O_DIRECT at open, and refuse it or this memory now. */
 		read->file->direct_refusal = -result;
 		direct = may_read_direct(reader, read->file);

@@ -93,7 +93,7 @@ assert int(transformers.__version__.split(".")[0]) >= 5'
 	fi
 	PYTHONPATH=$bundle/python timeout --foreground --verbose --kill-after=10 "$STEP_LIMIT" \
 		"${python:-python3}" -m vramp.torch.bench --device "$device" --dir "$scratch" \
-		"${quick[@]}" --save "$results/torch.json"
+		"${quick[@]}" --output "$results/torch.json"
 }
 
 run_all() {
@@ -111,7 +111,7 @@ run_all() {
 	rm -f "$scratch/sample.safetensors"
 	unpack_fio || failed+=(unpack_fio)
 	step bench.txt vramp bench --device "$device" --dir "$folder" "${quick[@]}" \
-		--save "$results/bench.json"
+		--output "$results/bench.json"
 	step torch.txt torch_bench
 
 	if ((${#failed[@]})); then

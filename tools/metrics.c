@@ -23,11 +23,11 @@ static const char help[] =
 	"Options:\n"
 	"  -o, --output FILE  replace this file in one step, for node_exporter's text-file\n"
 	"                     collector; its name must end in .prom\n"
-	"  --folder FOLDER    of the status files (default: VRAMP_STATUS_DIR, or /dev/shm)\n"
+	"  --dir DIR          of the status files (default: VRAMP_STATUS_DIR, or /dev/shm)\n"
 	"  --json             print one JSON object, as 'vramp top --json' does\n";
 
 static const struct option options[] = {
-	{ "folder", required_argument, NULL, 'f' },
+	{ "dir", required_argument, NULL, 'f' },
 	{ "json", no_argument, NULL, 'J' },
 	{ "output", required_argument, NULL, 'o' },
 	{ 0 },

@@ -64,8 +64,8 @@ static void describe(const struct inspection *inspection)
 	json_t *report = inspection->report;
 
 	if (report) {
-		json_put(report, "namespace", json_text(info->name_space));
-		json_put(report, "format", json_u64(info->format));
+		json_put(report, "namespace", json_text(info->store_namespace));
+		json_put(report, "version", json_u64(info->version));
 		json_put(report, "has_writer", json_boolean(info->has_writer));
 		json_put(report, "budget_bytes", json_u64(info->budget_bytes));
 		json_put(report, "file_bytes", json_u64(info->file_bytes));
@@ -73,8 +73,8 @@ static void describe(const struct inspection *inspection)
 		json_put(report, "pages", json_u64(info->pages));
 		return;
 	}
-	print_line("%-*s%s", MARGIN, "Namespace", info->name_space);
-	print_line("%-*s%" PRIu32 "%s", MARGIN, "Format", info->format,
+	print_line("%-*s%s", MARGIN, "Namespace", info->store_namespace);
+	print_line("%-*s%" PRIu32 "%s", MARGIN, "Format", info->version,
 		   info->has_writer ? "; a cache is writing it" : "");
 	print_line("%-*s%s of %s", MARGIN, "Files", format_size(info->file_bytes).text,
 		   info->budget_bytes > INT64_MAX ? "no limit"

@@ -29,12 +29,12 @@ static const char help[] =
 	"Options:\n"
 	"  --once           print once, on a terminal too\n"
 	"  --interval TIME  between screens (default: 1s)\n"
-	"  --folder FOLDER  of the status files (default: VRAMP_STATUS_DIR, or /dev/shm)\n"
+	"  --dir DIR        of the status files (default: VRAMP_STATUS_DIR, or /dev/shm)\n"
 	"  --clean          first remove the files of dead caches\n"
 	"  --json           print one JSON object\n";
 
 static const struct option options[] = {
-	{ "clean", no_argument, NULL, 'c' },	      { "folder", required_argument, NULL, 'f' },
+	{ "clean", no_argument, NULL, 'c' },	      { "dir", required_argument, NULL, 'f' },
 	{ "interval", required_argument, NULL, 'i' }, { "json", no_argument, NULL, 'J' },
 	{ "once", no_argument, NULL, '1' },	      { 0 },
 };

@@ -99,7 +99,7 @@ is no failure. See _performance.md_.
 *--quick*
 	Uses sizes that only show that the benchmarks run.
 
-*--save* _FILE_
+*-o*, *--output* _FILE_
 	Writes the results there as JSON, whatever is printed.
 
 ## replay TRACE
@@ -164,7 +164,7 @@ their memory. See _diagnostics.md_.
 *--once*, *--interval* _TIME_
 	Prints one screen, as it does off a terminal; or the time between screens.
 
-*--folder* _DIR_
+*--dir* _DIR_
 	Where the caches publish their state.
 
 *--clean*
@@ -177,7 +177,7 @@ Prints the same state for Prometheus.
 *-o*, *--output* _FILE_
 	Replaces this file in one step, for a text-file collector.
 
-*--folder* _DIR_
+*--dir* _DIR_
 	As for top.
 
 ## trace info|dump|export FILE
@@ -201,8 +201,8 @@ Finds the peak of memory in exact bytes, what is live there, and what packing wo
 back. It reads a trace, a PyTorch memory snapshot, an XLA HloProto, or what plan reads
 or writes.
 
-*--device* _N_, *--tier* _N_, *--colour* _N_
-	Picks a snapshot's device, the busiest by default; a trace's tier, where 1 is the host;
+*--device* _N_, *--tier* _TIER_, *--colour* _N_
+	Picks a snapshot's device, the busiest by default; a trace's tier, device or host;
 	or a memory space.
 
 *--own* _TEXT_
@@ -225,7 +225,7 @@ that needs no network.
 *-o*, *--output* _FILE_
 	The page.
 
-*--device* _N_, *--tier* _N_, *--colour* _N_, *--own* _TEXT_, *--budget* _SIZE_, *--pack*, *--no-pack*
+*--device* _N_, *--tier* _TIER_, *--colour* _N_, *--own* _TEXT_, *--budget* _SIZE_, *--pack*, *--no-pack*
 	As for peak.
 
 # EXIT STATUS

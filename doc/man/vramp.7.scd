@@ -61,15 +61,33 @@ A struct that starts with _size_ needs its sizeof there, whether it is read or f
 An array of structs comes with the size of an element. Options may be NULL, and a field
 left at zero takes its default. The headers describe each field.
 
+Since zero is the default, any budget or capacity takes *VRAMP_NO_BUDGET* for no bytes and
+*VRAMP_NO_LIMIT* for no limit, and a call's _timeout_ms_ takes *VRAMP_NO_WAIT*. A call on a cache
+that names no timeout has the cache's.
+
 Strings and arrays are copied, and calls are safe from any thread, unless a page says
-otherwise. Closing NULL does nothing, and no call may use a handle that is being closed.
+otherwise. A failed opening leaves the handle NULL, and closing NULL does nothing. No call
+may use a handle that is being closed.
+
+In C++, write _struct vramp_stats_ and the like in full, as with _struct stat_: some structs
+share the name of the function that fills them.
 
 # ERRORS
 
 Any function may give these, beside those on its own page.
 
 *-EINVAL*
-	A pointer is NULL, a size is wrong, or an unknown flag or field is set.
+	A pointer is NULL, an index is out of range, a size is wrong, or an unknown flag or
+	field is set.
+
+*-E2BIG*
+	A count or a size passes a limit, which the message gives.
+
+*-EBADMSG*
+	A file is damaged, or of another kind.
+
+*-ENOTSUP*
+	A version is newer than this library, or the build or the device lacks the feature.
 
 *-ENOMEM*
 	Memory ran out.

@@ -48,7 +48,7 @@ later releases append will be.
 
 # ERRORS
 
-*-EPROTONOSUPPORT*
+*-ENOTSUP*
 	The table has another version.
 
 *-EINVAL*
@@ -62,7 +62,7 @@ later releases append will be.
 	The back end reported the device lost, which fails every later call.
 
 Any other error of an operation is passed on. Three have a meaning: *-EINVAL* and
-*-EPERM* from _stream_check_ refuse a stream, and *-EOPNOTSUPP* from _stream_copy_ makes
+*-EPERM* from _stream_check_ refuse a stream, and *-ENOTSUP* from _stream_copy_ makes
 copies come singly.
 
 # SEE ALSO

@@ -73,7 +73,7 @@ stream has run, for a minute by default.
 *-EACCES*
 	The DRM node is closed to this user.
 
-*-EOPNOTSUPP*
+*-ENOTSUP*
 	The DRM node can hold no memory.
 
 *-EBUSY*

@@ -36,7 +36,7 @@ whichever page takes that memory. Give one only to a party that may see the whol
 *-EINVAL*
 	The page is not held on the device.
 
-*-EOPNOTSUPP*
+*-ENOTSUP*
 	The device cannot export, and the message says why.
 
 *-ERANGE*

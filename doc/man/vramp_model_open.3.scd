@@ -52,10 +52,7 @@ Those pointers last until *vramp_model_close*(). Pages keep their files open bey
 	A header is past a limit.
 
 *-EINVAL*
-	The folder holds several models.
-
-*-ERANGE*
-	There is no tensor of that number.
+	The folder holds several models, or there is no tensor of that number.
 
 # SEE ALSO
 

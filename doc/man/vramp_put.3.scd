@@ -55,7 +55,7 @@ copies. Every ticket must be closed.
 *-EACCES*
 	A get's dma-buf is read-only.
 
-*-EOPNOTSUPP*
+*-ENOTSUP*
 	A span's dma-buf cannot be mapped.
 
 *-ETIMEDOUT*

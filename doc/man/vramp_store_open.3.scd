@@ -45,7 +45,7 @@ nothing, and may run beside the cache that writes there. *vramp_store_close*() f
 *-ENODATA*
 	A power loss tore the page, which a cache takes for absent.
 
-*-ERANGE*
+*-EINVAL*
 	There are not that many pages.
 
 # SEE ALSO

@@ -43,14 +43,11 @@ These block on the file, and a reader is for one thread at a time.
 
 # ERRORS
 
-*-EINVAL*
-	The file is no trace.
-
-*-EPROTONOSUPPORT*
-	Its version is newer than this library.
+*-ENOTSUP*
+	The trace's version is newer than this library.
 
 *-EBADMSG*
-	Its header is cut or damaged.
+	The file is no trace, or its header is cut or damaged.
 
 *-EIO*
 	It changed while being read, or could not be read.

@@ -94,21 +94,21 @@ static int check_batch(struct cuda *cuda)
 	int ret;
 
 	if (!driver->batch_copy)
-		return fail(EOPNOTSUPP,
+		return fail(ENOTSUP,
 			    "the driver, for CUDA %d.%d, has no cuMemcpyBatchAsync, which came "
 			    "with release 570",
 			    driver->version / 1000, driver->version % 1000 / 10);
 	ret = CUDA_CALL(driver, DeviceGetAttribute, &same_pointers,
 			CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, cuda->device);
 	if (!ret && !same_pointers)
-		return fail(EOPNOTSUPP, "the GPU cannot use host pointers to registered memory");
+		return fail(ENOTSUP, "the GPU cannot use host pointers to registered memory");
 	return ret;
 }
 
 static int choose_paths(struct cuda *cuda, uint32_t flags, const struct logger *logger,
 			struct vramp_device_info *info)
 {
-	int ret = flags & VRAMP_DEVICE_NO_VMM ? fail(EOPNOTSUPP, "VRAMP_DEVICE_NO_VMM is set")
+	int ret = flags & VRAMP_DEVICE_NO_VMM ? fail(ENOTSUP, "VRAMP_DEVICE_NO_VMM is set")
 					      : check_vmm(cuda, info);
 
 	if (ret == -EIO)
@@ -119,7 +119,7 @@ static int choose_paths(struct cuda *cuda, uint32_t flags, const struct logger *
 		log_fallback(logger, info->name, VRAMP_FALLBACK_NO_VMM);
 	}
 	ret = flags & VRAMP_DEVICE_NO_BATCH_COPY
-		      ? fail(EOPNOTSUPP, "VRAMP_DEVICE_NO_BATCH_COPY is set")
+		      ? fail(ENOTSUP, "VRAMP_DEVICE_NO_BATCH_COPY is set")
 		      : check_batch(cuda);
 	if (ret == -EIO)
 		return ret;

@@ -27,7 +27,7 @@ int cuda_granularity(struct cuda *cuda, uint64_t *granularity)
 	if (ret)
 		return ret;
 	if (!supported)
-		return fail(EOPNOTSUPP, "the GPU has no virtual memory management");
+		return fail(ENOTSUP, "the GPU has no virtual memory management");
 	ret = CUDA_CALL(driver, DeviceGetAttribute, &supported,
 			CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, cuda->device);
 	if (ret == -EIO)
@@ -160,7 +160,7 @@ static int explain_unshared(const struct cuda *cuda, int ret)
 	if (ret == -EIO || ret == -ENOMEM)
 		return ret;
 	return fail(
-		EOPNOTSUPP, "%s%s", vramp_error_message(),
+		ENOTSUP, "%s%s", vramp_error_message(),
 		cuda->peers_were_refused
 			? "; the driver has refused GPUDirect RDMA for some of this GPU's memory"
 			: "");
@@ -179,7 +179,7 @@ int cuda_share(void *state, uint64_t address, uint64_t bytes, struct shared_rang
 		return ret;
 	if (!supported)
 		return fail(
-			EOPNOTSUPP,
+			ENOTSUP,
 			"the driver reports no dma-buf support for this GPU: that takes NVIDIA's "
 			"open kernel modules, Linux 5.12 and a GPU with GPUDirect RDMA");
 	*range = (struct shared_range){ -1, address % page, bytes };

@@ -25,7 +25,7 @@ static int refusal(const char *what, uint64_t bytes)
 	if (errno == ENOMEM || errno == ENOSPC)
 		return fail(ENOMEM, "%s of %" PRIu64 " bytes failed: %m; lower the budget", what,
 			    bytes);
-	return fail(EOPNOTSUPP, "%s failed: %m", what);
+	return fail(ENOTSUP, "%s failed: %m", what);
 }
 
 int drm_memfd_open(uint64_t bytes, int *memfd)
@@ -92,7 +92,7 @@ static int create_dumb(const struct drm *drm, struct drm_buffer *buffer)
 
 	if (drmIoctl(drm->node, DRM_IOCTL_MODE_CREATE_DUMB, &create))
 		return errno == EACCES
-			       ? fail(EOPNOTSUPP, "a render node makes none, so name the card node")
+			       ? fail(ENOTSUP, "a render node makes none, so name the card node")
 			       : refusal("making a dumb buffer", buffer->bytes);
 	buffer->handle = map.handle = create.handle;
 	if (drmPrimeHandleToFD(drm->node, create.handle, DRM_CLOEXEC | DRM_RDWR, &buffer->dma_buf))

@@ -24,9 +24,8 @@ static int try_a_buffer(struct drm *drm)
 
 static int use_udmabufs(struct drm *drm, uint32_t flags)
 {
-	int ret = flags & VRAMP_DEVICE_NO_UDMABUF
-			  ? fail(EOPNOTSUPP, "VRAMP_DEVICE_NO_UDMABUF is set")
-			  : drm_udmabuf_open(&drm->udmabuf);
+	int ret = flags & VRAMP_DEVICE_NO_UDMABUF ? fail(ENOTSUP, "VRAMP_DEVICE_NO_UDMABUF is set")
+						  : drm_udmabuf_open(&drm->udmabuf);
 
 	if (ret)
 		return ret;

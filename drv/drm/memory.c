@@ -204,5 +204,5 @@ int drm_share(void *state, uint64_t address, uint64_t bytes, struct shared_range
 	if (!dma_buf_begin(range->fd, DRM_ACCESS) && !dma_buf_end(range->fd, DRM_ACCESS))
 		return 0;
 	close(range->fd);
-	return -EOPNOTSUPP; /* not -EIO, since the device is unharmed */
+	return -ENOTSUP; /* not -EIO, since the device is unharmed */
 }

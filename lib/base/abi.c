@@ -2,7 +2,6 @@
 #include "base/abi.h"
 
 #include <string.h>
-#include <vramp/common.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -15,7 +14,7 @@ const char *vramp_version(void)
 	return PACKAGE_VERSION;
 }
 
-static int check_size(size_t size)
+int abi_check_size(size_t size)
 {
 	if (size < sizeof(uint64_t) || size > LARGEST_STRUCT || size % sizeof(uint32_t))
 		return fail(EINVAL,
@@ -27,7 +26,7 @@ int abi_read_element(void *ours, size_t our_size, const void *array, size_t elem
 		     size_t index)
 {
 	const unsigned char *theirs = (const unsigned char *)array + index * element_size;
-	int ret = check_size(element_size);
+	int ret = abi_check_size(element_size);
 
 	if (ret)
 		return ret;
@@ -68,7 +67,7 @@ int abi_write(void *theirs, const void *ours, size_t our_size)
 	if (!theirs)
 		return fail(EINVAL, "the struct to fill is NULL");
 	size = *(const uint32_t *)theirs;
-	ret = check_size(size);
+	ret = abi_check_size(size);
 	if (ret)
 		return ret;
 	abi_write_element(theirs, size, 0, ours, our_size);

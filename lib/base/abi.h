@@ -5,6 +5,10 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <vramp/common.h>
+
+/* Refuses what cannot be the sizeof of any struct of ours. */
+int abi_check_size(size_t size);
 
 /* Copies one array element in. Fields that the caller lacks are zero; ones we lack must be. */
 int abi_read_element(void *ours, size_t our_size, const void *array, size_t element_size,
@@ -19,5 +23,11 @@ int abi_write(void *theirs, const void *ours, size_t our_size);
 
 /* Refuses bits outside `known`. A reserved field is checked with none known. */
 int abi_check_flags(uint32_t flags, uint32_t known);
+
+/* The bytes that a budget or a capacity in a caller's options stands for. */
+static inline uint64_t abi_budget(uint64_t given, uint64_t by_default)
+{
+	return given == VRAMP_NO_BUDGET ? 0 : given ?: by_default;
+}
 
 #endif

@@ -180,10 +180,9 @@ int status_file_read(int fd, struct status_record *record)
 		if (bytes <= 0)
 			return bytes ? fail(errno, "%m") : -ENODATA;
 		if (memcmp(read.record.magic, STATUS_MAGIC, sizeof(read.record.magic)) != 0)
-			return fail(EINVAL, "it is not a vramp status file");
+			return fail(EBADMSG, "it is not a vramp status file");
 		if (read.record.version > STATUS_VERSION)
-			return fail(EPROTONOSUPPORT,
-				    "it has version %u, and this release reads up to %d",
+			return fail(ENOTSUP, "it has version %u, and this release reads up to %d",
 				    read.record.version, STATUS_VERSION);
 		if (bytes == read.record.bytes &&
 		    read.record.bytes >= offsetof(struct status_record, stats) &&

@@ -32,14 +32,9 @@ struct demotions {
 	size_t count, capacity;
 };
 
-static uint64_t plain_bytes(uint64_t budget)
-{
-	return budget == VRAMP_NO_BUDGET ? 0 : budget;
-}
-
 uint64_t budget_staging(uint64_t host_budget)
 {
-	uint64_t half = align_down(plain_bytes(host_budget) / 2, MIB);
+	uint64_t half = align_down(abi_budget(host_budget, 0) / 2, MIB);
 
 	return half < LEAST_STAGING ? 0 : min_u64(half, MOST_STAGING);
 }
@@ -323,7 +318,7 @@ static int set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t 
 				region_bytes(level->region));
 		pthread_mutex_unlock(&cache->lock);
 	} else {
-		bytes = align_down(plain_bytes(budget) - staging, granularity);
+		bytes = align_down(abi_budget(budget, 0) - staging, granularity);
 		budget = bytes + staging;
 	}
 	ret = tier == VRAMP_TIER_HOST ? resize_host(cache, bytes, staging, deadline)

@@ -244,8 +244,8 @@ int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_optio
 	struct vramp_cache *cache;
 	int ret;
 
-	if (!device || !result)
-		return fail(EINVAL, "the device, or the place for the cache, is NULL");
+	if (!result)
+		return fail(EINVAL, "the place for the cache is NULL");
 	*result = NULL;
 	ret = device_check(device);
 	if (!ret)

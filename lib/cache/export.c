@@ -82,9 +82,7 @@ static int check_places(const struct vramp_dma_buf *parts, size_t capacity, size
 {
 	if (!count || (capacity && !parts))
 		return fail(EINVAL, "the place for the parts or their count is NULL");
-	if (capacity && part_size < sizeof(*parts))
-		return fail(EINVAL, "part_size is %zu: set it to the struct's sizeof", part_size);
-	return 0;
+	return capacity ? abi_check_size(part_size) : 0;
 }
 
 int vramp_export(struct vramp_cache *cache, struct vramp_key key,

@@ -48,7 +48,7 @@ static int move_on_device(struct vramp_cache *cache)
 		count = min_u64(tier->move_count - done, COPIES_PER_CALL);
 		for (size_t i = 0; i < count; i++) {
 			copies[i] = copy_for(tier, &tier->moves[done + i]);
-			cache->counters.bytes_moved += copies[i].bytes;
+			cache->counters.bytes_moved_on_device += copies[i].bytes;
 		}
 		ret = pipeline_move(cache->pipeline, copies, count, &fence);
 	}

@@ -199,7 +199,7 @@ int vramp_model_tensor(const struct vramp_model *model, size_t index, struct vra
 	if (!model)
 		return fail(EINVAL, "the model is NULL");
 	if (index >= model->count)
-		return fail(ERANGE, "there is no tensor %zu in a model of %zu", index,
+		return fail(EINVAL, "there is no tensor %zu in a model of %zu", index,
 			    model->count);
 	return abi_write(tensor, &model->tensors[index], sizeof(*tensor));
 }

@@ -34,6 +34,8 @@ int vramp_model_open(const char *path, const struct vramp_model_options *options
 	struct vramp_model *model;
 	int ret = abi_read(&ours, sizeof(ours), options);
 
+	if (opened)
+		*opened = NULL;
 	if (!ret)
 		ret = abi_check_flags(ours.flags, 0);
 	if (ret)

@@ -45,10 +45,13 @@ static int open_node(struct vramp_graph *graph, const char *op)
 
 int vramp_graph_create(struct vramp_graph **graph)
 {
-	struct vramp_graph *made = calloc(1, sizeof(*made));
+	struct vramp_graph *made;
 	int ret;
 
+	if (!graph)
+		return fail(EINVAL, "the place for the graph is NULL");
 	*graph = NULL;
+	made = calloc(1, sizeof(*made));
 	if (!made)
 		return fail_no_memory();
 	made->holds = 1;
@@ -370,6 +373,8 @@ static int finish(struct vramp_graph *graph, const char *const *outputs, size_t 
 
 static int check_open(const struct vramp_graph *graph)
 {
+	if (!graph)
+		return fail(EINVAL, "the graph is NULL");
 	if (graph->state == GRAPH_FINISHED)
 		return fail(EINVAL, "the graph is finished, and cannot change");
 	if (graph->state == GRAPH_BROKEN)

@@ -123,7 +123,9 @@ bool graph_same_structure(const struct vramp_graph *a, const struct vramp_graph 
 
 int graph_check_finished(const struct vramp_graph *graph)
 {
-	if (!graph || graph->state != GRAPH_FINISHED)
+	if (!graph)
+		return fail(EINVAL, "the graph is NULL");
+	if (graph->state != GRAPH_FINISHED)
 		return fail(EINVAL, "the graph is not finished: call vramp_graph_finish() first");
 	return 0;
 }
@@ -158,8 +160,8 @@ int vramp_graph_find(const struct vramp_graph *graph, const char *name, uint32_t
 
 	if (ret)
 		return ret;
-	if (!name)
-		return fail(EINVAL, "the name to find is NULL");
+	if (!name || !value)
+		return fail(EINVAL, "the name to find, or the place for its value, is NULL");
 	*value = graph_lookup(graph, name);
 	if (*value == VRAMP_NO_VALUE)
 		return fail(ENOENT, "no value is named '%s'", name);
@@ -193,6 +195,8 @@ int vramp_graph_output_storage(const struct vramp_graph *graph, uint32_t *values
 {
 	int ret = graph_check_finished(graph);
 
+	if (!count || (capacity && !values))
+		return fail(EINVAL, "the place for the values, or for their count, is NULL");
 	*count = 0;
 	for (uint32_t value = 0; !ret && value < graph->value_count; value++) {
 		if (!is_output_storage(graph, value))

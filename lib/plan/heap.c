@@ -8,8 +8,12 @@
 #include "base/array.h"
 #include "base/error.h"
 
+#define fail_no_heap() fail(EINVAL, "the heap is NULL")
+
 int vramp_heap_create(struct vramp_heap **heap)
 {
+	if (!heap)
+		return fail(EINVAL, "the place for the heap is NULL");
 	*heap = calloc(1, sizeof(**heap));
 	return *heap ? 0 : fail_no_memory();
 }
@@ -60,6 +64,8 @@ int vramp_heap_add_allocation(struct vramp_heap *heap, const struct vramp_alloca
 	uint32_t name;
 	int ret = abi_read(&given, sizeof(given), allocation);
 
+	if (!heap || !allocation)
+		return fail(EINVAL, "the heap, or the allocation to add, is NULL");
 	if (!ret)
 		ret = abi_check_flags(given.flags, VRAMP_ALLOCATION_WHOLE_RUN)
 			      ?: abi_check_flags(given.reserved, 0);
@@ -110,6 +116,8 @@ int vramp_heap_add_buffer(struct vramp_heap *heap, const struct vramp_heap_buffe
 	uint32_t name;
 	int ret = abi_read(&given, sizeof(given), buffer);
 
+	if (!heap || !buffer)
+		return fail(EINVAL, "the heap, or the buffer to add, is NULL");
 	if (!ret)
 		ret = abi_check_flags(given.flags, VRAMP_HEAP_LIVE_AT_START)
 			      ?: abi_check_flags(given.reserved, 0);
@@ -179,6 +187,8 @@ int vramp_heap_record(struct vramp_heap *heap, const struct vramp_heap_event *ev
 	struct heap_buffer *buffer;
 	int ret = abi_read(&given, sizeof(given), event);
 
+	if (!heap || !event)
+		return fail(EINVAL, "the heap, or the event to record, is NULL");
 	if (!ret)
 		ret = check_event(heap, &given);
 	if (!ret)
@@ -200,19 +210,21 @@ int vramp_heap_record(struct vramp_heap *heap, const struct vramp_heap_event *ev
 
 int vramp_heap_info(const struct vramp_heap *heap, struct vramp_heap_info *info)
 {
-	struct vramp_heap_info ours = {
-		.allocations = heap->allocation_count,
-		.buffers = heap->buffer_count,
-		.events = heap->event_count,
-	};
+	struct vramp_heap_info ours = { 0 };
 
+	if (!heap)
+		return fail_no_heap();
+	ours.allocations = heap->allocation_count;
+	ours.buffers = heap->buffer_count;
+	ours.events = heap->event_count;
 	return abi_write(info, &ours, sizeof(ours));
 }
 
 int vramp_heap_allocation(const struct vramp_heap *heap, uint32_t index,
 			  struct vramp_allocation *allocation)
 {
-	int ret = heap_check_index(index, heap->allocation_count, "allocation");
+	int ret = heap ? heap_check_index(index, heap->allocation_count, "allocation")
+		       : fail_no_heap();
 	struct vramp_allocation ours = { 0 };
 
 	if (ret)
@@ -228,7 +240,7 @@ int vramp_heap_allocation(const struct vramp_heap *heap, uint32_t index,
 int vramp_heap_buffer(const struct vramp_heap *heap, uint32_t index,
 		      struct vramp_heap_buffer *buffer)
 {
-	int ret = heap_check_index(index, heap->buffer_count, "buffer");
+	int ret = heap ? heap_check_index(index, heap->buffer_count, "buffer") : fail_no_heap();
 	struct vramp_heap_buffer ours = { 0 };
 
 	if (ret)
@@ -244,7 +256,7 @@ int vramp_heap_buffer(const struct vramp_heap *heap, uint32_t index,
 
 int vramp_heap_event(const struct vramp_heap *heap, uint32_t index, struct vramp_heap_event *event)
 {
-	int ret = heap_check_index(index, heap->event_count, "event");
+	int ret = heap ? heap_check_index(index, heap->event_count, "event") : fail_no_heap();
 	struct vramp_heap_event ours = { 0 };
 
 	if (ret)

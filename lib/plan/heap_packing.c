@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "plan/heap.h"
+#include "plan/pack/pack.h"
 
 struct tracer {
 	struct vramp_heap *heap;
@@ -111,8 +112,14 @@ int vramp_heap_add_packing(struct vramp_heap *heap, const struct vramp_buffer *b
 {
 	const uint64_t *offsets = vramp_packing_offsets(packing);
 	struct tracer tracer = { .heap = heap };
-	int ret = add_arenas(&tracer, packing);
+	int ret;
 
+	if (!heap || !packing || (count && !buffers))
+		return fail(EINVAL, "the heap, the packing or its buffers are NULL");
+	if (count != packing_buffer_count(packing))
+		return fail(EINVAL, "the packing was made of %zu buffers, not %zu",
+			    packing_buffer_count(packing), count);
+	ret = add_arenas(&tracer, packing);
 	for (size_t i = 0; !ret && i < count; i++) {
 		struct vramp_buffer buffer;
 

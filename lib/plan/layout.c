@@ -24,9 +24,8 @@ static struct vramp_pack_options pack_options(const struct planner *planner)
 {
 	return (struct vramp_pack_options){
 		.size = sizeof(struct vramp_pack_options),
-		.flags = planner->options.flags & VRAMP_PLAN_CAPACITY ? VRAMP_PACK_CAPACITY : 0,
 		.algorithm = planner->options.algorithm,
-		.capacity = planner->options.capacity,
+		.capacity = planner->options.capacity ?: VRAMP_NO_BUDGET,
 		.work_limit = planner->options.work_limit,
 	};
 }
@@ -67,8 +66,7 @@ static int attempt(struct scheduler *scheduler, uint64_t slack, struct layout *l
 	schedule_under(scheduler, budget - slack);
 	slots_set_loads(planner);
 	room = budget - planner->plan->info.resident_bytes;
-	options.capacity = options.flags ? min_u64(options.capacity, room) : room;
-	options.flags = VRAMP_PACK_CAPACITY;
+	options.capacity = min_u64(planner->options.capacity, room) ?: VRAMP_NO_BUDGET;
 	options.work_limit = options.work_limit ?: ATTEMPT_WORK;
 	return pack(planner->plan, true, options, layout);
 }

@@ -147,14 +147,19 @@ static int read_options(struct replay *replay, const struct vramp_peak_options *
 int vramp_heap_peak(const struct vramp_heap *heap, const struct vramp_peak_options *options,
 		    struct vramp_peak **peak)
 {
-	struct replay replay = {
-		.heap = heap,
-		.members = calloc(heap->buffer_count + 1, sizeof(*replay.members)),
-		.live = calloc(heap->buffer_count + 1, sizeof(*replay.live)),
-	};
-	struct vramp_peak *found = calloc(1, sizeof(*found));
-	int ret = found && replay.members && replay.live ? 0 : fail_no_memory();
+	struct replay replay = { .heap = heap };
+	struct vramp_peak *found;
+	int ret;
 
+	if (!peak)
+		return fail(EINVAL, "the place for the peak is NULL");
+	*peak = NULL;
+	if (!heap)
+		return fail(EINVAL, "the heap is NULL");
+	replay.members = calloc(heap->buffer_count + 1, sizeof(*replay.members));
+	replay.live = calloc(heap->buffer_count + 1, sizeof(*replay.live));
+	found = calloc(1, sizeof(*found));
+	ret = found && replay.members && replay.live ? 0 : fail_no_memory();
 	if (!ret)
 		ret = read_options(&replay, options);
 	if (!ret)
@@ -182,11 +187,14 @@ void vramp_peak_close(struct vramp_peak *peak)
 
 int vramp_peak_info(const struct vramp_peak *peak, struct vramp_peak_info *info)
 {
+	if (!peak)
+		return fail(EINVAL, "the peak is NULL");
 	return abi_write(info, &peak->info, sizeof(peak->info));
 }
 
 const struct vramp_peak_buffer *vramp_peak_buffers(const struct vramp_peak *peak, size_t *count)
 {
-	*count = peak->count;
-	return peak->buffers;
+	if (count)
+		*count = peak ? peak->count : 0;
+	return peak ? peak->buffers : NULL;
 }

@@ -9,9 +9,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-#define KNOWN_FLAGS                                                                                \
-	(VRAMP_PLAN_BUDGET | VRAMP_PLAN_CAPACITY | VRAMP_PLAN_KEEP_SHAPE_ONLY |                    \
-	 VRAMP_PLAN_NO_PREFETCH)
+#define KNOWN_FLAGS (VRAMP_PLAN_KEEP_SHAPE_ONLY | VRAMP_PLAN_NO_PREFETCH)
+
+#define fail_no_plan() fail(EINVAL, "the plan is NULL")
 
 static int read_options(struct vramp_plan_options *options, const struct vramp_plan_options *theirs)
 {
@@ -23,10 +23,8 @@ static int read_options(struct vramp_plan_options *options, const struct vramp_p
 	if (!is_power_of_two(options->alignment) || options->alignment > LARGEST_ALIGNMENT)
 		return fail(EINVAL, "the alignment %" PRIu64 " is not a power of two up to 2^32",
 			    options->alignment);
-	if (!options->budget && !(options->flags & VRAMP_PLAN_BUDGET))
-		options->budget = UINT64_MAX;
-	if (options->capacity)
-		options->flags |= VRAMP_PLAN_CAPACITY;
+	options->budget = abi_budget(options->budget, VRAMP_NO_LIMIT);
+	options->capacity = abi_budget(options->capacity, VRAMP_NO_LIMIT);
 	return abi_check_flags(options->flags, KNOWN_FLAGS);
 }
 
@@ -64,6 +62,8 @@ int vramp_plan_create(const struct vramp_graph *forward, const struct vramp_grap
 	int ret = read_options(&planner.options, options) ?: check_graphs(forward, backward);
 	int verdict = 0;
 
+	if (!plan)
+		return fail(EINVAL, "the place for the plan is NULL");
 	*plan = NULL;
 	if (ret)
 		return ret;
@@ -88,7 +88,8 @@ int vramp_plan_create(const struct vramp_graph *forward, const struct vramp_grap
 
 struct vramp_plan *vramp_plan_hold(struct vramp_plan *plan)
 {
-	atomic_fetch_add(&plan->holds, 1);
+	if (plan)
+		atomic_fetch_add(&plan->holds, 1);
 	return plan;
 }
 
@@ -153,7 +154,7 @@ static int check_sizes(const struct vramp_plan *plan, const struct half *half,
 int vramp_plan_fits(const struct vramp_plan *plan, const struct vramp_graph *forward,
 		    const struct vramp_graph *backward)
 {
-	int ret = check_graphs(forward, backward);
+	int ret = plan ? check_graphs(forward, backward) : fail_no_plan();
 
 	if (ret)
 		return ret;
@@ -172,17 +173,18 @@ static int check_index(uint32_t index, uint32_t count, const char *what)
 
 int vramp_plan_info(const struct vramp_plan *plan, struct vramp_plan_info *info)
 {
-	return abi_write(info, &plan->info, sizeof(plan->info));
+	return plan ? abi_write(info, &plan->info, sizeof(plan->info)) : fail_no_plan();
 }
 
 int vramp_plan_arena(const struct vramp_plan *plan, uint32_t colour,
 		     struct vramp_packing_info *info)
 {
 	struct vramp_packing_info sum = { .optimal = 1 }, part = { .size = sizeof(part) };
-	const struct vramp_packing *packings[] = { plan->device, plan->others };
 
-	for (size_t i = 0; i < ARRAY_SIZE(packings); i++) {
-		if (vramp_packing_info(packings[i], colour, &part))
+	if (!plan)
+		return fail_no_plan();
+	for (int others = 0; others < 2; others++) {
+		if (vramp_packing_info(others ? plan->others : plan->device, colour, &part))
 			continue;
 		sum.optimal &= part.optimal;
 		sum.lower_bound += part.lower_bound;
@@ -194,19 +196,19 @@ int vramp_plan_arena(const struct vramp_plan *plan, uint32_t colour,
 
 const struct vramp_heap *vramp_plan_heap(const struct vramp_plan *plan)
 {
-	return plan->heap;
+	return plan ? plan->heap : NULL;
 }
 
 int vramp_plan_step(const struct vramp_plan *plan, uint32_t index, struct vramp_step *step)
 {
-	const struct half *half =
-		&plan->halves[index >= plan->info.forward_steps ? BACKWARD : FORWARD];
-	int ret = check_index(index, plan->info.steps, "step");
+	int ret = plan ? check_index(index, plan->info.steps, "step") : fail_no_plan();
 	struct vramp_step ours = { 0 };
+	const struct half *half;
 	const struct node *node;
 
 	if (ret)
 		return ret;
+	half = &plan->halves[index >= plan->info.forward_steps ? BACKWARD : FORWARD];
 	node = &half->graph->nodes[index - half->step];
 	ours.op = names_get(&half->graph->names, node->op);
 	ours.inputs = plan->inputs + half->input + node->inputs.first;
@@ -222,7 +224,7 @@ int vramp_plan_step(const struct vramp_plan *plan, uint32_t index, struct vramp_
 
 int vramp_plan_slot(const struct vramp_plan *plan, uint32_t index, struct vramp_slot *slot)
 {
-	int ret = check_index(index, plan->info.slots, "slot");
+	int ret = plan ? check_index(index, plan->info.slots, "slot") : fail_no_plan();
 	struct vramp_slot ours = { 0 };
 
 	if (ret)
@@ -257,7 +259,7 @@ static uint32_t only_source(const struct vramp_plan *plan, uint32_t value)
 int vramp_plan_value(const struct vramp_plan *plan, uint32_t value, uint32_t step,
 		     struct vramp_placement *placement)
 {
-	int ret = check_index(value, plan->info.values, "value");
+	int ret = plan ? check_index(value, plan->info.values, "value") : fail_no_plan();
 	struct vramp_placement ours = { 0 };
 	const struct placed *placed;
 
@@ -283,9 +285,13 @@ int vramp_plan_value(const struct vramp_plan *plan, uint32_t value, uint32_t ste
 
 int vramp_plan_find(const struct vramp_plan *plan, const char *name, uint32_t *value)
 {
-	const struct half *backward = &plan->halves[BACKWARD];
-	int ret = vramp_graph_find(plan->halves[FORWARD].graph, name, value);
+	const struct half *backward;
+	int ret;
 
+	if (!plan)
+		return fail_no_plan();
+	backward = &plan->halves[BACKWARD];
+	ret = vramp_graph_find(plan->halves[FORWARD].graph, name, value);
 	if (ret != -ENOENT || !backward->graph)
 		return ret;
 	ret = vramp_graph_find(backward->graph, name, value);

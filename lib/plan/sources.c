@@ -211,6 +211,8 @@ int vramp_graph_sources(const struct vramp_graph *graph, uint32_t value, uint32_
 	int ret = graph_check_value(graph, value);
 	struct range set;
 
+	if (!count || (capacity && !sources))
+		return fail(EINVAL, "the place for the sources, or for their count, is NULL");
 	*count = 0;
 	if (ret || !is_alias(graph, value))
 		return ret;

@@ -28,7 +28,7 @@ void program_free(struct vramp_program *program)
 
 const struct vramp_plan *vramp_program_plan(const struct vramp_program *program)
 {
-	return program->plan;
+	return program ? program->plan : NULL;
 }
 
 static bool lasts_the_pass(const struct vramp_program *program, const char *name)
@@ -188,10 +188,10 @@ static int read_options(struct inquiry *inquiry, const struct vramp_program_opti
 		ret = check_plan_options(options) ?: cache_enter(inquiry->cache);
 	if (ret)
 		return ret;
-	if (!options->budget && !(options->flags & VRAMP_PLAN_BUDGET))
-		options->budget = inquiry->cache->levels[VRAMP_TIER_DEVICE].budget;
+	if (!options->budget)
+		options->budget =
+			inquiry->cache->levels[VRAMP_TIER_DEVICE].budget ?: VRAMP_NO_BUDGET;
 	options->size = sizeof(*options);
-	options->flags |= VRAMP_PLAN_BUDGET;
 	inquiry->may_replan = !(given.flags & VRAMP_PROGRAM_NO_REPLAN);
 	return cache_leave(inquiry->cache, 0);
 }

@@ -268,6 +268,8 @@ int vramp_run_address(const struct vramp_run *run, uint32_t value, uint64_t *add
 	struct vramp_placement checked = { .size = sizeof(checked) };
 	int ret = check_run(run) ?: vramp_plan_value(run->program->plan, value, 0, &checked);
 
+	if (!ret && !address)
+		return fail(EINVAL, "the place for the address is NULL");
 	if (!ret)
 		*address = address_of(run, value, 0, false);
 	return ret;

@@ -41,7 +41,7 @@ static int start_tier(struct vramp_replay *replay, const struct vramp_replay_opt
 		.policy_options = { .seed = options->seed, .spared_pages = options->spared_pages },
 		.cheap_moves = true,
 	};
-	uint64_t size = min_u64(options->budget, INT64_MAX) / unit_of(replay);
+	uint64_t size = min_u64(abi_budget(options->budget, 0), INT64_MAX) / unit_of(replay);
 	int ret = policy_find(options->policy ? options->policy : "adaptive", &tier_options.policy);
 
 	if (!ret)
@@ -235,8 +235,8 @@ int vramp_replay_stats(const struct vramp_replay *replay, struct vramp_replay_st
 	ours.misses_oversized = replay->oversized;
 	ours.misses_resized = replay->resized;
 	ours.evictions = replay->tier.counters.evictions;
-	ours.bytes_loaded = replay->bytes_loaded;
-	ours.bytes_moved = replay->moved_size * unit_of(replay);
+	ours.bytes_uploaded = replay->bytes_loaded;
+	ours.bytes_moved_on_device = replay->moved_size * unit_of(replay);
 	if (replay->samples) {
 		ours.mean_resident = replay->total_used * unit_of(replay) / replay->samples;
 		ours.least_resident = replay->least_used * unit_of(replay);

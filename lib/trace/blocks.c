@@ -45,9 +45,9 @@ static int read_header(struct blocks *blocks, struct trace_header *header, const
 		return ret;
 	if (bytes < sizeof(header->magic) ||
 	    memcmp(header->magic, VRAMP_TRACE_MAGIC, sizeof(header->magic)) != 0)
-		return fail(EINVAL, "%s is %s", path, bytes ? "not a vramp trace" : "empty");
+		return fail(EBADMSG, "%s is %s", path, bytes ? "not a vramp trace" : "empty");
 	if (bytes >= offsetof(struct trace_header, pid) && header->version > TRACE_VERSION)
-		return fail(EPROTONOSUPPORT,
+		return fail(ENOTSUP,
 			    "%s is a vramp trace of version %u, and this release reads up to %d: "
 			    "use a newer vramp",
 			    path, header->version, TRACE_VERSION);

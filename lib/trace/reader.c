@@ -434,8 +434,10 @@ static int read_event(struct vramp_trace *trace, struct vramp_trace_event *event
 int vramp_trace_read(struct vramp_trace *trace, struct vramp_trace_event *events, size_t capacity,
 		     size_t event_size, size_t *count)
 {
-	if (!trace || !count || (capacity && (!events || !event_size)))
+	if (!trace || !count || (capacity && !events))
 		return fail(EINVAL, "the trace, or the place for its events, is NULL");
+	if (capacity && abi_check_size(event_size))
+		return -EINVAL;
 	for (*count = 0; *count < capacity && trace->at.events < trace->info.events; ++*count) {
 		struct vramp_trace_event event;
 		int ret = read_event(trace, &event);

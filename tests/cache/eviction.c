@@ -212,7 +212,7 @@ static void holes_are_joined_with_every_byte_right(void **state)
 	assert_ok(vramp_forget(rig->cache, gaps, 2));
 	/* B slides over itself in the call that hits it. */
 	assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES('B', 'Z'))));
-	assert_int_equal(rig_stats(rig).bytes_moved, PAGE);
+	assert_int_equal(rig_stats(rig).bytes_moved_on_device, PAGE);
 	assert_int_equal(rig_stats(rig).evictions, 0);
 }
 

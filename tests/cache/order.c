@@ -54,7 +54,7 @@ static void half_a_budget_uploads_little_over_half_where_lru_uploads_all(void **
 		assert_int_equal(misses_of_a_pass(rig, 128), 67);
 	assert_int_equal(order_info(rig).streamed_bytes, 67 * LAYER);
 	assert_int_equal(rig_stats(rig).misses_prefetched, rig_stats(rig).misses - 1);
-	assert_int_equal(rig_stats(rig).bytes_moved, 0);
+	assert_int_equal(rig_stats(rig).bytes_moved_on_device, 0);
 }
 
 static void a_loop_that_fits_is_loaded_once(void **state)

@@ -351,7 +351,7 @@ static void dirty_pages_are_moved_to_join_holes(void **state)
 
 	leave_holes_around_b(rig, KEEP);
 	rig_use(rig, "ZB");
-	assert_int_equal(rig_stats(rig).bytes_moved, PAGE);
+	assert_int_equal(rig_stats(rig).bytes_moved_on_device, PAGE);
 }
 
 static void a_page_spoilt_by_a_failed_move_is_reported(void **state)

@@ -38,12 +38,12 @@ test_reading_a_snapshot_is_reported() {
 }
 
 test_the_table_says_that_it_is_no_gpu() {
-	succeeds "${quick[@]}" --save saved.json steady
+	succeeds "${quick[@]}" --output saved.json steady
 	has out "not GPU figures" "steady: uploads a pass, lru" "<= 0.55"
 	lacks out scatter
 	mv saved.json out
 	json '.gpu == false and (.results | length) == 2'
-	fails "cannot write missing/saved.json" "${quick[@]}" --save missing/saved.json steady
+	fails "cannot write missing/saved.json" "${quick[@]}" --output missing/saved.json steady
 	has out "steady: uploads a pass, lru"
 }
 

@@ -203,8 +203,8 @@ test_a_budget_streams_weights() {
 	layers >g.json
 	succeeds plan g.json --budget 5M --json -o o.csv
 	json '.smallest_budget_bytes == 1056768, .arena_bytes + .resident_bytes <= .budget_bytes,
-		.bytes_moved_per_pass == (.loads | map(.bytes) | add),
-		.bytes_moved_per_pass + .resident_bytes == 8388608, .resident_bytes > 0,
+		.streamed_bytes == (.loads | map(.bytes) | add),
+		.streamed_bytes + .resident_bytes == 8388608, .resident_bytes > 0,
 		(.loads[] | .start != .needed),
 		([.loads[].name] | sort) ==
 		(.values | with_entries(select(.value.place == "streamed")) | keys)'
@@ -212,7 +212,7 @@ test_a_budget_streams_weights() {
 	succeeds plan g.json --budget 5M --prefetch 0
 	has out LOAD "moved per pass    5242880 bytes" "smallest budget   1056768 bytes"
 	succeeds plan g.json --budget 100% --json
-	json '.bytes_moved_per_pass == 0, .budget_bytes == 8396800'
+	json '.streamed_bytes == 0, .budget_bytes == 8396800'
 	succeeds plan g.json --budget 1056768
 	fails "the smallest budget that works is 1056768" plan g.json --budget 1056767
 	fails "streaming outgrows the capacity" plan g.json --budget 5M --capacity 1M

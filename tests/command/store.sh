@@ -22,7 +22,7 @@ test_list_gives_each_page_oldest_first() {
 	has out "Namespace  fixture" "Pages      4" "${key}5         5096"
 	succeeds store list --json "$fixture"
 	# shellcheck disable=SC2016
-	json '.namespace == "fixture", .format == 1, .pages == 4, .page_bytes == 9493,
+	json '.namespace == "fixture", .version == 1, .pages == 4, .page_bytes == 9493,
 		.has_writer == false, .file_bytes < .budget_bytes,
 		[.list[].bytes] == [1, 4096, 5096, 300], .list[3].key == $key + "0"' --arg key "$key"
 }

@@ -132,7 +132,7 @@ test_files_that_cannot_be_read() {
 	has out "not a vramp status file" "version 7" "it is damaged" "not a regular file"
 	succeeds metrics
 	has out "vramp_unreadable_caches 4"
-	fails "cannot read the status folder 'absent'" top --folder absent
+	fails "cannot read the status folder 'absent'" top --dir absent
 	VRAMP_STATUS_DIR=absent exits 0 "$actor" lost lru 1
 	has err "vramp top will not see this cache"
 	misused "100ms or more" top --interval 1ms

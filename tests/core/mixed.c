@@ -88,7 +88,7 @@ static void check_goals(const struct requests *trace, const char *name, uint64_t
 		int runs = strcmp(policies[i], "adaptive") ? 1 : seeds;
 		double lost = points_lost(trace, &options, stats.hits) / runs;
 		double full = 100.0 * stats.least_resident / budget;
-		double moved = (double)stats.bytes_moved / stats.bytes_loaded;
+		double moved = (double)stats.bytes_moved_on_device / stats.bytes_uploaded;
 
 		while (++options.seed < (uint64_t)runs)
 			lost += points_lost(trace, &options, requests_replay(trace, options).hits) /
@@ -202,8 +202,8 @@ static void test_small_pages_in_a_large_tier_seldom_move(void **state)
 		requests_add(&trace, page, align_up(4 * KIB * pow(128, random_share(&seed)), 512));
 	}
 	stats = requests_replay(&trace, options);
-	print_message("%.3f moved\n", (double)stats.bytes_moved / stats.bytes_loaded);
-	assert_true(stats.bytes_moved < stats.bytes_loaded / 5);
+	print_message("%.3f moved\n", (double)stats.bytes_moved_on_device / stats.bytes_uploaded);
+	assert_true(stats.bytes_moved_on_device < stats.bytes_uploaded / 5);
 	assert_true(points_lost(&trace, &options, stats.hits) <= 1);
 	free(trace.items);
 }

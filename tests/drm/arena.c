@@ -54,7 +54,7 @@ static void nodes_open_by_name_or_say_why_not(void **state)
 	assert_string_equal(info_of("drm:/dev/char/226:1", 0).name, "drm:/dev/dri/card1");
 	assert_int_equal(info_of("drm:/dev/dri/card0", 0).fallbacks, 0);
 	assert_int_equal(info_of("drm:/dev/dri/card1", 0).fallbacks, VRAMP_FALLBACK_NO_UDMABUF);
-	assert_fails(vramp_device_open("drm:/dev/dri/renderD129", NULL, &device), EOPNOTSUPP,
+	assert_fails(vramp_device_open("drm:/dev/dri/renderD129", NULL, &device), ENOTSUP,
 		     "name the card node");
 	assert_fails(vramp_device_open("drm:/dev/dri/card9", NULL, &device), ENODEV,
 		     "No such file");

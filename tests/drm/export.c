@@ -134,8 +134,8 @@ static void only_a_held_page_is_exported(void **state)
 	assert_fails(vramp_export(rig->cache, key_of('A'), NULL, NULL, 0, 0, &count), ERANGE,
 		     "takes 1 parts");
 	assert_int_equal(count, 1);
-	assert_fails(vramp_export(rig->cache, key_of('A'), NULL, parts, 1, 8, &count), EINVAL,
-		     "part_size");
+	assert_fails(vramp_export(rig->cache, key_of('A'), NULL, parts, 1, 1, &count), EINVAL,
+		     "sizeof");
 	assert_fails(vramp_export(rig->cache, key_of('A'), NULL, NULL, 1, 8, NULL), EINVAL, "NULL");
 	assert_ok(export(rig, 'A'));
 	check_and_close_parts(rig, 'A');
@@ -150,8 +150,7 @@ static void a_device_without_dma_bufs_says_why(void **state)
 		rig_need_fake(rig, &(struct fake_cuda_config){ .no_dma_buf = 1 });
 	rig_open_lru(rig, 1, "A");
 	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, NULL, NULL));
-	assert_fails(export(rig, 'A'), EOPNOTSUPP,
-		     is_host() ? "a drm device" : "open kernel modules");
+	assert_fails(export(rig, 'A'), ENOTSUP, is_host() ? "a drm device" : "open kernel modules");
 	assert_int_equal(count, 0);
 }
 
@@ -164,7 +163,7 @@ static void a_driver_that_refuses_rdma_still_pages(void **state)
 	rig_use(rig, "ABCA");
 	assert_false(rig_stats(rig).fallbacks & VRAMP_FALLBACK_NO_VMM);
 	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, NULL, NULL));
-	assert_fails(export(rig, 'A'), EOPNOTSUPP, "has refused GPUDirect RDMA");
+	assert_fails(export(rig, 'A'), ENOTSUP, "has refused GPUDirect RDMA");
 	rig_use(rig, "BC");
 }
 

@@ -48,7 +48,7 @@ static void odd_tensors_are_ordinary(void **state)
 	assert_int_equal(tensor_at(model, 3).rank, 0);
 
 	assert_fails(vramp_model_find(model, "h.3.w", &index), ENOENT, "'h.3.w'");
-	assert_fails(vramp_model_tensor(model, 5, &tensor), ERANGE, "no tensor 5");
+	assert_fails(vramp_model_tensor(model, 5, &tensor), EINVAL, "no tensor 5");
 	vramp_model_close(model);
 	write_safetensors(PATH, "{}", 0);
 	assert_names(PATH, "");

@@ -132,9 +132,9 @@ static void idle_buffers_still_lie_in_the_arena(void **state)
 
 	PACK(outcome, buffers, 0);
 	assert_int_equal(outcome->info.height, 9);
-	PACK(outcome, buffers, .flags = VRAMP_PACK_CAPACITY);
+	PACK(outcome, buffers, .capacity = VRAMP_NO_BUDGET);
 	assert_fails(outcome->status, ENOSPC, "to blame: #1");
-	pack(outcome, NULL, 0, (struct vramp_pack_options){ .flags = VRAMP_PACK_CAPACITY });
+	pack(outcome, NULL, 0, (struct vramp_pack_options){ .capacity = VRAMP_NO_BUDGET });
 	assert_ok(outcome->status);
 	assert_int_equal(outcome->info.height, 0);
 }

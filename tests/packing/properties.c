@@ -83,8 +83,7 @@ static void claims_about_overhangs_are_true(void **state)
 		if (outcome->info.optimal && height > outcome->info.lower_bound)
 			assert_false(puzzle_can_fit(&puzzle, height - 1));
 		pack(outcome, puzzle.buffers, puzzle.count,
-		     (struct vramp_pack_options){ .capacity = height - 1,
-						  .flags = VRAMP_PACK_CAPACITY });
+		     (struct vramp_pack_options){ .capacity = height - 1 ?: VRAMP_NO_BUDGET });
 		if (outcome->status == -ENOSPC && outcome->blamed < 7) {
 			check_blame(outcome, height - 1, false);
 			refused++;

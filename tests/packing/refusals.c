@@ -24,7 +24,7 @@ static void a_bad_buffer_is_named(void **state)
 	} cases[] = {
 		{ BUFFER(5, 4, 1), EINVAL, "lifetime [5, 4) is reversed" },
 		{ BUFFER(0, 4, -1), EINVAL, "size, -1, is negative" },
-		{ { .upper = 4, .bytes = 1 }, EINVAL, "alignment is 0" },
+		{ { .upper = 4, .bytes = 1, .alignment = -1 }, EINVAL, "alignment, -1," },
 		{ BUFFER(0, 4, 1, .flags = 2), EINVAL, "flag" },
 		{ BUFFER(0, 4, 1, .colour = VRAMP_ALL_COLOURS), EINVAL, "reserved" },
 		{ BUFFER(0, 4, 1, FIXED_AT(-1)), EINVAL, "fixed offset, -1" },

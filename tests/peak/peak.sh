@@ -43,7 +43,7 @@ test_every_protocol_gives_the_same_report() {
 	      [.sites[] | .name, .bytes] == ["train.py:20 f", 3000, "train.py:10 f", 1096]'
 	succeeds peak s.pickle --own hub/
 	has out "4096 bytes (4.00 KiB)" "hub/llama.py:7"
-	fails "nothing of device 0" peak s.pickle --device 0
+	fails "nothing of device 0" peak s.pickle --device cuda:0
 	misused "which takes --device" peak s.pickle --colour 1
 }
 
@@ -194,8 +194,11 @@ test_a_caches_trace_whole_and_cut() {
 	peak_is "$(jq .peak_device_bytes stream.json)" run.trace
 	json '.format == "vramp", .partial == false'
 	json '.notes == []'
-	succeeds peak run.trace --tier 1
+	succeeds peak run.trace --tier host
 	has out staging
+	succeeds peak run.trace --tier host --json
+	json '.tier == "host"'
+	misused "'1' is neither device nor host" peak run.trace --tier 1
 	VRAMP_TRACE=idle.trace exits 0 "$build_root/tests/trace/actor" idle lru 1
 	succeeds peak idle.trace
 	has out "budget that was never needed"

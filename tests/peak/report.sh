@@ -79,7 +79,7 @@ test_the_miss_curve_is_what_a_replay_gives() {
 	succeeds replay t --policy lru --budget "$(jq -r '.budgets | join(",")' curve)" --json
 	# shellcheck disable=SC2016
 	json '[.results[].misses] == $curve[0].misses.lru' --slurpfile curve curve
-	succeeds report t --tier 1 -o page.html
+	succeeds report t --tier host -o page.html
 	has page.html '"cache":null'
 }
 

@@ -50,7 +50,7 @@ static void the_smallest_budget_is_exact(void **state)
 	vramp_plan_close(plan);
 	assert_fails(plan_layers(WEIGHT + ACTIVATIONS - 1, 0, &plan), ENOSPC, "works is 1056768");
 	vramp_plan_close(plan);
-	assert_fails(plan_layers(0, VRAMP_PLAN_BUDGET, &plan), ENOSPC, "budget of 0");
+	assert_fails(plan_layers(VRAMP_NO_BUDGET, 0, &plan), ENOSPC, "budget of 0");
 	vramp_plan_close(plan);
 }
 
@@ -231,8 +231,7 @@ static struct vramp_plan *plan_sample(const struct sample *sample, uint64_t budg
 {
 	struct vramp_plan_options options = {
 		.size = sizeof(options),
-		.flags = VRAMP_PLAN_BUDGET,
-		.budget = budget,
+		.budget = budget ?: VRAMP_NO_BUDGET,
 		.work_limit = 20000,
 	};
 	struct vramp_plan *plan;

@@ -140,7 +140,7 @@ static void small_pages_are_worth_more_for_their_size(void **state)
 	options.policy = "adaptive";
 	adaptive = requests_replay(*state, options);
 	assert_true(adaptive.hits > lru.hits * 3 / 2);
-	assert_true(adaptive.bytes_loaded < lru.bytes_loaded * 103 / 100);
+	assert_true(adaptive.bytes_uploaded < lru.bytes_uploaded * 103 / 100);
 }
 
 static void the_seed_decides_every_choice(void **state)

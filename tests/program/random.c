@@ -109,7 +109,7 @@ static void define_pages(struct trial *trial, struct vramp_key *keys)
 static struct vramp_plan_info prepare(struct trial *trial, uint64_t budget)
 {
 	const struct vramp_plan_options *options =
-		OPTIONS(plan, .flags = VRAMP_PLAN_BUDGET, .budget = budget, .work_limit = 20000);
+		OPTIONS(plan, .budget = budget ?: VRAMP_NO_BUDGET, .work_limit = 20000);
 
 	vramp_program_close(trial->program);
 	assert_ok(vramp_program_prepare(trial->rig->cache, (struct vramp_program_key){ 0 },

@@ -6,7 +6,8 @@ from vramp.torch.bench.__main__ import main
 
 def test_without_a_gpu_it_counts_bytes_and_judges_no_speed(tmp_path):
     saved = tmp_path / "results.json"
-    assert main(["--quick", "--device", "host", "--dir", str(tmp_path), "--save", str(saved)]) == 0
+    flags = ["--quick", "--device", "host", "--dir", str(tmp_path), "--output", str(saved)]
+    assert main(flags) == 0
     report = json.loads(saved.read_text())
     values = {result["name"]: result["value"] for result in report["results"]}
     assert 50 < values["dense: uploaded for each token"] < 75

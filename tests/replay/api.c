@@ -47,7 +47,7 @@ static void test_pages_round_up_and_the_budget_down(void **state)
 	assert_int_equal(stats_of(*state).evictions, 0);
 	assert_false(hits(*state, 3, 1));
 	assert_int_equal(stats_of(*state).evictions, 1);
-	assert_int_equal(stats_of(*state).bytes_loaded, 2 * UNIT + 2);
+	assert_int_equal(stats_of(*state).bytes_uploaded, 2 * UNIT + 2);
 	assert_int_equal(stats_of(*state).least_resident, 4 * UNIT);
 }
 

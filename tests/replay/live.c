@@ -78,12 +78,14 @@ static void request_page(struct pair *pair, size_t position, uint32_t page)
 	replayed = stats_of(pair->replay);
 	live = rig_stats(pair->rig);
 	if (live.hits != replayed.hits || live.misses != replayed.misses ||
-	    live.evictions != replayed.evictions || live.bytes_moved != replayed.bytes_moved)
+	    live.evictions != replayed.evictions ||
+	    live.bytes_moved_on_device != replayed.bytes_moved_on_device)
 		fail_msg("%s, request %zu, live and replayed: %" PRIu64 " and %" PRIu64
 			 " hits, %" PRIu64 " and %" PRIu64 " evictions, %" PRIu64 " and %" PRIu64
 			 " bytes moved",
 			 pair->policy, position, live.hits, replayed.hits, live.evictions,
-			 replayed.evictions, live.bytes_moved, replayed.bytes_moved);
+			 replayed.evictions, live.bytes_moved_on_device,
+			 replayed.bytes_moved_on_device);
 }
 
 static void compare(struct rig *rig, const struct workload *workload)
@@ -105,8 +107,9 @@ static void compare(struct rig *rig, const struct workload *workload)
 		stats = stats_of(pair.replay);
 		assert_true(stats.hits > workload->requests / 10);
 		assert_true(stats.evictions > workload->requests / 10);
-		assert_int_equal(stats.bytes_moved > 0, workload->smallest != workload->largest);
-		assert_int_equal(stats.bytes_loaded, rig_stats(rig).bytes_uploaded);
+		assert_int_equal(stats.bytes_moved_on_device > 0,
+				 workload->smallest != workload->largest);
+		assert_int_equal(stats.bytes_uploaded, rig_stats(rig).bytes_uploaded);
 		vramp_replay_close(pair.replay);
 	}
 }

@@ -262,7 +262,7 @@ static void a_write_that_comes_up_short_leaves_no_page(void **state)
 	for (uint32_t io = VRAMP_IO_AUTO; io <= VRAMP_IO_THREADS; io += VRAMP_IO_THREADS) {
 		assert_ok(try_store_refusing(
 			rig, OPTIONS(cache, .io = io),
-			&(struct refusal){ .call = SYS_fallocate, .code = EOPNOTSUPP }));
+			&(struct refusal){ .call = SYS_fallocate, .code = ENOTSUP }));
 		assert_ok(put_sample(rig->cache, SAMPLE(0, BLOCK, 0), KEEP));
 		limit_files(MIB / 2);
 		assert_fails(put_sample(rig->cache, SAMPLE(1, MIB, 0), KEEP), ENOSPC,

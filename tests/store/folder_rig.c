@@ -177,7 +177,7 @@ struct findings inspect_store(void)
 		found.runs += page.runs;
 	}
 	vramp_store_close(store);
-	found.info.name_space = NULL;
+	found.info.store_namespace = NULL;
 	return found;
 }
 

@@ -238,8 +238,8 @@ static void inspecting_refuses_bad_arguments(void **state)
 	assert_fails(vramp_store_check(NULL, 0), EINVAL, "NULL");
 	open_store(rig);
 	assert_ok(vramp_store_open(folder, &store));
-	assert_fails(vramp_store_page(store, 0, &page), ERANGE, "no page 0");
-	assert_fails(vramp_store_check(store, 0), ERANGE, "no page 0");
+	assert_fails(vramp_store_page(store, 0, &page), EINVAL, "no page 0");
+	assert_fails(vramp_store_check(store, 0), EINVAL, "no page 0");
 	vramp_store_close(store);
 }
 

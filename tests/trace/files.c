@@ -140,7 +140,7 @@ static void read_damaged(void)
 	size_t count;
 	int ret = vramp_trace_open("copy", &trace);
 
-	assert_true(!ret || ret == -EINVAL || ret == -EBADMSG || ret == -EPROTONOSUPPORT);
+	assert_true(!ret || ret == -EBADMSG || ret == -ENOTSUP);
 	if (ret)
 		return;
 	assert_ok(vramp_trace_info(trace, &info));

@@ -71,13 +71,13 @@ static int parse_request(int argc, char **argv, struct request *request)
 		{ "store", required_argument, NULL, 'S' },
 		{ "seconds", required_argument, NULL, 't' },
 		{ "json", no_argument, NULL, 'j' },
-		{ "save", required_argument, NULL, 's' },
+		{ "output", required_argument, NULL, 'o' },
 		{ "quick", no_argument, NULL, 'q' },
 		{ 0 },
 	};
 	int option, status = 0;
 
-	while (!status && (option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
+	while (!status && (option = getopt_long(argc, argv, ":o:", options, NULL)) != -1) {
 		switch (option) {
 		case 'd':
 			request->device = optarg;
@@ -98,7 +98,7 @@ static int parse_request(int argc, char **argv, struct request *request)
 		case 'j':
 			request->json = true;
 			break;
-		case 's':
+		case 'o':
 			request->save = optarg;
 			break;
 		case 'q':
@@ -210,16 +210,17 @@ const struct command bench_command = {
 		"ratio and its goal. A missed goal is reported, and is not a failure.\n"
 		"\n"
 		"Options:\n"
-		"  --device D   auto (the default), host or cuda:N\n"
-		"  --dir DIR    a folder on the disk to measure, with 5 GiB free\n"
-		"               (default $TMPDIR, or /var/tmp)\n"
-		"  --data DIR   the folder of published inputs, for benchmarks that read them\n"
-		"  --store S    for kv: a folder, which keeps the traffic's pages, or a redis:// "
-		"URL\n"
-		"  --seconds N  for kv: how long the traffic runs (default 5)\n"
-		"  --quick      small sizes, which try the benchmarks and say little of speed\n"
-		"  --json       print one JSON object\n"
-		"  --save FILE  write that object to a file, whatever is printed\n"
+		"  --device NAME      auto (the default), host or cuda:N\n"
+		"  --dir DIR          a folder on the disk to measure, with 5 GiB free\n"
+		"                     (default $TMPDIR, or /var/tmp)\n"
+		"  --data DIR         the folder of published inputs, for benchmarks that read "
+		"them\n"
+		"  --store STORE      for kv: a folder, which keeps its pages, or a redis:// URL\n"
+		"  --seconds N        for kv: how long the traffic runs (default 5)\n"
+		"  --quick            small sizes, which try the benchmarks and say little of "
+		"speed\n"
+		"  --json             print one JSON object\n"
+		"  -o, --output FILE  write that object to a file, whatever is printed\n"
 		"\n"
 		"Benchmarks (all, by default):\n"
 #define BENCHMARK(name, summary) "  " #name ": " summary "\n"

@@ -2,12 +2,15 @@
 /* Tells the formats apart, and holds what they share. */
 #include "tools/peak/dump.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <vramp/cache.h>
 
 #include "base/numbers.h"
+#include "tools/fallbacks.h"
 #include "tools/json.h"
 
 /* In the order in which they are tried. The last takes any text. */
@@ -36,15 +39,28 @@ void *list_reserve(void *at, size_t *capacity, size_t count, size_t element_byte
 	return must(reallocarray(at, *capacity, element_bytes));
 }
 
+static int parse_tier(const char *name, uint64_t *tier)
+{
+	for (*tier = 0; *tier <= VRAMP_TIER_HOST; ++*tier) {
+		if (!strcmp(name, tier_name(*tier)))
+			return 0;
+	}
+	return usage_error("--tier: '%s' is neither device nor host", name);
+}
+
 int dump_option(struct dump_options *options, int option, char **argv)
 {
 	switch (option) {
 	case 'd':
+		options->space_word = "device";
+		return parse_count("--device", optarg + (strncmp(optarg, "cuda:", 5) ? 0 : 5), 0,
+				   UINT32_MAX - 1, &options->space);
 	case 'i':
+		options->space_word = "tier";
+		return parse_tier(optarg, &options->space);
 	case 'c':
-		options->space_word = option == 'd' ? "device" : option == 'i' ? "tier" : "colour";
-		return parse_count("--device, --tier or --colour", optarg, 0, UINT32_MAX - 1,
-				   &options->space);
+		options->space_word = "colour";
+		return parse_count("--colour", optarg, 0, UINT32_MAX - 1, &options->space);
 	case 'w':
 		options->own = optarg;
 		return 0;
@@ -131,6 +147,24 @@ void dump_close(struct dump *dump)
 	json_decref(dump->story);
 	vramp_heap_close(dump->built);
 	vramp_plan_close(dump->plan);
+}
+
+json_t *dump_space_json(const struct dump *dump)
+{
+	return dump->format == &recording_dump ? json_string(tier_name(dump->space))
+					       : json_u64(dump->space);
+}
+
+struct figure dump_space_title(const struct dump *dump)
+{
+	struct figure title;
+
+	if (dump->format == &recording_dump)
+		snprintf(title.text, sizeof(title.text), "%s tier", tier_name(dump->space));
+	else
+		snprintf(title.text, sizeof(title.text), "%s %" PRIu64, dump->format->space_word,
+			 dump->space);
+	return title;
 }
 
 struct vramp_heap_buffer dump_buffer(const struct dump *dump, uint32_t index)

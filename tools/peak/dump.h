@@ -117,8 +117,8 @@ extern const struct dump_format recording_dump, torch_dump, xla_dump, graph_dump
 	"FILE is a vramp trace, a PyTorch memory snapshot, an XLA HloProto, or what\n"             \
 	"`vramp plan` reads or writes; - is standard input.\n"                                     \
 	"\n"                                                                                       \
-	"  --device N         of a snapshot; the default is the busiest\n"                         \
-	"  --tier N           of a trace: 0, the default, is the device and 1 the host\n"          \
+	"  --device N         of a snapshot, also as cuda:N; the default is the busiest\n"         \
+	"  --tier TIER        of a trace: device, the default, or host\n"                          \
 	"  --colour N         the memory space of a plan or an HloProto; the default is 0\n"       \
 	"  --own TEXT         source paths that hold TEXT are yours, even in site-packages\n"      \
 	"  --budget SIZE      plan a graph within this\n"                                          \
@@ -128,6 +128,11 @@ int dump_option(struct dump_options *options, int option, char **argv);
 /* Returns an exit status. Call dump_close() either way. */
 int dump_read(struct dump *dump, const struct dump_options *options);
 void dump_close(struct dump *dump);
+
+/* `space` as a report gives it: a tier's name, or else a number. */
+json_t *dump_space_json(const struct dump *dump);
+/* "host tier", "colour 0". */
+struct figure dump_space_title(const struct dump *dump);
 
 struct vramp_heap_buffer dump_buffer(const struct dump *dump, uint32_t index);
 /* Its own name, or else its site's. */

@@ -10,8 +10,7 @@ static int read_graph(struct dump *dump, struct input *input)
 	int status = graph_file_read(input, &file);
 	struct vramp_plan_options options = {
 		.size = sizeof(options),
-		.flags = dump->options->has_budget ? VRAMP_PLAN_BUDGET : 0,
-		.budget = dump->options->budget,
+		.budget = dump->options->has_budget ? dump->options->budget ?: VRAMP_NO_BUDGET : 0,
 		.keep = file.keep,
 		.keep_count = file.keep_count,
 	};

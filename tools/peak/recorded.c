@@ -203,9 +203,8 @@ static int read_recording(struct dump *dump, struct input *input)
 	const char *path = dump->options->path;
 	int status;
 
+	(void)input; /* the library reads the file itself */
 	dump->space = dump->options->space;
-	if (dump->space > VRAMP_TIER_HOST)
-		return usage_error("%s has tier 0, the device, and tier 1, the host", input->name);
 	if (vramp_trace_open(strcmp(path, "-") ? path : "/dev/stdin", &recording.trace))
 		return library_failure();
 	vramp_trace_info(recording.trace, &recording.info);

@@ -80,7 +80,7 @@ json_t *summary_json(const struct analysis *analysis, size_t most_buffers)
 	json_t *report = json_object();
 
 	json_put(report, "format", json_string(dump->format->name));
-	json_put(report, dump->format->space_word, json_u64(dump->space));
+	json_put(report, dump->format->space_word, dump_space_json(dump));
 	json_put(report, "peak_bytes", json_u64(info->bytes));
 	json_put(report, "peak_event", json_u64(info->events));
 	json_put(report, "events", json_u64(analysis->heap.events));
@@ -207,8 +207,8 @@ void print_summary(const struct analysis *analysis, size_t most_rows)
 	const struct dump *dump = &analysis->dump;
 	char remark[64];
 
-	print_line("%s: %s, %s %" PRIu64 "%s", dump->name, dump->format->title,
-		   dump->format->space_word, dump->space, dump->partial ? ", partial" : "");
+	print_line("%s: %s, %s%s", dump->name, dump->format->title, dump_space_title(dump).text,
+		   dump->partial ? ", partial" : "");
 	print_bytes("peak", analysis->info.bytes, "");
 	print_moment(analysis);
 	print_bytes(dump->format->taken_word, analysis->info.allocated_bytes, "");

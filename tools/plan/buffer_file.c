@@ -141,9 +141,12 @@ static int read_buffer(const struct rows *rows, struct vramp_buffer *buffer)
 		return row_failure(rows, "colour %" PRId64 " is not from 0 to %" PRIu32, colour,
 				   VRAMP_ALL_COLOURS - 1);
 	buffer->colour = colour;
+	if (!buffer->alignment)
+		return row_failure(rows, "buffer '%s': its alignment is 0: give 1 for none",
+				   buffer->name);
 	/* The library has the rules for a buffer, and here its line is still known. */
 	offset = buffer->offset;
-	if (vramp_pack_check(buffer, 1, sizeof(*buffer), &offset, UINT64_MAX))
+	if (vramp_pack_check(buffer, 1, sizeof(*buffer), &offset, VRAMP_NO_LIMIT))
 		return row_failure(rows, "%s", vramp_error_message());
 	return 0;
 }

@@ -36,7 +36,8 @@ struct settings {
 	const char *graph_option; /* one that was given, and that a table has no use for */
 	struct vramp_plan_options options;
 	struct amount budget;
-	bool json;
+	uint64_t budget_bytes; /* once the whole is known */
+	bool has_budget, json;
 };
 
 /* What both kinds of input come to. */
@@ -77,7 +78,7 @@ static int take_graph_option(struct settings *settings, int option, char **argv)
 
 	switch (option) {
 	case 'b':
-		options->flags |= VRAMP_PLAN_BUDGET;
+		settings->has_budget = true;
 		return parse_amount(settings->graph_option = "--budget", optarg, &settings->budget);
 	case 'p':
 		status = parse_size(settings->graph_option = "--prefetch", optarg,
@@ -99,11 +100,13 @@ static int take_graph_option(struct settings *settings, int option, char **argv)
 static int take_option(struct settings *settings, int option, char **argv)
 {
 	struct vramp_plan_options *options = &settings->options;
+	int status;
 
 	switch (option) {
 	case 'c':
-		options->flags |= VRAMP_PLAN_CAPACITY;
-		return parse_size("--capacity", optarg, &options->capacity);
+		status = parse_size("--capacity", optarg, &options->capacity);
+		options->capacity = options->capacity ?: VRAMP_NO_BUDGET;
+		return status;
 	case 'a':
 		options->algorithm = optarg;
 		return check_algorithm(optarg);
@@ -159,8 +162,8 @@ static int print_json(const struct settings *settings, const struct result *resu
 	json_put(report, "arena_bytes", json_u64(result->arena.height));
 	json_put(report, "optimal", json_boolean(result->arena.optimal));
 	json_put(report, "blame", json_incref(result->blame));
-	if (settings->options.flags & VRAMP_PLAN_BUDGET)
-		json_put(report, "budget_bytes", json_u64(settings->options.budget));
+	if (settings->has_budget)
+		json_put(report, "budget_bytes", json_u64(settings->budget_bytes));
 	if (result->graph.plan)
 		describe_in_json(&result->graph, report);
 	return json_report(report);
@@ -185,10 +188,10 @@ static void print_text(const struct settings *settings, const struct result *res
 	print_line("%-18s%" PRIu64 " bytes (%.2f%%), %s", "gap", gap,
 		   gap ? 100.0 * (double)gap / (double)arena->lower_bound : 0,
 		   arena->optimal ? "optimal" : "not proved optimal");
-	if (!info || !(info->resident_bytes || (settings->options.flags & VRAMP_PLAN_BUDGET)))
+	if (!info || !(info->resident_bytes || settings->has_budget))
 		return;
-	if (settings->options.flags & VRAMP_PLAN_BUDGET)
-		print_bytes("budget", settings->options.budget);
+	if (settings->has_budget)
+		print_bytes("budget", settings->budget_bytes);
 	print_bytes("smallest budget", info->smallest_budget);
 	print_bytes("resident weights", info->resident_bytes);
 	print_bytes("moved per pass", info->streamed_bytes);
@@ -218,7 +221,6 @@ static int plan_table(const struct settings *settings, struct input *input, stru
 {
 	struct vramp_pack_options options = {
 		.size = sizeof(options),
-		.flags = settings->options.flags & VRAMP_PLAN_CAPACITY ? VRAMP_PACK_CAPACITY : 0,
 		.algorithm = settings->options.algorithm,
 		.capacity = settings->options.capacity,
 		.work_limit = settings->options.work_limit,
@@ -260,16 +262,17 @@ static int create_plan(struct settings *settings, const struct graph_file *file,
 	options->keep = file->keep;
 	options->keep_count = file->keep_count;
 	if (settings->budget.is_share) {
-		int ret;
+		int ret = vramp_plan_create(file->forward, file->backward, options, plan);
 
-		options->budget = UINT64_MAX;
-		ret = vramp_plan_create(file->forward, file->backward, options, plan);
 		if (!*plan)
 			return ret;
 		vramp_plan_info(*plan, &whole);
 		vramp_plan_close(*plan);
 	}
-	options->budget = amount_of(settings->budget, whole.arena_bytes + whole.resident_bytes);
+	settings->budget_bytes =
+		amount_of(settings->budget, whole.arena_bytes + whole.resident_bytes);
+	if (settings->has_budget)
+		options->budget = settings->budget_bytes ?: VRAMP_NO_BUDGET;
 	return vramp_plan_create(file->forward, file->backward, options, plan);
 }
 

@@ -22,7 +22,7 @@ struct figure format_budget(const struct study *study, uint64_t budget)
 
 static double transfer_seconds(const struct study *study, const struct trial *trial)
 {
-	return (double)trial->stats.bytes_loaded / (double)study->link_speed;
+	return (double)trial->stats.bytes_uploaded / (double)study->link_speed;
 }
 
 static void add_note(json_t *notes, json_t *note)
@@ -137,11 +137,11 @@ static void add_row(const struct study *study, struct libscols_table *table, con
 	table_cell(table, "%.2f%%", 100 * hit_rate(trial));
 	table_cell(table, "%" PRIu64, trial->stats.misses);
 	if (study->trace.sized) {
-		table_cell(table, "%s", format_size(trial->stats.bytes_loaded).text);
+		table_cell(table, "%s", format_size(trial->stats.bytes_uploaded).text);
 		table_cell(table, "%s", format_seconds(transfer_seconds(study, trial)).text);
 	}
 	if (has_mixed_sizes(study))
-		table_cell(table, "%s", format_size(trial->stats.bytes_moved).text);
+		table_cell(table, "%s", format_size(trial->stats.bytes_moved_on_device).text);
 }
 
 static void print_trials(const struct study *study)
@@ -215,11 +215,11 @@ static json_t *trial_json(const struct study *study, const struct trial *trial)
 	json_put(object, "hit_rate", json_real(hit_rate(trial)));
 	json_put(object, "evictions", json_u64(stats->evictions));
 	if (study->trace.sized) {
-		json_put(object, "bytes_uploaded", json_u64(stats->bytes_loaded));
+		json_put(object, "bytes_uploaded", json_u64(stats->bytes_uploaded));
 		json_put(object, "transfer_seconds", json_real(transfer_seconds(study, trial)));
 	}
 	if (study->unit == UNIT_BYTES) {
-		json_put(object, "bytes_moved_on_device", json_u64(stats->bytes_moved));
+		json_put(object, "bytes_moved_on_device", json_u64(stats->bytes_moved_on_device));
 		json_put(object, "misses_oversized", json_u64(stats->misses_oversized));
 		json_put(object, "misses_resized", json_u64(stats->misses_resized));
 		json_put(object, "mean_resident_bytes",

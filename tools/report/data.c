@@ -212,8 +212,7 @@ json_t *page_data(const struct analysis *analysis)
 		lay_allocations(&layout, analysis);
 	json_put(data, "file", json_text(slash ? slash + 1 : dump->name));
 	json_put(data, "title",
-		 json_sprintf("%s, %s %" PRIu64, dump->format->title, dump->format->space_word,
-			      dump->space));
+		 json_sprintf("%s, %s", dump->format->title, dump_space_title(dump).text));
 	json_put(data, "site_word", json_string(dump->format->site_word ?: ""));
 	json_put(data, "taken_word", json_string(dump->format->taken_word));
 	json_put(data, "clock", json_string(clocks[dump->format->clock]));

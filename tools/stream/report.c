@@ -67,7 +67,7 @@ static int print_json(const struct job *job)
 		{ "bytes_read", stats->bytes_read },
 		{ "bytes_read_direct", stats->bytes_read_direct },
 		{ "bytes_uploaded", stats->bytes_uploaded },
-		{ "bytes_moved", stats->bytes_moved },
+		{ "bytes_moved_on_device", stats->bytes_moved_on_device },
 	};
 	json_t *report = json_object();
 

@@ -65,7 +65,7 @@ struct vramp_backend {
 	int (*stream_query)(void *state, uint64_t stream);
 	/*
 	 * Queues independent copies, none empty and none across the end of what one `map`,
-	 * `allocate` or `pin` covered. After -EOPNOTSUPP for several they come one at a time.
+	 * `allocate` or `pin` covered. After -ENOTSUP for several they come one at a time.
 	 */
 	int (*stream_copy)(void *state, uint64_t stream, enum vramp_direction direction,
 			   const struct vramp_copy *copies, size_t count);
@@ -100,7 +100,7 @@ struct vramp_backend {
 
 /*
  * As vramp_device_open(), on a back end that is linked in. The table is copied; its code must stay
- * loaded until the device is gone. -EPROTONOSUPPORT: its version is another. -EINVAL names what it
+ * loaded until the device is gone. -ENOTSUP: its version is another. -EINVAL names what it
  * lacks. -EPROTO: an operation broke the rules above. Or the error of its `open`.
  */
 VRAMP_API int vramp_backend_open(const struct vramp_backend *backend, const char *which,

@@ -14,16 +14,11 @@ enum vramp_tier {
 	VRAMP_TIER_HOST, /* pinned host memory */
 };
 
-/* The tier grows as pages are defined, so that all of them fit. */
-#define VRAMP_NO_LIMIT UINT64_MAX
-/* A budget of no bytes, where 0 would mean the default. */
-#define VRAMP_NO_BUDGET (UINT64_MAX - 1)
-
 struct vramp_cache_options {
 	uint32_t size;
 	uint32_t flags;		/* none yet */
 	const char *name;	/* for messages, and for `vramp top` to show it */
-	uint64_t device_budget; /* default VRAMP_NO_LIMIT */
+	uint64_t device_budget; /* default VRAMP_NO_LIMIT: it grows as pages are defined */
 	/*
 	 * Default 256 MiB. Staging for reads takes half of it, up to 32 MiB, and the rest keeps
 	 * copies of pages. Below 4 MiB, staging is 2 MiB of ordinary memory instead.
@@ -42,8 +37,7 @@ struct vramp_cache_options {
 	vramp_log_fn log;
 	void *log_context;
 
-	/* Where written pages go beyond the host tier: a folder, or a redis:// URL. Default none.
-	 */
+	/* For written pages beyond the host tier: a folder, or a redis:// URL. Default none. */
 	const char *store;
 	/* Required with a store. Name all that makes a key's bytes differ: the model, the rank. */
 	const char *store_namespace;
@@ -74,8 +68,7 @@ VRAMP_API int vramp_cache_close(struct vramp_cache *cache);
 
 struct vramp_budget_options {
 	uint32_t size;
-	uint32_t timeout_ms; /* for holders to leave; the transfers after that have the cache's too
-			      */
+	uint32_t timeout_ms; /* for holders to leave; the transfers after that have the cache's */
 };
 
 /*
@@ -111,7 +104,7 @@ struct vramp_stats {
 	uint64_t bytes_read_direct; /* of those, past the page cache */
 	uint64_t bytes_uploaded;
 	uint64_t bytes_downloaded;
-	uint64_t bytes_moved; /* within the device, to join holes */
+	uint64_t bytes_moved_on_device; /* to join holes */
 
 	uint64_t device_budget_bytes; /* as rounded, or VRAMP_NO_LIMIT */
 	uint64_t device_arena_bytes;  /* taken from the driver */
@@ -134,10 +127,9 @@ struct vramp_stats {
 	uint64_t waiters;  /* calls that wait for room now */
 	uint64_t stall_ns; /* that acquires, pins and programs have waited so far */
 
-	uint64_t write_backs; /* of written pages, from the device to the host tier */
-	uint64_t discards;    /* written pages whose last copy was dropped */
-	uint64_t
-		device_dirty_bytes; /* that cannot be evicted before they are copied further down */
+	uint64_t write_backs;	     /* of written pages, from the device to the host tier */
+	uint64_t discards;	     /* written pages whose last copy was dropped */
+	uint64_t device_dirty_bytes; /* that must be copied further down to be evicted */
 	uint64_t host_dirty_bytes;
 	uint64_t tickets; /* open now */
 	uint64_t bytes_put;

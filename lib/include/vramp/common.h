@@ -2,13 +2,19 @@
 /*
  * What every part of the API shares.
  *
- * Errors: a call returns 0 or a negative errno, and vramp_error_message() gives the cause.
+ * Errors: a call returns 0 or a negative errno, and vramp_error_message() gives the cause. Any may
+ *   give -ENOMEM, -EINVAL for a NULL pointer or a bad index, and -E2BIG past a limit. A damaged or
+ *   foreign file gives -EBADMSG, and a newer version of anything -ENOTSUP.
  * Structs: one that starts with `size` must have it set to the struct's sizeof, whether the
  *   library reads it or fills it. Options may be NULL, and a field left at zero takes its default.
  *   An array of structs travels with its element size. Unknown flags and fields are refused.
- * Ownership: strings and arrays are copied unless a call says otherwise. Closing NULL does nothing.
+ *   The few small structs that have neither size never change.
+ * Ownership: strings and arrays are copied unless a call says otherwise. A handle that is a pointer
+ *   ends with its `close`. A failed opening leaves it NULL, and closing NULL does nothing.
+ * Timeouts: a call on a cache with no `timeout_ms`, or one of 0, has the cache's.
  * Threads: a call is safe from any thread, and does not block, unless it says otherwise. Nothing
  *   may use a handle while it is being closed.
+ * C++: write `struct vramp_stats`, as with `struct stat`, since some share a function's name.
  * Fork: devices and caches stay with the parent. In a child their calls fail with -ECHILD.
  */
 #ifndef VRAMP_COMMON_H
@@ -25,6 +31,10 @@
 
 /* For a `timeout_ms` field: fail with -EAGAIN where the call would wait. */
 #define VRAMP_NO_WAIT UINT32_MAX
+
+/* For any budget or capacity: no limit at all; and no bytes, where 0 would mean the default. */
+#define VRAMP_NO_LIMIT UINT64_MAX
+#define VRAMP_NO_BUDGET (UINT64_MAX - 1)
 
 /* The release, such as "0.1.0". */
 VRAMP_API const char *vramp_version(void);

@@ -61,7 +61,7 @@ VRAMP_API int vramp_device_list(struct vramp_device_info *infos, size_t capacity
  * the driver starts.
  * "plugin:PATH[:WHICH]" loads and runs a vendor's code: see backend.h.
  * -EINVAL: no such kind of device. -ENODEV: it is not there. -EACCES: its node is closed to this
- * user. -EOPNOTSUPP: the node can hold no memory. The message gives the remedy.
+ * user. -ENOTSUP: the node can hold no memory. The message gives the remedy.
  */
 VRAMP_API int vramp_device_open(const char *name, const struct vramp_device_options *options,
 				struct vramp_device **device);

@@ -31,7 +31,7 @@ struct vramp_export_options {
  * holder read and write the neighbours too: out to the system's page boundaries, or on a device
  * with VRAMP_FALLBACK_NO_UDMABUF, all of a buffer of up to 64 MiB.
  *
- * On failure no descriptor is open. -ENOENT. -EINVAL: the page is not held. -EOPNOTSUPP: the device
+ * On failure no descriptor is open. -ENOENT. -EINVAL: the page is not held. -ENOTSUP: the device
  * cannot, and the message says why. -ERANGE: `capacity` is below `count`. -ETIMEDOUT. -EMFILE.
  */
 VRAMP_API int vramp_export(struct vramp_cache *cache, struct vramp_key key,

@@ -12,8 +12,7 @@
 #define VRAMP_GROUP_MAX_MEMBERS (1 << 20)
 
 enum vramp_group_flag {
-	/* Outside the cache's `max_groups`, and never evicted: its members are pinned as they come.
-	 */
+	/* Outside the cache's `max_groups`, and never evicted: members are pinned as they come. */
 	VRAMP_GROUP_FIXED = 1 << 0,
 };
 

@@ -51,10 +51,7 @@ struct vramp_tensor {
 	uint64_t bytes;
 };
 
-/*
- * Tensors are in the natural order of their names, where layer 2 comes before layer 10.
- * -ERANGE: there are not that many.
- */
+/* Tensors are in the natural order of their names, where layer 2 comes before layer 10. */
 VRAMP_API int vramp_model_tensor(const struct vramp_model *model, size_t index,
 				 struct vramp_tensor *tensor);
 

@@ -32,7 +32,7 @@ struct vramp_buffer {
 	int64_t lower;	  /* live during [lower, upper) */
 	int64_t upper;
 	int64_t bytes;
-	int64_t alignment;	      /* of the offset: any number from 1. Zero is refused. */
+	int64_t alignment;	      /* of the offset: any positive number. Default: 1 */
 	int64_t offset;		      /* with VRAMP_BUFFER_FIXED */
 	const struct vramp_gap *gaps; /* inside the lifetime, in order and apart */
 	uint32_t gap_count;
@@ -41,15 +41,11 @@ struct vramp_buffer {
 	uint32_t reserved;
 };
 
-enum vramp_pack_flag {
-	VRAMP_PACK_CAPACITY = 1 << 0, /* `capacity` holds even if it is 0 */
-};
-
 struct vramp_pack_options {
 	uint32_t size;
-	uint32_t flags;
+	uint32_t flags;	       /* none yet */
 	const char *algorithm; /* "portfolio" (the default), "bump", "greedy" or "groups" */
-	uint64_t capacity;     /* of each arena: stop at the first plan that fits. Default: none */
+	uint64_t capacity;     /* of each arena: stop at the first fit. Default: no limit */
 	/*
 	 * What the portfolio may spend on bettering its first plan, in steps of very roughly a
 	 * nanosecond. The default grows with the count of buffers, and is larger with a capacity.
@@ -93,8 +89,8 @@ VRAMP_API const uint32_t *vramp_packing_blame(const struct vramp_packing *packin
 
 /*
  * Checks a plan from anywhere, in O(n log n). Each arena holds `capacity` bytes, which may be
- * UINT64_MAX. -EINVAL names the buffers that overlap, or the one that is misaligned, off its fixed
- * offset or past the capacity. The buffers themselves are refused as by vramp_pack().
+ * VRAMP_NO_LIMIT. -EINVAL names the buffers that overlap, or the one that is misaligned, off its
+ * fixed offset or past the capacity. The buffers themselves are refused as by vramp_pack().
  */
 VRAMP_API int vramp_pack_check(const struct vramp_buffer *buffers, size_t count, size_t buffer_size,
 			       const uint64_t *offsets, uint64_t capacity);

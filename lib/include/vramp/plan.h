@@ -23,16 +23,14 @@
 struct vramp_plan;
 
 enum vramp_plan_flag {
-	VRAMP_PLAN_BUDGET = 1 << 0,	     /* `budget` holds even if it is 0 */
-	VRAMP_PLAN_CAPACITY = 1 << 1,	     /* `capacity` holds even if it is 0 */
-	VRAMP_PLAN_KEEP_SHAPE_ONLY = 1 << 2, /* backward's shape-only inputs count as read */
-	VRAMP_PLAN_NO_PREFETCH = 1 << 3,     /* move the fewest bytes, and overlap nothing */
+	VRAMP_PLAN_KEEP_SHAPE_ONLY = 1 << 0, /* backward's shape-only inputs count as read */
+	VRAMP_PLAN_NO_PREFETCH = 1 << 1,     /* move the fewest bytes, and overlap nothing */
 };
 
 struct vramp_plan_options {
 	uint32_t size;
 	uint32_t flags;
-	uint64_t budget; /* for colour 0's arena and the resident weights. Default: all stay */
+	uint64_t budget; /* for colour 0's arena and the resident weights. Default: no limit */
 	/* As for vramp_pack(): */
 	const char *algorithm;
 	uint64_t capacity;

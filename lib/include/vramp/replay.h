@@ -21,7 +21,7 @@ enum vramp_replay_flag {
 struct vramp_replay_options {
 	uint32_t size;
 	uint32_t flags;
-	uint64_t budget; /* bytes, rounded down to VRAMP_PAGE_ALIGNMENT; in 0, nothing fits */
+	uint64_t budget; /* bytes, rounded down to VRAMP_PAGE_ALIGNMENT; by default nothing fits */
 	/* "fifo", "lru", "pinned-recent-fifo", "s3fifo", "adaptive" (the default) or "optimal" */
 	const char *policy;
 	uint64_t seed; /* these two are as in struct vramp_cache_options */
@@ -65,8 +65,8 @@ struct vramp_replay_stats {
 	uint64_t misses_oversized; /* of those, pages larger than the budget */
 	uint64_t misses_resized;   /* and resident pages whose size had changed */
 	uint64_t evictions;
-	uint64_t bytes_loaded; /* the `bytes` of every miss; it stops at UINT64_MAX */
-	uint64_t bytes_moved;  /* within the device, to join holes; padding included */
+	uint64_t bytes_uploaded;	/* the `bytes` of every miss; it stops at UINT64_MAX */
+	uint64_t bytes_moved_on_device; /* to join holes; padding included */
 	/*
 	 * How much of the budget, in its own unit, was in pages after each load since the first
 	 * eviction. Both are 0 until then.

@@ -13,8 +13,7 @@
 
 struct vramp_status;
 
-/* Reads every cache's file once, oldest cache first. `folder` may be NULL. It blocks on the files.
- */
+/* Blocks to read every cache's file once, oldest cache first. `folder` may be NULL. */
 VRAMP_API int vramp_status_open(const char *folder, struct vramp_status **status, size_t *caches);
 VRAMP_API void vramp_status_close(struct vramp_status *status);
 

@@ -20,8 +20,8 @@ VRAMP_API void vramp_store_close(struct vramp_store *store);
 
 struct vramp_store_info {
 	uint32_t size;
-	uint32_t format;	/* its version */
-	const char *name_space; /* valid until the store is closed */
+	uint32_t version;	     /* of its format */
+	const char *store_namespace; /* valid until the store is closed */
 	uint64_t budget_bytes;
 	uint64_t file_bytes; /* of all its files */
 	uint64_t pages;
@@ -40,14 +40,14 @@ struct vramp_store_page {
 	uint64_t bytes;
 };
 
-/* Pages count from 0, in the order in which they were written. -ERANGE. */
+/* Pages count from 0, in the order in which they were written. */
 VRAMP_API int vramp_store_page(const struct vramp_store *store, uint64_t index,
 			       struct vramp_store_page *page);
 
 /*
  * Reads a page from the disk and compares its checksum, so it blocks. -EBADMSG: it is corrupt.
  * -ENODATA: a power loss tore it, so a cache takes it for absent. -ENOENT: a writer has removed it
- * since the opening. -ERANGE. Or an error of pread(2).
+ * since the opening. Or an error of pread(2).
  */
 VRAMP_API int vramp_store_check(const struct vramp_store *store, uint64_t index);
 

@@ -18,8 +18,8 @@ struct vramp_trace;
 
 /*
  * Takes the trace as it is now, and reads it through once. A cut or damaged one is read up to the
- * fault. -EINVAL: it is no trace. -EPROTONOSUPPORT: its version is newer. -EBADMSG: its header is
- * cut or damaged.
+ * fault. -EBADMSG: it is no trace, or its header is cut or damaged. -ENOTSUP: its version is newer.
+ * Or an error of open(2).
  */
 VRAMP_API int vramp_trace_open(const char *path, struct vramp_trace **trace);
 VRAMP_API void vramp_trace_close(struct vramp_trace *trace);
@@ -48,9 +48,8 @@ struct vramp_trace_info {
 	uint64_t opened_unix_ns; /* when the cache opened, which is time 0 */
 	uint64_t first_ns;
 	uint64_t last_ns;
-	uint64_t events; /* that vramp_trace_read() gives */
-	uint64_t
-		events_lost; /* overwritten, or after the file stopped growing; not those cut off */
+	uint64_t events;      /* that vramp_trace_read() gives */
+	uint64_t events_lost; /* overwritten, or after the file stopped growing; not cut off */
 	/* By tier: resident when a wrapped ring begins, in pages that it never mentions. */
 	uint64_t unnamed_bytes[2];
 };

@@ -14,15 +14,14 @@
 /*
  * For a span's `tier`: it lies in a dma-buf that the CPU can map. Its copy waits for the fences on
  * the dma-buf, which the ticket keeps until it is closed, so the descriptor may be closed at once.
- * Submitting fails with -EBADF, -EACCES for a read-only target, or -EOPNOTSUPP if it cannot be
+ * Submitting fails with -EBADF, -EACCES for a read-only target, or -ENOTSUP if it cannot be
  * mapped.
  */
 #define VRAMP_SPAN_DMA_BUF 0x100
 
 /* A run of the caller's memory, and where it lies in the page. */
 struct vramp_span {
-	uint64_t address; /* for VRAMP_TIER_HOST, a pointer to any memory; in a dma-buf, the offset
-			   */
+	uint64_t address; /* on the host, a pointer to any memory; in a dma-buf, the offset */
 	uint64_t page_offset;
 	uint64_t bytes;
 	uint32_t tier; /* enum vramp_tier, or VRAMP_SPAN_DMA_BUF */
@@ -31,8 +30,7 @@ struct vramp_span {
 
 struct vramp_item {
 	struct vramp_key key;
-	const struct vramp_span
-		*spans; /* in any order; those of a put may not overlap in the page */
+	const struct vramp_span *spans; /* in any order; a put's may not overlap in the page */
 	size_t span_count;
 	size_t span_size;
 	/*

@@ -5,6 +5,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "base/abi.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "plan/pack/input.h"
@@ -162,7 +163,7 @@ int vramp_pack_check(const struct vramp_buffer *buffers, size_t count, size_t bu
 	ret = input_read(buffers, count, buffer_size, &ours);
 	if (ret)
 		return ret;
-	ret = check_plan(ours, count, offsets, capacity);
+	ret = check_plan(ours, count, offsets, abi_budget(capacity, 0));
 	free(ours);
 	return ret;
 }

@@ -70,9 +70,8 @@ static int check_buffer(const struct vramp_buffer *buffer)
 			    buffer->lower, buffer->upper);
 	if (buffer->bytes < 0)
 		return fail(EINVAL, "its size, %" PRId64 ", is negative", buffer->bytes);
-	if (buffer->alignment < 1)
-		return fail(EINVAL, "its alignment is %" PRId64 ": give 1 for none",
-			    buffer->alignment);
+	if (buffer->alignment < 0)
+		return fail(EINVAL, "its alignment, %" PRId64 ", is negative", buffer->alignment);
 	if (buffer->colour == VRAMP_ALL_COLOURS)
 		return fail(EINVAL, "its colour, %" PRIu32 ", is reserved", buffer->colour);
 	if (buffer->flags & VRAMP_BUFFER_FIXED &&
@@ -113,6 +112,7 @@ static int read_all(const struct vramp_buffer *theirs, size_t count, size_t buff
 
 		if (ret)
 			return ret;
+		buffers[i].alignment = buffers[i].alignment ?: 1;
 		gaps += buffers[i].gap_count;
 		if (gaps > VRAMP_MAX_GAPS)
 			return fail(E2BIG, "there are more gaps than the limit of %d",

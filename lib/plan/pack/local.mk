@@ -12,7 +12,7 @@ library_sources += \
 	lib/plan/pack/obstacles.c lib/plan/pack/obstacles.h \
 	lib/plan/pack/occupancy.c lib/plan/pack/occupancy.h \
 	lib/plan/pack/order.c lib/plan/pack/order.h \
-	lib/plan/pack/pack.c \
+	lib/plan/pack/pack.c lib/plan/pack/pack.h \
 	lib/plan/pack/portfolio.c lib/plan/pack/portfolio.h \
 	lib/plan/pack/problem.c lib/plan/pack/problem.h \
 	lib/plan/pack/profile.c lib/plan/pack/profile.h \

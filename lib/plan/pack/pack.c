@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The public calls: options, one arena for each colour, and the verdict. */
+#include "plan/pack/pack.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +23,7 @@ struct vramp_packing {
 	uint32_t *blame;
 	uint32_t *colours;
 	struct arena *arenas; /* one for each colour */
+	size_t buffer_count;
 	uint32_t blamed;
 	uint32_t colour_count;
 };
@@ -41,10 +44,10 @@ static int read_options(struct request *request, const struct vramp_pack_options
 	struct vramp_pack_options options;
 	bool has_capacity;
 
-	if (abi_read(&options, sizeof(options), theirs) ||
-	    abi_check_flags(options.flags, VRAMP_PACK_CAPACITY))
+	if (abi_read(&options, sizeof(options), theirs) || abi_check_flags(options.flags, 0))
 		return -EINVAL;
-	has_capacity = options.capacity || options.flags & VRAMP_PACK_CAPACITY;
+	options.capacity = abi_budget(options.capacity, VRAMP_NO_LIMIT);
+	has_capacity = options.capacity != VRAMP_NO_LIMIT;
 	request->capacity = has_capacity ? min_u64(options.capacity, INT64_MAX) : NO_CAPACITY;
 	request->work_left =
 		options.work_limit ? options.work_limit : default_work(count, has_capacity);
@@ -69,6 +72,7 @@ static struct vramp_packing *packing_alloc(size_t count)
 
 	if (!packing)
 		return NULL;
+	packing->buffer_count = count;
 	packing->offsets = calloc(count + 1, sizeof(*packing->offsets));
 	packing->blame = calloc(count + 1, sizeof(*packing->blame));
 	packing->colours = calloc(count + 1, sizeof(*packing->colours));
@@ -206,9 +210,13 @@ void vramp_packing_close(struct vramp_packing *packing)
 int vramp_packing_info(const struct vramp_packing *packing, uint32_t colour,
 		       struct vramp_packing_info *info)
 {
-	const struct arena *arena = packing->arenas, *end = arena + packing->colour_count;
 	struct vramp_packing_info sum = { .optimal = 1 };
+	const struct arena *arena, *end;
 
+	if (!packing)
+		return fail(EINVAL, "the packing is NULL");
+	arena = packing->arenas;
+	end = arena + packing->colour_count;
 	if (colour != VRAMP_ALL_COLOURS) {
 		arena = find_arena(packing, colour);
 		if (!arena)
@@ -226,17 +234,24 @@ int vramp_packing_info(const struct vramp_packing *packing, uint32_t colour,
 
 const uint64_t *vramp_packing_offsets(const struct vramp_packing *packing)
 {
-	return packing->offsets;
+	return packing ? packing->offsets : NULL;
+}
+
+size_t packing_buffer_count(const struct vramp_packing *packing)
+{
+	return packing->buffer_count;
 }
 
 const uint32_t *vramp_packing_colours(const struct vramp_packing *packing, size_t *count)
 {
-	*count = packing->colour_count;
-	return packing->colours;
+	if (count)
+		*count = packing ? packing->colour_count : 0;
+	return packing ? packing->colours : NULL;
 }
 
 const uint32_t *vramp_packing_blame(const struct vramp_packing *packing, size_t *count)
 {
-	*count = packing->blamed;
-	return packing->blame;
+	if (count)
+		*count = packing ? packing->blamed : 0;
+	return packing ? packing->blame : NULL;
 }

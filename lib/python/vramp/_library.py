@@ -100,12 +100,12 @@ class Stats(Sized):
             c_uint64,
             """pages hits misses misses_prefetched host_hits prefetches_dropped failed_loads
             evictions host_evictions bytes_evicted bytes_read bytes_read_direct bytes_uploaded
-            bytes_downloaded bytes_moved device_budget_bytes device_arena_bytes device_bytes
-            peak_device_bytes device_pinned_bytes host_budget_bytes host_arena_bytes host_bytes
-            peak_host_bytes host_pinned_bytes groups group_hits group_misses group_evictions
-            leases waiters stall_ns write_backs discards device_dirty_bytes host_dirty_bytes
-            tickets bytes_put bytes_got store_hits store_misses store_errors bytes_stored
-            bytes_fetched store_budget_bytes store_bytes store_pages""",
+            bytes_downloaded bytes_moved_on_device device_budget_bytes device_arena_bytes
+            device_bytes peak_device_bytes device_pinned_bytes host_budget_bytes host_arena_bytes
+            host_bytes peak_host_bytes host_pinned_bytes groups group_hits group_misses
+            group_evictions leases waiters stall_ns write_backs discards device_dirty_bytes
+            host_dirty_bytes tickets bytes_put bytes_got store_hits store_misses store_errors
+            bytes_stored bytes_fetched store_budget_bytes store_bytes store_pages""",
         ),
     )
 

@@ -33,7 +33,7 @@ class Stats:
     bytes_read: int
     bytes_read_direct: int
     bytes_uploaded: int
-    bytes_moved: int
+    bytes_moved_on_device: int
     budget_bytes: int | None  # None is no limit
     device_bytes: int
     peak_device_bytes: int

@@ -59,7 +59,7 @@ int files_set_direct(const struct files *files, bool direct)
 	struct statfs system;
 
 	if (direct && !fstatfs(files->data_fd, &system) && system.f_type == TMPFS_MAGIC)
-		return -EOPNOTSUPP;
+		return -ENOTSUP;
 	return fcntl(files->data_fd, F_SETFL, direct ? O_DIRECT : 0) ? -errno : 0;
 }
 
@@ -156,7 +156,7 @@ int files_grow(const struct files *files, uint64_t from, uint64_t to)
 		       (off_t)((to - from) * STORE_BLOCK)))
 		return 0;
 	error = -errno;
-	if (error == -EOPNOTSUPP)
+	if (error == -ENOTSUP)
 		return files_truncate(files, to);
 	files_truncate(files, from);
 	return files_fail(files, "grow", DATA_NAME, error);

@@ -35,7 +35,7 @@ int files_write_data(const struct files *files, const char *from, size_t bytes, 
 
 static inline bool refuses_direct(int error)
 {
-	return error == -EINVAL || error == -EOPNOTSUPP || error == -EFAULT;
+	return error == -EINVAL || error == -ENOTSUP || error == -EFAULT;
 }
 
 /* Durably. */

@@ -37,8 +37,8 @@ static void summarize(struct vramp_store *store, bool has_writer)
 
 	*info = (struct vramp_store_info){
 		.size = sizeof(*info),
-		.format = FORMAT_VERSION,
-		.name_space = files->header.name_space,
+		.version = FORMAT_VERSION,
+		.store_namespace = files->header.name_space,
 		.budget_bytes = files->header.budget,
 		.file_bytes = file_size(files->header_fd) + file_size(files->index_fd) +
 			      file_size(files->data_fd),
@@ -107,7 +107,7 @@ static int find_page(const struct vramp_store *store, uint64_t index,
 	if (!store)
 		return fail(EINVAL, "the store is NULL");
 	if (index >= store->info.pages)
-		return fail(ERANGE, "there is no page %" PRIu64 " among the store's %" PRIu64,
+		return fail(EINVAL, "there is no page %" PRIu64 " among the store's %" PRIu64,
 			    index, store->info.pages);
 	*page = &store->catalog.pages[index];
 	return 0;

@@ -31,7 +31,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--device", default="auto", help="cuda, cuda:N or host")
     folder = os.environ.get("TMPDIR") or "/var/tmp"
     parser.add_argument("--dir", default=folder, help="on the disk to measure; a GPU's need 35 GB")
-    parser.add_argument("--save", type=Path, metavar="FILE", help="write the results as JSON")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="write the results as JSON")
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the method")
     arguments = parser.parse_args(argv)
     if unknown := set(arguments.jobs) - set(JOBS):
@@ -57,8 +57,8 @@ def main(argv: list[str] | None = None) -> int:
                 traceback.print_exc()
                 report.failed.append(f"{job}: {error}")
             rig.free()
-    if arguments.save:
-        arguments.save.write_text(json.dumps(dataclasses.asdict(report), indent=1) + "\n")
+    if arguments.output:
+        arguments.output.write_text(json.dumps(dataclasses.asdict(report), indent=1) + "\n")
     for failure in report.failed:
         print(f"FAILED: {failure}", file=sys.stderr)
     return 1 if report.failed else 0
