@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "tools/rows.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/numbers.h"
+
+#define DIGITS "0123456789"
 #define SEPARATORS ",;\t"
-/* Lines above the header, besides comments and blank ones. */
-#define MOST_TITLES 1000
 #define MOST_WARNINGS 8
 /* A row of nothing but separators has this many cells, and as many NULs. */
 #define ROW_CAPACITY (INPUT_LINE_MAX + 2)
@@ -138,7 +140,7 @@ static void search_lines(struct rows *rows, const struct column *columns, size_t
 		size_t length = strcspn(text, "\r\n");
 
 		titles += length && *text != '#';
-		if (length > INPUT_LINE_MAX || titles > MOST_TITLES + 1)
+		if (length > INPUT_LINE_MAX || titles > ROWS_MAX_TITLES + 1)
 			return;
 		for (const char *separator = SEPARATORS; *separator; separator++) {
 			struct header header = { .line = line, .separator = *separator };
@@ -186,8 +188,8 @@ int rows_open(struct rows *rows, struct input *input, const struct column *colum
 	header = find_header(rows, columns, count);
 	if (!header.known)
 		return failure("%s has no header row with a column '%s', among cells separated by "
-			       "commas, semicolons or tabs",
-			       input->name, columns[0].names[0]);
+			       "commas, semicolons or tabs, below at most %d titles",
+			       input->name, columns[0].names[0], ROWS_MAX_TITLES);
 	if (header.missing)
 		return line_failure(input, header.line, "the header has no column '%s'",
 				    header.missing);
@@ -215,7 +217,7 @@ static int finish_row(struct rows *rows, size_t bytes)
 			return row_failure(rows, "a quote is never closed");
 		bytes += length + 1;
 		if (bytes > INPUT_LINE_MAX)
-			return row_failure(rows, "a quote is still open after %d bytes",
+			return row_failure(rows, "a quote is still open at the limit of %d bytes",
 					   INPUT_LINE_MAX);
 		parse_line(rows, line, length);
 	}
@@ -293,7 +295,7 @@ bool rows_next(struct rows *rows)
 			input->failed = true;
 		if (rows->line <= rows->header_line)
 			check_top_line(rows, line, length);
-		if ((comment && rows->comment) || rows->line <= rows->header_line)
+		if (!length || (comment && rows->comment) || rows->line <= rows->header_line)
 			continue;
 		start_row(rows);
 		parse_line(rows, line, length);
@@ -324,10 +326,29 @@ static const char *why_not_digits(const char *rest)
 	return "is not a whole number";
 }
 
+/* As numpy.savetxt() writes 3200: 3.200000e+03. Every digit must be there, and fit a double. */
+static bool parse_scientific(const char *text, int64_t *value)
+{
+	const char *fraction = text + 1 + (text[1] == '.' || text[1] == ',');
+	size_t digits = fraction > text + 1 ? strspn(fraction, DIGITS) : 0;
+	const char *exponent = fraction + digits;
+	size_t shift;
+
+	if (strncasecmp(exponent, "e+", 2) != 0 || strspn(exponent + 2, DIGITS) != 2 || exponent[4])
+		return false;
+	shift = strtoul(exponent + 2, NULL, 10);
+	if (shift > min_u64(digits, DBL_DIG - 1) || strspn(fraction + shift, "0") < digits - shift)
+		return false;
+	*value = *text - '0';
+	for (size_t i = 0; i < shift; i++)
+		*value = 10 * *value + (fraction[i] - '0');
+	return true;
+}
+
 const char *parse_integer(const char *text, int64_t *value)
 {
 	bool negative = *text == '-';
-	const char *digit = text + (negative || *text == '+');
+	const char *first = text + (negative || *text == '+'), *digit = first;
 	int64_t sum = 0;
 
 	if (*digit < '0' || *digit > '9')
@@ -340,9 +361,9 @@ const char *parse_integer(const char *text, int64_t *value)
 	/* Three zeros could be thousands. */
 	if ((*digit == '.' || *digit == ',') && digit[1] == '0')
 		digit += !digit[2] ? 2 : !strcmp(digit + 2, "0") ? 3 : 0;
-	if (*digit)
+	if (*digit && !parse_scientific(first, &sum))
 		return why_not_digits(digit);
-	*value = sum;
+	*value = *digit && negative ? -sum : sum;
 	return NULL;
 }
 

@@ -20,6 +20,7 @@
 
 #define ROWS_MAX_COLUMNS 16 /* that a caller knows; the file may have more */
 #define ROWS_MAX_NAMES 6
+#define ROWS_MAX_TITLES 1000 /* lines above the header, besides comments and blank ones */
 
 struct column {
 	const char *names[ROWS_MAX_NAMES]; /* matched in any letter case */
@@ -85,8 +86,8 @@ const char *rows_text(const struct rows *rows, size_t column);
 int rows_integer(const struct rows *rows, size_t column, int64_t *value);
 
 /*
- * Digits with an optional sign, or with the ".0" that data frames add. Returns NULL, or what is
- * wrong with the text as the rest of a sentence: "is not a whole number".
+ * Digits with an optional sign, with the ".0" that data frames add, or with an exponent that loses
+ * none. Returns NULL, or what is wrong as the rest of a sentence: "is not a whole number".
  */
 const char *parse_integer(const char *text, int64_t *value);
 

@@ -22,6 +22,9 @@ command_tests += tests/command/replay.sh tests/command/replay-formats.sh
 # Planning memory
 command_tests += tests/command/packing.sh tests/command/plan.sh
 
+# Reading text
+command_tests += tests/command/saved-text.sh
+
 # Explaining a run
 command_tests += tests/command/top.sh tests/command/trace.sh
 

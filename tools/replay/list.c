@@ -4,6 +4,7 @@
  * error. Otherwise it is "names", in which any word is a page.
  */
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "tools/replay/format.h"
@@ -13,6 +14,8 @@
 /* These may surround a line's one cell, as a spreadsheet saves it, but not divide it. */
 #define SEPARATORS " \t,;"
 #define PADDING SEPARATORS "\""
+/* A heading this near the top of a list of names may lie under titles of one word. */
+#define TOP_NAMES 4
 
 static bool mostly_numbers(struct reader *reader)
 {
@@ -53,9 +56,9 @@ static const char *next_cell(struct input *input)
 	return NULL;
 }
 
-static int several_cells(struct input *input, const char *cell)
+static int several_cells(struct input *input, uint64_t line, const char *cell)
 {
-	return line_failure(input, input->line,
+	return line_failure(input, line,
 			    "'%.64s' is not one id: a table needs a header row with a column "
 			    "'key', or --key-column NAME",
 			    cell);
@@ -76,53 +79,96 @@ static const char *parse_id(const char *cell, struct vramp_key *key)
 	return NULL;
 }
 
+static bool is_title_of_ids(const char *cell)
+{
+	return !strchr(DIGITS "+-", *cell);
+}
+
+/* Excel's line "sep=;" has lost its separator by now. */
+static bool is_title_of_names(const char *cell)
+{
+	return strpbrk(cell, SEPARATORS) || !strcmp(cell, "sep=");
+}
+
+/* The first cell below the titles and the heading, or NULL. */
+static const char *first_cell(struct input *input, bool (*is_title)(const char *cell), bool *headed)
+{
+	const char *cell = next_cell(input);
+	uint64_t line = input->line;
+	size_t titles = 0;
+	char first[65];
+
+	snprintf(first, sizeof(first), "%s", cell ?: "");
+	for (; cell && !is_key_heading(cell) && is_title(cell); cell = next_cell(input)) {
+		if (++titles > ROWS_MAX_TITLES)
+			break;
+	}
+	*headed = cell && is_key_heading(cell);
+	if (*headed)
+		return next_cell(input);
+	if (!titles || input->failed)
+		return cell;
+	if (!cell || titles > ROWS_MAX_TITLES) {
+		several_cells(input, line, first);
+		return NULL;
+	}
+	if (titles == 1)
+		notice("%s: line %" PRIu64 ": skipping '%s' as a title", input->name, line, first);
+	else
+		notice("%s: line %" PRIu64 ": skipping '%s' and %zu more as titles", input->name,
+		       line, first, titles - 1);
+	return cell;
+}
+
 static int read_ids(struct reader *reader)
 {
 	struct input *input = &reader->input;
-	const char *cell;
-	int status = 0;
+	bool headed;
+	const char *cell = first_cell(input, is_title_of_ids, &headed);
 
-	while (!status && (cell = next_cell(input))) {
+	for (; cell; cell = next_cell(input)) {
 		struct vramp_key key;
 		const char *fault = parse_id(cell, &key);
+		int status;
 
-		if (!fault) {
-			status = reader_request(reader, key, 0, false);
-		} else if (!reader->summary->pages && !strchr(DIGITS "+-", *cell)) {
-			if (!is_key_heading(cell))
-				notice("%s: line %" PRIu64 ": skipping '%.64s' as a title",
-				       input->name, input->line, cell);
-		} else if (strpbrk(cell, SEPARATORS)) {
-			status = several_cells(input, cell);
-		} else {
-			status = line_failure(input, input->line,
-					      "id '%.64s' %s (--format names takes any word)", cell,
-					      fault);
-		}
+		if (fault && strpbrk(cell, SEPARATORS))
+			return several_cells(input, input->line, cell);
+		if (fault)
+			return line_failure(input, input->line,
+					    "id '%.64s' %s (--format names takes any word)", cell,
+					    fault);
+		status = reader_request(reader, key, 0, false);
+		if (status)
+			return status;
 	}
-	return status;
+	return 0;
 }
 
 static int read_names(struct reader *reader)
 {
 	struct input *input = &reader->input;
-	const char *cell = next_cell(input);
-	int status = 0;
+	bool headed;
+	const char *cell = first_cell(input, is_title_of_names, &headed);
 
-	if (cell && is_key_heading(cell))
-		cell = next_cell(input);
 	for (; cell; cell = next_cell(input)) {
 		struct vramp_key key;
+		int status;
 
-		if (strpbrk(cell, SEPARATORS))
-			return several_cells(input, cell);
-		status = reader_text_key(reader, input->line, cell, &key);
-		if (!status)
-			status = reader_request(reader, key, 0, false);
+		/* A heading shows that there is one column, so a space divides nothing. */
+		if (strpbrk(cell, headed ? "\t,;" : SEPARATORS))
+			return several_cells(input, input->line, cell);
+		if (!headed && reader->summary->requests < TOP_NAMES && !reader->options->format &&
+		    is_key_heading(cell))
+			return line_failure(input, input->line,
+					    "'%s' may be a page, or the header under a title: use "
+					    "--format names, or delete the lines above it",
+					    cell);
+		status = reader_text_key(reader, input->line, cell, &key)
+				 ?: reader_request(reader, key, 0, false);
 		if (status)
-			break;
+			return status;
 	}
-	return status;
+	return 0;
 }
 
 const struct format ids_format = { .name = "ids", .recognise = mostly_numbers, .read = read_ids };

@@ -26,13 +26,17 @@ const struct format *format_named(const char *name)
 /* As a spreadsheet shows a long number: 1.23457E+15. */
 static bool is_rounded(const char *text)
 {
+	const char *whole = text;
+	int64_t exact;
+
 	text += *text == '-';
 	if (*text < '1' || *text > '9')
 		return false;
 	text++;
 	if (*text == '.' || *text == ',')
 		text += 1 + strspn(text + 1, "0123456789");
-	return !strncasecmp(text, "e+", 2) && text[2] && !text[2 + strspn(text + 2, "0123456789")];
+	return !strncasecmp(text, "e+", 2) && text[2] &&
+	       !text[2 + strspn(text + 2, "0123456789")] && parse_integer(whole, &exact);
 }
 
 int reader_text_key(struct reader *reader, uint64_t line, const char *text, struct vramp_key *key)
