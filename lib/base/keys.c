@@ -11,9 +11,10 @@
 #define MAX_IDS (UINT32_C(1) << 30)
 
 /* Callers may count their keys up in either half, so every bit has to reach the result. */
-static uint32_t hash_key(struct vramp_key key)
+static uint32_t hash_key(const struct key_table *table, struct vramp_key key)
 {
-	uint64_t mixed = key.low ^ (key.high ^ key.high >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t high = key.high + table->seed;
+	uint64_t mixed = key.low ^ (high ^ high >> 29) * UINT64_C(0x9e3779b97f4a7c15);
 
 	mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
 	return (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32;
@@ -45,6 +46,7 @@ static int grow_entries(struct key_table *table)
 	if (!entries)
 		return fail_no_memory();
 	memset(entries, 0xff, count * sizeof(*entries));
+	table->seed = table->seed ?: (uintptr_t)entries * UINT64_C(0x9e3779b97f4a7c15);
 	table->entries = entries;
 	table->entry_count = count;
 	for (size_t i = 0; i < old_count; i++) {
@@ -83,7 +85,7 @@ void keys_free_id(struct key_table *table, uint32_t id)
 void keys_link(struct key_table *table, uint32_t id, struct vramp_key key)
 {
 	table->keys[id] = key;
-	insert(table, (struct key_entry){ hash_key(key), id });
+	insert(table, (struct key_entry){ hash_key(table, key), id });
 	table->linked++;
 }
 
@@ -91,7 +93,7 @@ void keys_unlink(struct key_table *table, uint32_t id)
 {
 	struct key_entry *entries = table->entries;
 	size_t mask = table->entry_count - 1;
-	size_t gap = hash_key(table->keys[id]) & mask;
+	size_t gap = hash_key(table, table->keys[id]) & mask;
 
 	while (entries[gap].id != id)
 		gap = (gap + 1) & mask;
@@ -123,7 +125,7 @@ static bool names(const struct key_table *table, uint32_t id, struct vramp_key k
 
 uint32_t keys_find(const struct key_table *table, struct vramp_key key)
 {
-	uint32_t hash = hash_key(key);
+	uint32_t hash = hash_key(table, key);
 
 	if (!table->linked)
 		return NO_ID;
@@ -142,7 +144,7 @@ size_t keys_find_all(const struct key_table *table, const struct vramp_key *keys
 	if (!table->linked)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
-		ids[i] = hash_key(keys[i]);
+		ids[i] = hash_key(table, keys[i]);
 		__builtin_prefetch(&table->entries[ids[i] & (table->entry_count - 1)]);
 	}
 	for (size_t i = 0; i < count; i++) {

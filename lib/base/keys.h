@@ -17,6 +17,7 @@ struct key_table {
 	struct key_entry *entries;
 	size_t entry_count; /* a power of two */
 	size_t linked;
+	uint64_t seed;		/* from an address, so that keys cannot be chosen to collide */
 	struct vramp_key *keys; /* by id; a free id's `low` is the next free id plus one */
 	size_t key_capacity;
 	uint32_t id_count;

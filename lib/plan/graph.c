@@ -44,7 +44,8 @@ void vramp_graph_close(struct vramp_graph *graph)
 static uint32_t *table_entry(const struct vramp_graph *graph, const char *name)
 {
 	size_t mask = graph->table_size - 1;
-	size_t at = XXH3_64bits(name, strlen(name)) & mask;
+	/* Names cannot be chosen to collide under a seed that differs from run to run. */
+	size_t at = XXH3_64bits_withSeed(name, strlen(name), (uintptr_t)graph->table) & mask;
 
 	while (graph->table[at] != VRAMP_NO_VALUE &&
 	       strcmp(value_name(graph, graph->table[at]), name) != 0)

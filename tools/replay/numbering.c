@@ -10,7 +10,10 @@
 /* The entry that holds the key, or the free one where it belongs. */
 static uint32_t *entry_of(const struct numbering *numbering, struct vramp_key key)
 {
-	for (size_t at = XXH3_64bits(&key, sizeof(key));; at++) {
+	/* Keys cannot be chosen to collide under a seed that differs from run to run. */
+	uint64_t seed = (uintptr_t)numbering->table;
+
+	for (size_t at = XXH3_64bits_withSeed(&key, sizeof(key), seed);; at++) {
 		uint32_t *entry = &numbering->table[at & (numbering->table_size - 1)];
 
 		if (!*entry || (numbering->keys[*entry - 1].key.low == key.low &&
