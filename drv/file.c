@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/exact_io.h"
 
 static int fail_to_open(const char *path)
 {
@@ -125,6 +126,8 @@ uint64_t vramp_file_bytes(const struct vramp_file *file)
 int vramp_file_read(struct vramp_file *file, void *to, uint64_t offset, uint64_t bytes)
 {
 	uint64_t file_bytes = vramp_file_bytes(file);
+	size_t done;
+	int ret;
 
 	if (!file || (bytes && !to))
 		return fail(EINVAL, "reading a file needs the file and a place for its bytes");
@@ -133,22 +136,13 @@ int vramp_file_read(struct vramp_file *file, void *to, uint64_t offset, uint64_t
 			    "%" PRIu64 " bytes at offset %" PRIu64
 			    " pass the end of %s, which has %" PRIu64,
 			    bytes, offset, file->path, file_bytes);
-	for (uint64_t done = 0; done < bytes;) {
-		ssize_t got =
-			pread(file->fd, (char *)to + done, bytes - done, (off_t)(offset + done));
-		int code = got ? errno : EIO;
-
-		if (got > 0) {
-			done += got;
-		} else if (code != EINTR) {
-			int ret = file_check(file);
-
-			return ret ? ret
-				   : fail(code, "cannot read %s at offset %" PRIu64 ": %s",
-					  file->path, offset + done, strerror(code));
-		}
-	}
-	return file_check(file);
+	ret = read_up_to(file->fd, to, bytes, offset, &done);
+	if (!ret && done == bytes)
+		return file_check(file);
+	ret = ret ?: -EIO;
+	return file_check(file)
+		       ?: fail(-ret, "cannot read %s at offset %" PRIu64 ": %s", file->path,
+			       offset + done, strerror(-ret));
 }
 
 int file_check(const struct vramp_file *file)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/kernel_file.h"
 
 #define LONG_BITS (sizeof(long) * CHAR_BIT)
 #define MOST_NUMA_NODES 1024
@@ -27,21 +28,10 @@ uint64_t mapping_physical_bytes(void)
 
 uint64_t mapping_available_bytes(void)
 {
-	static const char label[] = "MemAvailable:";
-	uint64_t bytes = mapping_physical_bytes();
-	FILE *file = fopen("/proc/meminfo", "re");
-	char line[128];
+	double kibibytes = kernel_number(-1, "MemAvailable:", "/proc/meminfo");
 
-	if (!file)
-		return bytes;
-	while (fgets(line, sizeof(line), file)) {
-		if (!strncmp(line, label, strlen(label))) {
-			bytes = min_u64(bytes, strtoull(line + strlen(label), NULL, 10) * KIB);
-			break;
-		}
-	}
-	fclose(file);
-	return bytes;
+	return min_u64(mapping_physical_bytes(),
+		       kibibytes < 0 ? UINT64_MAX : (uint64_t)kibibytes * KIB);
 }
 
 static uint64_t page_end(uint64_t address)

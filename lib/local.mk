@@ -17,6 +17,8 @@ pkginclude_HEADERS += \
 	lib/include/vramp/written.h \
 	lib/include/vramp/vramp.h
 
+noinst_LTLIBRARIES = lib/libinternal.la
+
 include lib/base/local.mk
 include lib/policy/local.mk
 include lib/core/local.mk
@@ -29,10 +31,9 @@ include lib/plan/local.mk
 include lib/program/local.mk
 
 # The objects stand alone as well, for the few suites that test below the public API.
-noinst_LTLIBRARIES = lib/libinternal.la
 lib_libinternal_la_SOURCES = $(library_sources)
-lib_libinternal_la_LIBADD = $(URING_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(NUMA_LIBS) \
-	$(DRM_LIBS) $(HIREDIS_LIBS) -lm
+lib_libinternal_la_LIBADD = lib/base/libplain.la $(URING_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) \
+	$(NUMA_LIBS) $(DRM_LIBS) $(HIREDIS_LIBS) -lm
 
 lib_LTLIBRARIES = lib/libvramp.la
 lib_libvramp_la_SOURCES =

@@ -62,3 +62,15 @@ void *must(void *pointer)
 	}
 	return pointer;
 }
+
+char *must_format(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return must(text);
+}

@@ -37,4 +37,7 @@ int one_operand(int argc, char **argv, const char *what, const char **operand);
 /* Returns `pointer`, or exits with "out of memory" if it is NULL: `must(calloc(...))`. */
 void *must(void *pointer) __attribute__((returns_nonnull));
 
+/* asprintf() that exits likewise. The text is not escaped, and is the caller's to free. */
+char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <vramp/vramp.h>
 
+#include "base/kernel_file.h"
 #include "base/numbers.h"
 #include "tools/command.h"
 #include "tools/fallbacks.h"
@@ -49,21 +50,6 @@ struct link {
 	int generation, lanes;
 };
 
-static double read_pci_number(const char *address, const char *prefix, const char *name)
-{
-	char path[128], text[32] = "";
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%s/%s_link_%s", address, prefix, name);
-	file = fopen(path, "re");
-	if (!file)
-		return 0;
-	if (!fgets(text, sizeof(text), file))
-		text[0] = '\0';
-	fclose(file);
-	return strtod(text, NULL);
-}
-
 /* What one lane of each generation signals, in GT/s, and carries after encoding, in bytes/s. */
 static const struct {
 	double transfers, bytes;
@@ -75,8 +61,10 @@ static const struct {
 /* `which` is "current" or "max". */
 static struct link read_link(const struct vramp_device_info *device, const char *which)
 {
-	double speed = read_pci_number(device->pci_address, which, "speed");
-	struct link link = { 0, (int)read_pci_number(device->pci_address, which, "width") };
+	double speed = kernel_number(0, "", "/sys/bus/pci/devices/%s/%s_link_speed",
+				     device->pci_address, which);
+	struct link link = { 0, (int)kernel_number(0, "", "/sys/bus/pci/devices/%s/%s_link_width",
+						   device->pci_address, which) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(generations); i++) {
 		if (speed >= generations[i].transfers)

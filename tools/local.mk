@@ -2,7 +2,8 @@
 
 bin_PROGRAMS = tools/vramp
 tools_vramp_CPPFLAGS = $(AM_CPPFLAGS) $(SMARTCOLS_CFLAGS)
-tools_vramp_LDADD = lib/libvramp.la $(JANSSON_LIBS) $(XXHASH_LIBS) $(SMARTCOLS_LIBS) $(CSV_LIBS) -lm
+tools_vramp_LDADD = lib/libvramp.la lib/base/libplain.la $(JANSSON_LIBS) $(XXHASH_LIBS) \
+	$(SMARTCOLS_LIBS) $(CSV_LIBS) -lm
 tools_vramp_SOURCES = \
 	tools/command.c tools/command.h \
 	tools/commands.h \

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/kernel_file.h"
 #include "base/numbers.h"
 
 static const struct hierarchy {
@@ -25,27 +26,13 @@ static const struct hierarchy {
 	  { "total_active_file ", "total_inactive_file " } },
 };
 
-/* The number on the first line that starts with `label`. A limit of "max" is no number. */
+/* A limit of "max" is no number. */
 static uint64_t read_number(const char *folder, const char *name, const char *label,
 			    uint64_t otherwise)
 {
-	char path[PATH_MAX + NAME_MAX], line[256], *end;
-	FILE *file;
+	double number = kernel_number(-1, label, "%s/%s", folder, name);
 
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	file = fopen(path, "re");
-	if (!file)
-		return otherwise;
-	while (fgets(line, sizeof(line), file)) {
-		if (!strncmp(line, label, strlen(label))) {
-			uint64_t number = strtoull(line + strlen(label), &end, 10);
-
-			otherwise = end > line + strlen(label) ? number : otherwise;
-			break;
-		}
-	}
-	fclose(file);
-	return otherwise;
+	return number < 0 ? otherwise : (uint64_t)number;
 }
 
 static uint64_t room_in_group(const struct hierarchy *hierarchy, const char *folder)

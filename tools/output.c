@@ -22,8 +22,7 @@ static FILE *open_partial(struct output *output, mode_t mode)
 	int fd;
 
 	output->target = must(realpath(output->name, NULL) ?: strdup(output->name));
-	if (asprintf(&output->partial, "%s.partial-XXXXXX", output->target) < 0)
-		must(NULL);
+	output->partial = must_format("%s.partial-XXXXXX", output->target);
 	fd = mkstemp(output->partial);
 	return fd < 0 || fchmod(fd, mode) ? NULL : fdopen(fd, "w");
 }

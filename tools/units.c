@@ -1,99 +1,43 @@
 // SPDX-License-Identifier: MIT
 #include "tools/units.h"
 
-#include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
 
+#include "base/decimal.h"
 #include "base/numbers.h"
 #include "tools/command.h"
 
-#define MOST_DECIMALS UINT64_C(1000000000000000000)
-
-/* whole + fraction / scale, kept apart so that 1.1GB is exact. */
-struct decimal {
-	unsigned __int128 whole; /* stops growing once it is too large */
-	uint64_t fraction;
-	uint64_t scale;
-};
-
-/* Returns what follows the number, or NULL if there is none. */
-static const char *read_decimal(const char *text, struct decimal *number)
+static int too_large(const char *option, const char *text)
 {
-	bool any = false;
-
-	*number = (struct decimal){ .scale = 1 };
-	for (; isdigit((unsigned char)*text); text++, any = true) {
-		if (number->whole <= INT64_MAX)
-			number->whole = number->whole * 10 + (*text - '0');
-	}
-	if (*text != '.')
-		return any ? text : NULL;
-	for (text++, any = false; isdigit((unsigned char)*text); text++, any = true) {
-		if (number->scale < MOST_DECIMALS) {
-			number->fraction = number->fraction * 10 + (*text - '0');
-			number->scale *= 10;
-		}
-	}
-	return any ? text : NULL;
-}
-
-static int scale_decimal(const char *option, const char *text, const struct decimal *number,
-			 uint64_t unit, uint64_t *result)
-{
-	unsigned __int128 product =
-		number->whole * unit + (unsigned __int128)number->fraction * unit / number->scale;
-
-	if (product > INT64_MAX)
-		return usage_error("%s: '%s' is too large", option, text);
-	*result = product;
-	return 0;
-}
-
-/* The bytes in a unit, or 0 if it is none. */
-static uint64_t unit_bytes(const char *unit)
-{
-	uint64_t binary = 1, decimal = 1;
-
-	if (!*unit || !strcasecmp(unit, "b"))
-		return 1;
-	for (const char *prefix = "kmgtp"; *prefix; prefix++) {
-		binary *= 1024;
-		decimal *= 1000;
-		if (tolower((unsigned char)*unit) != *prefix)
-			continue;
-		if (!unit[1] || !strcasecmp(unit + 1, "i") || !strcasecmp(unit + 1, "ib"))
-			return binary;
-		return strcasecmp(unit + 1, "b") ? 0 : decimal;
-	}
-	return 0;
+	return usage_error("%s: '%s' is too large", option, text);
 }
 
 int parse_size(const char *option, const char *text, uint64_t *bytes)
 {
-	struct decimal number;
-	const char *rest = read_decimal(text, &number);
-	uint64_t unit = rest ? unit_bytes(rest + (*rest == ' ')) : 0;
+	int ret = decimal_size(text, bytes);
 
-	if (!unit || (unit == 1 && number.fraction))
+	if (ret == -EINVAL)
 		return usage_error("%s: '%s' is not a size such as 512, 64K, 1.5GiB or 8GB", option,
 				   text);
-	return scale_decimal(option, text, &number, unit, bytes);
+	return ret ? too_large(option, text) : 0;
 }
 
 int parse_duration(const char *option, const char *text, uint64_t *nanoseconds)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 	struct decimal number;
-	const char *rest = read_decimal(text, &number);
+	const char *rest = decimal_read(text, &number);
 	uint64_t scale = 1;
 
 	for (size_t i = 0; rest && i < ARRAY_SIZE(units); i++, scale *= 1000) {
 		if (!strcasecmp(*rest ? rest + (*rest == ' ') : "s", units[i]))
-			return scale_decimal(option, text, &number, scale, nanoseconds);
+			return decimal_times(&number, scale, nanoseconds) ? too_large(option, text)
+									  : 0;
 	}
 	return usage_error("%s: '%s' is not a time such as 2.5, 2.5s, 300ms or 40us", option, text);
 }
@@ -102,7 +46,7 @@ int parse_count(const char *option, const char *text, uint64_t least, uint64_t m
 		uint64_t *count)
 {
 	struct decimal number;
-	const char *rest = read_decimal(text, &number);
+	const char *rest = decimal_read(text, &number);
 
 	most = min_u64(most, INT64_MAX);
 	if (!rest || *rest || number.scale > 1 || number.whole < least || number.whole > most)
@@ -120,11 +64,12 @@ int parse_amount(const char *option, const char *text, struct amount *amount)
 	amount->is_share = strchr(text, '%');
 	if (!amount->is_share)
 		return parse_size(option, text, &amount->value);
-	rest = read_decimal(text, &number);
+	rest = decimal_read(text, &number);
 	if (!rest || strcmp(rest + (*rest == ' '), "%") != 0)
 		return usage_error("%s: '%s' is not a percentage such as 50%% or 12.5%%", option,
 				   text);
-	return scale_decimal(option, text, &number, AMOUNT_WHOLE / 100, &amount->value);
+	return decimal_times(&number, AMOUNT_WHOLE / 100, &amount->value) ? too_large(option, text)
+									  : 0;
 }
 
 uint64_t amount_of(struct amount amount, uint64_t whole)

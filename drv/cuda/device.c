@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/kernel_file.h"
 #include "base/numbers.h"
 #include "drv/cuda/context.h"
 
@@ -28,22 +29,6 @@ static int read_uuid(const struct cuda_driver *driver, CUdevice device,
 				(unsigned char)uuid.bytes[i]);
 	}
 	return ret;
-}
-
-static int read_numa_node(const char *pci_address)
-{
-	char path[64], text[16];
-	int node = -1;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%s/numa_node", pci_address);
-	file = fopen(path, "re");
-	if (!file)
-		return node;
-	if (fgets(text, sizeof(text), file))
-		node = (int)strtol(text, NULL, 10);
-	fclose(file);
-	return node;
 }
 
 static int read_identity(struct cuda *cuda, int index, struct vramp_device_info *info)
@@ -68,7 +53,8 @@ static int read_identity(struct cuda *cuda, int index, struct vramp_device_info 
 		*letter = (char)tolower((unsigned char)*letter);
 	snprintf(info->name, sizeof(info->name), "cuda:%d", index);
 	info->total_bytes = total_bytes;
-	info->numa_node = read_numa_node(info->pci_address);
+	info->numa_node = (int32_t)kernel_number(-1, "", "/sys/bus/pci/devices/%s/numa_node",
+						 info->pci_address);
 	info->driver_version = (uint32_t)driver->version;
 	return 0;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
+#include "base/kernel_file.h"
 #include "drv/drm/drm.h"
 #include "drv/mapping.h"
 
@@ -82,23 +83,9 @@ int drm_udmabuf_open(int *fd)
 	return explain_unopened(UDMABUF);
 }
 
-/* `fallback` where the file is missing. */
-static long read_number(const char *path, long fallback)
-{
-	FILE *file = fopen(path, "re");
-	char text[32];
-
-	if (!file)
-		return fallback;
-	if (fgets(text, sizeof(text), file))
-		fallback = strtol(text, NULL, 10);
-	fclose(file);
-	return fallback;
-}
-
 uint64_t drm_udmabuf_limit(void)
 {
-	long megabytes = read_number("/sys/module/udmabuf/parameters/size_limit_mb", 0);
+	long megabytes = (long)kernel_number(0, "", "/sys/module/udmabuf/parameters/size_limit_mb");
 
 	return megabytes > 0 ? (uint64_t)megabytes * MIB : USUAL_UDMABUF_LIMIT;
 }
@@ -136,8 +123,6 @@ static void read_driver(const char *path, char *name, size_t size)
 
 static void describe_node(const drmDevice *device, const char *path, struct vramp_device_info *info)
 {
-	char numa_path[64];
-
 	snprintf(info->name, sizeof(info->name), PREFIX "%s", path);
 	read_driver(path, info->description, sizeof(info->description));
 	info->total_bytes = mapping_physical_bytes();
@@ -149,9 +134,8 @@ static void describe_node(const drmDevice *device, const char *path, struct vram
 	snprintf(info->pci_address, sizeof(info->pci_address), "%04x:%02x:%02x.%x",
 		 device->businfo.pci->domain, device->businfo.pci->bus, device->businfo.pci->dev,
 		 device->businfo.pci->func);
-	snprintf(numa_path, sizeof(numa_path), "/sys/bus/pci/devices/%s/numa_node",
-		 info->pci_address);
-	info->numa_node = (int32_t)read_number(numa_path, -1);
+	info->numa_node = (int32_t)kernel_number(-1, "", "/sys/bus/pci/devices/%s/numa_node",
+						 info->pci_address);
 }
 
 struct node {

@@ -14,3 +14,10 @@ library_sources += \
 	lib/base/thread.c lib/base/thread.h \
 	lib/base/trace.c lib/base/trace.h lib/base/trace_format.h \
 	lib/base/trace_supply.c lib/base/trace_supply.h
+
+# These keep no state and set no message, so the command links them too.
+noinst_LTLIBRARIES += lib/base/libplain.la
+lib_base_libplain_la_SOURCES = \
+	lib/base/decimal.c lib/base/decimal.h \
+	lib/base/exact_io.c lib/base/exact_io.h \
+	lib/base/kernel_file.c lib/base/kernel_file.h

@@ -17,6 +17,7 @@ library_sources += \
 	lib/cache/publisher.c lib/cache/publisher.h \
 	lib/cache/recorder.c lib/cache/recorder.h \
 	lib/cache/request.c lib/cache/request.h \
+	lib/cache/reservation.c lib/cache/reservation.h \
 	lib/cache/residency.c \
 	lib/cache/source.c lib/cache/source.h \
 	lib/cache/workspace.c lib/cache/workspace.h

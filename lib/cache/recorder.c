@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/decimal.h"
 #include "base/numbers.h"
 #include "base/trace.h"
 #include "cache/lease.h"
@@ -463,18 +464,10 @@ void recorder_budget(struct vramp_cache *cache, enum vramp_tier tier)
 
 static int read_ring_variable(uint64_t *bytes)
 {
-	static const char prefixes[] = "kmg";
-	const char *text = secure_getenv("VRAMP_TRACE_RING"), *prefix = NULL;
-	char *end;
+	const char *text = secure_getenv("VRAMP_TRACE_RING");
 
-	if (!text || !*text)
-		return 0;
-	*bytes = min_u64(strtoull(text, &end, 10), UINT64_MAX / GIB);
-	if (*end)
-		prefix = strchr(prefixes, *end | ' ');
-	if (end == text || (*end && !prefix) || (prefix && end[1] && strcasecmp(end + 1, "ib")))
-		return fail(EINVAL, "VRAMP_TRACE_RING is no size such as 512K, 64M or 1GiB");
-	*bytes <<= prefix ? 10 * (prefix - prefixes + 1) : 0;
+	if (text && *text && decimal_size(text, bytes))
+		return fail(EINVAL, "VRAMP_TRACE_RING is no size such as 512K, 64MB or 1.5GiB");
 	return 0;
 }
 

@@ -14,6 +14,7 @@
 #include "cache/pool.h"
 #include "cache/recorder.h"
 #include "cache/request.h"
+#include "cache/reservation.h"
 
 static struct workspace *allocate(struct vramp_cache *cache, const struct workspace_shape *shape)
 {

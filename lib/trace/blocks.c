@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/exact_io.h"
 #include "base/numbers.h"
 
 #define RECORD_BYTES sizeof(struct trace_record)
@@ -19,20 +20,11 @@
 /* Sets how much there was before the end of the file. */
 static int read_at(const struct blocks *blocks, void *data, uint64_t *bytes, uint64_t offset)
 {
-	uint64_t done = 0;
+	size_t done;
+	int ret = read_up_to(blocks->fd, data, *bytes, offset, &done);
 
-	while (done < *bytes) {
-		ssize_t got = pread(blocks->fd, (char *)data + done, *bytes - done,
-				    (off_t)(offset + done));
-
-		if (got < 0 && errno != EINTR)
-			return fail(EIO, "cannot read the trace: %m");
-		if (!got)
-			break;
-		done += got < 0 ? 0 : got;
-	}
 	*bytes = done;
-	return 0;
+	return ret ? fail(EIO, "cannot read the trace: %s", strerror(-ret)) : 0;
 }
 
 static int read_header(struct blocks *blocks, struct trace_header *header, const char *path)

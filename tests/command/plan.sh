@@ -52,7 +52,7 @@ test_the_output_has_the_offsets_and_reads_back() {
 	diff <(cut -d, -f1-4 o.csv) t.csv
 	succeeds plan o.csv -o again.csv
 	cmp o.csv again.csv
-	misused "would overwrite the input" plan o.csv -o ./o.csv
+	misused "is the input" plan o.csv -o ./o.csv
 	fails "cannot write /dev/full" plan t.csv -o /dev/full
 }
 

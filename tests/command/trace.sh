@@ -71,7 +71,7 @@ test_the_variable_overwrites_nothing() {
 	has err "VRAMP_TRACE is ignored: cannot create the trace missing/t"
 	VRAMP_TRACE_RING=lots record ring fourth lru 10
 	has err "VRAMP_TRACE_RING is no size"
-	VRAMP_TRACE_RING=64kib record ring fifth lru 1000
+	VRAMP_TRACE_RING=0.0625mib record ring fifth lru 1000
 	(($(stat -c %s ring) <= 65536)) || fail "the ring passed its size"
 	succeeds trace dump ring --kind hit
 	has out 'label=fifth[' owner=odd

@@ -75,8 +75,7 @@ static double time_events(struct bench *bench, const char *name, uint64_t ring_b
 	uint64_t events;
 	char *path;
 
-	if (asprintf(&path, "%s/vramp-bench-%d.trace", bench->folder, getpid()) < 0)
-		must(NULL);
+	path = must_format("%s/vramp-bench-%d.trace", bench->folder, getpid());
 	traced.options.trace = path;
 	open_resident(&plain, bench);
 	open_resident(&traced, bench);

@@ -36,8 +36,7 @@ void scratch_create(struct scratch *scratch, const char *folder, uint64_t bytes)
 {
 	char *path;
 
-	if (asprintf(&path, "%s/vramp-bench-XXXXXX", folder) < 0)
-		exit(failure("out of memory"));
+	path = must_format("%s/vramp-bench-XXXXXX", folder);
 	scratch->bytes = bytes;
 	scratch->descriptor = mkstemp(path);
 	if (scratch->descriptor < 0 || unlink(path) || !write_noise(scratch->descriptor, bytes))

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/kernel_file.h"
 #include "base/numbers.h"
 #include "tools/bench/disk.h"
 #include "tools/bench/workload.h"
@@ -15,16 +16,11 @@
 /* A line of /proc/self/status, such as "VmRSS:", in bytes. */
 static double status_bytes(const char *field)
 {
-	FILE *status = fopen("/proc/self/status", "re");
-	char line[256];
+	double kibibytes = kernel_number(-1, field, "/proc/self/status");
 
-	while (status && fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, field, strlen(field))) {
-			fclose(status);
-			return strtod(line + strlen(field), NULL) * KIB;
-		}
-	}
-	exit(failure("/proc/self/status does not give %s", field));
+	if (kibibytes < 0)
+		exit(failure("/proc/self/status does not give %s", field));
+	return kibibytes * KIB;
 }
 
 static void check_in_both_tiers(struct workload *work)

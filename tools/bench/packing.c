@@ -62,8 +62,7 @@ static struct buffer_list *read_published(const struct bench *bench, const char 
 	struct input input;
 	char *path;
 
-	if (asprintf(&path, "%s/packing/%s.csv", bench->data, name) < 0)
-		exit(failure("out of memory"));
+	path = must_format("%s/packing/%s.csv", bench->data, name);
 	if (input_open(&input, path) || input_expect_text(&input) || buffer_file_read(&input, list))
 		exit(EXIT_FAILURE);
 	input_close(&input);

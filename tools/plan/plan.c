@@ -7,10 +7,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/numbers.h"
 #include "tools/json.h"
+#include "tools/output.h"
 #include "tools/text.h"
 #include "tools/units.h"
 
@@ -316,16 +316,6 @@ static int plan_graph(struct settings *settings, struct input *input, struct res
 	return status;
 }
 
-static int check_output(const char *output, const struct input *input)
-{
-	struct stat from, to;
-
-	if (output && !stat(output, &to) && S_ISREG(to.st_mode) && !fstat(input->fd, &from) &&
-	    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
-		return usage_error("--output %s would overwrite the input", output);
-	return 0;
-}
-
 static int run(int argc, char **argv)
 {
 	struct settings settings = { .options.size = sizeof(settings.options) };
@@ -337,8 +327,10 @@ static int run(int argc, char **argv)
 		return status;
 	result.blame = json_array();
 	status = input_open(&input, settings.path);
+	if (!status && settings.output)
+		status = output_check_differs(settings.output, settings.path);
 	if (!status)
-		status = check_output(settings.output, &input) ?: input_expect_text(&input);
+		status = input_expect_text(&input);
 	if (!status && graph_file_recognised(&input))
 		status = plan_graph(&settings, &input, &result);
 	else if (!status)

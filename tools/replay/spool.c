@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/exact_io.h"
 #include "base/numbers.h"
 #include "tools/command.h"
 
@@ -23,8 +24,7 @@ int spool_open(struct spool *spool)
 	int status = 0;
 
 	*spool = (struct spool){ .folder = folder && *folder ? folder : P_tmpdir };
-	if (asprintf(&path, "%s/vramp-XXXXXX", spool->folder) < 0)
-		must(NULL);
+	path = must_format("%s/vramp-XXXXXX", spool->folder);
 	spool->fd = mkostemp(path, O_CLOEXEC);
 	if (spool->fd < 0)
 		status = spool_failure(spool);
@@ -42,26 +42,17 @@ void spool_close(struct spool *spool)
 static int store(const struct spool *spool, uint64_t first, const struct vramp_request *requests,
 		 size_t count)
 {
-	for (size_t done = 0, bytes = count * sizeof(*requests); done < bytes;) {
-		ssize_t written = pwrite(spool->fd, (const char *)requests + done, bytes - done,
-					 first * sizeof(*requests) + done);
-
-		if (written < 0)
-			return spool_failure(spool);
-		done += written;
-	}
-	return 0;
+	errno = -write_exactly(spool->fd, requests, count * sizeof(*requests),
+			       first * sizeof(*requests));
+	return errno ? spool_failure(spool) : 0;
 }
 
 static int load(const struct spool *spool, uint64_t first, struct vramp_request *requests,
 		size_t count)
 {
-	ssize_t bytes = count * sizeof(*requests);
-
-	errno = EIO;
-	if (pread(spool->fd, requests, bytes, first * sizeof(*requests)) != bytes)
-		return spool_failure(spool);
-	return 0;
+	errno = -read_exactly(spool->fd, requests, count * sizeof(*requests),
+			      first * sizeof(*requests));
+	return errno ? spool_failure(spool) : 0;
 }
 
 int spool_append(void *spool, const struct vramp_request *requests, size_t count)

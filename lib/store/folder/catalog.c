@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/exact_io.h"
 #include "base/keys.h"
 
 #define SLOTS_PER_READ 4096

@@ -9,6 +9,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/exact_io.h"
+
 int files_fail(const struct files *files, const char *verb, const char *name, int error)
 {
 	bool full = error == -ENOSPC || error == -EDQUOT || error == -EFBIG;
@@ -24,33 +26,6 @@ uint64_t file_size(int fd)
 	struct stat status;
 
 	return fd < 0 || fstat(fd, &status) ? 0 : status.st_size;
-}
-
-int read_exactly(int fd, void *to, size_t bytes, uint64_t offset)
-{
-	for (size_t done = 0; done < bytes;) {
-		ssize_t got = pread(fd, (char *)to + done, bytes - done, (off_t)(offset + done));
-
-		if (got > 0)
-			done += got;
-		else if (!got || errno != EINTR)
-			return got ? -errno : -ENODATA;
-	}
-	return 0;
-}
-
-int write_exactly(int fd, const void *from, size_t bytes, uint64_t offset)
-{
-	for (size_t done = 0; done < bytes;) {
-		ssize_t put =
-			pwrite(fd, (const char *)from + done, bytes - done, (off_t)(offset + done));
-
-		if (put > 0)
-			done += put;
-		else if (!put || errno != EINTR)
-			return put ? -errno : -EIO;
-	}
-	return 0;
 }
 
 /* A newer tmpfs accepts O_DIRECT, but its files are the page cache all the same. */

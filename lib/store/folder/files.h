@@ -51,9 +51,6 @@ int files_sync(const struct files *files);
 
 /* 0 for a file that is not there. */
 uint64_t file_size(int fd);
-/* With no message: 0, or a negative errno; -ENODATA if the file ends first. */
-int read_exactly(int fd, void *to, size_t bytes, uint64_t offset);
-int write_exactly(int fd, const void *from, size_t bytes, uint64_t offset);
 
 /* Sets the message for a negative errno. Every way of being full becomes -ENOSPC. */
 int files_fail(const struct files *files, const char *verb, const char *name, int error);

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "base/abi.h"
+#include "base/exact_io.h"
 #include "store/folder/catalog.h"
 
 #define READ_BYTES (4 * MIB)

@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/exact_io.h"
 #include "store/folder/files.h"
 
 #define DEFAULT_BUDGET (64 * GIB)

@@ -17,8 +17,7 @@
 
 void temporary_folder_make(struct temporary_folder *folder, const char *parent)
 {
-	if (asprintf(&folder->path, "%s/vramp-bench-XXXXXX", parent) < 0)
-		exit(failure("out of memory"));
+	folder->path = must_format("%s/vramp-bench-XXXXXX", parent);
 	if (!mkdtemp(folder->path))
 		exit(failure("cannot make a folder in %s: %m", parent));
 	setenv("VRAMP_BENCH_FOLDER", folder->path, 1);

@@ -103,8 +103,7 @@ static void export_url(const char *url)
 	const char *rest = strstr(url, "://") + strlen("://");
 	char *theirs;
 
-	if (asprintf(&theirs, "redis://%s%s", *rest == ':' ? "default" : "", rest) < 0)
-		exit(failure("out of memory"));
+	theirs = must_format("redis://%s%s", *rest == ':' ? "default" : "", rest);
 	setenv("VRAMP_BENCH_URL", theirs, 1);
 	free(theirs);
 }
