@@ -15,6 +15,7 @@ include tests/command/local.mk
 include tests/core/local.mk
 include tests/drm/local.mk
 include tests/io/local.mk
+include tests/limits/local.mk
 include tests/model/local.mk
 include tests/packing/local.mk
 include tests/peak/local.mk

@@ -7,13 +7,24 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "tools/units.h"
 
 /* The longest line, and its CRLF. */
 #define BUFFER_BYTES (INPUT_LINE_MAX + 2)
 #define SNIFFED_BYTES 512
+
+static void check_size(struct input *input, uint64_t bytes)
+{
+	if (bytes <= input->most_bytes || input->failed)
+		return;
+	notice("%s is over the limit of %s for %s", input->name,
+	       format_size(input->most_bytes).text, input->what);
+	input->failed = true;
+}
 
 static void refill(struct input *input)
 {
@@ -30,11 +41,11 @@ static void refill(struct input *input)
 			notice("cannot read %s: %m", input->name);
 			input->failed = true;
 		}
-		if (got > 0)
-			input->end += got;
-		else
-			input->ended = true;
+		input->ended = got <= 0;
+		input->end += input->ended ? 0 : got;
+		input->bytes_read += input->ended ? 0 : got;
 	}
+	check_size(input, input->bytes_read);
 	input->buffer[input->end] = '\0';
 }
 
@@ -45,6 +56,7 @@ int input_open(struct input *input, const char *path)
 	*input = (struct input){
 		.name = standard ? "standard input" : path,
 		.buffer = must(malloc(BUFFER_BYTES + 1)),
+		.most_bytes = UINT64_MAX,
 	};
 	input->fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	if (input->fd < 0)
@@ -58,6 +70,17 @@ void input_close(struct input *input)
 	if (input->fd >= 0)
 		close(input->fd);
 	free(input->buffer);
+}
+
+int input_limit(struct input *input, uint64_t most_bytes, const char *what)
+{
+	struct stat file;
+
+	input->most_bytes = most_bytes;
+	input->what = what;
+	if (!fstat(input->fd, &file) && S_ISREG(file.st_mode))
+		check_size(input, file.st_size);
+	return input->failed ? EXIT_FAILURE : 0;
 }
 
 const char *input_peek(const struct input *input, size_t *bytes)
@@ -107,6 +130,22 @@ size_t input_read(struct input *input, void *to, size_t bytes)
 		done += piece;
 	}
 	return done;
+}
+
+void *input_read_rest(struct input *input, size_t *bytes)
+{
+	char *data = NULL;
+	size_t capacity = 0;
+
+	for (*bytes = 0; *bytes == capacity && !input->failed;) {
+		capacity = min_u64(2 * capacity + MIB, input->most_bytes + 1);
+		data = must(realloc(data, capacity));
+		*bytes += input_read(input, data + *bytes, capacity - *bytes);
+	}
+	if (!input->failed)
+		return data;
+	free(data);
+	return NULL;
 }
 
 char *input_line(struct input *input, size_t *length)

@@ -20,11 +20,19 @@ struct input {
 	bool ended;
 	char *buffer;
 	size_t start, end; /* the bytes not yet given out; buffer[end] is NUL */
+	uint64_t bytes_read, most_bytes;
+	const char *what; /* has that limit */
 };
 
 /* "-" is standard input. Returns 0 or EXIT_FAILURE; call input_close() either way. */
 int input_open(struct input *input, const char *path);
 void input_close(struct input *input);
+
+/*
+ * Refuses a file of more bytes at once, and a pipe when that many have come. `what` is the format,
+ * as in "a graph". Returns 0 or EXIT_FAILURE.
+ */
+int input_limit(struct input *input, uint64_t most_bytes, const char *what);
 
 /* The unread start, without taking it: over INPUT_LINE_MAX bytes, or all there is, then a NUL. */
 const char *input_peek(const struct input *input, size_t *bytes);
@@ -37,6 +45,9 @@ char input_first_character(const struct input *input);
 
 /* Returns fewer than `bytes` only at the end or on a failure. */
 size_t input_read(struct input *input, void *to, size_t bytes);
+
+/* All that is left of an input with a limit, to free(). NULL on a failure. */
+void *input_read_rest(struct input *input, size_t *bytes);
 
 /*
  * The next line without its LF, CRLF or CR. The caller may change it, until the next call.

@@ -7,6 +7,9 @@
 #include "tools/command.h"
 #include "tools/text.h"
 
+#define QUOTED(text) #text
+#define DIGITS_OF(macro) QUOTED(macro)
+
 static void *allocate(size_t bytes)
 {
 	return must(malloc(bytes));
@@ -41,6 +44,13 @@ void json_put(json_t *object, const char *key, json_t *value)
 json_t *json_u64(uint64_t value)
 {
 	return value > INT64_MAX ? json_null() : json_integer((json_int_t)value);
+}
+
+const char *json_fault(const json_error_t *error)
+{
+	return json_error_code(error) == json_error_stack_overflow
+		       ? "nested deeper than the limit of " DIGITS_OF(JSON_PARSER_MAX_DEPTH)
+		       : error->text;
 }
 
 int json_report(json_t *report)

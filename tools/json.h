@@ -17,6 +17,9 @@ void json_put(json_t *object, const char *key, json_t *value);
 /* An exact integer. jansson's end at INT64_MAX, so a larger one is null and never a wrong one. */
 json_t *json_u64(uint64_t value);
 
+/* Why jansson refused a text, with the limit if one was passed. It lasts as long as `error`. */
+const char *json_fault(const json_error_t *error);
+
 /* Prints the report on stdout, frees it, and returns the exit status. */
 int json_report(json_t *report);
 

@@ -21,7 +21,6 @@
 /* A ring gives up a block at a time, and names its pages anew in each. */
 #define RING_BLOCKS 8
 #define LEAST_RING_BYTES (64 * KIB)
-#define MOST_RING_BYTES (16 * GIB)
 #define MOST_NUMBERED_FILES 100000
 
 /* The lock tells others that the file is being written. */
@@ -133,7 +132,7 @@ static int start_file(struct trace_writer *writer, uint64_t ring_bytes,
 
 int trace_check_ring(uint64_t ring_bytes)
 {
-	if (ring_bytes && (ring_bytes < LEAST_RING_BYTES || ring_bytes > MOST_RING_BYTES))
+	if (ring_bytes && (ring_bytes < LEAST_RING_BYTES || ring_bytes > TRACE_RING_MAX_BYTES))
 		return fail(EINVAL, "a trace's ring takes 64 KiB to 16 GiB, not %" PRIu64 " bytes",
 			    ring_bytes);
 	return 0;

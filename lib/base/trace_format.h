@@ -8,6 +8,7 @@
 
 #define TRACE_VERSION 1
 #define TRACE_HEADER_BYTES 4096
+#define TRACE_RING_MAX_BYTES (UINT64_C(16) << 30)
 #define TRACE_LABEL_MAX 255
 #define TRACE_OWNER_SLOTS 256 /* slot 0 is nobody */
 

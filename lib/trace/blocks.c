@@ -2,6 +2,7 @@
 #include "trace/blocks.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,7 +14,7 @@
 
 #define RECORD_BYTES sizeof(struct trace_record)
 #define MOST_RING_BLOCKS 1024
-#define MOST_BLOCK_BYTES (4 * GIB)
+#define MOST_BLOCK_BYTES (16 * MIB) /* of a whole recording */
 /* A writer that laps its reader this often leaves it with nothing. */
 #define RING_ATTEMPTS 100
 
@@ -25,6 +26,20 @@ static int read_at(const struct blocks *blocks, void *data, uint64_t *bytes, uin
 
 	*bytes = done;
 	return ret ? fail(EIO, "cannot read the trace: %s", strerror(-ret)) : 0;
+}
+
+/* A ring is read into memory whole, and another trace a block at a time. */
+static int check_size(const struct trace_header *header, const char *path)
+{
+	uint64_t ring = header->ring_blocks;
+
+	if (header->block_bytes <= (ring ? TRACE_RING_MAX_BYTES / ring : MOST_BLOCK_BYTES))
+		return 0;
+	return fail(EBADMSG,
+		    "%s is a vramp trace whose header is damaged: it passes the limit of %" PRIu64
+		    " MiB for a %s",
+		    path, (ring ? TRACE_RING_MAX_BYTES : MOST_BLOCK_BYTES) / MIB,
+		    ring ? "ring" : "block");
 }
 
 static int read_header(struct blocks *blocks, struct trace_header *header, const char *path)
@@ -46,8 +61,8 @@ static int read_header(struct blocks *blocks, struct trace_header *header, const
 	if (bytes < sizeof(*header))
 		return fail(EBADMSG, "%s is a vramp trace that is cut within its header", path);
 	if (!header->version || header->block_bytes < 2 * RECORD_BYTES ||
-	    header->block_bytes > MOST_BLOCK_BYTES || header->block_bytes % RECORD_BYTES ||
-	    header->ring_blocks > MOST_RING_BLOCKS || header->error > INT16_MAX)
+	    header->block_bytes % RECORD_BYTES || header->ring_blocks > MOST_RING_BLOCKS ||
+	    header->error > INT16_MAX)
 		return fail(EBADMSG, "%s is a vramp trace whose header is damaged", path);
 	header->name[sizeof(header->name) - 1] = '\0';
 	header->device[sizeof(header->device) - 1] = '\0';
@@ -55,7 +70,7 @@ static int read_header(struct blocks *blocks, struct trace_header *header, const
 	if (fstat(blocks->fd, &status))
 		return fail(EIO, "cannot read %s: %m", path);
 	blocks->file_bytes = status.st_size;
-	return 0;
+	return check_size(header, path);
 }
 
 static uint64_t offset_of(const struct blocks *blocks, uint64_t number)

@@ -10,6 +10,7 @@
 #include "base/abi.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "base/keys.h"
 #include "base/numbers.h"
 #include "trace/blocks.h"
 
@@ -58,7 +59,10 @@ struct vramp_trace {
 	size_t page_capacity;
 	struct earlier *earlier;
 	size_t earlier_count, earlier_capacity;
-	uint32_t *numbers; /* by the writer's id: a page's number plus one, or 0 */
+	/* The writer's ids may be far higher than the file is long, so they index nothing. */
+	struct key_table ids;
+	uint32_t *numbers; /* for each of those: its page's number, or VRAMP_TRACE_NO_PAGE */
+	size_t number_capacity;
 	struct cursor at;
 };
 
@@ -101,6 +105,31 @@ static int learn_page(struct vramp_trace *trace, const struct trace_record *note
 	return ret;
 }
 
+static uint32_t number_of(const struct vramp_trace *trace, uint32_t id)
+{
+	uint32_t slot = keys_find(&trace->ids, (struct vramp_key){ .low = id });
+
+	return slot == NO_ID ? VRAMP_TRACE_NO_PAGE : trace->numbers[slot];
+}
+
+static int number_next(struct vramp_trace *trace, uint32_t id)
+{
+	struct vramp_key key = { .low = id };
+	uint32_t slot = keys_find(&trace->ids, key);
+
+	if (slot == NO_ID) {
+		int ret = array_reserve(trace->numbers, trace->number_capacity,
+					(size_t)trace->ids.id_count + 1)
+				  ?: keys_new_id(&trace->ids, &slot);
+
+		if (ret)
+			return ret;
+		keys_link(&trace->ids, slot, key);
+	}
+	trace->numbers[slot] = trace->at.pages++;
+	return 0;
+}
+
 static int take_note(struct vramp_trace *trace, const struct trace_record *note)
 {
 	struct cursor *at = &trace->at;
@@ -115,15 +144,13 @@ static int take_note(struct vramp_trace *trace, const struct trace_record *note)
 
 	if (note->a < sizeof(struct trace_page) || note->page >= trace->blocks.header.page_ids)
 		return -EBADMSG;
-	if (trace->numbers[note->page] && !note->b)
+	if (number_of(trace, note->page) != VRAMP_TRACE_NO_PAGE && !note->b)
 		return 0;
 	if (!trace->surveyed)
 		ret = learn_page(trace, note);
 	else if (at->pages == trace->info.pages)
 		ret = -EBADMSG;
-	if (!ret)
-		trace->numbers[note->page] = ++at->pages;
-	return ret;
+	return ret ?: number_next(trace, note->page);
 }
 
 static int next_record(struct vramp_trace *trace, const struct trace_record **record)
@@ -206,7 +233,7 @@ static int decode(struct vramp_trace *trace, const struct trace_record *record,
 	uint32_t page = VRAMP_TRACE_NO_PAGE;
 
 	if (record->page < trace->blocks.header.page_ids)
-		page = trace->numbers[record->page] - 1;
+		page = number_of(trace, record->page);
 	if ((!vramp_trace_kind_name(record->kind) && record->kind != TRACE_NOTE_RESIDENT) ||
 	    (record->reason && !vramp_trace_reason_name(record->reason)) ||
 	    record->time > INT64_MAX || !at->owners[record->owner] ||
@@ -323,15 +350,10 @@ static void describe(const struct blocks *blocks, struct vramp_trace_info *info)
 
 int vramp_trace_rewind(struct vramp_trace *trace)
 {
-	uint32_t *numbers;
-
 	if (!trace)
 		return fail(EINVAL, "the trace is NULL");
-	numbers = calloc(trace->blocks.header.page_ids + 1, sizeof(*numbers));
-	if (!numbers)
-		return fail_no_memory();
-	free(trace->numbers);
-	trace->numbers = numbers;
+	for (uint32_t slot = 0; slot < trace->ids.id_count; slot++)
+		trace->numbers[slot] = VRAMP_TRACE_NO_PAGE;
 	trace->at = (struct cursor){ .owners = { "" } };
 	memcpy(trace->at.resident, trace->info.unnamed_bytes, sizeof(trace->at.resident));
 	return 0;
@@ -350,7 +372,10 @@ int vramp_trace_open(const char *path, struct vramp_trace **result)
 		return fail_no_memory();
 	ret = blocks_open(&trace->blocks, path);
 	if (!ret && trace->blocks.header.page_ids > MOST_PAGE_IDS)
-		ret = fail(EBADMSG, "%s is a vramp trace whose header is damaged", path);
+		ret = fail(EBADMSG,
+			   "%s is a vramp trace whose header is damaged: it has more than the "
+			   "limit of %u pages",
+			   path, MOST_PAGE_IDS);
 	if (!ret)
 		ret = vramp_trace_rewind(trace) ?: survey(trace) ?: vramp_trace_rewind(trace);
 	if (ret) {
@@ -371,6 +396,7 @@ void vramp_trace_close(struct vramp_trace *trace)
 	free(trace->pages);
 	free(trace->earlier);
 	free(trace->numbers);
+	keys_destroy(&trace->ids);
 	free(trace);
 }
 

@@ -68,6 +68,10 @@ json() {
 		out >/dev/null || fail "not true: $1"
 }
 
+is_sanitized() {
+	grep -qs '^CFLAGS = .*-fsanitize' "$build_root/Makefile"
+}
+
 # shared_data NAME: sets $data to a file or folder of the optional data, or skips the test.
 shared_data() {
 	data=$source_root/../shared/data/$1

@@ -30,10 +30,6 @@ test_textbook_answers() {
 		["fifo", 4, 2, 10], ["lru", 4, 4, 8], ["optimal", 4, 6, 6]]'
 }
 
-is_sanitized() {
-	grep -qs '^CFLAGS = .*-fsanitize' "$build_root/Makefile"
-}
-
 # gives_published_answers TRACE...
 gives_published_answers() {
 	shared_data traces/expected.csv

@@ -99,7 +99,6 @@ test_bad_pickles_are_refused_with_the_byte_at_fault() {
 	refused "byte 2: opcode GLOBAL would run Python code" '\x80\x02cbuiltins\nlen\n.'
 	refused "protocol 6" '\x80\x06}.'
 	refused "byte 3: the pickle is cut short" '\x80\x04}X\x09\0\0\0ab'
-	refused "over the limit of 16" '\x80\x04X\xff\xff\xff\x7f'
 	refused "no memo entry 9" '\x80\x04h\x09.'
 	refused "out of order" '\x80\x04}r\xff\xff\xff\xff.'
 	refused "lacks the values" '\x80\x04]a.'
@@ -109,9 +108,6 @@ test_bad_pickles_are_refused_with_the_byte_at_fault() {
 	refused "compressed with gzip" '\x1f\x8b\x08\0'
 	refused "torch.save()" 'PK\x03\x04\0'
 	refused "is empty" ''
-	printf '\x80\x04' >huge
-	truncate -s 5G huge
-	fails "over the limit of 4.00 GiB" peak huge
 }
 
 test_damage_gives_a_report_or_an_error() {

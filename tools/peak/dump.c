@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <vramp/cache.h>
 
 #include "base/numbers.h"
@@ -103,19 +102,6 @@ static int choose_format(struct dump *dump, struct input *input)
 	return 0;
 }
 
-/* A pipe is refused only once that much has come. */
-static int check_size(const struct dump *dump, const struct input *input)
-{
-	uint64_t most = dump->format->most_bytes;
-	struct stat file;
-
-	if (most && !fstat(input->fd, &file) && (uint64_t)file.st_size > most)
-		return dump_failure(dump, "at %s, this %s is over the limit of %s",
-				    format_size(file.st_size).text, dump->format->title,
-				    format_size(most).text);
-	return 0;
-}
-
 int dump_read(struct dump *dump, const struct dump_options *options)
 {
 	struct input input;
@@ -128,7 +114,7 @@ int dump_read(struct dump *dump, const struct dump_options *options)
 	if (!status)
 		status = choose_format(dump, &input);
 	if (!status)
-		status = check_size(dump, &input) ?: dump->format->read(dump, &input);
+		status = dump->format->read(dump, &input);
 	input_close(&input);
 	return status;
 }
@@ -143,6 +129,7 @@ void dump_close(struct dump *dump)
 	free(dump->reserved.at);
 	free(dump->shortages.at);
 	numbering_free(&dump->site_numbers);
+	numbering_free(&dump->stacks);
 	json_decref(dump->notes);
 	json_decref(dump->story);
 	vramp_heap_close(dump->built);

@@ -75,6 +75,7 @@ struct dump {
 	json_t *story; /* of a cache, if asked for: see story.h */
 
 	struct numbering site_numbers;
+	struct numbering stacks;  /* long lists of frames: `bytes` is the site plus one */
 	struct vramp_heap *built; /* one of these two owns `heap` */
 	struct vramp_plan *plan;
 };
@@ -91,7 +92,6 @@ struct dump_format {
 	const char *space_word; /* the option that chooses `space` */
 	const char *site_word;
 	const char *taken_word; /* for the bytes that the allocations take */
-	uint64_t most_bytes;	/* of a file; 0 if its reader has limits of another kind */
 	enum clock clock;
 	bool addresses; /* offsets are addresses, of any allocation */
 	bool text;

@@ -9,6 +9,8 @@
 
 #define MOST_FRAMES_SEARCHED 4096
 #define MOST_FRAMES_SHOWN 24
+/* Events may share a stack. One of more frames than this is searched only once. */
+#define FEW_FRAMES 64
 #define AUTOGRAD "torch::autograd::"
 
 /* The innermost frame of the highest rank names the buffer. */
@@ -106,11 +108,9 @@ static char *python_stack(const struct pickle *pickle, const uint32_t *frames, s
 	return must(text);
 }
 
-uint32_t site_of_frames(struct dump *dump, const struct pickle *pickle, uint32_t dict,
-			const char *unknown)
+static uint32_t find_site(struct dump *dump, const struct pickle *pickle, const uint32_t *frames,
+			  size_t count)
 {
-	size_t count;
-	const uint32_t *frames = pickle_items(pickle, pickle_get(pickle, dict, "frames"), &count);
 	enum rank best = RANK_NATIVE;
 	uint32_t chosen = PICKLE_NOTHING, site;
 	struct frame frame;
@@ -125,7 +125,7 @@ uint32_t site_of_frames(struct dump *dump, const struct pickle *pickle, uint32_t
 		}
 	}
 	if (best == RANK_NATIVE)
-		return dump_site(dump, "%s", count ? "(no Python frame)" : unknown);
+		return dump_site(dump, "(no Python frame)");
 	frame = frame_of(pickle, chosen);
 	if (best == RANK_ENGINE)
 		return dump_site(dump, "backward: summing gradients");
@@ -135,4 +135,22 @@ uint32_t site_of_frames(struct dump *dump, const struct pickle *pickle, uint32_t
 	if (!dump->sites.at[site].stack)
 		dump->sites.at[site].stack = python_stack(pickle, frames, count);
 	return site;
+}
+
+uint32_t site_of_frames(struct dump *dump, const struct pickle *pickle, uint32_t dict,
+			const char *unknown)
+{
+	uint32_t list = pickle_get(pickle, dict, "frames"), stack;
+	size_t count;
+	const uint32_t *frames = pickle_items(pickle, list, &count);
+	uint64_t *known;
+
+	if (count <= FEW_FRAMES)
+		return count ? find_site(dump, pickle, frames, count)
+			     : dump_site(dump, "%s", unknown);
+	stack = number_of(&dump->stacks, (struct vramp_key){ .low = list });
+	known = &dump->stacks.keys[stack].bytes;
+	if (!*known)
+		*known = find_site(dump, pickle, frames, count) + 1;
+	return *known - 1;
 }

@@ -8,6 +8,8 @@
 #include "base/numbers.h"
 
 #define MOST_FRAMES 64
+#define MOST_INDEXES 16
+#define MOST_PATH_BYTES 4096
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -52,7 +54,7 @@ char *hlo_buffer_name(const struct hlo_names *names, const Hlo__Buffer *buffer)
 {
 	const Hlo__Definition *definition = buffer->definition;
 	const Hlo__Instruction *instruction = instruction_of(names, definition);
-	size_t bytes, indexes = definition ? definition->n_shape_index : 0;
+	size_t bytes, indexes = definition ? min_u64(definition->n_shape_index, MOST_INDEXES) : 0;
 	char *text;
 	FILE *stream = must(open_memstream(&text, &bytes));
 
@@ -76,7 +78,10 @@ static bool is_index(int32_t index, size_t count)
 
 static bool is_users(const char *file, const char *own)
 {
-	return (own && strstr(file, own)) || !strstr(file, "-packages/");
+	size_t bytes = strnlen(file, MOST_PATH_BYTES);
+
+	return (own && memmem(file, bytes, own, strlen(own))) ||
+	       !memmem(file, bytes, "-packages/", strlen("-packages/"));
 }
 
 /* The innermost line of the user's, or else the innermost. NULL if the file tells of none. */

@@ -13,8 +13,12 @@
 
 #include "base/numbers.h"
 #include "tools/peak/pickle_opcodes.h"
-#include "tools/units.h"
 
+#define MOST_BYTES (4 * GIB)
+#define MOST_NESTING 64
+/* A file can refer to one string or dict again in two bytes, so reading either must be quick. */
+#define MOST_TEXT_BYTES (16 * KIB)
+#define MOST_KEYS 256
 #define TAG_BITS 2
 #define TAG_MASK 3
 #define MOST_WORDS (UINT32_MAX >> TAG_BITS)
@@ -22,7 +26,6 @@
 #define MOST_ITEMS ((1U << COUNT_BITS) - 1)
 #define KIND_MASK 7
 #define ROOMY (1U << 31) /* its items have room up to the next power of two */
-#define MOST_TEXT_BYTES (16 * MIB)
 #define NOT_MEMOISED UINT32_MAX
 #define WINDOW_BYTES (64 * KIB)
 
@@ -43,7 +46,7 @@ struct machine {
 	struct input *input;
 	struct words *data;
 	struct words stack, memo;
-	size_t marks[PICKLE_MOST_NESTING];
+	size_t marks[MOST_NESTING];
 	size_t depth;
 	uint64_t position;  /* of the next byte */
 	uint64_t opcode_at; /* for messages */
@@ -73,8 +76,6 @@ static bool refill(struct machine *machine)
 	machine->end = input_read(machine->input, machine->window, WINDOW_BYTES);
 	if (!machine->end)
 		refuse(machine, "the pickle is cut short; was it still being written or copied?");
-	else if (machine->position >= PICKLE_MOST_BYTES)
-		refuse(machine, "longer than the limit of %s", format_size(PICKLE_MOST_BYTES).text);
 	return !machine->input->failed;
 }
 
@@ -147,8 +148,8 @@ static uint32_t top(struct machine *machine)
 
 static void open_mark(struct machine *machine)
 {
-	if (machine->depth == PICKLE_MOST_NESTING)
-		refuse(machine, "nested deeper than the limit of %d", PICKLE_MOST_NESTING);
+	if (machine->depth == MOST_NESTING)
+		refuse(machine, "nested deeper than the limit of %d", MOST_NESTING);
 	else
 		machine->marks[machine->depth++] = machine->stack.count;
 }
@@ -187,13 +188,18 @@ static void push_long(struct machine *machine, uint64_t bytes)
 	push_integer(machine, number);
 }
 
+static void push_unread(struct machine *machine, uint64_t bytes)
+{
+	take_bytes(machine, NULL, bytes);
+	push(machine, PICKLE_NOTHING);
+}
+
 static void push_text(struct machine *machine, uint64_t bytes)
 {
 	size_t at, words = bytes / sizeof(uint32_t) + 2;
 
 	if (bytes > MOST_TEXT_BYTES) {
-		refuse(machine, "a string of %" PRIu64 " bytes is over the limit of %s", bytes,
-		       format_size(MOST_TEXT_BYTES).text);
+		push_unread(machine, bytes);
 		return;
 	}
 	at = extend(machine->data, words);
@@ -201,12 +207,6 @@ static void push_text(struct machine *machine, uint64_t bytes)
 	machine->data->at[at + words - 1] = 0;
 	take_bytes(machine, (char *)&machine->data->at[at + 1], bytes);
 	push(machine, at << TAG_BITS);
-}
-
-static void push_unread(struct machine *machine, uint64_t bytes)
-{
-	take_bytes(machine, NULL, bytes);
-	push(machine, PICKLE_NOTHING);
 }
 
 static const uint32_t *object_of(const struct words *data, uint32_t value, enum kind kind)
@@ -383,6 +383,7 @@ int pickle_read(struct input *input, struct pickle *pickle)
 	machine->data = &pickle->data;
 	extend(&pickle->data, 1);
 	pickle->data.at[PICKLE_NOTHING] = KIND_NOTHING;
+	input_limit(input, MOST_BYTES, "a pickle");
 	while (!input->failed) {
 		uint8_t byte;
 
@@ -393,7 +394,7 @@ int pickle_read(struct input *input, struct pickle *pickle)
 			break;
 		}
 		step(machine, byte);
-		if (pickle->data.count + machine->stack.count > MOST_WORDS)
+		if (pickle->data.count + machine->stack.count + machine->memo.count > MOST_WORDS)
 			refuse(machine, "its data takes more than the limit of 4 GiB");
 	}
 	free(machine->stack.at);
@@ -419,9 +420,9 @@ const uint32_t *pickle_items(const struct pickle *pickle, uint32_t value, size_t
 uint32_t pickle_get(const struct pickle *pickle, uint32_t dict, const char *key)
 {
 	const uint32_t *object = object_of(&pickle->data, dict, KIND_DICT);
-	size_t length = strlen(key);
+	size_t length = strlen(key), items = object ? *object & MOST_ITEMS : 0;
 
-	for (size_t i = object ? *object & MOST_ITEMS : 0; i; i -= 2) {
+	for (size_t i = items / 2 > MOST_KEYS ? 0 : items; i; i -= 2) {
 		const uint32_t *pair = &pickle->data.at[object[1] + i - 2];
 		const uint32_t *text = object_of(&pickle->data, pair[0], KIND_TEXT);
 

@@ -8,10 +8,7 @@
 
 #include "tools/input.h"
 
-#define PICKLE_MOST_BYTES (UINT64_C(4) << 30)
-#define PICKLE_MOST_NESTING 64
-
-/* Stands for None, for a missing item, and for floats and bytes, which nothing here needs. */
+/* Stands for None, a missing item, and what nothing here needs: floats, bytes and long strings. */
 #define PICKLE_NOTHING 0
 
 struct words {
@@ -34,7 +31,7 @@ void pickle_free(struct pickle *pickle);
 /* The items of a list, a tuple or a set. NULL, and a count of 0, for any other value. */
 const uint32_t *pickle_items(const struct pickle *pickle, uint32_t value, size_t *count);
 
-/* A dict's item. PICKLE_NOTHING if it has none, or is no dict. */
+/* A dict's item. PICKLE_NOTHING if it has none, is no dict, or has over 256 keys. */
 uint32_t pickle_get(const struct pickle *pickle, uint32_t dict, const char *key);
 
 /* Ends at its first NUL. NULL for any other value. */

@@ -124,8 +124,8 @@ static int play(struct recording *recording, const struct vramp_trace_event *eve
 	struct vramp_heap_buffer buffer = { .bytes = event->bytes };
 	uint32_t stay;
 
-	if (recording->story && story_add(recording->story, event))
-		return EXIT_FAILURE;
+	if (recording->story)
+		story_add(recording->story, event);
 	if (event->tier != dump->space || (event->flags & VRAMP_TRACE_IN_POOL))
 		return 0;
 	if (event->kind == VRAMP_TRACE_BUDGET && event->bytes != VRAMP_NO_LIMIT)

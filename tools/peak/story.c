@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "tools/command.h"
 #include "tools/json.h"
+#include "tools/peak/dump.h"
 
 #define SLICES 400
 #define LONGEST 8
@@ -36,7 +37,9 @@ struct story {
 	struct vramp_trace_event longest[LONGEST]; /* longest first */
 
 	uint64_t budgets[BUDGETS];
-	struct vramp_replay *replays[ARRAY_SIZE(policies)][BUDGETS];
+	/* Replayed at the end, one budget at a time, since each replay has a record of every page.
+	 */
+	LIST(struct vramp_request) requests;
 };
 
 char *page_name(const struct vramp_trace *trace, uint32_t page)
@@ -76,7 +79,7 @@ struct story *story_open(const struct vramp_trace *trace, const struct vramp_tra
 	return story;
 }
 
-static int replay(struct story *story, const struct vramp_trace_event *event)
+static void add_request(struct story *story, const struct vramp_trace_event *event)
 {
 	bool forgets = event->kind == VRAMP_TRACE_FORGET;
 	struct vramp_request request = { .page = event->page,
@@ -84,22 +87,9 @@ static int replay(struct story *story, const struct vramp_trace_event *event)
 					 .bytes = story->pages[event->page].bytes };
 
 	if (story->replayed == MOST_REPLAYED || !request.bytes)
-		return 0;
+		return;
 	story->replayed += !forgets;
-	for (size_t i = 0; i < ARRAY_SIZE(policies) * BUDGETS; i++) {
-		struct vramp_replay **replay = &story->replays[i / BUDGETS][i % BUDGETS];
-		struct vramp_replay_options options = {
-			.size = sizeof(options),
-			.budget = story->budgets[i % BUDGETS],
-			.policy = policies[i / BUDGETS],
-			.seed = story->info.seed,
-		};
-
-		if ((!*replay && vramp_replay_open(&options, replay)) ||
-		    vramp_replay_feed(*replay, &request, 1, sizeof(request)))
-			return library_failure();
-	}
-	return 0;
+	*list_add(story->requests) = request;
 }
 
 static void add_stall(struct story *story, const struct vramp_trace_event *stall)
@@ -121,19 +111,18 @@ static void add_stall(struct story *story, const struct vramp_trace_event *stall
 		story->longest[rank] = *stall;
 }
 
-int story_add(struct story *story, const struct vramp_trace_event *event)
+void story_add(struct story *story, const struct vramp_trace_event *event)
 {
 	if (event->kind == VRAMP_TRACE_STALL)
 		add_stall(story, event);
 	if (event->tier != VRAMP_TIER_DEVICE || event->page >= story->info.pages)
-		return 0;
+		return;
 	story->pages[event->page].loads += event->kind == VRAMP_TRACE_PLACE;
 	story->hits += event->kind == VRAMP_TRACE_HIT;
 	story->misses += event->kind == VRAMP_TRACE_MISS;
-	return event->kind == VRAMP_TRACE_HIT || event->kind == VRAMP_TRACE_MISS ||
-			       event->kind == VRAMP_TRACE_FORGET
-		       ? replay(story, event)
-		       : 0;
+	if (event->kind == VRAMP_TRACE_HIT || event->kind == VRAMP_TRACE_MISS ||
+	    event->kind == VRAMP_TRACE_FORGET)
+		add_request(story, event);
 }
 
 static json_t *name_json(const struct story *story, uint32_t page)
@@ -209,6 +198,26 @@ static json_t *reloaded_json(struct story *story)
 	return list;
 }
 
+static uint64_t misses_with(const struct story *story, const char *policy, uint64_t budget)
+{
+	struct vramp_replay_options options = {
+		.size = sizeof(options),
+		.budget = budget,
+		.policy = policy,
+		.seed = story->info.seed,
+	};
+	struct vramp_replay_stats stats = { .size = sizeof(stats) };
+	struct vramp_replay *replay;
+
+	if (vramp_replay_open(&options, &replay) ||
+	    vramp_replay_feed(replay, story->requests.at, story->requests.count,
+			      sizeof(*story->requests.at)))
+		exit(library_failure());
+	vramp_replay_stats(replay, &stats);
+	vramp_replay_close(replay);
+	return stats.misses;
+}
+
 static json_t *finish_curve(struct story *story)
 {
 	json_t *budgets = json_array(), *curves = json_object();
@@ -218,13 +227,9 @@ static json_t *finish_curve(struct story *story)
 	for (size_t policy = 0; policy < ARRAY_SIZE(policies); policy++) {
 		json_t *misses = json_array();
 
-		for (size_t i = 0; i < BUDGETS && story->replays[policy][i]; i++) {
-			struct vramp_replay_stats stats = { .size = sizeof(stats) };
-
-			vramp_replay_stats(story->replays[policy][i], &stats);
-			vramp_replay_close(story->replays[policy][i]);
-			json_array_append_new(misses, json_u64(stats.misses));
-		}
+		for (size_t i = 0; i < BUDGETS && story->replayed; i++)
+			json_array_append_new(misses, json_u64(misses_with(story, policies[policy],
+									   story->budgets[i])));
 		json_put(curves, policies[policy], misses);
 	}
 	return json_pack("{so so so}", "requests", json_u64(story->replayed), "budgets", budgets,
@@ -240,6 +245,7 @@ json_t *story_finish(struct story *story)
 	put_stalls(report, story);
 	json_put(report, "reloaded", reloaded_json(story));
 	json_put(report, "curve", finish_curve(story));
+	free(story->requests.at);
 	free(story->pages);
 	free(story);
 	return report;

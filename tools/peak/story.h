@@ -11,8 +11,8 @@ struct story;
 /* The miss curve ends at `working_set` bytes. */
 struct story *story_open(const struct vramp_trace *trace, const struct vramp_trace_info *info,
 			 uint64_t working_set);
-/* Takes every event, in order. Returns an exit status. */
-int story_add(struct story *story, const struct vramp_trace_event *event);
+/* Takes every event, in order. */
+void story_add(struct story *story, const struct vramp_trace_event *event);
 /* Frees the story. */
 json_t *story_finish(struct story *story);
 

@@ -37,7 +37,7 @@ struct snapshot {
 	struct dump *dump;
 	struct pickle pickle;
 	const uint32_t *segments, *events;
-	size_t segment_count, event_count;
+	size_t segment_count, event_count, block_count;
 	/* Each address's `bytes` is its live buffer plus one, or 0. */
 	struct numbering addresses;
 	/* With only the first, requests were not recorded, and a block ends as its free completes.
@@ -281,6 +281,11 @@ static int add_older_blocks(struct snapshot *snapshot, size_t segment)
 	const uint32_t *blocks = pickle_items(pickle, pickle_get(pickle, dict, "blocks"), &count);
 	uint64_t next, room;
 
+	/* Lists that are apart take a word for each item. */
+	snapshot->block_count += count;
+	if (snapshot->block_count > pickle->data.count)
+		return dump_failure(snapshot->dump, "segment %zu has the blocks of an earlier one",
+				    segment);
 	if (read_number(snapshot, dict, "address", "segment", segment, &next))
 		return EXIT_FAILURE;
 	for (size_t i = 0; i < count; i++) {
@@ -378,7 +383,6 @@ const struct dump_format torch_dump = {
 	.space_word = "device",
 	.site_word = "source line",
 	.taken_word = "reserved",
-	.most_bytes = PICKLE_MOST_BYTES,
 	.clock = CLOCK_NANOSECONDS,
 	.addresses = true,
 	.recognise = pickle_recognised,

@@ -11,6 +11,9 @@
 #include "tools/peak/hlo_names.h"
 
 #define MOST_BYTES GIB
+/* An empty message of two bytes decodes to a hundred, and each repeat of one copies the last. */
+#define MOST_DECODED_BYTES (4 * GIB)
+#define MOST_DECODED_PER_BYTE 64
 #define NONE UINT32_MAX
 #define FIRST_FIELD 0x0a /* field 1, of a length that follows */
 #define ASSIGNMENT_FIELD 0x1a
@@ -313,37 +316,51 @@ static bool recognise(const struct input *input)
 	return false;
 }
 
-static uint8_t *read_whole(struct input *input, size_t *bytes)
+/* `room` is what may still be taken, and is 0 after a refusal. Freeing gives none back. */
+static void *allocate(void *room, size_t bytes)
 {
-	uint8_t *data = NULL;
-	size_t capacity = 0;
+	uint64_t *left = room;
 
-	for (*bytes = 0; *bytes == capacity && capacity <= MOST_BYTES;) {
-		capacity = min_u64(2 * capacity + MIB, MOST_BYTES + 1);
-		data = must(realloc(data, capacity));
-		*bytes += input_read(input, data + *bytes, capacity - *bytes);
-	}
-	return data;
+	*left -= min_u64(*left, bytes);
+	return *left ? must(malloc(bytes)) : NULL;
+}
+
+static void release(void *room, void *pointer)
+{
+	(void)room;
+	free(pointer);
+}
+
+static int decode(struct dump *dump, const uint8_t *data, size_t bytes, Hlo__Program **hlo)
+{
+	uint64_t room = min_u64(MOST_DECODED_PER_BYTE * bytes + MIB, MOST_DECODED_BYTES);
+
+	*hlo = hlo__program__unpack(&(ProtobufCAllocator){ allocate, release, &room }, bytes, data);
+	if (!room)
+		return dump_failure(dump,
+				    "decoding it passes the limit of %d times its size, or of %s",
+				    MOST_DECODED_PER_BYTE, format_size(MOST_DECODED_BYTES).text);
+	if (!*hlo)
+		return dump_failure(dump, "not an HloProto, or one that is cut short or damaged");
+	if (!(*hlo)->assignment)
+		return dump_failure(dump, "this HloProto has no buffer assignment: take the file "
+					  "whose name ends in after_optimizations.hlo.pb");
+	return 0;
 }
 
 static int read_program(struct dump *dump, struct input *input)
 {
+	Hlo__Program *hlo = NULL;
+	uint8_t *data;
 	size_t bytes;
-	uint8_t *data = read_whole(input, &bytes);
-	Hlo__Program *hlo = bytes <= MOST_BYTES ? hlo__program__unpack(NULL, bytes, data) : NULL;
 	int status;
 
+	if (input_limit(input, MOST_BYTES, "an HloProto"))
+		return EXIT_FAILURE;
+	data = input_read_rest(input, &bytes);
+	status = data ? decode(dump, data, bytes, &hlo) : EXIT_FAILURE;
 	free(data);
-	if (input->failed)
-		status = EXIT_FAILURE;
-	else if (bytes > MOST_BYTES)
-		status = dump_failure(dump, "larger than the limit of 1 GiB for an HloProto");
-	else if (!hlo)
-		status = dump_failure(dump, "not an HloProto, or one that is cut short or damaged");
-	else if (!hlo->assignment)
-		status = dump_failure(dump, "this HloProto has no buffer assignment: take the file "
-					    "whose name ends in after_optimizations.hlo.pb");
-	else
+	if (!status)
 		status = read_assignment(dump, hlo);
 	if (hlo)
 		hlo__program__free_unpacked(hlo, NULL);
@@ -356,7 +373,6 @@ const struct dump_format xla_dump = {
 	.space_word = "colour",
 	.site_word = "source",
 	.taken_word = "allocated",
-	.most_bytes = MOST_BYTES,
 	.clock = CLOCK_ORDER,
 	.recognise = recognise,
 	.read = read_program,

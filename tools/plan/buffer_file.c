@@ -10,6 +10,8 @@
 #include "tools/output.h"
 #include "tools/rows.h"
 
+#define MOST_BYTES (256 * MIB)
+
 enum {
 	ID,
 	LOWER,
@@ -107,7 +109,7 @@ static int read_gaps(const struct rows *rows, struct vramp_buffer *buffer)
 	int status = 0;
 
 	for (const char *space = text; (space = strchr(space, ' ')); space++)
-		most++;
+		most += space[1] != ' ';
 	buffer->gaps = gaps = must(calloc(most, sizeof(*gaps)));
 	for (char *item; !status && (item = strsep(&rest, " "));) {
 		if (*item)
@@ -193,13 +195,18 @@ static int check_not_total(const struct rows *rows, const struct buffer_list *li
 		last->name);
 }
 
-static int read_row(const struct rows *rows, struct buffer_list *list, json_t *lines)
+/* `gaps` counts those of all rows so far. */
+static int read_row(const struct rows *rows, struct buffer_list *list, json_t *lines, size_t *gaps)
 {
 	if (list->count == VRAMP_MAX_BUFFERS)
 		return row_failure(rows, "there are more buffers than the limit of %d",
 				   VRAMP_MAX_BUFFERS);
 	if (check_id(rows, lines) || read_buffer(rows, buffer_list_add(list)))
 		return EXIT_FAILURE;
+	*gaps += list->buffers[list->count - 1].gap_count;
+	if (*gaps > VRAMP_MAX_GAPS)
+		return row_failure(rows, "there are more gaps than the limit of %d",
+				   VRAMP_MAX_GAPS);
 	return check_not_total(rows, list);
 }
 
@@ -207,11 +214,13 @@ int buffer_file_read(struct input *input, struct buffer_list *list)
 {
 	json_t *lines = json_object();
 	struct rows rows;
-	int status = rows_open(&rows, input, columns, ARRAY_SIZE(columns));
+	size_t gaps = 0;
+	int status = rows_open(&rows, input, columns, ARRAY_SIZE(columns))
+			     ?: input_limit(input, MOST_BYTES, "a table of buffers");
 
 	rows.warn_of_others = true;
 	while (!status && rows_next(&rows))
-		status = read_row(&rows, list, lines);
+		status = read_row(&rows, list, lines, &gaps);
 	rows_close(&rows);
 	json_decref(lines);
 	return input->failed ? EXIT_FAILURE : status;

@@ -8,6 +8,9 @@
 #include "tools/plan/plan.h"
 #include "tools/table.h"
 
+/* Where `aliases` is left out, a graph's lists of sources grow as the square of its length. */
+#define MOST_SOURCES 4000000
+
 static const char *const place_names[] = {
 	[VRAMP_PLACE_ARENA] = "arena",	     [VRAMP_PLACE_STREAMED] = "streamed",
 	[VRAMP_PLACE_RESIDENT] = "resident", [VRAMP_PLACE_UNUSED] = "unused",
@@ -132,21 +135,33 @@ static void for_each_load(const struct planned_graph *planned, void *context,
 	free(needs);
 }
 
-static size_t sources_of(const struct entry *entry, uint32_t *sources, size_t capacity)
+/* Gives 0 for an alias once `listed`, the sum over the values so far, is past the limit. */
+static size_t sources_of(const struct entry *entry, uint32_t *sources, size_t capacity,
+			 size_t *listed)
 {
 	size_t count;
 
+	if (*listed > MOST_SOURCES)
+		return 0;
 	if (vramp_graph_sources(entry->graph, entry->index, sources, capacity, &count))
 		must(NULL);
+	*listed += count;
+	if (*listed > MOST_SOURCES)
+		notice("after '%.64s' the report leaves out the sources of aliases, at the limit "
+		       "of "
+		       "%d: give the nodes their \"aliases\"",
+		       entry->info.name, MOST_SOURCES);
 	return count;
 }
 
 /* `names` has one string for each value so far, which every list of sources shares. */
-static json_t *value_json(const struct entry *entry, const json_t *names, uint32_t *sources)
+static json_t *value_json(const struct entry *entry, const json_t *names, uint32_t *sources,
+			  size_t *listed)
 {
 	const struct vramp_placement *at = &entry->at;
-	size_t count = sources_of(entry, sources, entry->index);
-	json_t *list = json_array(), *value;
+	size_t count = sources_of(entry, sources, entry->index, listed);
+	bool left_out = !count && (entry->info.flags & VRAMP_VALUE_ALIAS);
+	json_t *list = left_out ? json_null() : json_array(), *value;
 
 	for (size_t i = 0; i < count; i++)
 		json_array_append(list, json_array_get(names, sources[i]));
@@ -166,11 +181,12 @@ static json_t *values_json(const struct planned_graph *planned, uint32_t first, 
 {
 	uint32_t *sources = must(calloc(end - first + 1, sizeof(*sources)));
 	json_t *values = json_object(), *names = json_array();
+	size_t listed = 0;
 
 	for (uint32_t value = first; value < end; value++) {
 		struct entry entry = entry_of(planned, value);
 
-		json_put(values, entry.info.name, value_json(&entry, names, sources));
+		json_put(values, entry.info.name, value_json(&entry, names, sources, &listed));
 		json_array_append_new(names, json_text(entry.info.name));
 	}
 	json_decref(names);
@@ -205,12 +221,12 @@ void describe_in_json(const struct planned_graph *planned, json_t *report)
 	json_put(report, "loads", loads);
 }
 
-static void place_cell(struct libscols_table *table, const struct entry *entry)
+static void place_cell(struct libscols_table *table, const struct entry *entry, size_t *listed)
 {
 	const char *saved = entry->at.flags & VRAMP_PLACEMENT_SAVED ? ", saved" : "";
 	struct vramp_value_info source = { .size = sizeof(source) };
 	uint32_t first;
-	size_t count = sources_of(entry, &first, 1);
+	size_t count = sources_of(entry, &first, 1, listed);
 
 	if (count)
 		vramp_graph_value(entry->graph, first, &source);
@@ -228,6 +244,7 @@ static void print_values(const struct planned_graph *planned)
 {
 	struct libscols_table *table =
 		table_new("VALUE", ">BYTES", ">FIRST", ">LAST", ">OFFSET", "PLACE", NULL);
+	size_t listed = 0;
 
 	for (uint32_t value = 0; value < planned->info.values; value++) {
 		struct entry entry = entry_of(planned, value);
@@ -242,7 +259,7 @@ static void print_values(const struct planned_graph *planned)
 			table_cell(table, "%" PRIu64, entry.at.offset);
 		else
 			table_cell(table, "-");
-		place_cell(table, &entry);
+		place_cell(table, &entry, &listed);
 	}
 	table_print(table);
 }

@@ -6,6 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/numbers.h"
+#include "tools/json.h"
+
+#define MOST_BYTES (256 * MIB)
+/* jansson takes about 100 bytes for each, however short it is in the file. */
+#define MOST_JSON_VALUES 16000000
+/* The report pads every row to the longest. */
+#define MOST_NAME_BYTES 4096
 /* Above this a JSON real may have lost digits. */
 #define LARGEST_EXACT_REAL 0x1p53
 #define MOST_WARNINGS 8
@@ -148,6 +156,9 @@ static int read_value(struct reader *reader, json_t *object, bool sized, struct 
 	if (!value->name || !*value->name)
 		return refuse(reader,
 			      "a value has no name: write {\"name\": \"x\", \"bytes\": 400}");
+	if (strlen(value->name) > MOST_NAME_BYTES)
+		return refuse(reader, "the name '%.64s...' is longer than the limit of %d bytes",
+			      value->name, MOST_NAME_BYTES);
 	warn_of_others(reader, object, known);
 	if (!bytes && sized)
 		return refuse(reader, "'%s' has no \"bytes\"", value->name);
@@ -352,28 +363,55 @@ bool graph_file_recognised(const struct input *input)
 	return input_first_character(input) == '{' || strstr(text, "\"nodes\":");
 }
 
-static size_t read_more(void *to, size_t bytes, void *input)
+/* Each value but the outermost follows one of these. Those inside names count too. */
+static size_t count_values(const char *text, size_t bytes)
 {
-	return input_read(input, to, bytes);
+	size_t count = 0;
+
+	for (size_t i = 0; i < bytes; i++)
+		count += (text[i] == ',') | (text[i] == '[') | (text[i] == '{');
+	return count;
+}
+
+/* NULL on a failure. */
+static json_t *parse(struct input *input, const char *text, size_t bytes)
+{
+	json_error_t error;
+	json_t *root;
+
+	if (count_values(text, bytes) > MOST_JSON_VALUES) {
+		notice("%s is over the limit of %d JSON values for a graph", input->name,
+		       MOST_JSON_VALUES);
+		return NULL;
+	}
+	root = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, &error);
+	if (!root)
+		input_complain(input, error.line, "%s: %s",
+			       json_error_code(&error) == json_error_numeric_overflow
+				       ? "a number overflows"
+				       : "not valid JSON",
+			       json_fault(&error));
+	return root;
 }
 
 int graph_file_read(struct input *input, struct graph_file *file)
 {
 	struct reader reader = { .file = input->name, .half = "" };
-	json_error_t error;
-	json_t *root = json_load_callback(read_more, input, JSON_REJECT_DUPLICATES, &error);
-	int status = EXIT_FAILURE;
+	json_t *root;
+	size_t bytes;
+	char *text;
+	int status;
 
 	*file = (struct graph_file){ 0 };
+	if (input_limit(input, MOST_BYTES, "a graph"))
+		return EXIT_FAILURE;
+	text = input_read_rest(input, &bytes);
+	root = text ? parse(input, text, bytes) : NULL;
+	free(text);
+	if (!root)
+		return EXIT_FAILURE;
 	reader.ignored = json_object();
-	if (!root && !input->failed)
-		input_complain(input, error.line, "%s: %s",
-			       json_error_code(&error) == json_error_numeric_overflow
-				       ? "a number overflows"
-				       : "not valid JSON",
-			       error.text);
-	if (!input->failed)
-		status = read_root(&reader, root, file);
+	status = read_root(&reader, root, file);
 	json_decref(reader.ignored);
 	json_decref(root);
 	return status;

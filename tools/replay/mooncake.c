@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Mooncake's JSON Lines: each object's `hash_ids` are the blocks of a prompt, a prefix chain. */
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
+#include "tools/json.h"
 #include "tools/replay/format.h"
 
 static bool recognise(struct reader *reader)
@@ -61,7 +61,7 @@ static int read_lines(struct reader *reader)
 			continue;
 		object = json_loadb(line, length, JSON_REJECT_DUPLICATES, &error);
 		if (!object)
-			return line_failure(input, input->line, "%s: %s", error.text,
+			return line_failure(input, input->line, "%s: %s", json_fault(&error),
 					    json_error_code(&error) == json_error_numeric_overflow
 						    ? "put ids of 2^63 or more in quotes"
 						    : "each line must be one JSON object");

@@ -7,6 +7,9 @@
 #include "tools/text.h"
 #include "tools/units.h"
 
+/* A thread has one at a time, so only a damaged trace has more. Each stall searches them all. */
+#define MOST_WAITS 1024
+
 static bool ends(const struct vramp_trace_event *stall, const struct vramp_trace_event *wait)
 {
 	return wait->time_ns == stall->time_ns - stall->duration_ns &&
@@ -15,7 +18,9 @@ static bool ends(const struct vramp_trace_event *stall, const struct vramp_trace
 
 void waits_follow(struct waits *waits, const struct vramp_trace_event *event)
 {
-	if (event->kind == VRAMP_TRACE_WAIT) {
+	if (event->kind == VRAMP_TRACE_WAIT && waits->count == MOST_WAITS) {
+		waits->overflowed = true;
+	} else if (event->kind == VRAMP_TRACE_WAIT) {
 		waits->at = must(reallocarray(waits->at, waits->count + 1, sizeof(*event)));
 		waits->at[waits->count++] = *event;
 	}
@@ -39,9 +44,9 @@ void waits_note(const struct waits *waits, json_t *notes)
 	owner = text_escape(*oldest->owner ? oldest->owner : "(unnamed)");
 	json_array_append_new(
 		notes,
-		json_sprintf("Calls still waiting where the trace ends: %zu. The oldest is of "
+		json_sprintf("Calls still waiting where the trace ends: %zu%s. The oldest is of "
 			     "%s, for '%s', since %s after the cache opened.",
-			     waits->count, owner,
+			     waits->count, waits->overflowed ? " or more" : "", owner,
 			     vramp_trace_reason_name(oldest->reason) ?: "other",
 			     format_seconds((double)oldest->time_ns / 1e9).text));
 	free(owner);

@@ -4,12 +4,14 @@
 #define TOOLS_TRACE_WAITS_H
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <vramp/trace.h>
 
 /* Starts zeroed. */
 struct waits {
 	struct vramp_trace_event *at; /* oldest first; to free() */
 	size_t count;
+	bool overflowed; /* some were not followed */
 };
 
 /* Takes every event, in order. */

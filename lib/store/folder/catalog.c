@@ -38,7 +38,9 @@ static int read_slots(struct catalog *catalog, const struct files *files)
 	int ret = 0;
 
 	if (slots > MOST_SLOTS)
-		return fail(EBADMSG, "%s/" INDEX_NAME " is larger than any store's", files->path);
+		return fail(EBADMSG,
+			    "%s/" INDEX_NAME " is damaged: it is over the limit of %u records",
+			    files->path, MOST_SLOTS);
 	packed = malloc(SLOTS_PER_READ * RECORD_BYTES);
 	if (!packed)
 		return fail_no_memory();
