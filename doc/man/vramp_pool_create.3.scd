@@ -38,6 +38,9 @@ for the work of released leases.
 *-ENOSPC*
 	The slots cannot fit the budget.
 
+*-EBADF*
+	The number, here or in a page's options, is no pool of this cache.
+
 *-EBUSY*
 	A page of the pool to resize is held, the pool to destroy still has pages, or another
 	thread is resizing it.

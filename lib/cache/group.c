@@ -363,8 +363,8 @@ int vramp_group_add(struct vramp_cache *cache, struct vramp_key group, size_t me
 	if (!ret)
 		ret = abi_check_flags(addition.options.reserved, 0);
 	if (!ret && (!members || members > VRAMP_GROUP_MAX_MEMBERS))
-		ret = fail(EINVAL, "a group is of 1 to %d pages, not %zu", VRAMP_GROUP_MAX_MEMBERS,
-			   members);
+		ret = fail(members ? E2BIG : EINVAL, "a group is of 1 to %d pages, not %zu",
+			   VRAMP_GROUP_MAX_MEMBERS, members);
 	if (!ret)
 		ret = cache_enter(cache);
 	if (ret)

@@ -31,7 +31,7 @@ static int find_pool(struct vramp_cache *cache, uint32_t id, struct pool **pool)
 
 	if (!zone || zone >= device_tier(cache)->zone_count || !device_tier(cache)->zones[zone] ||
 	    cache->pools[zone]->id != id)
-		return fail(ENOENT, "there is no pool %u in this cache", id);
+		return fail(EBADF, "there is no pool %u in this cache", id);
 	*pool = cache->pools[zone];
 	if ((*pool)->changing)
 		return fail(EBUSY, "another thread is changing %s", (*pool)->label);
@@ -201,7 +201,7 @@ int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, uint32_t s
 	if (ret)
 		return ret;
 	if (!id || !slot_bytes || slot_bytes > VRAMP_PAGE_MAX_BYTES)
-		return fail(EINVAL,
+		return fail(slot_bytes > VRAMP_PAGE_MAX_BYTES ? E2BIG : EINVAL,
 			    "a pool needs a place for its number, and slots of 1 byte to 512 GiB");
 	stride = align_up(slot_bytes, options.alignment);
 	ret = check_size(stride, slots);

@@ -158,7 +158,7 @@ static void bad_definitions_are_refused(void **state)
 		assert_fails(vramp_define(rig->cache, key_of(1), cases[i].extents, 2, EXTENT, NULL),
 			     cases[i].code, cases[i].words);
 	assert_fails(rig_define_in(rig, 'A', PAGE, 0), EEXIST, "page A");
-	assert_fails(rig_define_in(rig, 'B', 1, 9), ENOENT, "no pool 9");
+	assert_fails(rig_define_in(rig, 'B', 1, 9), EBADF, "no pool 9");
 	assert_fails(
 		vramp_define(rig->cache, key_of(1), NULL, 0, EXTENT, OPTIONS(page, .alignment = 3)),
 		EINVAL, "power of two");

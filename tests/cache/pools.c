@@ -155,7 +155,7 @@ static void a_pool_is_destroyed_after_its_pages(void **state)
 	assert_ok(vramp_pool_destroy(rig->cache, pool));
 	rig_use(rig, "X");
 	assert_int_not_equal(make_pool(rig, PAGE, 1, "A"), pool);
-	assert_fails(vramp_pool_destroy(rig->cache, pool), ENOENT, "no pool");
+	assert_fails(vramp_pool_destroy(rig->cache, pool), EBADF, "no pool");
 }
 
 int main(void)

@@ -114,6 +114,8 @@ static void misuse_is_refused_by_name(void **state)
 	rig_define(rig, "R", PAGE);
 	assert_fails(rig_create(rig, 'A', PAGE, KEEP), EEXIST, "page A");
 	assert_fails(rig_create(rig, 'B', 0, KEEP), EINVAL, "not 0");
+	assert_fails(vramp_create(rig->cache, key_of('B'), VRAMP_PAGE_MAX_BYTES + 1, NULL), E2BIG,
+		     "512 GiB");
 	assert_fails(rig_acquire(rig, PAGES('A'), NULL, &lease, NULL), ENODATA, "never written");
 	assert_fails(vramp_seal(rig->cache, key_of('A')), ENODATA, "page A");
 	assert_fails(rig_acquire(rig, PAGES('A', 'R'), WRITING(), &lease, NULL), EROFS, "page R");

@@ -215,8 +215,8 @@ int vramp_create(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes
 	int ret = page_read_options(&options, user_options, VRAMP_PAGE_DISCARDABLE, &shape);
 
 	if (!ret && (!bytes || bytes > VRAMP_PAGE_MAX_BYTES))
-		ret = fail(EINVAL, "a written page has from 1 byte to 512 GiB, not %" PRIu64,
-			   bytes);
+		ret = fail(bytes ? E2BIG : EINVAL,
+			   "a written page has from 1 byte to 512 GiB, not %" PRIu64, bytes);
 	if (!ret)
 		ret = cache_enter(cache);
 	return ret ? ret : cache_leave(cache, create(cache, key, &shape, &options));

@@ -17,7 +17,8 @@ struct vramp_pool_options {
 
 /*
  * Sets room aside, evicting and blocking as vramp_acquire() does. A page defined with this pool
- * takes one slot, and competes only with the pool's other pages. A pool is never 0.
+ * takes one slot, and competes only with the pool's other pages. A pool is never 0, and any call
+ * gives -EBADF for a number that is no pool of this cache.
  */
 VRAMP_API int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, uint32_t slots,
 				const struct vramp_pool_options *options, uint32_t *pool);
