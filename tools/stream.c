@@ -25,7 +25,7 @@ static const char help[] =
 	"Options:\n"
 	"  --budget SIZE|N%    of device memory; it must hold the largest tensor, and 100% keeps\n"
 	"                      the whole model resident\n"
-	"  --device NAME       auto (default), host, cuda, cuda:N or cuda:GPU-<uuid>\n"
+	"  --device NAME       auto (default), host, cuda[:N|:GPU-<uuid>], drm or plugin:PATH\n"
 	"  --host-budget SIZE  of pinned host memory (default: enough for all that streams, up to\n"
 	"                      half of the available memory)\n"
 	"  --policy NAME       schedule (default), adaptive, s3fifo, lru, fifo, "

@@ -9,8 +9,8 @@ vramp-buffers - tables of buffers for vramp plan
 # DESCRIPTION
 
 A table of buffers is CSV in MiniMalloc's format: a header, and then up to a million
-rows, one a buffer. Columns come in any order, and unknown ones are ignored. Semicolons
-or tabs may separate them.
+rows, one a buffer. Columns come in any order. _hint_ is ignored, and so, with a
+warning, is any unknown column. Semicolons or tabs may separate them.
 
 *id, buffer, buffer_id*
 	A name that no other row has.

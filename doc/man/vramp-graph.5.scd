@@ -8,7 +8,8 @@ vramp-graph - graphs of operators for vramp plan
 
 # DESCRIPTION
 
-A graph file is one JSON object. Unknown fields draw a warning.
+A graph file is one JSON object. Unknown fields draw a warning, and a node that has any
+must also have _inputs_.
 
 ## A graph
 
@@ -34,7 +35,8 @@ A graph file is one JSON object. Unknown fields draw a warning.
 	A distinct name, and a size.
 
 *page*
-	Optional, of an input: true, or a page's name, makes it a weight that may stream.
+	Optional, of an input: true, or a page's name, makes it a weight that may stream. Tied
+	weights share a name.
 
 *alignment*
 	Optional: a power of two up to 2^32.

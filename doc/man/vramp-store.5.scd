@@ -13,24 +13,31 @@ format. Numbers are little-endian, hashes are XXH3-64, and the fields below foll
 other with no padding.
 
 *vramp-store*
-	The header, which the writer locks. It has 12 bytes of magic, "vramp store" and a
-	newline, and a version of 4 bytes. Then come 8 bytes each: a hash of the rest of the
-	file, the budget, a hash of the writer's boot id or 0 after a close, and the serial
-	below which pages have been through a power loss. After 16 zero bytes, the rest is the
-	namespace.
+	The header, on which the writer holds an open file description lock. It has 12 bytes
+	of magic, "vramp store" and a newline, and a version of 4 bytes. Then come 8 bytes
+	each: a hash of the rest of the file, the budget, a hash of the writer's boot id or
+	0 after a close, and the serial below which pages have been through a power loss,
+	which another boot's id betrays. After 16 zero bytes, the rest is the namespace.
 
 *pages*
-	Blocks of 4096 bytes.
+	Blocks of 4096 bytes. The bytes after a page's end mean nothing, and a removed
+	page's stay until they are overwritten.
 
 *index*
-	Slots of 64 bytes, each all zero or the record of one run of a page's blocks. A record
-	has 8 bytes each for the key's high and low half, the page's serial, size and hash, and
-	the run's first block in _pages_. Then come 4 bytes each for the run's first block
-	within the page and its count of blocks, and last 8 for a hash of the record so far.
+	Slots of 64 bytes in no order, each all zero or the record of one run of a page's
+	blocks. A record has 8 bytes each for the key's high and low half, the page's
+	serial, size and hash, and the run's first block in _pages_. Then come 4 bytes each
+	for the run's first block within the page and its count of blocks, and last 8 for a
+	hash of the record so far.
 
-A page's hash is seeded with the hash of its key and size. The page exists if a record
-starts at its block 0, and the records with that serial and hash cover it. Where two
-pages claim one key or block, the higher serial stands.
+A page's hash is seeded with the hash of its key and size, 24 bytes. Its serial counts
+writes. The page exists if it has a head, a record that starts at its block 0, and the
+records with that serial and hash cover it. Where a power loss has left two pages with
+one key or block, the higher serial stands.
+
+A write stores the blocks, then the other records, then the head. A removal zeroes the
+head before the blocks are used again. Slots are reused in place, so the index never has
+more of them than the budget has blocks, and needs no compaction.
 
 Only the magic and the version are sure to stay where they are. A library refuses a
 newer version than its own.

@@ -50,7 +50,7 @@ what that took. See _stream.md_.
 	schedule, the default, or adaptive, s3fifo, lru, fifo or pinned-recent-fifo.
 
 *--passes* _N_
-	Two by default.
+	Two by default, and at most a million.
 
 *--io* _WAY_
 	auto, uring or threads. Only auto falls back.
@@ -225,7 +225,7 @@ that needs no network.
 *-o*, *--output* _FILE_
 	The page.
 
-*--device* _N_, *--tier* _TIER_, *--colour* _N_, *--own* _TEXT_, *--budget* _SIZE_, *--pack*, *--no-pack*
+*--device*, *--tier*, *--colour*, *--own*, *--budget*, *--pack*, *--no-pack*
 	As for peak.
 
 # EXIT STATUS

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Files that were corrupted, cut short or torn. Offsets are those of the format in doc/store.md. */
+/* Files that were corrupted, cut short or torn. Offsets follow from vramp-store(5). */
 #include <endian.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -23,7 +23,7 @@ class Fallback(enum.Flag):
 
 @dataclass(frozen=True)
 class Stats:
-    """The fields of `struct vramp_stats`. Residency includes padding, and transfers do not."""
+    """Most fields of `struct vramp_stats`. Residency includes padding, and transfers do not."""
 
     hits: int
     misses: int
