@@ -98,11 +98,24 @@ static void a_get_larger_than_the_host_tier_goes_through(void **state)
 	assert_int_equal(batch_finish(rig, &batch, 0), batch.count);
 }
 
+/* The status of a get with no spans. */
+static int ask_for(struct rig *rig, int number)
+{
+	struct vramp_item item = { .key = key_of(number) };
+	uint64_t ticket;
+	int32_t status;
+
+	assert_ok(vramp_get(rig->cache, &item, 1, sizeof(item), NULL, &ticket));
+	assert_ok(vramp_ticket_wait(rig->cache, ticket, VRAMP_TICKET_DONE, 0));
+	assert_ok(vramp_ticket_poll(rig->cache, ticket, NULL, &status));
+	assert_ok(vramp_ticket_close(rig->cache, ticket));
+	return status;
+}
+
 static void a_sealed_page_is_acquired_elsewhere(void **state)
 {
-	struct vramp_item item = { .key = key_of('A') };
 	struct rig *rig = *state;
-	uint64_t ticket;
+	uint64_t lease;
 
 	open_server(rig, server.url);
 	assert_ok(rig_create(rig, 'A', MIB, DISCARDABLE));
@@ -113,15 +126,44 @@ static void a_sealed_page_is_acquired_elsewhere(void **state)
 	assert_ok(vramp_flush(rig->cache, 0));
 
 	open_server(rig, server.url);
-	assert_ok(vramp_get(rig->cache, &item, 1, sizeof(item), NULL, &ticket));
-	assert_ok(vramp_ticket_wait(rig->cache, ticket, VRAMP_TICKET_DONE, 0));
-	assert_ok(vramp_ticket_close(rig->cache, ticket));
+	assert_int_equal(ask_for(rig, 'A'), 0);
 	rig_use(rig, "A");
 
 	assert_ok(vramp_clear(rig->cache));
 	ask(&server, "FLUSHALL");
-	assert_fails(rig_acquire(rig, PAGES('A'), NULL, &ticket, NULL), ENOENT, "");
+	assert_fails(rig_acquire(rig, PAGES('A'), NULL, &lease, NULL), ENOENT, "");
 	assert_int_equal(rig_stats(rig).discards, 1);
+}
+
+static void a_page_that_the_server_has_evicted_is_not_taken_on_trust(void **state)
+{
+	struct rig *rig = *state;
+	struct rig other = { .device = rig->device };
+
+	open_server(rig, server.url);
+	put_range(rig, 0, 4, BLOCK, DISCARDABLE);
+	assert_int_equal(put_sample(rig->cache, SAMPLE(0, BLOCK, 1), DISCARDABLE), -EEXIST);
+	assert_ok(vramp_clear(rig->cache));
+	assert_int_equal(ask_for(rig, 0), 0);
+	assert_int_equal(rig_stats(rig).bytes_fetched + rig_stats(rig).discards, 0);
+
+	ask(&server, "FLUSHALL");
+	assert_int_equal(ask_for(rig, 0), -ENOENT);
+	assert_int_equal(rig_where(rig, 0), VRAMP_UNKNOWN);
+	assert_int_equal(rig_stats(rig).discards, 1);
+	assert_ok(put_sample(rig->cache, SAMPLE(1, BLOCK, 1), DISCARDABLE));
+
+	open_server(&other, server.url);
+	assert_ok(get_sample(other.cache, SAMPLE(1, BLOCK, 1)));
+	assert_ok(put_sample(other.cache, SAMPLE(2, 5, 1), DISCARDABLE));
+	close_store(&other);
+	assert_int_equal(ask_for(rig, 2), 0);
+	assert_ok(get_sample(rig->cache, SAMPLE(2, 5, 1)));
+
+	/* A server that does not answer is no evidence either way. */
+	server_kill(&server);
+	assert_true(ask_for(rig, 3) < 0);
+	assert_int_equal(rig_where(rig, 3), VRAMP_IN_STORE);
 }
 
 static void a_kept_page_outlives_the_servers_copy(void **state)
@@ -432,6 +474,7 @@ int main(int argc, char **argv)
 		server_test(a_batch_is_pipelined),
 		server_test(a_get_larger_than_the_host_tier_goes_through),
 		server_test(a_sealed_page_is_acquired_elsewhere),
+		server_test(a_page_that_the_server_has_evicted_is_not_taken_on_trust),
 		server_test(a_kept_page_outlives_the_servers_copy),
 		server_test(forgetting_and_putting_keep_their_order),
 		server_test(namespaces_and_databases_are_apart),

@@ -84,6 +84,25 @@ static bool is_busy(struct vramp_cache *cache, const struct written *written)
 	return record->loads || record->extra->transfers || written->readers || written->writing;
 }
 
+bool written_is_only_on_server(struct vramp_cache *cache, const struct written *written)
+{
+	return written && cache->courier->shared && written->stored &&
+	       !is_in_memory(cache, written, TIER_COUNT);
+}
+
+bool written_drop_cold(struct vramp_cache *cache, struct written *written)
+{
+	const struct page *record = &cache->pages[written->page];
+
+	if (!written->transient || written->keep || is_in_memory(cache, written, TIER_COUNT) ||
+	    is_busy(cache, written) || !LIST_EMPTY(&record->extra->memberships) ||
+	    record->position != NO_POSITION)
+		return false;
+	written->stored = false; /* or forgetting it would remove it there */
+	page_forget(cache, written->page);
+	return true;
+}
+
 static void trim_cold(struct vramp_cache *cache)
 {
 	struct written_list *cold = &cache->courier->cold;
@@ -92,12 +111,7 @@ static void trim_cold(struct vramp_cache *cache)
 		struct written *oldest = TAILQ_FIRST(&cold->pages);
 
 		written_move(cache, oldest, NULL);
-		if (is_in_memory(cache, oldest, TIER_COUNT) || is_busy(cache, oldest) ||
-		    !LIST_EMPTY(&cache->pages[oldest->page].extra->memberships) ||
-		    cache->pages[oldest->page].position != NO_POSITION)
-			continue;
-		oldest->stored = false; /* or forgetting it would remove it there */
-		page_forget(cache, oldest->page);
+		written_drop_cold(cache, oldest);
 	}
 }
 

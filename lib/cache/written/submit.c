@@ -206,12 +206,14 @@ static int find_page_to_put(struct vramp_cache *cache, const struct item *item,
 	uint32_t page;
 	int ret = written_find(cache, item->key, &page);
 
+	*written = ret ? NULL : written_of(cache, page);
+	if (written_is_only_on_server(cache, *written) && written_drop_cold(cache, *written))
+		ret = -ENOENT;
 	if (ret == -ENOENT || ret == -EAGAIN)
 		return written_new_transient(cache, item->key, item->page_bytes, item->ticket->keep,
 					     written);
 	if (ret)
 		return ret;
-	*written = written_of(cache, page);
 	if (*written && (*written)->assembly && page_bytes(cache, page) == item->page_bytes)
 		return 0;
 	return fail(EEXIST, "%s is there already, with %" PRIu64 " bytes",
@@ -254,7 +256,9 @@ static int begin_get(struct vramp_cache *cache, struct item *item)
 	uint32_t page;
 	int ret = written_find(cache, item->key, &page);
 
-	if (ret == -EAGAIN)
+	/* With no bytes to read, nothing else would find out that the server has evicted it. */
+	if (ret == -EAGAIN ||
+	    (!ret && !item->bytes && written_is_only_on_server(cache, written_of(cache, page))))
 		return storage_find(cache, item, item->key, &item->finding);
 	if (ret == -ENOENT)
 		return explain_unknown(item->key);
@@ -264,9 +268,19 @@ static int begin_get(struct vramp_cache *cache, struct item *item)
 void item_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, int status)
 {
 	uint32_t page = keys_find(&cache->keys, item->key);
+	struct written *written = page == NO_ID ? NULL : written_of(cache, page);
 	int ret = 0;
 
 	item->finding = NULL;
+	if (written && written_is_only_on_server(cache, written)) {
+		ret = status;
+		if (status == -ENOENT || status == -EBADMSG ||
+		    (!status && bytes != page_bytes(cache, page))) {
+			written->stored = false;
+			written_note_gone(cache, page, TIER_COUNT);
+			page = NO_ID;
+		}
+	}
 	if (page == NO_ID)
 		ret = status ? status : written_adopt(cache, item->key, bytes, &page);
 	if (!ret)

@@ -78,6 +78,10 @@ void written_note_spoilt(struct vramp_cache *cache, uint32_t page, int status);
 void written_note_discard(struct vramp_cache *cache, struct vramp_key key);
 /* It is a miss from now on. */
 void written_lose(struct vramp_cache *cache, struct written *written);
+/* As last heard: a server does not tell what it evicts. `written` may be NULL. */
+bool written_is_only_on_server(struct vramp_cache *cache, const struct written *written);
+/* Frees the record of a page that only the store has, unless something needs it. */
+bool written_drop_cold(struct vramp_cache *cache, struct written *written);
 /* Forgets lost pages, and the oldest of too many cold ones. No list of page ids may be in use. */
 void written_sweep(struct vramp_cache *cache);
 /* Adds the pages that were only on the failed device to the message. */
