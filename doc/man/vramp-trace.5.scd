@@ -10,6 +10,9 @@ A cache records when the _trace_ field of its options, or *VRAMP_TRACE* in the
 environment, names a file. *vramp_trace_open*(3) reads it; this page describes version 1, for those who write a reader of their
 own.
 
+The writer maps the file. *Truncating it while it is in use kills the writer with
+SIGBUS*, as a shell's > and logrotate's _copytruncate_ would. Renaming or deleting it is safe.
+
 The file is a header of 4096 bytes, then blocks of equal size. A whole recording
 appends blocks. A ring has a fixed number, and block _n_, counted from 1, lies in
 place (_n_ - 1) mod _ring_blocks_. Closing the cache trims the unused end of a

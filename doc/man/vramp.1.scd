@@ -59,7 +59,7 @@ what that took. See _stream.md_.
 	Reads each tensor back in each pass, and compares it with its file.
 
 *--trace* _FILE_
-	Records the cache's events.
+	Records the cache's events. Truncating _FILE_ meanwhile kills the run with SIGBUS.
 
 ## info [PATH]
 
