@@ -131,6 +131,81 @@ test_without_io_uring_threads_read() {
 	has err io_uring
 }
 
+# The next three each add a confinement to the run that main_job makes.
+launcher=() model=m wanted=()
+
+# Root's files may be out of that user's reach, so the programs are copied here.
+as_an_ordinary_user() {
+	local memlock
+	memlock=$(ulimit -Hl)
+	[[ $memlock != unlimited && $memlock -lt 8192 ]] || ulimit -l 8192
+	wanted+=('.io == "threads" or (.fallbacks | index("no_fixed_buffers"))')
+	((EUID == 0)) || return 0
+	launcher+=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+	"${launcher[@]}" true || skip "this root cannot become another user"
+	mkdir -m 755 bin
+	install "$build_root"/{tools/.libs/vramp,lib/.libs/libvramp.so.0} bin
+	[[ $device == host ]] || install "$build_root/tests/fake-cuda/.libs/libcuda.so.1" bin
+	chmod 755 .
+	launcher+=(env LD_LIBRARY_PATH=bin)
+	vramp=bin/vramp
+}
+
+with_io_uring_refused() {
+	launcher=("$build_root/tests/support/without-uring" "${launcher[@]}")
+	"${launcher[0]}" true || skip "seccomp filters cannot be installed here"
+	wanted+=('.io == "threads" and (.fallbacks | index("no_fixed_buffers") | not)')
+}
+
+from_tmpfs() {
+	[[ -w /dev/shm && $(stat -fc %T /dev/shm) == tmpfs ]] || skip "/dev/shm is no tmpfs"
+	model=$(mktemp -p /dev/shm)
+	trap 'rm -f "$model"' EXIT
+	wanted+=('.bytes_read_direct == 0 and (.fallbacks | index("no_direct") | not)')
+}
+
+# With a cold file, and a host budget whose staging, 32 MiB, is above the usual memlock limit.
+main_job() {
+	local confinement filter reader
+	sample sample --size 6MiB --layers 2
+	succeeds info --json
+	reader=$(jq .io out)
+	for confinement; do "$confinement"; done
+	[[ $* != *refused* ]] || reader='"threads"'
+	dd if=sample of="$model" conv=fsync status=none
+	chmod 644 "$model"
+	dd if="$model" iflag=nocache count=0 status=none
+
+	exits 0 "${launcher[@]}" "$vramp" "${stream[@]}" "$model" --budget 50% --host-budget 64MiB \
+		--passes 3 --verify --json
+	has_checksums_of "$model"
+	json '.evictions > 0 and .peak_device_bytes <= .budget_bytes'
+	json ".io == $reader"
+	json '(.fallbacks - ["no_direct", "no_fixed_buffers"]) ==
+		if .io == "threads" then ["no_uring"] else [] end'
+	for filter in "${wanted[@]}"; do json "$filter"; done
+}
+
+test_as_an_ordinary_user() {
+	main_job as_an_ordinary_user
+}
+
+test_from_tmpfs() {
+	main_job from_tmpfs
+}
+
+test_as_an_ordinary_user_from_tmpfs_with_io_uring_refused() {
+	main_job as_an_ordinary_user from_tmpfs with_io_uring_refused
+}
+
+test_a_driver_with_neither_mapping_nor_batches_gives_the_same_bytes() {
+	[[ $device != host ]] || skip "this needs the fake CUDA driver"
+	sample m --size 6MiB --layers 2
+	FAKE_CUDA+=,no_vmm=2,no_batch=1 succeeds "${stream[@]}" m --budget 50% --verify --json
+	json '["no_vmm", "no_batch_copy"] - .fallbacks == []'
+	has_checksums_of m
+}
+
 test_the_summary_is_for_people() {
 	sample m --size 4MiB
 	succeeds "${stream[@]}" m --budget 50% --passes 12 --verify
