@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Which pages go, what is counted, and what never happens to make room. */
+#include <stdio.h>
+
 #include "tests/cache/rig.h"
 
 static void lru_evicts_the_least_recent(void **state)
@@ -124,6 +126,47 @@ static void the_driver_never_sees_more_than_the_budgets(void **state)
 	assert_int_equal(fake->stats().context_syncs, 0);
 }
 
+/* Only the tiers are kept from a child, which tells them from the rest of the process. */
+static uint64_t resident_in_tiers(void)
+{
+	FILE *maps = fopen("/proc/self/smaps", "re");
+	uint64_t sum = 0, resident = 0;
+	char line[512];
+
+	assert_non_null(maps);
+	while (fgets(line, sizeof(line), maps)) {
+		if (!strncmp(line, "Rss:", strlen("Rss:")))
+			resident = strtoull(line + strlen("Rss:"), NULL, 10) * KIB;
+		else if (!strncmp(line, "VmFlags:", strlen("VmFlags:")) && strstr(line, " dc"))
+			sum += resident;
+	}
+	fclose(maps);
+	return sum;
+}
+
+/* Just past a huge page and past a power of two, where rounding up would cost the most. */
+static void the_kernel_never_sees_more_than_an_awkward_host_budget(void **state)
+{
+	const uint64_t budgets[] = { 4 * MIB + 1, 6 * MIB + 64 * KIB, 9 * MIB - 1,
+				     16 * MIB + 70000 };
+	struct rig *rig = *state;
+	uint64_t before = resident_in_tiers();
+
+	for (size_t i = 0; i < ARRAY_SIZE(budgets); i++) {
+		rig_open(rig, OPTIONS(cache, .device_budget = VRAMP_NO_BUDGET,
+				      .host_budget = budgets[i]));
+		for (int page = 0; page < 40; page++) {
+			assert_ok(rig_define_in(rig, page, 256 * KIB + 1, 0));
+			assert_ok(vramp_pin(rig->cache, KEY(page), 1,
+					    OPTIONS(pin, .tier = VRAMP_TIER_HOST), NULL));
+			assert_ok(vramp_unpin(rig->cache, KEY(page), 1,
+					      OPTIONS(pin, .tier = VRAMP_TIER_HOST)));
+		}
+		assert_true(rig_stats(rig).host_evictions > 0);
+		assert_in_range(resident_in_tiers() - before, budgets[i] / 3, budgets[i]);
+	}
+}
+
 static void the_host_tier_saves_reads(void **state)
 {
 	struct rig *rig = *state;
@@ -200,9 +243,9 @@ static void pages_used_once_do_not_flush_the_others(void **state)
 	assert_on_device(rig, "ABF");
 }
 
-static void holes_are_joined_with_every_byte_right(void **state)
+/* Z fits only once B has slid over itself. */
+static void leave_holes_around_b(struct rig *rig)
 {
-	struct rig *rig = *state;
 	struct vramp_key gaps[] = { key_of('A'), key_of('C') };
 
 	rig_open_lru(rig, 2, "Z");
@@ -210,8 +253,37 @@ static void holes_are_joined_with_every_byte_right(void **state)
 	rig_define(rig, "B", PAGE);
 	rig_use(rig, "ABC");
 	assert_ok(vramp_forget(rig->cache, gaps, 2));
-	/* B slides over itself in the call that hits it. */
+}
+
+static void holes_are_joined_with_every_byte_right(void **state)
+{
+	struct rig *rig = *state;
+
+	leave_holes_around_b(rig);
 	assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES('B', 'Z'))));
+	assert_int_equal(rig_stats(rig).bytes_moved_on_device, PAGE);
+	assert_int_equal(rig_stats(rig).evictions, 0);
+}
+
+static void a_hit_on_a_moving_page_follows_the_move(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t lease, address;
+	struct caller mover;
+
+	leave_holes_around_b(rig);
+	fake->hold_copies(FAKE_CUDA_MOVES);
+	caller_start(&mover, rig, PAGES('Z'), 0);
+	await(fake->stats().queued);
+	assert_ok(rig_acquire(rig, PAGES('B'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
+			      &address));
+	assert_fails(vramp_stream_wait(rig->device, rig->streams[0], BRIEF_MS), ETIMEDOUT, "");
+	fake->hold_copies(0);
+	assert_ok(vramp_stream_wait(rig->device, rig->streams[0], 0));
+	assert_page_at(rig, 'B', address);
+	caller_finish(&mover);
+	assert_ok(vramp_release(rig->cache, lease));
 	assert_int_equal(rig_stats(rig).bytes_moved_on_device, PAGE);
 	assert_int_equal(rig_stats(rig).evictions, 0);
 }
@@ -227,12 +299,14 @@ int main(void)
 		rig_test(a_repeated_key_loads_once),
 		rig_test(a_miss_never_evicts_a_hit_of_its_batch),
 		rig_test(the_driver_never_sees_more_than_the_budgets),
+		rig_test(the_kernel_never_sees_more_than_an_awkward_host_budget),
 		rig_test(the_host_tier_saves_reads),
 		rig_test(the_host_tier_evicts_within_its_budget),
 		rig_test(with_no_limit_nothing_is_evicted),
 		rig_test(priorities_outrank_the_policy),
 		rig_test(pages_used_once_do_not_flush_the_others),
 		rig_test(holes_are_joined_with_every_byte_right),
+		rig_test(a_hit_on_a_moving_page_follows_the_move),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,6 +85,41 @@ static void a_shared_load_outlives_the_caller_that_began_it(void **state)
 	assert_int_equal(rig_stats(rig).bytes_read, STALLING);
 }
 
+static void *free_uploads_for_a_lease(void *argument)
+{
+	struct vramp_stats stats = { .size = sizeof(stats) };
+	struct rig *rig = argument;
+
+	while (!vramp_stats(rig->cache, &stats) && !stats.leases)
+		pause_briefly();
+	fake_cuda()->hold_copies(0);
+	return NULL;
+}
+
+/* The load has no last fence yet when the stream joins it, only those of its first pieces. */
+static void a_stream_that_joins_a_load_follows_its_last_upload(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	char *seen = test_malloc(KIB);
+	uint64_t lease, address;
+	pthread_t thread;
+
+	assert_ok(vramp_prefetch(rig->cache, KEY('S'), 1, NULL));
+	await(fake->stats().queued);
+	assert_int_equal(pthread_create(&thread, NULL, free_uploads_for_a_lease, rig), 0);
+	assert_ok(rig_acquire(rig, PAGES('S'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
+			      &address));
+	assert_ok(vramp_stream_read(rig->device, rig->streams[0], seen, address + STALLING - KIB,
+				    KIB));
+	assert_ok(vramp_stream_wait(rig->device, rig->streams[0], 0));
+	assert_int_equal(pthread_join(thread, NULL), 0);
+	assert_memory_equal(seen, rig_bytes(rig, 'S') + STALLING - KIB, KIB);
+	assert_int_equal(rig_stats(rig).bytes_read, STALLING);
+	assert_ok(vramp_release(rig->cache, lease));
+	test_free(seen);
+}
+
 static void a_failed_load_reaches_every_caller_and_can_be_retried(void **state)
 {
 	struct rig *rig = *state;
@@ -120,6 +155,52 @@ static void an_abandoned_load_keeps_its_room_until_it_ends(void **state)
 	rig_use(rig, "T");
 }
 
+static void a_failed_batch_keeps_the_room_of_its_running_loads(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct vramp_extent extent;
+	struct source doomed;
+	uint64_t lease;
+
+	source_make(&doomed, 2, KIB);
+	extent = source_run(&doomed, 0, KIB);
+	assert_ok(vramp_define(rig->cache, key_of('D'), &extent, 1, sizeof(extent), NULL));
+	assert_int_equal(ftruncate(doomed.fd, 0), 0);
+	assert_fails(rig_acquire(rig, PAGES('D', 'S'), NULL, &lease, NULL), ESTALE, doomed.path);
+	assert_int_equal(rig_stats(rig).leases, 0);
+	assert_int_equal(rig_where(rig, 'S'), VRAMP_PENDING);
+	assert_int_equal(rig_stats(rig).device_bytes, STALLING);
+	assert_fails(rig_acquire(rig, PAGES('T'), OPTIONS(acquire, .timeout_ms = BRIEF_MS), &lease,
+				 NULL),
+		     ETIMEDOUT, "8388608 bytes are being loaded");
+	fake->hold_copies(0);
+	rig_use(rig, "T");
+	source_remove(&doomed);
+}
+
+static void a_demand_hurries_its_own_prefetch_past_a_stalled_one(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	uint64_t lease, address;
+
+	rig_define(rig, "B", 50 * KIB);
+	assert_ok(vramp_prefetch(rig->cache, KEY('S'), 1, NULL));
+	await(fake->stats().queued);
+	assert_ok(vramp_prefetch(rig->cache, KEY('B'), 1, NULL));
+	assert_ok(rig_acquire(rig, PAGES('B'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
+			      &address));
+	assert_int_equal(rig_where(rig, 'S'), VRAMP_PENDING);
+	assert_int_equal(rig_stats(rig).misses_prefetched, 1);
+	fake->hold_copies(0);
+	assert_ok(vramp_stream_wait(rig->device, rig->streams[0], 0));
+	assert_page_at(rig, 'B', address);
+	assert_ok(vramp_release(rig->cache, lease));
+	rig_use(rig, "S");
+	assert_int_equal(rig_stats(rig).bytes_read, STALLING + 50 * KIB);
+}
+
 static void a_demand_takes_the_room_of_queued_prefetches(void **state)
 {
 	struct rig *rig = *state;
@@ -153,6 +234,36 @@ static void an_old_load_never_fills_a_redefined_page(void **state)
 		rig_use(rig, "A");
 		assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
 	}
+}
+
+static void *forget_s(void *rig)
+{
+	return vramp_forget(((struct rig *)rig)->cache, KEY('S'), 1) ? rig : NULL;
+}
+
+static void a_key_is_free_only_once_its_stalled_load_has_ended(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct vramp_extent extent = { .bytes = STALLING };
+	pthread_t forgetter;
+	void *failed;
+	int early;
+
+	assert_ok(vramp_prefetch(rig->cache, KEY('S'), 1, NULL));
+	await(fake->stats().queued);
+	assert_int_equal(pthread_create(&forgetter, NULL, forget_s, rig), 0);
+	usleep(BRIEF_MS * 1000);
+	early = rig_define_in(rig, 'S', STALLING, 0);
+	fake->hold_copies(0);
+	assert_int_equal(pthread_join(forgetter, &failed), 0);
+	assert_null(failed);
+	assert_int_equal(early, -EEXIST);
+
+	rig->versions['S']++;
+	extent.memory = rig_bytes(rig, 'S');
+	assert_ok(vramp_define(rig->cache, key_of('S'), &extent, 1, sizeof(extent), NULL));
+	rig_use(rig, "S");
 }
 
 static void a_forgotten_page_keeps_its_bytes_for_a_slow_stream(void **state)
@@ -196,24 +307,92 @@ static void a_device_error_wakes_everyone_and_stays(void **state)
 	rig->cache = NULL;
 }
 
-static void a_child_is_refused_and_harms_nothing(void **state)
+/* A load's failure is logged under the cache's lock. */
+static void stall_in_the_log(void *context, enum vramp_log_level level, const char *message)
 {
+	atomic_bool *stalled = context;
+
+	(void)message;
+	if (level != VRAMP_LOG_ERROR)
+		return;
+	for (*stalled = true; *stalled;)
+		pause_briefly();
+}
+
+/* The position of the first call that is not refused, or 0. One that took the lock would hang. */
+static int try_calls_in_a_child(struct vramp_cache *cache, uint64_t lease)
+{
+	struct vramp_programs_stats programs = { .size = sizeof(programs) };
+	struct vramp_stats stats = { .size = sizeof(stats) };
+	struct vramp_extent extent = { .memory = "x", .bytes = 1 };
+	struct vramp_item item = { .key = key_of('A') };
+	uint64_t handle;
+	uint32_t number;
+	size_t count;
+	int fd;
+	const int results[] = {
+		vramp_acquire(cache, KEY('A'), 1, NULL, &handle, NULL),
+		vramp_lease_use(cache, lease, 0),
+		vramp_release(cache, lease),
+		vramp_pin(cache, KEY('A'), 1, NULL, NULL),
+		vramp_unpin(cache, KEY('A'), 1, NULL),
+		vramp_define(cache, key_of('N'), &extent, 1, sizeof(extent), NULL),
+		vramp_create(cache, key_of('N'), 1, NULL),
+		vramp_seal(cache, key_of('A')),
+		vramp_forget(cache, KEY('B'), 1),
+		vramp_clear(cache),
+		vramp_lookup(cache, KEY('A'), 1, &number),
+		vramp_prefetch(cache, KEY('A'), 1, NULL),
+		vramp_set_order(cache, KEY('A'), NULL, 1),
+		vramp_set_budget(cache, VRAMP_TIER_DEVICE, 0, NULL),
+		vramp_pool_create(cache, KIB, 1, NULL, &number),
+		vramp_group_add(cache, key_of(1), 1, KEY('A'), 1, NULL),
+		vramp_get(cache, &item, 1, sizeof(item), NULL, &handle),
+		vramp_ticket_fd(cache, &fd),
+		vramp_flush(cache, 0),
+		vramp_discarded(cache, NULL, 0, &count, NULL),
+		vramp_programs_stats(cache, &programs),
+		vramp_stats(cache, &stats),
+		vramp_cache_close(cache),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(results); i++) {
+		if (results[i] != -ECHILD)
+			return (int)i + 1;
+	}
+	return 0;
+}
+
+static void a_child_is_refused_though_the_lock_was_held_and_harms_nothing(void **state)
+{
+	static atomic_bool stalled;
 	struct rig *rig = *state;
-	uint64_t lease, other;
+	struct caller failing;
+	uint64_t lease;
 	int status;
 	pid_t child;
 
-	rig_open_lru(rig, 1, "AB");
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .log = stall_in_the_log,
+			      .log_context = &stalled));
+	rig_define(rig, "AB", PAGE);
 	lease = rig_hold(rig, PAGES('A'));
+	assert_int_equal(ftruncate(rig->source.fd, 0), 0);
+	caller_start(&failing, rig, PAGES('B'), 0);
+	await(stalled);
 	child = fork();
-	if (!child)
-		_exit(rig_acquire(rig, PAGES('B'), NULL, &other, NULL) != -ECHILD ||
-		      vramp_release(rig->cache, lease) != -ECHILD ||
-		      vramp_cache_close(rig->cache) != -ECHILD);
+	if (!child) {
+		alarm(60);
+		_exit(try_calls_in_a_child(rig->cache, lease));
+	}
+	stalled = false;
+	assert_int_equal(caller_join(&failing), -ESTALE);
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
 	assert_ok(vramp_release(rig->cache, lease));
-	rig_use(rig, "BA");
+	rig_use(rig, "A");
+	assert_ok(rig_create(rig, 'W', 2 * PAGE, 0));
+	rig_write(rig, "W", rig->streams[0]);
+	rig_use(rig, "W");
 }
 
 static void *prefetch_and_exit(void *argument)
@@ -280,13 +459,17 @@ int main(void)
 		rig_test(a_truncated_source_fails_the_call),
 		rig_test(a_source_that_is_replaced_and_closed_still_serves),
 		rig_test(a_shared_load_outlives_the_caller_that_began_it),
+		rig_test(a_stream_that_joins_a_load_follows_its_last_upload),
 		rig_test(a_failed_load_reaches_every_caller_and_can_be_retried),
 		rig_test(an_abandoned_load_keeps_its_room_until_it_ends),
+		rig_test(a_failed_batch_keeps_the_room_of_its_running_loads),
+		rig_test(a_demand_hurries_its_own_prefetch_past_a_stalled_one),
 		rig_test(a_demand_takes_the_room_of_queued_prefetches),
 		rig_test(an_old_load_never_fills_a_redefined_page),
+		rig_test(a_key_is_free_only_once_its_stalled_load_has_ended),
 		rig_test(a_forgotten_page_keeps_its_bytes_for_a_slow_stream),
 		rig_test(a_device_error_wakes_everyone_and_stays),
-		rig_test(a_child_is_refused_and_harms_nothing),
+		rig_test(a_child_is_refused_though_the_lock_was_held_and_harms_nothing),
 		rig_test(loads_outlive_their_thread_and_closing_drains_them),
 	};
 

@@ -4,6 +4,7 @@
 #include "tests/support/random.h"
 
 #define EXTENT sizeof(struct vramp_extent)
+#define MANY (1 << 16)
 
 static void assert_page_is(struct rig *rig, int number, const void *expected, uint64_t bytes)
 {
@@ -243,6 +244,37 @@ static void keys_survive_random_defining_and_forgetting(void **state)
 	}
 }
 
+/* Counts the known ones among MANY keys that count up from `first` in one half. */
+static size_t count_known(struct rig *rig, bool high, uint64_t first, bool define)
+{
+	static struct vramp_key keys[MANY];
+	static uint32_t where[MANY];
+	size_t known = 0;
+
+	for (uint64_t i = 0; i < MANY; i++) {
+		keys[i] = high ? (struct vramp_key){ first + i, 7 } : key_of(first + i);
+		if (define)
+			assert_ok(vramp_define(rig->cache, keys[i], NULL, 0, EXTENT, NULL));
+	}
+	assert_ok(vramp_lookup(rig->cache, keys, MANY, where));
+	for (size_t i = 0; i < MANY; i++)
+		known += where[i] != VRAMP_UNKNOWN;
+	return known;
+}
+
+/* Of 2^35 pairs of a defined key and another, about eight share any hash of 32 bits. */
+static void keys_that_hash_alike_stay_apart(void **state)
+{
+	struct rig *rig = *state;
+
+	for (int high = 0; high <= 1; high++) {
+		rig_open_lru(rig, 1, "");
+		assert_int_equal(count_known(rig, high, 0, true), MANY);
+		for (uint64_t round = 1; round <= 8; round++)
+			assert_int_equal(count_known(rig, high, round * MANY, false), 0);
+	}
+}
+
 static void clearing_keeps_definitions_and_what_is_held(void **state)
 {
 	struct rig *rig = *state;
@@ -293,6 +325,7 @@ int main(void)
 		rig_test(a_key_is_known_only_to_its_own_cache),
 		rig_test(forgetting_is_all_or_nothing),
 		rig_test(keys_survive_random_defining_and_forgetting),
+		rig_test(keys_that_hash_alike_stay_apart),
 		rig_test(clearing_keeps_definitions_and_what_is_held),
 		rig_test(prefetching_loads_what_has_room),
 	};

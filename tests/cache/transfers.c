@@ -157,6 +157,11 @@ static void scattered_blocks_come_back_into_other_spans(void **state)
 	assert_int_equal(rig_stats(rig).bytes_put, 8 * BLOCK);
 	assert_int_equal(rig_stats(rig).bytes_got, 8 * BLOCK);
 	assert_int_equal(rig_stats(rig).device_arena_bytes, 0);
+	/* No options name stream 0, on which the driver refuses a batch. */
+	if (fake_cuda()) {
+		assert_true(fake_cuda()->stats().batches >= 2);
+		assert_false(rig_stats(rig).fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY);
+	}
 	test_free(host);
 	test_free(page);
 }

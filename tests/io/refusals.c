@@ -161,6 +161,20 @@ static void a_low_memlock_limit_only_costs_the_registration(void **state)
 	assert_int_equal(rig_stats(rig).io, VRAMP_IO_URING);
 }
 
+/* Old kernels refuse memory that a driver has mapped. */
+static void buffers_that_cannot_be_registered_are_read_into_plainly(void **state)
+{
+	struct refusal refusal = { .call = SYS_io_uring_register, .code = EOPNOTSUPP };
+	struct rig *rig = *state;
+	struct vramp_io_info info;
+
+	skip_without_uring();
+	assert_ok(open_refused(rig, refusal, &info));
+	assert_true(info.fallbacks & VRAMP_FALLBACK_NO_FIXED_BUFFERS);
+	expect_fallback(rig, VRAMP_FALLBACK_NO_FIXED_BUFFERS, "cannot register", "newer kernel");
+	assert_int_equal(rig_stats(rig).io, VRAMP_IO_URING);
+}
+
 static void the_probe_checks_its_arguments(void **state)
 {
 	struct vramp_io_info info = { .size = sizeof(info) };
@@ -255,6 +269,7 @@ int main(void)
 		rig_tests_of_both_readers(direct_may_be_refused_at_open),
 		rig_tests_of_both_readers(direct_may_be_refused_at_the_first_read),
 		rig_test_of(a_low_memlock_limit_only_costs_the_registration, uring),
+		rig_test_of(buffers_that_cannot_be_registered_are_read_into_plainly, uring),
 		rig_test(the_probe_checks_its_arguments),
 		rig_tests_of_both_readers(short_reads_resume_and_failed_ones_say_where),
 	};

@@ -112,6 +112,30 @@ static void quantised_tensors_are_placed(void **state)
 	}
 }
 
+static void the_newest_types_have_their_sizes(void **state)
+{
+	static const struct {
+		uint32_t type;
+		const char *name;
+		uint64_t bytes; /* of 256 elements */
+	} types[] = {
+		{ 39, "MXFP4", 136 }, { 40, "NVFP4", 144 }, { 41, "Q1_0", 36 }, { 42, "Q2_0", 72 }
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		struct vramp_model *model;
+
+		begin(3, 1, 0);
+		put_tensor("w", types[i].type, 128, 2, 0);
+		finish(PATH, 32, types[i].bytes);
+		model = open_model(PATH);
+		assert_string_equal(tensor_at(model, 0).dtype, types[i].name);
+		assert_int_equal(tensor_at(model, 0).bytes, types[i].bytes);
+		vramp_model_close(model);
+	}
+}
+
 /* Among the lengths of the name is one that ends the header on the alignment, with no padding. */
 static void data_starts_at_the_alignment(void **state)
 {
@@ -245,6 +269,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scratch_test(quantised_tensors_are_placed),
+		scratch_test(the_newest_types_have_their_sizes),
 		scratch_test(data_starts_at_the_alignment),
 		scratch_test(faults_in_tensors_are_named),
 		scratch_test(faults_in_the_header_are_named),

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Which folders a cache takes, what it does to them, and the system's refusals. */
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/store/folder_rig.h"
@@ -155,6 +157,33 @@ static void a_second_writer_is_refused(void **state)
 	close_store(&second);
 }
 
+static void a_child_that_closes_the_cache_leaves_its_files_alone(void **state)
+{
+	struct rig *rig = *state;
+	char trace[PATH_MAX];
+	struct stat before, after;
+	int status;
+	pid_t child;
+
+	snprintf(trace, sizeof(trace), "%s.trace", folder);
+	open_store(rig, .trace = trace);
+	put_range(rig, 0, 2, MIB, KEEP);
+	assert_int_equal(stat(trace, &before), 0);
+	child = fork();
+	if (!child)
+		_exit(put_sample(rig->cache, SAMPLE(2, MIB, 0), KEEP) != -ECHILD ||
+		      vramp_forget(rig->cache, KEY(0), 1) != -ECHILD ||
+		      vramp_cache_close(rig->cache) != -ECHILD);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	assert_int_equal(stat(trace, &after), 0);
+	assert_true(after.st_size >= before.st_size);
+	assert_true(inspect_store().info.has_writer);
+	assert_sound(2);
+	put_range(rig, 2, 4, MIB, KEEP);
+	assert_range(rig, 0, 4, MIB, 0);
+}
+
 static void a_newer_format_is_refused_by_name(void **state)
 {
 	struct rig *rig = *state;
@@ -254,6 +283,7 @@ int main(void)
 		folder_test(only_the_owner_has_access),
 		folder_test(a_link_is_not_written_through),
 		folder_test(a_second_writer_is_refused),
+		folder_test(a_child_that_closes_the_cache_leaves_its_files_alone),
 		folder_test(a_newer_format_is_refused_by_name),
 		folder_test(threads_stand_in_for_io_uring),
 		folder_test(a_store_on_tmpfs_says_that_it_is_not_direct),

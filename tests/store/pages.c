@@ -89,6 +89,51 @@ static void a_flush_stores_what_is_only_on_the_device(void **state)
 	assert_int_equal(rig_where(rig, 'C'), VRAMP_UNKNOWN);
 }
 
+/* Whether a stalled read of page R gets its bytes, though another page wants the only room. */
+static bool read_survives(struct rig *rig, int intruder, uint64_t leased_on)
+{
+	uint64_t lease, address, stream = rig->streams[0];
+	struct caller caller;
+	char seen[64];
+
+	rig_use(rig, "R");
+	assert_ok(rig_acquire(rig, PAGES('R'), OPTIONS(acquire, .stream = leased_on), &lease,
+			      &address));
+	fake_cuda()->hold_stream(stream, true);
+	assert_ok(vramp_stream_read(rig->device, stream, seen, address, sizeof(seen)));
+	assert_ok(vramp_release(rig->cache, lease));
+	caller_start(&caller, rig, PAGES(intruder), 0);
+	await(caller.done || rig_stats(rig).waiters);
+	fake_cuda()->hold_stream(stream, false);
+	assert_ok(vramp_stream_wait(rig->device, stream, 0));
+	caller_finish(&caller);
+	return !memcmp(seen, rig_bytes(rig, 'R'), sizeof(seen));
+}
+
+static void a_slow_reader_is_safe_from_a_load_out_of_any_tier(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_need_fake(rig, NULL);
+	open_store(rig, .host_budget = 8 * PAGE);
+	create_letters(rig, "S", KEEP);
+	rig_write(rig, "S", rig->streams[0]);
+	assert_ok(vramp_flush(rig->cache, 0));
+	open_store(rig, .host_budget = 8 * PAGE);
+	rig_define(rig, "RF", PAGE);
+
+	assert_int_equal(rig_where(rig, 'S'), VRAMP_IN_STORE);
+	assert_true(read_survives(rig, 'S', rig->streams[0]));
+	assert_int_equal(rig_where(rig, 'F'), 0);
+	assert_true(read_survives(rig, 'F', rig->streams[0]));
+	assert_true(rig_where(rig, 'F') & VRAMP_ON_HOST);
+	assert_true(read_survives(rig, 'F', rig->streams[0]));
+	assert_int_equal(rig_where(rig, 'S'), VRAMP_IN_STORE | VRAMP_ON_HOST);
+	assert_true(read_survives(rig, 'S', rig->streams[0]));
+	/* The control: the lease does not name the stream. */
+	assert_false(read_survives(rig, 'F', VRAMP_NO_STREAM));
+}
+
 static void a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes(void **state)
 {
 	struct rig *rig = *state;
@@ -188,6 +233,7 @@ int main(void)
 		folder_test(pages_of_any_size_outlast_the_cache),
 		folder_test(a_stored_key_is_known_after_a_restart),
 		folder_test(a_flush_stores_what_is_only_on_the_device),
+		folder_test(a_slow_reader_is_safe_from_a_load_out_of_any_tier),
 		folder_test(a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes),
 		folder_test(a_rewrite_takes_the_old_bytes_out_of_the_store),
 		folder_test(closing_stores_what_was_put_or_sealed),
