@@ -35,10 +35,10 @@ is_configured_with() {
 	grep -qs "^$1_TRUE=''" "$build/config.log"
 }
 
-# Whether the build folder was never configured, or was before CMocka was installed.
-needs_configure() {
-	[[ -f $build/Makefile ]] || return 0
-	! is_configured_with HAVE_CMOCKA && pkg-config --exists cmocka
+# Whether CMocka or scdoc was installed after the build folder was configured.
+has_new_tools() {
+	{ ! is_configured_with HAVE_CMOCKA && pkg-config --exists cmocka; } ||
+		{ ! is_configured_with HAVE_SCDOC && command -v scdoc >/dev/null; }
 }
 
 # $1 says when to fetch CUDA's headers if the machine has none: "always" or "if-driver".
@@ -46,9 +46,13 @@ configure_tree() {
 	if [[ ! -f $root/configure || ! -f $root/Makefile.in ]]; then
 		quietly env -C "$root" autoreconf --install || die "autoreconf failed"
 	fi
-	if needs_configure; then
+	if [[ ! -f $build/Makefile ]]; then
 		say "configuring ${build##*/}/"
 		run_configure
+	elif has_new_tools; then
+		say "configuring ${build##*/}/ again, with its earlier flags"
+		quietly env -C "$build" sh -c './config.status --recheck && ./config.status' ||
+			die "configure failed"
 	fi
 
 	if [[ $variant == nocuda ]] || is_configured_with HAVE_CUDA; then
@@ -70,6 +74,17 @@ make_tree() {
 	say "building in ${build##*/}/"
 	make -s -j "$jobs" -C "$build" --no-print-directory LIBTOOLFLAGS=--silent "$@" >/dev/null ||
 		die "the build failed"
+}
+
+# Until ldconfig has run, the loader does not find a new library in /usr/local/lib.
+install_tree() {
+	local prefix
+
+	# shellcheck disable=SC2016
+	prefix=$(make_value '$(prefix)')
+	{ quietly as_root make -C "$build" install && as_root /sbin/ldconfig; } ||
+		die "installing failed; as root, run: make -C $build install && ldconfig"
+	say "installed in $prefix; to undo it, as root: make -C $build uninstall"
 }
 
 # Prints the value of an expression in the Makefile's terms, such as '$(TESTS)'.

@@ -35,13 +35,14 @@ is_installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
 }
 
+as_root() {
+	if ((EUID)); then sudo "$@"; else "$@"; fi
+}
+
 # Debian starts a service that it installs. Only the program is wanted: tests start their own.
 retire_service() {
-	local as_root=()
-
-	((EUID == 0)) || as_root=(sudo)
-	{ quietly "${as_root[@]}" /usr/sbin/update-rc.d "$1" disable &&
-		quietly "${as_root[@]}" /usr/sbin/service "$1" stop; } ||
+	{ quietly as_root /usr/sbin/update-rc.d "$1" disable &&
+		quietly as_root /usr/sbin/service "$1" stop; } ||
 		say "the service $1 may be running, and is not needed: stop and disable it"
 }
 
