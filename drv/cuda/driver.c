@@ -64,14 +64,13 @@ int cuda_error(const struct cuda_driver *driver, const char *function, CUresult 
 }
 
 /* A symbol that is missing gives success and NULL. */
-static void *find(PFN_cuGetProcAddress_v12000 get, const char *name, int version)
+static void *find(PFN_cuGetProcAddress_v12000 get, const char *name, int version, CUresult *result)
 {
 	CUdriverProcAddressQueryResult status;
 	void *function = NULL;
 
-	if (get(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &status))
-		return NULL;
-	return function;
+	*result = get(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &status);
+	return *result ? NULL : function;
 }
 
 static const char *remedy_for(CUresult result)
@@ -102,8 +101,12 @@ static int start(struct cuda_driver *driver, void *library)
 	if (!get)
 		return fail(ENODEV, "libcuda.so.1 is older than CUDA 12: " UPDATE_THE_DRIVER);
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-		void *function = find(get, functions[i].name, functions[i].version);
+		void *function = find(get, functions[i].name, functions[i].version, &result);
 
+		/* The functions that name an error are among those being looked up. */
+		if (result)
+			return fail(ENODEV, "cuGetProcAddress gave an error (%d) for %s; %s",
+				    (int)result, functions[i].name, remedy_for(result));
 		if (!function)
 			return fail(ENODEV,
 				    "libcuda.so.1 has no %s: if it is the toolkit's stub, %s; if "
@@ -115,7 +118,7 @@ static int start(struct cuda_driver *driver, void *library)
 		return -ENODEV;
 	/* Asked for the newer signature, a driver for 12.9 hands out the older without a word. */
 	driver->batch_version = driver->version < 13000 ? 12080 : 13000;
-	driver->batch_copy = find(get, "cuMemcpyBatchAsync", driver->batch_version);
+	driver->batch_copy = find(get, "cuMemcpyBatchAsync", driver->batch_version, &result);
 
 	result = driver->Init(0);
 	if (cuda_result(driver, "cuInit", result))

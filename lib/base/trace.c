@@ -57,7 +57,8 @@ int trace_file_replace(const char *path)
 	int ret;
 
 	if (old < 0)
-		return create(path);
+		return errno == ENOENT ? create(path)
+				       : fail(errno, "cannot create the trace %s: %m", path);
 	ret = remove_old_trace(old, path);
 	close(old);
 	return ret ? ret : create(path);

@@ -163,9 +163,13 @@ static int span_parse(const struct json_source *source, const struct json_span *
 				 " is too large: %zu bytes, where the limit is %d",
 				 source->noun, position(source, span->start), length,
 				 SPAN_MAX_BYTES);
+	errno = 0;
 	*parsed = json_loadb(span->start, length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
 	if (*parsed)
 		return 0;
+	/* Jansson reports most allocations that fail as errors of syntax. */
+	if (errno == ENOMEM)
+		return fail_no_memory();
 	if (json_error_code(&error) == json_error_null_character)
 		return fail_file(ENOTSUP, source->file,
 				 "a name in the %s has a NUL character, at byte %" PRIu64

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The courier's part in puts and gets: a host slot for each item, then its copies. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -182,10 +183,17 @@ static int queue_items(struct lane *lane, enum direction direction, struct item 
 static void queue_device_copies(struct lane *lane, enum direction direction,
 				const struct round *round)
 {
-	if (!queue_items(lane, direction, round->items, round->count) || round->count == 1)
+	if (!queue_items(lane, direction, round->items, round->count))
 		return;
-	for (size_t i = 0; i < round->count; i++)
-		queue_items(lane, direction, &round->items[i], 1);
+	for (size_t i = 0; i < round->count; i++) {
+		struct ticket *ticket = round->items[i]->ticket;
+
+		if (round->count > 1 && !queue_items(lane, direction, &round->items[i], 1))
+			continue;
+		if (!*ticket->refusal)
+			snprintf(ticket->refusal, sizeof(ticket->refusal), "%s",
+				 vramp_error_message());
+	}
 }
 
 static void make_host_copies(const struct round *round)
@@ -249,7 +257,9 @@ static void land(struct vramp_cache *cache, struct item *item, int status)
 	if (item->import_failed)
 		error_set("a dma-buf's driver refused to synchronise it with the CPU");
 	else if (status && !device_check(cache->device))
-		error_set("the driver refused a copy: is each device span memory of this device?");
+		error_set("the driver refused a copy%s: %s",
+			  status == -EINVAL ? " (is each device span memory of this device?)" : "",
+			  item->ticket->refusal);
 	if (status || direction == COPY_UPLOAD)
 		item_finish(cache, item, status);
 	else

@@ -73,6 +73,9 @@ void clean_explain(struct vramp_cache *cache, enum vramp_tier tier)
 		  vramp_error_message(), dirty);
 	if (tier == VRAMP_TIER_DEVICE && courier->stuck.count)
 		error_set("%s, and the host tier cannot take them", vramp_error_message());
+	if (tier == VRAMP_TIER_DEVICE && courier->stuck.count &&
+	    courier->stuck_cause.code != -ENOSPC)
+		error_set("%s: %s", vramp_error_message(), courier->stuck_cause.message);
 	if (courier->refused.count)
 		error_set("%s; the store refused a page: %s", vramp_error_message(),
 			  courier->refusal.message);
@@ -84,6 +87,7 @@ static void give_up(struct vramp_cache *cache, struct written *written, int stat
 	storage_conclude(cache, written, status);
 	clean_withdraw(cache, written);
 	if (written->keep) {
+		error_save(&cache->courier->stuck_cause, status);
 		written_slot(cache, written, VRAMP_TIER_DEVICE)->flags |= SLOT_STUCK;
 		written_move(cache, written, &cache->courier->stuck);
 	} else {
@@ -171,6 +175,8 @@ static bool start_downloads(struct vramp_cache *cache)
 	if (!ret)
 		ret = lane_copy(courier->lane, COPY_DOWNLOAD, copies, count, &fence);
 	pthread_mutex_lock(&cache->lock);
+	if (ret)
+		error_save(&courier->download_failure, ret);
 	for (size_t i = 0; i < count; i++) {
 		loads[i]->load.fence = fence;
 		loads[i]->load.status = ret;
@@ -187,7 +193,8 @@ static void finish_download(struct vramp_cache *cache, struct page_load *load, i
 	cache->courier->download_bytes -= bytes;
 	load->load.fence = 0;
 	if (status && !device_check(cache->device))
-		error_set("the driver refused its download from the device");
+		error_set("its download from the device failed: %s",
+			  cache->courier->download_failure.message);
 	if (!status)
 		TRACE(cache, arrival, VRAMP_TRACE_WRITE_BACK, load);
 	load_finish(cache, load, status);

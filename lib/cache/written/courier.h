@@ -49,6 +49,7 @@ struct courier {
 	struct written_list refused;  /* by the store */
 	struct written_list cold;     /* transient, and only in the store */
 	struct written_list lost;
+	struct error stuck_cause; /* of the last page that got stuck */
 	uint64_t kept_bytes;
 	struct discards discards;
 
@@ -58,7 +59,8 @@ struct courier {
 	struct load_list to_upload; /* once the host tier has the page */
 	LIST_HEAD(, host_wait) host_waits;
 	uint64_t download_bytes;
-	bool host_full; /* in this round, so later pages do not overtake */
+	struct error download_failure; /* the last */
+	bool host_full;		       /* in this round, so later pages do not overtake */
 
 	struct store *store;
 	bool shared;
@@ -67,10 +69,12 @@ struct courier {
 	size_t fetches;
 	TAILQ_HEAD(, store_call) removals; /* unfinished, oldest first */
 	uint64_t removals_begun, removals_failed;
+	struct error removal_failure; /* the last */
 	uint64_t refused_at;
 	struct error refusal; /* the last */
 	size_t flushes, flush_due;
 	struct error flush_failure;
+	struct error closing_failure; /* of the store, once it has been closed */
 
 	struct tickets tickets;
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Bringing written pages back. The way up always leads through a slot of the host tier. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "cache/request.h"
 #include "cache/written/courier.h"
@@ -133,8 +134,9 @@ int host_wait_advance(struct vramp_cache *cache, struct host_wait *wait, struct 
 	if (!ret && !wait->holds)
 		ret = claim_slot(cache, wait, batch);
 	if (!ret && wait->status)
-		ret = wait->error ? error_restore(wait->error)
-				  : fail(-wait->status, "its load failed");
+		ret = wait->error
+			      ? error_restore(wait->error)
+			      : fail(-wait->status, "its load failed: %s", strerror(-wait->status));
 	state = host_tier(cache)->slots[wait->page].state;
 	if (!ret && wait->holds && state == SLOT_READY) {
 		stop_waiting(wait);

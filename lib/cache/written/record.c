@@ -172,7 +172,9 @@ uint32_t written_where(const struct written *written, uint32_t where)
 
 void written_end(struct vramp_cache *cache, struct written *written)
 {
-	storage_conclude(cache, written, fail(ECANCELED, "the page was forgotten"));
+	/* Not otherwise, since the message may be that of a failure which this cleans up after. */
+	if (written->item || written->flush_due)
+		storage_conclude(cache, written, fail(ECANCELED, "the page was forgotten"));
 	storage_remove(cache, written);
 	clean_withdraw(cache, written);
 	for (int tier = 0; tier < TIER_COUNT; tier++)

@@ -148,14 +148,20 @@ int storage_await_removals(struct vramp_cache *cache, uint64_t deadline)
 	}
 	if (courier->removals_failed == failed)
 		return 0;
-	return fail(EIO, "the pages are forgotten, but may be back after a restart unless a flush "
-			 "succeeds first: the store's disk refused to remove them");
+	return fail(EIO,
+		    "the pages are forgotten, but may be back after a restart unless a flush "
+		    "succeeds first: %s",
+		    courier->removal_failure.message);
 }
 
+/* A failure has its message. */
 static void finish_removal(struct courier *courier, struct store_call *call)
 {
 	TAILQ_REMOVE(&courier->removals, call, link);
-	courier->removals_failed += call->op.status != 0;
+	if (!call->op.status)
+		return;
+	courier->removals_failed++;
+	error_save(&courier->removal_failure, call->op.status);
 }
 
 /* With this thread's message. */

@@ -228,7 +228,8 @@ static int begin_put(struct vramp_cache *cache, struct item *item)
 	if (ret)
 		return ret;
 	ret = add_parts(written, item);
-	if (ret && !written->assembly)
+	/* A part that is only put twice harms nothing, and nor does a whole page that is. */
+	if (ret && ret != -EEXIST && !put_will_complete(written))
 		written_lose(cache, written);
 	return ret ? ret : attach(cache, item, written->page);
 }

@@ -48,6 +48,8 @@ struct ticket {
 	size_t first_waiting; /* no item before it is */
 	size_t uncopied, unfinished;
 	struct vramp_ticket_info info;
+	char refusal[192]; /* why the driver refused the first copy that it did; the courier's own
+			    */
 	TAILQ_ENTRY(ticket) link;
 
 	struct import *imports; /* the dma-bufs that spans lie in */
