@@ -56,7 +56,11 @@ everything. Work on pinned pages must have finished.
 # ERRORS
 
 *-ENOMEM*
-	The driver or the machine does not have the budget.
+	The driver or the machine does not have the budget. After a shrink the tier may be
+	smaller than asked, until its budget is set again.
+
+*-EIO*
+	On closing, the device had failed, or a folder store could not be made durable.
 
 *-EINVAL*
 	There is no such policy or tier.

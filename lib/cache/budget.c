@@ -218,11 +218,13 @@ static int return_memory(struct vramp_cache *cache, struct level *level, uint64_
 {
 	int ret = region_shrink(level->region, floor);
 
-	if (!ret && bytes > floor && grow(cache, level, bytes))
-		log_message(&cache->logger, VRAMP_LOG_WARNING,
-			    "a tier shrank to %" PRIu64 " bytes instead of %" PRIu64
-			    ": %s; set its budget again",
-			    floor, bytes, vramp_error_message());
+	if (ret || bytes == floor)
+		return ret;
+	ret = grow(cache, level, bytes);
+	if (ret)
+		error_set("the tier shrank to %" PRIu64 " bytes instead of %" PRIu64
+			  ": %s; set its budget again",
+			  floor, bytes, vramp_error_message());
 	return ret;
 }
 
@@ -309,7 +311,7 @@ static int set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t 
 	struct level *level = &cache->levels[tier];
 	uint64_t granularity = region_granularity(level->region);
 	uint64_t staging = tier == VRAMP_TIER_HOST ? budget_staging(budget) : 0;
-	uint64_t bytes;
+	uint64_t before = region_bytes(level->region), bytes;
 	int ret;
 
 	if (budget == VRAMP_NO_LIMIT) {
@@ -323,13 +325,15 @@ static int set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t 
 	}
 	ret = tier == VRAMP_TIER_HOST ? resize_host(cache, bytes, staging, deadline)
 				      : resize(cache, tier, bytes, deadline);
-	if (ret)
+	if (ret && region_bytes(level->region) == before)
 		return ret;
 	pthread_mutex_lock(&cache->lock);
-	level->budget = budget;
-	TRACE(cache, budget, tier);
+	if (!ret) {
+		level->budget = budget;
+		TRACE(cache, budget, tier);
+	}
 	order_restart(cache);
-	return cache_leave(cache, 0);
+	return cache_leave(cache, ret);
 }
 
 /* Grows by at least the new page, which may have to lie within the one new span. */

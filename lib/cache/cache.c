@@ -326,6 +326,8 @@ int vramp_cache_close(struct vramp_cache *cache)
 	ret = device_check(cache->device);
 	if (ret)
 		written_explain_losses(cache);
+	else if (cache->courier)
+		ret = error_restore(&cache->courier->closing_failure);
 	error_save(&error, ret);
 	destroy(cache);
 	return error_restore(&error);

@@ -77,7 +77,7 @@ int store_open(const struct store_options *options, struct store **store);
 void store_give_up_at(struct store *store, uint64_t time);
 /*
  * Blocks until every operation has finished. -ETIMEDOUT: no callback runs any more, but the owner
- * must leak the unfinished operations and their buffers.
+ * must leak the unfinished operations and their buffers. -EIO: it is closed, but not durable.
  */
 int store_close(struct store *store, uint64_t deadline);
 

@@ -70,6 +70,12 @@ static void a_flush_syncs_the_pages_and_then_the_index(void **state)
 	assert_int_equal(synced[1], inode_of("vramp-store"));
 }
 
+static void close_with_a_failed_sync(struct rig *rig)
+{
+	assert_fails(vramp_cache_close(rig->cache), EIO, "/kv/pages: Input/output error");
+	rig->cache = NULL;
+}
+
 static void after_a_failed_sync_no_flush_succeeds(void **state)
 {
 	struct rig *rig = *state;
@@ -80,8 +86,21 @@ static void after_a_failed_sync_no_flush_succeeds(void **state)
 	assert_fails(vramp_flush(rig->cache, 0), EIO, "/kv/pages: Input/output error");
 	assert_fails(vramp_flush(rig->cache, 0), EIO, "no flush can be trusted");
 	assert_range(rig, 0, 2, BLOCK, 0);
+	close_with_a_failed_sync(rig);
 	open_store(rig);
 	assert_ok(vramp_flush(rig->cache, 0));
+}
+
+static void closing_reports_its_own_failed_sync(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	put_range(rig, 0, 2, BLOCK, KEEP);
+	failures = 1;
+	close_with_a_failed_sync(rig);
+	open_store(rig);
+	assert_range(rig, 0, 2, BLOCK, 0);
 }
 
 static void a_slow_sync_holds_up_only_the_flush(void **state)
@@ -135,6 +154,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		folder_test(a_flush_syncs_the_pages_and_then_the_index),
 		folder_test(after_a_failed_sync_no_flush_succeeds),
+		folder_test(closing_reports_its_own_failed_sync),
 		folder_test(a_slow_sync_holds_up_only_the_flush),
 		folder_test(a_store_that_closes_late_still_lets_go),
 		folder_test(the_page_cache_stands_in_for_o_direct),

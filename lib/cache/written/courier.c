@@ -159,6 +159,9 @@ int courier_stop(struct vramp_cache *cache, uint64_t deadline)
 	if (courier->store)
 		store_give_up_at(courier->store, clock_now() / 2 + deadline / 2);
 	pthread_mutex_lock(&cache->lock);
+	/* This is the last chance of pages that the store has refused. */
+	while (courier->refused.count)
+		storage_offer(cache, TAILQ_FIRST(&courier->refused.pages));
 	courier_kick(cache);
 	while (has_work(cache) && clock_now() < deadline)
 		cache_wait(cache, deadline, &round);
@@ -168,7 +171,9 @@ int courier_stop(struct vramp_cache *cache, uint64_t deadline)
 	pthread_mutex_unlock(&cache->lock);
 
 	pthread_join(courier->thread, NULL);
-	if (courier->store && store_close(courier->store, deadline) == -ETIMEDOUT)
+	error_save(&courier->closing_failure,
+		   courier->store ? store_close(courier->store, deadline) : 0);
+	if (courier->closing_failure.code == -ETIMEDOUT)
 		return fail(ETIMEDOUT, "the store's reads or writes never finished");
 	return finished ? 0 : fail(ETIMEDOUT, "puts, gets or write-backs never finished");
 }

@@ -63,6 +63,7 @@ VRAMP_API int vramp_cache_open(struct vramp_device *device,
  * Work on pinned pages must have finished. Only vramp_flush() stores what is on the device alone.
  * -EBUSY: a lease or program is still held, and the cache stays open. After any other result the
  * handle is gone. -ETIMEDOUT: work never finished, so the memory that it may touch was leaked.
+ * -EIO: the device had failed, or a folder store could not be made durable.
  */
 VRAMP_API int vramp_cache_close(struct vramp_cache *cache);
 
@@ -76,7 +77,7 @@ struct vramp_budget_options {
  * the policy, keeps evicted device pages in the host tier where they fit, and returns the top of
  * the tier to the driver. It blocks until leases there have ended. On failure the old budget
  * stands. -EBUSY: a lease, a pin, a pool or a written page with nowhere to go stayed in the part
- * to return; the message names it. -ENOMEM.
+ * to return; the message names it. -ENOMEM: after a shrink the tier may be smaller than asked.
  */
 VRAMP_API int vramp_set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t bytes,
 			       const struct vramp_budget_options *options);

@@ -168,6 +168,7 @@ static int folder_open(const struct store_options *options, struct store **store
 static int folder_close(struct store *store, uint64_t deadline)
 {
 	struct folder *folder = (struct folder *)store;
+	struct error failure;
 
 	folder->closing = true;
 	eventfd_write(folder->bell, 1);
@@ -183,8 +184,13 @@ static int folder_close(struct store *store, uint64_t deadline)
 	}
 	pthread_mutex_unlock(&folder->telling);
 	pthread_join(folder->thread, NULL);
+	failure = folder->sync.failure;
 	destroy(folder);
-	return 0;
+	return failure.code
+		       ? fail(EIO,
+			      "the store is closed, but a power loss may undo its last changes: %s",
+			      failure.message)
+		       : 0;
 }
 
 static void folder_submit(struct store *store, struct store_op *ops)

@@ -28,8 +28,14 @@ static int read_record(const struct vramp_store *store, uint32_t slot, struct re
 	return ret ? ret : record_unpack(record, &packed);
 }
 
+/* The others say that the slot is empty, damaged or cut off. */
+static bool is_read_error(int result)
+{
+	return result && result != -ENOENT && result != -EBADMSG && result != -ENODATA;
+}
+
 /* A writer has dropped all broken pages as it opened, so one that we see was read in mid-change. */
-static void summarize(struct vramp_store *store, bool has_writer)
+static int summarize(struct vramp_store *store, bool has_writer)
 {
 	const struct files *files = &store->files;
 	struct catalog *catalog = &store->catalog;
@@ -53,9 +59,14 @@ static void summarize(struct vramp_store *store, bool has_writer)
 		catalog->pages[info->pages++] = page;
 		info->page_bytes += page.runs->record.bytes;
 	}
-	for (size_t i = 0; i < catalog->damaged_count; i++)
-		info->damaged_records +=
-			read_record(store, catalog->damaged[i], &record) == -EBADMSG;
+	for (size_t i = 0; i < catalog->damaged_count; i++) {
+		int ret = read_record(store, catalog->damaged[i], &record);
+
+		if (is_read_error(ret))
+			return files_fail(files, "read", INDEX_NAME, ret);
+		info->damaged_records += ret == -EBADMSG;
+	}
+	return 0;
 }
 
 int vramp_store_open(const char *path, struct vramp_store **result)
@@ -76,12 +87,13 @@ int vramp_store_open(const char *path, struct vramp_store **result)
 	had_writer = !ret && files_have_writer(&store->files);
 	if (!ret)
 		ret = catalog_load(&store->catalog, &store->files);
+	if (!ret)
+		ret = summarize(store, had_writer || files_have_writer(&store->files));
 	if (ret) {
 		vramp_store_close(store);
 		return ret;
 	}
 	files_set_direct(&store->files, true);
-	summarize(store, had_writer || files_have_writer(&store->files));
 	*result = store;
 	return 0;
 }
@@ -167,14 +179,18 @@ static int read_page(const struct files *files, const struct listed_page *page)
 }
 
 /* A writer erases a head, or replaces the whole index, before it reuses a page's blocks. */
-static bool is_still_there(const struct vramp_store *store, const struct listed_run *head)
+static int check_still_there(const struct vramp_store *store, const struct listed_run *head)
 {
 	struct record record;
 	struct stat index;
+	int ret = read_record(store, head->slot, &record);
 
-	return !fstat(store->files.index_fd, &index) && index.st_nlink &&
-	       !read_record(store, head->slot, &record) &&
-	       !memcmp(&record, &head->record, sizeof(record));
+	if (is_read_error(ret))
+		return files_fail(&store->files, "read", INDEX_NAME, ret);
+	if (ret || fstat(store->files.index_fd, &index) || !index.st_nlink ||
+	    memcmp(&record, &head->record, sizeof(record)) != 0)
+		return fail(ENOENT, "a writer has removed it meanwhile");
+	return 0;
 }
 
 int vramp_store_check(const struct vramp_store *store, uint64_t index)
@@ -189,8 +205,9 @@ int vramp_store_check(const struct vramp_store *store, uint64_t index)
 	ret = page->state == LISTED_WHOLE ? read_page(files, page) : -EBADMSG;
 	if (ret != -EBADMSG)
 		return ret ? files_fail(files, "read", DATA_NAME, ret) : 0;
-	if (!is_still_there(store, page->runs))
-		return fail(ENOENT, "a writer has removed it meanwhile");
+	ret = check_still_there(store, page->runs);
+	if (ret)
+		return ret;
 	if (files_lost_power(files) || page->runs->record.serial < files->header.torn_below)
 		return fail(ENODATA, "a power loss has torn it");
 	return fail(EBADMSG, "%s",

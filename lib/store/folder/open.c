@@ -16,6 +16,7 @@
 #include "base/exact_io.h"
 #include "store/folder/files.h"
 
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 #define DEFAULT_BUDGET (64 * GIB)
 /* For a writer that has been killed to be gone, and for its last writes to reach the disk. */
 #define EXIT_PATIENCE (100 * MILLISECOND)
@@ -23,16 +24,19 @@
 #define LOCK_PAUSE_US 2000
 
 /* Never 0. Without /proc every boot looks the same, and a torn page is reported as corrupt. */
-static uint64_t this_boot(void)
+static int read_boot(uint64_t *boot)
 {
-	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	int fd = open(BOOT_ID_PATH, O_RDONLY | O_CLOEXEC);
 	char id[36] = { 0 };
+	int ret = fd < 0 ? -errno : read_exactly(fd, id, sizeof(id), 0);
 
-	if (fd >= 0) {
-		read_exactly(fd, id, sizeof(id), 0);
+	if (fd >= 0)
 		close(fd);
-	}
-	return XXH3_64bits(id, sizeof(id)) | 1;
+	*boot = XXH3_64bits(id, sizeof(id)) | 1;
+	/* A passing failure must not look like a reboot, which excuses corrupt pages for good. */
+	if (ret == -EMFILE || ret == -ENFILE || ret == -ENOMEM || ret == -EIO)
+		return fail(-ret, "cannot read " BOOT_ID_PATH ": %s", strerror(-ret));
+	return 0;
 }
 
 bool files_lost_power(const struct files *files)
@@ -46,9 +50,8 @@ static int begin(struct files *files, const char *path)
 				 .folder_fd = -1,
 				 .header_fd = -1,
 				 .index_fd = -1,
-				 .data_fd = -1,
-				 .boot = this_boot() };
-	return files->path ? 0 : fail_no_memory();
+				 .data_fd = -1 };
+	return files->path ? read_boot(&files->boot) : fail_no_memory();
 }
 
 static int open_folder(struct files *files)

@@ -284,12 +284,20 @@ static void sleep_until_rung(struct folder *folder)
 		eventfd_read(folder->bell, &rings);
 }
 
-/* If any of it fails, the header goes on saying that a power loss may have torn pages. */
+/* If this fails, the header goes on saying that a power loss may have torn pages. */
 static void leave_clean(struct folder *folder)
 {
-	if (folder->sync.failure.code || erase_removed(folder) ||
-	    files_truncate(&folder->files, runs_reach(&folder->runs)) || files_sync(&folder->files))
+	int ret;
+
+	if (folder->sync.failure.code)
 		return;
+	ret = erase_removed(folder);
+	if (!ret)
+		files_truncate(&folder->files, runs_reach(&folder->runs)); /* only saves room */
+	if (ret || files_sync(&folder->files)) {
+		error_save(&folder->sync.failure, -EIO);
+		return;
+	}
 	folder->files.header.boot = 0;
 	files_write_header(&folder->files);
 }
