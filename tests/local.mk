@@ -24,4 +24,5 @@ include tests/policy/local.mk
 include tests/replay/local.mk
 include tests/trace/local.mk
 include tests/program/local.mk
+include tests/sweep/local.mk
 include tests/vendor/local.mk

@@ -99,17 +99,16 @@ static int finish(struct vramp_graph *graph, char *text)
 
 int sketch_try(const char *text, struct vramp_graph **graph)
 {
-	char *copy = strdup(text), *rest = copy;
-	int ret;
+	char *rest = strdupa(text);
+	int ret = vramp_graph_create(graph);
 
-	assert_ok(vramp_graph_create(graph));
-	ret = add_inputs(*graph, strsep(&rest, ";"));
+	if (!ret)
+		ret = add_inputs(*graph, strsep(&rest, ";"));
 	while (!ret && rest) {
 		char *part = strsep(&rest, ";");
 
 		ret = rest ? add_node(*graph, part) : finish(*graph, part);
 	}
-	free(copy);
 	return ret;
 }
 
