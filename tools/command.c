@@ -63,14 +63,20 @@ void *must(void *pointer)
 	return pointer;
 }
 
+char *must_vformat(const char *format, va_list arguments)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *must_format(const char *format, ...)
 {
 	va_list arguments;
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text = must_vformat(format, arguments);
 	va_end(arguments);
-	return must(text);
+	return text;
 }

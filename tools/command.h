@@ -3,6 +3,7 @@
 #ifndef TOOLS_COMMAND_H
 #define TOOLS_COMMAND_H
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
@@ -39,5 +40,7 @@ void *must(void *pointer) __attribute__((returns_nonnull));
 
 /* asprintf() that exits likewise. The text is not escaped, and is the caller's to free. */
 char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *must_vformat(const char *format, va_list arguments)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
 
 #endif

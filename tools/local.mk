@@ -9,6 +9,7 @@ tools_vramp_SOURCES = \
 	tools/commands.h \
 	tools/input.c tools/input.h \
 	tools/json.c tools/json.h \
+	tools/list.c tools/list.h \
 	tools/main.c \
 	tools/output.c tools/output.h \
 	tools/rows.c tools/rows.h \
@@ -92,6 +93,7 @@ tools_vramp_SOURCES += \
 	tools/peak/dump.c tools/peak/dump.h \
 	tools/peak/frames.c tools/peak/frames.h \
 	tools/peak/hlo_names.c tools/peak/hlo_names.h \
+	tools/peak/options.c \
 	tools/peak/peak.c \
 	tools/peak/pickle.c tools/peak/pickle.h tools/peak/pickle_opcodes.h \
 	tools/peak/planned.c \

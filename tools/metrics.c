@@ -12,8 +12,7 @@
 #include "tools/live/caches.h"
 #include "tools/output.h"
 #include "tools/text.h"
-
-#define SECOND UINT64_C(1000000000)
+#include "tools/units.h"
 
 static const char help[] =
 	"Usage: vramp metrics [OPTIONS]\n"

@@ -36,26 +36,22 @@ struct inspection {
 };
 
 struct named_page {
-	char key[33];
+	struct key_text key;
 	uint64_t bytes;
 };
 
 static struct named_page page_at(const struct inspection *inspection, uint64_t index)
 {
 	struct vramp_store_page page = { .size = sizeof(page) };
-	struct named_page named;
 
 	if (vramp_store_page(inspection->store, index, &page))
 		exit(library_failure());
-	snprintf(named.key, sizeof(named.key), "%016" PRIx64 "%016" PRIx64, page.key.high,
-		 page.key.low);
-	named.bytes = page.bytes;
-	return named;
+	return (struct named_page){ format_key(page.key), page.bytes };
 }
 
 static json_t *page_json(struct named_page page)
 {
-	return json_pack("{ssso}", "key", page.key, "bytes", json_u64(page.bytes));
+	return json_pack("{ssso}", "key", page.key.text, "bytes", json_u64(page.bytes));
 }
 
 static void describe(const struct inspection *inspection)
@@ -98,7 +94,7 @@ static int list(const struct inspection *inspection)
 		if (pages)
 			json_array_append_new(pages, page_json(page));
 		else
-			printf("%s %12" PRIu64 "\n", page.key, page.bytes);
+			printf("%s %12" PRIu64 "\n", page.key.text, page.bytes);
 	}
 	if (inspection->info.damaged_records)
 		notice("%" PRIu64 " damaged records cannot be listed",
@@ -117,7 +113,7 @@ static void name_corrupt(const struct inspection *inspection, uint64_t index, js
 		json_put(object, "cause", json_text(vramp_error_message()));
 		json_array_append_new(pages, object);
 	} else {
-		print_line("%-*s%s: %s", MARGIN, "Bad page", page.key, vramp_error_message());
+		print_line("%-*s%s: %s", MARGIN, "Bad page", page.key.text, vramp_error_message());
 	}
 }
 

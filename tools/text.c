@@ -49,11 +49,8 @@ char *text_escape(const char *text)
 
 char *text_vformat(const char *format, va_list arguments)
 {
-	char *text, *escaped;
+	char *text = must_vformat(format, arguments), *escaped = text_escape(text);
 
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	escaped = text_escape(must(text));
 	free(text);
 	return escaped;
 }

@@ -15,7 +15,6 @@
 #include "tools/text.h"
 #include "tools/units.h"
 
-#define SECOND UINT64_C(1000000000)
 #define SHORTEST_INTERVAL (SECOND / 10)
 #define HOME_AND_CLEAR "\033[H\033[J"
 

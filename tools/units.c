@@ -119,6 +119,14 @@ struct figure format_seconds(double seconds)
 	return format_scaled(seconds * 1e9, 1000, units);
 }
 
+struct key_text format_key(struct vramp_key key)
+{
+	struct key_text result;
+
+	snprintf(result.text, sizeof(result.text), "%016" PRIx64 "%016" PRIx64, key.high, key.low);
+	return result;
+}
+
 double seconds_now(void)
 {
 	struct timespec now;

@@ -5,6 +5,11 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <vramp/common.h>
+
+/* In nanoseconds. */
+#define MICROSECOND UINT64_C(1000)
+#define SECOND UINT64_C(1000000000)
 
 /*
  * Each parser returns 0, or prints a usage error that names `option` and returns EXIT_USAGE.
@@ -40,6 +45,13 @@ struct figure {
 struct figure format_size(uint64_t bytes);	    /* "512 B", "4.00 KiB", "523 MiB" */
 struct figure format_rate(double bytes_per_second); /* "12.3 GB/s", as links are rated */
 struct figure format_seconds(double seconds);	    /* "85.0 ns", "1.25 ms", "3.20 s" */
+
+struct key_text {
+	char text[33];
+};
+
+/* 32 hex digits: `high`, then `low`. */
+struct key_text format_key(struct vramp_key key);
 
 /* On the monotonic clock. */
 double seconds_now(void);

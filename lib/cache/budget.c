@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "cache/group.h"
 #include "cache/load.h"
+#include "cache/move.h"
 #include "cache/order.h"
 #include "cache/page.h"
 #include "cache/recorder.h"
@@ -195,7 +196,7 @@ static int cut(struct vramp_cache *cache, const struct request *turn, uint64_t f
 
 	start_demotions(cache, demotions);
 	/* A failed move costs its page a reload, or is reported as its loss. */
-	loads_move(cache, turn->tier);
+	moves_make(cache, turn->tier);
 	groups_sweep(cache);
 	fence = turn->tier == VRAMP_TIER_DEVICE ? lane_newest(cache->lane) : 0;
 

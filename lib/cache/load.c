@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "cache/delivery.h"
 #include "cache/group.h"
+#include "cache/move.h"
 #include "cache/order.h"
 #include "cache/page.h"
 #include "cache/recorder.h"
@@ -29,55 +30,6 @@ static void chain_append(struct load_chain *chain, struct load *load)
 	else
 		chain->first = load;
 	chain->last = load;
-}
-
-static struct copy copy_for(const struct tier *tier, const struct move *move)
-{
-	return (struct copy){ move->to * UNIT, move->from * UNIT,
-			      tier->slots[move->page].size * UNIT };
-}
-
-static int move_on_device(struct vramp_cache *cache)
-{
-	struct tier *tier = device_tier(cache);
-	struct copy copies[COPIES_PER_CALL];
-	uint64_t fence = 0;
-	int ret = 0;
-
-	for (size_t done = 0, count; !ret && done < tier->move_count; done += count) {
-		count = min_u64(tier->move_count - done, COPIES_PER_CALL);
-		for (size_t i = 0; i < count; i++) {
-			copies[i] = copy_for(tier, &tier->moves[done + i]);
-			cache->counters.bytes_moved_on_device += copies[i].bytes;
-		}
-		ret = pipeline_move(cache->pipeline, copies, count, &fence);
-	}
-	for (size_t i = 0; i < tier->move_count; i++) {
-		uint32_t page = tier->moves[i].page;
-
-		if (tier->slots[page].state != SLOT_READY)
-			continue;
-		cache->pages[page].fence = fence;
-		if (!ret)
-			continue;
-		written_note_spoilt(cache, page, ret);
-		tier_loaded(tier, page, false);
-	}
-	return ret;
-}
-
-int loads_move(struct vramp_cache *cache, enum vramp_tier tier)
-{
-	const struct tier *host = host_tier(cache);
-
-	if (tier == VRAMP_TIER_DEVICE)
-		return device_tier(cache)->move_count ? move_on_device(cache) : 0;
-	for (size_t i = 0; i < host->move_count; i++) {
-		struct copy copy = copy_for(host, &host->moves[i]);
-
-		memmove(host_pointer(copy.target), host_pointer(copy.source), copy.bytes);
-	}
-	return 0;
 }
 
 static void note_host_peak(struct vramp_cache *cache)
@@ -127,7 +79,7 @@ static bool claim_host_copy(struct vramp_cache *cache, uint32_t page, enum claim
 	if (host->tier.slots[page].state >= SLOT_FILLING || !TAILQ_EMPTY(&host->waiters))
 		return false;
 	claimed = !tier_claim(&host->tier, &page, 1, &claim);
-	loads_move(cache, VRAMP_TIER_HOST);
+	moves_make(cache, VRAMP_TIER_HOST);
 	return claimed;
 }
 
@@ -237,7 +189,7 @@ int loads_claim(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t 
 		size_t count, const struct claim *claim, struct load_batch *batch)
 {
 	int ret = tier_claim(&cache->levels[tier].tier, pages, count, claim);
-	int moved = loads_move(cache, tier);
+	int moved = moves_make(cache, tier);
 
 	if (!ret && moved)
 		batch->failure = moved;
@@ -284,7 +236,7 @@ int loads_claim_blank(struct vramp_cache *cache, uint32_t page)
 {
 	int ret = tier_claim(host_tier(cache), &page, 1, &courier_claim);
 
-	loads_move(cache, VRAMP_TIER_HOST);
+	moves_make(cache, VRAMP_TIER_HOST);
 	if (ret)
 		return ret;
 	tier_loaded(host_tier(cache), page, true);

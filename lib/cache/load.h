@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The tiers' actions, carried out: moves, uploads from the host tier, and loads from sources. */
+/* The tiers' actions, carried out: uploads from the host tier, and loads from sources. */
 #ifndef CACHE_LOAD_H
 #define CACHE_LOAD_H
 
@@ -65,9 +65,6 @@ void loads_hurry(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t
 		 size_t count);
 /* May drop the lock. */
 void loads_start(struct vramp_cache *cache, struct load_batch *batch);
-
-/* Makes the moves that the tier left. Pages whose move fails lose their bytes. */
-int loads_move(struct vramp_cache *cache, enum vramp_tier tier);
 
 /* Saves an evicted device page in the host tier. NULL if it has no room or needs no saving. */
 struct page_load *load_for_demotion(struct vramp_cache *cache, uint32_t page);

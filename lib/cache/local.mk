@@ -10,6 +10,7 @@ library_sources += \
 	lib/cache/group.c lib/cache/group.h \
 	lib/cache/lease.c lib/cache/lease.h \
 	lib/cache/load.c lib/cache/load.h \
+	lib/cache/move.c lib/cache/move.h \
 	lib/cache/order.c lib/cache/order.h \
 	lib/cache/page.c lib/cache/page.h \
 	lib/cache/pin.c lib/cache/pin.h \

@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <vramp/cache.h>
 
 #include "base/numbers.h"
 #include "tools/fallbacks.h"
@@ -29,51 +28,6 @@ static const struct {
 	{ "(dp", "a pickle of protocol 0: save it with protocol 2 or later" },
 	{ "GGUF", "a GGUF model, with no history of memory: see `vramp stream --trace`" },
 };
-
-void *list_reserve(void *at, size_t *capacity, size_t count, size_t element_bytes)
-{
-	if (count < *capacity)
-		return at;
-	*capacity = max_u64(16, 2 * count);
-	return must(reallocarray(at, *capacity, element_bytes));
-}
-
-static int parse_tier(const char *name, uint64_t *tier)
-{
-	for (*tier = 0; *tier <= VRAMP_TIER_HOST; ++*tier) {
-		if (!strcmp(name, tier_name(*tier)))
-			return 0;
-	}
-	return usage_error("--tier: '%s' is neither device nor host", name);
-}
-
-int dump_option(struct dump_options *options, int option, char **argv)
-{
-	switch (option) {
-	case 'd':
-		options->space_word = "device";
-		return parse_count("--device", optarg + (strncmp(optarg, "cuda:", 5) ? 0 : 5), 0,
-				   UINT32_MAX - 1, &options->space);
-	case 'i':
-		options->space_word = "tier";
-		return parse_tier(optarg, &options->space);
-	case 'c':
-		options->space_word = "colour";
-		return parse_count("--colour", optarg, 0, UINT32_MAX - 1, &options->space);
-	case 'w':
-		options->own = optarg;
-		return 0;
-	case 'b':
-		options->has_budget = true;
-		return parse_size("--budget", optarg, &options->budget);
-	case 'p':
-	case 'n':
-		options->pack = option == 'p' ? PACK_ALWAYS : PACK_NEVER;
-		return 0;
-	default:
-		return bad_option(option, argv);
-	}
-}
 
 static int choose_format(struct dump *dump, struct input *input)
 {
@@ -169,21 +123,13 @@ const char *dump_buffer_name(const struct dump *dump, const struct vramp_heap_bu
 	return dump->sites.count ? dump->sites.at[buffer->tag].name : "(unnamed)";
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_text(const char *format,
-							       va_list arguments)
-{
-	char *text;
-
-	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-}
-
 void dump_note(struct dump *dump, const char *format, ...)
 {
 	va_list arguments;
 	char *text;
 
 	va_start(arguments, format);
-	text = format_text(format, arguments);
+	text = must_vformat(format, arguments);
 	va_end(arguments);
 	json_array_append_new(dump->notes, json_text(text));
 	free(text);
@@ -196,7 +142,7 @@ uint32_t dump_site(struct dump *dump, const char *format, ...)
 	char *name;
 
 	va_start(arguments, format);
-	name = format_text(format, arguments);
+	name = must_vformat(format, arguments);
 	va_end(arguments);
 	site = number_of(&dump->site_numbers, vramp_key_from(name, strlen(name)));
 	if (site == dump->sites.count)

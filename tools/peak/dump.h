@@ -11,20 +11,9 @@
 #include <vramp/plan.h>
 
 #include "tools/input.h"
+#include "tools/list.h"
 #include "tools/replay/numbering.h"
 #include "tools/units.h"
-
-/* Evaluates to a new element at the end of a struct with `at`, `count` and `capacity`. */
-#define list_add(list)                                                                             \
-	((list).at = list_reserve((list).at, &(list).capacity, (list).count, sizeof(*(list).at)),  \
-	 &(list).at[(list).count++])
-#define LIST(type)                                                                                 \
-	struct {                                                                                   \
-		type *at;                                                                          \
-		size_t count, capacity;                                                            \
-	}
-
-void *list_reserve(void *at, size_t *capacity, size_t count, size_t element_bytes);
 
 struct dump_options {
 	const char *path;

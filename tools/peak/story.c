@@ -3,12 +3,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <vramp/replay.h>
 
 #include "base/numbers.h"
 #include "tools/command.h"
 #include "tools/json.h"
 #include "tools/peak/dump.h"
+#include "tools/units.h"
 
 #define SLICES 400
 #define LONGEST 8
@@ -45,18 +47,13 @@ struct story {
 char *page_name(const struct vramp_trace *trace, uint32_t page)
 {
 	struct vramp_trace_page about = { .size = sizeof(about), .label = "" };
-	char *name;
-	int length;
 
 	vramp_trace_page(trace, page, &about);
 	if (*about.label)
-		length = asprintf(&name, "%s", about.label);
-	else if (about.kind != VRAMP_TRACE_PAGE)
-		length = asprintf(&name, about.kind == VRAMP_TRACE_POOL ? "(pool)" : "(arena)");
-	else
-		length =
-			asprintf(&name, "%016" PRIx64 "%016" PRIx64, about.key.high, about.key.low);
-	return must(length < 0 ? NULL : name);
+		return must(strdup(about.label));
+	if (about.kind != VRAMP_TRACE_PAGE)
+		return must(strdup(about.kind == VRAMP_TRACE_POOL ? "(pool)" : "(arena)"));
+	return must(strdup(format_key(about.key).text));
 }
 
 struct story *story_open(const struct vramp_trace *trace, const struct vramp_trace_info *info,

@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "tools/json.h"
+#include "tools/list.h"
 #include "tools/output.h"
 #include "tools/rows.h"
 
@@ -38,11 +39,8 @@ static const struct column columns[] = {
 
 struct vramp_buffer *buffer_list_add(struct buffer_list *list)
 {
-	if (list->count == list->capacity) {
-		list->capacity = max_u64(64, 2 * list->capacity);
-		list->buffers =
-			must(reallocarray(list->buffers, list->capacity, sizeof(*list->buffers)));
-	}
+	list->buffers =
+		list_reserve(list->buffers, &list->capacity, list->count, sizeof(*list->buffers));
 	list->buffers[list->count] = (struct vramp_buffer){ .alignment = 1 };
 	return &list->buffers[list->count++];
 }

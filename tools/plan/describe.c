@@ -62,12 +62,11 @@ static char *slot_name(const struct planned_graph *planned, const struct vramp_s
 {
 	const char *name = entry_of(planned, slot->value).info.name;
 	uint32_t found = slot->value;
-	char *text;
 
 	vramp_plan_find(planned->plan, name, &found);
 	if (found == slot->value && !(slot->flags & VRAMP_SLOT_LOAD))
 		return must(strdup(name));
-	return must(asprintf(&text, "%s@%u", name, slot->first) < 0 ? NULL : text);
+	return must_format("%s@%u", name, slot->first);
 }
 
 uint64_t *describe_slots(const struct planned_graph *planned, struct buffer_list *list)

@@ -12,8 +12,6 @@
 #include "tools/trace/waits.h"
 #include "tools/units.h"
 
-#define SECOND UINT64_C(1000000000)
-
 struct dump {
 	const struct trace_source *source;
 	const struct filter *filter;

@@ -7,6 +7,7 @@
 #include "tools/fallbacks.h"
 #include "tools/json.h"
 #include "tools/trace/trace.h"
+#include "tools/units.h"
 
 /* A name such as experts[3] matches itself, though it is a pattern too. */
 static bool matches(const char *pattern, const char *name)

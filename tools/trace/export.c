@@ -11,8 +11,7 @@
 #include "tools/output.h"
 #include "tools/trace/trace.h"
 #include "tools/trace/waits.h"
-
-#define MICROSECOND 1000
+#include "tools/units.h"
 
 struct timeline {
 	const struct trace_source *source;

@@ -77,11 +77,3 @@ void source_warn(const struct trace_source *source)
 		notice("%s: %s", source->path, json_string_value(json_array_get(notes, i)));
 	json_decref(notes);
 }
-
-struct key_text format_key(struct vramp_key key)
-{
-	struct key_text result;
-
-	snprintf(result.text, sizeof(result.text), "%016" PRIx64 "%016" PRIx64, key.high, key.low);
-	return result;
-}

@@ -26,10 +26,4 @@ struct vramp_trace_page source_page(const struct trace_source *source, uint32_t 
 json_t *source_notes(const struct trace_source *source);
 void source_warn(const struct trace_source *source);
 
-struct key_text {
-	char text[33];
-};
-
-struct key_text format_key(struct vramp_key key);
-
 #endif

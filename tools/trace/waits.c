@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/command.h"
+#include "tools/list.h"
 #include "tools/text.h"
 #include "tools/units.h"
 
@@ -21,8 +22,7 @@ void waits_follow(struct waits *waits, const struct vramp_trace_event *event)
 	if (event->kind == VRAMP_TRACE_WAIT && waits->count == MOST_WAITS) {
 		waits->overflowed = true;
 	} else if (event->kind == VRAMP_TRACE_WAIT) {
-		waits->at = must(reallocarray(waits->at, waits->count + 1, sizeof(*event)));
-		waits->at[waits->count++] = *event;
+		*list_add(*waits) = *event;
 	}
 	for (size_t i = 0; event->kind == VRAMP_TRACE_STALL && i < waits->count; i++) {
 		if (ends(event, &waits->at[i])) {

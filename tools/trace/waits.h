@@ -10,7 +10,7 @@
 /* Starts zeroed. */
 struct waits {
 	struct vramp_trace_event *at; /* oldest first; to free() */
-	size_t count;
+	size_t count, capacity;
 	bool overflowed; /* some were not followed */
 };
 

@@ -137,8 +137,7 @@ static bool read_block(struct traffic *traffic, struct vramp_key key, bool by_le
 	}
 	make_block(traffic, key);
 	if (memcmp(traffic->found, traffic->expected, traffic->block_bytes) != 0)
-		exit(failure("the block %016" PRIx64 "%016" PRIx64 " came back with wrong bytes",
-			     key.high, key.low));
+		exit(failure("the block %s came back with wrong bytes", format_key(key).text));
 	traffic->verified++;
 	return true;
 }
