@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/column.h"
 #include "base/error.h"
 #include "base/numbers.h"
 
 #define MAX_IDS (UINT32_C(1) << 30)
+#define EMPTY UINT32_MAX
+#define LOOKAHEAD 32
 
 /* Callers may count their keys up in either half, so every bit has to reach the result. */
 static uint32_t hash_key(const struct key_table *table, struct vramp_key key)
@@ -23,25 +26,32 @@ static uint32_t hash_key(const struct key_table *table, struct vramp_key key)
 void keys_destroy(struct key_table *table)
 {
 	free(table->entries);
-	free(table->keys);
+	column_free(table->keys, table->key_capacity);
 }
 
-static void insert(struct key_table *table, struct key_entry entry)
+static uint32_t mask_of(const struct key_table *table)
 {
-	size_t mask = table->entry_count - 1;
-	size_t at = entry.hash & mask;
+	return (uint32_t)(table->entry_count - 1);
+}
 
-	while (table->entries[at].id != NO_ID)
+static void insert(struct key_table *table, uint32_t id)
+{
+	uint32_t mask = mask_of(table);
+	uint32_t hash = hash_key(table, table->keys[id]);
+	uint32_t at = hash & mask;
+
+	while (table->entries[at] != EMPTY)
 		at = (at + 1) & mask;
-	table->entries[at] = entry;
+	table->entries[at] = (hash & ~mask) | id;
 }
 
 static int grow_entries(struct key_table *table)
 {
-	struct key_entry *old = table->entries;
-	size_t old_count = table->entry_count;
+	uint32_t *old = table->entries;
+	uint32_t old_mask = mask_of(table);
+	size_t old_count = table->entry_count, used = 0;
 	size_t count = max_u64(2 * old_count, 16);
-	struct key_entry *entries = array_alloc(count, sizeof(*entries));
+	uint32_t *entries = array_alloc(count, sizeof(*entries));
 
 	if (!entries)
 		return fail_no_memory();
@@ -50,8 +60,14 @@ static int grow_entries(struct key_table *table)
 	table->entries = entries;
 	table->entry_count = count;
 	for (size_t i = 0; i < old_count; i++) {
-		if (old[i].id != NO_ID)
-			insert(table, old[i]);
+		uint32_t entry = old[i];
+
+		old[used] = entry & old_mask;
+		used += entry != EMPTY;
+	}
+	for (size_t i = 0; i < used; i++) {
+		__builtin_prefetch(&table->keys[old[min_u64(i + LOOKAHEAD, used - 1)]]);
+		insert(table, old[i]);
 	}
 	array_discard(old, old_count * sizeof(*old));
 	return 0;
@@ -59,10 +75,8 @@ static int grow_entries(struct key_table *table)
 
 int keys_new_id(struct key_table *table, uint32_t *id)
 {
-	int ret = 4 * table->linked >= 3 * table->entry_count ? grow_entries(table) : 0;
+	int ret = 0;
 
-	if (ret)
-		return ret;
 	if (table->first_free) {
 		*id = table->first_free - 1;
 		table->first_free = table->keys[*id].low;
@@ -70,7 +84,10 @@ int keys_new_id(struct key_table *table, uint32_t *id)
 	}
 	if (table->id_count == MAX_IDS)
 		return fail(E2BIG, "a cache takes at most %u keys", MAX_IDS);
-	ret = array_reserve(table->keys, table->key_capacity, table->id_count + 1);
+	if (4 * (size_t)table->id_count >= 3 * table->entry_count)
+		ret = grow_entries(table);
+	if (!ret)
+		ret = column_reserve(table->keys, table->key_capacity, table->id_count + 1);
 	if (!ret)
 		*id = table->id_count++;
 	return ret;
@@ -85,37 +102,44 @@ void keys_free_id(struct key_table *table, uint32_t id)
 void keys_link(struct key_table *table, uint32_t id, struct vramp_key key)
 {
 	table->keys[id] = key;
-	insert(table, (struct key_entry){ hash_key(table, key), id });
+	insert(table, id);
 	table->linked++;
 }
 
 void keys_unlink(struct key_table *table, uint32_t id)
 {
-	struct key_entry *entries = table->entries;
-	size_t mask = table->entry_count - 1;
-	size_t gap = hash_key(table, table->keys[id]) & mask;
+	uint32_t *entries = table->entries;
+	uint32_t mask = mask_of(table);
+	uint32_t gap = hash_key(table, table->keys[id]) & mask;
 
-	while (entries[gap].id != id)
+	while ((entries[gap] & mask) != id)
 		gap = (gap + 1) & mask;
 	/* Pull back each later entry that a search would no longer reach. */
-	for (size_t at = (gap + 1) & mask; entries[at].id != NO_ID; at = (at + 1) & mask) {
-		if (((at - entries[at].hash) & mask) >= ((at - gap) & mask)) {
+	for (uint32_t at = (gap + 1) & mask; entries[at] != EMPTY; at = (at + 1) & mask) {
+		uint32_t hash = hash_key(table, table->keys[entries[at] & mask]);
+
+		if (((at - hash) & mask) >= ((at - gap) & mask)) {
 			entries[gap] = entries[at];
 			gap = at;
 		}
 	}
-	entries[gap].id = NO_ID;
+	entries[gap] = EMPTY;
 	table->linked--;
 }
 
-/* The first entry from `at` on with this hash, or the empty one that ends the search. */
-static size_t probe(const struct key_table *table, size_t at, uint32_t hash)
+/* The id of the next entry from `*at` on that agrees with the hash, or NO_ID. */
+static inline uint32_t probe(const struct key_table *table, uint32_t *at, uint32_t hash)
 {
-	size_t mask = table->entry_count - 1;
+	uint32_t mask = mask_of(table);
 
-	while (table->entries[at & mask].id != NO_ID && table->entries[at & mask].hash != hash)
-		at++;
-	return at & mask;
+	for (;;) {
+		uint32_t entry = table->entries[(*at)++ & mask];
+
+		if (entry == EMPTY)
+			return NO_ID;
+		if ((entry ^ hash) <= mask)
+			return entry & mask;
+	}
 }
 
 static bool names(const struct key_table *table, uint32_t id, struct vramp_key key)
@@ -129,8 +153,8 @@ uint32_t keys_find(const struct key_table *table, struct vramp_key key)
 
 	if (!table->linked)
 		return NO_ID;
-	for (size_t at = probe(table, hash, hash);; at = probe(table, at + 1, hash)) {
-		uint32_t id = table->entries[at].id;
+	for (uint32_t at = hash;;) {
+		uint32_t id = probe(table, &at, hash);
 
 		if (id == NO_ID || names(table, id, key))
 			return id;
@@ -139,16 +163,18 @@ uint32_t keys_find(const struct key_table *table, struct vramp_key key)
 
 /* In three sweeps, so that the cache misses of a large table overlap instead of adding up. */
 size_t keys_find_all(const struct key_table *table, const struct vramp_key *keys, size_t count,
-		     uint32_t *ids)
+		     uint32_t *restrict ids)
 {
 	if (!table->linked)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
 		ids[i] = hash_key(table, keys[i]);
-		__builtin_prefetch(&table->entries[ids[i] & (table->entry_count - 1)]);
+		__builtin_prefetch(&table->entries[ids[i] & mask_of(table)]);
 	}
 	for (size_t i = 0; i < count; i++) {
-		ids[i] = table->entries[probe(table, ids[i], ids[i])].id;
+		uint32_t at = ids[i];
+
+		ids[i] = probe(table, &at, ids[i]);
 		if (ids[i] == NO_ID)
 			return i;
 		__builtin_prefetch(&table->keys[ids[i]]);

@@ -7,15 +7,11 @@
 
 #define NO_ID UINT32_MAX
 
-struct key_entry {
-	uint32_t hash;
-	uint32_t id;
-};
-
 /* All zeroes is an empty table. */
 struct key_table {
-	struct key_entry *entries;
-	size_t entry_count; /* a power of two */
+	/* The low bits of a hash choose an entry. It has an id in those, and the hash's others. */
+	uint32_t *entries;
+	size_t entry_count; /* a power of two, above every id */
 	size_t linked;
 	uint64_t seed;		/* from an address, so that keys cannot be chosen to collide */
 	struct vramp_key *keys; /* by id; a free id's `low` is the next free id plus one */

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/abi.h"
-#include "base/array.h"
 #include "base/clock.h"
+#include "base/column.h"
 #include "base/numbers.h"
 #include "cache/group.h"
 #include "cache/lease.h"
@@ -150,7 +150,7 @@ int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 		const struct source *source, uint32_t *page)
 {
 	struct footprint footprints[TIER_COUNT];
-	int ret = array_reserve(cache->pages, cache->page_capacity, cache->keys.id_count + 1);
+	int ret = column_reserve(cache->pages, cache->page_capacity, cache->keys.id_count + 1);
 
 	if (!ret)
 		ret = keys_new_id(&cache->keys, page);
@@ -214,7 +214,7 @@ void pages_destroy(struct vramp_cache *cache)
 {
 	for (uint32_t page = 0; page < cache->keys.id_count; page++)
 		empty_record(&cache->pages[page]);
-	free(cache->pages);
+	column_free(cache->pages, cache->page_capacity);
 	keys_destroy(&cache->keys);
 }
 
