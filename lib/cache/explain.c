@@ -137,8 +137,8 @@ static struct leftover measure_leftover(const struct tier *tier, const struct sp
 			stretch = 0;
 			continue;
 		}
-		stretch += space->blocks[at].size * UNIT;
-		leftover.total += space->blocks[at].size * UNIT;
+		stretch += block_size(space->blocks, at) * UNIT;
+		leftover.total += block_size(space->blocks, at) * UNIT;
 		leftover.largest = max_u64(leftover.largest, stretch);
 	}
 	return leftover;

@@ -150,8 +150,7 @@ void lease_drop(struct vramp_cache *cache, struct lease *lease)
 {
 	if (lease->has_written && lease->writes)
 		access_finish(cache, lease);
-	for (size_t i = 0; i < lease->count; i++)
-		tier_unhold(&cache->levels[lease->tier].tier, lease->pages[i]);
+	tier_unhold_all(&cache->levels[lease->tier].tier, lease->pages, lease->count);
 	lease_recycle(cache, lease);
 	pthread_cond_broadcast(&cache->changed);
 }

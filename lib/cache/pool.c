@@ -20,6 +20,8 @@
 
 #define ZONE_BITS 16
 
+_Static_assert(VRAMP_MAX_POOLS < 1 << SLOT_ZONE_BITS, "a slot names its pool's zone");
+
 static uint16_t zone_of(uint32_t id)
 {
 	return id & ((1U << ZONE_BITS) - 1);

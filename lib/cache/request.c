@@ -229,13 +229,13 @@ static int wait_for_bytes(struct vramp_cache *cache, struct request *request)
 	const struct lease *lease = request->lease;
 	unsigned int round = 0;
 
-	for (size_t i = 0; i < lease->count && !request->failure->code;) {
+	for (size_t i = 0; !request->failure->code;) {
 		int ret;
 
-		if (tier->slots[lease->pages[i]].state == SLOT_READY) {
+		while (i < lease->count && tier->slots[lease->pages[i]].state == SLOT_READY)
 			i++;
-			continue;
-		}
+		if (i == lease->count)
+			break;
 		ret = device_check(cache->device);
 		if (ret)
 			return ret;

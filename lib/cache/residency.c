@@ -130,9 +130,11 @@ static int apply_hint(struct vramp_cache *cache, uint32_t page, int priority, ui
 		int ret =
 			tier_set_priority(&cache->levels[tier].tier, page, RANK_NORMAL + priority);
 
+		if (!ret)
+			ret = tier_set_parent(&cache->levels[tier].tier, page,
+					      parent == page ? NO_PAGE : parent);
 		if (ret)
 			return ret;
-		cache->levels[tier].tier.slots[page].parent = parent == page ? NO_PAGE : parent;
 	}
 	return 0;
 }

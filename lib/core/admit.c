@@ -82,6 +82,7 @@ static bool fits_in_stretches(const struct need *need, uint32_t first)
 
 	do {
 		const struct block *block = &space->blocks[at];
+		uint64_t top = block_end(space->blocks, at);
 
 		at = block->after;
 		if (resistance_of(need, block) != YIELDS) {
@@ -94,7 +95,7 @@ static bool fits_in_stretches(const struct need *need, uint32_t first)
 			const struct slot *slot = &need->tier->slots[need->misses[laid].page];
 			uint64_t end = align_up(cursor, slot_alignment(slot)) + slot->size;
 
-			if (end > block_end(block))
+			if (end > top)
 				break;
 			if (++laid == need->count)
 				return true;
@@ -122,10 +123,10 @@ static bool would_fit(const struct need *need, bool insist)
 bool place_in(const struct need *need, uint32_t page, uint32_t hole)
 {
 	const struct slot *slot = &need->tier->slots[page];
-	const struct block *block = &need->zone->space.blocks[hole];
-	uint64_t start = align_up(block->start, slot_alignment(slot));
+	const struct block *blocks = need->zone->space.blocks;
+	uint64_t start = align_up(blocks[hole].start, slot_alignment(slot));
 
-	if (!hole || start + slot->size > block_end(block))
+	if (!hole || start + slot->size > block_end(blocks, hole))
 		return false;
 	place_page(need->tier, page, hole, start);
 	return true;
@@ -195,10 +196,8 @@ static int place(struct tier *tier, const uint32_t *pages, size_t count, const s
 static ONLY_PREFETCHES void prefetch_nodes(const struct tier *tier, const uint32_t *pages,
 					   size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(&tier->slots[pages[i]], 1);
-		__builtin_prefetch(&tier->nodes[pages[i]], 1);
-	}
+	for (size_t i = 0; i < count; i++)
+		tier_prefetch_records(tier, pages[i]);
 	for (size_t i = 0; i < count; i++) {
 		const struct policy_node *node = &tier->nodes[pages[i]];
 

@@ -2,6 +2,7 @@
 
 library_sources += \
 	lib/core/admit.c \
+	lib/core/at_once.h \
 	lib/core/repack.c \
 	lib/core/room.h \
 	lib/core/search.c \

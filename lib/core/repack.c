@@ -40,11 +40,12 @@ static size_t assign_misses(const struct need *need, struct run *run)
 		if (resistance == FIXED)
 			break;
 		if (resistance == MOVABLE) {
-			cursor =
-				align_up(cursor, slot_alignment(&slots[block->page])) + block->size;
-			staying += padded_size(&slots[block->page]);
+			const struct slot *slot = &slots[block->page];
+
+			cursor = align_up(cursor, slot_alignment(slot)) + slot->size;
+			staying += padded_size(slot);
 		}
-		limit = block_end(block);
+		limit = block_end(blocks, run->end);
 	}
 
 	run->wanted = 0;
@@ -90,7 +91,7 @@ static uint32_t gather_hole(const struct need *need, struct run *run)
 		uint32_t before = blocks[at].before;
 
 		if (page == BLOCK_HOLE) {
-			if (blocks[at].size >= run->wanted)
+			if (block_size(blocks, at) >= run->wanted)
 				return at;
 			at = blocks[at].after;
 		} else if (resistance_of(need, &blocks[at]) == MOVABLE) {

@@ -5,10 +5,6 @@
 
 #include "core/tier.h"
 
-/* GCC takes such a function to have no effect, and drops its calls unless they are inlined first.
- */
-#define ONLY_PREFETCHES inline __attribute__((always_inline))
-
 /*
  * Reload costs, in the time that one 256-byte unit takes over a 25 GB/s link: a call costs about
  * 5 us, and a file adds about 100 us and runs at a quarter of that speed.
@@ -17,15 +13,16 @@
 #define FAR_LATENCY 10000.0F
 #define FAR_SLOWDOWN 4.0F
 
-static inline struct policy_use describe_use(const struct slot *slot, uint32_t page,
+static inline struct policy_use describe_use(const struct tier *tier, uint32_t page,
 					     uint64_t next_use)
 {
+	const struct slot *slot = &tier->slots[page];
 	float size = (float)slot->size;
 
 	return (struct policy_use){
 		.page = page,
 		.size = slot->size,
-		.parent = slot->parent,
+		.parent = tier->kin ? tier->kin[page].parent : NO_PAGE,
 		.cost = slot->flags & SLOT_NEAR ? NEAR_LATENCY + size
 						: FAR_LATENCY + FAR_SLOWDOWN * size,
 		.next_use = next_use,
@@ -35,6 +32,37 @@ static inline struct policy_use describe_use(const struct slot *slot, uint32_t p
 static inline bool ordered_by_policy(enum rank rank)
 {
 	return rank >= RANK_LOW && rank <= RANK_HIGH;
+}
+
+/* GCC takes such a function to have no effect, and drops its calls unless they are inlined first.
+ */
+#define ONLY_PREFETCHES inline __attribute__((always_inline))
+
+/* Starts them on their way to the processor's cache. Each may lie across two lines. */
+static ONLY_PREFETCHES void tier_prefetch_records(const struct tier *tier, uint32_t page)
+{
+	__builtin_prefetch(&tier->slots[page], 1);
+	__builtin_prefetch((const char *)&tier->slots[page + 1] - 1, 1);
+	__builtin_prefetch(&tier->nodes[page], 1);
+	__builtin_prefetch((const char *)&tier->nodes[page + 1] - 1, 1);
+}
+
+/* The records of so many pages stay in the processor's cache. */
+#define CACHED_PAGES 16384
+
+/* The next victims have long been idle, so their records have left the processor's cache. */
+static ONLY_PREFETCHES void prefetch_victims(const struct tier *tier, const struct zone *zone,
+					     struct policy *policy, uint32_t victim)
+{
+	struct outlook outlook;
+
+	if (!policy->ops->foresee || tier->page_ids < CACHED_PAGES)
+		return;
+	outlook = policy->ops->foresee(policy, victim);
+	if (outlook.near != NO_PAGE)
+		__builtin_prefetch(&zone->space.blocks[tier->slots[outlook.near].block], 1);
+	if (outlook.far != NO_PAGE)
+		tier_prefetch_records(tier, outlook.far);
 }
 
 /* The misses of one zone, largest first, and what may be done for them. */

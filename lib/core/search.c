@@ -40,7 +40,7 @@ static void start_search(struct search *search, const struct need *need, const s
 	search->hole_count = space_largest(&need->zone->space, search->holes, REFUGES);
 	search->refuges.rest = need->zone->space.free;
 	for (size_t i = 0; i < search->hole_count; i++) {
-		search->refuges.listed[i] = search->blocks[search->holes[i]].size;
+		search->refuges.listed[i] = block_size(search->blocks, search->holes[i]);
 		search->refuges.rest -= search->refuges.listed[i];
 	}
 }
@@ -76,7 +76,7 @@ static uint64_t absorb_hole(const struct search *search, struct refuges *left, u
 		if (search->holes[i] == hole)
 			room = &left->listed[i];
 	}
-	size = min_u64(*room, search->blocks[hole].size);
+	size = min_u64(*room, block_size(search->blocks, hole));
 	*room -= size;
 	return size;
 }
@@ -92,23 +92,22 @@ static void try_moves(struct search *search, uint32_t first, size_t anchor)
 	left.listed[anchor] = 0;
 	for (uint32_t at = first;; at = search->blocks[at].after) {
 		const struct block *block = &search->blocks[at];
-		uint64_t start;
+		uint64_t end = block_end(search->blocks, at), size = end - block->start;
 
 		if (at == search->holes[anchor]) {
-			gap += block->size;
+			gap += size;
 		} else if (block_page(block) == BLOCK_HOLE) {
 			gap += absorb_hole(search, &left, at);
 		} else {
-			cost += block->size;
+			cost += size;
 			if (cost >= search->cost || resistance_of(search->need, block) == FIXED)
 				return;
-			if (take_refuge(search, &left, block->size))
-				gap += block->size;
-			else if (gap * MOST_PIECES < block->size)
+			if (take_refuge(search, &left, size))
+				gap += size;
+			else if (gap * MOST_PIECES < size)
 				return;
 		}
-		start = align_up(block_end(block) - gap, alignment);
-		if (start + search->slot->size <= block_end(block)) {
+		if (align_up(end - gap, alignment) + search->slot->size <= end) {
 			search->best = (struct window){ .first = first, .last = at };
 			search->cost = cost;
 			return;
@@ -136,11 +135,13 @@ bool find_window_to_move(const struct need *need, const struct slot *slot, uint6
 
 static uint64_t cost_to_evict(const struct search *search, const struct block *block)
 {
+	const struct slot *slots = search->need->tier->slots;
+
 	if (block_page(block) == BLOCK_HOLE)
 		return 0;
 	if (resistance_of(search->need, block) != YIELDS)
 		return IMPOSSIBLE;
-	return block->size * (search->need->tier->slots[block->page].rank + 1);
+	return (uint64_t)slots[block->page].size * (slots[block->page].rank + 1);
 }
 
 /* Tries each window that starts at a block from `left` to `last`, in one sweep. */
@@ -155,7 +156,7 @@ static void try_evictions(struct search *search, uint32_t left, uint32_t last)
 		uint64_t end = align_up(blocks[left].start, slot_alignment(search->slot)) +
 			       search->slot->size;
 
-		if (right != left && block_end(&blocks[blocks[right].before]) >= end) {
+		if (right != left && block_end(blocks, blocks[right].before) >= end) {
 			if (cost < search->cost) {
 				search->best = (struct window){ left, blocks[right].before, true };
 				search->cost = cost;
@@ -183,7 +184,7 @@ bool find_window_to_evict(const struct need *need, const struct slot *slot, stru
 
 		for (uint64_t below = 0; below < slot->size && search.blocks[left].before;) {
 			left = search.blocks[left].before;
-			below += search.blocks[left].size;
+			below += block_size(search.blocks, left);
 		}
 		try_evictions(&search, left, search.holes[anchor]);
 	}

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "core/space.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
+#include "base/column.h"
 #include "base/error.h"
 #include "base/numbers.h"
 
@@ -44,7 +43,8 @@ static unsigned int next_bin(const struct space *space, unsigned int bin)
 static void index_hole(struct space *space, uint32_t hole)
 {
 	struct block *block = &space->blocks[hole];
-	unsigned int bin = bin_of(block->size);
+	uint64_t size = block_size(space->blocks, hole);
+	unsigned int bin = bin_of(size);
 
 	block->bin_previous = NO_BLOCK;
 	block->bin_next = space->bins[bin];
@@ -53,13 +53,14 @@ static void index_hole(struct space *space, uint32_t hole)
 	space->bins[bin] = hole;
 	space->bin_masks[bin / BINS_PER_LEVEL] |= 1U << bin % BINS_PER_LEVEL;
 	space->level_mask |= UINT64_C(1) << bin / BINS_PER_LEVEL;
-	space->free += block->size;
+	space->free += size;
 }
 
 static void unindex_hole(struct space *space, uint32_t hole)
 {
 	const struct block *block = &space->blocks[hole];
-	unsigned int bin = bin_of(block->size);
+	uint64_t size = block_size(space->blocks, hole);
+	unsigned int bin = bin_of(size);
 
 	if (block->bin_next)
 		space->blocks[block->bin_next].bin_previous = block->bin_previous;
@@ -72,10 +73,10 @@ static void unindex_hole(struct space *space, uint32_t hole)
 		if (!space->bin_masks[bin / BINS_PER_LEVEL])
 			space->level_mask &= ~(UINT64_C(1) << bin / BINS_PER_LEVEL);
 	}
-	space->free -= block->size;
+	space->free -= size;
 }
 
-static uint32_t insert_wall(struct space *space, uint32_t before, uint64_t start, uint64_t size)
+static uint32_t insert_wall(struct space *space, uint32_t before, uint64_t start)
 {
 	uint32_t after = space->blocks[before].after;
 	uint32_t index = space->spare;
@@ -85,7 +86,6 @@ static uint32_t insert_wall(struct space *space, uint32_t before, uint64_t start
 	else
 		index = space->block_count++;
 	space->blocks[index] = (struct block){ .start = start,
-					       .size = size,
 					       .before = before,
 					       .after = after,
 					       .bin_next = BLOCK_TAKEN,
@@ -112,17 +112,17 @@ int space_init(struct space *space)
 	int ret;
 
 	memset(space, 0, sizeof(*space));
-	ret = array_reserve(space->blocks, space->block_capacity, 1);
+	ret = column_reserve(space->blocks, space->block_capacity, 1);
 	if (ret)
 		return ret;
-	space->blocks[0] = (struct block){ .bin_next = BLOCK_TAKEN, .page = BLOCK_WALL };
+	space->blocks[0] = (struct block){ .bin_next = BLOCK_SEAM, .page = BLOCK_WALL };
 	space->block_count = 1;
 	return 0;
 }
 
 void space_destroy(struct space *space)
 {
-	free(space->blocks);
+	column_free(space->blocks, space->block_capacity);
 }
 
 int space_prepare(struct space *space, size_t calls)
@@ -131,14 +131,19 @@ int space_prepare(struct space *space, size_t calls)
 
 	if (wanted >= BLOCK_WALL)
 		return fail_no_memory();
-	return array_reserve(space->blocks, space->block_capacity, wanted);
+	return column_reserve(space->blocks, space->block_capacity, wanted);
 }
 
 void space_add(struct space *space, uint64_t start, uint64_t size, bool continues)
 {
+	struct block *top = &space->blocks[0];
+	uint32_t added;
+
 	if (space->size && !continues)
-		insert_wall(space, space->blocks[0].before, start, 0);
-	space_free(space, insert_wall(space, space->blocks[0].before, start, size));
+		space->blocks[insert_wall(space, top->before, top->start)].bin_next = BLOCK_SEAM;
+	added = insert_wall(space, top->before, start);
+	top->start = start + size;
+	space_free(space, added);
 	space->size += size;
 }
 
@@ -146,15 +151,16 @@ void space_cut(struct space *space, uint64_t size)
 {
 	for (uint32_t top = space->blocks[0].before; top; top = space->blocks[0].before) {
 		struct block *block = &space->blocks[top];
-		uint64_t excess = min_u64(space->size - size, block->size);
+		uint64_t length = block_size(space->blocks, top);
+		uint64_t excess = min_u64(space->size - size, length);
 
-		if (!excess && block->size)
+		if (!excess && length)
 			break;
 		if (block_page(block) == BLOCK_HOLE)
 			unindex_hole(space, top);
 		space->size -= excess;
-		block->size -= excess;
-		if (block->size)
+		space->blocks[0].start = block->start + length - excess;
+		if (excess < length)
 			index_hole(space, top);
 		else
 			remove_block(space, top);
@@ -170,7 +176,8 @@ uint32_t space_find(const struct space *space, uint64_t size, uint64_t alignment
 		for (int tries = 0; hole && tries < TRIES_PER_BIN; tries++) {
 			const struct block *block = &space->blocks[hole];
 
-			if (align_up(block->start, alignment) + size <= block_end(block))
+			if (align_up(block->start, alignment) + size <=
+			    block_end(space->blocks, hole))
 				return hole;
 			hole = block->bin_next;
 		}
@@ -201,16 +208,14 @@ size_t space_largest(const struct space *space, uint32_t *holes, size_t capacity
 void space_take(struct space *space, uint32_t hole, uint64_t start, uint64_t size, uint32_t page)
 {
 	struct block *block = &space->blocks[hole];
-	uint64_t below = start - block->start;
-	uint64_t above = block_end(block) - start - size;
+	uint64_t bottom = block->start, top = block_end(space->blocks, hole);
 
 	unindex_hole(space, hole);
-	if (below)
-		index_hole(space, insert_wall(space, block->before, block->start, below));
-	if (above)
-		index_hole(space, insert_wall(space, hole, start + size, above));
 	block->start = start;
-	block->size = size;
+	if (bottom < start)
+		index_hole(space, insert_wall(space, block->before, bottom));
+	if (start + size < top)
+		index_hole(space, insert_wall(space, hole, start + size));
 	block->bin_next = BLOCK_TAKEN;
 	block->page = page;
 }
@@ -223,12 +228,10 @@ uint32_t space_free(struct space *space, uint32_t block)
 
 	if (block_page(&blocks[after]) == BLOCK_HOLE) {
 		unindex_hole(space, after);
-		blocks[block].size += blocks[after].size;
 		remove_block(space, after);
 	}
 	if (block_page(&blocks[before]) == BLOCK_HOLE) {
 		unindex_hole(space, before);
-		blocks[before].size += blocks[block].size;
 		remove_block(space, block);
 		block = before;
 	}

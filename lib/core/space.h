@@ -14,16 +14,19 @@
 #define BLOCK_HOLE UINT32_MAX
 #define BLOCK_WALL (UINT32_MAX - 1)
 
+/* In place of a hole's link. A seam is an empty wall at the end of a range; block 0 is one. */
 #define BLOCK_TAKEN UINT32_MAX
+#define BLOCK_SEAM (UINT32_MAX - 1)
+
 #define BIN_LEVELS 48
 #define BINS_PER_LEVEL 16
 
+/* 24 bytes for every resident page. It ends where the next one starts, unless it is a seam. */
 struct block {
 	uint64_t start;
-	uint64_t size;
 	uint32_t before;
 	uint32_t after;
-	uint32_t bin_next; /* BLOCK_TAKEN unless this is a hole */
+	uint32_t bin_next; /* or BLOCK_TAKEN or BLOCK_SEAM */
 	union {
 		uint32_t bin_previous;
 		uint32_t page;
@@ -47,12 +50,17 @@ struct space {
 
 static inline uint32_t block_page(const struct block *block)
 {
-	return block->bin_next == BLOCK_TAKEN ? block->page : BLOCK_HOLE;
+	return block->bin_next >= BLOCK_SEAM ? block->page : BLOCK_HOLE;
 }
 
-static inline uint64_t block_end(const struct block *block)
+static inline uint64_t block_end(const struct block *blocks, uint32_t at)
 {
-	return block->start + block->size;
+	return blocks[blocks[at].bin_next == BLOCK_SEAM ? at : blocks[at].after].start;
+}
+
+static inline uint64_t block_size(const struct block *blocks, uint32_t at)
+{
+	return block_end(blocks, at) - blocks[at].start;
 }
 
 int space_init(struct space *space);

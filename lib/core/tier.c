@@ -16,7 +16,7 @@ static void observe(const struct tier *tier, enum tier_change change, uint32_t p
 
 static void unpark(struct policy *policy, struct slot *slot, uint32_t page)
 {
-	if (slot->flags & SLOT_PARKED) {
+	if (__builtin_expect(slot->flags & SLOT_PARKED, 0)) {
 		slot->flags &= ~SLOT_PARKED;
 		policy->ops->unpark(policy, page, slot->size);
 	}
@@ -29,11 +29,11 @@ static void dequeue(struct zone *zone, struct slot *slot, uint32_t page)
 	if (slot->rank == RANK_NONE)
 		return;
 	policy = zone->policies[slot->rank];
-	unpark(policy, slot, page);
-	policy->ops->remove(policy, page, slot->size);
 	if (slot_is_idle(slot))
 		zone->idle[slot->rank] -= slot->size;
 	slot->rank = RANK_NONE;
+	unpark(policy, slot, page);
+	policy->ops->remove(policy, page, slot->size);
 }
 
 static void enqueue(struct zone *zone, struct slot *slot, enum rank rank,
@@ -56,7 +56,7 @@ static enum rank home_rank(const struct slot *slot)
 void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank)
 {
 	struct slot *slot = &tier->slots[page];
-	struct policy_use use = describe_use(slot, page, UINT64_MAX);
+	struct policy_use use = describe_use(tier, page, UINT64_MAX);
 
 	if (slot->state != SLOT_ABSENT && slot->rank != rank)
 		enqueue(tier->zones[slot->zone], slot, rank, &use);
@@ -75,6 +75,8 @@ int tier_set_priority(struct tier *tier, uint32_t page, enum rank priority)
 		dequeue(zone, slot, page);
 	/* One policy's record of a page means nothing to another. */
 	memset(tier->nodes[page].history, 0, sizeof(tier->nodes[page].history));
+	if (tier->kin)
+		tier->kin[page].children = 0;
 	slot->priority = priority;
 	if (queued)
 		tier_set_rank(tier, page, priority);
@@ -123,13 +125,14 @@ static void count_use(struct tier *tier, struct slot *slot)
 	slot->flags &= ~SLOT_PREFETCHED;
 }
 
-static void use_page(struct tier *tier, uint32_t page, const struct claim *claim)
+static __attribute__((noinline)) void use_page(struct tier *tier, uint32_t page,
+					       const struct claim *claim)
 {
 	struct slot *slot = &tier->slots[page];
 	struct zone *zone = tier->zones[slot->zone];
 	enum rank rank = rank_after(slot, claim->kind);
 	struct policy *policy = zone->policies[rank];
-	struct policy_use use = describe_use(slot, page, claim->next_use);
+	struct policy_use use = describe_use(tier, page, claim->next_use);
 
 	if (rank != slot->rank) {
 		enqueue(zone, slot, rank, &use);
@@ -149,6 +152,26 @@ static void use_page(struct tier *tier, uint32_t page, const struct claim *claim
 
 	if (claim->hold)
 		tier_hold(tier, page);
+}
+
+/* The usual hit: a use of it changes nothing but the policy's order. */
+static bool is_settled(const struct slot *slot)
+{
+	return slot->state == SLOT_READY && !(slot->flags & (SLOT_PARKED | SLOT_PREFETCHED)) &&
+	       slot->role == ROLE_NONE && slot->rank == slot->priority;
+}
+
+static void use_settled(struct tier *tier, uint32_t page, const struct claim *claim)
+{
+	const struct slot *slot = &tier->slots[page];
+	struct policy *policy = tier->zones[slot->zone]->policies[slot->rank];
+	struct policy_use use = describe_use(tier, page, claim->next_use);
+
+	tier->counters.hits++;
+	if (claim->hold)
+		tier_hold(tier, page);
+	if (policy->ops->touch)
+		policy->ops->touch(policy, &use);
 }
 
 static __attribute__((noinline)) void use_observed(struct tier *tier, const uint32_t *pages,
@@ -171,8 +194,12 @@ __attribute__((flatten)) void use_pages(struct tier *tier, const uint32_t *pages
 		use_observed(tier, pages, count, &copy);
 		return;
 	}
-	for (size_t i = 0; i < count; i++)
-		use_page(tier, pages[i], claim);
+	for (size_t i = 0; i < count; i++) {
+		if (claim->kind == CLAIM_USE && is_settled(&tier->slots[pages[i]]))
+			use_settled(tier, pages[i], claim);
+		else
+			use_page(tier, pages[i], claim);
+	}
 }
 
 void unpark_if_idle(struct tier *tier, uint32_t page)
@@ -186,7 +213,8 @@ void unpark_if_idle(struct tier *tier, uint32_t page)
 void tier_loaded(struct tier *tier, uint32_t page, bool succeeded)
 {
 	tier->slots[page].state = succeeded ? SLOT_READY : SLOT_EMPTY;
-	drop_if_hollow(tier, page);
+	if (!succeeded)
+		drop_if_hollow(tier, page);
 }
 
 void tier_hold(struct tier *tier, uint32_t page)
@@ -207,8 +235,17 @@ void tier_unhold(struct tier *tier, uint32_t page)
 	if (!slot_is_idle(slot))
 		return;
 	zone->idle[slot->rank] += slot->size;
+	if (slot->state == SLOT_READY && !(slot->flags & SLOT_PARKED))
+		return;
 	unpark(zone->policies[slot->rank], slot, page);
 	drop_if_hollow(tier, page);
+}
+
+__attribute__((flatten)) void tier_unhold_all(struct tier *tier, const uint32_t *pages,
+					      size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		tier_unhold(tier, pages[i]);
 }
 
 void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty)
@@ -225,10 +262,9 @@ void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty)
 }
 
 /* Leaves the page's block for the caller to free or hand on. */
-static void take_out(struct tier *tier, uint32_t page, enum tier_change change)
+static void take_out(struct tier *tier, struct zone *zone, uint32_t page, enum tier_change change)
 {
 	struct slot *slot = &tier->slots[page];
-	struct zone *zone = tier->zones[slot->zone];
 
 	if (slot->state == SLOT_READY && tier->options.evicted)
 		tier->options.evicted(tier->options.context, page);
@@ -253,7 +289,7 @@ static void free_place(struct tier *tier, uint32_t page, enum tier_change change
 
 	if (slot->state == SLOT_ABSENT)
 		return;
-	take_out(tier, page, change);
+	take_out(tier, tier->zones[slot->zone], page, change);
 	space_free(&tier->zones[slot->zone]->space, slot->block);
 }
 
@@ -268,14 +304,16 @@ void tier_evict(struct tier *tier, uint32_t page)
 	free_place(tier, page, TIER_EVICTED);
 }
 
-static void put_in(struct tier *tier, struct slot *slot, uint32_t block, uint64_t start)
+static void put_in(struct tier *tier, struct zone *zone, uint32_t page, uint32_t block,
+		   uint64_t start)
 {
+	struct slot *slot = &tier->slots[page];
+
 	slot->start = start;
 	slot->block = block;
 	slot->state = SLOT_EMPTY;
-	tier->zones[slot->zone]->used += slot->size;
-	tier->counters.peak_used = max_u64(tier->counters.peak_used, tier->zones[0]->used);
-	observe(tier, TIER_PLACED, slot - tier->slots, start);
+	zone->used += slot->size;
+	observe(tier, TIER_PLACED, page, start);
 }
 
 void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start)
@@ -283,23 +321,25 @@ void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start)
 	struct slot *slot = &tier->slots[page];
 
 	space_take(&tier->zones[slot->zone]->space, hole, start, slot->size, page);
-	put_in(tier, slot, hole, start);
+	put_in(tier, tier->zones[slot->zone], page, hole, start);
+	tier->counters.peak_used = max_u64(tier->counters.peak_used, tier->zones[0]->used);
 }
 
 void evict_leaving_block(struct tier *tier, uint32_t page)
 {
 	count_eviction(tier, &tier->slots[page]);
-	take_out(tier, page, TIER_EVICTED);
+	take_out(tier, tier->zones[tier->slots[page].zone], page, TIER_EVICTED);
 }
 
 /* Gives an absent page the block of a victim of its size. */
-static void replace_page(struct tier *tier, uint32_t victim, uint32_t page)
+static void replace_page(struct tier *tier, struct zone *zone, uint32_t victim, uint32_t page)
 {
 	const struct slot *old = &tier->slots[victim];
 
-	evict_leaving_block(tier, victim);
-	tier->zones[old->zone]->space.blocks[old->block].page = page;
-	put_in(tier, &tier->slots[page], old->block, old->start);
+	count_eviction(tier, old);
+	take_out(tier, zone, victim, TIER_EVICTED);
+	zone->space.blocks[old->block].page = page;
+	put_in(tier, zone, page, old->block, old->start);
 }
 
 void record_move(struct tier *tier, uint32_t page, uint64_t start)
@@ -353,23 +393,6 @@ void evict_until(const struct need *need, uint64_t free_size)
 	}
 }
 
-/* The next victims have long been idle, so their records have left the processor's cache. */
-static ONLY_PREFETCHES void prefetch_victims(const struct tier *tier, const struct zone *zone,
-					     uint32_t victim)
-{
-	uint32_t next = tier->nodes[victim].next;
-
-	if (!zone->policies[tier->slots[victim].rank]->ops->keeps_queues ||
-	    next >= tier->node_capacity)
-		return;
-	__builtin_prefetch(&zone->space.blocks[tier->slots[next].block], 1);
-	next = tier->nodes[next].next;
-	if (next >= tier->node_capacity)
-		return;
-	__builtin_prefetch(&tier->slots[next], 1);
-	__builtin_prefetch(&tier->nodes[next], 1);
-}
-
 /* The common miss of a full tier of equal pages needs no proof and no search. */
 static bool replace_victim(struct tier *tier, uint32_t page, enum rank reach)
 {
@@ -383,8 +406,8 @@ static bool replace_victim(struct tier *tier, uint32_t page, enum rank reach)
 	if (victim == NO_PAGE || tier->slots[victim].size != slot->size ||
 	    tier->slots[victim].start & (slot_alignment(slot) - 1))
 		return false;
-	prefetch_victims(tier, zone, victim);
-	replace_page(tier, victim, page);
+	prefetch_victims(tier, zone, zone->policies[tier->slots[victim].rank], victim);
+	replace_page(tier, zone, victim, page);
 	return true;
 }
 
@@ -400,35 +423,11 @@ static bool claim_quickly(struct tier *tier, uint32_t page, const struct claim *
 	return true;
 }
 
-/* These two are flattened, since calls between this file's small steps cost more than the steps. */
+/* Flattened, since calls between this file's small steps cost more than the steps. */
 __attribute__((flatten)) int tier_claim(struct tier *tier, const uint32_t *pages, size_t count,
 					const struct claim *claim)
 {
 	if (count == 1 && claim_quickly(tier, pages[0], claim))
 		return 0;
 	return claim_batch(tier, pages, count, claim);
-}
-
-__attribute__((flatten)) int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use)
-{
-	const struct claim claim = {
-		.kind = CLAIM_USE, .reach = RANK_HIGH, .insist = true, .next_use = next_use
-	};
-
-	if (!claim_quickly(tier, page, &claim)) {
-		/* Copies, so that the compiler may treat the originals as constant. */
-		struct claim wider = claim;
-		uint32_t pages[] = { page };
-		int ret = claim_batch(tier, pages, 1, &wider);
-
-		if (ret == -EAGAIN) {
-			wider.reach = RANK_KEPT;
-			ret = claim_batch(tier, pages, 1, &wider);
-		}
-		if (ret)
-			return ret;
-	}
-	if (tier->load_count)
-		tier_loaded(tier, page, true);
-	return 0;
 }

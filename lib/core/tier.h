@@ -47,18 +47,25 @@ enum role {
 	ROLE_STREAMED,
 };
 
+#define SLOT_ADDRESS_BITS 56
+#define TIER_MAX_ADDRESS ((UINT64_C(1) << SLOT_ADDRESS_BITS) - 1)
+#define SLOT_ZONE_BITS 13
+
+/*
+ * 24 bytes for every defined page in each tier. The fields that change most have bytes of their
+ * own: a wider read of a byte that was just stored waits for every store before it.
+ */
 struct slot {
-	uint64_t start;
+	uint64_t start : SLOT_ADDRESS_BITS;
+	uint64_t alignment_shift : 4;
+	uint64_t role : 4;
 	uint32_t size;
 	uint32_t block;
 	uint32_t holds; /* while there are any, it is neither evicted nor moved */
-	uint32_t parent;
-	uint16_t zone;
-	uint8_t alignment_shift;
-	uint8_t state;
-	uint8_t rank;
-	uint8_t priority; /* its rank when it has no role */
-	uint8_t role;
+	uint16_t zone : SLOT_ZONE_BITS;
+	uint16_t priority : 3; /* its rank when it has no role */
+	uint8_t state : 4;
+	uint8_t rank : 4;
 	uint8_t flags;
 };
 
@@ -124,7 +131,8 @@ struct tier_counters {
 struct tier {
 	struct slot *slots;
 	struct policy_node *nodes;
-	struct zone **zones; /* NULL where one was removed */
+	struct policy_kin *kin; /* NULL until a page has a parent */
+	struct zone **zones;	/* NULL where one was removed */
 
 	/* What the last claim or vacating left for the owner to do. */
 	uint32_t *loads;
@@ -136,8 +144,9 @@ struct tier {
 	struct tier_counters counters;
 	struct tier_options options;
 	struct miss *misses;
+	uint32_t page_ids; /* every page that was ever defined is below this */
 	size_t zone_count;
-	size_t slot_capacity, node_capacity, zone_capacity;
+	size_t slot_capacity, node_capacity, kin_capacity, zone_capacity;
 	size_t load_capacity, move_capacity, miss_capacity;
 };
 
@@ -186,11 +195,13 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 void tier_cut(struct tier *tier, uint16_t zone, uint64_t size);
 void tier_reoccupy(struct tier *tier, uint16_t zone);
 
-/* `page` is new, or was undefined. The alignment is a power of two. */
+/* `page` is new, or was undefined. The alignment is a power of two up to 2^15. */
 int tier_define(struct tier *tier, uint32_t page, uint32_t size, uint64_t alignment, uint16_t zone);
 /* It has no holds. */
 void tier_undefine(struct tier *tier, uint32_t page);
 
+/* `parent` is NO_PAGE, or was defined at some time. */
+int tier_set_parent(struct tier *tier, uint32_t page, uint32_t parent);
 int tier_set_priority(struct tier *tier, uint32_t page, enum rank priority);
 void tier_set_role(struct tier *tier, uint32_t page, enum role role);
 /* Moves a placed page to another queue until its next use. */
@@ -203,12 +214,6 @@ void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank);
  */
 int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
 
-/*
- * Uses one page as an acquire does, which takes what a policy spares only if it must. Its load, if
- * it needs one, ends well at once.
- */
-int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use);
-
 /* Would an insisting claim succeed once only pinned and stuck pages resist? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);
 
@@ -217,6 +222,7 @@ void tier_loaded(struct tier *tier, uint32_t page, bool succeeded);
 
 void tier_hold(struct tier *tier, uint32_t page);
 void tier_unhold(struct tier *tier, uint32_t page);
+void tier_unhold_all(struct tier *tier, const uint32_t *pages, size_t count);
 /* A dirty page has a place. Either way it is no longer stuck. */
 void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty);
 

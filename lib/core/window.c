@@ -72,7 +72,8 @@ static void clear_blocks(const struct need *need, const struct window *window)
 		const struct block *block = &space->blocks[at];
 
 		if (block_page(block) == BLOCK_HOLE)
-			space_take(space, at, block->start, block->size, BLOCK_WALL);
+			space_take(space, at, block->start, block_size(space->blocks, at),
+				   BLOCK_WALL);
 	}
 	for (uint32_t at = first; at != space->blocks[last].after; at = space->blocks[at].after) {
 		uint32_t page = block_page(&space->blocks[at]);
@@ -97,7 +98,7 @@ static uint32_t join_blocks(const struct need *need, uint32_t first, uint32_t la
 		uint32_t after = space->blocks[at].after;
 		uint32_t page = block_page(&space->blocks[at]);
 
-		if (page == BLOCK_WALL && space->blocks[at].size)
+		if (page == BLOCK_WALL && block_size(space->blocks, at))
 			hole = space_free(space, at);
 		else if (page != BLOCK_WALL && hole && reserve_move(need))
 			hole = slide_down(need, page);
@@ -208,7 +209,7 @@ static uint32_t first_above(const struct space *space, uint64_t size, uint64_t *
 
 	while (bottom > size) {
 		at = space->blocks[at].before;
-		bottom -= space->blocks[at].size;
+		bottom -= block_size(space->blocks, at);
 	}
 	*below = size - bottom;
 	return at;
@@ -243,7 +244,7 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 	first = first_above(space, size, &below);
 	if (block_page(&space->blocks[first]) == BLOCK_HOLE) {
 		space_take(space, first, space->blocks[first].start + below,
-			   space->blocks[first].size - below, BLOCK_WALL);
+			   block_size(space->blocks, first) - below, BLOCK_WALL);
 	}
 	clear_blocks(&need, &(struct window){ first, space->blocks[0].before, true });
 	return 0;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/column.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "core/room.h"
@@ -13,8 +14,17 @@ static void sync_policies(struct tier *tier, struct zone *zone)
 	for (enum rank rank = 0; rank < RANK_COUNT; rank++) {
 		if (zone->policies[rank]) {
 			zone->policies[rank]->nodes = tier->nodes;
+			zone->policies[rank]->kin = tier->kin;
 			zone->policies[rank]->capacity = zone->space.size;
 		}
+	}
+}
+
+static void sync_zones(struct tier *tier)
+{
+	for (size_t i = 0; i < tier->zone_count; i++) {
+		if (tier->zones[i])
+			sync_policies(tier, tier->zones[i]);
 	}
 }
 
@@ -33,6 +43,7 @@ int zone_create_policy(struct tier *tier, struct zone *zone, enum rank rank)
 		return fail_no_memory();
 	policy->ops = ops;
 	policy->nodes = tier->nodes;
+	policy->kin = tier->kin;
 	policy->capacity = zone->space.size;
 	if (reserve_policy(policy, zone->reserved_pages)) {
 		ops->destroy(policy);
@@ -98,8 +109,9 @@ void tier_destroy(struct tier *tier)
 	for (size_t zone = 0; zone < tier->zone_count; zone++)
 		tier_remove_zone(tier, zone);
 	free((void *)tier->zones);
-	free(tier->slots);
-	free(tier->nodes);
+	column_free(tier->slots, tier->slot_capacity);
+	column_free(tier->nodes, tier->node_capacity);
+	column_free(tier->kin, tier->kin_capacity);
 	free(tier->loads);
 	free(tier->moves);
 	free(tier->misses);
@@ -126,17 +138,18 @@ void tier_cut(struct tier *tier, uint16_t zone, uint64_t size)
 
 static int reserve_page(struct tier *tier, uint32_t page, struct zone *zone)
 {
-	int ret = array_reserve(tier->slots, tier->slot_capacity, page + 1);
+	int ret = column_reserve(tier->slots, tier->slot_capacity, page + 1);
 
 	if (!ret && page >= tier->node_capacity) {
-		ret = array_reserve(tier->nodes, tier->node_capacity, page + 1);
-		for (size_t i = 0; i < tier->zone_count; i++) {
-			if (tier->zones[i])
-				sync_policies(tier, tier->zones[i]);
-		}
+		ret = column_reserve(tier->nodes, tier->node_capacity, page + 1);
+		sync_zones(tier);
+	}
+	if (!ret && tier->kin && page >= tier->kin_capacity) {
+		ret = column_reserve(tier->kin, tier->kin_capacity, page + 1);
+		sync_zones(tier);
 	}
 	if (!ret && zone->pages == zone->reserved_pages) {
-		size_t pages = zone->pages + zone->pages / 2 + 16;
+		size_t pages = zone->pages + zone->pages / 64 + 16;
 
 		for (enum rank rank = 0; !ret && rank < RANK_COUNT; rank++)
 			ret = reserve_policy(zone->policies[rank], pages);
@@ -153,13 +166,32 @@ int tier_define(struct tier *tier, uint32_t page, uint32_t size, uint64_t alignm
 	if (ret)
 		return ret;
 	tier->slots[page] = (struct slot){ .size = size,
-					   .parent = NO_PAGE,
 					   .zone = zone,
 					   .alignment_shift = __builtin_ctzll(alignment),
 					   .rank = RANK_NONE,
 					   .priority = RANK_NORMAL };
 	tier->nodes[page] = (struct policy_node){ 0 };
+	if (tier->kin)
+		tier->kin[page] = NO_KIN;
+	tier->page_ids = max_u64(tier->page_ids, page + 1);
 	tier->zones[zone]->pages++;
+	return 0;
+}
+
+int tier_set_parent(struct tier *tier, uint32_t page, uint32_t parent)
+{
+	if (!tier->kin && parent != NO_PAGE) {
+		int ret = column_grow(&tier->kin, &tier->kin_capacity, tier->page_ids,
+				      sizeof(*tier->kin));
+
+		if (ret)
+			return ret;
+		for (uint32_t i = 0; i < tier->page_ids; i++)
+			tier->kin[i] = NO_KIN;
+		sync_zones(tier);
+	}
+	if (tier->kin)
+		tier->kin[page].parent = parent;
 	return 0;
 }
 

@@ -7,9 +7,7 @@
  *
  * Worth rises and falls with age, so no order of the pages lasts: victims are found by sampling.
  */
-#include <stdlib.h>
-
-#include "base/array.h"
+#include "base/column.h"
 #include "policy/guard.h"
 #include "policy/residents.h"
 #include "policy/state.h"
@@ -37,6 +35,7 @@ struct adaptive {
 	uint64_t resident_size;
 
 	uint32_t last_used;
+	bool last_was_new;
 	uint32_t victim; /* chosen since the last use, and still here; or NO_PAGE */
 
 	uint64_t random;
@@ -65,7 +64,9 @@ static struct policy *adaptive_create(const struct policy_options *options)
 
 static void adaptive_destroy(struct policy *policy)
 {
-	free(((struct adaptive *)policy)->residents.all);
+	struct residents *residents = &((struct adaptive *)policy)->residents;
+
+	column_free(residents->all, residents->capacity);
 	policy_free(policy);
 }
 
@@ -73,7 +74,7 @@ static int adaptive_reserve(struct policy *policy, size_t pages)
 {
 	struct residents *residents = &((struct adaptive *)policy)->residents;
 
-	return array_reserve(residents->all, residents->capacity, pages);
+	return column_reserve(residents->all, residents->capacity, pages);
 }
 
 /* A new page follows its parent, or else the page used before it. */
@@ -103,33 +104,39 @@ static void end_benefit_of_doubt(struct adaptive *adaptive)
 		resident->kind = usage_of(&adaptive->policy, resident->page)->kind;
 }
 
-static void note_use(struct adaptive *adaptive, const struct policy_use *use, bool hit)
+static inline __attribute__((always_inline)) void note_use(struct adaptive *adaptive,
+							   const struct policy_use *use, bool hit)
 {
 	struct usage *usage = usage_of(&adaptive->policy, use->page);
 	struct resident *resident = &adaptive->residents.all[usage->index];
 	struct reuse_model *model = &adaptive->model;
+	struct guard_use seen;
+	uint32_t *cohort;
 	bool known;
 
 	reuse_tick(model);
 	known = usage->count && reuse_remembers(model, usage->last_use);
-	guard_use(&adaptive->guard, &(struct guard_use){
-					    .now = model->now,
-					    .size = use->size,
-					    .cost = use->cost,
-					    .last_use = usage->last_use,
-					    .used_before = known && !usage->discarded,
-					    .hit = hit,
-					    .resident_pages = adaptive->residents.count,
-					    .resident_size = adaptive->resident_size,
-				    });
+	/* Here, this search overlaps with the guard's: each is a chain of reads. */
+	cohort = known ? reuse_cohort(model, usage->last_use) : NULL;
+	seen = (struct guard_use){
+		.now = model->now,
+		.size = use->size,
+		.cost = use->cost,
+		.last_use = usage->last_use,
+		.used_before = known && !usage->discarded,
+		.resident_pages = adaptive->residents.count,
+		.resident_size = adaptive->resident_size,
+	};
+	(hit ? guard_hit : guard_miss)(&adaptive->guard, &seen);
 	if (known) {
-		reuse_end_wait(model, usage->kind, usage->last_use);
+		reuse_end_wait(model, cohort, usage->kind, usage->last_use);
 		usage_count_reuse(usage, model->now - usage->last_use, adaptive->residents.count,
 				  hit);
 	} else {
 		note_first_use(adaptive, use);
 	}
-	end_benefit_of_doubt(adaptive);
+	if (adaptive->last_was_new)
+		end_benefit_of_doubt(adaptive);
 	reuse_begin_wait(model, usage->kind);
 	usage->last_use = model->now;
 	usage->discarded = false;
@@ -137,9 +144,10 @@ static void note_use(struct adaptive *adaptive, const struct policy_use *use, bo
 	resident->last_use = model->now;
 	resident->cost_per_size = use->cost / (float)use->size;
 	resident->kind = known ? usage->kind : usage_kind_in_run(usage);
-	if (resident->parent != use->parent)
+	if (adaptive->policy.kin && adaptive->policy.kin[use->page].counted_by != use->parent)
 		residents_set_parent(&adaptive->residents, use->page, use->parent);
 	adaptive->last_used = use->page;
+	adaptive->last_was_new = !known;
 	adaptive->victim = NO_PAGE;
 }
 

@@ -4,7 +4,7 @@
 
 #include "policy/state.h"
 
-struct policy *fifo_create(const struct policy_options *options)
+static struct policy *fifo_create(const struct policy_options *options)
 {
 	struct fifo *fifo = policy_alloc(&policy_fifo, sizeof(*fifo));
 
@@ -39,11 +39,11 @@ void fifo_unpark(struct policy *policy, uint32_t page, uint32_t size)
 
 const struct policy_ops policy_fifo = {
 	.name = "fifo",
-	.keeps_queues = true,
 	.create = fifo_create,
 	.destroy = policy_free,
 	.admit = fifo_admit,
 	.victim = fifo_victim,
+	.foresee = queue_foresee,
 	.remove = fifo_remove,
 	.park = fifo_remove,
 	.unpark = fifo_unpark,

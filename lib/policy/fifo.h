@@ -15,7 +15,6 @@ static inline struct page_queue *fifo_queue(struct policy *policy)
 	return &((struct fifo *)policy)->queue;
 }
 
-struct policy *fifo_create(const struct policy_options *options);
 void fifo_admit(struct policy *policy, const struct policy_use *use);
 uint32_t fifo_victim(struct policy *policy);
 void fifo_remove(struct policy *policy, uint32_t page, uint32_t size);

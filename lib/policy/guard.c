@@ -18,8 +18,12 @@
 #define USES_AVERAGED 4
 /* Small caches are treated as this much larger, so that chance does not rule them. */
 #define EXTRA_PAGES 64
+/* Uses are scored together: this many, or those since the last eviction. */
+#define MOST_TALLIED 32
 /* The room is the most that was held lately. It shrinks by 2^-10 a use towards what is held. */
 #define ROOM_FADE_SHIFT 10
+
+_Static_assert(GUARD_SPANS <= TIMELINE_MAX_SPANS, "the spans are a timeline");
 
 void guard_init(struct guard *guard, uint32_t now)
 {
@@ -27,7 +31,7 @@ void guard_init(struct guard *guard, uint32_t now)
 }
 
 /* NULL when LRU would have evicted the page. */
-static struct guard_span *find_span(struct guard *guard, uint32_t now, uint32_t last_use)
+static inline struct guard_span *find_span(struct guard *guard, uint32_t now, uint32_t last_use)
 {
 	const uint32_t *starts = &guard->starts[guard->first];
 
@@ -47,7 +51,7 @@ static void take(uint64_t *from_span, uint64_t *from_total, uint64_t size)
 }
 
 /* Moves the spans to the start of their arrays, and joins neighbours that have emptied. */
-static void merge_spans(struct guard *guard, uint64_t span_size)
+static __attribute__((noinline)) void merge_spans(struct guard *guard, uint64_t span_size)
 {
 	uint32_t last = 0;
 
@@ -118,38 +122,70 @@ static double bounded(double credit, double filling)
 	return credit > -2 * filling ? credit : -2 * filling;
 }
 
-static void keep_score(struct guard *guard, const struct guard_use *use, bool lru_hit)
+/* Brings the means and credits up to date with the tally. */
+static __attribute__((noinline)) void keep_score(struct guard *guard)
 {
-	uint64_t pages = (uint64_t)use->resident_pages + EXTRA_PAGES;
-	double gain = ALLOWANCE + use->hit - lru_hit;
-	double weight;
+	const struct guard_tally *tally = &guard->tally;
+	uint64_t pages = (uint64_t)tally->resident_pages + EXTRA_PAGES;
+	double uses = tally->uses, weight;
 
 	guard->filling = (double)pages;
-	guard->averaged = (uint32_t)min_u64(guard->averaged + 1, USES_AVERAGED * pages);
+	guard->averaged = (uint32_t)min_u64(guard->averaged + tally->uses, USES_AVERAGED * pages);
 	weight = 1.0 / guard->averaged;
-	guard->mean_cost += (use->cost - guard->mean_cost) * weight;
-	guard->reuse_rate += (use->used_before + TINY - guard->reuse_rate) * weight;
-	guard->lru_hit_rate += (lru_hit + TINY - guard->lru_hit_rate) * weight;
-	guard->stake = bounded(guard->stake + STAKE, guard->filling);
-	guard->hit_credit = bounded(guard->hit_credit + gain, guard->filling);
+	guard->mean_cost += (tally->cost - uses * guard->mean_cost) * weight;
+	guard->reuse_rate += (tally->reuses + TINY - uses * guard->reuse_rate) * weight;
+	guard->lru_hit_rate += (tally->lru_hits + TINY - uses * guard->lru_hit_rate) * weight;
+	guard->stake = bounded(guard->stake + uses * STAKE, guard->filling);
+	guard->hit_credit =
+		bounded(guard->hit_credit + uses * ALLOWANCE + tally->hits_gained, guard->filling);
 	guard->cost_credit =
-		bounded(guard->cost_credit + gain * use->cost, guard->filling * guard->mean_cost);
+		bounded(guard->cost_credit + tally->cost * ALLOWANCE + tally->cost_saved,
+			guard->filling * guard->mean_cost);
+	guard->tally = (struct guard_tally){ 0 };
 }
 
-void guard_use(struct guard *guard, const struct guard_use *use)
+static void add_to_tally(struct guard *guard, const struct guard_use *use, bool hit, bool lru_hit)
+{
+	struct guard_tally *tally = &guard->tally;
+
+	tally->resident_pages = use->resident_pages;
+	tally->reuses += lru_hit || use->used_before;
+	tally->lru_hits += lru_hit;
+	tally->cost += use->cost;
+	if (hit != lru_hit) {
+		tally->hits_gained += hit ? 1 : -1;
+		tally->cost_saved += hit ? use->cost : -use->cost;
+	}
+	if (++tally->uses == MOST_TALLIED)
+		keep_score(guard);
+}
+
+static inline __attribute__((always_inline)) void follow(struct guard *guard,
+							 const struct guard_use *use, bool hit)
 {
 	struct guard_span *span =
 		use->used_before ? find_span(guard, use->now, use->last_use) : NULL;
 
 	if (span) {
 		take(&span->held, &guard->total.held, use->size);
-		take(&span->evicted, &guard->total.evicted, !use->hit);
+		take(&span->evicted, &guard->total.evicted, !hit);
 	}
 	/* The capacity would overstate it: pins and other priorities share that. */
 	guard->room = max_u64(guard->room - (guard->room >> ROOM_FADE_SHIFT) - !!guard->room,
 			      use->resident_size);
 	make_newest(guard, use->now, use->size);
-	keep_score(guard, use, span);
+	add_to_tally(guard, use, hit, span);
+}
+
+/* A copy of the steps for each outcome leaves most of their terms constant. */
+__attribute__((flatten)) void guard_hit(struct guard *guard, const struct guard_use *use)
+{
+	follow(guard, use, true);
+}
+
+__attribute__((flatten)) void guard_miss(struct guard *guard, const struct guard_use *use)
+{
+	follow(guard, use, false);
 }
 
 void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use)
@@ -171,7 +207,7 @@ void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_
 }
 
 /* Some of the pages that only LRU holds will return, and LRU will catch its usual share. */
-uint32_t guard_protected_age(const struct guard *guard, uint32_t now)
+static uint32_t protected_age(const struct guard *guard, uint32_t now)
 {
 	double share = (guard->lru_hit_rate * guard->averaged + PRESUMED_HITS) /
 		       (guard->reuse_rate * guard->averaged + PRESUMED_HITS);
@@ -185,4 +221,11 @@ uint32_t guard_protected_age(const struct guard *guard, uint32_t now)
 	if (credit + guard->stake >= risk)
 		return 0;
 	return now - guard->starts[guard->first] + 1;
+}
+
+uint32_t guard_protected_age(struct guard *guard, uint32_t now)
+{
+	if (guard->tally.uses)
+		keep_score(guard);
+	return protected_age(guard, now);
 }

@@ -26,12 +26,24 @@ struct guard_span {
 	uint64_t evicted; /* how many of those pages the policy has let go */
 };
 
+/* The uses that the means and credits have yet to take in. */
+struct guard_tally {
+	uint32_t uses;
+	uint32_t resident_pages; /* at the last */
+	uint32_t reuses;
+	int32_t hits_gained; /* over LRU */
+	uint32_t lru_hits;
+	float cost;
+	double cost_saved;
+};
+
 struct guard {
 	uint64_t room;
 	struct guard_span total;
 	uint32_t first; /* the spans in use */
 	uint32_t last;
 
+	struct guard_tally tally;
 	uint32_t averaged; /* how many uses the three means are taken over */
 	double mean_cost;
 	double reuse_rate;
@@ -52,7 +64,6 @@ struct guard_use {
 	float cost;
 	uint32_t last_use;
 	bool used_before; /* and not discarded since; or else `last_use` means nothing */
-	bool hit;
 	/* What the policy holds, with this page. */
 	uint32_t resident_pages;
 	uint64_t resident_size;
@@ -60,13 +71,14 @@ struct guard_use {
 
 /* `guard` is zeroed. */
 void guard_init(struct guard *guard, uint32_t now);
-void guard_use(struct guard *guard, const struct guard_use *use);
+void guard_hit(struct guard *guard, const struct guard_use *use);
+void guard_miss(struct guard *guard, const struct guard_use *use);
 /* The policy chose this page. */
 void guard_evict(struct guard *guard, uint32_t now, uint32_t last_use);
 /* The page left for some other reason, and would have left LRU too. */
 void guard_discard(struct guard *guard, uint32_t now, uint32_t last_use, uint32_t size);
 
 /* Pages younger than this should stay. It is 0 while the policy can afford its own choices. */
-uint32_t guard_protected_age(const struct guard *guard, uint32_t now);
+uint32_t guard_protected_age(struct guard *guard, uint32_t now);
 
 #endif

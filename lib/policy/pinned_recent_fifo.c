@@ -95,11 +95,11 @@ static bool recent_spares(const struct policy *policy, uint32_t page)
 
 const struct policy_ops policy_pinned_recent_fifo = {
 	.name = "pinned-recent-fifo",
-	.keeps_queues = true,
 	.create = recent_create,
 	.destroy = policy_free,
 	.admit = recent_admit,
 	.victim = fifo_victim,
+	.foresee = queue_foresee,
 	.remove = recent_remove,
 	.park = fifo_remove,
 	.unpark = fifo_unpark,

@@ -12,12 +12,21 @@
 
 #define NO_PAGE UINT32_MAX
 
-/* 24 bytes for every defined page in each tier, resident or not. */
+/* 20 bytes for every defined page in each tier, resident or not. */
 struct policy_node {
 	uint32_t previous; /* free for the policy's use while the page is resident */
 	uint32_t next;
-	uint32_t history[4]; /* zero for a new page, and kept across evictions */
+	uint32_t history[3]; /* zero for a new page, and kept across evictions */
 };
+
+/* A page's place in a prefix chain. A tier with no chains does without these. */
+struct policy_kin {
+	uint32_t parent;     /* as its owner last named it; the rest is for the policy */
+	uint32_t counted_by; /* the parent that counts it while it is resident, or NO_PAGE */
+	uint32_t children;   /* those that it counts; this is wiped with its history */
+};
+
+#define NO_KIN ((struct policy_kin){ NO_PAGE, NO_PAGE, 0 })
 
 /* One use of a page. */
 struct policy_use {
@@ -33,17 +42,23 @@ struct policy_options {
 	uint32_t spared_pages;
 };
 
-/* Each policy's state starts with this. The owner keeps `nodes` and `capacity` current. */
+/* Two likely victims, whose records are worth fetching from memory. Either may be NO_PAGE. */
+struct outlook {
+	uint32_t near;
+	uint32_t far; /* it will be the near one later */
+};
+
+/* Each policy's state starts with this. The owner keeps all but `ops` current. */
 struct policy {
 	const struct policy_ops *ops;
 	struct policy_node *nodes;
+	struct policy_kin *kin; /* NULL while no page has had a parent */
 	uint64_t capacity;
 };
 
 struct policy_ops {
 	const char *name;
 	bool needs_future; /* so it runs in a replay only */
-	bool keeps_queues; /* a victim's `next` is a likely victim too */
 
 	/* NULL when memory runs out. */
 	struct policy *(*create)(const struct policy_options *options);
@@ -58,6 +73,8 @@ struct policy_ops {
 	/* The page to evict next, which stays until remove() or park(); NO_PAGE if there is none.
 	 */
 	uint32_t (*victim)(struct policy *policy);
+	/* Optional. Asked before the victim is removed. */
+	struct outlook (*foresee)(struct policy *policy, uint32_t victim);
 	/* Any resident page that is not parked leaves: hole-making evicts out of turn too. */
 	void (*remove)(struct policy *policy, uint32_t page, uint32_t size);
 

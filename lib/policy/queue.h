@@ -52,4 +52,12 @@ static inline void queue_move_to_tail(struct page_queue *queue, struct policy_no
 	queue_append(queue, nodes, page);
 }
 
+/* For a policy whose victims are the heads of its queues. */
+static inline struct outlook queue_foresee(struct policy *policy, uint32_t victim)
+{
+	uint32_t next = policy->nodes[victim].next;
+
+	return (struct outlook){ next, next == NO_PAGE ? NO_PAGE : policy->nodes[next].next };
+}
+
 #endif

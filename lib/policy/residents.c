@@ -11,6 +11,11 @@ static bool is_candidate(const struct residents *residents, uint32_t page)
 	return index_of(residents, page) < residents->candidates;
 }
 
+static bool has_children(const struct residents *residents, uint32_t page)
+{
+	return residents->policy->kin && residents->policy->kin[page].children;
+}
+
 /* Swaps a page with the one at `to`. */
 static inline void move(struct residents *residents, uint32_t page, uint32_t to)
 {
@@ -49,14 +54,14 @@ void residents_park(struct residents *residents, uint32_t page)
 void residents_unpark(struct residents *residents, uint32_t page)
 {
 	move(residents, page, residents->unparked++);
-	if (!usage_of(residents->policy, page)->children)
+	if (!has_children(residents, page))
 		nominate(residents, page);
 }
 
 void residents_add(struct residents *residents, uint32_t page)
 {
 	usage_of(residents->policy, page)->index = residents->count;
-	residents->all[residents->count++] = (struct resident){ .page = page, .parent = NO_PAGE };
+	residents->all[residents->count++] = (struct resident){ .page = page };
 	residents_unpark(residents, page);
 }
 
@@ -66,20 +71,21 @@ static bool waits_as_parent(const struct residents *residents, uint32_t page)
 	       index_of(residents, page) < residents->unparked;
 }
 
-/* True if that made the parent a candidate. */
-static bool release_parent(struct residents *residents, uint32_t parent)
+/* Returns the page's parent if that made it a candidate, or else NO_PAGE. */
+static uint32_t leave_parent(struct residents *residents, uint32_t page)
 {
-	struct usage *usage;
+	struct policy_kin *kin = residents->policy->kin;
+	uint32_t parent = kin ? kin[page].counted_by : NO_PAGE;
 
 	if (parent == NO_PAGE)
-		return false;
-	usage = usage_of(residents->policy, parent);
+		return NO_PAGE;
+	kin[page].counted_by = NO_PAGE;
 	/* It is 0 already if the parent's history was wiped since. */
-	usage->children -= usage->children > 0;
-	if (usage->children || !waits_as_parent(residents, parent))
-		return false;
+	kin[parent].children -= kin[parent].children > 0;
+	if (kin[parent].children || !waits_as_parent(residents, parent))
+		return NO_PAGE;
 	nominate(residents, parent);
-	return true;
+	return parent;
 }
 
 /* A parent that was last used on the way to its child is as old as that child. */
@@ -99,9 +105,9 @@ static void pass_age_on(struct residents *residents, uint32_t child, uint32_t pa
 /* A released parent also lands at its child's index, where the sampler looks again. */
 void residents_remove(struct residents *residents, uint32_t page)
 {
-	uint32_t parent = residents->all[index_of(residents, page)].parent;
+	uint32_t parent = leave_parent(residents, page);
 
-	if (release_parent(residents, parent))
+	if (parent != NO_PAGE)
 		pass_age_on(residents, page, parent);
 	residents_park(residents, page);
 	move(residents, page, --residents->count);
@@ -109,15 +115,13 @@ void residents_remove(struct residents *residents, uint32_t page)
 
 static bool closes_circle(const struct residents *residents, uint32_t page, uint32_t parent)
 {
-	if (!usage_of(residents->policy, page)->children)
+	if (!has_children(residents, page))
 		return parent == page;
 	/* Wiped histories can let a circle through, so the walk is bounded. */
 	for (uint32_t steps = 0; steps < residents->count; steps++) {
-		const struct resident *ancestor = residents_find(residents, parent);
-
-		if (!ancestor || parent == page)
+		if (!residents_find(residents, parent) || parent == page)
 			return parent == page;
-		parent = ancestor->parent;
+		parent = residents->policy->kin[parent].counted_by;
 	}
 	return true;
 }
@@ -126,11 +130,11 @@ void residents_set_parent(struct residents *residents, uint32_t page, uint32_t p
 {
 	if (closes_circle(residents, page, parent))
 		parent = NO_PAGE;
-	release_parent(residents, residents->all[index_of(residents, page)].parent);
-	residents->all[index_of(residents, page)].parent = parent;
+	leave_parent(residents, page);
 	if (parent == NO_PAGE)
 		return;
-	usage_of(residents->policy, parent)->children++;
+	residents->policy->kin[page].counted_by = parent;
+	residents->policy->kin[parent].children++;
 	if (residents_find(residents, parent) && is_candidate(residents, parent))
 		withdraw(residents, parent);
 }
@@ -143,6 +147,6 @@ void residents_review(struct residents *residents)
 	if (!parents)
 		return;
 	page = residents->all[residents->candidates + residents->next_to_review++ % parents].page;
-	if (!usage_of(residents->policy, page)->children)
+	if (!has_children(residents, page))
 		nominate(residents, page);
 }

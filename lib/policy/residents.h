@@ -16,11 +16,10 @@ struct resident {
 	float cost_per_size;
 	uint32_t kind;
 	uint32_t page;
-	uint32_t parent; /* which counts this page among its children; or NO_PAGE */
 };
 
 struct residents {
-	const struct policy *policy; /* for its nodes */
+	const struct policy *policy; /* for its nodes and their kin */
 	struct resident *all;
 	size_t capacity;
 	/* Where each part of the array ends. */
@@ -51,7 +50,7 @@ void residents_remove(struct residents *residents, uint32_t page);
 void residents_park(struct residents *residents, uint32_t page);
 void residents_unpark(struct residents *residents, uint32_t page);
 
-/* A parent that would close a circle is ignored. */
+/* The policy has `kin`. A parent that would close a circle is ignored. */
 void residents_set_parent(struct residents *residents, uint32_t page, uint32_t parent);
 
 /* Looks at the next parent in turn, whose last child may have left from another priority's set. */

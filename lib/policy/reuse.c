@@ -38,6 +38,8 @@
 /* Keeps fading counts out of the subnormal range, where arithmetic is slow. */
 #define TINY 1e-9F
 
+_Static_assert(REUSE_COHORTS <= TIMELINE_MAX_SPANS, "the cohorts are a timeline");
+
 /* What one refresh knows of a bin, for all kinds. */
 struct bin {
 	float width;

@@ -89,10 +89,10 @@ static inline void reuse_begin_wait(struct reuse_model *model, uint32_t kind)
 	model->kinds_seen |= UINT64_C(1) << kind;
 }
 
-static inline void reuse_end_wait(struct reuse_model *model, uint32_t kind, uint32_t began)
+/* `cohort` is that of `began`. */
+static inline void reuse_end_wait(struct reuse_model *model, uint32_t *cohort, uint32_t kind,
+				  uint32_t began)
 {
-	uint32_t *cohort = reuse_cohort(model, began);
-
 	/* The count can be 0 when the page came from another instance, with its history. */
 	if (cohort[kind]) {
 		cohort[kind]--;

@@ -13,9 +13,10 @@
 #define USES_TO_MOVE_ON 2
 #define USES_MAX 3
 
-/* The wide word is the ghost's stamp, or 0. */
+/* While a page is resident. Otherwise the wide word is its ghost's stamp, or 0. */
 enum history_word {
-	USES = 2,
+	SIZE,
+	USES,
 	QUEUE
 };
 enum queue_name {
@@ -63,8 +64,7 @@ static void s3fifo_admit(struct policy *policy, const struct policy_use *use)
 
 	node->history[QUEUE] = has_ghost(s3, node) ? MAIN : SMALL;
 	node->history[USES] = 0;
-	/* While the page is resident, the stamp's place holds its size. */
-	history_write_wide(node, use->size);
+	node->history[SIZE] = use->size;
 	if (node->history[QUEUE] == SMALL)
 		s3->small_size += use->size;
 	queue_append(queue_of(policy, use->page), policy->nodes, use->page);
@@ -101,7 +101,7 @@ static uint32_t s3fifo_victim(struct policy *policy)
 		if (node->history[USES] < (name == SMALL ? USES_TO_MOVE_ON : 1))
 			return page;
 		if (name == SMALL) {
-			s3->small_size -= history_read_wide(node);
+			s3->small_size -= node->history[SIZE];
 			node->history[QUEUE] = MAIN;
 			node->history[USES] = 0;
 		} else {
@@ -132,7 +132,7 @@ static void s3fifo_remove(struct policy *policy, uint32_t page, uint32_t size)
 
 	s3fifo_park(policy, page, size);
 	if (node->history[QUEUE] == SMALL) {
-		s3->small_size -= history_read_wide(node);
+		s3->small_size -= node->history[SIZE];
 		s3->dropped_size += size;
 		stamp = s3->dropped_size;
 	}
@@ -141,12 +141,12 @@ static void s3fifo_remove(struct policy *policy, uint32_t page, uint32_t size)
 
 const struct policy_ops policy_s3fifo = {
 	.name = "s3fifo",
-	.keeps_queues = true,
 	.create = s3fifo_create,
 	.destroy = policy_free,
 	.admit = s3fifo_admit,
 	.touch = s3fifo_touch,
 	.victim = s3fifo_victim,
+	.foresee = queue_foresee,
 	.remove = s3fifo_remove,
 	.park = s3fifo_park,
 	.unpark = s3fifo_unpark,

@@ -36,9 +36,8 @@ _Static_assert(KIND_REUSED + 2 * COUNT_CLASSES == REUSE_KINDS, "the model has a 
 /* A node's history. */
 struct __attribute__((may_alias)) usage {
 	uint32_t last_use;
-	uint32_t index;	   /* among the residents, while it is one */
-	uint32_t children; /* resident pages that name this one as their parent */
-	uint16_t count;	   /* of uses, fading; 0 for a page never used */
+	uint32_t index; /* among the residents, while it is one */
+	uint16_t count; /* of uses, fading; 0 for a page never used */
 	uint8_t kind;
 	uint8_t run_origin : 2;
 	uint8_t run_length : 5;
@@ -73,10 +72,7 @@ static inline void usage_count_first_use(struct usage *usage, const struct usage
 	/* Used about twice, up to 4 times, up to 24 times, or more. */
 	static const uint8_t origins[COUNT_CLASSES] = { 0, 0, 1, 1, 2, 2, 2, 2,
 							2, 3, 3, 3, 3, 3, 3, 3 };
-	struct usage first = { .index = usage->index,
-			       .children = usage->children,
-			       .count = ONE_USE,
-			       .kind = KIND_RUN_END };
+	struct usage first = { .index = usage->index, .count = ONE_USE, .kind = KIND_RUN_END };
 
 	if (before && before->kind >= KIND_REUSED) {
 		first.run_origin = origins[usage_count_class(before)];

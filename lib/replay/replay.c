@@ -8,15 +8,17 @@
 #include "base/abi.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "core/tier.h"
+#include "core/at_once.h"
 
-/* How many requests ahead a page's records are fetched into the processor's cache. */
+/* How many requests ahead a page's records, and the requests, are fetched from memory. */
 #define LOOKAHEAD 8
+#define REQUEST_LOOKAHEAD 64
 #define KNOWN_FLAGS (VRAMP_REQUEST_PARENT | VRAMP_REQUEST_FORGET)
 
 struct vramp_replay {
 	struct tier tier;
 	bool counts_pages;
+	uint64_t size;	/* of the tier */
 	uint32_t pages; /* all below are defined; those not requested yet, with a size of 0 */
 
 	uint64_t oversized;
@@ -41,15 +43,15 @@ static int start_tier(struct vramp_replay *replay, const struct vramp_replay_opt
 		.policy_options = { .seed = options->seed, .spared_pages = options->spared_pages },
 		.cheap_moves = true,
 	};
-	uint64_t size = min_u64(abi_budget(options->budget, 0), INT64_MAX) / unit_of(replay);
 	int ret = policy_find(options->policy ? options->policy : "adaptive", &tier_options.policy);
 
+	replay->size = min_u64(abi_budget(options->budget, 0) / unit_of(replay), TIER_MAX_ADDRESS);
 	if (!ret)
 		ret = tier_init(&replay->tier, &tier_options);
 	if (!ret)
 		ret = tier_prepare_growth(&replay->tier, 0);
-	if (!ret && size)
-		tier_grow(&replay->tier, 0, 0, size, true);
+	if (!ret && replay->size)
+		tier_grow(&replay->tier, 0, 0, replay->size, true);
 	return ret;
 }
 
@@ -119,14 +121,18 @@ static int define_up_to(struct vramp_replay *replay, uint32_t page)
 	return 0;
 }
 
+static uint32_t size_of(const struct vramp_replay *replay, const struct vramp_request *request)
+{
+	return replay->counts_pages ? 1
+				    : (max_u64(request->bytes, 1) - 1) / VRAMP_PAGE_ALIGNMENT + 1;
+}
+
 /* Makes the tier's record of the page agree with the request. */
 static int describe_page(struct vramp_replay *replay, const struct vramp_request *request)
 {
 	bool chained = request->flags & VRAMP_REQUEST_PARENT;
 	uint32_t highest = chained ? max_u64(request->page, request->parent) : request->page;
-	uint32_t size = replay->counts_pages
-				? 1
-				: (max_u64(request->bytes, 1) - 1) / VRAMP_PAGE_ALIGNMENT + 1;
+	uint32_t size = size_of(replay, request);
 	struct tier *tier = &replay->tier;
 	int ret = highest < replay->pages ? 0 : define_up_to(replay, highest);
 
@@ -138,8 +144,8 @@ static int describe_page(struct vramp_replay *replay, const struct vramp_request
 		tier_undefine(tier, request->page);
 		ret = tier_define(tier, request->page, size, 1, 0);
 	}
-	if (!ret)
-		tier->slots[request->page].parent = chained ? request->parent : NO_PAGE;
+	if (!ret && (chained || tier->kin))
+		ret = tier_set_parent(tier, request->page, chained ? request->parent : NO_PAGE);
 	return ret;
 }
 
@@ -164,28 +170,46 @@ static int forget(struct vramp_replay *replay, uint32_t page)
 	return tier_define(&replay->tier, page, 0, 1, 0);
 }
 
-static int decide(struct vramp_replay *replay, const struct vramp_request *request)
+/* The tier's record of the page agrees with the request. */
+static int use(struct vramp_replay *replay, const struct vramp_request *request)
 {
 	struct tier *tier = &replay->tier;
-	int ret = check_request(request);
 
-	if (!ret && request->flags & VRAMP_REQUEST_FORGET)
-		return forget(replay, request->page);
-	if (!ret)
-		ret = describe_page(replay, request);
-	if (ret)
-		return ret;
-	if (tier->slots[request->page].size > tier->zones[0]->space.size) {
+	if (tier->slots[request->page].size > replay->size) {
 		replay->oversized++;
 	} else {
-		ret = tier_use_at_once(tier, request->page, request->next_use);
-		if (ret || !tier->load_count)
-			return ret;
+		int missed = tier_use_at_once(tier, request->page, request->next_use);
+
+		if (missed <= 0)
+			return missed;
 		count_load(replay);
 	}
 	if (__builtin_add_overflow(replay->bytes_loaded, request->bytes, &replay->bytes_loaded))
 		replay->bytes_loaded = UINT64_MAX;
 	return 0;
+}
+
+/* A valid request that tells nothing new of its page. */
+static bool is_routine(const struct vramp_replay *replay, const struct vramp_request *request)
+{
+	return !(request->flags | request->reserved) && request->bytes <= VRAMP_PAGE_MAX_BYTES &&
+	       request->page < replay->pages && !replay->tier.kin &&
+	       replay->tier.slots[request->page].size == size_of(replay, request);
+}
+
+static int decide(struct vramp_replay *replay, const struct vramp_request *request)
+{
+	if (__builtin_expect(!is_routine(replay, request), 0)) {
+		int ret = check_request(request);
+
+		if (!ret && request->flags & VRAMP_REQUEST_FORGET)
+			return forget(replay, request->page);
+		if (!ret)
+			ret = describe_page(replay, request);
+		if (ret)
+			return ret;
+	}
+	return use(replay, request);
 }
 
 static int decide_all(struct vramp_replay *replay, const struct vramp_request *requests,
@@ -194,10 +218,10 @@ static int decide_all(struct vramp_replay *replay, const struct vramp_request *r
 	for (size_t i = 0; i < count; i++) {
 		int ret;
 
-		if (i + LOOKAHEAD < count && requests[i + LOOKAHEAD].page < replay->pages) {
-			__builtin_prefetch(&replay->tier.slots[requests[i + LOOKAHEAD].page], 1);
-			__builtin_prefetch(&replay->tier.nodes[requests[i + LOOKAHEAD].page], 1);
-		}
+		if (i + REQUEST_LOOKAHEAD < count)
+			__builtin_prefetch(&requests[i + REQUEST_LOOKAHEAD], 0, 2);
+		if (i + LOOKAHEAD < count && requests[i + LOOKAHEAD].page < replay->pages)
+			tier_prefetch_records(&replay->tier, requests[i + LOOKAHEAD].page);
 		ret = decide(replay, &requests[i]);
 		if (ret)
 			return ret;

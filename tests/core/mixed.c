@@ -48,10 +48,10 @@ static uint64_t ideal_hits(const struct requests *trace, const struct vramp_repl
 
 	for (size_t i = 0; i < trace->count; i++) {
 		const struct vramp_request *request = &trace->items[i];
-		struct slot slot = { .size = request->bytes / VRAMP_PAGE_ALIGNMENT,
-				     .parent = NO_PAGE };
-		struct policy_use use = describe_use(&slot, request->page, 0);
+		struct slot slot = { .size = request->bytes / VRAMP_PAGE_ALIGNMENT };
+		struct policy_use use = describe_use(&(struct tier){ .slots = &slot }, 0, 0);
 
+		use.page = request->page;
 		if (resident[use.page]) {
 			hits++;
 			if (policy->ops->touch)

@@ -59,7 +59,8 @@ void shadow_load(struct shadow *shadow, uint32_t page)
 static void check_page(const struct shadow *shadow, uint32_t page, bool *taken)
 {
 	const struct slot *slot = &shadow->tier.slots[page];
-	const struct block *block = &shadow->tier.zones[slot->zone]->space.blocks[slot->block];
+	const struct block *blocks = shadow->tier.zones[slot->zone]->space.blocks;
+	const struct block *block = &blocks[slot->block];
 	const uint16_t *range = &shadow->range[slot->zone][slot->start];
 	bool sound = range[0] != 0;
 
@@ -67,7 +68,7 @@ static void check_page(const struct shadow *shadow, uint32_t page, bool *taken)
 	assert_in_range(slot->start + slot->size, 1, ADDRESSES);
 	assert_in_range(slot->rank, 0, RANK_COUNT - 1);
 	assert_true(block_page(block) == page && block->start == slot->start &&
-		    block->size == slot->size);
+		    block_size(blocks, slot->block) == slot->size);
 	assert_true(slot->holds ? slot->start == shadow->held_at[page]
 				: !(slot->flags & SLOT_PARKED));
 	for (uint32_t offset = 0; offset < slot->size; offset++) {
@@ -91,15 +92,16 @@ static uint64_t check_ring(const struct space *space)
 
 	for (uint32_t at = space->blocks[0].after; at; at = space->blocks[at].after) {
 		const struct block *block = &space->blocks[at];
+		uint64_t size = block_size(space->blocks, at);
 
 		assert_int_equal(space->blocks[block->after].before, at);
 		rover_found |= at == space->rover;
-		total += block->size;
-		walled += block_page(block) == BLOCK_WALL ? block->size : 0;
+		total += size;
+		walled += block_page(block) == BLOCK_WALL ? size : 0;
 		if (block_page(block) != BLOCK_HOLE)
 			continue;
-		assert_true(block->size && block_page(&space->blocks[block->after]) != BLOCK_HOLE);
-		free += block->size;
+		assert_true(size && block_page(&space->blocks[block->after]) != BLOCK_HOLE);
+		free += size;
 		hole_count++;
 	}
 	assert_true(rover_found);

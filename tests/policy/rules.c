@@ -34,6 +34,45 @@ static void lru_keeps_what_was_used_last(void **state)
 	assert_story("lru", 2, "ABaC aB");
 }
 
+static uint64_t count_hits_of_list(const struct requests *trace, size_t room)
+{
+	uint32_t *newest_first = calloc(room, sizeof(*newest_first));
+	uint64_t hits = 0;
+	size_t held = 0;
+
+	for (size_t i = 0; i < trace->count; i++) {
+		size_t at = 0;
+
+		while (at < held && newest_first[at] != trace->items[i].page)
+			at++;
+		hits += at < held;
+		held += at == held && held < room;
+		memmove(newest_first + 1, newest_first, min_u64(at, room - 1) * sizeof(uint32_t));
+		newest_first[0] = trace->items[i].page;
+	}
+	free(newest_first);
+	return hits;
+}
+
+/* A few hot pages leave its log mostly blank, and a tier of many pages looks ahead in it. */
+static void lru_agrees_with_a_plain_list(void **state)
+{
+	struct requests trace = { 0 };
+	uint64_t random = 1;
+
+	(void)state;
+	requests_add(&trace, 30000, 1);
+	for (int round = 0; round < 5; round++) {
+		add_popular(&trace, &random, 0, 600, 3000);
+		add_popular(&trace, &random, 0, 5, 1500);
+		add_run(&trace, 1000 * round, 70);
+	}
+	for (size_t room = 1; room <= 243; room *= 3)
+		assert_int_equal(count_hits(&trace, "lru", room, 0),
+				 count_hits_of_list(&trace, room));
+	free(trace.items);
+}
+
 static void the_fifos_ignore_hits(void **state)
 {
 	(void)state;
@@ -127,6 +166,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lru_keeps_what_was_used_last),
+		cmocka_unit_test(lru_agrees_with_a_plain_list),
 		cmocka_unit_test(the_fifos_ignore_hits),
 		cmocka_unit_test(s3fifo_keeps_pages_that_prove_themselves),
 		cmocka_unit_test(optimal_evicts_what_is_needed_last),
