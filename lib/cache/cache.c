@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A cache's life, its lock and its counters. */
+/* A cache's life and its lock. */
 #include "cache/cache.h"
 
 #include <stdio.h>
@@ -137,14 +137,9 @@ static bool poll_fences(void *context)
 	return cache_leave(cache, deliveries_advance(cache) || again);
 }
 
-static uint64_t budget_option(uint64_t bytes, uint64_t by_default)
-{
-	return bytes ? bytes : by_default;
-}
-
 static int open_memory(struct vramp_cache *cache, const struct vramp_cache_options *options)
 {
-	uint64_t host_budget = budget_option(options->host_budget, DEFAULT_HOST_BUDGET);
+	uint64_t host_budget = options->host_budget ?: DEFAULT_HOST_BUDGET;
 	struct pipeline_options pipeline = { .io = options->io,
 					     .staging_bytes = budget_staging(host_budget),
 					     .logger = &cache->logger,
@@ -156,7 +151,7 @@ static int open_memory(struct vramp_cache *cache, const struct vramp_cache_optio
 
 	if (!ret)
 		ret = budget_open(cache, VRAMP_TIER_DEVICE,
-				  budget_option(options->device_budget, VRAMP_NO_LIMIT));
+				  options->device_budget ?: VRAMP_NO_LIMIT);
 	if (!ret)
 		ret = region_open(cache->device, REGION_PINNED,
 				  &cache->levels[VRAMP_TIER_HOST].region);
@@ -331,85 +326,4 @@ int vramp_cache_close(struct vramp_cache *cache)
 	error_save(&error, ret);
 	destroy(cache);
 	return error_restore(&error);
-}
-
-static void read_levels(struct vramp_cache *cache, struct vramp_stats *stats)
-{
-	const struct level *device = &cache->levels[VRAMP_TIER_DEVICE];
-	const struct level *host = &cache->levels[VRAMP_TIER_HOST];
-	const struct request *waiter;
-
-	stats->hits = device->tier.counters.hits;
-	stats->misses = device->tier.counters.misses;
-	stats->misses_prefetched = device->tier.counters.misses_prefetched;
-	stats->evictions = device->tier.counters.evictions;
-	stats->bytes_evicted = device->tier.counters.evicted_size * UNIT;
-	stats->device_budget_bytes = device->budget;
-	stats->device_arena_bytes = device->tier.zones[0]->space.size * UNIT;
-	stats->device_bytes = device->tier.zones[0]->used * UNIT;
-	stats->peak_device_bytes = device->tier.counters.peak_used * UNIT;
-	stats->device_dirty_bytes = device->tier.dirty * UNIT;
-	stats->device_pinned_bytes = device->pinned * UNIT;
-
-	stats->host_evictions = host->tier.counters.evictions;
-	stats->host_budget_bytes = host->budget;
-	stats->host_arena_bytes = host->tier.zones[0]->space.size * UNIT + cache->staging_bytes;
-	stats->host_bytes = host->tier.zones[0]->used * UNIT + cache->staging_bytes;
-	stats->peak_host_bytes = max_u64(stats->peak_host_bytes, stats->host_bytes);
-	stats->host_dirty_bytes = host->tier.dirty * UNIT;
-	stats->host_pinned_bytes = host->pinned * UNIT;
-
-	for (int tier = 0; tier < TIER_COUNT; tier++) {
-		TAILQ_FOREACH(waiter, &cache->levels[tier].waiters, link)
-			stats->waiters++;
-	}
-}
-
-void cache_stall_begin(struct vramp_cache *cache, struct waiting_call *call)
-{
-	if (call->since)
-		return;
-	call->since = clock_now();
-	TAILQ_INSERT_TAIL(&cache->waiting_calls, call, link);
-}
-
-void cache_stall_end(struct vramp_cache *cache, struct waiting_call *call)
-{
-	if (!call->since)
-		return;
-	TAILQ_REMOVE(&cache->waiting_calls, call, link);
-	cache->counters.stall_ns += clock_now() - call->since;
-}
-
-/* A hang must show while it lasts, and not all at once when it ends. */
-static uint64_t stalled_so_far(const struct vramp_cache *cache)
-{
-	const struct waiting_call *call;
-	uint64_t total = 0;
-
-	TAILQ_FOREACH(call, &cache->waiting_calls, link)
-		total += clock_now() - call->since;
-	return total;
-}
-
-int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
-{
-	struct pipeline_stats reads;
-	struct vramp_stats stats;
-	int ret = cache_enter_failed(cache);
-
-	if (ret)
-		return ret;
-	pipeline_stats(cache->pipeline, &reads);
-	stats = cache->counters;
-	stats.fallbacks = reads.fallbacks | device_fallbacks(cache->device);
-	stats.stall_ns += stalled_so_far(cache);
-	stats.io = reads.io;
-	stats.bytes_read = reads.bytes_read;
-	stats.bytes_read_direct = reads.bytes_read_direct;
-	stats.pages = cache->keys.linked;
-	stats.groups = cache->groups.keys.linked;
-	read_levels(cache, &stats);
-	storage_stats(cache, &stats);
-	return cache_leave(cache, abi_write(result, &stats, sizeof(stats)));
 }

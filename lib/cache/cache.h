@@ -148,11 +148,13 @@ uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms);
 uint64_t poll_pause(unsigned int *round);
 /* Drops the lock until something may have changed. */
 void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *round);
+/* Ends the holds whose fences have passed. */
+void cache_settle(struct vramp_cache *cache);
+
+/* stats.c */
 /* The time between them is `stall_ns`. The first may be repeated, or left out. */
 void cache_stall_begin(struct vramp_cache *cache, struct waiting_call *call);
 void cache_stall_end(struct vramp_cache *cache, struct waiting_call *call);
-/* Ends the holds whose fences have passed. */
-void cache_settle(struct vramp_cache *cache);
 
 /* budget.c */
 /* Without the lock. The first budget of a tier, whose region is open. */

@@ -21,6 +21,7 @@ library_sources += \
 	lib/cache/reservation.c lib/cache/reservation.h \
 	lib/cache/residency.c \
 	lib/cache/source.c lib/cache/source.h \
+	lib/cache/stats.c \
 	lib/cache/workspace.c lib/cache/workspace.h
 
 library_sources += \
