@@ -4,7 +4,7 @@
 
 # It takes 6 GB, so checkouts may share one.
 venv=$(realpath -m "${VRAMP_VENV:-$root/build-deps/venv}")
-wheel_tools=(setuptools patchelf auditwheel)
+wheel_tools=('setuptools>=77' patchelf auditwheel)
 
 install_python() {
 	if ! python3 -c 'import ensurepip' 2>/dev/null || [[ ! -e $(python_headers)/Python.h ]]; then
@@ -26,7 +26,7 @@ make_venv() {
 }
 
 uv() {
-	PATH=$venv/bin:$PATH VIRTUAL_ENV=$venv "$venv/bin/uv" --quiet "$@"
+	PATH=$venv/bin:$PATH VIRTUAL_ENV=$venv quietly "$venv/bin/uv" "$@"
 }
 
 # Packs build/'s library and command, with the libraries that they load, into the folder $1.

@@ -2,12 +2,17 @@
 # shellcheck shell=bash disable=SC2154
 # Part of ./dev: running the suites, and counting their cases.
 
+# ThreadSanitizer is slow, and has nothing to find in code that runs on one thread.
+one_thread_suites='^tests/(core|fuzz|limits|model|packing|peak|plan|policy)/'
+one_thread_suites+='|^tests/command/(packing|plan|replay-formats|saved-text)\.sh$'
+
 # A suite is named as in TESTS, or by any part of that name.
 select_suites() {
 	local word all
 
 	# shellcheck disable=SC2016
 	all=$(make_value '$(TESTS)' | xargs -n 1)
+	[[ $variant != tsan || $# != 0 ]] || all=$(grep -vE "$one_thread_suites" <<<"$all")
 	for word in "${@:-}"; do
 		grep -F -- "$word" <<<"$all" || die "no suite's name holds '$word'"
 	done
