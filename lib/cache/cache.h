@@ -91,6 +91,7 @@ struct vramp_cache {
 	struct fence_queue *fence_queues; /* one for each stream with a released lease */
 	size_t fence_queue_count, fence_queue_capacity;
 	LIST_HEAD(, pin_owner) pin_owners;
+	void *pin_owner_tree; /* the same, for tsearch() */
 
 	struct request_list loading; /* those that hold their pages and wait for the bytes */
 	TAILQ_HEAD(, waiting_call) waiting_calls; /* oldest first */

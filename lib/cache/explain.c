@@ -96,7 +96,7 @@ static void name_pins(struct vramp_cache *cache, enum vramp_tier tier, uint32_t 
 	size_t count = 0;
 
 	LIST_FOREACH(owner, &cache->pin_owners, link) {
-		if (owner->tier == tier && (page == NO_PAGE || pin_find(cache, page, owner)) &&
+		if (owner->tier == tier && (page == NO_PAGE || has_pinned(owner, page)) &&
 		    count++ < MOST_HOLDERS_NAMED)
 			append("; %s has pinned %" PRIu64 " bytes", owner_name(owner->name),
 			       owner->bytes);

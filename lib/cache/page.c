@@ -76,7 +76,8 @@ void page_trim_extra(struct vramp_cache *cache, uint32_t page)
 {
 	struct page_extra *extra = cache->pages[page].extra;
 
-	if (!extra || extra->label || extra->pins || !LIST_EMPTY(&extra->memberships) ||
+	if (!extra || extra->label || extra->pin_owners[VRAMP_TIER_DEVICE] ||
+	    extra->pin_owners[VRAMP_TIER_HOST] || !LIST_EMPTY(&extra->memberships) ||
 	    extra->written || extra->transfers)
 		return;
 	free(extra);

@@ -11,7 +11,7 @@
 /* What most pages do without. */
 struct page_extra {
 	char *label;
-	struct pin *pins;
+	uint32_t pin_owners[TIER_COUNT];
 	LIST_HEAD(, member) memberships;
 	struct written *written;
 	size_t transfers; /* items of puts and gets that have yet to copy it */

@@ -1,26 +1,53 @@
 // SPDX-License-Identifier: MIT
 #include "cache/pin.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/abi.h"
+#include "base/numbers.h"
 #include "cache/lease.h"
 #include "cache/order.h"
 #include "cache/page.h"
 #include "cache/recorder.h"
 #include "cache/request.h"
 
+/* One owner's pins of one page. */
+struct pin {
+	uint32_t page;
+	uint64_t count;
+};
+
+static int compare_owners(const void *left, const void *right)
+{
+	const struct pin_owner *a = left, *b = right;
+
+	return compare_u64(a->tier, b->tier) ?: compare_u64(a->own, b->own) ?: strcmp(a->name, b->name);
+}
+
+static int compare_pins(const void *left, const void *right)
+{
+	const struct pin *a = left, *b = right;
+
+	return compare_u64(a->page, b->page);
+}
+
+static struct pin_owner owner_named(const char *name, enum vramp_tier tier, bool own)
+{
+	struct pin_owner owner = { .tier = tier, .own = own };
+
+	memcpy(owner.name, name, strlen(name) + 1);
+	return owner;
+}
+
 static struct pin_owner *find_owner(struct vramp_cache *cache, const char *name,
 				    enum vramp_tier tier, bool own)
 {
-	struct pin_owner *owner;
+	struct pin_owner wanted = owner_named(name, tier, own);
+	struct pin_owner **found = tfind(&wanted, &cache->pin_owner_tree, compare_owners);
 
-	LIST_FOREACH(owner, &cache->pin_owners, link) {
-		if (owner->tier == tier && owner->own == own && !strcmp(owner->name, name))
-			break;
-	}
-	return owner;
+	return found ? *found : NULL;
 }
 
 static struct pin_owner *add_owner(struct vramp_cache *cache, const char *name,
@@ -30,26 +57,30 @@ static struct pin_owner *add_owner(struct vramp_cache *cache, const char *name,
 
 	if (owner)
 		return owner;
-	owner = calloc(1, sizeof(*owner));
+	owner = malloc(sizeof(*owner));
 	if (!owner)
 		return NULL;
-	memcpy(owner->name, name, strlen(name) + 1);
-	owner->tier = tier;
-	owner->own = own;
+	*owner = owner_named(name, tier, own);
+	if (!tsearch(owner, &cache->pin_owner_tree, compare_owners)) {
+		free(owner);
+		return NULL;
+	}
 	LIST_INSERT_HEAD(&cache->pin_owners, owner, link);
 	return owner;
 }
 
-struct pin **pin_find(struct vramp_cache *cache, uint32_t page, const struct pin_owner *owner)
+/* The owner may be NULL. */
+static struct pin *find_pin(const struct pin_owner *owner, uint32_t page)
 {
-	struct page_extra *extra = cache->pages[page].extra;
+	struct pin wanted = { .page = page };
+	struct pin **found = owner ? tfind(&wanted, &owner->pins, compare_pins) : NULL;
 
-	for (struct pin **link = extra ? &extra->pins : NULL; link && *link;
-	     link = &(*link)->next) {
-		if ((*link)->owner == owner)
-			return link;
-	}
-	return NULL;
+	return found ? *found : NULL;
+}
+
+bool has_pinned(const struct pin_owner *owner, uint32_t page)
+{
+	return find_pin(owner, page);
 }
 
 /* Brings the slot and the totals into line with the page's pins. */
@@ -57,15 +88,13 @@ static void update_slot(struct vramp_cache *cache, enum vramp_tier tier, uint32_
 {
 	struct level *level = &cache->levels[tier];
 	struct slot *slot = &level->tier.slots[page];
-	const struct pin *pin = cache->pages[page].extra->pins;
+	bool pinned = cache->pages[page].extra->pin_owners[tier];
 	uint64_t change;
 
-	while (pin && pin->owner->tier != tier)
-		pin = pin->next;
-	if (!pin == !(slot->flags & SLOT_PINNED))
+	if (!pinned == !(slot->flags & SLOT_PINNED))
 		return;
 	slot->flags ^= SLOT_PINNED;
-	change = pin ? slot->size : -(uint64_t)slot->size;
+	change = pinned ? slot->size : -(uint64_t)slot->size;
 	level->pinned += change;
 	if (slot->zone)
 		return;
@@ -76,21 +105,23 @@ static void update_slot(struct vramp_cache *cache, enum vramp_tier tier, uint32_
 
 static int add_pin(struct vramp_cache *cache, struct pin_owner *owner, uint32_t page)
 {
-	struct pin **link = pin_find(cache, page, owner);
+	struct pin *pin = find_pin(owner, page);
 	struct page_extra *extra;
-	struct pin *pin;
 
-	if (link) {
-		(*link)->count++;
+	if (pin) {
+		pin->count++;
 		return 0;
 	}
 	extra = page_extra(cache, page);
 	pin = extra ? malloc(sizeof(*pin)) : NULL;
 	if (!pin)
 		return fail_no_memory();
-	*pin = (struct pin){ owner, 1, extra->pins };
-	extra->pins = pin;
-	owner->pages++;
+	*pin = (struct pin){ page, 1 };
+	if (!tsearch(pin, &owner->pins, compare_pins)) {
+		free(pin);
+		return fail_no_memory();
+	}
+	extra->pin_owners[owner->tier]++;
 	owner->bytes += page_bytes(cache, page);
 	owner->size += cache->levels[owner->tier].tier.slots[page].size;
 	update_slot(cache, owner->tier, page);
@@ -99,15 +130,14 @@ static int add_pin(struct vramp_cache *cache, struct pin_owner *owner, uint32_t 
 }
 
 /* Counts pins down until one is missing, and returns how many it found. */
-static size_t count_down(struct vramp_cache *cache, const struct pin_owner *owner,
-			 const uint32_t *pages, size_t count)
+static size_t count_down(const struct pin_owner *owner, const uint32_t *pages, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct pin **link = pin_find(cache, pages[i], owner);
+		struct pin *pin = find_pin(owner, pages[i]);
 
-		if (!link || !(*link)->count)
+		if (!pin || !pin->count)
 			return i;
-		(*link)->count--;
+		pin->count--;
 	}
 	return count;
 }
@@ -117,21 +147,21 @@ static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const
 		       size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct pin **link = pin_find(cache, pages[i], owner);
-		struct pin *pin = link ? *link : NULL;
+		struct pin *pin = find_pin(owner, pages[i]);
 
 		if (!pin || pin->count)
 			continue;
-		*link = pin->next;
+		tdelete(pin, &owner->pins, compare_pins);
 		free(pin);
-		owner->pages--;
+		cache->pages[pages[i]].extra->pin_owners[owner->tier]--;
 		owner->bytes -= page_bytes(cache, pages[i]);
 		owner->size -= cache->levels[owner->tier].tier.slots[pages[i]].size;
 		update_slot(cache, owner->tier, pages[i]);
 		TRACE(cache, pin, VRAMP_TRACE_UNPIN, owner->tier, pages[i], owner->name);
 		page_trim_extra(cache, pages[i]);
 	}
-	if (!owner->pages) {
+	if (!owner->pins) {
+		tdelete(owner, &cache->pin_owner_tree, compare_owners);
 		LIST_REMOVE(owner, link);
 		free(owner);
 	}
@@ -151,7 +181,7 @@ static int add_pins(struct vramp_cache *cache, const struct lease *lease)
 		added += !ret;
 	}
 	if (ret)
-		count_down(cache, owner, lease->pages, added);
+		count_down(owner, lease->pages, added);
 	sweep_pins(cache, owner, lease->pages, ret ? added : 0);
 	return ret;
 }
@@ -174,7 +204,7 @@ void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page)
 {
 	struct pin_owner *owner = find_owner(cache, name, VRAMP_TIER_DEVICE, true);
 
-	count_down(cache, owner, &page, 1);
+	count_down(owner, &page, 1);
 	sweep_pins(cache, owner, &page, 1);
 	tier_unhold(device_tier(cache), page);
 }
@@ -235,7 +265,7 @@ int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t co
 static int unpin(struct vramp_cache *cache, struct lease *lease)
 {
 	struct pin_owner *owner = find_owner(cache, lease->owner, lease->tier, false);
-	size_t found = count_down(cache, owner, lease->pages, lease->count);
+	size_t found = count_down(owner, lease->pages, lease->count);
 	char name[PAGE_NAME_MAX];
 	int ret;
 
@@ -283,18 +313,13 @@ int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t 
 	return cache_leave(cache, ret);
 }
 
+static void free_owner(void *owner)
+{
+	tdestroy(((struct pin_owner *)owner)->pins, free);
+	free(owner);
+}
+
 void pins_destroy(struct vramp_cache *cache)
 {
-	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
-		const struct page_extra *extra = cache->pages[page].extra;
-
-		for (struct pin *pin = extra ? extra->pins : NULL, *next; pin; pin = next) {
-			next = pin->next;
-			free(pin);
-		}
-	}
-	for (struct pin_owner *owner = LIST_FIRST(&cache->pin_owners), *next; owner; owner = next) {
-		next = LIST_NEXT(owner, link);
-		free(owner);
-	}
+	tdestroy(cache->pin_owner_tree, free_owner);
 }
