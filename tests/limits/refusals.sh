@@ -97,6 +97,18 @@ test_endless_gaps() {
 		plan <(echo id,lower,upper,size,gaps && seq -f "%.0f,0,2000,1,$gaps" inf)
 }
 
+# Each free buffer fits at offset 0, below 12,000 holes that are too small.
+test_settling_stops_looking_at_the_work_limit() {
+	! is_sanitized || skip "too slow under a sanitizer"
+	awk 'BEGIN { print "id,lower,upper,size,offset"
+		     for (i = 0; i < 12000; i++)
+			printf "f%d,0,12000,2,%d\nb%d,%d,%d,2,\n", i, 3 * i + 2, i, i, i + 1 }' >input
+	succeeds plan input --work-limit 1 --json
+	json '.arena_bytes == 36003'
+	succeeds plan input --work-limit 10000000000 --json
+	json '.arena_bytes == 36001'
+}
+
 test_requests() {
 	local start replay=(replay - --budget-pages 1)
 	cap 128

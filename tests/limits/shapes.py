@@ -70,6 +70,16 @@ def graph_without_aliases(count: int) -> bytes:
 
 
 @shape
+def graph_of_training(count: int) -> bytes:
+    """The second half reads the weights and values of the first again, backwards."""
+    half = count // 2
+    nodes = [node(f"h{i + 1}", f"h{i}", f"w{i}") for i in range(half)]
+    for i in reversed(range(half)):
+        nodes.append(node(f"h{count - i}", f"h{count - i - 1}", f"h{i}", f"w{i}"))
+    return graph(nodes, half)
+
+
+@shape
 def graph_all_live(count: int) -> bytes:
     names = [f"v{i}" for i in range(count)]
     return graph([*(node(name, "h0") for name in names), node("sum", *names)])
@@ -100,7 +110,7 @@ def table_of_colours(count: int) -> bytes:
 
 @shape
 def table_with_gaps(count: int) -> bytes:
-    return table(count, count, "gaps", lambda i: "" if i else "0-1")
+    return table(count, count, "gaps", lambda i: "" if i % 2 else f"{i}-{i + 1}")
 
 
 @shape

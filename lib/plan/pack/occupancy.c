@@ -11,6 +11,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
+/* Past its allowance, a lookup sees this many ranges of a set, and takes all below as filled. */
+#define FEW_RANGES 8
+
 struct range {
 	int64_t start;
 	int64_t end;
@@ -31,7 +34,7 @@ struct node {
 struct occupancy {
 	struct ranges blocked; /* the offsets that the item in hand cannot have */
 	struct ranges merged;
-	uint64_t work;
+	uint64_t work, allowance;
 	uint32_t sections;
 	struct node nodes[]; /* in preorder */
 };
@@ -83,7 +86,8 @@ static int block(struct occupancy *occupancy, const struct ranges *taken, const 
 {
 	struct ranges old = occupancy->blocked, *merged = &occupancy->merged;
 	int64_t below = (int64_t)piece->to - 1, above = (int64_t)piece->from;
-	uint32_t i = 0, j = 0, count = 0;
+	bool hurried = occupancy->work > occupancy->allowance && taken->count > FEW_RANGES;
+	uint32_t skipped = hurried ? taken->count - FEW_RANGES : 0, i = 0, j = skipped, count = 0;
 
 	if (!taken->count)
 		return 0;
@@ -92,19 +96,19 @@ static int block(struct occupancy *occupancy, const struct ranges *taken, const 
 	while (i < old.count || j < taken->count) {
 		struct range next;
 
-		if (j == taken->count ||
-		    (i < old.count && old.at[i].start < taken->at[j].start - below)) {
+		next.start =
+			(j == taken->count || (hurried && j == skipped) ? 0 : taken->at[j].start) -
+			below;
+		if (j == taken->count || (i < old.count && old.at[i].start < next.start))
 			next = old.at[i++];
-		} else {
-			next.start = taken->at[j].start - below;
+		else
 			next.end = taken->at[j++].end - above;
-		}
 		if (!count || next.start > merged->at[count - 1].end)
 			merged->at[count++] = next;
 		else if (next.end > merged->at[count - 1].end)
 			merged->at[count - 1].end = next.end;
 	}
-	occupancy->work += 20 + 4 * (uint64_t)(i + j);
+	occupancy->work += 20 + 4 * (uint64_t)(i + j - skipped);
 	merged->count = count;
 	occupancy->blocked = *merged;
 	*merged = old;
@@ -194,12 +198,13 @@ uint64_t occupancy_work(const struct occupancy *occupancy)
 	return occupancy->work;
 }
 
-int occupancy_open(uint32_t sections, struct occupancy **occupancy)
+int occupancy_open(uint32_t sections, uint64_t allowance, struct occupancy **occupancy)
 {
 	*occupancy = calloc(1, sizeof(**occupancy) + 2 * sizeof(struct node) * sections);
 	if (!*occupancy)
 		return fail_no_memory();
 	(*occupancy)->sections = sections;
+	(*occupancy)->allowance = allowance;
 	return 0;
 }
 

@@ -12,7 +12,8 @@ enum hole {
 
 struct occupancy;
 
-int occupancy_open(uint32_t sections, struct occupancy **occupancy);
+/* After `allowance` of work, only the highest holes are seen. */
+int occupancy_open(uint32_t sections, uint64_t allowance, struct occupancy **occupancy);
 void occupancy_close(struct occupancy *occupancy);
 
 /* Puts an item at its fixed offset, in a hole that fits, or above all that it meets. */

@@ -51,7 +51,7 @@ static int try_skylines(struct portfolio *portfolio)
 	for (size_t i = 0; i < TASTE_COUNT && !ret; i++) {
 		effort->spent += skyline_pack(skyline, &tastes[i], NULL, portfolio->trial);
 		if (problem->has_fixed || problem->has_gaps)
-			ret = pack_settle(problem, portfolio->trial, &effort->spent);
+			ret = pack_settle(problem, effort->limit, portfolio->trial, &effort->spent);
 		if (!ret)
 			keep_if_lower(portfolio);
 		if (is_done(portfolio) || effort->spent >= effort->limit / 3)

@@ -8,6 +8,10 @@
 #include "plan/pack/occupancy.h"
 #include "plan/pack/order.h"
 
+/* Settling can meet as many holes as there are items, and has to end in linear time. */
+#define SETTLING_WORK UINT64_C(200000000)
+#define SETTLING_WORK_PER_ITEM UINT64_C(10000)
+
 /* Returns where the highest of them ends. */
 static uint64_t place_fixed(const struct problem *problem, uint64_t *offsets)
 {
@@ -100,8 +104,8 @@ int pack_groups(const struct problem *problem, uint64_t *offsets)
 }
 
 /* The fixed items first, then by size for the smallest holes, or by offset for the lowest. */
-static int fill_holes(const struct problem *problem, enum hole hole, uint64_t *offsets,
-		      uint64_t *work)
+static int fill_holes(const struct problem *problem, enum hole hole, uint64_t allowance,
+		      uint64_t *offsets, uint64_t *work)
 {
 	struct keyed *order = calloc(problem->count, sizeof(*order));
 	struct occupancy *occupancy;
@@ -116,7 +120,7 @@ static int fill_holes(const struct problem *problem, enum hole hole, uint64_t *o
 					   hole == HOLE_LOWEST ? offsets[i] : ~item->size, i };
 	}
 	order_sort(order, problem->count);
-	ret = occupancy_open(problem->sections, &occupancy);
+	ret = occupancy_open(problem->sections, allowance, &occupancy);
 	for (uint32_t i = 0; i < problem->count && !ret; i++)
 		ret = occupancy_place(occupancy, &problem->items[order[i].index], hole,
 				      &offsets[order[i].index]);
@@ -131,10 +135,13 @@ int pack_greedy(const struct problem *problem, uint64_t *offsets)
 {
 	uint64_t work = 0;
 
-	return fill_holes(problem, HOLE_SMALLEST, offsets, &work);
+	return fill_holes(problem, HOLE_SMALLEST, UINT64_MAX, offsets, &work);
 }
 
-int pack_settle(const struct problem *problem, uint64_t *offsets, uint64_t *work)
+int pack_settle(const struct problem *problem, uint64_t work_limit, uint64_t *offsets,
+		uint64_t *work)
 {
-	return fill_holes(problem, HOLE_LOWEST, offsets, work);
+	uint64_t least = SETTLING_WORK + SETTLING_WORK_PER_ITEM * problem->count;
+
+	return fill_holes(problem, HOLE_LOWEST, max_u64(least, work_limit), offsets, work);
 }

@@ -15,6 +15,7 @@ int pack_groups(const struct problem *problem, uint64_t *offsets);
 int pack_greedy(const struct problem *problem, uint64_t *offsets);
 
 /* In the order of the offsets given, which need not be a plan, each into the lowest hole. */
-int pack_settle(const struct problem *problem, uint64_t *offsets, uint64_t *work);
+int pack_settle(const struct problem *problem, uint64_t work_limit, uint64_t *offsets,
+		uint64_t *work);
 
 #endif
