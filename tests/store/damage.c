@@ -21,17 +21,23 @@ static void make_store(struct rig *rig, uint64_t pages)
 	close_store(rig);
 }
 
-/* The header of a store that was open when the machine went down. */
-static void lose_power(void)
+/* With a checksum to match. */
+static void change_header(size_t at, char byte)
 {
 	char header[HEADER_BYTES];
 	uint64_t checksum;
 
 	read_at("vramp-store", 0, header, sizeof(header));
-	header[BOOT_AT] = 2;
+	header[at] = byte;
 	checksum = htole64(XXH3_64bits(header + SUMMED_AT, sizeof(header) - SUMMED_AT));
 	memcpy(header + CHECKSUM_AT, &checksum, sizeof(checksum));
 	write_at("vramp-store", 0, header, sizeof(header));
+}
+
+/* The header of a store that was open when the machine went down. */
+static void lose_power(void)
+{
+	change_header(BOOT_AT, 2);
 }
 
 static void a_corrupt_page_fails_once_and_is_then_absent(void **state)
@@ -116,6 +122,19 @@ static void a_damaged_header_is_refused_and_costs_no_page(void **state)
 	assert_int_equal(truncate(path_of("vramp-store"), 0), 0);
 	assert_fails(try_store(rig, OPTIONS(cache)), ENOTEMPTY, "is not a store");
 	assert_int_equal(size_of("pages"), 2 * BYTES);
+}
+
+/* A writer would put a shorter header over it, which could then never be read. */
+static void a_namespace_with_a_nul_is_damage(void **state)
+{
+	struct rig *rig = *state;
+
+	make_store(rig, 2);
+	change_header(HEADER_BYTES - strlen(" rank 0"), '\0');
+	assert_fails(try_store(rig, OPTIONS(cache, .store_namespace = "model")), EBADMSG,
+		     "is damaged");
+	change_header(HEADER_BYTES - strlen(" rank 0"), ' ');
+	assert_sound(2);
 }
 
 static void files_cut_short_lose_only_their_last_pages(void **state)
@@ -280,6 +299,7 @@ int main(void)
 		folder_test(a_checksum_binds_the_key_and_the_size),
 		folder_test(a_damaged_record_loses_only_its_page),
 		folder_test(a_damaged_header_is_refused_and_costs_no_page),
+		folder_test(a_namespace_with_a_nul_is_damage),
 		folder_test(files_cut_short_lose_only_their_last_pages),
 		folder_test(a_page_torn_by_a_power_loss_is_absent),
 		folder_test(a_lost_removal_does_not_outrank_the_newer_page),

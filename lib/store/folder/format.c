@@ -58,7 +58,8 @@ int header_unpack(struct header *header, const char *packed, size_t bytes, const
 			    ", and this vramp reads up to %d; upgrade it, or use another folder",
 			    path, le32toh(in.version), FORMAT_VERSION);
 	if (!in.version || bytes <= HEADER_FIXED_BYTES || bytes > sizeof(in) ||
-	    in.checksum != header_checksum(&in, bytes) || le64toh(in.budget) < SMALLEST_BUDGET)
+	    in.checksum != header_checksum(&in, bytes) || le64toh(in.budget) < SMALLEST_BUDGET ||
+	    memchr(in.name_space, '\0', bytes - HEADER_FIXED_BYTES))
 		return fail(EBADMSG,
 			    "%s/" HEADER_NAME " is damaged, so the pages' namespace is unknown; "
 			    "restore it, or delete the folder",
