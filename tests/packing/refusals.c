@@ -62,6 +62,18 @@ static void the_largest_sum_is_accepted(void **state)
 	assert_int_equal(outcome->info.height, INT64_MAX);
 }
 
+/* Padding keeps it above the bound, so every packer has a try, and no sum may carry over. */
+static void a_large_sum_is_packed_many_times(void **state)
+{
+	const int64_t bytes = (INT64_C(1) << 61) + 1;
+	const struct vramp_buffer buffer = { .upper = 1, .bytes = bytes, .alignment = 2 };
+	const struct vramp_buffer buffers[] = { buffer, buffer };
+	struct outcome *outcome = *state;
+
+	pack(outcome, buffers, 2, (struct vramp_pack_options){ 0 });
+	assert_int_equal(outcome->info.height, 2 * bytes + 1);
+}
+
 static void bad_calls_are_refused(void **state)
 {
 	struct vramp_buffer buffer = BUFFER(0, 1, 1);
@@ -116,6 +128,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_bad_buffer_is_named),
 		packing_test(the_largest_sum_is_accepted),
+		packing_test(a_large_sum_is_packed_many_times),
 		cmocka_unit_test(bad_calls_are_refused),
 		cmocka_unit_test(the_checker_says_what_is_wrong),
 		cmocka_unit_test(combining_refuses_an_overflow),

@@ -317,8 +317,9 @@ static void reset(struct skyline *skyline, const struct taste *taste, const uint
 	for (uint32_t s = 0; s < skyline->slots; s++) {
 		skyline->levels[s] = NO_LEDGE;
 		skyline->lowest[skyline->slots + s] = s;
-		skyline->needs[skyline->slots + s].most =
-			s < problem->sections ? (int64_t)problem->load[s] : 0;
+		skyline->needs[skyline->slots + s] = (struct need){
+			.most = s < problem->sections ? (int64_t)problem->load[s] : 0,
+		};
 	}
 	for (size_t at = skyline->slots - 1; at; at--) {
 		skyline->lowest[at] = skyline->lowest[2 * at];
