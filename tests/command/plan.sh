@@ -141,6 +141,27 @@ test_too_many_buffers_are_refused() {
 	fails "line 1000002: there are more buffers than the limit" plan t.csv
 }
 
+# named NAME...: a graph whose values of 8, 8 and 16 bytes are live together.
+named() {
+	jq -n '{inputs: [], outputs: [], nodes: [{op: "f", inputs: [], aliases: [], outputs:
+		[[$ARGS.positional, [8, 8, 16]] | transpose[] | {name: .[0], bytes: .[1]}]}]}' --args "$@"
+}
+
+test_any_names_read_back_or_are_refused() {
+	succeeds plan <(named a $'\ta' sum) -o o.csv
+	succeeds plan o.csv -o again.csv
+	cmp o.csv again.csv
+	fails "'Total' sums the sizes" plan <(printf '%s\n' id,lower,upper,size,offset \
+		a,0,1,8,0 b,0,1,8,8 Total,0,2,16,8)
+	fails "'a ' cannot be an id" plan <(named a 'a ' c) -o o.csv
+	fails "cannot be an id" plan <(named $'a\rb' $'a\nb' c) -o o.csv
+	succeeds plan <(layers) --budget 3M -o -
+	local load
+	load=$(grep -m 1 -o '^w[0-9]@[0-9]*' out)
+	fails "two buffers would have the id '$load'" plan <(layers | sed "s/h3/$load/") --budget 3M -o -
+	cmp o.csv again.csv
+}
+
 test_a_graph() {
 	graph >g.csv
 	succeeds plan g.csv --json -o o.csv

@@ -175,17 +175,25 @@ static bool names_total(const char *id)
 	return column_name(&totals, id);
 }
 
-/* A spreadsheet's row of sums reads as one more buffer. */
+/*
+ * A spreadsheet's row of sums reads as one more buffer. But a plan may well have a value named
+ * "sum", so a row with an offset is suspect only if other columns are summed too.
+ */
 static int check_not_total(const struct rows *rows, const struct buffer_list *list)
 {
 	const struct vramp_buffer *last = &list->buffers[list->count - 1];
-	uint64_t sum = 0;
+	uint64_t bytes = 0, uppers = 0, offsets = 0;
 
 	if (list->count < 3 || !names_total(last->name))
 		return 0;
-	for (const struct vramp_buffer *buffer = list->buffers; buffer < last; buffer++)
-		sum += buffer->bytes;
-	if (sum != (uint64_t)last->bytes)
+	for (const struct vramp_buffer *buffer = list->buffers; buffer < last; buffer++) {
+		bytes += buffer->bytes;
+		uppers += buffer->upper;
+		offsets += buffer->offset;
+	}
+	if (bytes != (uint64_t)last->bytes ||
+	    ((last->flags & VRAMP_BUFFER_FIXED) &&
+	     (uppers != (uint64_t)last->upper || offsets != (uint64_t)last->offset)))
 		return 0;
 	return row_failure(
 		rows,
@@ -224,6 +232,34 @@ int buffer_file_read(struct input *input, struct buffer_list *list)
 	return input->failed ? EXIT_FAILURE : status;
 }
 
+static bool has_at_an_end(const char *name, char character)
+{
+	return *name == character || name[strlen(name) - 1] == character;
+}
+
+int buffer_list_check_ids(const struct buffer_list *list)
+{
+	json_t *seen = json_object();
+	int status = 0;
+
+	for (size_t i = 0; !status && i < list->count; i++) {
+		const char *name = list->buffers[i].name;
+
+		if (has_at_an_end(name, ' ') || strchr(name, '\r'))
+			status = failure(
+				"'%.64s' cannot be an id in a table, since it starts or ends "
+				"with a space or holds a CR: rename the value",
+				name);
+		else if (json_object_get(seen, name))
+			status = failure("two buffers would have the id '%.64s' in a table: rename "
+					 "the value that has '@' in its name",
+					 name);
+		json_object_set_new_nocheck(seen, name, json_null());
+	}
+	json_decref(seen);
+	return status;
+}
+
 static void write_gaps(FILE *file, const struct vramp_buffer *buffer)
 {
 	for (uint32_t i = 0; i < buffer->gap_count; i++) {
@@ -238,7 +274,7 @@ static void write_gaps(FILE *file, const struct vramp_buffer *buffer)
 static void write_buffer(FILE *file, const struct vramp_buffer *buffer, const bool *used)
 {
 	/* MiniMalloc reads no quotes, so they go only where they must. */
-	if (strpbrk(buffer->name, ",\"\r\n"))
+	if (strpbrk(buffer->name, ",\"\r\n") || has_at_an_end(buffer->name, '\t'))
 		csv_fwrite(file, buffer->name, strlen(buffer->name));
 	else
 		fputs(buffer->name, file);

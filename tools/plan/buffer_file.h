@@ -19,6 +19,9 @@ void buffer_list_free(struct buffer_list *list);
 
 /* Call input_expect_text() first, and buffer_list_free() whatever this returns. */
 int buffer_file_read(struct input *input, struct buffer_list *list);
+
+/* Refuses names, as a graph may have, that would not be read back as distinct and the same. */
+int buffer_list_check_ids(const struct buffer_list *list);
 int buffer_file_write(const char *path, const struct buffer_list *list, const uint64_t *offsets);
 
 #endif

@@ -203,7 +203,8 @@ static int report(const struct settings *settings, const struct result *result)
 	int status = result->verdict ? EXIT_FAILURE : 0;
 
 	if (!status && settings->output &&
-	    buffer_file_write(settings->output, &result->list, result->offsets))
+	    ((result->graph.plan && buffer_list_check_ids(&result->list)) ||
+	     buffer_file_write(settings->output, &result->list, result->offsets)))
 		return EXIT_FAILURE;
 	if (settings->json)
 		return print_json(settings, result) ?: status;
