@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <vramp/page.h>
 #include <vramp/replay.h>
 
 #include "base/numbers.h"
@@ -83,7 +84,9 @@ static void add_request(struct story *story, const struct vramp_trace_event *eve
 					 .flags = forgets ? VRAMP_REQUEST_FORGET : 0,
 					 .bytes = story->pages[event->page].bytes };
 
-	if (story->replayed == MOST_REPLAYED || !request.bytes)
+	/* Only a damaged trace has a page of no bytes, or of more than a replay takes. */
+	if (story->replayed == MOST_REPLAYED || !request.bytes ||
+	    request.bytes > VRAMP_PAGE_MAX_BYTES)
 		return;
 	story->replayed += !forgets;
 	*list_add(story->requests) = request;
