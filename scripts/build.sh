@@ -41,7 +41,7 @@ has_new_tools() {
 		{ ! is_configured_with HAVE_SCDOC && command -v scdoc >/dev/null; }
 }
 
-# $1 says when to fetch CUDA's headers if the machine has none: "always" or "if-driver".
+# $1 says when to fetch CUDA's headers if the machine has none: "always", "if-driver" or "never".
 configure_tree() {
 	if [[ ! -f $root/configure || ! -f $root/Makefile.in ]]; then
 		quietly env -C "$root" autoreconf --install || die "autoreconf failed"
@@ -55,7 +55,7 @@ configure_tree() {
 			die "configure failed"
 	fi
 
-	if [[ $variant == nocuda ]] || is_configured_with HAVE_CUDA; then
+	if [[ $1 == never || $variant == nocuda ]] || is_configured_with HAVE_CUDA; then
 		return
 	elif [[ $1 == if-driver ]] && ! has_nvidia_driver; then
 		say "no NVIDIA driver or CUDA 13 toolkit here: building without CUDA"

@@ -14,6 +14,7 @@ include tests/store/local.mk
 include tests/command/local.mk
 include tests/core/local.mk
 include tests/drm/local.mk
+include tests/fuzz/local.mk
 include tests/io/local.mk
 include tests/limits/local.mk
 include tests/model/local.mk
