@@ -21,6 +21,17 @@ test_the_tight_problems_fit_the_capacity_in_their_names() {
 	done
 }
 
+test_the_tiny_problems_reach_the_bound_that_greedy_misses() {
+	local name
+	shared_data packing
+	for name in a.6 b.6 c.8 d.9 e.12 f.14 g.7; do
+		succeeds plan "$data/$name.csv" --json
+		json ".optimal, .arena_bytes == ${name#*.}, .lower_bound_bytes == ${name#*.}"
+		succeeds plan "$data/$name.csv" --algorithm greedy --json
+		json '.optimal == false, .arena_bytes > .lower_bound_bytes'
+	done
+}
+
 test_real_models_reach_their_bound() {
 	local name
 	shared_data packing
