@@ -152,6 +152,10 @@ static void the_kernel_never_sees_more_than_an_awkward_host_budget(void **state)
 	struct rig *rig = *state;
 	uint64_t before = resident_in_tiers();
 
+	if (!fake_cuda() && strcmp(test_device_name(), "host") != 0) {
+		print_message("a real driver's own mappings would be counted\n");
+		skip();
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(budgets); i++) {
 		rig_open(rig, OPTIONS(cache, .device_budget = VRAMP_NO_BUDGET,
 				      .host_budget = budgets[i]));

@@ -9,6 +9,10 @@ stream=(stream --device "$device")
 # Small models need a finer grain than a GPU's 2 MiB.
 export FAKE_CUDA=granularity=256
 
+on_fake_cuda() {
+	[[ ${LD_LIBRARY_PATH-} == */fake-cuda/* ]]
+}
+
 sample() {
 	"$vramp" sample "$@" >/dev/null
 }
@@ -145,7 +149,7 @@ as_an_ordinary_user() {
 	"${launcher[@]}" true || skip "this root cannot become another user"
 	mkdir -m 755 bin
 	install "$build_root"/{tools/.libs/vramp,lib/.libs/libvramp.so.0} bin
-	[[ $device == host ]] || install "$build_root/tests/fake-cuda/.libs/libcuda.so.1" bin
+	! on_fake_cuda || install "$build_root/tests/fake-cuda/.libs/libcuda.so.1" bin
 	chmod 755 .
 	launcher+=(env LD_LIBRARY_PATH=bin)
 	vramp=bin/vramp
@@ -199,7 +203,7 @@ test_as_an_ordinary_user_from_tmpfs_with_io_uring_refused() {
 }
 
 test_a_driver_with_neither_mapping_nor_batches_gives_the_same_bytes() {
-	[[ $device != host ]] || skip "this needs the fake CUDA driver"
+	on_fake_cuda || skip "this needs the fake CUDA driver"
 	sample m --size 6MiB --layers 2
 	FAKE_CUDA+=,no_vmm=2,no_batch=1 succeeds "${stream[@]}" m --budget 50% --verify --json
 	json '["no_vmm", "no_batch_copy"] - .fallbacks == []'
