@@ -249,8 +249,10 @@ static void record_use(struct vramp_cache *cache, enum vramp_tier tier, uint32_t
 	emit(cache, event, cache->recorder->owner);
 }
 
-static void record_place(struct vramp_cache *cache, enum vramp_tier tier, enum tier_change change,
-			 uint32_t page, uint64_t start)
+/* Not inlined, or every hit would pay for its registers. */
+static __attribute__((noinline)) void record_place(struct vramp_cache *cache, enum vramp_tier tier,
+						   enum tier_change change, uint32_t page,
+						   uint64_t start)
 {
 	const struct slot *slot = &cache->levels[tier].tier.slots[page];
 	struct trace_record event = slot_record(cache, VRAMP_TRACE_PLACE, tier, page);

@@ -30,8 +30,12 @@ static __attribute__((noinline)) int claim_at_once(struct tier *tier, uint32_t p
 	return 1;
 }
 
-/* The page fits the tier. Gives 0 for a hit, 1 with `moves` for a miss, or an error. */
-static inline int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use)
+/*
+ * The page fits the tier. Gives 0 for a hit, 1 with `moves` for a miss, or an error. Where all
+ * sizes are known to be equal, the policy does its part while the victim's slot comes from memory.
+ */
+static inline int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t next_use,
+				   bool equal_sizes)
 {
 	struct zone *zone = tier->zones[0];
 	struct policy *policy = zone->policies[RANK_NORMAL];
@@ -50,10 +54,14 @@ static inline int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t ne
 		return claim_at_once(tier, page, next_use);
 	victim = ops->victim(policy);
 	old = &tier->slots[victim];
-	if (old->size != use.size || (ops->spares && ops->spares(policy, victim)))
+	__builtin_prefetch(old, 1);
+	__builtin_prefetch((char *)(old + 1) - 1, 1);
+	if ((!equal_sizes && old->size != use.size) || (ops->spares && ops->spares(policy, victim)))
 		return claim_at_once(tier, page, next_use);
 
 	prefetch_victims(tier, zone, policy, victim);
+	ops->remove(policy, victim, use.size);
+	ops->admit(policy, &use);
 	*slot = *old;
 	old->state = SLOT_ABSENT;
 	old->rank = RANK_NONE;
@@ -62,8 +70,6 @@ static inline int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t ne
 	tier->counters.misses++;
 	tier->counters.evictions++;
 	tier->counters.evicted_size += use.size;
-	ops->remove(policy, victim, use.size);
-	ops->admit(policy, &use);
 	return 1;
 }
 

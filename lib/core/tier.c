@@ -174,12 +174,20 @@ static void use_settled(struct tier *tier, uint32_t page, const struct claim *cl
 		policy->ops->touch(policy, &use);
 }
 
-static __attribute__((noinline)) void use_observed(struct tier *tier, const uint32_t *pages,
-						   size_t count, const struct claim *claim)
+static void use_one(struct tier *tier, uint32_t page, const struct claim *claim)
+{
+	if (claim->kind == CLAIM_USE && is_settled(&tier->slots[page]))
+		use_settled(tier, page, claim);
+	else
+		use_page(tier, page, claim);
+}
+
+static __attribute__((noinline, flatten)) void
+use_observed(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
 {
 	for (size_t i = 0; i < count; i++) {
 		observe(tier, TIER_USING, pages[i], tier->slots[pages[i]].start);
-		use_page(tier, pages[i], claim);
+		use_one(tier, pages[i], claim);
 	}
 }
 
@@ -194,12 +202,8 @@ __attribute__((flatten)) void use_pages(struct tier *tier, const uint32_t *pages
 		use_observed(tier, pages, count, &copy);
 		return;
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (claim->kind == CLAIM_USE && is_settled(&tier->slots[pages[i]]))
-			use_settled(tier, pages[i], claim);
-		else
-			use_page(tier, pages[i], claim);
-	}
+	for (size_t i = 0; i < count; i++)
+		use_one(tier, pages[i], claim);
 }
 
 void unpark_if_idle(struct tier *tier, uint32_t page)

@@ -178,7 +178,8 @@ static int use(struct vramp_replay *replay, const struct vramp_request *request)
 	if (tier->slots[request->page].size > replay->size) {
 		replay->oversized++;
 	} else {
-		int missed = tier_use_at_once(tier, request->page, request->next_use);
+		int missed = tier_use_at_once(tier, request->page, request->next_use,
+					      replay->counts_pages);
 
 		if (missed <= 0)
 			return missed;
