@@ -84,7 +84,7 @@ int keys_new_id(struct key_table *table, uint32_t *id)
 	}
 	if (table->id_count == MAX_IDS)
 		return fail(E2BIG, "a cache takes at most %u keys", MAX_IDS);
-	if (4 * (size_t)table->id_count >= 3 * table->entry_count)
+	if (table->id_count >= table->entry_count / 2)
 		ret = grow_entries(table);
 	if (!ret)
 		ret = column_reserve(table->keys, table->key_capacity, table->id_count + 1);

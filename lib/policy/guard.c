@@ -171,8 +171,10 @@ static inline __attribute__((always_inline)) void follow(struct guard *guard,
 		take(&span->evicted, &guard->total.evicted, !hit);
 	}
 	/* The capacity would overstate it: pins and other priorities share that. */
-	guard->room = max_u64(guard->room - (guard->room >> ROOM_FADE_SHIFT) - !!guard->room,
-			      use->resident_size);
+	if (guard->room != use->resident_size)
+		guard->room =
+			max_u64(guard->room - (guard->room >> ROOM_FADE_SHIFT) - !!guard->room,
+				use->resident_size);
 	make_newest(guard, use->now, use->size);
 	add_to_tally(guard, use, hit, span);
 }

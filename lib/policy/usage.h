@@ -53,7 +53,7 @@ static inline struct usage *usage_of(const struct policy *policy, uint32_t page)
 
 static inline size_t usage_count_class(const struct usage *usage)
 {
-	return quarter_octaves((float)usage->count / ONE_USE) / 2;
+	return (quarter_octaves(usage->count) - quarter_octaves(ONE_USE)) / 2;
 }
 
 static inline void usage_count_reuse(struct usage *usage, uint32_t wait, uint32_t resident_pages,
