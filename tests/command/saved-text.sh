@@ -69,6 +69,10 @@ test_a_title_of_one_word_above_names_is_ambiguous() {
 	json '.requests == 4'
 }
 
+test_a_name_of_two_lines_is_not_two_names() {
+	fails "line 2: a quote is not closed" replay <(printf 'key\n"a\nb"\n') --budget-pages 2
+}
+
 test_json() {
 	replays "${json_forms[*]}" '{"hash_ids": [0, 1]}' '{"hash_ids": [0, 2]}' '{"hash_ids": [0, 1]}'
 	jq -n '{inputs: [{name: "w", bytes: 512, page: true}], outputs: [],

@@ -47,6 +47,11 @@ static const char *next_cell(struct input *input)
 	char *line;
 
 	while ((line = input_line(input, &length))) {
+		if (*line == '"' && !strchr(line + 1, '"')) {
+			input_complain(input, input->line,
+				       "a quote is not closed: in a list, a key takes one line");
+			return NULL;
+		}
 		while (length && strchr(PADDING, line[length - 1]))
 			line[--length] = '\0';
 		line += strspn(line, PADDING);
