@@ -45,8 +45,7 @@ bool fault_strikes(enum fault_kind kind, const char *call, int code)
 	left = atomic_fetch_sub_explicit(&countdown, 1, memory_order_relaxed) - 1;
 	if (left > 0 || (left < 0 && !lasts))
 		return false;
-	if (!left)
-		victim = call;
+	victim = call;
 	codes |= UINT64_C(1) << code;
 	errno = code;
 	return true;

@@ -26,7 +26,7 @@ enum fault_kind {
 void fault_arm(enum fault_kind kind, uint64_t nth, bool lasting);
 void fault_heal(void);
 
-/* The first call that has failed since arming, or NULL. */
+/* The last call that has failed since arming, or NULL. */
 const char *fault_victim(void);
 /* Whether a call has failed with this errno since arming. */
 bool fault_gave(int code);

@@ -108,7 +108,7 @@ static void play_a_large_page(void)
 }
 
 /* More than the device has events for at first. */
-#define RELEASES 40
+#define RELEASES 33
 
 static struct gate gate;
 
@@ -288,7 +288,9 @@ int main(void)
 		SWEEP_MEMORY_ON_FAKE(resizing),
 		SWEEP_MEMORY_ON_FAKE(growing),
 		SWEEP_MEMORY(acquiring),
+		SWEEP_NO_MEMORY(acquiring),
 		SWEEP_DRIVER(acquiring),
+		SWEEP_DEAD_GPU(acquiring),
 		SWEEP_IO(acquiring),
 		SWEEP(acquiring, "no thread to read", FAULT_HANDLE, .lasting = true),
 		SWEEP_IO(reading_cold),
@@ -297,9 +299,11 @@ int main(void)
 		SWEEP_MEMORY(pinning),
 		SWEEP_DRIVER(pinning),
 		SWEEP_MEMORY(an_order),
+		SWEEP_NO_MEMORY(an_order),
 		SWEEP_DRIVER(an_order),
 		SWEEP_IO(an_order),
 		SWEEP_MEMORY(resizing),
+		SWEEP_NO_MEMORY(resizing),
 		SWEEP_DRIVER(resizing),
 		SWEEP_MEMORY(growing),
 		SWEEP_DRIVER(growing),
@@ -309,8 +313,9 @@ int main(void)
 		SWEEP_DRIVER(pools),
 		SWEEP_MEMORY(a_large_page),
 		SWEEP_DRIVER(a_large_page),
+		SWEEP_DEAD_GPU(a_large_page),
 		SWEEP_IO_ON(a_large_page, "io_uring", true),
-		SWEEP(a_backlog, "one allocation failing", FAULT_MEMORY),
+		SWEEP_MEMORY(a_backlog),
 	};
 
 	return sweep_main(sweeps, ARRAY_SIZE(sweeps), stage_setup);

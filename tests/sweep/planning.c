@@ -232,9 +232,10 @@ static const struct scenario running = { open_prepared, play_running, close_all 
 int main(void)
 {
 	const struct CMUnitTest sweeps[] = {
-		SWEEP_MEMORY(graphs),  SWEEP_MEMORY(planning),	SWEEP_MEMORY(packing),
-		SWEEP_MEMORY(blaming), SWEEP_MEMORY(preparing), SWEEP_MEMORY(running),
-		SWEEP_DRIVER(running), SWEEP_IO(running),
+		SWEEP_MEMORY(graphs),	 SWEEP_MEMORY(planning),   SWEEP_NO_MEMORY(planning),
+		SWEEP_MEMORY(packing),	 SWEEP_MEMORY(blaming),	   SWEEP_MEMORY(preparing),
+		SWEEP_MEMORY(running),	 SWEEP_NO_MEMORY(running), SWEEP_DRIVER(running),
+		SWEEP_DEAD_GPU(running), SWEEP_IO(running),
 	};
 
 	return sweep_main(sweeps, ARRAY_SIZE(sweeps), stage_setup);

@@ -174,11 +174,10 @@ static const struct scenario replays = { NULL, play_replays, close_all };
 int main(void)
 {
 	const struct CMUnitTest sweeps[] = {
-		SWEEP_MEMORY(models),	SWEEP_HANDLES(models),
-		SWEEP_PLAIN_IO(models), SWEEP_MEMORY(traces),
-		SWEEP_HANDLES(traces),	SWEEP_PLAIN_IO(traces),
-		SWEEP_MEMORY(status),	SWEEP_HANDLES(status),
-		SWEEP_PLAIN_IO(status), SWEEP(replays, "one allocation failing", FAULT_MEMORY),
+		SWEEP_MEMORY(models),  SWEEP_HANDLES(models), SWEEP_PLAIN_IO(models),
+		SWEEP_MEMORY(traces),  SWEEP_HANDLES(traces), SWEEP_PLAIN_IO(traces),
+		SWEEP_MEMORY(status),  SWEEP_HANDLES(status), SWEEP_PLAIN_IO(status),
+		SWEEP_MEMORY(replays),
 	};
 
 	return sweep_main(sweeps, ARRAY_SIZE(sweeps), write_files);

@@ -182,7 +182,7 @@ int transfer(typeof(vramp_put) *submit, char letter, struct vramp_span span, uin
 	return status;
 }
 
-struct vramp_span host_span(const char *bytes)
+static struct vramp_span host_span(const char *bytes)
 {
 	return (struct vramp_span){ (uintptr_t)bytes, 0, PAGE, VRAMP_TIER_HOST, 0 };
 }

@@ -49,7 +49,6 @@ void write_page(char letter);
 void check_device(uint64_t address, const void *expected, uint64_t bytes);
 struct vramp_stats stats(void);
 
-struct vramp_span host_span(const char *bytes);
 /* Submits one item and closes its ticket once that is done. Gives the item's status. */
 int transfer(typeof(vramp_put) *submit, char letter, struct vramp_span span, uint32_t flags);
 /* A page between the caller's host memory and the cache. */

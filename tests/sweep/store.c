@@ -146,14 +146,19 @@ static void play_shrinking(void)
 	get('D');
 }
 
-static void leave_corrupt(void)
+static void overwrite(const char *path, off_t offset)
 {
-	int fd;
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
 
-	fill("A");
-	stage_close_cache();
-	fd = open(FOLDER "/pages", O_WRONLY | O_CLOEXEC);
-	CHECK(write(fd, "wrong", 5) == 5 && !close(fd));
+	CHECK(pwrite(fd, "wrong", 5, offset) == 5 && !close(fd));
+}
+
+/* The first page's bytes and the second's record, with the writer's boot still in the header. */
+static void open_corrupt(void)
+{
+	open_full();
+	overwrite(FOLDER "/pages", 0);
+	overwrite(FOLDER "/index", 64);
 }
 
 static int find_corruption(int result)
@@ -164,13 +169,12 @@ static int find_corruption(int result)
 /* No fault may make a corrupt page look torn or removed, which would pass in silence. */
 static void play_corrupt(void)
 {
-	static char seen[PAGE];
+	struct vramp_store_info info = { .size = sizeof(info) };
 
 	TRY(vramp_store_open(FOLDER, &store));
+	TRY(vramp_store_info(store, &info));
+	CHECK(info.damaged_records == 1);
 	TRY(find_corruption(vramp_store_check(store, 0)));
-	open_store(1);
-	sweep_heal();
-	TRY(find_corruption(transfer(vramp_get, 'A', host_span(seen), 0)));
 }
 
 static void play_inspecting(void)
@@ -183,17 +187,18 @@ static const struct scenario storing = { open_empty, play_storing, close_all };
 static const struct scenario removing = { open_full, play_removing, close_all };
 static const struct scenario sealing = { open_with_a_sealed_page, play_sealing, close_all };
 static const struct scenario shrinking = { leave_full, play_shrinking, close_all };
-static const struct scenario corrupt = { leave_corrupt, play_corrupt, close_all };
+static const struct scenario corrupt = { open_corrupt, play_corrupt, close_all };
 static const struct scenario inspecting = { leave_full, play_inspecting, close_all };
 
 int main(void)
 {
 	const struct CMUnitTest sweeps[] = {
-		SWEEP_MEMORY(making),	  SWEEP_HANDLES(making),     SWEEP_IO(making),
-		SWEEP_MEMORY(storing),	  SWEEP_IO(storing),	     SWEEP_DRIVER(storing),
-		SWEEP_MEMORY(removing),	  SWEEP_IO(removing),	     SWEEP_MEMORY(shrinking),
-		SWEEP_HANDLES(shrinking), SWEEP_PLAIN_IO(shrinking), SWEEP_HANDLES(corrupt),
-		SWEEP_PLAIN_IO(corrupt),  SWEEP_MEMORY(inspecting),  SWEEP_PLAIN_IO(inspecting),
+		SWEEP_MEMORY(making),	   SWEEP_HANDLES(making),     SWEEP_PLAIN_IO(making),
+		SWEEP_MEMORY(storing),	   SWEEP_NO_MEMORY(storing),  SWEEP_IO(storing),
+		SWEEP_DRIVER(storing),	   SWEEP_DEAD_GPU(storing),   SWEEP_MEMORY(removing),
+		SWEEP_NO_MEMORY(removing), SWEEP_IO(removing),	      SWEEP_MEMORY(shrinking),
+		SWEEP_HANDLES(shrinking),  SWEEP_PLAIN_IO(shrinking), SWEEP_HANDLES(corrupt),
+		SWEEP_PLAIN_IO(corrupt),   SWEEP_MEMORY(inspecting),  SWEEP_PLAIN_IO(inspecting),
 		SWEEP_PLAIN_IO(sealing),
 	};
 

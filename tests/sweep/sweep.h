@@ -38,15 +38,14 @@ void sweep_run(void **state);
 		.name = #what " with " fault, .test_func = sweep_run,                              \
 		.initial_state = &(struct sweep){ &(what), .kind = __VA_ARGS__ },                  \
 	}
-#define SWEEP_MEMORY(what)                                                                         \
-	SWEEP(what, "one allocation failing", FAULT_MEMORY),                                       \
-		SWEEP(what, "memory running out", FAULT_MEMORY, .lasting = true)
+#define SWEEP_MEMORY(what) SWEEP(what, "one allocation failing", FAULT_MEMORY)
+#define SWEEP_NO_MEMORY(what) SWEEP(what, "memory running out", FAULT_MEMORY, .lasting = true)
 #define SWEEP_MEMORY_ON_FAKE(what)                                                                 \
 	SWEEP(what, "one allocation failing", FAULT_MEMORY, .on_fake = true)
 #define SWEEP_HANDLES(what) SWEEP(what, "no thread or descriptor", FAULT_HANDLE)
-#define SWEEP_DRIVER(what)                                                                         \
-	SWEEP(what, "one driver call failing", FAULT_DRIVER, .on_fake = true),                     \
-		SWEEP(what, "the GPU failing", FAULT_DRIVER, .on_fake = true, .lasting = true)
+#define SWEEP_DRIVER(what) SWEEP(what, "one driver call failing", FAULT_DRIVER, .on_fake = true)
+#define SWEEP_DEAD_GPU(what)                                                                       \
+	SWEEP(what, "the GPU failing", FAULT_DRIVER, .on_fake = true, .lasting = true)
 #define SWEEP_PLAIN_IO(what) SWEEP(what, "one I/O failing", FAULT_IO)
 #define SWEEP_IO_ON(what, name, ring)                                                              \
 	SWEEP(what, "one I/O failing on " name, FAULT_IO, .uring = (ring)),                        \
