@@ -14,6 +14,13 @@
 #define MOST_DESCRIPTORS 64
 #define MOST_SWEEPS 256
 
+/* A turn costs several times as much under ThreadSanitizer, so it gets a sample of them. */
+#ifdef __SANITIZE_THREAD__
+#define STRIDE 5
+#else
+#define STRIDE 1
+#endif
+
 struct census {
 	int64_t blocks, mapped_bytes, threads, descriptors, driver_objects;
 };
@@ -200,14 +207,15 @@ static bool has_uring(void)
 void sweep_run(void **state)
 {
 	sweep = *state;
-	turn = errors = complaints = 0;
+	errors = complaints = 0;
 	if (sweep->uring && !has_uring())
 		skip();
-	do {
-		turn++;
+	for (turn = 1; complaints < MOST_COMPLAINTS; turn += STRIDE) {
 		play_turn();
-	} while (victim() && complaints < MOST_COMPLAINTS);
-	print_message("%" PRIu64 " faults, %" PRIu64 " errors\n", turn - 1, errors);
+		if (!victim())
+			break;
+	}
+	print_message("%" PRIu64 " faults, %" PRIu64 " errors\n", (turn - 1) / STRIDE, errors);
 	assert_int_equal(complaints, 0);
 	assert_true(turn > 1);
 }
