@@ -222,6 +222,18 @@ def test_a_loader_may_change_a_weight_through_a_view(tmp_path):
         before.compute()
 
 
+def test_a_loader_may_assign_a_weights_data(tmp_path):
+    save_file({"w": torch.ones(3)}, tmp_path / "model.safetensors")
+    weight = torch.nn.Parameter(Deferred.of("w", vramp.Checkpoint(tmp_path)["w"]))
+    before = weight * 2
+    weight.data = torch.nn.functional.pad(weight.data, (0, 1))
+    assert weight.shape == (4,)
+    assert weight.compute().tolist() == [1, 1, 1, 0]
+    weight.data = torch.full((2,), 7.0)
+    assert (weight + 1).compute().tolist() == [8, 8]
+    assert before.compute().tolist() == [2, 2, 2]
+
+
 def published_inputs(model):
     torch.manual_seed(0)
     shapes = {"pixel_values": (1, 3, 224, 224), "input_features": (1, 80, 3000)}

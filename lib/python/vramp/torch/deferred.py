@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ..source import File, StoredTensor
 from . import layout
 from .layout import Layout
-from .tensor import Wrapper, is_plain_view, written_by
+from .tensor import TENSOR_DATA, Wrapper, is_plain_view, written_by
 
 aten = torch.ops.aten
 
@@ -100,6 +100,14 @@ class Deferred(Wrapper):
 
         return Deferred.make(meta, _CPU, _Storage([stored.extent], read))
 
+    def _become(self, value: torch.Tensor) -> None:
+        """Loaders assign to `.data`, as when they pad a tied head's bias."""
+        if not isinstance(value, Deferred):
+            real = value.detach()
+            value = Deferred.make(real.to(_META), _CPU, _Storage(None, lambda: real))
+        TENSOR_DATA.__set__(self, value)
+        self._meta, self._storage, self.compute = value._meta, value._storage, value.compute
+
     def extents(self) -> Layout | None:
         """Where the elements lie in the files, in row-major order; None if they do not."""
         if (stored := self._storage.extents) is None:
@@ -129,7 +137,7 @@ class Deferred(Wrapper):
             return written[0] if isinstance(result, torch.Tensor) else result
         if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
             return call.run(_real, _CPU)
-        return call.defer()
+        return call.as_it_stands().defer()
 
 
 class _Call(NamedTuple):
@@ -140,6 +148,14 @@ class _Call(NamedTuple):
     def run(self, convert: Callable[[torch.Tensor], torch.Tensor], device: torch.device) -> Any:
         args, kwargs = tree_map_only(torch.Tensor, convert, (self.args, self.kwargs))
         return self.func(*args, **({**kwargs, "device": device} if "device" in kwargs else kwargs))
+
+    def as_it_stands(self) -> _Call:
+        """A later assignment to an argument's `.data` must not reach this call."""
+
+        def alias(tensor: Deferred) -> Deferred:
+            return Deferred.make(tensor._meta, tensor.device, tensor._storage, tensor.compute)
+
+        return _Call(self.func, *tree_map_only(Deferred, alias, (self.args, self.kwargs)))
 
     def defer(self) -> Any:
         metas = self.run(lambda t: t._meta if isinstance(t, Deferred) else t.to(_META), _META)

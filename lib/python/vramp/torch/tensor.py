@@ -24,7 +24,7 @@ aten = torch.ops.aten
 Keys = torch._C.DispatchKey
 Self = TypeVar("Self", bound="Wrapper")
 
-_DATA = vars(torch._C.TensorBase)["data"]
+TENSOR_DATA = vars(torch._C.TensorBase)["data"]
 _DL_TYPES = {getattr(torch, name): DTYPES[name] for name in DTYPES if "float8" not in name}
 
 
@@ -62,11 +62,14 @@ class Wrapper(torch.Tensor):
 
     @property
     def data(self) -> torch.Tensor:
-        data: torch.Tensor = _DATA.__get__(self)
+        data: torch.Tensor = TENSOR_DATA.__get__(self)
         return data
 
     @data.setter
-    def data(self, _: torch.Tensor) -> None:
+    def data(self, value: torch.Tensor) -> None:
+        self._become(value)
+
+    def _become(self, value: torch.Tensor) -> None:
         # PyTorch would take the new memory, and operators would go on reading the old page.
         raise RuntimeError("a paged weight is read-only: assign a new Parameter, not its .data")
 
