@@ -138,6 +138,358 @@
     <elf-symbol name='vramp_unpin' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_version' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
+  <abi-instr address-size='64' path='device.c' language='LANG_C11'>
+    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='1024' id='e3204322'>
+      <subrange length='128' type-id='f0981eeb' id='1eb1687a'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='128' id='ac1fa8c0'>
+      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='384' id='36d7f119'>
+      <subrange length='48' type-id='f0981eeb' id='8f6d2a81'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='512' id='59daf3ef'>
+      <subrange length='64' type-id='f0981eeb' id='b10be967'/>
+    </array-type-def>
+    <enum-decl name='vramp_direction' id='84a991cc'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VRAMP_UPLOAD' value='0'/>
+      <enumerator name='VRAMP_DOWNLOAD' value='1'/>
+      <enumerator name='VRAMP_WITHIN_DEVICE' value='2'/>
+    </enum-decl>
+    <enum-decl name='vramp_log_level' id='c0c810aa'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VRAMP_LOG_ERROR' value='1'/>
+      <enumerator name='VRAMP_LOG_WARNING' value='2'/>
+      <enumerator name='VRAMP_LOG_INFO' value='3'/>
+    </enum-decl>
+    <enum-decl name='vramp_stream_kind' id='82a659be'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VRAMP_STREAM_SHARED' value='0'/>
+      <enumerator name='VRAMP_STREAM_PER_THREAD' value='1'/>
+      <enumerator name='VRAMP_STREAM_NONE' value='2'/>
+    </enum-decl>
+    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <class-decl name='vramp_backend' size-in-bits='1664' is-struct='yes' visibility='default' id='7f96d5ea'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='version' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='open' type-id='79eb4e3e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='close' type-id='b7f9d8e6' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='free_bytes' type-id='c15c3050' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='stream_create' type-id='c15c3050' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='stream_destroy' type-id='817f6c77' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='stream_check' type-id='8e3910d7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='stream_query' type-id='817f6c77' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='stream_copy' type-id='4e13c569' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='stream_call' type-id='fc3ced30' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='stream_follow' type-id='3cea6a1b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='event_create' type-id='1938e4f3' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='event_destroy' type-id='debb4ee8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='event_record' type-id='40a3f6a3' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='event_query' type-id='585e1de9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='reserve' type-id='4efbcff6' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='unreserve' type-id='8052541e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1152'>
+        <var-decl name='map' type-id='db7eb22d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='unmap' type-id='db7eb22d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='allocate' type-id='4efbcff6' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='deallocate' type-id='817f6c77' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='pin' type-id='db7eb22d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1472'>
+        <var-decl name='unpin' type-id='817f6c77' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1536'>
+        <var-decl name='settle' type-id='b9b212f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1600'>
+        <var-decl name='error_message' type-id='e5f872ed' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_copy' size-in-bits='192' is-struct='yes' visibility='default' id='bb85a40b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='target' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='source' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_device_info' size-in-bits='2368' is-struct='yes' visibility='default' id='35111d95'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='description' type-id='e3204322' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1600'>
+        <var-decl name='uuid' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1984'>
+        <var-decl name='pci_address' type-id='ac1fa8c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='total_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2176'>
+        <var-decl name='free_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='granularity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2304'>
+        <var-decl name='numa_node' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2336'>
+        <var-decl name='driver_version' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_device_options' size-in-bits='192' is-struct='yes' visibility='default' id='8635a6b5'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
+    <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
+    <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
+    <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
+    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
+    <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
+    <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
+    <typedef-decl name='vramp_log_fn' type-id='dde30f28' id='ae09dacc'/>
+    <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
+    <type-decl name='unsigned int' size-in-bits='32' id='f0981eec'/>
+    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
+    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
+    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
+    <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
+    <qualified-type-def type-id='7f96d5ea' const='yes' id='5a2f62a5'/>
+    <pointer-type-def type-id='5a2f62a5' size-in-bits='64' id='8798271d'/>
+    <qualified-type-def type-id='bb85a40b' const='yes' id='5f095dc6'/>
+    <pointer-type-def type-id='5f095dc6' size-in-bits='64' id='87beda84'/>
+    <qualified-type-def type-id='8635a6b5' const='yes' id='1e33fd28'/>
+    <pointer-type-def type-id='1e33fd28' size-in-bits='64' id='8dd74a26'/>
+    <pointer-type-def type-id='f2cdfb44' size-in-bits='64' id='79eb4e3e'/>
+    <pointer-type-def type-id='9efbfb11' size-in-bits='64' id='b9b212f5'/>
+    <pointer-type-def type-id='80b387f3' size-in-bits='64' id='817f6c77'/>
+    <pointer-type-def type-id='9f1b8b0d' size-in-bits='64' id='4e13c569'/>
+    <pointer-type-def type-id='7ee67639' size-in-bits='64' id='db7eb22d'/>
+    <pointer-type-def type-id='3da9686c' size-in-bits='64' id='4efbcff6'/>
+    <pointer-type-def type-id='a106828e' size-in-bits='64' id='fc3ced30'/>
+    <pointer-type-def type-id='092e79c7' size-in-bits='64' id='3cea6a1b'/>
+    <pointer-type-def type-id='0d499fa3' size-in-bits='64' id='8e3910d7'/>
+    <pointer-type-def type-id='cf9d3016' size-in-bits='64' id='c15c3050'/>
+    <pointer-type-def type-id='96ee24a5' size-in-bits='64' id='585e1de9'/>
+    <pointer-type-def type-id='a4dc031f' size-in-bits='64' id='1938e4f3'/>
+    <pointer-type-def type-id='ca4f66ef' size-in-bits='64' id='40a3f6a3'/>
+    <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
+    <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
+    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
+    <pointer-type-def type-id='13926fe6' size-in-bits='64' id='dde30f28'/>
+    <pointer-type-def type-id='7c5064e4' size-in-bits='64' id='8052541e'/>
+    <pointer-type-def type-id='c039af2e' size-in-bits='64' id='debb4ee8'/>
+    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
+    <pointer-type-def type-id='8a2ce968' size-in-bits='64' id='bfce7a8e'/>
+    <pointer-type-def type-id='bfce7a8e' size-in-bits='64' id='960b102c'/>
+    <pointer-type-def type-id='35111d95' size-in-bits='64' id='a337dc65'/>
+    <pointer-type-def type-id='82a659be' size-in-bits='64' id='ce02e2d9'/>
+    <type-decl name='void' id='48b5725f'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce968'/>
+    <function-decl name='vramp_device_list' mangled-name='vramp_device_list' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_list@@VRAMP_0.1'>
+      <parameter type-id='a337dc65' name='infos'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='b59d7dce' name='info_size'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_backend_open' mangled-name='vramp_backend_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_backend_open@@VRAMP_0.1'>
+      <parameter type-id='8798271d' name='backend'/>
+      <parameter type-id='80f4b756' name='which'/>
+      <parameter type-id='8dd74a26' name='options'/>
+      <parameter type-id='960b102c' name='device'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_device_open' mangled-name='vramp_device_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='name'/>
+      <parameter type-id='8dd74a26' name='options'/>
+      <parameter type-id='960b102c' name='device'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_device_close' mangled-name='vramp_device_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_close@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_device_info' mangled-name='vramp_device_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_info@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='a337dc65' name='their_info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='403dbc71'>
+      <return type-id='80f4b756'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f2cdfb44'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='a337dc65'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9efbfb11'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='cf9d3016'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='5d6479ae'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='80b387f3'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9f1b8b0d'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='84a991cc'/>
+      <parameter type-id='87beda84'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='3da9686c'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='5d6479ae'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='7ee67639'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='9c313c2d'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a106828e'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='b7f9d8e6'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='092e79c7'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='0d499fa3'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='ce02e2d9'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='96ee24a5'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a4dc031f'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ca4f66ef'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c5c76c9c'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='13926fe6'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='c0c810aa'/>
+      <parameter type-id='80f4b756'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='7c5064e4'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='9c313c2d'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c039af2e'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
   <abi-instr address-size='64' path='file.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='03085adc' size-in-bits='192' id='083f8d58'>
       <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
@@ -145,7 +497,7 @@
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='infinite' id='e84913bd'>
       <subrange length='infinite' type-id='f0981eeb' id='031f2035'/>
     </array-type-def>
-    <type-decl name='long int' size-in-bits='64' id='95e97e5e'/>
+    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
     <class-decl name='stat' size-in-bits='1152' is-struct='yes' visibility='default' id='aafc373f'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='st_dev' type-id='35ed8932' visibility='default'/>
@@ -166,7 +518,7 @@
         <var-decl name='st_gid' type-id='d94ec6d9' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='__pad0' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='__pad0' type-id='95e97e5e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='320'>
         <var-decl name='st_rdev' type-id='35ed8932' visibility='default'/>
@@ -202,16 +554,16 @@
       </data-member>
     </class-decl>
     <class-decl name='vramp_file' is-struct='yes' visibility='default' is-declaration-only='yes' id='0542b8f0'/>
-    <typedef-decl name='__blkcnt_t' type-id='95e97e5e' id='dbc43803'/>
-    <typedef-decl name='__blksize_t' type-id='95e97e5e' id='d3f10a7f'/>
+    <typedef-decl name='__blkcnt_t' type-id='95e97e5f' id='dbc43803'/>
+    <typedef-decl name='__blksize_t' type-id='95e97e5f' id='d3f10a7f'/>
     <typedef-decl name='__dev_t' type-id='f0981eeb' id='35ed8932'/>
     <typedef-decl name='__gid_t' type-id='f0981eec' id='d94ec6d9'/>
     <typedef-decl name='__ino_t' type-id='f0981eeb' id='e43e523d'/>
     <typedef-decl name='__mode_t' type-id='f0981eec' id='e1c52942'/>
     <typedef-decl name='__nlink_t' type-id='f0981eeb' id='80f0b9df'/>
-    <typedef-decl name='__off_t' type-id='95e97e5e' id='79989e9c'/>
-    <typedef-decl name='__syscall_slong_t' type-id='95e97e5e' id='03085adc'/>
-    <typedef-decl name='__time_t' type-id='95e97e5e' id='65eda9c0'/>
+    <typedef-decl name='__off_t' type-id='95e97e5f' id='79989e9c'/>
+    <typedef-decl name='__syscall_slong_t' type-id='95e97e5f' id='03085adc'/>
+    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
     <typedef-decl name='__uid_t' type-id='f0981eec' id='cc5fcceb'/>
     <qualified-type-def type-id='0542b8f0' const='yes' id='43b86829'/>
     <pointer-type-def type-id='43b86829' size-in-bits='64' id='9e4bbcb9'/>
@@ -220,7 +572,7 @@
     <function-decl name='vramp_file_open' mangled-name='vramp_file_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_open@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='a7cf3544' name='opened'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_file_close' mangled-name='vramp_file_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_close@@VRAMP_0.1'>
       <parameter type-id='2e0b5006' name='file'/>
@@ -239,7 +591,7 @@
       <parameter type-id='eaa32e2f' name='to'/>
       <parameter type-id='9c313c2d' name='offset'/>
       <parameter type-id='9c313c2d' name='bytes'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <class-decl name='page_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='01208c47'/>
   </abi-instr>
@@ -279,7 +631,48 @@
     <function-decl name='vramp_io_probe' mangled-name='vramp_io_probe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_io_probe@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='346ebe17' name='theirs'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='stream.c' language='LANG_C11'>
+    <function-decl name='vramp_stream_create' mangled-name='vramp_stream_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_create@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='5d6479ae' name='stream'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_stream_destroy' mangled-name='vramp_stream_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_destroy@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_stream_wait' mangled-name='vramp_stream_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_wait@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='8f92235e' name='timeout_ms'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_stream_read' mangled-name='vramp_stream_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_read@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='eaa32e2f' name='host'/>
+      <parameter type-id='9c313c2d' name='address'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_stream_write' mangled-name='vramp_stream_write' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_write@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='9c313c2d' name='address'/>
+      <parameter type-id='eaa32e2f' name='host'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_stream_call' mangled-name='vramp_stream_call' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_call@@VRAMP_0.1'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='stream'/>
+      <parameter type-id='b7f9d8e6' name='function'/>
+      <parameter type-id='eaa32e2f' name='argument'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='abi.c' language='LANG_C11'>
@@ -306,83 +699,6 @@
       <parameter type-id='b59d7dce' name='bytes'/>
       <return type-id='c55ab4ad'/>
     </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='export.c' language='LANG_C11'>
-    <class-decl name='vramp_dma_buf' size-in-bits='256' is-struct='yes' visibility='default' id='b0d9c4ba'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_export_options' size-in-bits='64' is-struct='yes' visibility='default' id='14127e81'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='14127e81' const='yes' id='520a78a0'/>
-    <pointer-type-def type-id='520a78a0' size-in-bits='64' id='b07bc13e'/>
-    <pointer-type-def type-id='b0d9c4ba' size-in-bits='64' id='c9420278'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90c'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424569'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa1f'/>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136413'/>
-    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba40'/>
-    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='id' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='room' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='changing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='232'>
-        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a8'/>
-    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ece'/>
-    <function-decl name='vramp_export' mangled-name='vramp_export' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_export@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <parameter type-id='b07bc13e' name='user_options'/>
-      <parameter type-id='c9420278' name='parts'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='b59d7dce' name='part_size'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-type size-in-bits='64' id='3427eef0'>
-      <parameter type-id='96c0018e'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='model.c' language='LANG_C11'>
     <class-decl name='vramp_model' is-struct='yes' visibility='default' is-declaration-only='yes' id='d50f7c23'/>
@@ -443,19 +759,19 @@
     <function-decl name='vramp_model_info' mangled-name='vramp_model_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_info@@VRAMP_0.1'>
       <parameter type-id='6f2c18fa' name='model'/>
       <parameter type-id='f5bd6a0e' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_model_tensor' mangled-name='vramp_model_tensor' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_tensor@@VRAMP_0.1'>
       <parameter type-id='6f2c18fa' name='model'/>
       <parameter type-id='b59d7dce' name='index'/>
       <parameter type-id='9b44d6b7' name='tensor'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_model_find' mangled-name='vramp_model_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_find@@VRAMP_0.1'>
       <parameter type-id='6f2c18fa' name='model'/>
       <parameter type-id='80f4b756' name='name'/>
       <parameter type-id='78c01427' name='index'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='open.c' language='LANG_C11'>
@@ -480,14 +796,8 @@
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='732c0359' name='options'/>
       <parameter type-id='3d8010cb' name='opened'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
-    <function-type size-in-bits='64' id='13926fe6'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='c0c810aa'/>
-      <parameter type-id='80f4b756'/>
-      <return type-id='48b5725f'/>
-    </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='build.c' language='LANG_C11'>
     <enum-decl name='graph_state' id='413843b2'>
@@ -632,25 +942,25 @@
     <pointer-type-def type-id='8467b334' size-in-bits='64' id='8d3ef83a'/>
     <function-decl name='vramp_graph_create' mangled-name='vramp_graph_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_create@@VRAMP_0.1'>
       <parameter type-id='8d3ef83a' name='graph'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_graph_add_inputs' mangled-name='vramp_graph_add_inputs' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_inputs@@VRAMP_0.1'>
       <parameter type-id='8467b334' name='graph'/>
       <parameter type-id='c85173f2' name='inputs'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='b59d7dce' name='value_size'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_graph_add_node' mangled-name='vramp_graph_add_node' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_node@@VRAMP_0.1'>
       <parameter type-id='8467b334' name='graph'/>
       <parameter type-id='16807967' name='node'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_graph_finish' mangled-name='vramp_graph_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_finish@@VRAMP_0.1'>
       <parameter type-id='8467b334' name='graph'/>
       <parameter type-id='13956559' name='outputs'/>
       <parameter type-id='b59d7dce' name='count'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <class-decl name='names' is-struct='yes' visibility='default' is-declaration-only='yes' id='5a5b30c7'/>
   </abi-instr>
@@ -703,26 +1013,26 @@
     <function-decl name='vramp_graph_info' mangled-name='vramp_graph_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_info@@VRAMP_0.1'>
       <parameter type-id='90d390fd' name='graph'/>
       <parameter type-id='b2564e9f' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_graph_find' mangled-name='vramp_graph_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_find@@VRAMP_0.1'>
       <parameter type-id='90d390fd' name='graph'/>
       <parameter type-id='80f4b756' name='name'/>
       <parameter type-id='90421557' name='value'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_graph_value' mangled-name='vramp_graph_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_value@@VRAMP_0.1'>
       <parameter type-id='90d390fd' name='graph'/>
       <parameter type-id='8f92235e' name='value'/>
       <parameter type-id='1c8f26b2' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_graph_output_storage' mangled-name='vramp_graph_output_storage' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_output_storage@@VRAMP_0.1'>
       <parameter type-id='90d390fd' name='graph'/>
       <parameter type-id='90421557' name='values'/>
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='heap.c' language='LANG_C11'>
@@ -822,7 +1132,7 @@
     <pointer-type-def type-id='3fcfebc1' size-in-bits='64' id='2d81dcc9'/>
     <function-decl name='vramp_heap_create' mangled-name='vramp_heap_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_create@@VRAMP_0.1'>
       <parameter type-id='22fe7880' name='heap'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_heap_close' mangled-name='vramp_heap_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_close@@VRAMP_0.1'>
       <parameter type-id='b614f5aa' name='heap'/>
@@ -832,41 +1142,41 @@
       <parameter type-id='b614f5aa' name='heap'/>
       <parameter type-id='c5c2d689' name='allocation'/>
       <parameter type-id='90421557' name='index'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_heap_add_buffer' mangled-name='vramp_heap_add_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_buffer@@VRAMP_0.1'>
       <parameter type-id='b614f5aa' name='heap'/>
       <parameter type-id='661874fa' name='buffer'/>
       <parameter type-id='90421557' name='index'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_heap_record' mangled-name='vramp_heap_record' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_record@@VRAMP_0.1'>
       <parameter type-id='b614f5aa' name='heap'/>
       <parameter type-id='0d69bc44' name='event'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_heap_info' mangled-name='vramp_heap_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_info@@VRAMP_0.1'>
       <parameter type-id='47411e41' name='heap'/>
       <parameter type-id='2d81dcc9' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_heap_allocation' mangled-name='vramp_heap_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_allocation@@VRAMP_0.1'>
       <parameter type-id='47411e41' name='heap'/>
       <parameter type-id='8f92235e' name='index'/>
       <parameter type-id='4ae79dba' name='allocation'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_heap_buffer' mangled-name='vramp_heap_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_buffer@@VRAMP_0.1'>
       <parameter type-id='47411e41' name='heap'/>
       <parameter type-id='8f92235e' name='index'/>
       <parameter type-id='2eb73507' name='buffer'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_heap_event' mangled-name='vramp_heap_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_event@@VRAMP_0.1'>
       <parameter type-id='47411e41' name='heap'/>
       <parameter type-id='8f92235e' name='index'/>
       <parameter type-id='69f0e9a3' name='event'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257c'/>
   </abi-instr>
@@ -878,7 +1188,7 @@
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='b59d7dce' name='buffer_size'/>
       <parameter type-id='dec8315c' name='packing'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='check.c' language='LANG_C11'>
@@ -931,7 +1241,7 @@
         <var-decl name='to' type-id='9da381c4' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__int64_t' type-id='95e97e5e' id='0c9942d2'/>
+    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
     <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <qualified-type-def type-id='25e01a80' const='yes' id='db11e76d'/>
     <pointer-type-def type-id='db11e76d' size-in-bits='64' id='242f14c5'/>
@@ -943,7 +1253,7 @@
       <parameter type-id='b59d7dce' name='buffer_size'/>
       <parameter type-id='713a56f5' name='offsets'/>
       <parameter type-id='9c313c2d' name='capacity'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='combine.c' language='LANG_C11'>
@@ -976,85 +1286,7 @@
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='b59d7dce' name='temporary_size'/>
       <parameter type-id='9c313c2d' name='limit'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='pack.c' language='LANG_C11'>
-    <class-decl name='vramp_pack_options' size-in-bits='256' is-struct='yes' visibility='default' id='c1b3552e'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_packing_info' size-in-bits='256' is-struct='yes' visibility='default' id='28ee6a1a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='optimal' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lower_bound' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='height' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='work' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='8f92235e' const='yes' id='b9930aae'/>
-    <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc'/>
-    <qualified-type-def type-id='c1b3552e' const='yes' id='8ba47933'/>
-    <pointer-type-def type-id='8ba47933' size-in-bits='64' id='eceaa25b'/>
-    <qualified-type-def type-id='f811bcca' const='yes' id='3062529e'/>
-    <pointer-type-def type-id='3062529e' size-in-bits='64' id='dec8315c'/>
-    <pointer-type-def type-id='f811bcca' size-in-bits='64' id='5069d8b1'/>
-    <pointer-type-def type-id='5069d8b1' size-in-bits='64' id='319ffc01'/>
-    <pointer-type-def type-id='28ee6a1a' size-in-bits='64' id='9071dd78'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
-    <function-decl name='vramp_pack' mangled-name='vramp_pack' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack@@VRAMP_0.1'>
-      <parameter type-id='242f14c5' name='buffers'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='buffer_size'/>
-      <parameter type-id='eceaa25b' name='options'/>
-      <parameter type-id='319ffc01' name='packing'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_packing_close' mangled-name='vramp_packing_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_close@@VRAMP_0.1'>
-      <parameter type-id='5069d8b1' name='packing'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_packing_info' mangled-name='vramp_packing_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_info@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <parameter type-id='8f92235e' name='colour'/>
-      <parameter type-id='9071dd78' name='info'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_packing_offsets' mangled-name='vramp_packing_offsets' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_offsets@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <return type-id='713a56f5'/>
-    </function-decl>
-    <function-decl name='vramp_packing_colours' mangled-name='vramp_packing_colours' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_colours@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='a6798dcc'/>
-    </function-decl>
-    <function-decl name='vramp_packing_blame' mangled-name='vramp_packing_blame' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_blame@@VRAMP_0.1'>
-      <parameter type-id='dec8315c' name='packing'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='a6798dcc'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='peak.c' language='LANG_C11'>
@@ -1120,7 +1352,7 @@
       <parameter type-id='47411e41' name='heap'/>
       <parameter type-id='448950cd' name='options'/>
       <parameter type-id='d25433ed' name='peak'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_peak_close' mangled-name='vramp_peak_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_close@@VRAMP_0.1'>
       <parameter type-id='6c326455' name='peak'/>
@@ -1129,7 +1361,7 @@
     <function-decl name='vramp_peak_info' mangled-name='vramp_peak_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_info@@VRAMP_0.1'>
       <parameter type-id='2c4d2766' name='peak'/>
       <parameter type-id='cb6facb4' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_peak_buffers' mangled-name='vramp_peak_buffers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_buffers@@VRAMP_0.1'>
       <parameter type-id='2c4d2766' name='peak'/>
@@ -1417,13 +1649,13 @@
     <pointer-type-def type-id='d1021f32' size-in-bits='64' id='d6867160'/>
     <pointer-type-def type-id='7a7a5c04' size-in-bits='64' id='d61c9a42'/>
     <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257d'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bccb'/>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
     <function-decl name='vramp_plan_create' mangled-name='vramp_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_create@@VRAMP_0.1'>
       <parameter type-id='90d390fd' name='forward'/>
       <parameter type-id='90d390fd' name='backward'/>
       <parameter type-id='cc641585' name='options'/>
       <parameter type-id='269e2b85' name='plan'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_plan_hold' mangled-name='vramp_plan_hold' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_hold@@VRAMP_0.1'>
       <parameter type-id='735fadad' name='plan'/>
@@ -1437,18 +1669,18 @@
       <parameter type-id='29a8a44e' name='plan'/>
       <parameter type-id='90d390fd' name='forward'/>
       <parameter type-id='90d390fd' name='backward'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_plan_info' mangled-name='vramp_plan_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_info@@VRAMP_0.1'>
       <parameter type-id='29a8a44e' name='plan'/>
       <parameter type-id='458c6f7c' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_plan_arena' mangled-name='vramp_plan_arena' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_arena@@VRAMP_0.1'>
       <parameter type-id='29a8a44e' name='plan'/>
       <parameter type-id='8f92235e' name='colour'/>
       <parameter type-id='9071dd78' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_plan_heap' mangled-name='vramp_plan_heap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_heap@@VRAMP_0.1'>
       <parameter type-id='29a8a44e' name='plan'/>
@@ -1458,26 +1690,26 @@
       <parameter type-id='29a8a44e' name='plan'/>
       <parameter type-id='8f92235e' name='index'/>
       <parameter type-id='d61c9a42' name='step'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_plan_slot' mangled-name='vramp_plan_slot' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_slot@@VRAMP_0.1'>
       <parameter type-id='29a8a44e' name='plan'/>
       <parameter type-id='8f92235e' name='index'/>
       <parameter type-id='d6867160' name='slot'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_plan_value' mangled-name='vramp_plan_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_value@@VRAMP_0.1'>
       <parameter type-id='29a8a44e' name='plan'/>
       <parameter type-id='8f92235e' name='value'/>
       <parameter type-id='8f92235e' name='step'/>
       <parameter type-id='980f20a9' name='placement'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_plan_find' mangled-name='vramp_plan_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_find@@VRAMP_0.1'>
       <parameter type-id='29a8a44e' name='plan'/>
       <parameter type-id='80f4b756' name='name'/>
       <parameter type-id='90421557' name='value'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='sources.c' language='LANG_C11'>
@@ -1487,7 +1719,391 @@
       <parameter type-id='90421557' name='sources'/>
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
+    <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='version' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='store_namespace' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='file_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='damaged_records' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='has_writer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_store_page' size-in-bits='256' is-struct='yes' visibility='default' id='801ff3b3'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='runs' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='9f5f22a7' const='yes' id='32b9db10'/>
+    <pointer-type-def type-id='32b9db10' size-in-bits='64' id='14941c4e'/>
+    <pointer-type-def type-id='9f5f22a7' size-in-bits='64' id='cc37bc2f'/>
+    <pointer-type-def type-id='cc37bc2f' size-in-bits='64' id='80bcfbdf'/>
+    <pointer-type-def type-id='364c9394' size-in-bits='64' id='155a0b82'/>
+    <pointer-type-def type-id='801ff3b3' size-in-bits='64' id='817b85b3'/>
+    <class-decl name='vramp_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f5f22a7'/>
+    <function-decl name='vramp_store_open' mangled-name='vramp_store_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='path'/>
+      <parameter type-id='80bcfbdf' name='result'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_store_close' mangled-name='vramp_store_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_close@@VRAMP_0.1'>
+      <parameter type-id='cc37bc2f' name='store'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_store_info' mangled-name='vramp_store_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_info@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='155a0b82' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_store_page' mangled-name='vramp_store_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_page@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='9c313c2d' name='index'/>
+      <parameter type-id='817b85b3' name='result'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_store_check' mangled-name='vramp_store_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_check@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='9c313c2d' name='index'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='names.c' language='LANG_C11'>
+    <function-decl name='vramp_trace_kind_name' mangled-name='vramp_trace_kind_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_kind_name@@VRAMP_0.1'>
+      <parameter type-id='8f92235e' name='kind'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='vramp_trace_reason_name' mangled-name='vramp_trace_reason_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_reason_name@@VRAMP_0.1'>
+      <parameter type-id='8f92235e' name='reason'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='status.c' language='LANG_C11'>
+    <class-decl name='vramp_stats' size-in-bits='3136' is-struct='yes' visibility='default' id='a0d1128d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='io' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='misses_prefetched' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='host_hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='prefetches_dropped' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='failed_loads' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='host_evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='bytes_evicted' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='bytes_read_direct' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='bytes_moved_on_device' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='device_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1152'>
+        <var-decl name='device_arena_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='device_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='peak_device_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='device_pinned_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='host_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1472'>
+        <var-decl name='host_arena_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1536'>
+        <var-decl name='host_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1600'>
+        <var-decl name='peak_host_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1664'>
+        <var-decl name='host_pinned_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1728'>
+        <var-decl name='groups' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1792'>
+        <var-decl name='group_hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='group_misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1920'>
+        <var-decl name='group_evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1984'>
+        <var-decl name='leases' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2048'>
+        <var-decl name='waiters' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2176'>
+        <var-decl name='write_backs' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='discards' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2304'>
+        <var-decl name='device_dirty_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2368'>
+        <var-decl name='host_dirty_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2432'>
+        <var-decl name='tickets' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2496'>
+        <var-decl name='bytes_put' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2560'>
+        <var-decl name='bytes_got' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2624'>
+        <var-decl name='store_hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2688'>
+        <var-decl name='store_misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2752'>
+        <var-decl name='store_errors' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2816'>
+        <var-decl name='bytes_stored' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2880'>
+        <var-decl name='bytes_fetched' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2944'>
+        <var-decl name='store_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3008'>
+        <var-decl name='store_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3072'>
+        <var-decl name='store_pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_status_cache' size-in-bits='1472' is-struct='yes' visibility='default' id='bea61d45'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='state' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='path' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='problem' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='program' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='device' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='device_description' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='device_uuid' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='id' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='pid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='608'>
+        <var-decl name='own_pid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='uid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='672'>
+        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='opened_unix_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='updated_unix_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='recent' type-id='a44396be' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='longest_wait_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='oldest_lease_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='oldest_lease_owner' type-id='80f4b756' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_status_owner' size-in-bits='704' is-struct='yes' visibility='default' id='63eb1234'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='leased_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='pinned_bytes' type-id='c1c22e6c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='reserved_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_status_recent' size-in-bits='448' is-struct='yes' visibility='default' id='a44396be'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='duration_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='1f11ceb8' const='yes' id='63714e01'/>
+    <pointer-type-def type-id='63714e01' size-in-bits='64' id='b65e0db1'/>
+    <pointer-type-def type-id='a0d1128d' size-in-bits='64' id='146e07cd'/>
+    <pointer-type-def type-id='1f11ceb8' size-in-bits='64' id='18d5c54e'/>
+    <pointer-type-def type-id='18d5c54e' size-in-bits='64' id='7c85bc6c'/>
+    <pointer-type-def type-id='bea61d45' size-in-bits='64' id='c58b8435'/>
+    <pointer-type-def type-id='63eb1234' size-in-bits='64' id='8bf917c2'/>
+    <class-decl name='vramp_status' is-struct='yes' visibility='default' is-declaration-only='yes' id='1f11ceb8'/>
+    <function-decl name='vramp_status_open' mangled-name='vramp_status_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='folder'/>
+      <parameter type-id='7c85bc6c' name='result'/>
+      <parameter type-id='78c01427' name='caches'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_status_close' mangled-name='vramp_status_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_close@@VRAMP_0.1'>
+      <parameter type-id='18d5c54e' name='status'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_status_cache' mangled-name='vramp_status_cache' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_cache@@VRAMP_0.1'>
+      <parameter type-id='b65e0db1' name='status'/>
+      <parameter type-id='b59d7dce' name='index'/>
+      <parameter type-id='c58b8435' name='cache'/>
+      <parameter type-id='146e07cd' name='stats'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_status_owner' mangled-name='vramp_status_owner' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_owner@@VRAMP_0.1'>
+      <parameter type-id='b65e0db1' name='status'/>
+      <parameter type-id='b59d7dce' name='cache'/>
+      <parameter type-id='b59d7dce' name='index'/>
+      <parameter type-id='8bf917c2' name='owner'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='budget.c' language='LANG_C11'>
@@ -1500,7 +2116,7 @@
       <enumerator name='VRAMP_TIER_DEVICE' value='0'/>
       <enumerator name='VRAMP_TIER_HOST' value='1'/>
     </enum-decl>
-    <array-type-def dimensions='1' type-id='0588b015' size-in-bits='4992' id='19e166a7'>
+    <array-type-def dimensions='1' type-id='0588b015' size-in-bits='5376' id='19e166a7'>
       <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
     </array-type-def>
     <type-decl name='long long int' size-in-bits='64' id='95e97e60'/>
@@ -1538,19 +2154,19 @@
     </class-decl>
     <class-decl name='__pthread_mutex_s' size-in-bits='320' is-struct='yes' visibility='default' id='4c734837'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='__lock' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='__lock' type-id='95e97e5e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
         <var-decl name='__count' type-id='f0981eec' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='__owner' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='__owner' type-id='95e97e5e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='96'>
         <var-decl name='__nusers' type-id='f0981eec' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='__kind' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='__kind' type-id='95e97e5e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='160'>
         <var-decl name='__spins' type-id='95e97e61' visibility='default'/>
@@ -1562,26 +2178,26 @@
         <var-decl name='__list' type-id='518fb49c' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='groups' size-in-bits='896' is-struct='yes' visibility='default' id='d896aac5'>
+    <class-decl name='groups' size-in-bits='960' is-struct='yes' visibility='default' id='d896aac5'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='keys' type-id='5c6dc85b' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
+      <data-member access='public' layout-offset-in-bits='448'>
         <var-decl name='by_id' type-id='82d4e9e8' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
+      <data-member access='public' layout-offset-in-bits='512'>
         <var-decl name='capacity' type-id='b59d7dce' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
+      <data-member access='public' layout-offset-in-bits='576'>
         <var-decl name='evictable' type-id='b59d7dce' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
+      <data-member access='public' layout-offset-in-bits='640'>
         <var-decl name='most' type-id='b59d7dce' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
+      <data-member access='public' layout-offset-in-bits='704'>
         <var-decl name='by_recency' type-id='e7f43f72' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
+      <data-member access='public' layout-offset-in-bits='832'>
         <var-decl name='broken' type-id='e7f43f72' visibility='default'/>
       </data-member>
     </class-decl>
@@ -1593,32 +2209,32 @@
         <var-decl name='tqh_last' type-id='f8597ed9' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='level' size-in-bits='2496' is-struct='yes' visibility='default' id='0588b015'>
+    <class-decl name='level' size-in-bits='2688' is-struct='yes' visibility='default' id='0588b015'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tier' type-id='23bb22e1' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1920'>
+      <data-member access='public' layout-offset-in-bits='2112'>
         <var-decl name='region' type-id='3a7e62f5' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1984'>
+      <data-member access='public' layout-offset-in-bits='2176'>
         <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2048'>
+      <data-member access='public' layout-offset-in-bits='2240'>
         <var-decl name='defined' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
+      <data-member access='public' layout-offset-in-bits='2304'>
         <var-decl name='pinned' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
+      <data-member access='public' layout-offset-in-bits='2368'>
         <var-decl name='fixed' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2240'>
+      <data-member access='public' layout-offset-in-bits='2432'>
         <var-decl name='lag' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2304'>
+      <data-member access='public' layout-offset-in-bits='2496'>
         <var-decl name='shrinking' type-id='c894953d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2368'>
+      <data-member access='public' layout-offset-in-bits='2560'>
         <var-decl name='waiters' type-id='f9b33cd7' visibility='default'/>
       </data-member>
     </class-decl>
@@ -1661,7 +2277,7 @@
         <var-decl name='label' type-id='26a90f95' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='pins' type-id='e15d9d1a' visibility='default'/>
+        <var-decl name='pin_owners' type-id='337c1cdd' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
         <var-decl name='memberships' type-id='e7f43f73' visibility='default'/>
@@ -1772,6 +2388,9 @@
     <typedef-decl name='pthread_mutex_t' type-id='70681f9b' id='7a6844eb'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
     <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='64' id='337c1cdd'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
     <union-decl name='__atomic_wide_counter' size-in-bits='64' naming-typedef-id='f3b40860' visibility='default' id='613ce450'>
       <data-member access='public'>
         <var-decl name='__value64' type-id='f0981eee' visibility='default'/>
@@ -1799,7 +2418,7 @@
         <var-decl name='__size' type-id='36c46961' visibility='default'/>
       </data-member>
       <data-member access='public'>
-        <var-decl name='__align' type-id='95e97e5e' visibility='default'/>
+        <var-decl name='__align' type-id='95e97e5f' visibility='default'/>
       </data-member>
     </union-decl>
     <union-decl name='__anonymous_union__' size-in-bits='64' is-anonymous='yes' visibility='default' id='ac5ab595'>
@@ -1820,8 +2439,8 @@
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <qualified-type-def type-id='956b607e' const='yes' id='543a8beb'/>
     <pointer-type-def type-id='543a8beb' size-in-bits='64' id='592a00d3'/>
-    <pointer-type-def type-id='0097a90d' size-in-bits='64' id='6d908a5a'/>
-    <pointer-type-def type-id='1042456a' size-in-bits='64' id='a896d911'/>
+    <pointer-type-def type-id='0097a90c' size-in-bits='64' id='6d908a5a'/>
+    <pointer-type-def type-id='10424569' size-in-bits='64' id='a896d911'/>
     <pointer-type-def type-id='a6ec2cd2' size-in-bits='64' id='16d7f290'/>
     <pointer-type-def type-id='01a1b934' size-in-bits='64' id='566b3f52'/>
     <pointer-type-def type-id='566b3f52' size-in-bits='64' id='82d4e9e8'/>
@@ -1830,17 +2449,16 @@
     <pointer-type-def type-id='d255dc81' size-in-bits='64' id='5d1d7149'/>
     <pointer-type-def type-id='5d1d7149' size-in-bits='64' id='f8597ed9'/>
     <pointer-type-def type-id='7a43b70b' size-in-bits='64' id='70e2a1cb'/>
-    <pointer-type-def type-id='6831aa20' size-in-bits='64' id='0b5e5987'/>
+    <pointer-type-def type-id='6831aa1f' size-in-bits='64' id='0b5e5987'/>
     <pointer-type-def type-id='a25ce1be' size-in-bits='64' id='02f11ed4'/>
     <pointer-type-def type-id='b2ec6c2f' size-in-bits='64' id='8ca7a4d7'/>
-    <pointer-type-def type-id='fb136414' size-in-bits='64' id='4cf02b73'/>
+    <pointer-type-def type-id='fb136413' size-in-bits='64' id='4cf02b73'/>
     <pointer-type-def type-id='4cf02b73' size-in-bits='64' id='77143d1b'/>
-    <pointer-type-def type-id='c70e86cc' size-in-bits='64' id='e15d9d1a'/>
-    <pointer-type-def type-id='8122ba41' size-in-bits='64' id='570d5a36'/>
+    <pointer-type-def type-id='8122ba40' size-in-bits='64' id='570d5a36'/>
     <pointer-type-def type-id='ffd8074b' size-in-bits='64' id='3d4d950b'/>
     <pointer-type-def type-id='90829c1b' size-in-bits='64' id='48a6850b'/>
     <pointer-type-def type-id='48a6850b' size-in-bits='64' id='7f2392f3'/>
-    <pointer-type-def type-id='f55235a9' size-in-bits='64' id='96c0018e'/>
+    <pointer-type-def type-id='f55235a8' size-in-bits='64' id='96c0018e'/>
     <pointer-type-def type-id='3e258887' size-in-bits='64' id='b10a68cf'/>
     <pointer-type-def type-id='6c760b73' size-in-bits='64' id='b00e7b83'/>
     <pointer-type-def type-id='aa36b3d5' size-in-bits='64' id='3a7e62f5'/>
@@ -1849,10 +2467,10 @@
     <pointer-type-def type-id='b078e9b4' size-in-bits='64' id='07edd5b2'/>
     <pointer-type-def type-id='a3d99de1' size-in-bits='64' id='edd13569'/>
     <pointer-type-def type-id='edd13569' size-in-bits='64' id='a356d879'/>
-    <pointer-type-def type-id='70513ecf' size-in-bits='64' id='e0902494'/>
+    <pointer-type-def type-id='70513ece' size-in-bits='64' id='e0902494'/>
     <pointer-type-def type-id='4b3a5418' size-in-bits='64' id='f150185e'/>
     <pointer-type-def type-id='f150185e' size-in-bits='64' id='55167e9c'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90d'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90c'/>
     <class-decl name='fence_queue' size-in-bits='192' is-struct='yes' visibility='default' id='a6ec2cd2'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
@@ -1920,16 +2538,41 @@
       </data-member>
     </class-decl>
     <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70b'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa20'/>
-    <class-decl name='pin' is-struct='yes' visibility='default' is-declaration-only='yes' id='c70e86cc'/>
-    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba41'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa1f'/>
+    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba40'/>
     <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074b'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a9'/>
+    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='id' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='room' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='changing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='232'>
+        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a8'/>
     <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258887'/>
     <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b73'/>
     <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d5'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce968'/>
-    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ecf'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce969'/>
+    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ece'/>
     <class-decl name='written' size-in-bits='640' is-struct='yes' visibility='default' id='4b3a5418'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='page' type-id='8f92235e' visibility='default'/>
@@ -1988,18 +2631,22 @@
     </class-decl>
     <class-decl name='key_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c6dc85b'/>
     <class-decl name='logger' is-struct='yes' visibility='default' is-declaration-only='yes' id='633a973d'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456a'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424569'/>
     <function-decl name='vramp_set_budget' mangled-name='vramp_set_budget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_budget@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='440f49c3' name='tier'/>
       <parameter type-id='9c313c2d' name='bytes'/>
       <parameter type-id='592a00d3' name='user_options'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136414'/>
+    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136413'/>
     <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71ca'/>
     <class-decl name='source' is-struct='yes' visibility='default' is-declaration-only='yes' id='64489b10'/>
     <class-decl name='tier' is-struct='yes' visibility='default' is-declaration-only='yes' id='23bb22e1'/>
+    <function-type size-in-bits='64' id='3427eef0'>
+      <parameter type-id='96c0018e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='cache.c' language='LANG_C11'>
     <enum-decl name='stream_kind' id='cd1ae53b'>
@@ -2264,33 +2911,75 @@
     <pointer-type-def type-id='07edd5b2' size-in-bits='64' id='13673e48'/>
     <pointer-type-def type-id='a0844681' size-in-bits='64' id='2a32ccb9'/>
     <class-decl name='assembly' is-struct='yes' visibility='default' is-declaration-only='yes' id='c62b28bd'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456b'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456a'/>
     <class-decl name='event' is-struct='yes' visibility='default' is-declaration-only='yes' id='37c092a7'/>
     <class-decl name='item' is-struct='yes' visibility='default' is-declaration-only='yes' id='da1a674e'/>
     <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9878'/>
     <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70c'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa21'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa20'/>
     <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074c'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235aa'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a9'/>
     <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258888'/>
     <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b74'/>
     <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d6'/>
     <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffb'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce969'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce96a'/>
     <function-decl name='vramp_cache_open' mangled-name='vramp_cache_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_open@@VRAMP_0.1'>
       <parameter type-id='bfce7a8e' name='device'/>
       <parameter type-id='ffb72e98' name='user_options'/>
       <parameter type-id='13673e48' name='result'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_cache_close' mangled-name='vramp_cache_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_close@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
-    <function-decl name='vramp_stats' mangled-name='vramp_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stats@@VRAMP_0.1'>
+  </abi-instr>
+  <abi-instr address-size='64' path='export.c' language='LANG_C11'>
+    <class-decl name='vramp_dma_buf' size-in-bits='256' is-struct='yes' visibility='default' id='b0d9c4ba'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_export_options' size-in-bits='64' is-struct='yes' visibility='default' id='14127e81'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='14127e81' const='yes' id='520a78a0'/>
+    <pointer-type-def type-id='520a78a0' size-in-bits='64' id='b07bc13e'/>
+    <pointer-type-def type-id='b0d9c4ba' size-in-bits='64' id='c9420278'/>
+    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90d'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456b'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa21'/>
+    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136414'/>
+    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba41'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235aa'/>
+    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ecf'/>
+    <function-decl name='vramp_export' mangled-name='vramp_export' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_export@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='146e07cd' name='result'/>
-      <return type-id='95e97e5f'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <parameter type-id='b07bc13e' name='user_options'/>
+      <parameter type-id='c9420278' name='parts'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='b59d7dce' name='part_size'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='group.c' language='LANG_C11'>
@@ -2325,7 +3014,7 @@
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='28fd2c97' name='options'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_group_get' mangled-name='vramp_group_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_get@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -2333,12 +3022,12 @@
       <parameter type-id='d8ce844d' name='keys'/>
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_group_forget' mangled-name='vramp_group_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_forget@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='c55ab4ad' name='key'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='lease.c' language='LANG_C11'>
@@ -2370,7 +3059,6 @@
     <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90f'/>
     <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456d'/>
     <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa23'/>
-    <class-decl name='pin' is-struct='yes' visibility='default' is-declaration-only='yes' id='c70e86cd'/>
     <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ac'/>
     <function-decl name='vramp_acquire' mangled-name='vramp_acquire' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_acquire@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -2379,18 +3067,18 @@
       <parameter type-id='42b97c72' name='user_options'/>
       <parameter type-id='5d6479ae' name='handle'/>
       <parameter type-id='5d6479ae' name='addresses'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_lease_use' mangled-name='vramp_lease_use' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_lease_use@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
       <parameter type-id='9c313c2d' name='stream'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_release' mangled-name='vramp_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_release@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='order.c' language='LANG_C11'>
@@ -2427,19 +3115,19 @@
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='ee21e71c' name='step_sizes'/>
       <parameter type-id='b59d7dce' name='steps'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_order_info' mangled-name='vramp_order_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_info@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='1849372f' name='result'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_order_keeps' mangled-name='vramp_order_keeps' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_keeps@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='ae3e8ca6' name='kept'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='page.c' language='LANG_C11'>
@@ -2500,13 +3188,13 @@
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='b59d7dce' name='extent_size'/>
       <parameter type-id='9d2143f1' name='user_options'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_forget' mangled-name='vramp_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_forget@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='pin.c' language='LANG_C11'>
@@ -2542,14 +3230,14 @@
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='5fe929f7' name='user_options'/>
       <parameter type-id='5d6479ae' name='addresses'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_unpin' mangled-name='vramp_unpin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='5fe929f7' name='user_options'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='pool.c' language='LANG_C11'>
@@ -2590,24 +3278,24 @@
       <parameter type-id='8f92235e' name='slots'/>
       <parameter type-id='5c1658c6' name='user_options'/>
       <parameter type-id='90421557' name='id'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_pool_resize' mangled-name='vramp_pool_resize' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_resize@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='8f92235e' name='id'/>
       <parameter type-id='8f92235e' name='slots'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_pool_destroy' mangled-name='vramp_pool_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_destroy@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='8f92235e' name='id'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_pool_info' mangled-name='vramp_pool_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pool_info@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='8f92235e' name='id'/>
       <parameter type-id='2f2cd009' name='result'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='residency.c' language='LANG_C11'>
@@ -2642,25 +3330,79 @@
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='90421557' name='where'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_prefetch' mangled-name='vramp_prefetch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_prefetch@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='2163ef5d' name='user_options'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_clear' mangled-name='vramp_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_clear@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_hint' mangled-name='vramp_hint' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_hint@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='c2f3eff4' name='user_hint'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='stats.c' language='LANG_C11'>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424572'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa27'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b1'/>
+    <function-decl name='vramp_stats' mangled-name='vramp_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stats@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='146e07cd' name='result'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='loss.c' language='LANG_C11'>
+    <function-decl name='vramp_discarded' mangled-name='vramp_discarded' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_discarded@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='d8ce844d' name='keys'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='78c01427' name='count'/>
+      <parameter type-id='5d6479ae' name='missed'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='record.c' language='LANG_C11'>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424573'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa28'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b2'/>
+    <function-decl name='vramp_create' mangled-name='vramp_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_create@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <parameter type-id='9d2143f1' name='user_options'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_seal' mangled-name='vramp_seal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_seal@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_page_bytes' mangled-name='vramp_page_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_page_bytes@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5d6479ae' name='bytes'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='storage.c' language='LANG_C11'>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424574'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa29'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b3'/>
+    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='8f92235e' name='timeout_ms'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='submit.c' language='LANG_C11'>
@@ -2721,9 +3463,9 @@
     <pointer-type-def type-id='8b53dd73' size-in-bits='64' id='ae05731b'/>
     <qualified-type-def type-id='2040ee08' const='yes' id='583c3931'/>
     <pointer-type-def type-id='583c3931' size-in-bits='64' id='01cde581'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424572'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa27'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b1'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424575'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2a'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b4'/>
     <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffc'/>
     <function-decl name='vramp_put' mangled-name='vramp_put' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_put@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -2732,7 +3474,7 @@
       <parameter type-id='b59d7dce' name='item_size'/>
       <parameter type-id='01cde581' name='options'/>
       <parameter type-id='5d6479ae' name='ticket'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_get' mangled-name='vramp_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_get@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -2741,7 +3483,7 @@
       <parameter type-id='b59d7dce' name='item_size'/>
       <parameter type-id='01cde581' name='options'/>
       <parameter type-id='5d6479ae' name='ticket'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='ticket.c' language='LANG_C11'>
@@ -2777,35 +3519,113 @@
         <var-decl name='message' type-id='d1617432' visibility='default'/>
       </data-member>
     </class-decl>
-    <pointer-type-def type-id='95e97e5f' size-in-bits='64' id='7292109c'/>
+    <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
     <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
     <pointer-type-def type-id='8549cd53' size-in-bits='64' id='0639d563'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424573'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa28'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b2'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424576'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2b'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b5'/>
     <function-decl name='vramp_ticket_poll' mangled-name='vramp_ticket_poll' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_poll@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
       <parameter type-id='0639d563' name='info'/>
       <parameter type-id='4aafb922' name='statuses'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_ticket_wait' mangled-name='vramp_ticket_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_wait@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
       <parameter type-id='d4237ff1' name='state'/>
       <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_ticket_close' mangled-name='vramp_ticket_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_close@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_ticket_fd' mangled-name='vramp_ticket_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_fd@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='7292109c' name='fd'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='pack.c' language='LANG_C11'>
+    <class-decl name='vramp_pack_options' size-in-bits='256' is-struct='yes' visibility='default' id='c1b3552e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_packing_info' size-in-bits='256' is-struct='yes' visibility='default' id='28ee6a1a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='optimal' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='lower_bound' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='height' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='work' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='8f92235e' const='yes' id='b9930aae'/>
+    <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc'/>
+    <qualified-type-def type-id='c1b3552e' const='yes' id='8ba47933'/>
+    <pointer-type-def type-id='8ba47933' size-in-bits='64' id='eceaa25b'/>
+    <qualified-type-def type-id='f811bccb' const='yes' id='3062529e'/>
+    <pointer-type-def type-id='3062529e' size-in-bits='64' id='dec8315c'/>
+    <pointer-type-def type-id='f811bccb' size-in-bits='64' id='5069d8b1'/>
+    <pointer-type-def type-id='5069d8b1' size-in-bits='64' id='319ffc01'/>
+    <pointer-type-def type-id='28ee6a1a' size-in-bits='64' id='9071dd78'/>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bccb'/>
+    <function-decl name='vramp_pack' mangled-name='vramp_pack' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack@@VRAMP_0.1'>
+      <parameter type-id='242f14c5' name='buffers'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='buffer_size'/>
+      <parameter type-id='eceaa25b' name='options'/>
+      <parameter type-id='319ffc01' name='packing'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_packing_close' mangled-name='vramp_packing_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_close@@VRAMP_0.1'>
+      <parameter type-id='5069d8b1' name='packing'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_packing_info' mangled-name='vramp_packing_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_info@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <parameter type-id='8f92235e' name='colour'/>
+      <parameter type-id='9071dd78' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_packing_offsets' mangled-name='vramp_packing_offsets' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_offsets@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <return type-id='713a56f5'/>
+    </function-decl>
+    <function-decl name='vramp_packing_colours' mangled-name='vramp_packing_colours' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_colours@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='a6798dcc'/>
+    </function-decl>
+    <function-decl name='vramp_packing_blame' mangled-name='vramp_packing_blame' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_packing_blame@@VRAMP_0.1'>
+      <parameter type-id='dec8315c' name='packing'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='a6798dcc'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='prepare.c' language='LANG_C11'>
@@ -2848,9 +3668,9 @@
     <pointer-type-def type-id='505e5986' size-in-bits='64' id='e5f51c8c'/>
     <pointer-type-def type-id='e5f51c8c' size-in-bits='64' id='a6dc1952'/>
     <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a912'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424574'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa29'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b3'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424577'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2c'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b6'/>
     <function-decl name='vramp_program_plan' mangled-name='vramp_program_plan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_plan@@VRAMP_0.1'>
       <parameter type-id='0357b6a9' name='program'/>
       <return type-id='29a8a44e'/>
@@ -2862,7 +3682,7 @@
       <parameter type-id='90d390fd' name='backward'/>
       <parameter type-id='57945cc2' name='options'/>
       <parameter type-id='a6dc1952' name='program'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='run.c' language='LANG_C11'>
@@ -2893,24 +3713,24 @@
       <parameter type-id='e5f51c8c' name='program'/>
       <parameter type-id='a0c83805' name='options'/>
       <parameter type-id='adfe3fc7' name='run'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_run_step' mangled-name='vramp_run_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_step@@VRAMP_0.1'>
       <parameter type-id='f2257957' name='run'/>
       <parameter type-id='8f92235e' name='step'/>
       <parameter type-id='5d6479ae' name='addresses'/>
       <parameter type-id='b59d7dce' name='capacity'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_run_address' mangled-name='vramp_run_address' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_address@@VRAMP_0.1'>
       <parameter type-id='6164f6ce' name='run'/>
       <parameter type-id='8f92235e' name='value'/>
       <parameter type-id='5d6479ae' name='address'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_run_end' mangled-name='vramp_run_end' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_run_end@@VRAMP_0.1'>
       <parameter type-id='f2257957' name='run'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='table.c' language='LANG_C11'>
@@ -2950,532 +3770,21 @@
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='57027122' name='key'/>
       <parameter type-id='a6dc1952' name='program'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_programs_set_limit' mangled-name='vramp_programs_set_limit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_set_limit@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='b59d7dce' name='limit'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_programs_clear' mangled-name='vramp_programs_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_clear@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_programs_stats' mangled-name='vramp_programs_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_programs_stats@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='7e7e4db3' name='stats'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
-    <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='format' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name_space' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='file_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='damaged_records' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='has_writer' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_store_page' size-in-bits='256' is-struct='yes' visibility='default' id='801ff3b3'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='runs' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='9f5f22a7' const='yes' id='32b9db10'/>
-    <pointer-type-def type-id='32b9db10' size-in-bits='64' id='14941c4e'/>
-    <pointer-type-def type-id='9f5f22a7' size-in-bits='64' id='cc37bc2f'/>
-    <pointer-type-def type-id='cc37bc2f' size-in-bits='64' id='80bcfbdf'/>
-    <pointer-type-def type-id='364c9394' size-in-bits='64' id='155a0b82'/>
-    <pointer-type-def type-id='801ff3b3' size-in-bits='64' id='817b85b3'/>
-    <class-decl name='vramp_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f5f22a7'/>
-    <function-decl name='vramp_store_open' mangled-name='vramp_store_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='path'/>
-      <parameter type-id='80bcfbdf' name='result'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_store_close' mangled-name='vramp_store_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_close@@VRAMP_0.1'>
-      <parameter type-id='cc37bc2f' name='store'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_store_info' mangled-name='vramp_store_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_info@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='155a0b82' name='info'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_store_page' mangled-name='vramp_store_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_page@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='9c313c2d' name='index'/>
-      <parameter type-id='817b85b3' name='result'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_store_check' mangled-name='vramp_store_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_check@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='9c313c2d' name='index'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='device.c' language='LANG_C11'>
-    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='1024' id='e3204322'>
-      <subrange length='128' type-id='f0981eeb' id='1eb1687a'/>
-    </array-type-def>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='128' id='ac1fa8c0'>
-      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
-    </array-type-def>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='384' id='36d7f119'>
-      <subrange length='48' type-id='f0981eeb' id='8f6d2a81'/>
-    </array-type-def>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='512' id='59daf3ef'>
-      <subrange length='64' type-id='f0981eeb' id='b10be967'/>
-    </array-type-def>
-    <enum-decl name='vramp_direction' id='84a991cc'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='VRAMP_UPLOAD' value='0'/>
-      <enumerator name='VRAMP_DOWNLOAD' value='1'/>
-      <enumerator name='VRAMP_WITHIN_DEVICE' value='2'/>
-    </enum-decl>
-    <enum-decl name='vramp_log_level' id='c0c810aa'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='VRAMP_LOG_ERROR' value='1'/>
-      <enumerator name='VRAMP_LOG_WARNING' value='2'/>
-      <enumerator name='VRAMP_LOG_INFO' value='3'/>
-    </enum-decl>
-    <enum-decl name='vramp_stream_kind' id='82a659be'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='VRAMP_STREAM_SHARED' value='0'/>
-      <enumerator name='VRAMP_STREAM_PER_THREAD' value='1'/>
-      <enumerator name='VRAMP_STREAM_NONE' value='2'/>
-    </enum-decl>
-    <type-decl name='int' size-in-bits='32' id='95e97e5f'/>
-    <class-decl name='vramp_backend' size-in-bits='1664' is-struct='yes' visibility='default' id='7f96d5ea'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='version' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='open' type-id='79eb4e3e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='close' type-id='b7f9d8e6' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='free_bytes' type-id='c15c3050' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='stream_create' type-id='c15c3050' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='stream_destroy' type-id='817f6c77' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='stream_check' type-id='8e3910d7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='stream_query' type-id='817f6c77' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='stream_copy' type-id='4e13c569' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='stream_call' type-id='fc3ced30' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='stream_follow' type-id='3cea6a1b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='event_create' type-id='1938e4f3' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='event_destroy' type-id='debb4ee8' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='event_record' type-id='40a3f6a3' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='event_query' type-id='585e1de9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1024'>
-        <var-decl name='reserve' type-id='4efbcff6' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='unreserve' type-id='8052541e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1152'>
-        <var-decl name='map' type-id='db7eb22d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='unmap' type-id='db7eb22d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='allocate' type-id='4efbcff6' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='deallocate' type-id='817f6c77' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='pin' type-id='db7eb22d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1472'>
-        <var-decl name='unpin' type-id='817f6c77' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1536'>
-        <var-decl name='settle' type-id='b9b212f5' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1600'>
-        <var-decl name='error_message' type-id='e5f872ed' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_copy' size-in-bits='192' is-struct='yes' visibility='default' id='bb85a40b'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='target' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='source' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_device_info' size-in-bits='2368' is-struct='yes' visibility='default' id='35111d95'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='59daf3ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='description' type-id='e3204322' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1600'>
-        <var-decl name='uuid' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1984'>
-        <var-decl name='pci_address' type-id='ac1fa8c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='total_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
-        <var-decl name='free_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2240'>
-        <var-decl name='granularity' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2304'>
-        <var-decl name='numa_node' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2336'>
-        <var-decl name='driver_version' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_device_options' size-in-bits='192' is-struct='yes' visibility='default' id='8635a6b5'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__int32_t' type-id='95e97e5f' id='33f57a65'/>
-    <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
-    <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
-    <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
-    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
-    <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
-    <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
-    <typedef-decl name='vramp_log_fn' type-id='dde30f28' id='ae09dacc'/>
-    <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
-    <type-decl name='unsigned int' size-in-bits='32' id='f0981eec'/>
-    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
-    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
-    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
-    <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
-    <qualified-type-def type-id='7f96d5ea' const='yes' id='5a2f62a5'/>
-    <pointer-type-def type-id='5a2f62a5' size-in-bits='64' id='8798271d'/>
-    <qualified-type-def type-id='bb85a40b' const='yes' id='5f095dc6'/>
-    <pointer-type-def type-id='5f095dc6' size-in-bits='64' id='87beda84'/>
-    <qualified-type-def type-id='8635a6b5' const='yes' id='1e33fd28'/>
-    <pointer-type-def type-id='1e33fd28' size-in-bits='64' id='8dd74a26'/>
-    <pointer-type-def type-id='f2cdfb44' size-in-bits='64' id='79eb4e3e'/>
-    <pointer-type-def type-id='9efbfb11' size-in-bits='64' id='b9b212f5'/>
-    <pointer-type-def type-id='80b387f3' size-in-bits='64' id='817f6c77'/>
-    <pointer-type-def type-id='9f1b8b0d' size-in-bits='64' id='4e13c569'/>
-    <pointer-type-def type-id='7ee67639' size-in-bits='64' id='db7eb22d'/>
-    <pointer-type-def type-id='3da9686c' size-in-bits='64' id='4efbcff6'/>
-    <pointer-type-def type-id='a106828e' size-in-bits='64' id='fc3ced30'/>
-    <pointer-type-def type-id='092e79c7' size-in-bits='64' id='3cea6a1b'/>
-    <pointer-type-def type-id='0d499fa3' size-in-bits='64' id='8e3910d7'/>
-    <pointer-type-def type-id='cf9d3016' size-in-bits='64' id='c15c3050'/>
-    <pointer-type-def type-id='96ee24a5' size-in-bits='64' id='585e1de9'/>
-    <pointer-type-def type-id='a4dc031f' size-in-bits='64' id='1938e4f3'/>
-    <pointer-type-def type-id='ca4f66ef' size-in-bits='64' id='40a3f6a3'/>
-    <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
-    <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
-    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
-    <pointer-type-def type-id='13926fe6' size-in-bits='64' id='dde30f28'/>
-    <pointer-type-def type-id='7c5064e4' size-in-bits='64' id='8052541e'/>
-    <pointer-type-def type-id='c039af2e' size-in-bits='64' id='debb4ee8'/>
-    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
-    <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
-    <pointer-type-def type-id='8a2ce96a' size-in-bits='64' id='bfce7a8e'/>
-    <pointer-type-def type-id='bfce7a8e' size-in-bits='64' id='960b102c'/>
-    <pointer-type-def type-id='35111d95' size-in-bits='64' id='a337dc65'/>
-    <pointer-type-def type-id='82a659be' size-in-bits='64' id='ce02e2d9'/>
-    <type-decl name='void' id='48b5725f'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce96a'/>
-    <function-decl name='vramp_device_list' mangled-name='vramp_device_list' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_list@@VRAMP_0.1'>
-      <parameter type-id='a337dc65' name='infos'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='b59d7dce' name='info_size'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_backend_open' mangled-name='vramp_backend_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_backend_open@@VRAMP_0.1'>
-      <parameter type-id='8798271d' name='backend'/>
-      <parameter type-id='80f4b756' name='which'/>
-      <parameter type-id='8dd74a26' name='options'/>
-      <parameter type-id='960b102c' name='device'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_device_open' mangled-name='vramp_device_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='name'/>
-      <parameter type-id='8dd74a26' name='options'/>
-      <parameter type-id='960b102c' name='device'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_device_close' mangled-name='vramp_device_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_close@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_device_info' mangled-name='vramp_device_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_device_info@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='a337dc65' name='their_info'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-type size-in-bits='64' id='403dbc71'>
-      <return type-id='80f4b756'/>
-    </function-type>
-    <function-type size-in-bits='64' id='f2cdfb44'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='a337dc65'/>
-      <parameter type-id='63e171df'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='9efbfb11'>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='cf9d3016'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='5d6479ae'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='80b387f3'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='9f1b8b0d'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <parameter type-id='84a991cc'/>
-      <parameter type-id='87beda84'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='3da9686c'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <parameter type-id='5d6479ae'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='7ee67639'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <parameter type-id='9c313c2d'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='a106828e'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <parameter type-id='b7f9d8e6'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='092e79c7'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='0d499fa3'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <parameter type-id='ce02e2d9'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='96ee24a5'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='a4dc031f'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='63e171df'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='ca4f66ef'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <return type-id='95e97e5f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='c5c76c9c'>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='7c5064e4'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='9c313c2d'/>
-      <parameter type-id='9c313c2d'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='c039af2e'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='stream.c' language='LANG_C11'>
-    <function-decl name='vramp_stream_create' mangled-name='vramp_stream_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_create@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='5d6479ae' name='stream'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_stream_destroy' mangled-name='vramp_stream_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_destroy@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_stream_wait' mangled-name='vramp_stream_wait' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_wait@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_stream_read' mangled-name='vramp_stream_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_read@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='eaa32e2f' name='host'/>
-      <parameter type-id='9c313c2d' name='address'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_stream_write' mangled-name='vramp_stream_write' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_write@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='9c313c2d' name='address'/>
-      <parameter type-id='eaa32e2f' name='host'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_stream_call' mangled-name='vramp_stream_call' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_call@@VRAMP_0.1'>
-      <parameter type-id='bfce7a8e' name='device'/>
-      <parameter type-id='9c313c2d' name='stream'/>
-      <parameter type-id='b7f9d8e6' name='function'/>
-      <parameter type-id='eaa32e2f' name='argument'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='loss.c' language='LANG_C11'>
-    <function-decl name='vramp_discarded' mangled-name='vramp_discarded' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_discarded@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='d8ce844d' name='keys'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='78c01427' name='count'/>
-      <parameter type-id='5d6479ae' name='missed'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='record.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424575'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2a'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b4'/>
-    <function-decl name='vramp_create' mangled-name='vramp_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_create@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <parameter type-id='9d2143f1' name='user_options'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_seal' mangled-name='vramp_seal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_seal@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_page_bytes' mangled-name='vramp_page_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_page_bytes@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5d6479ae' name='bytes'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='storage.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424576'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2b'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b5'/>
-    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='replay.c' language='LANG_C11'>
@@ -3525,10 +3834,10 @@
         <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='bytes_loaded' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='bytes_moved' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='bytes_moved_on_device' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='512'>
         <var-decl name='mean_resident' type-id='9c313c2d' visibility='default'/>
@@ -3570,7 +3879,7 @@
     <function-decl name='vramp_replay_open' mangled-name='vramp_replay_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_open@@VRAMP_0.1'>
       <parameter type-id='398b46b5' name='options'/>
       <parameter type-id='a4e637b9' name='replay'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_replay_close' mangled-name='vramp_replay_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_close@@VRAMP_0.1'>
       <parameter type-id='3fece129' name='replay'/>
@@ -3581,22 +3890,12 @@
       <parameter type-id='b3642386' name='requests'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='b59d7dce' name='request_size'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_replay_stats' mangled-name='vramp_replay_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_stats@@VRAMP_0.1'>
       <parameter type-id='fe39767e' name='replay'/>
       <parameter type-id='a3d2b391' name='stats'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='names.c' language='LANG_C11'>
-    <function-decl name='vramp_trace_kind_name' mangled-name='vramp_trace_kind_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_kind_name@@VRAMP_0.1'>
-      <parameter type-id='8f92235e' name='kind'/>
-      <return type-id='80f4b756'/>
-    </function-decl>
-    <function-decl name='vramp_trace_reason_name' mangled-name='vramp_trace_reason_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_reason_name@@VRAMP_0.1'>
-      <parameter type-id='8f92235e' name='reason'/>
-      <return type-id='80f4b756'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='reader.c' language='LANG_C11'>
@@ -3733,12 +4032,12 @@
     <class-decl name='vramp_trace' is-struct='yes' visibility='default' is-declaration-only='yes' id='3baef16b'/>
     <function-decl name='vramp_trace_rewind' mangled-name='vramp_trace_rewind' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_rewind@@VRAMP_0.1'>
       <parameter type-id='d3f8029b' name='trace'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_trace_open' mangled-name='vramp_trace_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_open@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='606c3ca3' name='result'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_trace_close' mangled-name='vramp_trace_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_close@@VRAMP_0.1'>
       <parameter type-id='d3f8029b' name='trace'/>
@@ -3747,13 +4046,13 @@
     <function-decl name='vramp_trace_info' mangled-name='vramp_trace_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_info@@VRAMP_0.1'>
       <parameter type-id='7aa752ea' name='trace'/>
       <parameter type-id='942517b6' name='info'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_trace_page' mangled-name='vramp_trace_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_page@@VRAMP_0.1'>
       <parameter type-id='7aa752ea' name='trace'/>
       <parameter type-id='8f92235e' name='page'/>
       <parameter type-id='4b636bef' name='result'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_trace_read' mangled-name='vramp_trace_read' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_read@@VRAMP_0.1'>
       <parameter type-id='d3f8029b' name='trace'/>
@@ -3761,301 +4060,7 @@
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='b59d7dce' name='event_size'/>
       <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='status.c' language='LANG_C11'>
-    <class-decl name='vramp_stats' size-in-bits='3136' is-struct='yes' visibility='default' id='a0d1128d'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='io' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='misses_prefetched' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='host_hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='prefetches_dropped' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='failed_loads' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='host_evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='bytes_evicted' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='bytes_read_direct' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1024'>
-        <var-decl name='bytes_moved' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='device_budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1152'>
-        <var-decl name='device_arena_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='device_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='peak_device_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='device_pinned_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='host_budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1472'>
-        <var-decl name='host_arena_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1536'>
-        <var-decl name='host_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1600'>
-        <var-decl name='peak_host_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1664'>
-        <var-decl name='host_pinned_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1728'>
-        <var-decl name='groups' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1792'>
-        <var-decl name='group_hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1856'>
-        <var-decl name='group_misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1920'>
-        <var-decl name='group_evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1984'>
-        <var-decl name='leases' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2048'>
-        <var-decl name='waiters' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
-        <var-decl name='write_backs' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2240'>
-        <var-decl name='discards' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2304'>
-        <var-decl name='device_dirty_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2368'>
-        <var-decl name='host_dirty_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2432'>
-        <var-decl name='tickets' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2496'>
-        <var-decl name='bytes_put' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2560'>
-        <var-decl name='bytes_got' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2624'>
-        <var-decl name='store_hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2688'>
-        <var-decl name='store_misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2752'>
-        <var-decl name='store_errors' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2816'>
-        <var-decl name='bytes_stored' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2880'>
-        <var-decl name='bytes_fetched' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2944'>
-        <var-decl name='store_budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='3008'>
-        <var-decl name='store_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='3072'>
-        <var-decl name='store_pages' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_status_cache' size-in-bits='1472' is-struct='yes' visibility='default' id='bea61d45'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='state' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='path' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='problem' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='program' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='device' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='device_description' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='device_uuid' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='id' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='pid' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='608'>
-        <var-decl name='own_pid' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='uid' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='672'>
-        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='opened_unix_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='updated_unix_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='recent' type-id='a44396be' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='longest_wait_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='oldest_lease_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='oldest_lease_owner' type-id='80f4b756' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_status_owner' size-in-bits='704' is-struct='yes' visibility='default' id='63eb1234'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='leased_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='pinned_bytes' type-id='c1c22e6c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='reserved_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_status_recent' size-in-bits='448' is-struct='yes' visibility='default' id='a44396be'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='duration_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='1f11ceb8' const='yes' id='63714e01'/>
-    <pointer-type-def type-id='63714e01' size-in-bits='64' id='b65e0db1'/>
-    <pointer-type-def type-id='a0d1128d' size-in-bits='64' id='146e07cd'/>
-    <pointer-type-def type-id='1f11ceb8' size-in-bits='64' id='18d5c54e'/>
-    <pointer-type-def type-id='18d5c54e' size-in-bits='64' id='7c85bc6c'/>
-    <pointer-type-def type-id='bea61d45' size-in-bits='64' id='c58b8435'/>
-    <pointer-type-def type-id='63eb1234' size-in-bits='64' id='8bf917c2'/>
-    <class-decl name='vramp_status' is-struct='yes' visibility='default' is-declaration-only='yes' id='1f11ceb8'/>
-    <function-decl name='vramp_status_open' mangled-name='vramp_status_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='folder'/>
-      <parameter type-id='7c85bc6c' name='result'/>
-      <parameter type-id='78c01427' name='caches'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_status_close' mangled-name='vramp_status_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_close@@VRAMP_0.1'>
-      <parameter type-id='18d5c54e' name='status'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_status_cache' mangled-name='vramp_status_cache' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_cache@@VRAMP_0.1'>
-      <parameter type-id='b65e0db1' name='status'/>
-      <parameter type-id='b59d7dce' name='index'/>
-      <parameter type-id='c58b8435' name='cache'/>
-      <parameter type-id='146e07cd' name='stats'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='vramp_status_owner' mangled-name='vramp_status_owner' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_owner@@VRAMP_0.1'>
-      <parameter type-id='b65e0db1' name='status'/>
-      <parameter type-id='b59d7dce' name='cache'/>
-      <parameter type-id='b59d7dce' name='index'/>
-      <parameter type-id='8bf917c2' name='owner'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>
