@@ -18,25 +18,34 @@
 #define SMALLEST_STREAMED (32 * KIB)
 #define READ_AHEAD KIB
 
+static inline void stream_line(char *target, const char *source)
+{
+	const __m128i *from = (const void *)source;
+	__m128i *to = (void *)target;
+
+	__builtin_prefetch(pointer_to((uintptr_t)source + READ_AHEAD));
+#pragma GCC unroll 4
+	for (size_t i = 0; i < LINE / sizeof(*to); i++)
+		_mm_stream_si128(to + i, _mm_loadu_si128(from + i));
+}
+
 static void copy_bytes(char *target, const char *source, uint64_t bytes)
 {
-	uint64_t done = -(uintptr_t)target % LINE;
+	uint64_t head = -(uintptr_t)target % LINE, half, tail;
 
 	if (bytes < SMALLEST_STREAMED) {
 		memcpy(target, source, bytes);
 		return;
 	}
-	memcpy(target, source, done);
-	for (; bytes - done >= LINE; done += LINE) {
-		const __m128i *from = (const void *)(source + done);
-		__m128i *to = (void *)(target + done);
-
-		__builtin_prefetch(pointer_to((uintptr_t)from + READ_AHEAD));
-#pragma GCC unroll 4
-		for (size_t i = 0; i < LINE / sizeof(*to); i++)
-			_mm_stream_si128(to + i, _mm_loadu_si128(from + i));
+	half = align_down((bytes - head) / 2, LINE);
+	tail = head + 2 * half;
+	memcpy(target, source, head);
+	/* The CPU reads ahead within each page, so two halves at once keep more reads in flight. */
+	for (uint64_t at = head; at < head + half; at += LINE) {
+		stream_line(target + at, source + at);
+		stream_line(target + at + half, source + at + half);
 	}
-	memcpy(target + done, source + done, bytes - done);
+	memcpy(target + tail, source + tail, bytes - tail);
 	/* Nothing else orders them before the store that says that the copy is done. */
 	_mm_sfence();
 }
