@@ -226,4 +226,10 @@ test_names_cannot_drive_a_terminal() {
 	lacks out $'\033'
 }
 
+test_buffers_that_overlap_are_not_taken_for_a_packing() {
+	hlo temp:20:0 1=15@0 2=10@10 trace +1 +2 -1 -2
+	succeeds peak hlo.pb --json
+	json '.peak_bytes == 25, .allocated_bytes == 20, .packed_bytes >= 25, .reclaimable_bytes == 0'
+}
+
 run_tests "$@"

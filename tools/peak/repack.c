@@ -96,7 +96,15 @@ static uint64_t own_height(const struct analysis *analysis)
 		high = max_u64(high,
 			       buffer.offset + min_u64(buffer.bytes, UINT64_MAX - buffer.offset));
 	}
-	return high - low < analysis->info.bytes ? UINT64_MAX : high - low;
+	return high - low;
+}
+
+/* A layout below the peak has buffers that overlap, so it is no packing. */
+static uint64_t lowest_height(const struct analysis *analysis, uint64_t planned)
+{
+	uint64_t own = own_height(analysis);
+
+	return own < analysis->info.bytes ? planned : min_u64(planned, own);
 }
 
 void repack(struct analysis *analysis)
@@ -128,7 +136,7 @@ void repack(struct analysis *analysis)
 		vramp_packing_info(packing, VRAMP_ALL_COLOURS, &info);
 		analysis->is_packed = true;
 		analysis->packed_bytes =
-			min_u64(problem.lasting_bytes + info.height, own_height(analysis));
+			lowest_height(analysis, problem.lasting_bytes + info.height);
 	}
 	vramp_packing_close(packing);
 	free(problem.buffers.at);
