@@ -14,7 +14,8 @@
 
 enum fault_kind {
 	FAULT_NONE,
-	FAULT_MEMORY,	/* the malloc family, mmap() and making a mapping writable */
+	FAULT_MEMORY,	/* the malloc family, mmap(), mremap() and making a mapping writable */
+	FAULT_MAPPING,	/* of those, only mmap() and mremap() */
 	FAULT_HANDLE,	/* a new thread or descriptor */
 	FAULT_IO,	/* a read, write, sync or change of length */
 	FAULT_SHORT_IO, /* a read or write that does only a part */

@@ -21,7 +21,7 @@ sweep_libraries = tests/support/libsupport.la lib/libinternal.la $(CMOCKA_LIBS)
 sweep_wraps = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=free \
 	-Wl,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=strdup,--wrap=strndup \
-	-Wl,--wrap=mmap,--wrap=mmap64,--wrap=munmap,--wrap=mprotect \
+	-Wl,--wrap=mmap,--wrap=mmap64,--wrap=mremap,--wrap=munmap,--wrap=mprotect \
 	-Wl,--wrap=pthread_create,--wrap=pthread_join,--wrap=eventfd,--wrap=io_uring_queue_init \
 	-Wl,--wrap=open,--wrap=open64,--wrap=openat,--wrap=openat64 \
 	-Wl,--wrap=opendir,--wrap=scandir,--wrap=scandir64 \

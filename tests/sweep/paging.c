@@ -262,6 +262,50 @@ static void play_pools(void)
 	CHECK(!stats().device_bytes);
 }
 
+/* Between these counts each table of pages, which is a mapping by then, has to grow and move. */
+#define CROWD 32400
+#define LARGER_CROWD 35000
+
+static void define_crowd(uint64_t from, uint64_t to)
+{
+	for (uint64_t i = from; i < to; i++) {
+		struct vramp_extent extent = { stage.file, .offset = i, .bytes = 256 };
+
+		TRY(vramp_define(stage.cache, (struct vramp_key){ 2, i }, &extent, 1,
+				 sizeof(extent), NULL));
+	}
+}
+
+static void use_one_of_crowd(uint64_t number)
+{
+	uint64_t address;
+
+	TRY(vramp_acquire(stage.cache, &(struct vramp_key){ 2, number }, 1,
+			  OPTIONS(acquire, .stream = stage.streams[0]), &stage.lease, &address));
+	check_device(address, bytes_of('A') + number, 256);
+	release();
+}
+
+static void open_crowded(void)
+{
+	open_small();
+	define_crowd(0, CROWD);
+	use_one_of_crowd(1);
+}
+
+static void play_a_crowd(void)
+{
+	struct vramp_hint hint = { sizeof(hint), .parent = &(struct vramp_key){ 2, 1 } };
+
+	define_crowd(CROWD, LARGER_CROWD);
+	TRY(vramp_hint(stage.cache, &(struct vramp_key){ 2, CROWD }, 1, &hint));
+	sweep_heal();
+	use_one_of_crowd(1);
+	CHECK(stats().hits == 1 && stats().pages == LARGER_CROWD);
+	for (uint64_t i = CROWD; i < LARGER_CROWD; i += 100)
+		use_one_of_crowd(i);
+}
+
 static const struct scenario opening = { NULL, play_opening, stage_close };
 static const struct scenario acquiring = { open_small, play_acquiring, stage_close };
 static const struct scenario reading_cold = { open_small, play_reading_cold, stage_close };
@@ -276,6 +320,7 @@ static const struct scenario resizing = { open_unlimited, play_resizing, stage_c
 static const struct scenario growing = { open_with_no_vmm, play_growing, stage_close };
 static const struct scenario groups = { open_for_groups, play_groups, stage_close };
 static const struct scenario pools = { open_small, play_pools, stage_close };
+static const struct scenario a_crowd = { open_crowded, play_a_crowd, stage_close };
 
 int main(void)
 {
@@ -316,6 +361,7 @@ int main(void)
 		SWEEP_DEAD_GPU(a_large_page),
 		SWEEP_IO_ON(a_large_page, "io_uring", true),
 		SWEEP_MEMORY(a_backlog),
+		SWEEP_MAPPINGS(a_crowd),
 	};
 
 	return sweep_main(sweeps, ARRAY_SIZE(sweeps), stage_setup);

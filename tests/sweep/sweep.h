@@ -42,6 +42,7 @@ void sweep_run(void **state);
 #define SWEEP_NO_MEMORY(what) SWEEP(what, "memory running out", FAULT_MEMORY, .lasting = true)
 #define SWEEP_MEMORY_ON_FAKE(what)                                                                 \
 	SWEEP(what, "one allocation failing", FAULT_MEMORY, .on_fake = true)
+#define SWEEP_MAPPINGS(what) SWEEP(what, "one mapping failing", FAULT_MAPPING)
 #define SWEEP_HANDLES(what) SWEEP(what, "no thread or descriptor", FAULT_HANDLE)
 #define SWEEP_DRIVER(what) SWEEP(what, "one driver call failing", FAULT_DRIVER, .on_fake = true)
 #define SWEEP_DEAD_GPU(what)                                                                       \

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Allocations and mappings: failing them, and counting those that are alive. */
 #include <errno.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 
 #define MOST_BLOCKS 8192
 #define REFUSED(call) fault_strikes(FAULT_MEMORY, call, ENOMEM)
+#define MAPPING_REFUSED(call) (REFUSED(call) || fault_strikes(FAULT_MAPPING, call, ENOMEM))
 
 /* A set, since the library also frees what the C library made. Inverted, so as to hide no leak. */
 static _Atomic uintptr_t blocks[MOST_BLOCKS];
@@ -115,12 +117,28 @@ WRAP(void, free, void *block)
 
 WRAP64(void *, mmap, void *at, size_t bytes, int access, int flags, int fd, off_t offset)
 {
-	void *start =
-		REFUSED("mmap") ? MAP_FAILED : real_mmap(at, bytes, access, flags, fd, offset);
+	void *start = MAPPING_REFUSED("mmap") ? MAP_FAILED
+					      : real_mmap(at, bytes, access, flags, fd, offset);
 
 	if (start != MAP_FAILED && !(flags & MAP_FIXED))
 		mapped_bytes += (int64_t)align_up(bytes, getpagesize());
 	return start;
+}
+
+/* The library moves a mapping only onto one of the new length, which it has made and counted. */
+WRAP(void *, mremap, void *start, size_t bytes, size_t new_bytes, int flags, ...)
+{
+	va_list rest;
+	void *target;
+
+	va_start(rest, flags);
+	target = va_arg(rest, void *);
+	va_end(rest);
+	target = MAPPING_REFUSED("mremap") ? MAP_FAILED
+					   : real_mremap(start, bytes, new_bytes, flags, target);
+	if (target != MAP_FAILED)
+		mapped_bytes -= (int64_t)align_up(bytes, getpagesize());
+	return target;
 }
 
 WRAP(int, munmap, void *start, size_t bytes)
