@@ -31,7 +31,8 @@ driver. Its main options are:
 	pages; *VRAMP_NO_BUDGET* takes nothing.
 
 *host_budget*
-	Pinned host memory, staging included; 256 MiB by default.
+	Pinned host memory, staging included; 256 MiB by default. Below 4 MiB, staging is
+	2 MiB of ordinary memory outside the budget.
 
 *policy*
 	"schedule" by default, or "adaptive", "s3fifo", "lru", "fifo" or "pinned-recent-fifo".
