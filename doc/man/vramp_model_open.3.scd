@@ -48,7 +48,7 @@ Those pointers last until *vramp_model_close*(). Pages keep their files open bey
 *-ENOTSUP*
 	The format, its version or a tensor's type is not read.
 
-*-EFBIG*
+*-E2BIG*
 	A header is past a limit.
 
 *-EINVAL*

@@ -34,8 +34,10 @@ A replay computes on the calling thread, and is for one thread at a time.
 # ERRORS
 
 *-EINVAL*
-	There is no such policy, or a request is past a limit. The requests before it have been
-	counted.
+	There is no such policy.
+
+*-E2BIG*
+	A request is past a limit. The requests before it have been counted.
 
 *-ENOMEM*
 	Memory ran out; it follows the highest page number.

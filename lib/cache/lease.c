@@ -46,7 +46,7 @@ void leases_destroy(struct vramp_cache *cache)
 int check_owner(const char *owner)
 {
 	if (owner && strnlen(owner, VRAMP_OWNER_MAX + 1) > VRAMP_OWNER_MAX)
-		return fail(EINVAL, "an owner's name has at most %d bytes", VRAMP_OWNER_MAX);
+		return fail(E2BIG, "an owner's name has at most %d bytes", VRAMP_OWNER_MAX);
 	return 0;
 }
 

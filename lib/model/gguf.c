@@ -113,7 +113,7 @@ static void skip(struct cursor *cursor, uint64_t count, uint64_t item_bytes)
 			     DOWNLOAD_AGAIN,
 		     cursor->at);
 	else if (cursor->at + bytes > HEADER_MAX_BYTES)
-		stop(cursor, EFBIG, "the header is too large: the limit is %d bytes" DOWNLOAD_AGAIN,
+		stop(cursor, E2BIG, "the header is too large: the limit is %d bytes" DOWNLOAD_AGAIN,
 		     HEADER_MAX_BYTES);
 	else
 		cursor->at += bytes;
@@ -169,7 +169,7 @@ static void skip_values(struct cursor *cursor, uint64_t type, uint64_t count, in
 		     " before byte %" PRIu64 DOWNLOAD_AGAIN,
 		     type, cursor->at);
 	} else if (depth > MAX_DEPTH) {
-		stop(cursor, EFBIG, "the header is nested too deeply: more than %d levels",
+		stop(cursor, E2BIG, "the header is nested too deeply: more than %d levels",
 		     MAX_DEPTH);
 	} else if (type == VALUE_STRING) {
 		for (; count && !cursor->error; count--)
@@ -279,7 +279,7 @@ static int read_part(struct vramp_model *model, struct vramp_file *file, struct 
 	tensors = take_number(&cursor, sizeof(uint64_t));
 	keys = take_number(&cursor, sizeof(uint64_t));
 	if (tensors > FILE_MAX_TENSORS || keys > MAX_KEYS)
-		stop(&cursor, EFBIG,
+		stop(&cursor, E2BIG,
 		     "the header is too large: %" PRIu64 " tensors and %" PRIu64
 		     " keys, where the limits are %d and %d" DOWNLOAD_AGAIN,
 		     tensors, keys, FILE_MAX_TENSORS, MAX_KEYS);

@@ -36,7 +36,7 @@ static int find_weight_map(const struct json_source *source, const struct json_s
 	if (found > 1)
 		return fail_file(EBADMSG, source->file, "has a duplicate weight_map");
 	if (map->values > MODEL_MAX_TENSORS + 1)
-		return fail_file(EFBIG, source->file,
+		return fail_file(E2BIG, source->file,
 				 "the index is too large: the limit is %d tensors",
 				 MODEL_MAX_TENSORS);
 	return 0;

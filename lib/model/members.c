@@ -17,7 +17,7 @@ int json_source_read(struct json_source *source, uint64_t bytes, struct json_spa
 	uint64_t left = vramp_file_bytes(source->file) - source->offset;
 
 	if (bytes > HEADER_MAX_BYTES)
-		return fail_file(EFBIG, source->file,
+		return fail_file(E2BIG, source->file,
 				 "the %s is too large: %" PRIu64
 				 " bytes, where the limit is %d" DOWNLOAD_AGAIN,
 				 source->noun, bytes, HEADER_MAX_BYTES);
@@ -94,7 +94,7 @@ static int take_value(struct members *members, struct json_span *span)
 		} else if (c == '{' || c == '[') {
 			values++;
 			if (++depth > MAX_DEPTH)
-				return fail_file(EFBIG, members->source->file,
+				return fail_file(E2BIG, members->source->file,
 						 "the %s is nested too deeply: more than %d levels "
 						 "at byte %" PRIu64,
 						 members->source->noun, MAX_DEPTH,
@@ -158,7 +158,7 @@ static int span_parse(const struct json_source *source, const struct json_span *
 	json_error_t error;
 
 	if (length > SPAN_MAX_BYTES)
-		return fail_file(EFBIG, source->file,
+		return fail_file(E2BIG, source->file,
 				 "the %s's entry at byte %" PRIu64
 				 " is too large: %zu bytes, where the limit is %d",
 				 source->noun, position(source, span->start), length,

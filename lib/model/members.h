@@ -34,7 +34,7 @@ struct members {
 	bool started;
 };
 
-/* Reads the text, and gives its span. -EFBIG past HEADER_MAX_BYTES. -EBADMSG past the file's end.
+/* Reads the text, and gives its span. -E2BIG past HEADER_MAX_BYTES. -EBADMSG past the file's end.
  */
 int json_source_read(struct json_source *source, uint64_t bytes, struct json_span *whole);
 

@@ -28,7 +28,7 @@ int model_add_tensor(struct vramp_model *model, const struct vramp_tensor *tenso
 	uint64_t *storage;
 
 	if (model->count == MODEL_MAX_TENSORS)
-		return fail_file(EFBIG, tensor->file,
+		return fail_file(E2BIG, tensor->file,
 				 "takes the model past the limit of %d tensors", MODEL_MAX_TENSORS);
 	if (array_reserve(model->tensors, model->capacity, model->count + 1))
 		return -ENOMEM;

@@ -116,7 +116,7 @@ static int check_limits(const struct json_source *source, const struct json_span
 		values += member.value.values;
 		if (++entries > FILE_MAX_TENSORS || bytes > ENTRIES_MAX_BYTES ||
 		    values > ENTRIES_MAX_VALUES)
-			return fail_file(EFBIG, source->file,
+			return fail_file(E2BIG, source->file,
 					 "the header is too large: the limit for one file is %d "
 					 "tensors, described in %" PRIu64 " MiB and %" PRIu64
 					 " values; save the model in several shards",

@@ -100,7 +100,7 @@ static int check_request(const struct vramp_request *request)
 	if (unknown)
 		return abi_check_flags(unknown, 0);
 	if (request->bytes > VRAMP_PAGE_MAX_BYTES)
-		return fail(EINVAL, "a page of %" PRIu64 " bytes is above the limit of %" PRIu64,
+		return fail(E2BIG, "a page of %" PRIu64 " bytes is above the limit of %" PRIu64,
 			    request->bytes, VRAMP_PAGE_MAX_BYTES);
 	return 0;
 }
@@ -108,7 +108,7 @@ static int check_request(const struct vramp_request *request)
 static int define_up_to(struct vramp_replay *replay, uint32_t page)
 {
 	if (page >= VRAMP_REPLAY_MAX_PAGES)
-		return fail(EINVAL,
+		return fail(E2BIG,
 			    "page %" PRIu32 " is not below the limit of %" PRIu32
 			    ": number the pages densely from 0",
 			    page, VRAMP_REPLAY_MAX_PAGES);

@@ -169,6 +169,7 @@ static void bad_definitions_are_refused(void **state)
 static void bad_arguments_are_refused(void **state)
 {
 	struct rig *rig = *state;
+	char owner[VRAMP_OWNER_MAX + 2] = "";
 	struct vramp_cache *cache;
 	uint64_t lease;
 
@@ -183,6 +184,11 @@ static void bad_arguments_are_refused(void **state)
 	assert_fails(vramp_acquire(rig->cache, NULL, 1, NULL, &lease, NULL), EINVAL, "NULL");
 	assert_fails(vramp_acquire(rig->cache, KEY('A'), SIZE_MAX, NULL, &lease, NULL), E2BIG,
 		     "at most");
+	memset(owner, 'o', VRAMP_OWNER_MAX + 1);
+	assert_fails(rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .owner = owner), &lease, NULL),
+		     E2BIG, "at most 47 bytes");
+	assert_fails(vramp_pin(rig->cache, KEY('A'), 1, OPTIONS(pin, .owner = owner), NULL), E2BIG,
+		     "at most 47 bytes");
 	assert_fails(
 		rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .flags = 1U << 30), &lease, NULL),
 		EINVAL, "flag");

@@ -214,6 +214,12 @@ static void a_malformed_item_submits_nothing(void **state)
 	items[0].page_bytes = 2;
 	assert_fails(vramp_put(rig->cache, items, 1, sizeof(*items), NULL, &ticket), EINVAL,
 		     "byte 3 of a page of 2");
+	items[0].page_bytes = VRAMP_PAGE_MAX_BYTES + 1;
+	assert_fails(vramp_put(rig->cache, items, 1, sizeof(*items), NULL, &ticket), E2BIG,
+		     "at most 512 GiB");
+	spans[0].page_offset = VRAMP_PAGE_MAX_BYTES - 2;
+	assert_fails(vramp_get(rig->cache, items, 1, sizeof(*items), NULL, &ticket), E2BIG,
+		     "largest size of a page");
 	assert_int_equal(rig_stats(rig).pages + rig_stats(rig).tickets, 0);
 }
 

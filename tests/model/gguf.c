@@ -204,7 +204,7 @@ static void faults_in_the_header_are_named(void **state)
 	begin(3 << 24, 0, 0);
 	expect_fault(ENOTSUP, "big-endian");
 	begin(3, UINT64_MAX, 0);
-	expect_fault(EFBIG, "too large");
+	expect_fault(E2BIG, "too large");
 	begin(3, 0, 1);
 	put_key("general.alignment", U32, 0);
 	expect_fault(EBADMSG, "not a power of two");
@@ -224,7 +224,7 @@ static void faults_in_the_header_are_named(void **state)
 		put(1, 8);
 		put(ARRAY, 4);
 	}
-	expect_fault(EFBIG, "nested too deeply");
+	expect_fault(E2BIG, "nested too deeply");
 }
 
 static void write_part(const char *path, unsigned int number, uint64_t all_tensors)

@@ -173,17 +173,17 @@ static void headers_past_a_limit_are_refused(void **state)
 {
 	(void)state;
 	write_bytes(PATH, "\x01\xe1\xf5\x05\0\0\0\0{}", 10);
-	assert_refused(PATH, EFBIG, "100000001 bytes, where the limit is 100000000");
+	assert_refused(PATH, E2BIG, "100000001 bytes, where the limit is 100000000");
 	write_bytes(PATH, "\xff\xff\xff\xff\xff\xff\xff\xff{}", 10);
 	assert_refused(PATH, EBADMSG, "too large for a safetensors header");
 	write_repeated("{'__metadata__':", "[", 100000, "");
-	assert_refused(PATH, EFBIG, "nested too deeply");
+	assert_refused(PATH, E2BIG, "nested too deeply");
 	write_repeated("{'a", "\\u0000", 1, "':{}}");
 	assert_refused(PATH, ENOTSUP, "has a NUL character");
 	write_repeated("{'a':{'shape':[", "1,", 100000, "1]}}");
-	assert_refused(PATH, EFBIG, "is too large");
+	assert_refused(PATH, E2BIG, "is too large");
 	write_repeated("{", "'a':1,", 262144, "'a':1}");
-	assert_refused(PATH, EFBIG, "262144 tensors");
+	assert_refused(PATH, E2BIG, "262144 tensors");
 
 	/* Thumbnails and training records make metadata large, and it is not parsed. */
 	write_repeated("{'__metadata__':{'a':'", "0123456789", 100000, "'}}");

@@ -86,13 +86,13 @@ static void test_refusals(void **state)
 {
 	struct vramp_replay *replay = *state;
 
-	assert_fails(feed(replay, (struct vramp_request){ .page = VRAMP_REPLAY_MAX_PAGES }), EINVAL,
+	assert_fails(feed(replay, (struct vramp_request){ .page = VRAMP_REPLAY_MAX_PAGES }), E2BIG,
 		     "densely");
 	assert_fails(feed(replay, (struct vramp_request){ .flags = VRAMP_REQUEST_PARENT,
 							  .parent = UINT32_MAX }),
-		     EINVAL, "densely");
+		     E2BIG, "densely");
 	assert_fails(feed(replay, (struct vramp_request){ .bytes = VRAMP_PAGE_MAX_BYTES + 1 }),
-		     EINVAL, "above the limit");
+		     E2BIG, "above the limit");
 	assert_fails(feed(replay, (struct vramp_request){ .flags = 4 }), EINVAL, "flag");
 	assert_fails(vramp_replay_feed(replay, NULL, 1, sizeof(struct vramp_request)), EINVAL,
 		     "NULL");

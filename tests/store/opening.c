@@ -39,7 +39,7 @@ static void bad_options_make_no_folder(void **state)
 	memset(name, 'n', sizeof(name) - 1);
 	assert_fails(try_store(rig, OPTIONS(cache, .store_namespace = "")), EINVAL,
 		     "needs a namespace");
-	assert_fails(try_store(rig, OPTIONS(cache, .store_namespace = name)), EINVAL,
+	assert_fails(try_store(rig, OPTIONS(cache, .store_namespace = name)), E2BIG,
 		     "at most 1024 bytes, not 1025");
 	assert_fails(try_store(rig, OPTIONS(cache, .store_budget = BUDGET_FOR(BLOCK) - 1)), EINVAL,
 		     "at least 16448 bytes");

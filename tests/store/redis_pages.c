@@ -270,14 +270,16 @@ static void bad_urls_are_refused_unquoted(void **state)
 		{ "redis://:s3cr%4@127.0.0.1", "", "%25" },
 	};
 	struct rig *rig = *state;
-	char name[1026] = "";
+	char name[1026] = "", url[4200];
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		assert_fails(try_url(rig, cases[i][0], cases[i][1]), EINVAL, cases[i][2]);
 	assert_fails(try_url(rig, "rediss://:s3cr@127.0.0.1", ""), ENOTSUP, "TLS");
+	snprintf(url, sizeof(url), "redis://:%04097d@127.0.0.1:%d", 0, server.port);
+	assert_fails(try_store(rig, OPTIONS(cache, .store = url)), E2BIG, "longer than 4096");
 	memset(name, ' ', sizeof(name) - 1);
 	assert_fails(try_store(rig, OPTIONS(cache, .store = server.url, .store_namespace = name)),
-		     EINVAL, "at most 1024");
+		     E2BIG, "at most 1024");
 	open_server(rig, server.url, .store_namespace = name + 1);
 	put_range(rig, 0, 1, LARGE, DISCARDABLE);
 }

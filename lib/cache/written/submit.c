@@ -32,7 +32,7 @@ static int read_span(struct ticket *ticket, struct vramp_span *span)
 {
 	if (span->bytes > VRAMP_PAGE_MAX_BYTES ||
 	    span->page_offset > VRAMP_PAGE_MAX_BYTES - span->bytes)
-		return fail(EINVAL, "a span passes the largest size of a page");
+		return fail(E2BIG, "a span passes the largest size of a page, 512 GiB");
 	if (span->tier == VRAMP_SPAN_DMA_BUF)
 		return import_span(ticket, span);
 	if (span->bytes && (!span->address || span->address > UINT64_MAX - span->bytes))
@@ -80,8 +80,10 @@ static int read_item(struct item *item, const struct vramp_item *theirs)
 	item->page_bytes = theirs->page_bytes || !is_put ? theirs->page_bytes : item->end;
 	if (is_put && !item->bytes)
 		return fail(EINVAL, "it has no bytes to put");
-	if (item->page_bytes > VRAMP_PAGE_MAX_BYTES ||
-	    (item->page_bytes && item->end > item->page_bytes))
+	if (item->page_bytes > VRAMP_PAGE_MAX_BYTES)
+		return fail(E2BIG, "a page has at most 512 GiB, not %" PRIu64 " bytes",
+			    item->page_bytes);
+	if (item->page_bytes && item->end > item->page_bytes)
 		return fail(EINVAL, "its spans end at byte %" PRIu64 " of a page of %" PRIu64,
 			    item->end, item->page_bytes);
 	return 0;

@@ -20,7 +20,7 @@ struct vramp_model_options {
  * or a model's folder in the Hugging Face cache. A hub name that is not a path, such as
  * "openai-community/gpt2", is looked up in that cache; nothing is downloaded. Blocks for the reads.
  * -ENOENT: the path, a shard or any weights are missing. -EBADMSG: a file is damaged, or is not
- * weights. -ENOTSUP: a format, version or type that is not read. -EFBIG: a header is past a limit.
+ * weights. -ENOTSUP: a format, version or type that is not read. -E2BIG: a header is past a limit.
  * -EINVAL: a folder holds several models. Or an error of vramp_file_open().
  */
 VRAMP_API int vramp_model_open(const char *path, const struct vramp_model_options *options,

@@ -52,7 +52,7 @@ struct vramp_request {
 /*
  * Decides the requests in order. A page larger than the budget is a miss that evicts nothing. One
  * whose padded size has changed is forgotten and defined anew, so it misses too.
- * -EINVAL names a request that is past a limit. -ENOMEM. Those before it have been counted.
+ * -E2BIG names a request that is past a limit. -ENOMEM. Those before it have been counted.
  */
 VRAMP_API int vramp_replay_feed(struct vramp_replay *replay, const struct vramp_request *requests,
 				size_t count, size_t request_size);

@@ -261,7 +261,7 @@ static int make_private(const struct files *files)
 static int check_options(const struct store_options *options)
 {
 	if (strlen(options->name_space) > NAMESPACE_MAX)
-		return fail(EINVAL, "a folder's namespace has at most %d bytes, not %zu",
+		return fail(E2BIG, "a folder's namespace has at most %d bytes, not %zu",
 			    NAMESPACE_MAX, strlen(options->name_space));
 	if (options->budget == VRAMP_NO_BUDGET ||
 	    (options->budget && options->budget < SMALLEST_BUDGET))

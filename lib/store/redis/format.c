@@ -20,7 +20,7 @@ _Static_assert(sizeof(struct piece_header) == 40, "the format has no padding");
 int name_prefix(const char *name_space, char prefix[PREFIX_MAX])
 {
 	if (strlen(name_space) > NAMESPACE_MAX)
-		return fail(EINVAL, "a namespace on a server has at most %d bytes, not %zu",
+		return fail(E2BIG, "a namespace on a server has at most %d bytes, not %zu",
 			    NAMESPACE_MAX, strlen(name_space));
 	prefix += sprintf(prefix, "vramp:%d:", FORMAT_VERSION);
 	for (const char *at = name_space; *at; at++)

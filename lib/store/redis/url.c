@@ -38,7 +38,7 @@ static int decode(const char *text, const char *end, struct credential *credenti
 		char byte = *text++;
 
 		if (credential->length == CREDENTIAL_MAX)
-			return fail(EINVAL, "the store's user or password is longer than %d bytes",
+			return fail(E2BIG, "the store's user or password is longer than %d bytes",
 				    CREDENTIAL_MAX);
 		if (byte == '%') {
 			if (!isxdigit((unsigned char)text[0]) || !isxdigit((unsigned char)text[1]))
