@@ -700,1412 +700,6 @@
       <return type-id='c55ab4ad'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='model.c' language='LANG_C11'>
-    <class-decl name='vramp_model' is-struct='yes' visibility='default' is-declaration-only='yes' id='d50f7c23'/>
-    <class-decl name='vramp_model_info' size-in-bits='256' is-struct='yes' visibility='default' id='9eeaf088'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='files' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='format' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='tensors' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_tensor' size-in-bits='448' is-struct='yes' visibility='default' id='aaf06f6f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='rank' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='dtype' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='shape' type-id='713a56f5' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='9c313c2d' const='yes' id='c3b7ba7d'/>
-    <pointer-type-def type-id='c3b7ba7d' size-in-bits='64' id='713a56f5'/>
-    <qualified-type-def type-id='d50f7c23' const='yes' id='00ad8774'/>
-    <pointer-type-def type-id='00ad8774' size-in-bits='64' id='6f2c18fa'/>
-    <pointer-type-def type-id='d50f7c23' size-in-bits='64' id='83b416c3'/>
-    <pointer-type-def type-id='9eeaf088' size-in-bits='64' id='f5bd6a0e'/>
-    <pointer-type-def type-id='aaf06f6f' size-in-bits='64' id='9b44d6b7'/>
-    <function-decl name='vramp_model_close' mangled-name='vramp_model_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_close@@VRAMP_0.1'>
-      <parameter type-id='83b416c3' name='model'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_model_info' mangled-name='vramp_model_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_info@@VRAMP_0.1'>
-      <parameter type-id='6f2c18fa' name='model'/>
-      <parameter type-id='f5bd6a0e' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_model_tensor' mangled-name='vramp_model_tensor' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_tensor@@VRAMP_0.1'>
-      <parameter type-id='6f2c18fa' name='model'/>
-      <parameter type-id='b59d7dce' name='index'/>
-      <parameter type-id='9b44d6b7' name='tensor'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_model_find' mangled-name='vramp_model_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_find@@VRAMP_0.1'>
-      <parameter type-id='6f2c18fa' name='model'/>
-      <parameter type-id='80f4b756' name='name'/>
-      <parameter type-id='78c01427' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
-    <class-decl name='vramp_model_options' size-in-bits='192' is-struct='yes' visibility='default' id='0fab396a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='0fab396a' const='yes' id='e3c5aac9'/>
-    <pointer-type-def type-id='e3c5aac9' size-in-bits='64' id='732c0359'/>
-    <pointer-type-def type-id='83b416c3' size-in-bits='64' id='3d8010cb'/>
-    <function-decl name='vramp_model_open' mangled-name='vramp_model_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='path'/>
-      <parameter type-id='732c0359' name='options'/>
-      <parameter type-id='3d8010cb' name='opened'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='build.c' language='LANG_C11'>
-    <enum-decl name='graph_state' id='413843b2'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='GRAPH_OPEN' value='0'/>
-      <enumerator name='GRAPH_BROKEN' value='1'/>
-      <enumerator name='GRAPH_FINISHED' value='2'/>
-    </enum-decl>
-    <class-decl name='life' size-in-bits='64' is-struct='yes' visibility='default' id='02f12a07'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='output' type-id='c894953d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='node' size-in-bits='224' is-struct='yes' visibility='default' id='f1520055'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='op' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='inputs' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='outputs' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='range' size-in-bits='64' is-struct='yes' visibility='default' id='3fbb40da'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='value' size-in-bits='384' is-struct='yes' visibility='default' id='59e04d32'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='name' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='step' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_alias' size-in-bits='64' is-struct='yes' visibility='default' id='0fae2012'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='output' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='input' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_graph' is-struct='yes' visibility='default' is-declaration-only='yes' id='f3ce86de'/>
-    <class-decl name='vramp_node' size-in-bits='576' is-struct='yes' visibility='default' id='6092bb22'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='op' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='inputs' type-id='13956559' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='outputs' type-id='c85173f2' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='aliases' type-id='07b0abf1' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='shape_only' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='416'>
-        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='alias_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='shape_only_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='value_size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_value' size-in-bits='384' is-struct='yes' visibility='default' id='8a5f54d7'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
-    <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
-    <qualified-type-def type-id='0fae2012' const='yes' id='41801ec1'/>
-    <pointer-type-def type-id='41801ec1' size-in-bits='64' id='07b0abf1'/>
-    <qualified-type-def type-id='6092bb22' const='yes' id='0dccdd77'/>
-    <pointer-type-def type-id='0dccdd77' size-in-bits='64' id='16807967'/>
-    <qualified-type-def type-id='8a5f54d7' const='yes' id='ad957bac'/>
-    <pointer-type-def type-id='ad957bac' size-in-bits='64' id='c85173f2'/>
-    <pointer-type-def type-id='02f12a07' size-in-bits='64' id='d3ae67af'/>
-    <pointer-type-def type-id='f1520055' size-in-bits='64' id='fa4e0765'/>
-    <pointer-type-def type-id='3fbb40da' size-in-bits='64' id='e0686a68'/>
-    <pointer-type-def type-id='59e04d32' size-in-bits='64' id='5b4789a0'/>
-    <pointer-type-def type-id='f3ce86de' size-in-bits='64' id='8467b334'/>
-    <pointer-type-def type-id='8467b334' size-in-bits='64' id='8d3ef83a'/>
-    <function-decl name='vramp_graph_create' mangled-name='vramp_graph_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_create@@VRAMP_0.1'>
-      <parameter type-id='8d3ef83a' name='graph'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_add_inputs' mangled-name='vramp_graph_add_inputs' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_inputs@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <parameter type-id='c85173f2' name='inputs'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='value_size'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_add_node' mangled-name='vramp_graph_add_node' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_node@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <parameter type-id='16807967' name='node'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_finish' mangled-name='vramp_graph_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_finish@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <parameter type-id='13956559' name='outputs'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <class-decl name='names' is-struct='yes' visibility='default' is-declaration-only='yes' id='5a5b30c7'/>
-  </abi-instr>
-  <abi-instr address-size='64' path='graph.c' language='LANG_C11'>
-    <class-decl name='vramp_graph_info' size-in-bits='256' is-struct='yes' visibility='default' id='38d67867'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='values' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='inputs' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='structure' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_value_info' size-in-bits='256' is-struct='yes' visibility='default' id='adabe344'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='f3ce86de' const='yes' id='9dc7fd05'/>
-    <pointer-type-def type-id='9dc7fd05' size-in-bits='64' id='90d390fd'/>
-    <pointer-type-def type-id='38d67867' size-in-bits='64' id='b2564e9f'/>
-    <pointer-type-def type-id='adabe344' size-in-bits='64' id='1c8f26b2'/>
-    <function-decl name='vramp_graph_close' mangled-name='vramp_graph_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_close@@VRAMP_0.1'>
-      <parameter type-id='8467b334' name='graph'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_graph_info' mangled-name='vramp_graph_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_info@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='b2564e9f' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_find' mangled-name='vramp_graph_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_find@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='80f4b756' name='name'/>
-      <parameter type-id='90421557' name='value'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_value' mangled-name='vramp_graph_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_value@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='8f92235e' name='value'/>
-      <parameter type-id='1c8f26b2' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_graph_output_storage' mangled-name='vramp_graph_output_storage' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_output_storage@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='90421557' name='values'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='heap.c' language='LANG_C11'>
-    <class-decl name='vramp_allocation' size-in-bits='320' is-struct='yes' visibility='default' id='622e1cdc'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_heap_buffer' size-in-bits='384' is-struct='yes' visibility='default' id='9131942f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='352'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_heap_event' size-in-bits='192' is-struct='yes' visibility='default' id='59106313'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='action' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='with' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='time' type-id='9da381c4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_heap_info' size-in-bits='128' is-struct='yes' visibility='default' id='3fcfebc1'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='allocations' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='buffers' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='events' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='622e1cdc' const='yes' id='967048d9'/>
-    <pointer-type-def type-id='967048d9' size-in-bits='64' id='c5c2d689'/>
-    <qualified-type-def type-id='731a257c' const='yes' id='55129571'/>
-    <pointer-type-def type-id='55129571' size-in-bits='64' id='47411e41'/>
-    <qualified-type-def type-id='9131942f' const='yes' id='5a393b74'/>
-    <pointer-type-def type-id='5a393b74' size-in-bits='64' id='661874fa'/>
-    <qualified-type-def type-id='59106313' const='yes' id='02770d06'/>
-    <pointer-type-def type-id='02770d06' size-in-bits='64' id='0d69bc44'/>
-    <pointer-type-def type-id='622e1cdc' size-in-bits='64' id='4ae79dba'/>
-    <pointer-type-def type-id='731a257c' size-in-bits='64' id='b614f5aa'/>
-    <pointer-type-def type-id='b614f5aa' size-in-bits='64' id='22fe7880'/>
-    <pointer-type-def type-id='9131942f' size-in-bits='64' id='2eb73507'/>
-    <pointer-type-def type-id='59106313' size-in-bits='64' id='69f0e9a3'/>
-    <pointer-type-def type-id='3fcfebc1' size-in-bits='64' id='2d81dcc9'/>
-    <function-decl name='vramp_heap_create' mangled-name='vramp_heap_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_create@@VRAMP_0.1'>
-      <parameter type-id='22fe7880' name='heap'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_close' mangled-name='vramp_heap_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_close@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_heap_add_allocation' mangled-name='vramp_heap_add_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_allocation@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='c5c2d689' name='allocation'/>
-      <parameter type-id='90421557' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_add_buffer' mangled-name='vramp_heap_add_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_buffer@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='661874fa' name='buffer'/>
-      <parameter type-id='90421557' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_record' mangled-name='vramp_heap_record' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_record@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='0d69bc44' name='event'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_info' mangled-name='vramp_heap_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_info@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='2d81dcc9' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_allocation' mangled-name='vramp_heap_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_allocation@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='4ae79dba' name='allocation'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_buffer' mangled-name='vramp_heap_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_buffer@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='2eb73507' name='buffer'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_heap_event' mangled-name='vramp_heap_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_event@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='69f0e9a3' name='event'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257c'/>
-  </abi-instr>
-  <abi-instr address-size='64' path='heap_packing.c' language='LANG_C11'>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcc9'/>
-    <function-decl name='vramp_heap_add_packing' mangled-name='vramp_heap_add_packing' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_packing@@VRAMP_0.1'>
-      <parameter type-id='b614f5aa' name='heap'/>
-      <parameter type-id='242f14c5' name='buffers'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='buffer_size'/>
-      <parameter type-id='dec8315c' name='packing'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='check.c' language='LANG_C11'>
-    <class-decl name='vramp_buffer' size-in-bits='576' is-struct='yes' visibility='default' id='25e01a80'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='alignment' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='offset' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='gaps' type-id='7262dbd9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='gap_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='544'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_gap' size-in-bits='256' is-struct='yes' visibility='default' id='a0f529a2'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='from' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='to' type-id='9da381c4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
-    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
-    <qualified-type-def type-id='25e01a80' const='yes' id='db11e76d'/>
-    <pointer-type-def type-id='db11e76d' size-in-bits='64' id='242f14c5'/>
-    <qualified-type-def type-id='a0f529a2' const='yes' id='697cc049'/>
-    <pointer-type-def type-id='697cc049' size-in-bits='64' id='7262dbd9'/>
-    <function-decl name='vramp_pack_check' mangled-name='vramp_pack_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_check@@VRAMP_0.1'>
-      <parameter type-id='242f14c5' name='buffers'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='buffer_size'/>
-      <parameter type-id='713a56f5' name='offsets'/>
-      <parameter type-id='9c313c2d' name='capacity'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='combine.c' language='LANG_C11'>
-    <class-decl name='vramp_temporary' size-in-bits='384' is-struct='yes' visibility='default' id='452e4f95'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='allocation' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='allocation_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='base' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <pointer-type-def type-id='452e4f95' size-in-bits='64' id='a9c3c3c5'/>
-    <function-decl name='vramp_pack_combine' mangled-name='vramp_pack_combine' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_combine@@VRAMP_0.1'>
-      <parameter type-id='a9c3c3c5' name='temporaries'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='temporary_size'/>
-      <parameter type-id='9c313c2d' name='limit'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='peak.c' language='LANG_C11'>
-    <class-decl name='vramp_peak_buffer' size-in-bits='128' is-struct='yes' visibility='default' id='8abdac48'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='group' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_peak_info' size-in-bits='320' is-struct='yes' visibility='default' id='9556c3fe'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='events' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='allocated_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='whole_run_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='fragmentation_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_peak_options' size-in-bits='192' is-struct='yes' visibility='default' id='e177b3f0'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='timeline' type-id='5d6479ae' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='a8777255' const='yes' id='7155f2e8'/>
-    <pointer-type-def type-id='7155f2e8' size-in-bits='64' id='2c4d2766'/>
-    <qualified-type-def type-id='8abdac48' const='yes' id='904f288b'/>
-    <pointer-type-def type-id='904f288b' size-in-bits='64' id='cd9cf573'/>
-    <qualified-type-def type-id='e177b3f0' const='yes' id='a6866035'/>
-    <pointer-type-def type-id='a6866035' size-in-bits='64' id='448950cd'/>
-    <pointer-type-def type-id='a8777255' size-in-bits='64' id='6c326455'/>
-    <pointer-type-def type-id='6c326455' size-in-bits='64' id='d25433ed'/>
-    <pointer-type-def type-id='9556c3fe' size-in-bits='64' id='cb6facb4'/>
-    <class-decl name='vramp_peak' is-struct='yes' visibility='default' is-declaration-only='yes' id='a8777255'/>
-    <function-decl name='vramp_heap_peak' mangled-name='vramp_heap_peak' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_peak@@VRAMP_0.1'>
-      <parameter type-id='47411e41' name='heap'/>
-      <parameter type-id='448950cd' name='options'/>
-      <parameter type-id='d25433ed' name='peak'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_peak_close' mangled-name='vramp_peak_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_close@@VRAMP_0.1'>
-      <parameter type-id='6c326455' name='peak'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_peak_info' mangled-name='vramp_peak_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_info@@VRAMP_0.1'>
-      <parameter type-id='2c4d2766' name='peak'/>
-      <parameter type-id='cb6facb4' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_peak_buffers' mangled-name='vramp_peak_buffers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_buffers@@VRAMP_0.1'>
-      <parameter type-id='2c4d2766' name='peak'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='cd9cf573'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='plan.c' language='LANG_C11'>
-    <enum-decl name='vramp_place' id='57f3dd7a'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='VRAMP_PLACE_ARENA' value='0'/>
-      <enumerator name='VRAMP_PLACE_STREAMED' value='1'/>
-      <enumerator name='VRAMP_PLACE_RESIDENT' value='2'/>
-      <enumerator name='VRAMP_PLACE_UNUSED' value='3'/>
-      <enumerator name='VRAMP_PLACE_INPUT' value='4'/>
-      <enumerator name='VRAMP_PLACE_OUTPUT' value='5'/>
-      <enumerator name='VRAMP_PLACE_ALIAS' value='6'/>
-    </enum-decl>
-    <array-type-def dimensions='1' type-id='e21771cc' size-in-bits='384' id='d666e770'>
-      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
-    </array-type-def>
-    <class-decl name='half' size-in-bits='192' is-struct='yes' visibility='default' id='e21771cc'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='graph' type-id='8467b334' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='step' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='input' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='placed' size-in-bits='320' is-struct='yes' visibility='default' id='c31ad680'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='slots' type-id='3fbb40da' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='place' type-id='57f3dd7a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='saved' type-id='c894953d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='slot' size-in-bits='192' is-struct='yes' visibility='default' id='18272559'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='step_lists' size-in-bits='128' is-struct='yes' visibility='default' id='108a5529'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='slots' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='bounds' type-id='90421557' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_placement' size-in-bits='704' is-struct='yes' visibility='default' id='dcfa5341'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='place' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='source' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_plan' is-struct='yes' visibility='default' is-declaration-only='yes' id='7fcb075d'/>
-    <class-decl name='vramp_plan_info' size-in-bits='704' is-struct='yes' visibility='default' id='02e17cd6'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='values' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='forward_steps' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='forward_values' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='arena_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='resident_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='smallest_budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='streamed_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='least_streamed_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='carried' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='carried_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_plan_options' size-in-bits='640' is-struct='yes' visibility='default' id='7ff37e88'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='prefetch_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='keep' type-id='13956559' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='keep_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='at_least' type-id='29a8a44e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_slot' size-in-bits='576' is-struct='yes' visibility='default' id='d1021f32'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='value' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='first' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='last' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_step' size-in-bits='512' is-struct='yes' visibility='default' id='7a7a5c04'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='op' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='inputs' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='outputs' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='starts' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='needs' type-id='a6798dcc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='416'>
-        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='start_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='need_count' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='7fcb075d' const='yes' id='4a483310'/>
-    <pointer-type-def type-id='4a483310' size-in-bits='64' id='29a8a44e'/>
-    <qualified-type-def type-id='7ff37e88' const='yes' id='fc5c5bad'/>
-    <pointer-type-def type-id='fc5c5bad' size-in-bits='64' id='cc641585'/>
-    <pointer-type-def type-id='c31ad680' size-in-bits='64' id='83275946'/>
-    <pointer-type-def type-id='18272559' size-in-bits='64' id='95ff5441'/>
-    <pointer-type-def type-id='dcfa5341' size-in-bits='64' id='980f20a9'/>
-    <pointer-type-def type-id='7fcb075d' size-in-bits='64' id='735fadad'/>
-    <pointer-type-def type-id='735fadad' size-in-bits='64' id='269e2b85'/>
-    <pointer-type-def type-id='02e17cd6' size-in-bits='64' id='458c6f7c'/>
-    <pointer-type-def type-id='d1021f32' size-in-bits='64' id='d6867160'/>
-    <pointer-type-def type-id='7a7a5c04' size-in-bits='64' id='d61c9a42'/>
-    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257d'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
-    <function-decl name='vramp_plan_create' mangled-name='vramp_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_create@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='forward'/>
-      <parameter type-id='90d390fd' name='backward'/>
-      <parameter type-id='cc641585' name='options'/>
-      <parameter type-id='269e2b85' name='plan'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_hold' mangled-name='vramp_plan_hold' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_hold@@VRAMP_0.1'>
-      <parameter type-id='735fadad' name='plan'/>
-      <return type-id='735fadad'/>
-    </function-decl>
-    <function-decl name='vramp_plan_close' mangled-name='vramp_plan_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_close@@VRAMP_0.1'>
-      <parameter type-id='735fadad' name='plan'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_plan_fits' mangled-name='vramp_plan_fits' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_fits@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='90d390fd' name='forward'/>
-      <parameter type-id='90d390fd' name='backward'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_info' mangled-name='vramp_plan_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_info@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='458c6f7c' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_arena' mangled-name='vramp_plan_arena' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_arena@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='colour'/>
-      <parameter type-id='9071dd78' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_heap' mangled-name='vramp_plan_heap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_heap@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <return type-id='47411e41'/>
-    </function-decl>
-    <function-decl name='vramp_plan_step' mangled-name='vramp_plan_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_step@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='d61c9a42' name='step'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_slot' mangled-name='vramp_plan_slot' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_slot@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='index'/>
-      <parameter type-id='d6867160' name='slot'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_value' mangled-name='vramp_plan_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_value@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='8f92235e' name='value'/>
-      <parameter type-id='8f92235e' name='step'/>
-      <parameter type-id='980f20a9' name='placement'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_plan_find' mangled-name='vramp_plan_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_find@@VRAMP_0.1'>
-      <parameter type-id='29a8a44e' name='plan'/>
-      <parameter type-id='80f4b756' name='name'/>
-      <parameter type-id='90421557' name='value'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='sources.c' language='LANG_C11'>
-    <function-decl name='vramp_graph_sources' mangled-name='vramp_graph_sources' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_sources@@VRAMP_0.1'>
-      <parameter type-id='90d390fd' name='graph'/>
-      <parameter type-id='8f92235e' name='value'/>
-      <parameter type-id='90421557' name='sources'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='78c01427' name='count'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
-    <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='version' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='store_namespace' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='file_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='damaged_records' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='has_writer' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_store_page' size-in-bits='256' is-struct='yes' visibility='default' id='801ff3b3'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='runs' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='9f5f22a7' const='yes' id='32b9db10'/>
-    <pointer-type-def type-id='32b9db10' size-in-bits='64' id='14941c4e'/>
-    <pointer-type-def type-id='9f5f22a7' size-in-bits='64' id='cc37bc2f'/>
-    <pointer-type-def type-id='cc37bc2f' size-in-bits='64' id='80bcfbdf'/>
-    <pointer-type-def type-id='364c9394' size-in-bits='64' id='155a0b82'/>
-    <pointer-type-def type-id='801ff3b3' size-in-bits='64' id='817b85b3'/>
-    <class-decl name='vramp_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f5f22a7'/>
-    <function-decl name='vramp_store_open' mangled-name='vramp_store_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='path'/>
-      <parameter type-id='80bcfbdf' name='result'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_store_close' mangled-name='vramp_store_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_close@@VRAMP_0.1'>
-      <parameter type-id='cc37bc2f' name='store'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_store_info' mangled-name='vramp_store_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_info@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='155a0b82' name='info'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_store_page' mangled-name='vramp_store_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_page@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='9c313c2d' name='index'/>
-      <parameter type-id='817b85b3' name='result'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_store_check' mangled-name='vramp_store_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_check@@VRAMP_0.1'>
-      <parameter type-id='14941c4e' name='store'/>
-      <parameter type-id='9c313c2d' name='index'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='names.c' language='LANG_C11'>
-    <function-decl name='vramp_trace_kind_name' mangled-name='vramp_trace_kind_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_kind_name@@VRAMP_0.1'>
-      <parameter type-id='8f92235e' name='kind'/>
-      <return type-id='80f4b756'/>
-    </function-decl>
-    <function-decl name='vramp_trace_reason_name' mangled-name='vramp_trace_reason_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_reason_name@@VRAMP_0.1'>
-      <parameter type-id='8f92235e' name='reason'/>
-      <return type-id='80f4b756'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='status.c' language='LANG_C11'>
-    <class-decl name='vramp_stats' size-in-bits='3136' is-struct='yes' visibility='default' id='a0d1128d'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='io' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='misses_prefetched' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='host_hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='prefetches_dropped' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='failed_loads' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='host_evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='bytes_evicted' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='bytes_read_direct' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1024'>
-        <var-decl name='bytes_moved_on_device' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='device_budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1152'>
-        <var-decl name='device_arena_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='device_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='peak_device_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='device_pinned_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='host_budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1472'>
-        <var-decl name='host_arena_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1536'>
-        <var-decl name='host_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1600'>
-        <var-decl name='peak_host_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1664'>
-        <var-decl name='host_pinned_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1728'>
-        <var-decl name='groups' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1792'>
-        <var-decl name='group_hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1856'>
-        <var-decl name='group_misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1920'>
-        <var-decl name='group_evictions' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1984'>
-        <var-decl name='leases' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2048'>
-        <var-decl name='waiters' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
-        <var-decl name='write_backs' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2240'>
-        <var-decl name='discards' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2304'>
-        <var-decl name='device_dirty_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2368'>
-        <var-decl name='host_dirty_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2432'>
-        <var-decl name='tickets' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2496'>
-        <var-decl name='bytes_put' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2560'>
-        <var-decl name='bytes_got' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2624'>
-        <var-decl name='store_hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2688'>
-        <var-decl name='store_misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2752'>
-        <var-decl name='store_errors' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2816'>
-        <var-decl name='bytes_stored' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2880'>
-        <var-decl name='bytes_fetched' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2944'>
-        <var-decl name='store_budget_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='3008'>
-        <var-decl name='store_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='3072'>
-        <var-decl name='store_pages' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_status_cache' size-in-bits='1472' is-struct='yes' visibility='default' id='bea61d45'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='state' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='path' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='problem' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='name' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='program' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='device' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='device_description' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='device_uuid' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='id' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='pid' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='608'>
-        <var-decl name='own_pid' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='uid' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='672'>
-        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='opened_unix_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='updated_unix_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='recent' type-id='a44396be' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='longest_wait_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='oldest_lease_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='oldest_lease_owner' type-id='80f4b756' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_status_owner' size-in-bits='704' is-struct='yes' visibility='default' id='63eb1234'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='name' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='leased_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='pinned_bytes' type-id='c1c22e6c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='reserved_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_status_recent' size-in-bits='448' is-struct='yes' visibility='default' id='a44396be'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='duration_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='1f11ceb8' const='yes' id='63714e01'/>
-    <pointer-type-def type-id='63714e01' size-in-bits='64' id='b65e0db1'/>
-    <pointer-type-def type-id='a0d1128d' size-in-bits='64' id='146e07cd'/>
-    <pointer-type-def type-id='1f11ceb8' size-in-bits='64' id='18d5c54e'/>
-    <pointer-type-def type-id='18d5c54e' size-in-bits='64' id='7c85bc6c'/>
-    <pointer-type-def type-id='bea61d45' size-in-bits='64' id='c58b8435'/>
-    <pointer-type-def type-id='63eb1234' size-in-bits='64' id='8bf917c2'/>
-    <class-decl name='vramp_status' is-struct='yes' visibility='default' is-declaration-only='yes' id='1f11ceb8'/>
-    <function-decl name='vramp_status_open' mangled-name='vramp_status_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_open@@VRAMP_0.1'>
-      <parameter type-id='80f4b756' name='folder'/>
-      <parameter type-id='7c85bc6c' name='result'/>
-      <parameter type-id='78c01427' name='caches'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_status_close' mangled-name='vramp_status_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_close@@VRAMP_0.1'>
-      <parameter type-id='18d5c54e' name='status'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='vramp_status_cache' mangled-name='vramp_status_cache' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_cache@@VRAMP_0.1'>
-      <parameter type-id='b65e0db1' name='status'/>
-      <parameter type-id='b59d7dce' name='index'/>
-      <parameter type-id='c58b8435' name='cache'/>
-      <parameter type-id='146e07cd' name='stats'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_status_owner' mangled-name='vramp_status_owner' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_owner@@VRAMP_0.1'>
-      <parameter type-id='b65e0db1' name='status'/>
-      <parameter type-id='b59d7dce' name='cache'/>
-      <parameter type-id='b59d7dce' name='index'/>
-      <parameter type-id='8bf917c2' name='owner'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='budget.c' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='320' id='36c46961'>
@@ -3550,6 +2144,595 @@
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='model.c' language='LANG_C11'>
+    <class-decl name='vramp_model' is-struct='yes' visibility='default' is-declaration-only='yes' id='d50f7c23'/>
+    <class-decl name='vramp_model_info' size-in-bits='256' is-struct='yes' visibility='default' id='9eeaf088'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='files' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='format' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='tensors' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_tensor' size-in-bits='448' is-struct='yes' visibility='default' id='aaf06f6f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='rank' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='dtype' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='shape' type-id='713a56f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='9c313c2d' const='yes' id='c3b7ba7d'/>
+    <pointer-type-def type-id='c3b7ba7d' size-in-bits='64' id='713a56f5'/>
+    <qualified-type-def type-id='d50f7c23' const='yes' id='00ad8774'/>
+    <pointer-type-def type-id='00ad8774' size-in-bits='64' id='6f2c18fa'/>
+    <pointer-type-def type-id='d50f7c23' size-in-bits='64' id='83b416c3'/>
+    <pointer-type-def type-id='9eeaf088' size-in-bits='64' id='f5bd6a0e'/>
+    <pointer-type-def type-id='aaf06f6f' size-in-bits='64' id='9b44d6b7'/>
+    <function-decl name='vramp_model_close' mangled-name='vramp_model_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_close@@VRAMP_0.1'>
+      <parameter type-id='83b416c3' name='model'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_model_info' mangled-name='vramp_model_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_info@@VRAMP_0.1'>
+      <parameter type-id='6f2c18fa' name='model'/>
+      <parameter type-id='f5bd6a0e' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_model_tensor' mangled-name='vramp_model_tensor' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_tensor@@VRAMP_0.1'>
+      <parameter type-id='6f2c18fa' name='model'/>
+      <parameter type-id='b59d7dce' name='index'/>
+      <parameter type-id='9b44d6b7' name='tensor'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_model_find' mangled-name='vramp_model_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_find@@VRAMP_0.1'>
+      <parameter type-id='6f2c18fa' name='model'/>
+      <parameter type-id='80f4b756' name='name'/>
+      <parameter type-id='78c01427' name='index'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
+    <class-decl name='vramp_model_options' size-in-bits='192' is-struct='yes' visibility='default' id='0fab396a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='log' type-id='ae09dacc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='log_context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='0fab396a' const='yes' id='e3c5aac9'/>
+    <pointer-type-def type-id='e3c5aac9' size-in-bits='64' id='732c0359'/>
+    <pointer-type-def type-id='83b416c3' size-in-bits='64' id='3d8010cb'/>
+    <function-decl name='vramp_model_open' mangled-name='vramp_model_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='path'/>
+      <parameter type-id='732c0359' name='options'/>
+      <parameter type-id='3d8010cb' name='opened'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='build.c' language='LANG_C11'>
+    <enum-decl name='graph_state' id='413843b2'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='GRAPH_OPEN' value='0'/>
+      <enumerator name='GRAPH_BROKEN' value='1'/>
+      <enumerator name='GRAPH_FINISHED' value='2'/>
+    </enum-decl>
+    <class-decl name='life' size-in-bits='64' is-struct='yes' visibility='default' id='02f12a07'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='output' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='node' size-in-bits='224' is-struct='yes' visibility='default' id='f1520055'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='op' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='inputs' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='outputs' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='range' size-in-bits='64' is-struct='yes' visibility='default' id='3fbb40da'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='value' size-in-bits='384' is-struct='yes' visibility='default' id='59e04d32'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='name' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='step' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='links' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_alias' size-in-bits='64' is-struct='yes' visibility='default' id='0fae2012'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='output' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='input' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_graph' is-struct='yes' visibility='default' is-declaration-only='yes' id='f3ce86de'/>
+    <class-decl name='vramp_node' size-in-bits='576' is-struct='yes' visibility='default' id='6092bb22'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='op' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='inputs' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='outputs' type-id='c85173f2' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='aliases' type-id='07b0abf1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='shape_only' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='alias_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='shape_only_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='value_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_value' size-in-bits='384' is-struct='yes' visibility='default' id='8a5f54d7'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
+    <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
+    <qualified-type-def type-id='0fae2012' const='yes' id='41801ec1'/>
+    <pointer-type-def type-id='41801ec1' size-in-bits='64' id='07b0abf1'/>
+    <qualified-type-def type-id='6092bb22' const='yes' id='0dccdd77'/>
+    <pointer-type-def type-id='0dccdd77' size-in-bits='64' id='16807967'/>
+    <qualified-type-def type-id='8a5f54d7' const='yes' id='ad957bac'/>
+    <pointer-type-def type-id='ad957bac' size-in-bits='64' id='c85173f2'/>
+    <pointer-type-def type-id='02f12a07' size-in-bits='64' id='d3ae67af'/>
+    <pointer-type-def type-id='f1520055' size-in-bits='64' id='fa4e0765'/>
+    <pointer-type-def type-id='3fbb40da' size-in-bits='64' id='e0686a68'/>
+    <pointer-type-def type-id='59e04d32' size-in-bits='64' id='5b4789a0'/>
+    <pointer-type-def type-id='f3ce86de' size-in-bits='64' id='8467b334'/>
+    <pointer-type-def type-id='8467b334' size-in-bits='64' id='8d3ef83a'/>
+    <function-decl name='vramp_graph_create' mangled-name='vramp_graph_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_create@@VRAMP_0.1'>
+      <parameter type-id='8d3ef83a' name='graph'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_graph_add_inputs' mangled-name='vramp_graph_add_inputs' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_inputs@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <parameter type-id='c85173f2' name='inputs'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='value_size'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_graph_add_node' mangled-name='vramp_graph_add_node' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_add_node@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <parameter type-id='16807967' name='node'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_graph_finish' mangled-name='vramp_graph_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_finish@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <parameter type-id='13956559' name='outputs'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <class-decl name='names' is-struct='yes' visibility='default' is-declaration-only='yes' id='5a5b30c7'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='graph.c' language='LANG_C11'>
+    <class-decl name='vramp_graph_info' size-in-bits='256' is-struct='yes' visibility='default' id='38d67867'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='values' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='inputs' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='structure' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_value_info' size-in-bits='256' is-struct='yes' visibility='default' id='adabe344'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='f3ce86de' const='yes' id='9dc7fd05'/>
+    <pointer-type-def type-id='9dc7fd05' size-in-bits='64' id='90d390fd'/>
+    <pointer-type-def type-id='38d67867' size-in-bits='64' id='b2564e9f'/>
+    <pointer-type-def type-id='adabe344' size-in-bits='64' id='1c8f26b2'/>
+    <function-decl name='vramp_graph_close' mangled-name='vramp_graph_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_close@@VRAMP_0.1'>
+      <parameter type-id='8467b334' name='graph'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_graph_info' mangled-name='vramp_graph_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_info@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='b2564e9f' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_graph_find' mangled-name='vramp_graph_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_find@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='80f4b756' name='name'/>
+      <parameter type-id='90421557' name='value'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_graph_value' mangled-name='vramp_graph_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_value@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='8f92235e' name='value'/>
+      <parameter type-id='1c8f26b2' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_graph_output_storage' mangled-name='vramp_graph_output_storage' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_output_storage@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='90421557' name='values'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='heap.c' language='LANG_C11'>
+    <class-decl name='vramp_allocation' size-in-bits='320' is-struct='yes' visibility='default' id='622e1cdc'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_heap_buffer' size-in-bits='384' is-struct='yes' visibility='default' id='9131942f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='tag' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_heap_event' size-in-bits='192' is-struct='yes' visibility='default' id='59106313'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='action' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='with' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='time' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_heap_info' size-in-bits='128' is-struct='yes' visibility='default' id='3fcfebc1'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='allocations' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buffers' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='events' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='622e1cdc' const='yes' id='967048d9'/>
+    <pointer-type-def type-id='967048d9' size-in-bits='64' id='c5c2d689'/>
+    <qualified-type-def type-id='731a257c' const='yes' id='55129571'/>
+    <pointer-type-def type-id='55129571' size-in-bits='64' id='47411e41'/>
+    <qualified-type-def type-id='9131942f' const='yes' id='5a393b74'/>
+    <pointer-type-def type-id='5a393b74' size-in-bits='64' id='661874fa'/>
+    <qualified-type-def type-id='59106313' const='yes' id='02770d06'/>
+    <pointer-type-def type-id='02770d06' size-in-bits='64' id='0d69bc44'/>
+    <pointer-type-def type-id='622e1cdc' size-in-bits='64' id='4ae79dba'/>
+    <pointer-type-def type-id='731a257c' size-in-bits='64' id='b614f5aa'/>
+    <pointer-type-def type-id='b614f5aa' size-in-bits='64' id='22fe7880'/>
+    <pointer-type-def type-id='9131942f' size-in-bits='64' id='2eb73507'/>
+    <pointer-type-def type-id='59106313' size-in-bits='64' id='69f0e9a3'/>
+    <pointer-type-def type-id='3fcfebc1' size-in-bits='64' id='2d81dcc9'/>
+    <function-decl name='vramp_heap_create' mangled-name='vramp_heap_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_create@@VRAMP_0.1'>
+      <parameter type-id='22fe7880' name='heap'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_heap_close' mangled-name='vramp_heap_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_close@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_heap_add_allocation' mangled-name='vramp_heap_add_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_allocation@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='c5c2d689' name='allocation'/>
+      <parameter type-id='90421557' name='index'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_heap_add_buffer' mangled-name='vramp_heap_add_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_buffer@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='661874fa' name='buffer'/>
+      <parameter type-id='90421557' name='index'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_heap_record' mangled-name='vramp_heap_record' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_record@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='0d69bc44' name='event'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_heap_info' mangled-name='vramp_heap_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_info@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='2d81dcc9' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_heap_allocation' mangled-name='vramp_heap_allocation' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_allocation@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='4ae79dba' name='allocation'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_heap_buffer' mangled-name='vramp_heap_buffer' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_buffer@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='2eb73507' name='buffer'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_heap_event' mangled-name='vramp_heap_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_event@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='69f0e9a3' name='event'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257c'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='heap_packing.c' language='LANG_C11'>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcc9'/>
+    <function-decl name='vramp_heap_add_packing' mangled-name='vramp_heap_add_packing' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_packing@@VRAMP_0.1'>
+      <parameter type-id='b614f5aa' name='heap'/>
+      <parameter type-id='242f14c5' name='buffers'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='buffer_size'/>
+      <parameter type-id='dec8315c' name='packing'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='check.c' language='LANG_C11'>
+    <class-decl name='vramp_buffer' size-in-bits='576' is-struct='yes' visibility='default' id='25e01a80'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='alignment' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='offset' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='gaps' type-id='7262dbd9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='gap_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='544'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_gap' size-in-bits='256' is-struct='yes' visibility='default' id='a0f529a2'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lower' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='upper' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='from' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='to' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
+    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
+    <qualified-type-def type-id='25e01a80' const='yes' id='db11e76d'/>
+    <pointer-type-def type-id='db11e76d' size-in-bits='64' id='242f14c5'/>
+    <qualified-type-def type-id='a0f529a2' const='yes' id='697cc049'/>
+    <pointer-type-def type-id='697cc049' size-in-bits='64' id='7262dbd9'/>
+    <function-decl name='vramp_pack_check' mangled-name='vramp_pack_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_check@@VRAMP_0.1'>
+      <parameter type-id='242f14c5' name='buffers'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='buffer_size'/>
+      <parameter type-id='713a56f5' name='offsets'/>
+      <parameter type-id='9c313c2d' name='capacity'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='combine.c' language='LANG_C11'>
+    <class-decl name='vramp_temporary' size-in-bits='384' is-struct='yes' visibility='default' id='452e4f95'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='allocation' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='allocation_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='base' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <pointer-type-def type-id='452e4f95' size-in-bits='64' id='a9c3c3c5'/>
+    <function-decl name='vramp_pack_combine' mangled-name='vramp_pack_combine' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack_combine@@VRAMP_0.1'>
+      <parameter type-id='a9c3c3c5' name='temporaries'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='temporary_size'/>
+      <parameter type-id='9c313c2d' name='limit'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='pack.c' language='LANG_C11'>
     <class-decl name='vramp_pack_options' size-in-bits='256' is-struct='yes' visibility='default' id='c1b3552e'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -3576,10 +2759,10 @@
         <var-decl name='optimal' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lower_bound' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='lower_bound_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='height' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='arena_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='work' type-id='9c313c2d' visibility='default'/>
@@ -3589,12 +2772,12 @@
     <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc'/>
     <qualified-type-def type-id='c1b3552e' const='yes' id='8ba47933'/>
     <pointer-type-def type-id='8ba47933' size-in-bits='64' id='eceaa25b'/>
-    <qualified-type-def type-id='f811bccb' const='yes' id='3062529e'/>
+    <qualified-type-def type-id='f811bcca' const='yes' id='3062529e'/>
     <pointer-type-def type-id='3062529e' size-in-bits='64' id='dec8315c'/>
-    <pointer-type-def type-id='f811bccb' size-in-bits='64' id='5069d8b1'/>
+    <pointer-type-def type-id='f811bcca' size-in-bits='64' id='5069d8b1'/>
     <pointer-type-def type-id='5069d8b1' size-in-bits='64' id='319ffc01'/>
     <pointer-type-def type-id='28ee6a1a' size-in-bits='64' id='9071dd78'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bccb'/>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
     <function-decl name='vramp_pack' mangled-name='vramp_pack' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack@@VRAMP_0.1'>
       <parameter type-id='242f14c5' name='buffers'/>
       <parameter type-id='b59d7dce' name='count'/>
@@ -3626,6 +2809,439 @@
       <parameter type-id='dec8315c' name='packing'/>
       <parameter type-id='78c01427' name='count'/>
       <return type-id='a6798dcc'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='peak.c' language='LANG_C11'>
+    <class-decl name='vramp_peak_buffer' size-in-bits='128' is-struct='yes' visibility='default' id='8abdac48'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buffer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='group' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_peak_info' size-in-bits='320' is-struct='yes' visibility='default' id='9556c3fe'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='events' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='allocated_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='whole_run_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='fragmentation_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_peak_options' size-in-bits='192' is-struct='yes' visibility='default' id='e177b3f0'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='allocation' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='timeline' type-id='5d6479ae' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='a8777255' const='yes' id='7155f2e8'/>
+    <pointer-type-def type-id='7155f2e8' size-in-bits='64' id='2c4d2766'/>
+    <qualified-type-def type-id='8abdac48' const='yes' id='904f288b'/>
+    <pointer-type-def type-id='904f288b' size-in-bits='64' id='cd9cf573'/>
+    <qualified-type-def type-id='e177b3f0' const='yes' id='a6866035'/>
+    <pointer-type-def type-id='a6866035' size-in-bits='64' id='448950cd'/>
+    <pointer-type-def type-id='a8777255' size-in-bits='64' id='6c326455'/>
+    <pointer-type-def type-id='6c326455' size-in-bits='64' id='d25433ed'/>
+    <pointer-type-def type-id='9556c3fe' size-in-bits='64' id='cb6facb4'/>
+    <class-decl name='vramp_peak' is-struct='yes' visibility='default' is-declaration-only='yes' id='a8777255'/>
+    <function-decl name='vramp_heap_peak' mangled-name='vramp_heap_peak' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_peak@@VRAMP_0.1'>
+      <parameter type-id='47411e41' name='heap'/>
+      <parameter type-id='448950cd' name='options'/>
+      <parameter type-id='d25433ed' name='peak'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_peak_close' mangled-name='vramp_peak_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_close@@VRAMP_0.1'>
+      <parameter type-id='6c326455' name='peak'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_peak_info' mangled-name='vramp_peak_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_info@@VRAMP_0.1'>
+      <parameter type-id='2c4d2766' name='peak'/>
+      <parameter type-id='cb6facb4' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_peak_buffers' mangled-name='vramp_peak_buffers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_peak_buffers@@VRAMP_0.1'>
+      <parameter type-id='2c4d2766' name='peak'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='cd9cf573'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='plan.c' language='LANG_C11'>
+    <enum-decl name='vramp_place' id='57f3dd7a'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VRAMP_PLACE_ARENA' value='0'/>
+      <enumerator name='VRAMP_PLACE_STREAMED' value='1'/>
+      <enumerator name='VRAMP_PLACE_RESIDENT' value='2'/>
+      <enumerator name='VRAMP_PLACE_UNUSED' value='3'/>
+      <enumerator name='VRAMP_PLACE_INPUT' value='4'/>
+      <enumerator name='VRAMP_PLACE_OUTPUT' value='5'/>
+      <enumerator name='VRAMP_PLACE_ALIAS' value='6'/>
+    </enum-decl>
+    <array-type-def dimensions='1' type-id='e21771cc' size-in-bits='384' id='d666e770'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <class-decl name='half' size-in-bits='192' is-struct='yes' visibility='default' id='e21771cc'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='graph' type-id='8467b334' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='step' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='input' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='placed' size-in-bits='320' is-struct='yes' visibility='default' id='c31ad680'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='slots' type-id='3fbb40da' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='place' type-id='57f3dd7a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='saved' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='slot' size-in-bits='192' is-struct='yes' visibility='default' id='18272559'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='step_lists' size-in-bits='128' is-struct='yes' visibility='default' id='108a5529'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='slots' type-id='90421557' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bounds' type-id='90421557' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_placement' size-in-bits='704' is-struct='yes' visibility='default' id='dcfa5341'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='place' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='source' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='room' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_plan' is-struct='yes' visibility='default' is-declaration-only='yes' id='7fcb075d'/>
+    <class-decl name='vramp_plan_info' size-in-bits='704' is-struct='yes' visibility='default' id='02e17cd6'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='steps' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='values' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='forward_steps' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='forward_values' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='arena_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='resident_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='smallest_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='streamed_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='least_streamed_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='carried' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='carried_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_plan_options' size-in-bits='640' is-struct='yes' visibility='default' id='7ff37e88'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='algorithm' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='work_limit' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='prefetch_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='keep' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='keep_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='at_least' type-id='29a8a44e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_slot' size-in-bits='576' is-struct='yes' visibility='default' id='d1021f32'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='colour' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='first' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='last' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='page' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_step' size-in-bits='512' is-struct='yes' visibility='default' id='7a7a5c04'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='op' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='inputs' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='outputs' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='starts' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='needs' type-id='a6798dcc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='input_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='output_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='start_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='need_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='7fcb075d' const='yes' id='4a483310'/>
+    <pointer-type-def type-id='4a483310' size-in-bits='64' id='29a8a44e'/>
+    <qualified-type-def type-id='7ff37e88' const='yes' id='fc5c5bad'/>
+    <pointer-type-def type-id='fc5c5bad' size-in-bits='64' id='cc641585'/>
+    <pointer-type-def type-id='c31ad680' size-in-bits='64' id='83275946'/>
+    <pointer-type-def type-id='18272559' size-in-bits='64' id='95ff5441'/>
+    <pointer-type-def type-id='dcfa5341' size-in-bits='64' id='980f20a9'/>
+    <pointer-type-def type-id='7fcb075d' size-in-bits='64' id='735fadad'/>
+    <pointer-type-def type-id='735fadad' size-in-bits='64' id='269e2b85'/>
+    <pointer-type-def type-id='02e17cd6' size-in-bits='64' id='458c6f7c'/>
+    <pointer-type-def type-id='d1021f32' size-in-bits='64' id='d6867160'/>
+    <pointer-type-def type-id='7a7a5c04' size-in-bits='64' id='d61c9a42'/>
+    <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257d'/>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bccb'/>
+    <function-decl name='vramp_plan_create' mangled-name='vramp_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_create@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='forward'/>
+      <parameter type-id='90d390fd' name='backward'/>
+      <parameter type-id='cc641585' name='options'/>
+      <parameter type-id='269e2b85' name='plan'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_plan_hold' mangled-name='vramp_plan_hold' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_hold@@VRAMP_0.1'>
+      <parameter type-id='735fadad' name='plan'/>
+      <return type-id='735fadad'/>
+    </function-decl>
+    <function-decl name='vramp_plan_close' mangled-name='vramp_plan_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_close@@VRAMP_0.1'>
+      <parameter type-id='735fadad' name='plan'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_plan_fits' mangled-name='vramp_plan_fits' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_fits@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='90d390fd' name='forward'/>
+      <parameter type-id='90d390fd' name='backward'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_plan_info' mangled-name='vramp_plan_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_info@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='458c6f7c' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_plan_arena' mangled-name='vramp_plan_arena' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_arena@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='colour'/>
+      <parameter type-id='9071dd78' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_plan_heap' mangled-name='vramp_plan_heap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_heap@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <return type-id='47411e41'/>
+    </function-decl>
+    <function-decl name='vramp_plan_step' mangled-name='vramp_plan_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_step@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='d61c9a42' name='step'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_plan_slot' mangled-name='vramp_plan_slot' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_slot@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='index'/>
+      <parameter type-id='d6867160' name='slot'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_plan_value' mangled-name='vramp_plan_value' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_value@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='8f92235e' name='value'/>
+      <parameter type-id='8f92235e' name='step'/>
+      <parameter type-id='980f20a9' name='placement'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_plan_find' mangled-name='vramp_plan_find' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_find@@VRAMP_0.1'>
+      <parameter type-id='29a8a44e' name='plan'/>
+      <parameter type-id='80f4b756' name='name'/>
+      <parameter type-id='90421557' name='value'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='sources.c' language='LANG_C11'>
+    <function-decl name='vramp_graph_sources' mangled-name='vramp_graph_sources' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_sources@@VRAMP_0.1'>
+      <parameter type-id='90d390fd' name='graph'/>
+      <parameter type-id='8f92235e' name='value'/>
+      <parameter type-id='90421557' name='sources'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='prepare.c' language='LANG_C11'>
@@ -3898,6 +3514,96 @@
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
+    <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='version' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='store_namespace' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='file_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='damaged_records' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='has_writer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_store_page' size-in-bits='256' is-struct='yes' visibility='default' id='801ff3b3'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='runs' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='9f5f22a7' const='yes' id='32b9db10'/>
+    <pointer-type-def type-id='32b9db10' size-in-bits='64' id='14941c4e'/>
+    <pointer-type-def type-id='9f5f22a7' size-in-bits='64' id='cc37bc2f'/>
+    <pointer-type-def type-id='cc37bc2f' size-in-bits='64' id='80bcfbdf'/>
+    <pointer-type-def type-id='364c9394' size-in-bits='64' id='155a0b82'/>
+    <pointer-type-def type-id='801ff3b3' size-in-bits='64' id='817b85b3'/>
+    <class-decl name='vramp_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f5f22a7'/>
+    <function-decl name='vramp_store_open' mangled-name='vramp_store_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='path'/>
+      <parameter type-id='80bcfbdf' name='result'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_store_close' mangled-name='vramp_store_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_close@@VRAMP_0.1'>
+      <parameter type-id='cc37bc2f' name='store'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_store_info' mangled-name='vramp_store_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_info@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='155a0b82' name='info'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_store_page' mangled-name='vramp_store_page' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_page@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='9c313c2d' name='index'/>
+      <parameter type-id='817b85b3' name='result'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_store_check' mangled-name='vramp_store_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_check@@VRAMP_0.1'>
+      <parameter type-id='14941c4e' name='store'/>
+      <parameter type-id='9c313c2d' name='index'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='names.c' language='LANG_C11'>
+    <function-decl name='vramp_trace_kind_name' mangled-name='vramp_trace_kind_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_kind_name@@VRAMP_0.1'>
+      <parameter type-id='8f92235e' name='kind'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='vramp_trace_reason_name' mangled-name='vramp_trace_reason_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_trace_reason_name@@VRAMP_0.1'>
+      <parameter type-id='8f92235e' name='reason'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='reader.c' language='LANG_C11'>
     <class-decl name='vramp_trace_event' size-in-bits='704' is-struct='yes' visibility='default' id='fbaab494'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -4060,6 +3766,300 @@
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='b59d7dce' name='event_size'/>
       <parameter type-id='78c01427' name='count'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='status.c' language='LANG_C11'>
+    <class-decl name='vramp_stats' size-in-bits='3136' is-struct='yes' visibility='default' id='a0d1128d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='fallbacks' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='io' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='misses_prefetched' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='host_hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='prefetches_dropped' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='failed_loads' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='host_evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='bytes_evicted' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='bytes_read_direct' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='bytes_moved_on_device' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='device_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1152'>
+        <var-decl name='device_arena_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='device_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='peak_device_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='device_pinned_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='host_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1472'>
+        <var-decl name='host_arena_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1536'>
+        <var-decl name='host_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1600'>
+        <var-decl name='peak_host_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1664'>
+        <var-decl name='host_pinned_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1728'>
+        <var-decl name='groups' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1792'>
+        <var-decl name='group_hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='group_misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1920'>
+        <var-decl name='group_evictions' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1984'>
+        <var-decl name='leases' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2048'>
+        <var-decl name='waiters' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2176'>
+        <var-decl name='write_backs' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='discards' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2304'>
+        <var-decl name='device_dirty_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2368'>
+        <var-decl name='host_dirty_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2432'>
+        <var-decl name='tickets' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2496'>
+        <var-decl name='bytes_put' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2560'>
+        <var-decl name='bytes_got' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2624'>
+        <var-decl name='store_hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2688'>
+        <var-decl name='store_misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2752'>
+        <var-decl name='store_errors' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2816'>
+        <var-decl name='bytes_stored' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2880'>
+        <var-decl name='bytes_fetched' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2944'>
+        <var-decl name='store_budget_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3008'>
+        <var-decl name='store_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3072'>
+        <var-decl name='store_pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_status_cache' size-in-bits='1472' is-struct='yes' visibility='default' id='bea61d45'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='state' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='path' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='problem' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='program' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='device' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='device_description' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='device_uuid' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='id' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='pid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='608'>
+        <var-decl name='own_pid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='uid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='672'>
+        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='opened_unix_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='updated_unix_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='recent' type-id='a44396be' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='longest_wait_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='oldest_lease_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='oldest_lease_owner' type-id='80f4b756' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_status_owner' size-in-bits='704' is-struct='yes' visibility='default' id='63eb1234'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='owners' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='leased_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='pinned_bytes' type-id='c1c22e6c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='reserved_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_status_recent' size-in-bits='448' is-struct='yes' visibility='default' id='a44396be'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='duration_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='misses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes_read' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='bytes_uploaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='bytes_downloaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='stall_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='1f11ceb8' const='yes' id='63714e01'/>
+    <pointer-type-def type-id='63714e01' size-in-bits='64' id='b65e0db1'/>
+    <pointer-type-def type-id='a0d1128d' size-in-bits='64' id='146e07cd'/>
+    <pointer-type-def type-id='1f11ceb8' size-in-bits='64' id='18d5c54e'/>
+    <pointer-type-def type-id='18d5c54e' size-in-bits='64' id='7c85bc6c'/>
+    <pointer-type-def type-id='bea61d45' size-in-bits='64' id='c58b8435'/>
+    <pointer-type-def type-id='63eb1234' size-in-bits='64' id='8bf917c2'/>
+    <class-decl name='vramp_status' is-struct='yes' visibility='default' is-declaration-only='yes' id='1f11ceb8'/>
+    <function-decl name='vramp_status_open' mangled-name='vramp_status_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_open@@VRAMP_0.1'>
+      <parameter type-id='80f4b756' name='folder'/>
+      <parameter type-id='7c85bc6c' name='result'/>
+      <parameter type-id='78c01427' name='caches'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_status_close' mangled-name='vramp_status_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_close@@VRAMP_0.1'>
+      <parameter type-id='18d5c54e' name='status'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='vramp_status_cache' mangled-name='vramp_status_cache' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_cache@@VRAMP_0.1'>
+      <parameter type-id='b65e0db1' name='status'/>
+      <parameter type-id='b59d7dce' name='index'/>
+      <parameter type-id='c58b8435' name='cache'/>
+      <parameter type-id='146e07cd' name='stats'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_status_owner' mangled-name='vramp_status_owner' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_status_owner@@VRAMP_0.1'>
+      <parameter type-id='b65e0db1' name='status'/>
+      <parameter type-id='b59d7dce' name='cache'/>
+      <parameter type-id='b59d7dce' name='index'/>
+      <parameter type-id='8bf917c2' name='owner'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>

@@ -33,7 +33,7 @@ static int add_arenas(struct tracer *tracer, const struct vramp_packing *packing
 		};
 
 		ret = vramp_packing_info(packing, arena.colour, &info);
-		arena.bytes = info.height;
+		arena.bytes = info.arena_bytes;
 		if (!ret)
 			ret = vramp_heap_add_allocation(tracer->heap, &arena, NULL);
 	}

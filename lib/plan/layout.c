@@ -47,7 +47,7 @@ static int pack(const struct vramp_plan *plan, bool device, struct vramp_pack_op
 	if (!layout->packing)
 		return ret;
 	error_save(&layout->error, ret);
-	layout->bytes = info_of(layout->packing).height + plan->info.resident_bytes;
+	layout->bytes = info_of(layout->packing).arena_bytes + plan->info.resident_bytes;
 	return 0;
 }
 
@@ -97,7 +97,7 @@ static int fit_budget(struct planner *planner, struct layout *layout)
 static int adopt(struct vramp_plan *plan, struct layout *layout)
 {
 	plan->device = layout->packing;
-	plan->info.arena_bytes = info_of(layout->packing).height;
+	plan->info.arena_bytes = info_of(layout->packing).arena_bytes;
 	layout->packing = NULL;
 	return layout->error.code ? error_restore(&layout->error) : 0;
 }
@@ -121,7 +121,7 @@ static uint64_t least_possible(const struct planner *planner, const struct layou
 {
 	struct vramp_packing_info info = info_of(streamed->packing ?: resident->packing);
 
-	return planner->pinned_bytes + (info.optimal ? info.height : info.lower_bound);
+	return planner->pinned_bytes + (info.optimal ? info.arena_bytes : info.lower_bound_bytes);
 }
 
 static int choose(struct planner *planner, struct layout *resident, struct layout *streamed)
@@ -133,7 +133,7 @@ static int choose(struct planner *planner, struct layout *resident, struct layou
 	uint64_t budget = planner->options.budget;
 	int ret;
 
-	plan->info.smallest_budget = smallest->bytes;
+	plan->info.smallest_budget_bytes = smallest->bytes;
 	if (budget >= resident->bytes || resident->error.code) {
 		set_uniformly(planner, true);
 		return adopt(plan, resident);
@@ -151,7 +151,7 @@ static int choose(struct planner *planner, struct layout *resident, struct layou
 			    smallest->bytes);
 	}
 	plan->info.least_streamed_bytes =
-		least_streamed(planner, info_of(resident->packing).lower_bound);
+		least_streamed(planner, info_of(resident->packing).lower_bound_bytes);
 	ret = fit_budget(planner, &fitted);
 	if (ret || fitted.packing)
 		return ret ?: adopt(plan, &fitted);

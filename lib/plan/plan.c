@@ -187,8 +187,8 @@ int vramp_plan_arena(const struct vramp_plan *plan, uint32_t colour,
 		if (vramp_packing_info(others ? plan->others : plan->device, colour, &part))
 			continue;
 		sum.optimal &= part.optimal;
-		sum.lower_bound += part.lower_bound;
-		sum.height += part.height;
+		sum.lower_bound_bytes += part.lower_bound_bytes;
+		sum.arena_bytes += part.arena_bytes;
 		sum.work += part.work;
 	}
 	return abi_write(info, &sum, sizeof(sum));

@@ -29,8 +29,8 @@ static void one_pass_packers_give_the_known_offsets(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
 		PACK(outcome, nativert, .algorithm = known[i].algorithm);
 		assert_memory_equal(outcome->offsets, known[i].offsets, sizeof(known[i].offsets));
-		assert_int_equal(outcome->info.height, known[i].height);
-		assert_int_equal(outcome->info.lower_bound, 124);
+		assert_int_equal(outcome->info.arena_bytes, known[i].height);
+		assert_int_equal(outcome->info.lower_bound_bytes, 124);
 		assert_int_equal(outcome->info.optimal, known[i].height == 124);
 	}
 }
@@ -52,7 +52,7 @@ static void giving_up_is_not_a_proof(void **state)
 
 	PACK(outcome, nativert, .capacity = 124, .algorithm = "groups");
 	assert_fails(outcome->status, ETIME, "use the portfolio");
-	assert_int_equal(outcome->info.height, 150);
+	assert_int_equal(outcome->info.arena_bytes, 150);
 }
 
 static void a_search_proves_what_the_bound_cannot(void **state)
@@ -71,8 +71,8 @@ static void a_search_proves_what_the_bound_cannot(void **state)
 	assert_fails(outcome->status, ETIME, "the work limit");
 	assert_false(outcome->info.optimal);
 	PACK(outcome, buffers, 0);
-	assert_int_equal(outcome->info.lower_bound, 4);
-	assert_int_equal(outcome->info.height, 6);
+	assert_int_equal(outcome->info.lower_bound_bytes, 4);
+	assert_int_equal(outcome->info.arena_bytes, 6);
 	assert_true(outcome->info.optimal);
 }
 
@@ -91,9 +91,9 @@ static void a_gap_lends_its_bytes(void **state)
 	struct outcome *outcome = *state;
 
 	PACK(outcome, lent, 0);
-	assert_int_equal(outcome->info.height, 8);
+	assert_int_equal(outcome->info.arena_bytes, 8);
 	PACK(outcome, interlocked, 0);
-	assert_int_equal(outcome->info.height, 3);
+	assert_int_equal(outcome->info.arena_bytes, 3);
 }
 
 static void each_colour_has_an_arena(void **state)
@@ -110,12 +110,12 @@ static void each_colour_has_an_arena(void **state)
 
 	PACK(outcome, buffers, .capacity = 30);
 	assert_ok(outcome->status);
-	assert_int_equal(outcome->info.height, 35);
+	assert_int_equal(outcome->info.arena_bytes, 35);
 	colours = vramp_packing_colours(outcome->packing, &count);
 	assert_int_equal(count, 2);
 	assert_int_equal(colours[1], 7);
 	assert_ok(vramp_packing_info(outcome->packing, 7, &info));
-	assert_int_equal(info.height, 30);
+	assert_int_equal(info.arena_bytes, 30);
 	assert_fails(vramp_packing_info(outcome->packing, 1, &info), ENOENT, "colour 1");
 	PACK(outcome, buffers, .capacity = 29);
 	assert_fails(outcome->status, ENOSPC, "#0, #2");
@@ -131,12 +131,12 @@ static void idle_buffers_still_lie_in_the_arena(void **state)
 	struct outcome *outcome = *state;
 
 	PACK(outcome, buffers, 0);
-	assert_int_equal(outcome->info.height, 9);
+	assert_int_equal(outcome->info.arena_bytes, 9);
 	PACK(outcome, buffers, .capacity = VRAMP_NO_BUDGET);
 	assert_fails(outcome->status, ENOSPC, "to blame: #1");
 	pack(outcome, NULL, 0, (struct vramp_pack_options){ .capacity = VRAMP_NO_BUDGET });
 	assert_ok(outcome->status);
-	assert_int_equal(outcome->info.height, 0);
+	assert_int_equal(outcome->info.arena_bytes, 0);
 }
 
 static void scatter(struct vramp_buffer *buffers, size_t count, uint64_t longest)
@@ -161,9 +161,9 @@ static void the_work_limit_holds_and_repeats(void **state)
 
 	scatter(buffers, ARRAY_SIZE(buffers), 100);
 	PACK(outcome, buffers, .work_limit = 1);
-	quick = outcome->info.height;
+	quick = outcome->info.arena_bytes;
 	PACK(outcome, buffers, .work_limit = limit);
-	assert_true(outcome->info.height < quick);
+	assert_true(outcome->info.arena_bytes < quick);
 	assert_in_range(outcome->info.work, 1, limit + limit / 10);
 	memcpy(first, outcome->offsets, sizeof(first));
 	PACK(outcome, buffers, .work_limit = limit);
@@ -179,7 +179,7 @@ static void a_long_problem_reaches_its_bound_peak_by_peak(void **state)
 	PACK(outcome, buffers, .work_limit = 1);
 	assert_false(outcome->info.optimal);
 	PACK(outcome, buffers, 0);
-	assert_int_equal(outcome->info.height, outcome->info.lower_bound);
+	assert_int_equal(outcome->info.arena_bytes, outcome->info.lower_bound_bytes);
 }
 
 static void temporaries_combine_by_colour(void **state)

@@ -52,11 +52,11 @@ static void small_problems_get_their_true_optimum(void **state)
 
 		make_small(seed, EXACT_TWISTS);
 		pack(outcome, puzzle.buffers, puzzle.count, (struct vramp_pack_options){ 0 });
-		height = outcome->info.height;
+		height = outcome->info.arena_bytes;
 		assert_true(outcome->info.optimal);
 		assert_true(puzzle_is_solved(&puzzle, outcome->offsets, height));
-		assert_in_range(outcome->info.lower_bound, 1, height);
-		if (height == outcome->info.lower_bound)
+		assert_in_range(outcome->info.lower_bound_bytes, 1, height);
+		if (height == outcome->info.lower_bound_bytes)
 			continue;
 		above_bound++;
 		assert_false(puzzle_can_fit(&puzzle, height - 1));
@@ -78,9 +78,9 @@ static void claims_about_overhangs_are_true(void **state)
 
 		make_small(seed | TWIST_OVERHANGS | seed << 4, ALL_TWISTS);
 		pack(outcome, puzzle.buffers, puzzle.count, (struct vramp_pack_options){ 0 });
-		height = outcome->info.height;
+		height = outcome->info.arena_bytes;
 		assert_true(puzzle_is_solved(&puzzle, outcome->offsets, height));
-		if (outcome->info.optimal && height > outcome->info.lower_bound)
+		if (outcome->info.optimal && height > outcome->info.lower_bound_bytes)
 			assert_false(puzzle_can_fit(&puzzle, height - 1));
 		pack(outcome, puzzle.buffers, puzzle.count,
 		     (struct vramp_pack_options){ .capacity = height - 1 ?: VRAMP_NO_BUDGET });
@@ -111,7 +111,8 @@ static void planted_plans_are_never_denied(void **state)
 						  .work_limit = 20000000 });
 		assert_int_not_equal(outcome->status, -ENOSPC);
 		assert_true(puzzle_is_solved(&puzzle, outcome->offsets,
-					     outcome->status ? outcome->info.height : shape.bytes));
+					     outcome->status ? outcome->info.arena_bytes
+							     : shape.bytes));
 		found += !outcome->status;
 	}
 	assert_true(found >= rounds(175));
@@ -129,11 +130,11 @@ static void every_algorithm_is_right_and_the_portfolio_is_lowest(void **state)
 		for (size_t i = 0; i < ARRAY_SIZE(algorithms); i++) {
 			pack(outcome, puzzle.buffers, puzzle.count,
 			     (struct vramp_pack_options){ .algorithm = algorithms[i] });
-			if (outcome->info.height <= PUZZLE_BYTES)
+			if (outcome->info.arena_bytes <= PUZZLE_BYTES)
 				assert_true(puzzle_is_solved(&puzzle, outcome->offsets,
-							     outcome->info.height));
-			lowest = i ? lowest : outcome->info.height;
-			assert_true(outcome->info.height >= lowest);
+							     outcome->info.arena_bytes));
+			lowest = i ? lowest : outcome->info.arena_bytes;
+			assert_true(outcome->info.arena_bytes >= lowest);
 		}
 	}
 }
@@ -171,7 +172,7 @@ static void huge_sizes_and_times_change_nothing(void **state)
 
 		make_small(seed, TWIST_ALIGNMENT | TWIST_FIXED);
 		pack(outcome, puzzle.buffers, puzzle.count, (struct vramp_pack_options){ 0 });
-		height = outcome->info.height;
+		height = outcome->info.arena_bytes;
 		for (size_t i = 0; i < puzzle.count; i++) {
 			struct vramp_buffer *buffer = &puzzle.buffers[i];
 
@@ -183,7 +184,7 @@ static void huge_sizes_and_times_change_nothing(void **state)
 		}
 		pack(outcome, puzzle.buffers, puzzle.count,
 		     (struct vramp_pack_options){ .work_limit = 100000000 });
-		assert_int_equal(outcome->info.height, height * scale);
+		assert_int_equal(outcome->info.arena_bytes, height * scale);
 		assert_true(outcome->info.optimal);
 	}
 }

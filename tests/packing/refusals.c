@@ -59,7 +59,7 @@ static void the_largest_sum_is_accepted(void **state)
 
 	pack(outcome, buffers, 2, (struct vramp_pack_options){ .capacity = UINT64_MAX });
 	assert_ok(outcome->status);
-	assert_int_equal(outcome->info.height, INT64_MAX);
+	assert_int_equal(outcome->info.arena_bytes, INT64_MAX);
 }
 
 /* Padding keeps it above the bound, so every packer has a try, and no sum may carry over. */
@@ -71,7 +71,7 @@ static void a_large_sum_is_packed_many_times(void **state)
 	struct outcome *outcome = *state;
 
 	pack(outcome, buffers, 2, (struct vramp_pack_options){ 0 });
-	assert_int_equal(outcome->info.height, 2 * bytes + 1);
+	assert_int_equal(outcome->info.arena_bytes, 2 * bytes + 1);
 }
 
 static void bad_calls_are_refused(void **state)

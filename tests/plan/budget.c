@@ -36,7 +36,7 @@ static void a_full_budget_moves_nothing(void **state)
 	assert_ok(plan_layers(LAYERS * WEIGHT + ACTIVATIONS, 0, &plan));
 	assert_int_equal(info_of(plan).streamed_bytes, 0);
 	assert_int_equal(info_of(plan).resident_bytes, LAYERS * WEIGHT);
-	assert_int_equal(info_of(plan).smallest_budget, WEIGHT + ACTIVATIONS);
+	assert_int_equal(info_of(plan).smallest_budget_bytes, WEIGHT + ACTIVATIONS);
 	vramp_plan_close(plan);
 }
 
@@ -112,7 +112,7 @@ static void a_view_holds_its_weight(void **state)
 	assert_ok(sketch_plan("x v:1024@1 w:1024@2 u:1024@3; t = transpose &v; a = f x w; "
 			      "b = f a t; r = f b u; r",
 			      NULL, (struct vramp_plan_options){ 0 }, &plan));
-	assert_int_equal(info_of(plan).smallest_budget, 2048);
+	assert_int_equal(info_of(plan).smallest_budget_bytes, 2048);
 	vramp_plan_close(plan);
 }
 
@@ -261,7 +261,7 @@ static void random_plans_give_the_right_bytes(void **state)
 	for (uint64_t seed = 0; seed < 200; seed++) {
 		struct sample *sample = sample_create(seed, seed % 2);
 		struct vramp_plan *plan = plan_sample(sample, INT64_MAX, true);
-		uint64_t least = info_of(plan).smallest_budget;
+		uint64_t least = info_of(plan).smallest_budget_bytes;
 		uint64_t most = info_of(plan).arena_bytes + info_of(plan).resident_bytes;
 
 		vramp_plan_close(plan);

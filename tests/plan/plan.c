@@ -48,7 +48,7 @@ static void the_hole_at_zero_is_used(void **state)
 	struct vramp_plan *plan = plan_of(chain, NULL, OPTIONS(.algorithm = "greedy"));
 
 	(void)state;
-	assert_int_equal(arena_of(plan, 0).height, 180);
+	assert_int_equal(arena_of(plan, 0).arena_bytes, 180);
 	assert_true(arena_of(plan, 0).optimal);
 	vramp_plan_close(plan);
 }
@@ -76,10 +76,10 @@ static void each_colour_has_an_arena(void **state)
 					  OPTIONS(.budget = 10));
 
 	(void)state;
-	assert_int_equal(arena_of(plan, 0).height, 10);
-	assert_int_equal(arena_of(plan, 1).height, 50);
-	assert_int_equal(arena_of(plan, 2).height, 0);
-	assert_int_equal(arena_of(plan, VRAMP_ALL_COLOURS).height, 60);
+	assert_int_equal(arena_of(plan, 0).arena_bytes, 10);
+	assert_int_equal(arena_of(plan, 1).arena_bytes, 50);
+	assert_int_equal(arena_of(plan, 2).arena_bytes, 0);
+	assert_int_equal(arena_of(plan, VRAMP_ALL_COLOURS).arena_bytes, 60);
 	assert_int_equal(placement_of(plan, "c").offset, 0);
 	vramp_plan_close(plan);
 }

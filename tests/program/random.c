@@ -129,8 +129,8 @@ static bool run_sample(struct trial *trial, uint64_t seed)
 	trial->steps_seen = 0;
 	define_pages(trial, keys);
 	info = prepare(trial, INT64_MAX);
-	spare = info.arena_bytes + info.resident_bytes - info.smallest_budget;
-	info = prepare(trial, info.smallest_budget + spare * random_below(&random, 4) / 4);
+	spare = info.arena_bytes + info.resident_bytes - info.smallest_budget_bytes;
+	info = prepare(trial, info.smallest_budget_bytes + spare * random_below(&random, 4) / 4);
 	for (int pass = 0; pass < PASSES; pass++)
 		run_pass(trial, &random);
 

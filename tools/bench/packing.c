@@ -44,10 +44,10 @@ static void minimise(struct bench *bench, const char *name, struct buffer_list *
 	size_t count = list->count;
 	struct attempt attempt = pack(list, 0);
 	struct result *result = bench_result(bench, "%s, above the bound", name);
-	double bound = (double)attempt.info.lower_bound;
+	double bound = (double)attempt.info.lower_bound_bytes;
 
 	result->unit = UNIT_BYTES;
-	result->value = (double)(attempt.info.height - attempt.info.lower_bound);
+	result->value = (double)(attempt.info.arena_bytes - attempt.info.lower_bound_bytes);
 	result_goal(result, AT_MOST, share * bound);
 	result_note(result, "%.3f%%, with %zu buffers", 100 * result->value / bound, count);
 	result = bench_result(bench, "%s, time", name);

@@ -136,7 +136,7 @@ void repack(struct analysis *analysis)
 		vramp_packing_info(packing, VRAMP_ALL_COLOURS, &info);
 		analysis->is_packed = true;
 		analysis->packed_bytes =
-			lowest_height(analysis, problem.lasting_bytes + info.height);
+			lowest_height(analysis, problem.lasting_bytes + info.arena_bytes);
 	}
 	vramp_packing_close(packing);
 	free(problem.buffers.at);

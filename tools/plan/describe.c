@@ -210,7 +210,7 @@ void describe_in_json(const struct planned_graph *planned, json_t *report)
 	for_each_load(planned, loads, load_json);
 	json_put(report, "steps", json_u64(info->steps));
 	json_put(report, "resident_bytes", json_u64(info->resident_bytes));
-	json_put(report, "smallest_budget_bytes", json_u64(info->smallest_budget));
+	json_put(report, "smallest_budget_bytes", json_u64(info->smallest_budget_bytes));
 	json_put(report, "streamed_bytes", json_u64(info->streamed_bytes));
 	json_put(report, "least_streamed_bytes", json_u64(info->least_streamed_bytes));
 	json_put(report, "values", values_json(planned, 0, info->forward_values));

@@ -158,8 +158,8 @@ static int print_json(const struct settings *settings, const struct result *resu
 
 	json_put(report, "verdict", json_string(result->verdict ? missed : "fits"));
 	json_put(report, "buffers", json_u64(result->list.count));
-	json_put(report, "lower_bound_bytes", json_u64(result->arena.lower_bound));
-	json_put(report, "arena_bytes", json_u64(result->arena.height));
+	json_put(report, "lower_bound_bytes", json_u64(result->arena.lower_bound_bytes));
+	json_put(report, "arena_bytes", json_u64(result->arena.arena_bytes));
 	json_put(report, "optimal", json_boolean(result->arena.optimal));
 	json_put(report, "blame", json_incref(result->blame));
 	if (settings->has_budget)
@@ -178,21 +178,21 @@ static void print_text(const struct settings *settings, const struct result *res
 {
 	const struct vramp_plan_info *info = result->graph.plan ? &result->graph.info : NULL;
 	const struct vramp_packing_info *arena = &result->arena;
-	uint64_t gap = arena->height - arena->lower_bound;
+	uint64_t gap = arena->arena_bytes - arena->lower_bound_bytes;
 
 	if (info)
 		describe_in_text(&result->graph);
 	print_line("%-18s%zu", "buffers", result->list.count);
-	print_bytes("lower bound", arena->lower_bound);
-	print_bytes("arena", arena->height);
+	print_bytes("lower bound", arena->lower_bound_bytes);
+	print_bytes("arena", arena->arena_bytes);
 	print_line("%-18s%" PRIu64 " bytes (%.2f%%), %s", "gap", gap,
-		   gap ? 100.0 * (double)gap / (double)arena->lower_bound : 0,
+		   gap ? 100.0 * (double)gap / (double)arena->lower_bound_bytes : 0,
 		   arena->optimal ? "optimal" : "not proved optimal");
 	if (!info || !(info->resident_bytes || settings->has_budget))
 		return;
 	if (settings->has_budget)
 		print_bytes("budget", settings->budget_bytes);
-	print_bytes("smallest budget", info->smallest_budget);
+	print_bytes("smallest budget", info->smallest_budget_bytes);
 	print_bytes("resident weights", info->resident_bytes);
 	print_bytes("moved per pass", info->streamed_bytes);
 }

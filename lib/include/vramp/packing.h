@@ -70,10 +70,11 @@ VRAMP_API void vramp_packing_close(struct vramp_packing *packing);
 
 struct vramp_packing_info {
 	uint32_t size;
-	uint32_t optimal;     /* 1 if it is proved that no plan is lower */
-	uint64_t lower_bound; /* the most bytes live at once, or the end of a buffer if higher */
-	uint64_t height;      /* the arena's bytes */
-	uint64_t work;	      /* steps spent */
+	uint32_t optimal; /* 1 if it is proved that no plan is lower */
+	/* The most bytes live at once, or the end of a buffer if that is higher. */
+	uint64_t lower_bound_bytes;
+	uint64_t arena_bytes;
+	uint64_t work; /* steps spent */
 };
 
 /* Of one colour's arena, or summed over VRAMP_ALL_COLOURS. -ENOENT: no buffer has that colour. */

@@ -82,7 +82,7 @@ struct vramp_plan_info {
 	uint64_t alignment;	 /* that the arenas' bases need, and the resident weights' */
 	uint64_t arena_bytes;	 /* of colour 0 */
 	uint64_t resident_bytes; /* with padding; these and the arena are within the budget */
-	uint64_t smallest_budget;
+	uint64_t smallest_budget_bytes;
 	uint64_t streamed_bytes;       /* loaded in each pass */
 	uint64_t least_streamed_bytes; /* no plan within the budget loads less */
 	const uint32_t *carried;       /* slots that hold a weight as a pass begins */

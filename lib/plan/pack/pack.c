@@ -225,8 +225,8 @@ int vramp_packing_info(const struct vramp_packing *packing, uint32_t colour,
 	}
 	for (; arena < end; arena++) {
 		sum.optimal &= arena->height == arena->proved;
-		sum.lower_bound += arena->bound;
-		sum.height += arena->height;
+		sum.lower_bound_bytes += arena->bound;
+		sum.arena_bytes += arena->height;
 		sum.work += arena->work;
 	}
 	return abi_write(info, &sum, sizeof(sum));
