@@ -57,13 +57,13 @@ static void parse_line(struct rows *rows, const char *line, size_t length)
 
 static void rows_init(struct rows *rows, struct input *input)
 {
-	/* No row is longer than the input. */
+	/* No row is longer than the input. Most are far shorter, so the rest stays untouched. */
 	size_t capacity = input->ended ? input->end - input->start + 2 : ROW_CAPACITY;
 
 	*rows = (struct rows){
 		.input = input,
 		.text = must(malloc(capacity)),
-		.cells = must(calloc(capacity, sizeof(*rows->cells))),
+		.cells = must(malloc(capacity * sizeof(*rows->cells))),
 	};
 	csv_init(&rows->parser, CSV_REPALL_NL);
 	csv_set_blk_size(&rows->parser, capacity);
