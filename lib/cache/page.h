@@ -24,9 +24,9 @@ struct page {
 		uint64_t fence;		/* once it is ready: its last upload or move */
 	};
 	struct page_extra *extra;
-	uint32_t position; /* its first in the order */
-	uint16_t padding;  /* from its bytes up to the size of its host slot */
-	uint8_t loads;	   /* that may read its source */
+	uint32_t position;     /* its first in the order */
+	uint32_t padding : 13; /* from its bytes up to its host slot's size: under two blocks */
+	uint32_t loads : 17;   /* that may read its source; a program has one for each step */
 	bool keyed : 1;
 	bool off_device : 1;
 };
