@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "cache/lease.h"
+#include "cache/load.h"
 #include "cache/page.h"
 #include "cache/pin.h"
 #include "cache/pool.h"
@@ -105,11 +106,27 @@ static void name_pins(struct vramp_cache *cache, enum vramp_tier tier, uint32_t 
 		append("; %zu more owners have pins", count - MOST_HOLDERS_NAMED);
 }
 
+static void name_failed_load(struct vramp_cache *cache, uint32_t page)
+{
+	const struct page_load *load;
+	char name[PAGE_NAME_MAX];
+
+	TAILQ_FOREACH(load, &cache->settling, link) {
+		if (load->draining && (page == NO_PAGE || page == load->page)) {
+			append("; a failed load of %s still has a copy queued",
+			       explain_page(cache, load->page, name));
+			return;
+		}
+	}
+}
+
 void explain_holders(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page)
 {
 	name_leases(cache, tier, page);
 	name_streams(cache, tier, page);
 	name_pins(cache, tier, page);
+	if (tier == VRAMP_TIER_HOST)
+		name_failed_load(cache, page);
 	if (page == NO_PAGE || cache->levels[tier].tier.slots[page].flags & SLOT_STUCK)
 		clean_explain(cache, tier);
 	if (page == NO_PAGE && cache->load_count)

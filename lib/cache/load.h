@@ -24,7 +24,8 @@ struct page_load {
 	bool fills[TIER_COUNT];
 	struct delivery *delivery; /* whose place it fills instead of the device slot; or NULL */
 	bool in_pipeline;
-	bool wanted; /* a caller waits for it, so it starts again if it was dropped */
+	bool wanted;   /* a caller waits for it, so it starts again if it was dropped */
+	bool draining; /* it failed, and keeps its host slot empty until its fence has passed */
 	TAILQ_ENTRY(page_load) link;
 
 	/* For a written page. */

@@ -7,6 +7,8 @@
 #ifndef CORE_TIER_H
 #define CORE_TIER_H
 
+#include <errno.h>
+
 #include "core/space.h"
 #include "policy/policy.h"
 
@@ -34,10 +36,11 @@ enum slot_flag {
 	SLOT_MEMBER = 1 << 1,	  /* of the claim in progress */
 	SLOT_PREFETCHED = 1 << 2, /* and not used since */
 	/* The owner's to set: */
-	SLOT_PINNED = 1 << 3, /* one of its holds will not end soon */
-	SLOT_NEAR = 1 << 4,   /* cheap to reload, from the tier below */
-	SLOT_DIRTY = 1 << 5,  /* by tier_set_dirty(): it may be moved, but not evicted */
-	SLOT_STUCK = 1 << 6,  /* and it will not be clean soon */
+	SLOT_PINNED = 1 << 3,	/* one of its holds will not end soon */
+	SLOT_NEAR = 1 << 4,	/* cheap to reload, from the tier below */
+	SLOT_DIRTY = 1 << 5,	/* by tier_set_dirty(): it may be moved, but not evicted */
+	SLOT_STUCK = 1 << 6,	/* and it will not be clean soon */
+	SLOT_DRAINING = 1 << 7, /* a queued copy of a load that failed still uses its memory */
 };
 
 /* What a schedule has decided for a page. */
@@ -213,6 +216,14 @@ void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank);
  * room now. That is nearly always known before anything is evicted, but `moves` counts regardless.
  */
 int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
+
+/* For an owner that has a reason of its own: what a claim that finds no room leaves and returns. */
+static inline int tier_refuse(struct tier *tier)
+{
+	tier->load_count = 0;
+	tier->move_count = 0;
+	return -EAGAIN;
+}
 
 /* Would an insisting claim succeed once only pinned and stuck pages resist? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);

@@ -179,6 +179,34 @@ static void a_failed_batch_keeps_the_room_of_its_running_loads(void **state)
 	source_remove(&doomed);
 }
 
+static void a_host_slot_is_not_refilled_under_the_copy_of_a_failed_load(void **state)
+{
+	const struct vramp_pin_options *briefly =
+		OPTIONS(pin, .tier = VRAMP_TIER_HOST, .timeout_ms = BRIEF_MS);
+	const struct vramp_pin_options *patiently =
+		OPTIONS(pin, .tier = VRAMP_TIER_HOST, .timeout_ms = 30000);
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t lease, address;
+	const char *pointer;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 16 * MIB,
+			      .timeout_ms = 10 * BRIEF_MS));
+	rig_define(rig, "A", PAGE);
+	assert_ok(
+		rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .timeout_ms = 30000), &lease, NULL));
+	assert_ok(vramp_release(rig->cache, lease));
+	fake->hold_copies(FAKE_CUDA_DOWNLOADS);
+	assert_int_equal(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, 0, NULL), -EBUSY);
+	assert_fails(vramp_pin(rig->cache, KEY('A'), 1, briefly, NULL), ETIMEDOUT,
+		     "still has a copy queued");
+	fake->hold_copies(0);
+	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, patiently, &address));
+	memcpy((void *)&pointer, &address, sizeof(pointer));
+	assert_memory_equal(pointer, rig_bytes(rig, 'A'), PAGE);
+	assert_ok(vramp_unpin(rig->cache, KEY('A'), 1, patiently));
+}
+
 static void a_demand_hurries_its_own_prefetch_past_a_stalled_one(void **state)
 {
 	struct rig *rig = *state;
@@ -463,6 +491,7 @@ int main(void)
 		rig_test(a_failed_load_reaches_every_caller_and_can_be_retried),
 		rig_test(an_abandoned_load_keeps_its_room_until_it_ends),
 		rig_test(a_failed_batch_keeps_the_room_of_its_running_loads),
+		rig_test(a_host_slot_is_not_refilled_under_the_copy_of_a_failed_load),
 		rig_test(a_demand_hurries_its_own_prefetch_past_a_stalled_one),
 		rig_test(a_demand_takes_the_room_of_queued_prefetches),
 		rig_test(an_old_load_never_fills_a_redefined_page),
