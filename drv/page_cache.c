@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -81,15 +82,25 @@ void page_cache_close(struct page_cache *cache)
 		munmap(cache->map, cache->map_bytes);
 }
 
+static long blocks_read_by_thread(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_inblock;
+}
+
+/* A miss starts a read, which a fast disk can finish in time for the call to succeed. */
 static bool sample(int fd, uint64_t offset, uint64_t *stray)
 {
 	char byte;
 	struct iovec vector = { &byte, 1 };
+	long blocks = blocks_read_by_thread();
 	ssize_t got = preadv2(fd, &vector, 1, (off_t)offset, RWF_NOWAIT);
+	bool missed = got < 0 ? errno == EAGAIN : blocks_read_by_thread() != blocks;
 
-	if (got < 0 && errno == EAGAIN)
+	if (missed)
 		*stray = align_down(offset, page_bytes());
-	return got == 1;
+	return got == 1 && !missed;
 }
 
 bool page_cache_holds(const struct page_cache *cache, uint64_t offset, uint64_t bytes,
