@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "base/staging.h"
 #include "drv/mapping.h"
 #include "drv/pipeline-private.h"
 
@@ -13,7 +14,7 @@
 #define FILLING_SHARE 2
 #define FENCE_SHARE 8
 /* Bounds the reads that skip staging, and with it how long an urgent one queues at the disk. */
-#define IN_PLACE_LIMIT (32 * MIB)
+#define IN_PLACE_LIMIT (MOST_STAGING / FILLING_SHARE)
 #define URGENT_PIECES 32
 /* Arranging this much costs less than handing it to another thread. */
 #define INLINE_BYTES (64 * KIB)

@@ -9,9 +9,8 @@
 #include "base/abi.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/staging.h"
 #include "drv/reader.h"
-
-#define DEFAULT_STAGING_BYTES (32 * MIB)
 
 static void describe(struct vramp_io_feature *feature, enum vramp_fallback fallback, int error)
 {
@@ -78,7 +77,7 @@ static int probe_direct(struct vramp_io_info *info, const char *path, void *bloc
 int vramp_io_probe(const char *path, struct vramp_io_info *theirs)
 {
 	struct vramp_io_info info = { .size = sizeof(info), .memlock_bytes = UINT64_MAX };
-	struct iovec staging = { .iov_len = DEFAULT_STAGING_BYTES };
+	struct iovec staging = { .iov_len = MOST_STAGING };
 	struct rlimit memlock;
 	int ret;
 

@@ -11,6 +11,7 @@ library_sources += \
 	lib/base/log.c lib/base/log.h \
 	lib/base/numbers.h \
 	lib/base/shared_file.c lib/base/shared_file.h \
+	lib/base/staging.h \
 	lib/base/status_file.c lib/base/status_file.h \
 	lib/base/thread.c lib/base/thread.h \
 	lib/base/trace.c lib/base/trace.h lib/base/trace_format.h \

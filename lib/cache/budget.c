@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/staging.h"
 #include "cache/group.h"
 #include "cache/load.h"
 #include "cache/move.h"
@@ -16,7 +17,6 @@
 #include "cache/request.h"
 
 #define LEAST_STAGING (2 * MIB)
-#define MOST_STAGING (32 * MIB)
 /* A tier with no limit grows by a quarter at a time, within these. */
 #define LEAST_GROWTH (2 * MIB)
 #define MOST_GROWTH (256 * MIB)

@@ -5,6 +5,7 @@
 
 #include "base/abi.h"
 #include "base/numbers.h"
+#include "base/staging.h"
 #include "cache/load.h"
 #include "cache/page.h"
 #include "cache/recorder.h"
@@ -16,7 +17,7 @@
 /* A window this large covers a disk's latency, however small the steps are. */
 #define AMPLE_WINDOW (64 * MIB)
 /* Reads reach their full speed with the staging that comes with a host tier of this size. */
-#define AMPLE_HOST_TIER (32 * MIB)
+#define AMPLE_HOST_TIER MOST_STAGING
 
 struct position {
 	uint32_t page;

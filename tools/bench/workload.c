@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/staging.h"
 #include "tools/command.h"
 #include "tools/units.h"
 
@@ -31,7 +32,7 @@ uint64_t host_budget_for(uint64_t bytes)
 {
 	uint64_t pages = align_up(bytes, 2 * MIB) + 2 * MIB;
 
-	return pages + min_u64(pages, 32 * MIB);
+	return pages + min_u64(pages, MOST_STAGING);
 }
 
 static struct vramp_key key_of(uint64_t page)

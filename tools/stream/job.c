@@ -7,13 +7,13 @@
 #include <sys/resource.h>
 
 #include "base/numbers.h"
+#include "base/staging.h"
 #include "tools/command.h"
 #include "tools/memory.h"
 #include "tools/stream/progress.h"
 
-/* The least host budget that has pinned staging, and the least that has all of it. */
+/* The least host budget that has pinned staging. */
 #define LEAST_HOST_BUDGET (4 * MIB)
-#define FULL_STAGING_BUDGET (64 * MIB)
 
 static void print_warning(void *context, enum vramp_log_level level, const char *message)
 {
@@ -169,10 +169,10 @@ static uint64_t host_budget_wanted(const struct job *job)
 	if (job->split.host_budget_bytes)
 		return job->split.host_budget_bytes;
 	if (padded <= job->budget)
-		return min_u64(2 * padded, FULL_STAGING_BUDGET);
+		return 2 * min_u64(padded, MOST_STAGING);
 	/* On the host a large page is widened to whole blocks, which adds a sixteenth at most. */
 	padded += min_u64(padded / 16, job->layout.count * 8 * KIB);
-	return padded + min_u64(padded, FULL_STAGING_BUDGET / 2);
+	return padded + min_u64(padded, MOST_STAGING);
 }
 
 static int grow_host_budget(struct job *job, uint64_t available)

@@ -44,7 +44,7 @@ struct vramp_io_info {
 	uint32_t fallbacks;	/* enum vramp_fallback: those that a cache would take */
 	uint64_t memlock_bytes; /* the soft RLIMIT_MEMLOCK; UINT64_MAX when there is none */
 	struct vramp_io_feature uring;
-	/* Registering the default 32 MiB of staging with io_uring. Refused whenever io_uring is. */
+	/* Registering the default 128 MiB of staging with io_uring. Refused if io_uring is. */
 	struct vramp_io_feature fixed_buffers;
 	/* O_DIRECT at the path. All zero when no path was given. */
 	struct vramp_io_feature direct;

@@ -30,7 +30,7 @@ from .tensor import Weight
 
 Step = tuple[Weight, ...]
 
-STAGING_BYTES = 32 << 20
+STAGING_BYTES = 128 << 20
 _LONGEST_LOOP = 1 << 16
 _SLOWEST_DISK = 10e6  # bytes a second
 

@@ -24,7 +24,7 @@ Loader = Callable[[list[Path], torch.device], object]
 def with_vramp(files: list[Path], device: torch.device) -> object:
     checkpoint = Checkpoint(files[0].parent)
     budget = align_up(sum(padded(t.extent.bytes) for t in checkpoint.values()), 2 << 20)
-    cache = Cache(str(device) if device.type == "cuda" else "host", budget, host_budget="64MiB")
+    cache = Cache(str(device) if device.type == "cuda" else "host", budget)
     for name, tensor in checkpoint.items():
         cache.define(name, tensor.extent)
     pages = zip(cache.pin(checkpoint, timeout=600), checkpoint.values(), strict=True)
