@@ -69,19 +69,6 @@ static void set_target(struct vramp_cache *cache, struct page_load *load, enum v
 	}
 }
 
-/* A slot is not filled again under a stale copy: a download would land on the newer bytes. */
-static int claim_tier(struct vramp_cache *cache, enum vramp_tier which, const uint32_t *pages,
-		      size_t count, const struct claim *claim)
-{
-	struct tier *tier = &cache->levels[which].tier;
-
-	for (size_t i = 0; which == VRAMP_TIER_HOST && i < count; i++) {
-		if (tier->slots[pages[i]].flags & SLOT_DRAINING)
-			return tier_refuse(tier);
-	}
-	return tier_claim(tier, pages, count, claim);
-}
-
 /* Gives a page that passes by a place in the host tier, if one can be had at once. */
 static bool claim_host_copy(struct vramp_cache *cache, uint32_t page, enum claim_kind kind)
 {
@@ -91,7 +78,7 @@ static bool claim_host_copy(struct vramp_cache *cache, uint32_t page, enum claim
 
 	if (host->tier.slots[page].state >= SLOT_FILLING || !TAILQ_EMPTY(&host->waiters))
 		return false;
-	claimed = !claim_tier(cache, VRAMP_TIER_HOST, &page, 1, &claim);
+	claimed = !tier_claim(&host->tier, &page, 1, &claim);
 	moves_make(cache, VRAMP_TIER_HOST);
 	return claimed;
 }
@@ -201,7 +188,7 @@ static void add_loads(struct vramp_cache *cache, enum vramp_tier tier, enum clai
 int loads_claim(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
 		size_t count, const struct claim *claim, struct load_batch *batch)
 {
-	int ret = claim_tier(cache, tier, pages, count, claim);
+	int ret = tier_claim(&cache->levels[tier].tier, pages, count, claim);
 	int moved = moves_make(cache, tier);
 
 	if (!ret && moved)
@@ -247,7 +234,7 @@ int loads_deliver(struct vramp_cache *cache, uint32_t page, uint64_t address,
 
 int loads_claim_blank(struct vramp_cache *cache, uint32_t page)
 {
-	int ret = claim_tier(cache, VRAMP_TIER_HOST, &page, 1, &courier_claim);
+	int ret = tier_claim(host_tier(cache), &page, 1, &courier_claim);
 
 	moves_make(cache, VRAMP_TIER_HOST);
 	if (ret)

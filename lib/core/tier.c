@@ -420,7 +420,7 @@ static bool claim_quickly(struct tier *tier, uint32_t page, const struct claim *
 {
 	tier->load_count = 0;
 	tier->move_count = 0;
-	if (!tier->load_capacity ||
+	if (!tier->load_capacity || tier->slots[page].flags & SLOT_DRAINING ||
 	    (tier->slots[page].state == SLOT_ABSENT && !replace_victim(tier, page, claim->reach)))
 		return false;
 	use_pages(tier, &page, 1, claim);

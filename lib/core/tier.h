@@ -7,8 +7,6 @@
 #ifndef CORE_TIER_H
 #define CORE_TIER_H
 
-#include <errno.h>
-
 #include "core/space.h"
 #include "policy/policy.h"
 
@@ -214,16 +212,9 @@ void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank);
  * Gives every page a place, all or none, and never at the cost of another in the list. Pages that
  * need bytes become SLOT_FILLING and are listed in `loads`. -EAGAIN, with no message: there is no
  * room now. That is nearly always known before anything is evicted, but `moves` counts regardless.
+ * A SLOT_DRAINING page gives the same, since its old copy would land on the newer bytes.
  */
 int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
-
-/* For an owner that has a reason of its own: what a claim that finds no room leaves and returns. */
-static inline int tier_refuse(struct tier *tier)
-{
-	tier->load_count = 0;
-	tier->move_count = 0;
-	return -EAGAIN;
-}
 
 /* Would an insisting claim succeed once only pinned and stuck pages resist? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);
