@@ -89,6 +89,15 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 	return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
+{
+	ENTER_DEVICE("cuDeviceCanAccessPeer", device);
+	if ((uint64_t)peer >= fake.config.gpus)
+		return CUDA_ERROR_INVALID_DEVICE;
+	*can = device != peer && !fake.config.no_peers;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
 	ENTER_DEVICE("cuDevicePrimaryCtxRetain", device);

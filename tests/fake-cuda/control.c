@@ -28,6 +28,7 @@ static const struct field config_fields[] = {
 	CONFIG(no_batch),
 	CONFIG(no_host_pointers),
 	CONFIG(no_dma_buf),
+	CONFIG(no_peers),
 	CONFIG(largest_registration),
 	CONFIG(most_registered),
 	CONFIG(link_bytes_per_second),

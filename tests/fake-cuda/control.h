@@ -33,6 +33,7 @@ enum fake_cuda_error {
 	FAKE_CUDA_OUT_OF_MEMORY = 2,
 	FAKE_CUDA_STUB_LIBRARY = 34,
 	FAKE_CUDA_NO_DEVICE = 100,
+	FAKE_CUDA_NOT_READY = 600,
 	FAKE_CUDA_NOT_SUPPORTED = 801,
 	FAKE_CUDA_ILLEGAL_ADDRESS = 700,
 };
@@ -62,6 +63,7 @@ struct fake_cuda_config {
 	uint64_t no_batch;	   /* the batch copy's symbol is missing */
 	uint64_t no_host_pointers; /* a batch faults on registered memory, as the device reports */
 	uint64_t no_dma_buf;	   /* nor GPUDirect RDMA. 1: reported as missing; 2: only refused */
+	uint64_t no_peers;	   /* no GPU can map the memory of another */
 	uint64_t largest_registration; /* bytes in one call; 1 refuses every one */
 	uint64_t most_registered;      /* bytes in all */
 
@@ -70,7 +72,7 @@ struct fake_cuda_config {
 	 * carries one copy at a time. The host's time moves by `call_ns` for each call that queues
 	 * work, and jumps to an event's when a thread waits for it or keeps polling it. The figures
 	 * are exact where one thread makes the calls; a second one that polls can only make them
-	 * later.
+	 * later. cuEventElapsedTime() reads this clock.
 	 */
 	uint64_t link_bytes_per_second;
 	uint64_t call_ns;

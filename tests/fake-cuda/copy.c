@@ -24,7 +24,7 @@ static bool is_valid(uint64_t address, uint64_t bytes, bool device)
 
 	if (!block)
 		return !device && address && !is_known_memory(address, bytes);
-	while (block && block->accessible && !!block->physical == device) {
+	while (block && block_is_open(block) && !!block->physical == device) {
 		if (block->address + block->bytes >= end)
 			return true;
 		if (block->kind != MAPPED)

@@ -53,8 +53,8 @@ struct block {
 	uint64_t address;
 	uint64_t bytes;
 	struct physical *physical; /* of device memory alone */
-	bool accessible;
-	uint64_t users; /* copies that are queued */
+	unsigned int open_to;	   /* a bit for each GPU that may use it */
+	uint64_t users;		   /* copies that are queued */
 };
 
 struct piece {
@@ -172,6 +172,8 @@ bool is_function(const char *name);
 
 /* memory.c */
 struct block *block_at(uint64_t address);
+/* To the GPU of the current context. */
+bool block_is_open(const struct block *block);
 /* Whether any of these bytes are in a block or a reservation. */
 bool is_known_memory(uint64_t address, uint64_t bytes);
 /* Where the bytes of a block really are. */

@@ -49,6 +49,11 @@ struct block *block_at(uint64_t address)
 	return overlapping(&blocks, address, 1);
 }
 
+bool block_is_open(const struct block *block)
+{
+	return block->open_to >> (current_context() - fake.contexts) & 1;
+}
+
 bool is_known_memory(uint64_t address, uint64_t bytes)
 {
 	return overlapping(&blocks, address, bytes) || overlapping(&reservations, address, bytes);
@@ -133,7 +138,8 @@ static uint64_t block_add(enum block_kind kind, void *start, uint64_t bytes,
 {
 	struct block *block = must_allocate(1, sizeof(*block));
 
-	*block = (struct block){ kind, (uintptr_t)start, bytes, physical, kind != MAPPED, 0 };
+	*block = (struct block){ kind,	   (uintptr_t)start,	     bytes,
+				 physical, kind == MAPPED ? 0 : ~0U, 0 };
 	if (*(struct block **)tsearch(block, tree_of(kind), compare_ranges) != block)
 		violation("memory at %p was given back to the system while registered", start);
 	if (kind == HOST_ALLOCATED || kind == REGISTERED)
@@ -387,17 +393,35 @@ static bool is_whole_mappings(uint64_t address, uint64_t bytes)
 	return bytes && address == end;
 }
 
+static CUresult set_access(struct block *block, const CUmemAccessDesc *access)
+{
+	uint64_t gpu = access->location.id;
+
+	if (access->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (gpu >= fake.config.gpus ||
+	    (fake.config.no_peers && &fake.contexts[gpu] != block->physical->context))
+		return CUDA_ERROR_INVALID_DEVICE;
+	block->open_to &= ~(1U << gpu);
+	block->open_to |= (access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE) << gpu;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access,
 			size_t count)
 {
 	ENTER("cuMemSetAccess", MEMORY_CALL);
-	if (count != 1 || !is_whole_mappings(address, bytes))
+	if (!count || !is_whole_mappings(address, bytes))
 		return CUDA_ERROR_INVALID_VALUE;
 	for (uint64_t end = address + bytes; address < end;) {
 		struct block *block = block_at(address);
 
-		block->accessible = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE &&
-				    access->location.id == block->physical->context - fake.contexts;
+		for (size_t i = 0; i < count; i++) {
+			CUresult error = set_access(block, &access[i]);
+
+			if (error)
+				return error;
+		}
 		address += block->bytes;
 	}
 	return CUDA_SUCCESS;
@@ -415,6 +439,25 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
 		block_remove(block);
 	}
 	return call.error;
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
+{
+	struct block *block;
+
+	ENTER("cuPointerGetAttribute", 0);
+	block = block_at(address);
+	if (!block)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+		*(unsigned int *)value =
+			block->physical ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+	else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+		*(int *)value =
+			block->physical ? (int)(block->physical->context - fake.contexts) : 0;
+	else
+		violation("attribute %d of a pointer is not modelled", attribute);
+	return CUDA_SUCCESS;
 }
 
 /* A memfd with the bytes as they are now stands in for the dma-buf. */

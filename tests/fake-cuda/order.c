@@ -144,6 +144,30 @@ static void calls_and_waits_take_the_time_of_the_host(void **state)
 	assert_int_equal(fake->wait_until(0), 2 * MILLISECOND + 5 * MICROSECOND);
 }
 
+static void timing_events_read_the_clock_of_the_model(void **state)
+{
+	struct gpu *gpu = *state;
+	CUevent start, end;
+	float ms;
+
+	start_model(0);
+	assert_cuda(cuEventCreate(&start, 0));
+	assert_cuda(cuEventCreate(&end, 0));
+	assert_cuda(cuEventRecord(start, gpu->streams[1]));
+	assert_int_equal(cuEventElapsedTime(&ms, start, end), CUDA_ERROR_INVALID_HANDLE);
+	upload(gpu, gpu->streams[0]);
+	assert_cuda(cuEventRecord(gpu->event, gpu->streams[0]));
+	assert_cuda(cuStreamWaitEvent(gpu->streams[1], gpu->event, 0));
+	assert_cuda(cuEventRecord(end, gpu->streams[1]));
+	assert_int_equal(cuEventElapsedTime(&ms, start, end), CUDA_ERROR_NOT_READY);
+	assert_cuda(cuEventSynchronize(end));
+	assert_int_equal(cuEventElapsedTime(&ms, start, gpu->event), CUDA_ERROR_INVALID_HANDLE);
+	assert_cuda(cuEventElapsedTime(&ms, start, end));
+	assert_float_equal(ms, 1, 0);
+	assert_cuda(cuEventDestroy(start));
+	assert_cuda(cuEventDestroy(end));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -155,6 +179,7 @@ int main(void)
 		GPU_TEST(streams_share_each_direction_of_the_link),
 		GPU_TEST(kernels_overlap_copies_unless_they_wait_for_them),
 		GPU_TEST(calls_and_waits_take_the_time_of_the_host),
+		GPU_TEST(timing_events_read_the_clock_of_the_model),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

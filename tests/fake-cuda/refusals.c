@@ -234,6 +234,36 @@ static void a_copy_stays_within_memory_that_it_may_use(void **state)
 	assert_int_equal(cuMemcpyHtoD(address, "x", 1), CUDA_ERROR_INVALID_VALUE);
 }
 
+static void a_mapping_is_closed_to_a_peer_until_it_is_opened(void **state)
+{
+	CUmemAccessDesc access = { { CU_MEM_LOCATION_TYPE_DEVICE, 1 },
+				   CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+	CUdeviceptr address = gpu_map(1);
+	CUcontext peer;
+	int value;
+
+	(void)state;
+	gpu_grant(address, 1);
+	assert_cuda(cuDevicePrimaryCtxRetain(&peer, 1));
+	assert_cuda(cuCtxPushCurrent(peer));
+	assert_cuda(cuPointerGetAttribute(&value, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address));
+	assert_int_equal(value, 0);
+	assert_int_equal(cuMemcpyHtoD(address, "x", 1), CUDA_ERROR_INVALID_VALUE);
+	assert_cuda(cuDeviceCanAccessPeer(&value, 1, 0));
+	assert_true(value);
+	assert_cuda(cuMemSetAccess(address, GPU_CHUNK, &access, 1));
+	assert_cuda(cuMemcpyHtoD(address, "x", 1));
+	assert_cuda(cuCtxPopCurrent(NULL));
+	assert_cuda(cuDevicePrimaryCtxRelease(1));
+	assert_int_equal(gpu_peek(address), 'x');
+
+	fake->reset(&(struct fake_cuda_config){ .gpus = 2, .no_peers = 1 });
+	assert_cuda(cuDeviceCanAccessPeer(&value, 1, 0));
+	assert_false(value);
+	assert_int_equal(cuMemSetAccess(address, GPU_CHUNK, &access, 1), CUDA_ERROR_INVALID_DEVICE);
+	gpu_unmap(address, 1);
+}
+
 static void memory_is_limited_and_comes_poisoned(void **state)
 {
 	struct gpu *gpu = *state;
@@ -316,6 +346,7 @@ int main(void)
 		GPU_TEST(registrations_are_writable_whole_and_separate),
 		GPU_TEST(a_mapping_is_whole_aligned_and_in_a_free_reservation),
 		GPU_TEST(a_copy_stays_within_memory_that_it_may_use),
+		GPU_TEST(a_mapping_is_closed_to_a_peer_until_it_is_opened),
 		GPU_TEST(memory_is_limited_and_comes_poisoned),
 		GPU_TEST(any_call_fails_to_order),
 		GPU_TEST(the_environment_steers_it_too),

@@ -9,6 +9,8 @@ struct CUevent_st {
 	CUcontext context;
 	struct mark mark;
 	bool captured;
+	bool timed;
+	uint64_t ns; /* when it is reached, on the model's clock */
 	CUevent next;
 };
 
@@ -214,6 +216,7 @@ CUresult cuEventCreate(CUevent *event, unsigned int flags)
 	*event = must_allocate(1, sizeof(**event));
 	(*event)->magic = EVENT_ALIVE;
 	(*event)->context = current_context();
+	(*event)->timed = !(flags & CU_EVENT_DISABLE_TIMING);
 	(*event)->next = events;
 	events = *event;
 	fake.stats.events++;
@@ -240,9 +243,11 @@ CUresult cuEventRecord(CUevent event, CUstream handle)
 	if (event_of(event)->context != stream->context)
 		return CUDA_ERROR_INVALID_HANDLE;
 	event->captured = !stream_for_work(handle, &error) && !error;
-	if (!error)
-		event->mark = mark_of(stream);
-	return error;
+	if (error)
+		return error;
+	event->mark = mark_of(stream);
+	event->ns = max_u64(stream->ns, fake.host_ns);
+	return CUDA_SUCCESS;
 }
 
 static CUresult check_event(CUevent event, CUresult (*check)(struct mark))
@@ -262,4 +267,18 @@ CUresult cuEventSynchronize(CUevent event)
 {
 	ENTER("cuEventSynchronize", CONTEXT | UNSAFE | BLOCKS);
 	return check_event(event, mark_wait);
+}
+
+static bool has_time(CUevent event)
+{
+	return event_of(event)->timed && event->mark.stream;
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+{
+	ENTER("cuEventElapsedTime", CONTEXT | UNSAFE);
+	if (!has_time(start) || !has_time(end) || start->context != end->context)
+		return CUDA_ERROR_INVALID_HANDLE;
+	*milliseconds = (float)(int64_t)(end->ns - start->ns) / MILLISECOND;
+	return check_event(start, mark_poll) ?: check_event(end, mark_poll);
 }

@@ -18,6 +18,7 @@ static const struct symbol {
 	SYMBOL(cuCtxSetCurrent, 4000),
 	{ "cuCtxSynchronize", 13000, NULL },
 	SYMBOL(cuCtxSynchronize, 2000),
+	SYMBOL(cuDeviceCanAccessPeer, 4000),
 	SYMBOL(cuDeviceGet, 2000),
 	SYMBOL(cuDeviceGetAttribute, 2000),
 	SYMBOL(cuDeviceGetCount, 2000),
@@ -30,6 +31,7 @@ static const struct symbol {
 	SYMBOL(cuDriverGetVersion, 2020),
 	SYMBOL(cuEventCreate, 2000),
 	SYMBOL(cuEventDestroy, 4000),
+	SYMBOL(cuEventElapsedTime, 2000), /* that of 12080 has the same signature */
 	SYMBOL(cuEventQuery, 2000),
 	SYMBOL(cuEventRecord, 2000),
 	SYMBOL(cuEventSynchronize, 2000),
@@ -61,6 +63,7 @@ static const struct symbol {
 	SYMBOL(cuMemcpyDtoHAsync, 3020),
 	SYMBOL(cuMemcpyHtoD, 3020),
 	SYMBOL(cuMemcpyHtoDAsync, 3020),
+	SYMBOL(cuPointerGetAttribute, 4000),
 	SYMBOL(cuStreamCreate, 2000),
 	SYMBOL(cuStreamDestroy, 4000),
 	{ "cuStreamGetCtx", 12050, NULL },
