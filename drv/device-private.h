@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -33,9 +34,10 @@ struct vramp_device {
 	pid_t owner;
 
 	pthread_mutex_t lock;
-	struct event *spare_events; /* under `lock` */
-	struct event *made_events;  /* under `lock` */
-	struct error failure;	    /* written once, under `lock`, before `failed` */
+	struct event *spare_events;	     /* under `lock` */
+	struct event *made_events;	     /* under `lock` */
+	LIST_HEAD(, allocation) allocations; /* from vramp_host_alloc(), under `lock` */
+	struct error failure;		     /* written once, under `lock`, before `failed` */
 	atomic_bool failed;
 	atomic_bool lost; /* it failed and runs nothing any more */
 };

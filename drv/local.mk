@@ -12,6 +12,7 @@ library_sources += \
 	drv/host/queue.c drv/host/queue.h \
 	drv/host/streams.c drv/host/streams.h \
 	drv/lane.c drv/lane.h \
+	drv/pinned.c \
 	drv/region.c drv/region.h \
 	drv/seams.c drv/seams.h \
 	drv/mapping.c drv/mapping.h \

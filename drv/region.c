@@ -31,6 +31,7 @@ struct region {
 	enum backing backing; /* what a new chunk should have */
 	uint64_t granularity;
 	uint64_t limit; /* all the memory of its kind */
+	bool fixed;	/* it grows once */
 	uint64_t bytes;
 	uint64_t base; /* of the reserved range, which the first growth makes */
 	uint64_t reserved;
@@ -84,7 +85,7 @@ uint64_t region_bytes(const struct region *region)
 static int reserve(struct region *region, uint64_t needed)
 {
 	struct vramp_device *device = region->device;
-	uint64_t bytes = region->limit;
+	uint64_t bytes = region->fixed ? needed : region->limit;
 
 	for (;;) {
 		int ret = on_host(region->backing)
@@ -205,7 +206,8 @@ static uint64_t chunk_bytes(const struct region *region, uint64_t growth)
 {
 	uint64_t unit = on_host(region->backing) ? MAPPING_HUGE_PAGE : region->granularity;
 
-	if (region->device->backend->seamless || region->backing == BACKING_ALLOCATED)
+	if (region->fixed || region->device->backend->seamless ||
+	    region->backing == BACKING_ALLOCATED)
 		return growth;
 	return max_u64(unit, align_down(min_u64(growth / CHUNKS_PER_GROWTH, LARGEST_CHUNK), unit));
 }
@@ -281,6 +283,33 @@ int region_grow(struct region *region, uint64_t bytes, struct span *added)
 	}
 	*added = (struct span){ region->chunks[first].address, bytes - before,
 				contiguous && before };
+	return 0;
+}
+
+int region_open_pinned(struct vramp_device *device, uint64_t bytes, struct region **result,
+		       uint64_t *address)
+{
+	struct region *region;
+	struct span span;
+	int ret = region_open(device, REGION_PINNED, &region);
+
+	if (ret)
+		return ret;
+	region->fixed = true;
+	/* Rounding a size beyond the limit could overflow. */
+	if (bytes < region->limit)
+		bytes = align_up(bytes, region->granularity);
+	ret = region_grow(region, bytes, &span);
+	if (ret) {
+		struct error error;
+
+		error_save(&error, ret);
+		region_close(region);
+		error_restore(&error);
+		return ret;
+	}
+	*result = region;
+	*address = span.address;
 	return 0;
 }
 

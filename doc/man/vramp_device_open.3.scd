@@ -6,7 +6,8 @@ vramp_device_open(3)
 
 vramp_device_open, vramp_device_list, vramp_device_close, vramp_device_info,
 vramp_stream_create, vramp_stream_destroy, vramp_stream_wait, vramp_stream_read,
-vramp_stream_write, vramp_stream_call - devices and their streams
+vramp_stream_write, vramp_stream_call, vramp_host_alloc, vramp_host_free - devices and
+their streams
 
 # SYNOPSIS
 
@@ -33,6 +34,9 @@ int vramp_stream_write(struct vramp_device *device, uint64_t stream,
     uint64_t address, const void *host, uint64_t bytes);
 int vramp_stream_call(struct vramp_device *device, uint64_t stream,
     void (*function)(void *argument), void *argument);
+int vramp_host_alloc(struct vramp_device *device, uint64_t bytes,
+    void **memory);
+int vramp_host_free(struct vramp_device *device, void *memory);
 ```
 
 # DESCRIPTION
@@ -47,8 +51,8 @@ exist. It creates no context, lists no plugin, and puts "host" last.
 *vramp_device_info*() describes an open device, with its free memory and the fallbacks
 that it has taken.
 
-*vramp_device_close*() drops the caller's hold, after its streams have been destroyed.
-The device lasts until its last cache is closed.
+*vramp_device_close*() drops the caller's hold, after its streams have been destroyed
+and its host memory freed. The device lasts until its last cache is closed.
 
 ## Streams
 
@@ -62,10 +66,17 @@ _host_ must stay valid until it has run. *vramp_stream_call*() queues a function
 must call neither this library nor the driver. *vramp_stream_wait*() blocks until the
 stream has run, for a minute by default.
 
+## Pinned memory
+
+A GPU's driver may block in a copy from or to ordinary memory. *vramp_host_alloc*() gives
+memory with which a copy is only queued. It is zeroed, aligned to a page, and outside
+every budget. A forked child does not inherit it. Call *vramp_host_free*() once those
+copies have run.
+
 # ERRORS
 
 *-EINVAL*
-	There is no such kind of device, or the stream is not of this device.
+	There is no such kind of device, or the stream or memory is not of this device.
 
 *-ENODEV*
 	The device or its driver is absent.

@@ -78,6 +78,47 @@ static void ordinary_memory_travels_on_every_kind_of_stream(void **state)
 	}
 }
 
+static void pinned_memory_is_copied_behind_a_closed_gate(void **state)
+{
+	static const uint64_t sizes[] = { 1, 4096, RIG_BYTES - 1 };
+	struct rig *rig = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		uint64_t bytes = sizes[i];
+		void *sent, *received;
+		struct gate gate;
+
+		assert_ok(vramp_host_alloc(rig->device, bytes, &sent));
+		assert_ok(vramp_host_alloc(rig->device, bytes, &received));
+		assert_int_equal((uintptr_t)sent % mapping_page_bytes(), 0);
+		gate_close(&gate, rig->device, rig->stream);
+		assert_ok(vramp_stream_write(rig->device, rig->stream, rig->arena, sent, bytes));
+		assert_ok(vramp_stream_read(rig->device, rig->stream, received, rig->arena, bytes));
+		assert_true(!memcmp(sent, received, bytes) && !((char *)received)[bytes - 1]);
+		memcpy(sent, pointer_to(rig->source + i), bytes);
+		gate_open(&gate);
+		assert_ok(vramp_stream_wait(rig->device, rig->stream, 0));
+		assert_true(same_bytes((uintptr_t)received, rig->source + i, bytes));
+		assert_ok(vramp_host_free(rig->device, sent));
+		assert_fails(vramp_host_free(rig->device, sent), EINVAL, "not live memory");
+		assert_ok(vramp_host_free(rig->device, received));
+	}
+}
+
+static void pinned_memory_has_sizes_that_it_refuses(void **state)
+{
+	struct rig *rig = *state;
+	void *memory = rig;
+
+	assert_ok(vramp_host_alloc(rig->device, 0, &memory));
+	assert_null(memory);
+	assert_ok(vramp_host_free(rig->device, NULL));
+	assert_fails(vramp_host_alloc(rig->device, UINT64_MAX, &memory), ENOMEM, "this machine");
+	assert_fails(vramp_host_alloc(rig->device, 1, NULL), EINVAL, "NULL");
+	assert_fails(vramp_host_alloc(NULL, 1, &memory), EINVAL, "NULL");
+	assert_fails(vramp_host_free(rig->device, pointer_to(rig->source)), EINVAL, "not live");
+}
+
 static void count_up(void *counter)
 {
 	++*(atomic_int *)counter;
@@ -355,6 +396,8 @@ int main(void)
 		RIG_TEST(the_device_is_listed_and_described),
 		RIG_TEST(bad_arguments_are_refused),
 		RIG_TEST(ordinary_memory_travels_on_every_kind_of_stream),
+		RIG_TEST(pinned_memory_is_copied_behind_a_closed_gate),
+		RIG_TEST(pinned_memory_has_sizes_that_it_refuses),
 		RIG_TEST(a_stream_runs_in_order_and_apart_from_the_caller),
 		RIG_TEST(an_event_marks_only_what_came_before_it),
 		RIG_TEST(work_outlives_its_stream),

@@ -66,7 +66,7 @@ VRAMP_API int vramp_device_list(struct vramp_device_info *infos, size_t capacity
 VRAMP_API int vramp_device_open(const char *name, const struct vramp_device_options *options,
 				struct vramp_device **device);
 
-/* Destroy its streams first. The device lives on until its last cache is closed. */
+/* Destroy its streams and free its host memory first. It lives on until its last cache closes. */
 VRAMP_API void vramp_device_close(struct vramp_device *device);
 
 VRAMP_API int vramp_device_info(struct vramp_device *device, struct vramp_device_info *info);
@@ -84,8 +84,17 @@ VRAMP_API int vramp_stream_destroy(struct vramp_device *device, uint64_t stream)
 VRAMP_API int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms);
 
 /*
- * Queues a copy from or to the device. `host` must stay valid until the stream has run it. May
- * block, as a GPU's driver does with memory that is not pinned. With VRAMP_NO_STREAM it waits for
+ * Pinned host memory, outside every budget: zeroed, aligned to a page, and NULL for no bytes. Both
+ * calls block. If the driver will not pin it, it is ordinary memory, under VRAMP_FALLBACK_PAGEABLE.
+ */
+VRAMP_API int vramp_host_alloc(struct vramp_device *device, uint64_t bytes, void **memory);
+
+/* Once the copies that use it have run. NULL is ignored. -EINVAL: it is not this device's. */
+VRAMP_API int vramp_host_free(struct vramp_device *device, void *memory);
+
+/*
+ * Queues a copy from or to the device. `host` must stay valid until the stream has run it. On a GPU
+ * it may block unless `host` is pinned. With VRAMP_NO_STREAM it waits for
  * up to a minute; after -ETIMEDOUT the copy may still run.
  */
 VRAMP_API int vramp_stream_read(struct vramp_device *device, uint64_t stream, void *host,
