@@ -9,9 +9,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <vramp/common.h>
 
 #include "base/error.h"
-#include "base/kernel_file.h"
 
 #define LONG_BITS (sizeof(long) * CHAR_BIT)
 #define MOST_NUMA_NODES 1024
@@ -28,10 +28,7 @@ uint64_t mapping_physical_bytes(void)
 
 uint64_t mapping_available_bytes(void)
 {
-	double kibibytes = kernel_number(-1, "MemAvailable:", "/proc/meminfo");
-
-	return min_u64(mapping_physical_bytes(),
-		       kibibytes < 0 ? UINT64_MAX : (uint64_t)kibibytes * KIB);
+	return min_u64(mapping_physical_bytes(), vramp_available_memory());
 }
 
 static uint64_t page_end(uint64_t address)

@@ -245,7 +245,7 @@ static int probe_io(struct findings *findings)
 
 static int run(int argc, char **argv)
 {
-	struct findings findings = { .memory_bytes = memory_available() };
+	struct findings findings = { .memory_bytes = vramp_available_memory() };
 	int option, status = EXIT_SUCCESS;
 	bool json = false;
 

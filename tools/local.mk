@@ -21,7 +21,7 @@ tools_vramp_SOURCES = \
 tools_vramp_SOURCES += \
 	tools/fallbacks.c tools/fallbacks.h \
 	tools/info.c \
-	tools/memory.c tools/memory.h \
+	tools/memory.h \
 	tools/nodes.c tools/nodes.h \
 	tools/sample.c \
 	tools/stream.c \

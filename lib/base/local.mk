@@ -3,6 +3,7 @@
 library_sources += \
 	lib/base/abi.c lib/base/abi.h \
 	lib/base/array.c lib/base/array.h \
+	lib/base/available_memory.c \
 	lib/base/clock.c lib/base/clock.h \
 	lib/base/column.c lib/base/column.h \
 	lib/base/error.c lib/base/error.h \

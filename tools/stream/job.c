@@ -101,7 +101,7 @@ static int check_host_memory(const struct job *job, uint64_t *available)
 {
 	uint64_t arena = job_is_on_host(job) ? arena_bytes(job) : 0;
 
-	*available = memory_available();
+	*available = vramp_available_memory();
 	if (arena > *available)
 		return failure("the host device needs %s for its arena, but only %s of memory is "
 			       "available; lower --budget",

@@ -42,6 +42,12 @@ VRAMP_API const char *vramp_version(void);
 /* Why this thread's last failed call failed. Valid until the thread's next call. */
 VRAMP_API const char *vramp_error_message(void);
 
+/*
+ * The host memory that this process could take now: the least of the system's and of what each
+ * cgroup around it has left. The page cache counts as free. VRAMP_NO_LIMIT if nothing says.
+ */
+VRAMP_API uint64_t vramp_available_memory(void);
+
 /* Names a page or a group. Any value will do; it is compared whole. */
 struct vramp_key {
 	uint64_t high;

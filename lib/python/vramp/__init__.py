@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ._library import version as __version__
 from .cache import Cache, OrderInfo, Pool, Where
-from .device import Device, DeviceInfo, devices
+from .device import Device, DeviceInfo, available_memory, devices
 from .keys import key_from
 from .page import Lease, Page
 from .sizes import parse_size
@@ -38,6 +38,7 @@ __all__ = [
     "TicketInfo",
     "Where",
     "__version__",
+    "available_memory",
     "devices",
     "key_from",
     "parse_size",

@@ -219,6 +219,7 @@ def _bind(name: str, *arguments: Any, gives: Any = c_int32) -> Callable[..., Any
 
 _P = c_void_p
 key_from = _bind("key_from", c_char_p, c_size_t, gives=Key)
+available_memory = _bind("available_memory", gives=c_uint64)
 device_list = _bind("device_list", _P, c_size_t, c_size_t, _P)
 device_open = _bind("device_open", c_char_p, _P, _P)
 device_close = _bind("device_close", _P, gives=None)

@@ -30,6 +30,11 @@ def devices() -> list[DeviceInfo]:
     return [info.to(DeviceInfo) for info in infos[: count.value]]
 
 
+def available_memory() -> int:
+    """The bytes of host memory that the system, and every cgroup around this process, has left."""
+    return int(c.available_memory())
+
+
 class Device:
     """Opens "auto", "host", "cuda", "cuda:N" or "cuda:GPU-<uuid>". Only "auto" falls back."""
 
