@@ -8,7 +8,7 @@
 
 struct allocation {
 	struct region *region;
-	uint64_t address;
+	struct span span;
 	LIST_ENTRY(allocation) link;
 };
 
@@ -23,15 +23,21 @@ int vramp_host_alloc(struct vramp_device *device, uint64_t bytes, void **memory)
 	ret = device_check(device);
 	if (ret || !bytes)
 		return ret;
-	allocation = malloc(sizeof(*allocation));
+	allocation = calloc(1, sizeof(*allocation));
 	if (!allocation)
 		return fail_no_memory();
-	ret = region_open_pinned(device, bytes, &allocation->region, &allocation->address);
+	ret = region_open(device, REGION_PINNED, &allocation->region);
+	if (!ret)
+		ret = region_fill(allocation->region, bytes, &allocation->span);
 	if (ret) {
+		struct error error;
+
+		error_save(&error, ret);
+		region_close(allocation->region);
 		free(allocation);
-		return ret;
+		return error_restore(&error);
 	}
-	*memory = pointer_to(allocation->address);
+	*memory = pointer_to(allocation->span.address);
 	pthread_mutex_lock(&device->lock);
 	LIST_INSERT_HEAD(&device->allocations, allocation, link);
 	pthread_mutex_unlock(&device->lock);
@@ -49,7 +55,7 @@ int vramp_host_free(struct vramp_device *device, void *memory)
 		return device_check(device);
 	pthread_mutex_lock(&device->lock);
 	LIST_FOREACH(allocation, &device->allocations, link) {
-		if (allocation->address == (uintptr_t)memory) {
+		if (allocation->span.address == (uintptr_t)memory) {
 			LIST_REMOVE(allocation, link);
 			break;
 		}

@@ -286,31 +286,13 @@ int region_grow(struct region *region, uint64_t bytes, struct span *added)
 	return 0;
 }
 
-int region_open_pinned(struct vramp_device *device, uint64_t bytes, struct region **result,
-		       uint64_t *address)
+int region_fill(struct region *region, uint64_t bytes, struct span *added)
 {
-	struct region *region;
-	struct span span;
-	int ret = region_open(device, REGION_PINNED, &region);
-
-	if (ret)
-		return ret;
 	region->fixed = true;
 	/* Rounding a size beyond the limit could overflow. */
 	if (bytes < region->limit)
 		bytes = align_up(bytes, region->granularity);
-	ret = region_grow(region, bytes, &span);
-	if (ret) {
-		struct error error;
-
-		error_save(&error, ret);
-		region_close(region);
-		error_restore(&error);
-		return ret;
-	}
-	*result = region;
-	*address = span.address;
-	return 0;
+	return region_grow(region, bytes, added);
 }
 
 uint64_t region_floor(const struct region *region, uint64_t bytes)

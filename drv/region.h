@@ -25,9 +25,8 @@ struct span {
 
 /* Opens it empty. */
 int region_open(struct vramp_device *device, enum region_kind kind, struct region **result);
-/* Opens pinned memory of at least `bytes` that never grows, as one chunk if the driver allows. */
-int region_open_pinned(struct vramp_device *device, uint64_t bytes, struct region **result,
-		       uint64_t *address);
+/* Gives an empty region at least `bytes` for good, as one chunk if the driver allows. */
+int region_fill(struct region *region, uint64_t bytes, struct span *added);
 /* Nothing may be using the memory, or the device has failed. */
 void region_close(struct region *region);
 

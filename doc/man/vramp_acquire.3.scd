@@ -4,8 +4,8 @@ vramp_acquire(3)
 
 # NAME
 
-vramp_acquire, vramp_lease_use, vramp_release, vramp_pin, vramp_unpin - hold pages on
-the device
+vramp_acquire, vramp_lease_use, vramp_release, vramp_release_later, vramp_pin,
+vramp_unpin - hold pages on the device
 
 # SYNOPSIS
 
@@ -19,6 +19,7 @@ int vramp_acquire(struct vramp_cache *cache,
 int vramp_lease_use(struct vramp_cache *cache, uint64_t lease,
     uint64_t stream);
 int vramp_release(struct vramp_cache *cache, uint64_t lease);
+int vramp_release_later(struct vramp_cache *cache, uint64_t lease);
 int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys,
     size_t count, const struct vramp_pin_options *options,
     uint64_t *addresses);
@@ -36,6 +37,11 @@ the first to go, and *VRAMP_ACQUIRE_WRITE* takes written pages exclusively.
 
 *vramp_lease_use*() lets another stream use the lease. *vramp_release*() ends it without
 waiting: the pages stay until the work queued so far on each of its streams has run.
+
+*vramp_release_later*() is for callers that cannot try again, such as finalisers. Where
+*vramp_release*() would fail and leave the lease held, as during a capture, it succeeds,
+and the cache releases the lease in the first later call that can. The lease's streams
+must exist until then.
 
 *vramp_pin*() keeps pages at fixed addresses in either tier, and blocks until their
 bytes are there, so that any stream or captured graph may read them. Pins are counted

@@ -37,6 +37,8 @@ int cache_enter_failed(struct vramp_cache *cache)
 	if (device_check(cache->device) == -ECHILD)
 		return -ECHILD;
 	pthread_mutex_lock(&cache->lock);
+	if (cache->abandoned_leases)
+		leases_release_abandoned(cache);
 	return 0;
 }
 
@@ -87,6 +89,8 @@ void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *roun
 		pause = poll_pause(round);
 	clock_wait(&cache->changed, &cache->lock, min_u64(deadline, clock_now() + pause));
 	TRACE(cache, time, clock_now());
+	if (cache->abandoned_leases)
+		leases_release_abandoned(cache);
 	cache_settle(cache);
 }
 

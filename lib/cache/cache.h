@@ -87,6 +87,7 @@ struct vramp_cache {
 	size_t lease_count, lease_capacity;
 	uint64_t lease_serial;
 	struct lease_list live_leases; /* oldest first */
+	size_t abandoned_leases;       /* of those */
 	struct lease_list spare_leases;
 	struct fence_queue *fence_queues; /* one for each stream with a released lease */
 	size_t fence_queue_count, fence_queue_capacity;
@@ -153,6 +154,8 @@ void cache_wait(struct vramp_cache *cache, uint64_t deadline, unsigned int *roun
 void cache_settle(struct vramp_cache *cache);
 
 /* stats.c */
+/* vramp_stats(), for threads of our own. */
+void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats);
 /* The time between them is `stall_ns`. The first may be repeated, or left out. */
 void cache_stall_begin(struct vramp_cache *cache, struct waiting_call *call);
 void cache_stall_end(struct vramp_cache *cache, struct waiting_call *call);

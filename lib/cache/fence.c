@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "cache/lease.h"
 
-static int record(struct vramp_cache *cache, struct lease_stream *use)
+static int record(struct vramp_cache *cache, struct lease_stream *use, bool is_unasked)
 {
 	enum stream_kind kind;
 	int ret;
@@ -15,7 +15,15 @@ static int record(struct vramp_cache *cache, struct lease_stream *use)
 		return fail(EPERM, "the lease is in use on another thread's default stream, so "
 				   "only that thread can release it");
 	ret = device_stream_check(cache->device, use->stream, &kind);
-	return ret ? ret : event_record(cache->device, use->stream, &use->event);
+	if (!ret)
+		ret = event_record(cache->device, use->stream, &use->event);
+	if (ret || !is_unasked)
+		return ret;
+	/* The stream's own thread may have begun a capture meanwhile, and taken the event in. */
+	ret = device_stream_check(cache->device, use->stream, &kind);
+	if (ret)
+		event_recycle(cache->device, use->event);
+	return ret;
 }
 
 int fences_record(struct vramp_cache *cache, struct lease *lease)
@@ -25,7 +33,7 @@ int fences_record(struct vramp_cache *cache, struct lease *lease)
 	size_t recorded = 0;
 
 	while (!ret && recorded < lease->stream_count) {
-		ret = record(cache, &lease->streams[recorded]);
+		ret = record(cache, &lease->streams[recorded], lease->abandoned);
 		recorded += !ret;
 	}
 	while (ret && recorded)

@@ -81,7 +81,7 @@ int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, con
 		return ret;
 	TAILQ_REMOVE(&cache->spare_leases, lease, link);
 	lease->tier = tier;
-	lease->writes = lease->has_written = false;
+	lease->writes = lease->has_written = lease->abandoned = false;
 	lease->count = count;
 	lease->stream_count = 0;
 	lease->upload_fence = 0;
@@ -180,7 +180,7 @@ bool thread_holds_lease(struct vramp_cache *cache)
 	const struct lease *lease;
 
 	TAILQ_FOREACH(lease, &cache->live_leases, link) {
-		if (pthread_equal(lease->thread, pthread_self()))
+		if (!lease->abandoned && pthread_equal(lease->thread, pthread_self()))
 			return true;
 	}
 	return false;
@@ -263,24 +263,62 @@ int vramp_lease_use(struct vramp_cache *cache, uint64_t handle, uint64_t stream)
 	return lane_order(cache->lane, fence, stream);
 }
 
-int vramp_release(struct vramp_cache *cache, uint64_t handle)
+/* Fails with the lease still held. A failed device needs no fences. */
+static int release(struct vramp_cache *cache, struct lease *lease)
+{
+	int ret = fences_record(cache, lease);
+
+	if (ret && !device_check(cache->device))
+		return ret;
+	if (ret)
+		lease->stream_count = 0;
+	lease_end(cache, lease);
+	fences_watch(cache, lease);
+	return 0;
+}
+
+void leases_release_abandoned(struct vramp_cache *cache)
+{
+	struct error error;
+
+	error_save(&error, -EAGAIN);
+	for (struct lease *lease = TAILQ_FIRST(&cache->live_leases), *next; lease; lease = next) {
+		next = TAILQ_NEXT(lease, link);
+		if (lease->abandoned && !release(cache, lease))
+			cache->abandoned_leases--;
+	}
+	error_restore(&error);
+}
+
+static int release_handle(struct vramp_cache *cache, uint64_t handle, bool may_abandon)
 {
 	struct lease *lease;
-	int failed, ret = cache_enter_failed(cache);
+	int ret = cache_enter_failed(cache);
 
 	if (ret)
 		return ret;
 	ret = find_lease(cache, handle, &lease);
 	if (ret)
 		return cache_leave(cache, ret);
-	ret = fences_record(cache, lease);
-	failed = device_check(cache->device);
-	if (ret && !failed)
+	ret = release(cache, lease);
+	if (!ret) {
+		order_prefetch(cache);
+		return cache_leave(cache, device_check(cache->device));
+	}
+	if (!may_abandon)
 		return cache_leave(cache, ret);
-	if (ret)
-		lease->stream_count = 0;
-	lease_end(cache, lease);
-	fences_watch(cache, lease);
-	order_prefetch(cache);
-	return cache_leave(cache, failed);
+	lease->handle = 0;
+	lease->abandoned = true;
+	cache->abandoned_leases++;
+	return cache_leave(cache, 0);
+}
+
+int vramp_release(struct vramp_cache *cache, uint64_t handle)
+{
+	return release_handle(cache, handle, false);
+}
+
+int vramp_release_later(struct vramp_cache *cache, uint64_t handle)
+{
+	return release_handle(cache, handle, true);
 }

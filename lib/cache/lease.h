@@ -24,6 +24,7 @@ struct lease {
 	uint32_t index;
 	enum vramp_tier tier;
 	bool writes;
+	bool abandoned;	  /* live, until vramp_release_later() can be carried out */
 	bool has_written; /* pages, whose records count it */
 	uint32_t *pages;
 	size_t count, page_capacity;
@@ -65,6 +66,9 @@ void lease_begin(struct vramp_cache *cache, struct lease *lease);
 void lease_end(struct vramp_cache *cache, struct lease *lease);
 /* Drops the holds at once, and recycles it. */
 void lease_drop(struct vramp_cache *cache, struct lease *lease);
+
+/* Releases the abandoned leases that can now be. Only on callers' threads. Keeps the message. */
+void leases_release_abandoned(struct vramp_cache *cache);
 
 bool lease_has(const struct lease *lease, enum vramp_tier tier, uint32_t page);
 bool leases_hold(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page);

@@ -225,8 +225,8 @@ static int publish(struct vramp_cache *cache)
 {
 	struct publisher *publisher = cache->publisher;
 
-	vramp_stats(cache, &publisher->record.stats);
 	pthread_mutex_lock(&cache->lock);
+	cache_read_stats(cache, &publisher->record.stats);
 	copy_holdings(cache);
 	copy_ages(cache, &publisher->record);
 	pthread_mutex_unlock(&cache->lock);

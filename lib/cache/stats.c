@@ -66,24 +66,31 @@ static uint64_t stalled_so_far(const struct vramp_cache *cache)
 	return total;
 }
 
-int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
+void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 {
 	struct pipeline_stats reads;
+
+	pipeline_stats(cache->pipeline, &reads);
+	*stats = cache->counters;
+	stats->size = sizeof(*stats);
+	stats->fallbacks = reads.fallbacks | device_fallbacks(cache->device);
+	stats->stall_ns += stalled_so_far(cache);
+	stats->io = reads.io;
+	stats->bytes_read = reads.bytes_read;
+	stats->bytes_read_direct = reads.bytes_read_direct;
+	stats->pages = cache->keys.linked;
+	stats->groups = cache->groups.keys.linked;
+	read_levels(cache, stats);
+	storage_stats(cache, stats);
+}
+
+int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
+{
 	struct vramp_stats stats;
 	int ret = cache_enter_failed(cache);
 
 	if (ret)
 		return ret;
-	pipeline_stats(cache->pipeline, &reads);
-	stats = cache->counters;
-	stats.fallbacks = reads.fallbacks | device_fallbacks(cache->device);
-	stats.stall_ns += stalled_so_far(cache);
-	stats.io = reads.io;
-	stats.bytes_read = reads.bytes_read;
-	stats.bytes_read_direct = reads.bytes_read_direct;
-	stats.pages = cache->keys.linked;
-	stats.groups = cache->groups.keys.linked;
-	read_levels(cache, &stats);
-	storage_stats(cache, &stats);
+	cache_read_stats(cache, &stats);
 	return cache_leave(cache, abi_write(result, &stats, sizeof(stats)));
 }

@@ -171,6 +171,54 @@ static void a_capturing_stream_is_refused_and_unharmed(void **state)
 	assert_ok(vramp_release(rig->cache, held));
 }
 
+static void a_lease_given_up_in_a_capture_ends_after_it_and_its_work(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t stream = rig->streams[0], lease;
+	struct gate gate;
+
+	rig_open_lru(rig, 1, "AB");
+	lease = lease_on(rig, 'A', 0, NULL);
+	gate_close(&gate, rig->device, stream);
+	fake->begin_capture(stream);
+	assert_ok(vramp_release_later(rig->cache, lease));
+	assert_fails(vramp_release_later(rig->cache, lease), EBADF, "released already");
+	assert_fails(try_briefly(rig, 'B'), ETIMEDOUT, "decoder has leased");
+	assert_fails(vramp_cache_close(rig->cache), EBUSY, "decoder has leased");
+	assert_true(fake->end_capture(stream));
+
+	assert_int_equal(rig_stats(rig).leases, 0);
+	assert_fails(try_briefly(rig, 'B'), ETIMEDOUT, "has not finished with");
+	gate_open(&gate);
+	rig_use(rig, "B");
+}
+
+static void a_waiter_or_a_close_releases_what_was_given_up(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	struct caller caller;
+	uint64_t lease;
+
+	rig_open_lru(rig, 1, "AB");
+	assert_ok(vramp_release_later(rig->cache, lease_on(rig, 'B', 0, NULL)));
+	lease = lease_on(rig, 'A', 0, NULL);
+	fake->begin_capture(rig->streams[0]);
+	assert_ok(vramp_release_later(rig->cache, lease));
+	caller_start(&caller, rig, PAGES('B'), 0);
+	await(rig_stats(rig).waiters == 1);
+	assert_true(fake->end_capture(rig->streams[0]));
+	caller_finish(&caller);
+
+	lease = lease_on(rig, 'A', 0, NULL);
+	fake->begin_capture(rig->streams[0]);
+	assert_ok(vramp_release_later(rig->cache, lease));
+	assert_true(fake->end_capture(rig->streams[0]));
+	assert_ok(vramp_cache_close(rig->cache));
+	rig->cache = NULL;
+}
+
 static void a_timeout_names_the_holders(void **state)
 {
 	struct rig *rig = *state;
@@ -333,6 +381,8 @@ int main(void)
 		rig_test(recycled_events_do_not_end_a_lease_early),
 		rig_test(a_slow_stream_does_not_hold_up_other_misses),
 		rig_test(a_capturing_stream_is_refused_and_unharmed),
+		rig_test(a_lease_given_up_in_a_capture_ends_after_it_and_its_work),
+		rig_test(a_waiter_or_a_close_releases_what_was_given_up),
 		rig_test(a_timeout_names_the_holders),
 		rig_test(stale_and_foreign_leases_harm_no_other),
 		rig_test(waiters_hold_nothing_and_share_their_loads),

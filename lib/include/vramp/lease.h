@@ -53,6 +53,13 @@ VRAMP_API int vramp_lease_use(struct vramp_cache *cache, uint64_t lease, uint64_
  */
 VRAMP_API int vramp_release(struct vramp_cache *cache, uint64_t lease);
 
+/*
+ * For callers that cannot try again, such as finalisers. Where vramp_release() would leave the
+ * lease held, this gives it to the cache, which releases it in the first later call that can. Its
+ * streams must exist until then. -EBADF.
+ */
+VRAMP_API int vramp_release_later(struct vramp_cache *cache, uint64_t lease);
+
 struct vramp_pin_options {
 	uint32_t size;
 	uint32_t tier;	   /* enum vramp_tier */
