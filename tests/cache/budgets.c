@@ -81,7 +81,7 @@ static void the_host_tier_goes_to_nothing_and_back(void **state)
 		assert_true(rig_stats(rig).host_arena_bytes <= budgets[i]);
 		if (fake_cuda())
 			assert_int_equal(fake_cuda()->stats().pinned_bytes,
-					 rig_stats(rig).host_arena_bytes);
+					 RIG_PINNED_BYTES + rig_stats(rig).host_arena_bytes);
 	}
 	rig_use(rig, "ABC");
 }

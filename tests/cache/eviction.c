@@ -121,7 +121,7 @@ static void the_driver_never_sees_more_than_the_budgets(void **state)
 	rig_use(rig, "ABCDEABCDE");
 	assert_int_equal(rig_stats(rig).device_budget_bytes, 2 * PAGE);
 	assert_int_equal(fake->stats().peak_device_bytes, 2 * PAGE);
-	assert_int_equal(fake->stats().peak_pinned_bytes, 9 * MIB);
+	assert_int_equal(fake->stats().peak_pinned_bytes, RIG_PINNED_BYTES + 9 * MIB);
 	assert_int_equal(fake->stats().memory_calls, before.memory_calls);
 	assert_int_equal(fake->stats().context_syncs, 0);
 }

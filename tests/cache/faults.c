@@ -101,7 +101,7 @@ static void a_stream_that_joins_a_load_follows_its_last_upload(void **state)
 {
 	struct rig *rig = *state;
 	const struct fake_cuda *fake = open_stalled(rig);
-	char *seen = test_malloc(KIB);
+	char *seen = test_pinned(rig->device, KIB);
 	uint64_t lease, address;
 	pthread_t thread;
 
@@ -117,7 +117,7 @@ static void a_stream_that_joins_a_load_follows_its_last_upload(void **state)
 	assert_memory_equal(seen, rig_bytes(rig, 'S') + STALLING - KIB, KIB);
 	assert_int_equal(rig_stats(rig).bytes_read, STALLING);
 	assert_ok(vramp_release(rig->cache, lease));
-	test_free(seen);
+	assert_ok(vramp_host_free(rig->device, seen));
 }
 
 static void a_failed_load_reaches_every_caller_and_can_be_retried(void **state)

@@ -24,7 +24,7 @@ static int try_briefly(struct rig *rig, int number)
 static void work_on_a_stream_sees_each_page_though_the_room_is_reused(void **state)
 {
 	struct rig *rig = *state;
-	char *copies = test_malloc(6 * PAGE);
+	char *copies = test_pinned(rig->device, 6 * PAGE);
 
 	rig_open_lru(rig, 2, "ABCDEF");
 	for (int i = 0; i < 6; i++) {
@@ -38,7 +38,7 @@ static void work_on_a_stream_sees_each_page_though_the_room_is_reused(void **sta
 		assert_ok(vramp_stream_wait(rig->device, rig->streams[i % 2], 0));
 		assert_memory_equal(copies + i * PAGE, rig_bytes(rig, 'A' + i), PAGE);
 	}
-	test_free(copies);
+	assert_ok(vramp_host_free(rig->device, copies));
 }
 
 static void a_hit_on_another_stream_follows_the_upload(void **state)

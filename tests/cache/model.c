@@ -30,7 +30,7 @@ struct worker {
 	uint32_t pool;
 	int first; /* of its own pages */
 	struct own_page own[OWN];
-	char copy[BATCH][LARGEST];
+	char (*copy)[LARGEST]; /* BATCH of them, pinned */
 	uint64_t acquired;
 	char failure[1400];
 	pthread_t thread;
@@ -314,6 +314,7 @@ static void run(struct rig *rig, const char *policy, uint64_t seed)
 		workers[i] = (struct worker){ .rig = rig,
 					      .seed = seed * THREADS + i,
 					      .pool = pool,
+					      .copy = test_pinned(rig->device, BATCH * LARGEST),
 					      .first = SHARED + i * OWN };
 		for (int j = 0; j < 2; j++)
 			assert_ok(vramp_stream_create(rig->device, &workers[i].streams[j]));
@@ -327,6 +328,7 @@ static void run(struct rig *rig, const char *policy, uint64_t seed)
 		assert_true(workers[i].acquired > OPERATIONS / 3);
 		for (int j = 0; j < 2; j++)
 			assert_ok(vramp_stream_destroy(rig->device, workers[i].streams[j]));
+		assert_ok(vramp_host_free(rig->device, workers[i].copy));
 	}
 
 	/* No hold was lost on the way: the pool can still go, and all else be cleared. */

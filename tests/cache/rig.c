@@ -11,12 +11,15 @@ static void open_device(struct rig *rig)
 	rig->device = test_device_open(NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(rig->streams); i++)
 		assert_ok(vramp_stream_create(rig->device, &rig->streams[i]));
+	rig->pinned = test_pinned(rig->device, RIG_PINNED_BYTES);
+	rig->pinned_copied = 0;
 }
 
 static void close_device(struct rig *rig)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(rig->streams); i++)
 		vramp_stream_destroy(rig->device, rig->streams[i]);
+	vramp_host_free(rig->device, rig->pinned);
 	vramp_device_close(rig->device);
 }
 
@@ -85,6 +88,16 @@ const char *rig_bytes(const struct rig *rig, int number)
 	return rig->source.bytes + offset_of(number) + rig->versions[number];
 }
 
+const char *rig_pinned_bytes(struct rig *rig, int number, uint64_t bytes)
+{
+	uint64_t start = rig_bytes(rig, number) - rig->source.bytes, copied = rig->pinned_copied;
+
+	/* Queued uploads may be reading what is there already. */
+	rig->pinned_copied = max_u64(copied, start + bytes);
+	memcpy(rig->pinned + copied, rig->source.bytes + copied, rig->pinned_copied - copied);
+	return rig->pinned + start;
+}
+
 static void name_page(struct rig *rig, int number, uint64_t bytes, char label[LABEL_MAX])
 {
 	snprintf(label, LABEL_MAX, number >= 'A' && number <= 'Z' ? "page %c" : "page %d", number);
@@ -111,7 +124,8 @@ void rig_write(struct rig *rig, const char *letters, uint64_t stream)
 					      .stream = stream, .owner = "writer"),
 				      &lease, &address));
 		rig->versions[*at]++;
-		assert_ok(vramp_stream_write(rig->device, stream, address, rig_bytes(rig, *at),
+		assert_ok(vramp_stream_write(rig->device, stream, address,
+					     rig_pinned_bytes(rig, *at, rig->sizes[*at]),
 					     rig->sizes[*at]));
 		assert_ok(vramp_release(rig->cache, lease));
 	}
@@ -162,12 +176,19 @@ void rig_use(struct rig *rig, const char *letters)
 
 bool rig_device_has(struct rig *rig, uint64_t address, const void *expected, uint64_t bytes)
 {
-	char *found = malloc(bytes + 1);
-	bool equal = found &&
-		     !vramp_stream_read(rig->device, VRAMP_NO_STREAM, found, address, bytes) &&
-		     !memcmp(found, expected, bytes);
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	char *found = rig->pinned + SOURCE_BYTES;
+	bool equal = true;
 
-	free(found);
+	pthread_mutex_lock(&lock);
+	for (uint64_t at = 0; equal && at < bytes; at += PAGE) {
+		uint64_t step = min_u64(PAGE, bytes - at);
+
+		equal = !vramp_stream_read(rig->device, VRAMP_NO_STREAM, found, address + at,
+					   step) &&
+			!memcmp(found, (const char *)expected + at, step);
+	}
+	pthread_mutex_unlock(&lock);
 	return equal;
 }
 

@@ -16,6 +16,8 @@
 #define PAGE (2 * MIB)
 #define MOST_PAGES 512
 #define SOURCE_BYTES (10 * MIB)
+/* What the rig itself has pinned. */
+#define RIG_PINNED_BYTES (SOURCE_BYTES + PAGE)
 /* For a wait that the test expects to run out. */
 #define BRIEF_MS 30
 
@@ -24,6 +26,9 @@ struct rig {
 	struct vramp_cache *cache;
 	struct source source;
 	uint64_t streams[2];
+	char *pinned; /* a copy of the source's first `pinned_copied` bytes, and a PAGE to read into
+		       */
+	uint64_t pinned_copied;
 	uint64_t sizes[MOST_PAGES];
 	uint32_t versions[MOST_PAGES];
 };
@@ -63,6 +68,8 @@ static inline struct vramp_key key_of(uint64_t number)
 
 /* Each number has a run of the source to itself, at an odd offset. Its label is "page N". */
 const char *rig_bytes(const struct rig *rig, int number);
+/* The same bytes in pinned memory, for an upload that must not wait for its stream. */
+const char *rig_pinned_bytes(struct rig *rig, int number, uint64_t bytes);
 int rig_define_in(struct rig *rig, int number, uint64_t bytes, uint32_t pool);
 void rig_define(struct rig *rig, const char *letters, uint64_t bytes);
 

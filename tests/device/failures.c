@@ -198,7 +198,7 @@ enum fence {
 
 static bool arrives_without(struct rig *rig, enum fence removed, char value)
 {
-	char *staging = pointer_to(rig->source), seen = 0;
+	char *staging = pointer_to(rig->source), *seen = pointer_to(rig->back);
 	uint64_t fence;
 
 	*staging = value;
@@ -206,12 +206,12 @@ static bool arrives_without(struct rig *rig, enum fence removed, char value)
 			    &fence));
 	if (removed != BEFORE_USE)
 		assert_ok(lane_order(rig->lane, fence, rig->stream));
-	assert_ok(vramp_stream_read(rig->device, rig->stream, &seen, rig->arena, 1));
+	assert_ok(vramp_stream_read(rig->device, rig->stream, seen, rig->arena, 1));
 	if (removed == BEFORE_REFILL)
 		*staging = 0;
 	assert_ok(vramp_stream_wait(rig->device, rig->stream, 0));
 	assert_ok(lane_wait(rig->lane, fence, clock_deadline(0)));
-	return seen == value;
+	return *seen == value;
 }
 
 static void a_removed_fence_gives_wrong_bytes_every_time(void **state)

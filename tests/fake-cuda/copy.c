@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Copies are checked and given their real addresses when queued, and read only when they run. */
+/*
+ * Copies are checked and given their real addresses when queued, and read only when they run.
+ * With pageable memory they block as far as NVIDIA's "API synchronization behavior" allows: a
+ * download until it is done, and an upload until its stream is idle and its source is staged.
+ */
 #include <inttypes.h>
 
 #include "tests/fake-cuda/fake.h"
@@ -88,12 +92,25 @@ static void shuffle(struct work *work)
 	}
 }
 
+static void stage_pageable_sources(struct work *work, uint64_t bytes)
+{
+	char *next = work->owned = must_allocate(bytes, 1);
+
+	for (struct piece *piece = work->pieces; piece < work->pieces + work->piece_count;
+	     piece++) {
+		if (piece->blocks[1])
+			continue;
+		piece->source = memcpy(next, piece->source, piece->bytes);
+		next += piece->bytes;
+	}
+}
+
 static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *targets,
 			     const CUdeviceptr *sources, const size_t *sizes, size_t count)
 {
 	uint64_t *totals[] = { &fake.stats.bytes_uploaded, &fake.stats.bytes_downloaded,
 			       &fake.stats.bytes_moved };
-	uint64_t rate = fake.config.link_bytes_per_second, bytes = 0;
+	uint64_t rate = fake.config.link_bytes_per_second, bytes = 0, pageable = 0;
 	struct work *work;
 	CUstream stream;
 	CUresult error;
@@ -101,24 +118,29 @@ static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *
 	for (size_t i = 0; i < count; i++) {
 		if (!is_valid_copy(direction, targets[i], sources[i], sizes[i]))
 			return CUDA_ERROR_INVALID_VALUE;
+		pageable += !block_at(targets[i]) || !block_at(sources[i]);
 	}
 	stream = stream_for_work(handle, &error);
 	if (!stream)
 		return error;
+	if (pageable && direction == UPLOAD && mark_wait(mark_of(stream)))
+		return fake.sticky;
 	work = must_allocate(1, sizeof(*work));
 	work->kind = WORK_COPY;
 	work->direction = direction;
 	for (size_t i = 0; i < count; i++) {
 		add_pieces(work, targets[i], sources[i], sizes[i]);
-		fake.stats.pageable_copies += !block_at(targets[i]) || !block_at(sources[i]);
 		bytes += sizes[i];
 	}
+	if (pageable && direction == UPLOAD)
+		stage_pageable_sources(work, bytes);
 	shuffle(work);
 	fake.stats.copies += count;
+	fake.stats.pageable_copies += pageable;
 	*totals[direction] += bytes;
 	engine_submit(stream, work,
 		      rate && direction != MOVE ? (unsigned __int128)bytes * SECOND / rate : 0);
-	return CUDA_SUCCESS;
+	return pageable && direction == DOWNLOAD ? mark_wait(mark_of(stream)) : CUDA_SUCCESS;
 }
 
 static CUresult queue_copy(CUstream stream, int direction, CUdeviceptr target, CUdeviceptr source,

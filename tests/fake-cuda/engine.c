@@ -85,6 +85,7 @@ static void run_first(CUstream stream)
 	stream->done = work->number;
 	fake.stats.queued -= work->kind != WORK_DROPPED;
 	release_pieces(work);
+	free(work->owned);
 	free(work);
 	pthread_cond_broadcast(&fake.progress);
 }

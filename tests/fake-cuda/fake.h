@@ -74,6 +74,7 @@ struct work {
 	uint64_t number;
 	uint64_t impatient_at;
 	struct work *next;
+	void *owned; /* freed with it */
 
 	int direction;
 	struct piece *pieces;

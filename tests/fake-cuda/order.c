@@ -25,6 +25,31 @@ static void a_source_is_read_only_when_the_copy_is_needed(void **state)
 	assert_int_equal(gpu_peek(gpu->memory), 2);
 }
 
+static void a_pageable_download_is_done_when_the_call_returns(void **state)
+{
+	struct gpu *gpu = *state;
+	unsigned char seen = 0;
+
+	*gpu->pinned = 1;
+	upload(gpu, gpu->streams[0]);
+	assert_cuda(cuMemcpyDtoHAsync(&seen, gpu->memory, 1, gpu->streams[0]));
+	assert_int_equal(seen, 1);
+}
+
+static void a_pageable_upload_waits_for_its_stream_and_is_staged(void **state)
+{
+	struct gpu *gpu = *state;
+	unsigned char sent = 2;
+
+	*gpu->pinned = 1;
+	upload(gpu, gpu->streams[0]);
+	assert_cuda(cuMemcpyHtoDAsync(gpu->memory, &sent, 1, gpu->streams[0]));
+	sent = 3;
+	assert_int_equal(gpu_peek(gpu->memory), 1);
+	assert_cuda(cuStreamSynchronize(gpu->streams[0]));
+	assert_int_equal(gpu_peek(gpu->memory), 2);
+}
+
 static void a_wait_keeps_its_record_and_a_query_sees_the_newest(void **state)
 {
 	struct gpu *gpu = *state;
@@ -34,7 +59,8 @@ static void a_wait_keeps_its_record_and_a_query_sees_the_newest(void **state)
 	upload(gpu, gpu->streams[0]);
 	assert_cuda(cuEventRecord(gpu->event, gpu->streams[0]));
 	assert_cuda(cuStreamWaitEvent(gpu->streams[1], gpu->event, 0));
-	assert_cuda(cuMemcpyHtoDAsync(gpu->memory, "\2", 1, gpu->streams[0]));
+	gpu->pinned[1] = 2;
+	assert_cuda(cuMemcpyHtoDAsync(gpu->memory, gpu->pinned + 1, 1, gpu->streams[0]));
 	assert_cuda(cuEventRecord(gpu->event, gpu->streams[0]));
 
 	assert_cuda(cuStreamSynchronize(gpu->streams[1]));
@@ -172,6 +198,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		GPU_TEST(a_source_is_read_only_when_the_copy_is_needed),
+		GPU_TEST(a_pageable_download_is_done_when_the_call_returns),
+		GPU_TEST(a_pageable_upload_waits_for_its_stream_and_is_staged),
 		GPU_TEST(a_wait_keeps_its_record_and_a_query_sees_the_newest),
 		GPU_TEST(destroying_does_not_wait_and_the_legacy_stream_does),
 		GPU_TEST(each_thread_has_a_default_stream_of_its_own),

@@ -206,14 +206,14 @@ static void staging_is_resized_under_load(void **state)
 		assert_ok(pipeline_set_staging(rig->pipeline, sizes[i], clock_deadline(0)));
 		if (fake_cuda())
 			assert_int_equal(fake_cuda()->stats().pinned_bytes,
-					 RIG_TARGET_BYTES + sizes[i]);
+					 RIG_PINNED_BYTES + sizes[i]);
 		rig_await(rig, SLICES - 1);
 		for (size_t j = 0; j < SLICES; j++)
 			expect_run(rig, &slices.loads[j]);
 	}
 	if (fake_cuda())
 		assert_int_equal(fake_cuda()->stats().peak_pinned_bytes,
-				 RIG_TARGET_BYTES + 8 * MIB);
+				 RIG_PINNED_BYTES + 8 * MIB);
 	assert_fails(pipeline_set_staging(rig->pipeline, UINT64_C(1) << 60, clock_deadline(0)),
 		     ENOMEM, "lower the budget");
 	rig_load_source(rig);

@@ -29,6 +29,7 @@ static int set_up(void **state, enum vramp_io io)
 	assert_ok(lane_open(rig->device, &rig->lane));
 	rig->arena = open_region(rig, REGION_DEVICE);
 	rig->host = pointer_to(open_region(rig, REGION_PINNED));
+	rig->seen = test_pinned(rig->device, RIG_SEEN_BYTES);
 	sem_init(&rig->finishing, 0, 0);
 	sem_init(&rig->polled, 0, 0);
 	sem_init(&rig->released, 0, 0);
@@ -56,6 +57,7 @@ int rig_tear_down(void **state)
 	lane_close(rig->lane);
 	region_close(rig->regions[REGION_DEVICE]);
 	region_close(rig->regions[REGION_PINNED]);
+	vramp_host_free(rig->device, rig->seen);
 	vramp_device_close(rig->device);
 	source_remove(&rig->source);
 	free(rig);
@@ -199,12 +201,13 @@ static void expect_bytes(const char *actual, const char *expected, uint64_t byte
 
 void rig_expect_device(struct rig *rig, uint64_t address, const void *expected, uint64_t bytes)
 {
-	char *actual = malloc(bytes);
+	for (uint64_t at = 0; at < bytes; at += RIG_SEEN_BYTES) {
+		uint64_t step = min_u64(RIG_SEEN_BYTES, bytes - at);
 
-	assert_ok(actual ? vramp_stream_read(rig->device, VRAMP_NO_STREAM, actual, address, bytes)
-			 : -ENOMEM);
-	expect_bytes(actual, expected, bytes);
-	free(actual);
+		assert_ok(vramp_stream_read(rig->device, VRAMP_NO_STREAM, rig->seen, address + at,
+					    step));
+		expect_bytes(rig->seen, (const char *)expected + at, step);
+	}
 }
 
 void rig_expect(struct rig *rig, const struct load *load, const void *expected, uint64_t bytes)

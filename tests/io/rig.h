@@ -15,6 +15,8 @@
 
 #define RIG_SOURCE_BYTES (6 * MIB + 1234)
 #define RIG_TARGET_BYTES (16 * MIB)
+#define RIG_SEEN_BYTES (2 * MIB)
+#define RIG_PINNED_BYTES (RIG_TARGET_BYTES + RIG_SEEN_BYTES)
 #define RIG_MAX_LOADS 1024
 
 struct rig {
@@ -25,6 +27,7 @@ struct rig {
 	struct region *regions[2];
 	uint64_t arena; /* RIG_TARGET_BYTES of each */
 	char *host;
+	char *seen; /* pinned, to read the device into */
 	struct pipeline *pipeline;
 
 	/* Written by the worker. Each post of `finishing` hands over one more of `finished`. */

@@ -146,7 +146,7 @@ static bool run_sample(struct trial *trial, uint64_t seed)
 
 static void run_samples(struct rig *rig, uint64_t first_seed, uint64_t host_budget)
 {
-	struct trial *trial = calloc(1, sizeof(*trial));
+	struct trial *trial = test_pinned(rig->device, sizeof(*trial));
 	size_t streamed = 0;
 
 	trial->rig = rig;
@@ -156,7 +156,7 @@ static void run_samples(struct rig *rig, uint64_t first_seed, uint64_t host_budg
 	assert_true(streamed >= 30);
 	assert_ok(vramp_clear(rig->cache));
 	assert_int_equal(rig_stats(rig).device_bytes, 0);
-	free(trial);
+	assert_ok(vramp_host_free(rig->device, trial));
 }
 
 static void weights_come_from_their_sources(void **state)

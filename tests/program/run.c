@@ -328,8 +328,8 @@ static void write_weight(struct rig *rig, uint32_t step)
 	assert_ok(vramp_acquire(rig->cache, &key, 1,
 				OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE, .stream = stream),
 				&lease, &address));
-	assert_ok(vramp_stream_write(rig->device, stream, address, rig_bytes(rig, (int)step),
-				     WEIGHT));
+	assert_ok(vramp_stream_write(rig->device, stream, address,
+				     rig_pinned_bytes(rig, (int)step, WEIGHT), WEIGHT));
 	assert_ok(vramp_release(rig->cache, lease));
 }
 

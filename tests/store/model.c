@@ -31,6 +31,7 @@ struct worker {
 	struct rig *rig;
 	uint64_t random;
 	uint64_t stream;
+	char *pinned; /* LARGEST bytes */
 	struct own_page own[OWN];
 	uint64_t verified;
 	char failure[1400];
@@ -91,7 +92,7 @@ static void use(struct worker *worker, struct own_page *page, bool writes)
 {
 	struct vramp_device *device = worker->rig->device;
 	uint64_t lease, address, bytes = page->sample.bytes;
-	char *expected, *found;
+	char *expected, *pinned = worker->pinned;
 	int ret = acquire(worker, page, writes ? VRAMP_ACQUIRE_WRITE : 0, &lease, &address);
 
 	if (is_gone(page, ret) || !expect(worker, page, ret, 0, "acquiring"))
@@ -99,16 +100,18 @@ static void use(struct worker *worker, struct own_page *page, bool writes)
 	page->sample.version += writes;
 	page->standing = writes ? WRITABLE : page->standing;
 	expected = sample_bytes(page->sample);
-	found = writes ? NULL : malloc(bytes);
-	ret = writes ? vramp_stream_write(device, worker->stream, address, expected, bytes)
-		     : vramp_stream_read(device, worker->stream, found, address, bytes);
+	if (writes)
+		ret = vramp_stream_write(device, worker->stream, address,
+					 memcpy(pinned, expected, bytes), bytes);
+	else
+		ret = vramp_stream_read(device, worker->stream, memset(pinned, 0, bytes), address,
+					bytes);
 	ret |= vramp_release(worker->rig->cache, lease);
 	ret |= vramp_stream_wait(device, worker->stream, 0);
-	if (!ret && found && memcmp(found, expected, bytes) != 0)
+	if (!ret && memcmp(pinned, expected, bytes) != 0)
 		ret = WRONG_BYTES;
 	worker->verified += expect(worker, page, ret, 0, "using") && !writes;
 	free(expected);
-	free(found);
 }
 
 static void get(struct worker *worker, struct own_page *page)
@@ -179,6 +182,7 @@ static void start(struct worker *worker, struct rig *rig, uint64_t seed, uint64_
 			.sample.number = (seed * THREADS + index) * OWN + i,
 		};
 	assert_ok(vramp_stream_create(rig->device, &worker->stream));
+	worker->pinned = test_pinned(rig->device, LARGEST);
 	assert_int_equal(pthread_create(&worker->thread, NULL, work, worker), 0);
 }
 
@@ -212,6 +216,7 @@ static void run(struct rig *rig, uint64_t seed)
 		assert_string_equal(worker->failure, "");
 		assert_true(worker->verified > OPERATIONS / 4);
 		vramp_stream_destroy(rig->device, worker->stream);
+		vramp_host_free(rig->device, worker->pinned);
 	}
 }
 

@@ -93,21 +93,24 @@ static void a_flush_stores_what_is_only_on_the_device(void **state)
 static bool read_survives(struct rig *rig, int intruder, uint64_t leased_on)
 {
 	uint64_t lease, address, stream = rig->streams[0];
+	char *seen = test_pinned(rig->device, KIB);
 	struct caller caller;
-	char seen[64];
+	bool survived;
 
 	rig_use(rig, "R");
 	assert_ok(rig_acquire(rig, PAGES('R'), OPTIONS(acquire, .stream = leased_on), &lease,
 			      &address));
 	fake_cuda()->hold_stream(stream, true);
-	assert_ok(vramp_stream_read(rig->device, stream, seen, address, sizeof(seen)));
+	assert_ok(vramp_stream_read(rig->device, stream, seen, address, KIB));
 	assert_ok(vramp_release(rig->cache, lease));
 	caller_start(&caller, rig, PAGES(intruder), 0);
 	await(caller.done || rig_stats(rig).waiters);
 	fake_cuda()->hold_stream(stream, false);
 	assert_ok(vramp_stream_wait(rig->device, stream, 0));
 	caller_finish(&caller);
-	return !memcmp(seen, rig_bytes(rig, 'R'), sizeof(seen));
+	survived = !memcmp(seen, rig_bytes(rig, 'R'), KIB);
+	assert_ok(vramp_host_free(rig->device, seen));
+	return survived;
 }
 
 static void a_slow_reader_is_safe_from_a_load_out_of_any_tier(void **state)

@@ -21,6 +21,14 @@ struct vramp_device *test_device_open(const struct vramp_device_options *options
 	return device;
 }
 
+void *test_pinned(struct vramp_device *device, uint64_t bytes)
+{
+	void *memory;
+
+	assert_ok(vramp_host_alloc(device, bytes, &memory));
+	return memory;
+}
+
 const struct fake_cuda *fake_cuda(void)
 {
 	void *driver;

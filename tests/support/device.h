@@ -14,6 +14,12 @@ const char *test_device_name(void);
 /* Fails the test if it cannot. `options` may be NULL. */
 struct vramp_device *test_device_open(const struct vramp_device_options *options);
 
+/*
+ * Pinned memory, for vramp_host_free(). A driver waits for the stream in a copy of any other, which
+ * hides a missing fence, and never returns behind a gate.
+ */
+void *test_pinned(struct vramp_device *device, uint64_t bytes);
+
 /* The fake driver's controls, or NULL when the test device is the host or a real GPU. */
 const struct fake_cuda *fake_cuda(void);
 
