@@ -28,7 +28,8 @@ int vramp_model_find(const struct vramp_model *model,
 
 *vramp_model_open*() reads the headers of a safetensors or GGUF model, given a file, an
 index, a folder, or a name in the Hugging Face cache. It downloads nothing, and reads no
-weights.
+weights. A folder gives the files that transformers would load: the one that _config.json_
+names, else _model.safetensors_, else its index. Without those it gives its one model.
 
 *vramp_model_info*() gives the format and the counts. *vramp_model_tensor*() gives a
 tensor's name, type and shape, and the range of a file that holds it, ready for

@@ -1,16 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Decides which files of a folder make its model. */
+/*
+ * Decides which files of a folder make its model: those that transformers would load, or else, in
+ * a folder that has none of its names, what a survey of all the files shows.
+ */
 #include "model/folder.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "model/config.h"
 #include "model/formats.h"
 #include "model/paths.h"
 #include "model/sniff.h"
 
-#define USUAL_INDEX "model.safetensors.index.json"
+#define USUAL_FILE "model.safetensors"
+#define USUAL_INDEX USUAL_FILE ".index.json"
+#define ADAPTER_FILE "adapter_model.safetensors"
 
 enum role {
 	ROLE_NONE,
@@ -28,6 +34,7 @@ struct survey {
 	enum role *roles; /* of each entry */
 	int counts[ROLES];
 	const char *first[ROLES], *last[ROLES];
+	struct vramp_file *held; /* since closing a process's last file takes milliseconds */
 };
 
 int model_read_file(struct vramp_model *model, const char *path)
@@ -52,7 +59,7 @@ int model_read_file(struct vramp_model *model, const char *path)
 }
 
 /* By content where that shows weights; else by name, so that damaged weights are reported. */
-static enum role role_of(const char *path)
+static enum role role_of(struct survey *survey, const char *path)
 {
 	struct vramp_file *file;
 	int content = vramp_file_open(path, &file);
@@ -61,7 +68,8 @@ static enum role role_of(const char *path)
 		return ROLE_FOLDER;
 	if (!content) {
 		content = sniff(file);
-		vramp_file_close(file);
+		vramp_file_close(survey->held);
+		survey->held = file;
 	}
 	if (content == CONTENT_GGUF)
 		return ROLE_GGUF;
@@ -88,7 +96,7 @@ static int take_survey(struct survey *survey)
 
 		if (ret)
 			return ret;
-		role = survey->roles[i] = role_of(path);
+		role = survey->roles[i] = role_of(survey, path);
 		if (!survey->counts[role]++)
 			survey->first[role] = name;
 		survey->last[role] = name;
@@ -109,17 +117,6 @@ static int read_entry(struct vramp_model *model, const struct survey *survey, co
 	int ret = path_join(path, survey->folder, name);
 
 	return ret ? ret : model_read_file(model, path);
-}
-
-static int read_index(struct vramp_model *model, const struct survey *survey)
-{
-	if (survey->counts[ROLE_INDEX] == 1)
-		return read_entry(model, survey, survey->first[ROLE_INDEX]);
-	for (int i = 0; i < survey->listing.count; i++) {
-		if (!strcmp(survey->listing.entries[i]->d_name, USUAL_INDEX))
-			return read_entry(model, survey, USUAL_INDEX);
-	}
-	return fail_ambiguous(survey, survey->first[ROLE_INDEX], survey->last[ROLE_INDEX]);
 }
 
 static bool has_part(const struct part_name *name, unsigned int number, char *path)
@@ -183,12 +180,81 @@ static int read_gguf(struct vramp_model *model, const struct survey *survey)
 	return ret;
 }
 
+/* Leaves the file's path in `path`. */
+static bool has_file(const char *folder, const char *name, char *path)
+{
+	return !path_join(path, folder, name) && path_is_file(path);
+}
+
+/* Where transformers would load a pickle, only the shards of model.safetensors stand in for it. */
+static int check_not_pickled(const struct survey *survey)
+{
+	char path[PATH_MAX];
+	struct part_name part;
+
+	if (!has_file(survey->folder, "pytorch_model.bin", path) &&
+	    !has_file(survey->folder, "pytorch_model.bin.index.json", path))
+		return 0;
+	for (int i = 0; i < survey->listing.count; i++) {
+		const char *name = survey->listing.entries[i]->d_name;
+
+		if (survey->roles[i] != ROLE_SAFETENSORS && survey->roles[i] != ROLE_INDEX)
+			continue;
+		/* One of the usual names is here only as a dangling link, which reading reports. */
+		if (!strcmp(name, USUAL_FILE) || !strcmp(name, USUAL_INDEX))
+			return 0;
+		if (strncmp(name, "model", strlen("model")) != 0 || !part_name_parse(name, &part))
+			return fail(ENOTSUP,
+				    "%s: the model is a pickled PyTorch checkpoint, which is not "
+				    "read; convert it to " USUAL_FILE
+				    ", or name %s if you mean that",
+				    path, name);
+	}
+	return 0;
+}
+
+static bool holds_weights(const char *folder, const char *name)
+{
+	struct listing listing;
+	char path[PATH_MAX];
+	bool found = false;
+
+	if (path_join(path, folder, name) || listing_read(path, &listing))
+		return false;
+	for (int i = 0; i < listing.count; i++)
+		found |= path_ends_with(listing.entries[i]->d_name, ".safetensors") ||
+			 path_ends_with(listing.entries[i]->d_name, ".gguf");
+	listing_free(&listing);
+	return found;
+}
+
+static int fail_no_weights(const struct survey *survey)
+{
+	const char *inner = NULL;
+
+	for (int i = 0; i < survey->listing.count; i++) {
+		const char *name = survey->listing.entries[i]->d_name;
+
+		if (survey->roles[i] == ROLE_FOLDER && holds_weights(survey->folder, name))
+			inner = name;
+	}
+	if (inner || survey->first[ROLE_FOLDER])
+		return fail(ENOENT,
+			    "%s: holds no safetensors or GGUF weights; if they are in a folder "
+			    "inside it, such as %s, name that",
+			    survey->folder, inner ?: survey->first[ROLE_FOLDER]);
+	return fail(ENOENT, "%s: holds no safetensors or GGUF weights; download them into it",
+		    survey->folder);
+}
+
 static int read_surveyed(struct vramp_model *model, const struct survey *survey)
 {
 	const char *const *first = survey->first;
 
+	if (survey->counts[ROLE_INDEX] > 1)
+		return fail_ambiguous(survey, first[ROLE_INDEX], survey->last[ROLE_INDEX]);
 	if (first[ROLE_INDEX])
-		return read_index(model, survey);
+		return read_entry(model, survey, first[ROLE_INDEX]);
 	if (first[ROLE_SAFETENSORS] && first[ROLE_GGUF])
 		return fail_ambiguous(survey, first[ROLE_SAFETENSORS], first[ROLE_GGUF]);
 	if (first[ROLE_SAFETENSORS])
@@ -198,26 +264,42 @@ static int read_surveyed(struct vramp_model *model, const struct survey *survey)
 	/* Reading it fails with what it is. */
 	if (first[ROLE_FOREIGN])
 		return read_entry(model, survey, first[ROLE_FOREIGN]);
-	if (first[ROLE_FOLDER])
-		return fail(ENOENT,
-			    "%s: holds no safetensors or GGUF weights; if they are in a folder "
-			    "inside it, such as %s, name that",
-			    survey->folder, first[ROLE_FOLDER]);
-	return fail(ENOENT, "%s: holds no safetensors or GGUF weights; download them into it",
-		    survey->folder);
+	return fail_no_weights(survey);
 }
 
-int model_read_folder(struct vramp_model *model, const char *folder)
+static int read_by_survey(struct vramp_model *model, const char *folder)
 {
 	struct survey survey = { .folder = folder };
 	int ret = listing_read(folder, &survey.listing);
 
 	if (ret)
 		return ret;
-	ret = take_survey(&survey);
-	if (!ret)
-		ret = read_surveyed(model, &survey);
+	ret = take_survey(&survey) ?: check_not_pickled(&survey) ?: read_surveyed(model, &survey);
+	vramp_file_close(survey.held);
 	free(survey.roles);
 	listing_free(&survey.listing);
 	return ret;
+}
+
+/* transformers loads a PEFT adapter that was saved beside its model on top of that model. */
+static int read_adapter(struct vramp_model *model, const char *folder)
+{
+	char path[PATH_MAX];
+
+	if (!has_file(folder, "adapter_config.json", path) ||
+	    !has_file(folder, ADAPTER_FILE, path) || model_has_file(model, ADAPTER_FILE))
+		return 0;
+	return model_read_file(model, path);
+}
+
+int model_read_folder(struct vramp_model *model, const char *folder)
+{
+	char path[PATH_MAX];
+	int ret = config_find_weights(folder, path);
+
+	if (ret)
+		return ret;
+	if (*path || has_file(folder, USUAL_FILE, path) || has_file(folder, USUAL_INDEX, path))
+		return model_read_file(model, path) ?: read_adapter(model, folder);
+	return read_by_survey(model, folder);
 }

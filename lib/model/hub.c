@@ -9,7 +9,8 @@
 #include "model/model.h"
 #include "model/paths.h"
 
-#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-."
+#define WORD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+#define NAME_CHARACTERS WORD_CHARACTERS "-."
 #define REVISION_MAX_BYTES 128
 
 /* In the order in which huggingface_hub consults them. */
@@ -23,13 +24,49 @@ static const struct {
 	{ "HOME", "/.cache/huggingface/hub" },
 };
 
+/* The value of the $NAME or ${NAME} at `*text`, which it passes; or NULL. */
+static const char *take_variable(const char **text)
+{
+	const char *start = *text + 1 + ((*text)[1] == '{'), *value;
+	bool braces = start[-1] == '{';
+	size_t length = braces ? strcspn(start, "}") : strspn(start, WORD_CHARACTERS);
+	char name[PATH_MAX];
+
+	if ((braces && !start[length]) || path_format(name, "%.*s", (int)length, start))
+		return NULL;
+	value = secure_getenv(name);
+	if (value)
+		*text = start + length + braces;
+	return value;
+}
+
+/* As huggingface_hub does: ~ and variables that are set are replaced, and nothing else. */
+static int expand(const char *text, char *path)
+{
+	const char *home = secure_getenv("HOME");
+	bool at_home = home && text[0] == '~' && (!text[1] || text[1] == '/');
+	int ret = path_format(path, "%s", at_home ? home : "");
+
+	for (text += at_home; !ret && *text;) {
+		const char *value = *text == '$' ? take_variable(&text) : NULL;
+		char before[PATH_MAX];
+
+		memcpy(before, path, strlen(path) + 1);
+		ret = value ? path_format(path, "%s%s", before, value)
+			    : path_format(path, "%s%c", before, *text++);
+	}
+	return ret;
+}
+
 static int find_cache(char *path)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(cache_roots); i++) {
 		const char *root = secure_getenv(cache_roots[i].variable);
+		char expanded[PATH_MAX];
 
 		if (root && *root)
-			return path_format(path, "%s%s", root, cache_roots[i].below);
+			return expand(root, expanded)
+				       ?: path_format(path, "%s%s", expanded, cache_roots[i].below);
 	}
 	return -ENOENT;
 }

@@ -42,13 +42,6 @@ static int find_weight_map(const struct json_source *source, const struct json_s
 	return 0;
 }
 
-/* By the name alone: symbolic links may lead out, as those of the Hugging Face cache do. */
-static bool leaves_folder(const char *name)
-{
-	return *name == '/' || !strcmp(name, "..") || !strncmp(name, "../", 3) ||
-	       strstr(name, "/../") || path_ends_with(name, "/..");
-}
-
 static int add_shard(struct index *index, const char *name)
 {
 	const char *index_path = vramp_file_path(index->source.file);
@@ -59,7 +52,7 @@ static int add_shard(struct index *index, const char *name)
 	json_t *range;
 	int ret;
 
-	if (leaves_folder(name))
+	if (path_leaves_folder(name))
 		return fail_file(EBADMSG, index->source.file,
 				 "lists the shard " NAME ", which is outside its folder", name);
 	ret = path_format(path, "%.*s%s", (int)(path_base(index_path) - index_path), index_path,

@@ -3,6 +3,7 @@
 pkginclude_HEADERS += lib/include/vramp/model.h
 
 library_sources += \
+	lib/model/config.c lib/model/config.h \
 	lib/model/folder.c lib/model/folder.h \
 	lib/model/formats.h \
 	lib/model/gguf.c \

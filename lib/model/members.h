@@ -14,7 +14,7 @@
 
 struct json_source {
 	struct vramp_file *file;
-	const char *noun; /* "header" or "index" */
+	const char *noun; /* such as "header" */
 	uint64_t offset;  /* of the text in the file */
 	char *text;	  /* ends with a NUL; the owner frees it */
 };

@@ -54,6 +54,19 @@ bool path_is_folder(const char *path)
 	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
+bool path_is_file(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
+bool path_leaves_folder(const char *name)
+{
+	return *name == '/' || !strcmp(name, "..") || !strncmp(name, "../", 3) ||
+	       strstr(name, "/../") || path_ends_with(name, "/..");
+}
+
 int fail_missing(const char *path, const char *referrer)
 {
 	char target[256];

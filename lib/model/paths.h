@@ -13,6 +13,9 @@ int path_join(char *path, const char *folder, const char *name);
 const char *path_base(const char *path);
 bool path_ends_with(const char *path, const char *end);
 bool path_is_folder(const char *path);
+bool path_is_file(const char *path);
+/* By the name alone: symbolic links may lead out, as those of the Hugging Face cache do. */
+bool path_leaves_folder(const char *name);
 
 /* Explains a file that is not there. `referrer` is the file that needs it, or NULL. */
 int fail_missing(const char *path, const char *referrer);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which files make a model: folders, indexes and the Hugging Face cache. */
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -73,7 +74,100 @@ static void a_folder_needs_no_index(void **state)
 	write_shard("m/model-00003-of-00003.safetensors", "c");
 	assert_names("m", "a b c");
 	write_shard("m/model.fp16.safetensors", "a");
+	assert_refused("m", ENOTSUP, "or name model.fp16.safetensors");
+	assert_int_equal(unlink("m/pytorch_model.bin"), 0);
 	assert_refused("m", EINVAL, "name one of the files");
+}
+
+/* Whatever else lies in the folder, the first of transformers' names that is there decides. */
+static void a_folder_gives_what_transformers_loads(void **state)
+{
+	static const char *const others[] = {
+		"consolidated.safetensors",
+		"model.fp16.safetensors",
+		"adapter_model.safetensors",
+		"model-00001-of-00009.safetensors",
+		"model.safetensors.index.fp16.json",
+		"consolidated.safetensors.index.json",
+		"pytorch_model.bin",
+		"model.gguf",
+	};
+	uint64_t random = 12;
+
+	(void)state;
+	for (int round = 0; round < 64; round++) {
+		unsigned int present = 1 + random_below(&random, 7);
+		char folder[16];
+
+		snprintf(folder, sizeof(folder), "m%d", round);
+		assert_int_equal(mkdir(folder, 0700) || chdir(folder), 0);
+		for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+			if (random_below(&random, 2))
+				write_shard(others[i], others[i]);
+		}
+		write_shard("sub/named.safetensors", "named");
+		write_shard("shard.safetensors", "indexed");
+		write_json("config.json",
+			   present & 1 ? "{'limit': [0, Infinity],"
+					 " 'transformers_weights': 'sub/named.safetensors'}"
+				       : "{'inner': {'transformers_weights': 'gone.safetensors'}}");
+		if (present & 2)
+			write_shard("model.safetensors", "single");
+		if (present & 4)
+			write_json("model.safetensors.index.json",
+				   "{'weight_map': {'indexed': 'shard.safetensors'}}");
+		assert_int_equal(chdir(".."), 0);
+		assert_names(folder, present & 1 ? "named" : present & 2 ? "single" : "indexed");
+	}
+}
+
+static void the_configuration_may_name_the_weights(void **state)
+{
+	(void)state;
+	write_shard("m/model.safetensors", "usual");
+	write_shard("m/shard.safetensors", "a");
+	write_json("m/w.safetensors.index.json", "{'weight_map': {'a': 'shard.safetensors'}}");
+	write_json("m/config.json", "not JSON");
+	assert_names("m", "usual");
+	write_json("m/config.json", "{'transformers_weights': null}");
+	assert_names("m", "usual");
+	write_json("m/config.json", "{'transformers_weights': 'w.safetensors.index.json'}");
+	assert_names("m", "a");
+	write_json("m/config.json", "{'transformers_weights': 'gone.safetensors'}");
+	assert_refused("m", ENOENT, "config.json needs it");
+	write_json("m/config.json", "{'transformers_weights': '../m/shard.safetensors'}");
+	assert_refused("m", EBADMSG, "inside its folder");
+	write_json("m/config.json", "{'transformers_weights': 'shard.safet");
+	assert_refused("m", EBADMSG, "the configuration is not valid JSON");
+	write_json("m/config.json", "{'configuration_files': ['config.4.0.0.json']}");
+	write_json("m/config.4.0.0.json", "{'transformers_weights': 'shard.safetensors'}");
+	assert_names("m", "a");
+}
+
+static void an_adapter_counts_only_with_its_model(void **state)
+{
+	(void)state;
+	write_shard("m/adapter_model.safetensors", "lora");
+	write_json("m/adapter_config.json", "{}");
+	assert_names("m", "lora");
+	write_text("m/pytorch_model.bin", "PK\3\4 and so on");
+	assert_refused("m", ENOTSUP, "m/pytorch_model.bin: the model is a pickled");
+	write_shard("m/model.safetensors", "base");
+	assert_names("m", "base lora");
+}
+
+static void the_cache_is_found_through_home_and_variables(void **state)
+{
+	static const char *const roots[] = { "~/hub", "$HOME/hub", "${HOME}/hub", "$UNSET" };
+
+	write_shard(SNAPSHOT "/model.safetensors", "a");
+	write_shard(SNAPSHOT "/consolidated.safetensors", "b");
+	write_text(REPOSITORY "/refs/main", "abc123");
+	assert_int_equal(symlink("hub", "$UNSET") || setenv("HOME", *state, 1), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
+		setenv("HF_HUB_CACHE", roots[i], 1);
+		assert_names("org/name", "a");
+	}
 }
 
 static void a_folder_without_weights_says_so(void **state)
@@ -81,6 +175,7 @@ static void a_folder_without_weights_says_so(void **state)
 	(void)state;
 	write_text("m/README.md", "A model.");
 	assert_refused("m", ENOENT, "holds no safetensors or GGUF weights");
+	write_text("m/scheduler/config.json", "{}");
 	write_shard("m/unet/model.safetensors", "a");
 	assert_refused("m", ENOENT, "such as unet");
 }
@@ -116,6 +211,10 @@ int main(void)
 		scratch_test(an_index_chooses_the_shards),
 		scratch_test(faults_in_an_index_are_named),
 		scratch_test(a_folder_needs_no_index),
+		scratch_test(a_folder_gives_what_transformers_loads),
+		scratch_test(the_configuration_may_name_the_weights),
+		scratch_test(an_adapter_counts_only_with_its_model),
+		scratch_test(the_cache_is_found_through_home_and_variables),
 		scratch_test(a_folder_without_weights_says_so),
 		scratch_test(the_hub_cache_is_followed_through_its_links),
 	};
