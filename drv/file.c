@@ -86,6 +86,8 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 	file->direct_fd = -1;
 	file->fd = open_for_reading(path, 0, &file->opened);
 	ret = file->fd < 0 ? fail_to_open(path) : check_regular(path, file->opened.st_mode);
+	if (!ret)
+		ret = version_open(file->fd, file->path, &file->opened, &file->version);
 	if (ret) {
 		vramp_file_close(file);
 		return ret;
@@ -105,6 +107,7 @@ void vramp_file_close(struct vramp_file *file)
 {
 	if (!file || atomic_fetch_sub(&file->references, 1) > 1)
 		return;
+	version_close(file->version);
 	page_cache_close(&file->page_cache);
 	if (file->direct_fd >= 0)
 		close(file->direct_fd);
@@ -164,5 +167,5 @@ int file_check(const struct vramp_file *file)
 	    now.st_mtim.tv_nsec != opened->st_mtim.tv_nsec)
 		return fail(ESTALE, "%s was modified while it was in use; open it again",
 			    file->path);
-	return 0;
+	return version_check(file->version, &now);
 }

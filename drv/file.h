@@ -7,6 +7,7 @@
 #include <vramp/file.h>
 
 #include "drv/page_cache.h"
+#include "drv/version.h"
 
 /* Every address, offset and length of a direct read is a multiple of this. */
 #define FILE_BLOCK 4096
@@ -17,6 +18,7 @@ struct vramp_file {
 	int direct_fd;		   /* the same file with O_DIRECT, or -1 */
 	atomic_int direct_refusal; /* the errno, once O_DIRECT has been refused */
 	struct stat opened;
+	struct version *version;
 	struct page_cache page_cache;
 	char path[];
 };

@@ -47,6 +47,8 @@ library_sources += \
 	drv/crew.c drv/crew.h \
 	drv/fallback.c drv/fallback.h \
 	drv/file.c drv/file.h \
+	drv/version.c drv/version.h \
+	drv/watch.c drv/watch.h \
 	drv/flow.c \
 	drv/io_probe.c \
 	drv/job.h \

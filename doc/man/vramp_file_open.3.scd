@@ -46,7 +46,8 @@ NULL, O_DIRECT. A refusal is no error: each has its own errno and remedy in _inf
 	The read passes the end of the file.
 
 *-ESTALE*
-	The file's size or modification time has changed. Open it again.
+	The file has been written, even with its size and modification time kept, or that
+	time has changed. Open it again.
 
 The errors of *open*(2) and *pread*(2) are passed on.
 

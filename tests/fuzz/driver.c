@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <vramp/file.h>
 
 static const struct target {
 	const char *name;
@@ -16,6 +17,10 @@ static const struct target {
 
 void select_target(const char *name)
 {
+	static struct vramp_file *held;
+
+	/* Closing a process's last file takes the kernel milliseconds. */
+	vramp_file_open("/proc/self/exe", &held);
 	for (selected = targets; name && selected < targets + ARRAY_SIZE(targets); selected++) {
 		if (!strcmp(selected->name, name))
 			return;

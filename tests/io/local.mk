@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-io_suites = tests/io/extents tests/io/files tests/io/pipeline tests/io/refusals
+io_suites = tests/io/extents tests/io/files tests/io/overwrites tests/io/pipeline tests/io/refusals
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/io/librig.la
@@ -18,5 +18,6 @@ tests_io_extents_LDADD = $(io_libraries)
 tests_io_files_LDADD = $(io_libraries)
 tests_io_overlap_LDADD = $(io_libraries)
 tests_io_overlap_LDFLAGS = -Wl,--wrap=threads_backend
+tests_io_overwrites_LDADD = tests/model/libfixture.la $(io_libraries)
 tests_io_pipeline_LDADD = $(io_libraries)
 tests_io_refusals_LDADD = $(io_libraries)

@@ -172,10 +172,13 @@ void assert_damage_is_safe(const char *path, size_t needed, size_t header_bytes)
 	unsigned char good[4096], bad[sizeof(good)];
 	int fd = open(path, O_RDWR | O_CLOEXEC), opened = 0;
 	ssize_t size = fd < 0 ? -1 : read(fd, good, sizeof(good));
+	struct vramp_file *held;
 	uint64_t seed = 1;
 
 	if (size <= 0)
 		abort();
+	/* Closing a process's last file takes the kernel milliseconds. */
+	assert_ok(vramp_file_open(path, &held));
 	assert_true(opens_safely(path, size));
 	for (int round = 0; round < MUTATIONS; round++) {
 		memcpy(bad, good, size);
@@ -192,5 +195,6 @@ void assert_damage_is_safe(const char *path, size_t needed, size_t header_bytes)
 		assert_int_equal(ftruncate(fd, (off_t)needed), 0);
 		assert_false(opens_safely(path, needed));
 	}
+	vramp_file_close(held);
 	close(fd);
 }

@@ -9,8 +9,8 @@ struct vramp_file;
 
 /*
  * Opens a regular file and keeps its descriptor, so renaming or replacing the path changes
- * nothing. Once its size or modification time changes, reads from it fail with -ESTALE. May block.
- * -EISDIR. -EINVAL: it is a pipe, a socket or a device. Or an error of open(2).
+ * nothing. Once it is written, or its modification time changes, reads fail with -ESTALE. May
+ * block. -EISDIR. -EINVAL: it is a pipe, a socket or a device. Or an error of open(2).
  */
 VRAMP_API int vramp_file_open(const char *path, struct vramp_file **file);
 

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+/*
+ * No program can put a file's ctime back, but a rename, a link or chmod moves it too. The watch
+ * tells those from a write. Where it cannot, a new ctime needs a cause that shows, such as a new
+ * name, and samples of the bytes must be as they were.
+ */
+#include "drv/version.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+#include <vramp/common.h>
+
+#include "base/error.h"
+#include "base/exact_io.h"
+#include "base/numbers.h"
+#include "drv/watch.h"
+
+#define SAMPLES 16
+#define SAMPLE_BYTES 4096
+/* The kernel sets the ctime before the new name or count of links shows. */
+#define SETTLING_US 50000
+
+#define ZFS_MAGIC 0x2fc12fc1
+
+/* What can change with the ctime, other than the bytes. */
+struct outside {
+	uint64_t name; /* a hash */
+	uint64_t at_path;
+	uint64_t links, mode, user, group;
+};
+
+struct version {
+	int fd;
+	const char *path;
+	/* Why writes may pass the watch, or NULL. Only then are there samples. */
+	const char *blind;
+	uint64_t samples;
+
+	/* The rest is under watch_lock(). */
+	struct watch watch;
+	struct timespec changed;
+	struct outside outside;
+	enum {
+		SOUND,
+		WRITTEN,
+		UNEXPLAINED
+	} verdict;
+};
+
+/* On any other, such as NFS, Lustre or FUSE, another machine may write. */
+static bool is_local(int fd)
+{
+	static const uint32_t kinds[] = {
+		EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,	BTRFS_SUPER_MAGIC,     F2FS_SUPER_MAGIC,
+		ZFS_MAGIC,	  TMPFS_MAGIC,		RAMFS_MAGIC,	       HUGETLBFS_MAGIC,
+		SQUASHFS_MAGIC,	  EROFS_SUPER_MAGIC_V1, OVERLAYFS_SUPER_MAGIC,
+	};
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if ((uint32_t)system.f_type == kinds[i])
+			return true;
+	}
+	return false;
+}
+
+/* Evenly spread, from the first byte to the last. */
+static int take_samples(const struct version *version, uint64_t file_bytes, uint64_t *hash)
+{
+	uint64_t last = file_bytes - min_u64(file_bytes, SAMPLE_BYTES);
+	struct {
+		uint64_t hash;
+		char bytes[SAMPLE_BYTES];
+	} chain = { 0 };
+
+	for (int i = 0; i < SAMPLES; i++) {
+		uint64_t offset = i == SAMPLES - 1 ? last : last / (SAMPLES - 1) * i;
+		size_t done;
+		int ret = read_up_to(version->fd, chain.bytes, SAMPLE_BYTES, offset, &done);
+
+		if (ret)
+			return fail(-ret, "cannot read %s at offset %" PRIu64 ": %s", version->path,
+				    offset + done, strerror(-ret));
+		chain.hash = vramp_key_from(&chain, sizeof(chain.hash) + done).low;
+	}
+	*hash = chain.hash;
+	return 0;
+}
+
+/* The names go first, so that none is newer than the ctime. */
+static int look_outside(const struct version *version, struct stat *status, struct outside *outside)
+{
+	char link[32], name[PATH_MAX];
+	struct stat named;
+	bool exists = !stat(version->path, &named);
+	ssize_t length;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", version->fd);
+	length = readlink(link, name, sizeof(name));
+	if (fstat(version->fd, status))
+		return fail(errno, "cannot check %s: %m", version->path);
+	*outside = (struct outside){
+		.name = length > 0 ? vramp_key_from(name, length).low : 0,
+		.at_path = exists && named.st_ino == status->st_ino,
+		.links = status->st_nlink,
+		.mode = status->st_mode,
+		.user = status->st_uid,
+		.group = status->st_gid,
+	};
+	return 0;
+}
+
+static int begin(struct version *version, const struct stat *opened)
+{
+	struct stat status;
+	int ret = watch_start(&version->watch, version->fd);
+
+	if (ret == -ENOMEM)
+		return fail_no_memory();
+	if (ret)
+		version->blind = "inotify is not available (see sysctl fs.inotify)";
+	else if (!is_local(version->fd))
+		version->blind = "its file system does not report every write";
+	ret = look_outside(version, &status, &version->outside);
+	if (ret)
+		return ret;
+	version->changed = status.st_ctim;
+	return version->blind ? take_samples(version, opened->st_size, &version->samples) : 0;
+}
+
+int version_open(int fd, const char *path, const struct stat *opened, struct version **result)
+{
+	struct version *version = malloc(sizeof(*version));
+	int ret;
+
+	if (!version)
+		return fail_no_memory();
+	*version = (struct version){ .fd = fd, .path = path };
+	ret = begin(version, opened);
+	if (ret)
+		version_close(version);
+	else
+		*result = version;
+	return ret;
+}
+
+void version_close(struct version *version)
+{
+	if (!version)
+		return;
+	watch_stop(&version->watch);
+	free(version);
+}
+
+static bool has_changed(const struct version *version, const struct stat *status)
+{
+	return status->st_ctim.tv_sec != version->changed.tv_sec ||
+	       status->st_ctim.tv_nsec != version->changed.tv_nsec;
+}
+
+static bool looks_the_same(const struct version *version, const struct outside *outside)
+{
+	return !memcmp(outside, &version->outside, sizeof(*outside));
+}
+
+/* `vouched`: the watch has seen all that was done, and no write. */
+static int judge_change(struct version *version, bool vouched)
+{
+	uint64_t samples = version->samples;
+	struct outside outside;
+	struct stat status;
+	int ret = look_outside(version, &status, &outside);
+
+	if (ret || !has_changed(version, &status))
+		return ret;
+	if (!vouched && looks_the_same(version, &outside)) {
+		usleep(SETTLING_US);
+		ret = look_outside(version, &status, &outside);
+	}
+	if (!ret && version->blind)
+		ret = take_samples(version, status.st_size, &samples);
+	if (ret)
+		return ret;
+	if (samples != version->samples)
+		version->verdict = WRITTEN;
+	else if (!vouched && looks_the_same(version, &outside))
+		version->verdict = UNEXPLAINED;
+	version->changed = status.st_ctim;
+	version->outside = outside;
+	return 0;
+}
+
+static int judge(struct version *version, const struct stat *now)
+{
+	enum watch_news news = watch_look(&version->watch, version->fd);
+
+	if (news == WATCH_WRITTEN) {
+		version->verdict = WRITTEN;
+		return 0;
+	}
+	/* A doubt is told once, and may be newer than `now`. */
+	if (has_changed(version, now) || (news == WATCH_UNSURE && version->watch.file))
+		return judge_change(version, news == WATCH_QUIET && !version->blind);
+	return 0;
+}
+
+int version_check(struct version *version, const struct stat *now)
+{
+	int ret;
+
+	watch_lock();
+	ret = version->verdict == SOUND ? judge(version, now) : 0;
+	if (version->verdict == WRITTEN)
+		ret = fail(ESTALE, "%s was modified while it was in use; open it again",
+			   version->path);
+	else if (version->verdict == UNEXPLAINED)
+		ret = fail(ESTALE,
+			   "%s may have been modified while it was in use: its ctime changed, and "
+			   "%s; open it again",
+			   version->path, version->blind ?: "a write cannot be ruled out");
+	watch_unlock();
+	return ret;
+}
