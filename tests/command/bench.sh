@@ -95,6 +95,18 @@ test_one_failure_loses_no_other_result() {
 	json '.failed == ["cold"] and ([.results[].benchmark] | unique) == ["steady"]'
 }
 
+test_a_run_that_is_killed_keeps_what_it_had() {
+	# cold starts fio, whose stand-in copies what a kill at that moment would leave.
+	printf '#!/bin/sh\ncp saved.json early.json\n' >fio
+	chmod +x fio
+	PATH=$PWD:$PATH succeeds "${quick[@]}" --output saved.json link cold steady
+	! grep -q "files stay in memory" out || skip "the temporary folder is not on a disk"
+	mv early.json out
+	json '[.results[].benchmark] == ["link"] and .unfinished == ["cold", "steady"]'
+	mv saved.json out
+	json '(.results | length) == 4 and .unfinished == []'
+}
+
 test_bad_input() {
 	misused "unknown benchmark 'speed'" bench speed
 	misused "--dir needs a value" bench --dir

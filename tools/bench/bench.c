@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -139,9 +140,35 @@ static int run_apart(const struct benchmark *benchmark, const char *device, stru
 	return WEXITSTATUS(status) ? EXIT_FAILURE : 0;
 }
 
+/* The benchmarks from `next` on have not run. */
+static json_t *progress_json(const struct request *request, const struct bench *bench, size_t next)
+{
+	json_t *object = bench_json(bench), *unfinished = json_array();
+
+	for (size_t i = next; i < ARRAY_SIZE(benchmarks); i++)
+		if (request->all || request->named[i])
+			json_array_append_new(unfinished, json_string(benchmarks[i].name));
+	json_put(object, "unfinished", unfinished);
+	return object;
+}
+
+/* So that a run which is cut off keeps what it had. The last save reports any failure. */
+static void save_progress(const struct request *request, const struct bench *bench, size_t next)
+{
+	struct stat file;
+	json_t *object;
+
+	/* A pipe would get one object after another. */
+	if (!request->save || (!stat(request->save, &file) && !S_ISREG(file.st_mode)))
+		return;
+	object = progress_json(request, bench, next);
+	json_dump_file(object, request->save, JSON_INDENT(2));
+	json_decref(object);
+}
+
 static int report(const struct request *request, const struct bench *bench)
 {
-	json_t *object = bench_json(bench);
+	json_t *object = progress_json(request, bench, ARRAY_SIZE(benchmarks));
 	int status = bench->failure_count ? EXIT_FAILURE : EXIT_SUCCESS;
 
 	if (request->save && json_dump_file(object, request->save, JSON_INDENT(2)))
@@ -162,6 +189,8 @@ static int run_all(const struct request *request, struct bench *bench)
 
 		if (!request->all && !request->named[i])
 			continue;
+		if (*bench->info.name)
+			save_progress(request, bench, i);
 		if (isatty(STDERR_FILENO))
 			notice("measuring %s", benchmarks[i].name);
 		if (!run_apart(&benchmarks[i], request->device, bench))
@@ -220,7 +249,7 @@ const struct command bench_command = {
 		"  --quick            small sizes, which try the benchmarks and say little of "
 		"speed\n"
 		"  --json             print one JSON object\n"
-		"  -o, --output FILE  write that object to a file, whatever is printed\n"
+		"  -o, --output FILE  write that object to a file too, after each benchmark\n"
 		"\n"
 		"Benchmarks (all, by default):\n"
 #define BENCHMARK(name, summary) "  " #name ": " summary "\n"

@@ -4,8 +4,6 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
-import json
 import os
 import sys
 import tempfile
@@ -18,11 +16,17 @@ import transformers
 from ... import __version__
 from ...device import Device
 from ..model import device_name
-from . import loading, models
+from . import generation, loading, models
 from .report import Report
 from .rig import Rig
 
-JOBS = {"dense": models.dense, "moe": models.moe, "hooks": models.hooks, "load": loading.load}
+JOBS = {
+    "generate": generation.generate,
+    "dense": models.dense,
+    "moe": models.moe,
+    "hooks": models.hooks,
+    "load": loading.load,
+}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -31,7 +35,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--device", default="auto", help="cuda, cuda:N or host")
     folder = os.environ.get("TMPDIR") or "/var/tmp"
     parser.add_argument("--dir", default=folder, help="on the disk to measure; a GPU's need 35 GB")
-    parser.add_argument("--output", type=Path, metavar="FILE", help="write the results as JSON")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="save each result, as JSON")
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the method")
     arguments = parser.parse_args(argv)
     if unknown := set(arguments.jobs) - set(JOBS):
@@ -40,7 +44,19 @@ def main(argv: list[str] | None = None) -> int:
     opened = Device(device_name(arguments.device))
     device = torch.device(opened.name if opened.is_cuda else "cpu")
     versions = {m.__name__: str(m.__version__) for m in (torch, transformers)}
-    report = Report(opened.info.description, opened.is_cuda, {"vramp": __version__, **versions})
+    jobs = arguments.jobs or list(JOBS)
+    report = Report(
+        device=opened.info.description,
+        gpu=opened.is_cuda,
+        quick=arguments.quick,
+        versions={"vramp": __version__, **versions},
+        unfinished=list(jobs),
+        output=arguments.output,
+    )
+    try:
+        report.save()
+    except OSError as error:
+        parser.error(f"cannot write {arguments.output}: {error.strerror}")
     print(f"{opened.name}: {report.device}; a % of bytes is of the model's size")
     if opened.is_cuda:
         torch.cuda.set_device(device)
@@ -50,15 +66,14 @@ def main(argv: list[str] | None = None) -> int:
 
     with tempfile.TemporaryDirectory(prefix="vramp-bench-", dir=arguments.dir) as scratch:
         rig = Rig(device, Path(scratch), arguments.quick, report)
-        for job in arguments.jobs or JOBS:
+        for job in jobs:
             try:
                 JOBS[job](rig)
             except Exception as error:  # the other jobs are still worth their time on a GPU
                 traceback.print_exc()
-                report.failed.append(f"{job}: {error}")
+                report.fail(f"{job}: {error}")
+            report.finish(job)
             rig.free()
-    if arguments.output:
-        arguments.output.write_text(json.dumps(dataclasses.asdict(report), indent=1) + "\n")
     for failure in report.failed:
         print(f"FAILED: {failure}", file=sys.stderr)
     return 1 if report.failed else 0

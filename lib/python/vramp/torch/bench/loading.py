@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 import os
 import statistics
@@ -19,6 +18,8 @@ from ...source import Checkpoint
 from .rig import Rig
 
 Loader = Callable[[list[Path], torch.device], object]
+# For one loader. On a slow disk, more rounds would take many minutes and tell no more.
+ENOUGH_SECONDS = 20
 
 
 def with_vramp(files: list[Path], device: torch.device) -> object:
@@ -76,17 +77,17 @@ def load(rig: Rig) -> None:
         "safetensors": with_safetensors,
         "fastsafetensors": with_fastsafetensors,
     }
+    most_rounds = 3 if rig.gpu and not rig.quick else 1
     for state, prepare in (("cold", cool), ("warm", warm)):
         speeds: dict[str, float | None] = dict.fromkeys(loaders)
-        for name in filter(importlib.util.find_spec, loaders):
-            measure = functools.partial(seconds, rig, files, loaders[name])
-            rounds = []
-            for _ in range(3 if rig.gpu and not rig.quick else 1):
-                prepare(files)
-                rounds.append(measure())
-            speeds[name] = total / statistics.median(rounds) / 1e9
-        for name, speed in speeds.items():
-            rig.report.timing(f"load, {state}: {name}", speed, "GB/s")
+        for name, loader in loaders.items():
+            if importlib.util.find_spec(name):
+                rounds: list[float] = []
+                while len(rounds) < most_rounds and sum(rounds) < ENOUGH_SECONDS:
+                    prepare(files)
+                    rounds.append(seconds(rig, files, loader))
+                speeds[name] = total / statistics.median(rounds) / 1e9
+            rig.report.timing(f"load, {state}: {name}", speeds[name], "GB/s")
         ours = speeds.pop("vramp") or 0
         for name, speed in speeds.items():
             rig.report.goal(f"load, {state}: speed over {name}", speed and ours / speed, least=1)

@@ -25,17 +25,18 @@ def settled(rig: Rig, model: Any) -> Any:
     return model
 
 
-def times(rig: Rig, model: Any, jobs: dict[str, list[torch.Tensor]]) -> dict[str, float]:
+def times(rig: Rig, who: str, model: Any, jobs: dict[str, list[torch.Tensor]]) -> dict[str, float]:
     seconds = {}
     for name, inputs in jobs.items():
         run(model, inputs[:1])
         seconds[name] = rig.pass_seconds(model, inputs)
+        rig.report.timing(f"{name}: {who}", 1e3 * seconds[name], "ms")
     return seconds
 
 
 def check_logits(rig: Rig, actual: torch.Tensor, resident: Any) -> None:
     if not torch.equal(actual, run(resident, rig.tokens(2, 1))):
-        rig.report.failed.append("the paged model's logits are not the resident model's")
+        rig.report.fail("the paged model's logits are not the resident model's")
 
 
 def report_memory(rig: Rig, name: str, model: Any, total: int, before: int | None) -> None:
@@ -50,9 +51,9 @@ def report_memory(rig: Rig, name: str, model: Any, total: int, before: int | Non
 def dense(rig: Rig) -> None:
     report, checkpoint = rig.report, rig.dense_checkpoint()
     total, link = Checkpoint(checkpoint).bytes, rig.link_speed()
-    token = "1 token"
     length = 8192 if rig.gpu and not rig.quick else 16
-    jobs = {token: rig.tokens(2 if rig.quick else 16, 1), f"{length} tokens": rig.tokens(3, length)}
+    token, prompt = "dense, 1 token", f"dense, {length} tokens"
+    jobs = {token: rig.tokens(2 if rig.quick else 16, 1), prompt: rig.tokens(3, length)}
     report.figure("dense: model", total / 1e9, "GB")
     report.timing("link, from pinned memory", link / 1e9, "GB/s")
 
@@ -63,27 +64,27 @@ def dense(rig: Rig) -> None:
     moved = (stats(model).bytes_uploaded - uploaded) / len(jobs[token])
     report.figure("dense: uploaded for each token", 100 * moved / total, "%")
     report_memory(rig, "dense", model, total, before)
-    paged, logits = times(rig, model, jobs), run(model, rig.tokens(2, 1))
+    paged, logits = times(rig, "vramp", model, jobs), run(model, rig.tokens(2, 1))
     del model
     rig.free()
 
     model = settled(rig, rig.resident(checkpoint))
     check_logits(rig, logits, model)
-    resident = times(rig, model, jobs)
+    resident = times(rig, "resident", model, jobs)
+    for job in jobs:
+        floor = max(resident[job], total / 2 / link)
+        report.goal(f"{job}: time over the floor", paged[job] / floor, most=1.1)
     del model
     rig.free()
-    whole = times(rig, settled(rig, rig.paged(checkpoint, "100%")), jobs)
-    rig.free()
-    peer = times(rig, rig.accelerated(checkpoint), jobs) if rig.gpu else {}
 
+    whole = times(rig, "vramp at 100%", settled(rig, rig.paged(checkpoint, "100%")), jobs)
     for job in jobs:
-        name, floor = f"dense, {job}", max(resident[job], total / 2 / link)
-        for what, seconds in (("resident", resident), ("vramp", paged), ("accelerate", peer)):
-            report.timing(f"{name}: {what}", 1e3 * seconds[job] if seconds else None, "ms")
-        report.goal(f"{name}: time over the floor", paged[job] / floor, most=1.1)
-        report.goal(f"{name}: at 100%, time over resident", whole[job] / resident[job], most=1.02)
+        report.goal(f"{job}: at 100%, time over resident", whole[job] / resident[job], most=1.02)
+    rig.free()
+
+    peer = times(rig, "accelerate", rig.accelerated(checkpoint), jobs) if rig.gpu else {}
     speedup = peer[token] / paged[token] if peer and link > PCIE_5 else None
-    report.goal(f"dense, {token}: speed over accelerate's, on PCIe 5", speedup, least=4)
+    report.goal(f"{token}: speed over accelerate's, on PCIe 5", speedup, least=4)
 
 
 def moe(rig: Rig) -> None:
@@ -100,6 +101,8 @@ def moe(rig: Rig) -> None:
     start = stats(model)
     paged = rig.pass_seconds(model, decoding)
     end = stats(model)
+    name = f"moe, each of {count} tokens"
+    report.timing(f"{name}: vramp", 1e3 * paged, "ms")
     chosen = count * config.num_hidden_layers * config.num_experts_per_tok
     report.figure("moe: experts' hit rate", 100 - 100 * (end.misses - start.misses) / chosen, "%")
     moved = (end.bytes_uploaded - start.bytes_uploaded) / count
@@ -111,15 +114,13 @@ def moe(rig: Rig) -> None:
 
     model = settled(rig, rig.resident(checkpoint))
     check_logits(rig, logits, model)
-    resident = rig.pass_seconds(model, decoding[:32])
+    report.timing(f"{name}: resident", 1e3 * rig.pass_seconds(model, decoding[:32]), "ms")
     del model
     rig.free()
-    # It moves the same bytes for any token, so a few tell its time.
-    peer = times(rig, rig.accelerated(checkpoint), {"": decoding[:8]})[""] if rig.gpu else None
 
-    name = f"moe, {count} tokens"
-    for what, seconds in (("resident", resident), ("vramp", paged), ("accelerate", peer)):
-        report.timing(f"{name}: {what}, each", seconds and 1e3 * seconds, "ms")
+    # It moves the same bytes for any token, so a few tell its time.
+    few = {name: decoding[:8]}
+    peer = times(rig, "accelerate", rig.accelerated(checkpoint), few)[name] if rig.gpu else None
     report.goal(f"{name}: speed over accelerate's", peer and peer / paged, least=10)
 
 

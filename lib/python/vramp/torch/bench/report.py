@@ -3,7 +3,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 
 @dataclass
@@ -23,13 +25,33 @@ class Result:
 class Report:
     device: str
     gpu: bool
+    quick: bool
     versions: dict[str, str]
+    unfinished: list[str]
+    output: Path | None
     results: list[Result] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
 
     def add(self, result: Result) -> None:
         self.results.append(result)
         print(result, flush=True)
+        self.save()
+
+    def fail(self, reason: str) -> None:
+        self.failed.append(reason)
+        self.save()
+
+    def finish(self, job: str) -> None:
+        self.unfinished.remove(job)
+        self.save()
+
+    def save(self) -> None:
+        """At each change, so that a run which is cut off keeps what it had; a pipe, at the end."""
+        output = self.output
+        if output and (output.is_file() or not output.exists() or not self.unfinished):
+            saved = asdict(self)
+            del saved["output"]
+            output.write_text(json.dumps(saved, indent=1) + "\n")
 
     def figure(self, name: str, value: float | None, unit: str) -> None:
         self.add(Result(name, value, unit, status="not measured" if value is None else ""))
