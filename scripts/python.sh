@@ -4,6 +4,9 @@
 
 # It takes 6 GB, so checkouts may share one.
 venv=$(realpath -m "${VRAMP_VENV:-$root/build-deps/venv}")
+# What a typical GPU server has, with tests/python/requirements-oldest.txt.
+oldest_venv=$venv-oldest
+oldest_python=3.12
 wheel_tools=('setuptools>=77' patchelf auditwheel)
 
 install_python() {
@@ -27,6 +30,23 @@ make_venv() {
 
 uv() {
 	PATH=$venv/bin:$PATH VIRTUAL_ENV=$venv quietly "$venv/bin/uv" "$@"
+}
+
+# uv downloads that Python if the machine lacks it. pyenv hides a version unless it is named.
+make_oldest_venv() {
+	if [[ ! -x $oldest_venv/bin/python ]]; then
+		say "making a virtual environment in $oldest_venv"
+		PYENV_VERSION=$oldest_python uv venv --python "$oldest_python" "$oldest_venv" ||
+			die "the virtual environment could not be made; install Python $oldest_python"
+	fi
+	install_requirements "$oldest_venv" requirements-oldest.txt
+}
+
+# install_requirements VENV FILE
+install_requirements() {
+	say "installing the packages of tests/python/$2"
+	uv pip install --python "$1" --requirements "$root/tests/python/$2" ||
+		die "the packages of tests/python/$2 could not be installed"
 }
 
 # Packs build/'s library and command, with the libraries that they load, into the folder $1.
@@ -67,24 +87,36 @@ run_checks() {
 	say "passed: $*"
 }
 
+install_wheel() {
+	build_wheel "$root/build-python"
+	uv pip install --python "$1" --reinstall --no-deps "$root"/build-python/*.whl ||
+		die "the wheel could not be installed"
+}
+
+# run_pytest VENV ARGUMENT...
+# Without bytecode, each process that a test starts would compile PyTorch and transformers anew.
+run_pytest() {
+	env -C "$root" -u PYTHONDONTWRITEBYTECODE "VRAMP_BUILD=$build" "$1/bin/pytest" -q "${@:2}"
+}
+
 # Arguments go to pytest, and leave the other checks out.
 check_python() {
 	local status=0
 
 	cd "$root" || exit
-	# Or each process that a test starts would compile PyTorch and transformers anew.
-	unset PYTHONDONTWRITEBYTECODE
-	build_wheel "$root/build-python"
-	uv pip install --reinstall --no-deps "$root"/build-python/*.whl ||
-		die "the wheel could not be installed"
+	install_wheel "$venv"
 
 	# The download and pytest each leave a core idle, which the other checks take.
 	{ (($#)) || run_checks git_install; } &
-	say "installing PyTorch and the checkers"
-	uv pip install --requirements tests/python/requirements.txt ||
-		die "the packages of tests/python/requirements.txt could not be installed"
+	install_requirements "$venv" requirements.txt
 	wait $! || status=1
 	{ (($#)) || run_checks ruff mypy; } &
-	VRAMP_BUILD=$build "$venv/bin/pytest" -q "$@" || status=1
+	run_pytest "$venv" "$@" || status=1
 	wait $! && return "$status"
+}
+
+check_oldest_python() {
+	make_oldest_venv
+	install_wheel "$oldest_venv"
+	run_pytest "$oldest_venv" "$@"
 }
