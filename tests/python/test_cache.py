@@ -215,3 +215,40 @@ with cache.acquire(["a"], stream=0) as (page,):
 assert cache.stats().leases == 0
 """
     )
+
+
+@pytest.mark.parametrize("hold", ["acquire"])
+def test_on_cuda_a_page_that_is_dropped_during_a_capture_is_let_go_after_it(hold):
+    on_fake_cuda(
+        f"""
+for name in "ab":
+    cache.define(name, name.encode() * (2 << 20))  # each fills the cache
+array = cache.{hold}(["a"])[0].__dlpack__(stream=stream.value)
+with capturing():
+    del array
+    try:
+        cache.acquire(["b"], timeout=0)
+    except OSError:
+        pass
+    else:
+        raise AssertionError("the page was reused with no fence behind its reader")
+assert cache.acquire(["b"], timeout=10)[0].tobytes() == b"b" * (2 << 20)
+assert (cache.stats().leases, cache.stats().device_pinned_bytes) == (0, 0)
+"""
+    )
+
+
+@pytest.mark.parametrize("hold", ["acquire"])
+def test_on_cuda_a_cache_that_is_dropped_during_a_capture_is_freed_after_it(hold, tmp_path):
+    on_fake_cuda(
+        f"""
+import os
+cache.define("a", b"a")
+array = cache.{hold}(["a"])[0].__dlpack__(stream=stream.value)
+with capturing():
+    del cache, array
+vramp.Cache("host").close()
+assert not os.listdir(os.environ["VRAMP_STATUS_DIR"])
+""",
+        VRAMP_STATUS_DIR=str(tmp_path),
+    )

@@ -98,6 +98,8 @@ def test_what_cannot_be_copied_is_refused_and_nothing_is_submitted(cache):
     for target in (b"abcd", frozen, OnlyDLPack(frozen)):
         with pytest.raises(ValueError, match="read-only"):
             cache.get({"a": target})
+    with pytest.raises(ValueError, match="overlap"):
+        cache.get({"a": numpy.lib.stride_tricks.as_strided(numpy.zeros(1), (4,), (0,))})
     for source in ("text", 7, numpy.array([None])):
         with pytest.raises(TypeError):
             cache.put({"a": b"a", "b": source})

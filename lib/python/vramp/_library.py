@@ -6,14 +6,11 @@ A struct that starts with its size may stop short of the header's: the library f
 
 from __future__ import annotations
 
-import atexit
 import ctypes
 import dataclasses
 import functools
 import math
 import os
-import sys
-import threading
 import traceback
 import weakref
 from collections.abc import Callable
@@ -21,7 +18,7 @@ from ctypes import c_char, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_vo
 from errno import EIO
 from typing import Any, ParamSpec, TypeVar
 
-from . import _native
+from . import _native, log
 
 NO_LIMIT = 2**64 - 1
 NO_BUDGET = 2**64 - 2
@@ -29,6 +26,7 @@ NO_STREAM = 2**64 - 1
 NO_WAIT = 2**32 - 1
 NO_SLOT = 2**32 - 1
 MAX_DISCARDED = 65536
+UNKNOWN = 1 << 3
 
 Record = TypeVar("Record")
 Result = TypeVar("Result")
@@ -60,6 +58,12 @@ class Key(ctypes.Structure):
 
     def __int__(self) -> int:
         return int(self.high << 64 | self.low)
+
+
+class LogOptions(Sized):
+    """What a device and a model are opened with."""
+
+    _fields_ = (*_fields(c_uint32, "size flags"), *_fields(c_void_p, "log log_context"))
 
 
 class DeviceInfo(Sized):
@@ -201,6 +205,10 @@ class Tensor(Sized):
     )
 
 
+def logging_options() -> Any:
+    return ctypes.byref(LogOptions(log=_native.log_function()))
+
+
 def _check(result: Any, _function: Any, _arguments: Any) -> Any:
     if result < 0:
         del _arguments  # or a traceback would keep their handles open
@@ -218,7 +226,7 @@ def _bind(name: str, *arguments: Any, gives: Any = c_int32) -> Callable[..., Any
 
 
 _P = c_void_p
-key_from = _bind("key_from", c_char_p, c_size_t, gives=Key)
+key_from = _bind("key_from", _P, c_size_t, gives=Key)
 available_memory = _bind("available_memory", gives=c_uint64)
 device_list = _bind("device_list", _P, c_size_t, c_size_t, _P)
 device_open = _bind("device_open", c_char_p, _P, _P)
@@ -228,6 +236,8 @@ stream_read = _bind("stream_read", _P, c_uint64, _P, c_uint64, c_uint64)
 file_open = _bind("file_open", c_char_p, _P)
 file_close = _bind("file_close", _P, gives=None)
 file_path = _bind("file_path", _P, gives=c_char_p)
+file_bytes = _bind("file_bytes", _P, gives=c_uint64)
+file_read = _bind("file_read", _P, _P, c_uint64, c_uint64)
 model_open = _bind("model_open", c_char_p, _P, _P)
 model_close = _bind("model_close", _P, gives=None)
 model_info = _bind("model_info", _P, _P)
@@ -326,38 +336,12 @@ class Handle:
 
     def __init__(self, open_: Callable[..., Any], close: Callable[..., Any], *arguments: object):
         self._as_parameter_ = c_void_p()
-        open_(*arguments, ctypes.byref(self._as_parameter_))
-        self.address = self._as_parameter_.value or 0
-        # What the library has borrowed, which must outlast it.
-        self.borrowed: dict[object, object] = {}
-        # An exiting interpreter would free it under the library's threads.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.borrowed))
-        self._at_death = at_death(self, _close, close, self.address, self.borrowed)
-        if close is cache_close:
-            _caches.add(self)
-
-
-_caches: weakref.WeakSet[Handle] = weakref.WeakSet()
-
-
-@atexit.register
-def _close_at_exit() -> None:
-    """Leaves the closing to the C library's exit, after which no Python can touch a page.
-
-    A daemon thread that is at work might be inside the library or a page, so then they stay open.
-    """
-    frames = sys._current_frames()
-    del frames[threading.get_ident()]
-    if any(frame.f_globals is not vars(threading) for frame in frames.values()):
-        return
-    for cache in list(_caches):
-        if cache._at_death.detach():
-            _library["__cxa_atexit"](cache_close, c_void_p(cache.address), None)
-
-
-def _close(close: Callable[..., Any], address: int, borrowed: dict[object, object]) -> None:
-    close(address)
-    ctypes.pythonapi.Py_DecRef(ctypes.py_object(borrowed))
+        try:
+            open_(*arguments, ctypes.byref(self._as_parameter_))
+        finally:
+            self.address = self._as_parameter_.value or 0
+            at_death(self, close, self.address)
+            log.deliver()
 
 
 def at_death(

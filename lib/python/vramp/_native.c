@@ -2,12 +2,16 @@
 /*
  * What ctypes cannot do safely. A lease must end even if KeyboardInterrupt arrives, and a DLPack
  * deleter runs on any thread, with an exception pending or not; so neither may run Python code.
+ * The log's callback may not even wait for the GIL, and the last closing comes after Python's end.
  */
 #define Py_LIMITED_API 0x030a0000
 #include <Python.h>
 #include <errno.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <vramp/lease.h>
+#include <vramp/written.h>
 
 /* The structs of DLPack's ABI, in version 1 and in the unversioned form before it. */
 struct dl_tensor {
@@ -67,7 +71,7 @@ static PyObject *raise_error(int code)
 static void release(struct hold *hold)
 {
 	PyThreadState *state = PyEval_SaveThread();
-	int ret = vramp_release(hold->cache, hold->lease);
+	int ret = vramp_release_later(hold->cache, hold->lease);
 	PyObject *type, *value, *traceback;
 
 	PyEval_RestoreThread(state);
@@ -226,9 +230,140 @@ static PyObject *capsule(PyObject *Py_UNUSED(module), PyObject *arguments)
 	return result;
 }
 
+#define MOST_MESSAGES 4096
+
+struct message {
+	struct message *next;
+	int level;
+	char text[];
+};
+
+/* It has no lock, which a fork could leave held. */
+static struct {
+	struct message *_Atomic newest;
+	atomic_uint count, dropped;
+	sem_t filled;
+	atomic_bool direct; /* Python is ending, so messages go where its last resort puts them */
+} queue;
+
+static void log_enqueue(void *Py_UNUSED(context), enum vramp_log_level level, const char *text)
+{
+	struct message *message = NULL, *older = queue.newest;
+
+	if (queue.direct) {
+		if (level <= VRAMP_LOG_WARNING)
+			fprintf(stderr, "vramp: %s\n", text);
+		return;
+	}
+	if (queue.count < MOST_MESSAGES)
+		message = malloc(sizeof(*message) + strlen(text) + 1);
+	if (!message) {
+		queue.dropped++;
+		return;
+	}
+	queue.count++;
+	message->level = level;
+	memcpy(message->text, text, strlen(text) + 1);
+	do
+		message->next = older;
+	while (!atomic_compare_exchange_weak(&queue.newest, &older, message));
+	sem_post(&queue.filled);
+}
+
+static PyObject *log_function(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
+{
+	return PyLong_FromSize_t((uintptr_t)log_enqueue);
+}
+
+static PyObject *log_take(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
+{
+	struct message *next = atomic_exchange(&queue.newest, NULL);
+	PyObject *list = PyList_New(0);
+
+	while (next) {
+		struct message *message = next;
+		PyObject *text = list ? PyUnicode_DecodeUTF8(message->text, strlen(message->text),
+							     "backslashreplace")
+				      : NULL;
+		PyObject *pair = text ? Py_BuildValue("iN", message->level, text) : NULL;
+
+		if (!pair || PyList_Insert(list, 0, pair))
+			Py_CLEAR(list);
+		Py_XDECREF(pair);
+		next = message->next;
+		free(message);
+		queue.count--;
+	}
+	return list ? Py_BuildValue("NI", list, atomic_exchange(&queue.dropped, 0)) : NULL;
+}
+
+static PyObject *log_wait(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
+{
+	PyThreadState *state = PyEval_SaveThread();
+
+	sem_wait(&queue.filled);
+	PyEval_RestoreThread(state);
+	Py_RETURN_NONE;
+}
+
+static PyObject *log_end(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
+{
+	queue.direct = true;
+	sem_post(&queue.filled);
+	Py_RETURN_NONE;
+}
+
+/* The caches that were open when Python began to exit. */
+struct leftover {
+	struct leftover *next;
+	struct vramp_cache *cache;
+	int idle, stores;
+};
+
+static struct leftover *leftovers;
+
+static void close_leftovers(void)
+{
+	while (leftovers) {
+		struct leftover *left = leftovers;
+		int ret = left->idle ? vramp_cache_close(left->cache) : -EBUSY;
+
+		if (ret == -EBUSY)
+			ret = left->stores ? vramp_flush(left->cache, 0) : 0;
+		if (ret && ret != -ECHILD)
+			fprintf(stderr, "vramp: closing a cache at exit failed: %s\n",
+				vramp_error_message());
+		leftovers = left->next;
+		free(left);
+	}
+}
+
+static PyObject *close_at_exit(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	struct leftover *left;
+	int idle, stores;
+	uint64_t cache;
+
+	if (!PyArg_ParseTuple(arguments, "Kpp", &cache, &idle, &stores))
+		return NULL;
+	/* Registered this late, it runs before the exit handlers of the GPU's driver. */
+	left = leftovers || !atexit(close_leftovers) ? malloc(sizeof(*left)) : NULL;
+	if (!left)
+		return PyErr_NoMemory();
+	*left = (struct leftover){ leftovers, (struct vramp_cache *)(uintptr_t)cache, idle,
+				   stores };
+	leftovers = left;
+	Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
 	{ "acquire", acquire, METH_VARARGS, NULL },
 	{ "capsule", capsule, METH_VARARGS, NULL },
+	{ "close_at_exit", close_at_exit, METH_VARARGS, NULL },
+	{ "log_function", log_function, METH_NOARGS, NULL },
+	{ "log_take", log_take, METH_NOARGS, NULL },
+	{ "log_wait", log_wait, METH_NOARGS, NULL },
+	{ "log_end", log_end, METH_NOARGS, NULL },
 	{ 0 },
 };
 
@@ -241,6 +376,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	PyObject *module = PyModule_Create(&definition);
 	PyObject *type = module ? PyType_FromSpec(&hold_spec) : NULL;
 
+	sem_init(&queue.filled, 0, 0);
 	if (!type || PyModule_AddObjectRef(module, "Hold", type))
 		Py_CLEAR(module);
 	Py_XDECREF(type);

@@ -27,3 +27,18 @@ def capsule(
     /,
 ) -> object:
     """A DLPack capsule, whose consumer keeps `owner` alive."""
+
+def close_at_exit(cache: int, idle: bool, stores: bool, /) -> None:
+    """Once Python has ended, closes the cache; or if it is in use, flushes it."""
+
+def log_function() -> int:
+    """The address of a `vramp_log_fn` that queues its messages."""
+
+def log_take() -> tuple[list[tuple[int, str]], int]:
+    """The queued levels and messages, oldest first, and how many did not fit."""
+
+def log_wait() -> None:
+    """Blocks until a message is queued, or `log_end()` is called."""
+
+def log_end() -> None:
+    """From now on, warnings and errors go to stderr."""

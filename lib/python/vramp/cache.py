@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import enum
 import functools
@@ -15,7 +14,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _library as c
-from . import _native
+from . import _native, log
+from .closing import CacheHandle
 from .device import Device
 from .keys import Key, pack_key, pack_keys, to_key
 from .page import Lease, Place
@@ -37,7 +37,7 @@ class Where(enum.IntFlag):
     ON_DEVICE = 1 << 0
     ON_HOST = 1 << 1
     PENDING = 1 << 2
-    UNKNOWN = 1 << 3
+    UNKNOWN = c.UNKNOWN
     IN_STORE = 1 << 4
 
 
@@ -74,7 +74,7 @@ def _page_options(key: Key, pool: Pool | None, label: str | None, flags: int = 0
     return c.PageOptions(pool=pool.number if pool else 0, label=c.text(label), flags=flags)
 
 
-def _sizes(cache: c.Handle, packed: list[bytes]) -> list[int]:
+def _sizes(cache: CacheHandle, packed: list[bytes]) -> list[int]:
     sizes = (ctypes.c_uint64 * len(packed))()
     c.page_bytes(cache, b"".join(packed), len(packed), sizes)
     return list(sizes)
@@ -83,7 +83,7 @@ def _sizes(cache: c.Handle, packed: list[bytes]) -> list[int]:
 class _Pin:
     """Unpins its page when it is gone, after the work of the stream that was named last."""
 
-    def __init__(self, cache: c.Handle, key: bytes, owner: bytes | None, addresses: Any) -> None:
+    def __init__(self, cache: CacheHandle, key: bytes, owner: bytes | None, addresses: Any) -> None:
         """It is made before the call that fills `addresses`, so that Ctrl-C cannot leak a pin."""
         options = self._options = c.PinOptions(owner=owner, stream=c.NO_STREAM)
         c.at_death(self, lambda: addresses[0] and c.unpin(cache, key, 1, byref(options)))
@@ -132,6 +132,7 @@ class Cache:
             policy=c.text(policy),
             io=c.choice(io, _IO),
             timeout_ms=c.milliseconds(timeout),
+            log=_native.log_function(),
             store=c.text(store),
             store_namespace=c.text(store_namespace),
             store_budget=_size_or_default(store_budget, "store_budget"),
@@ -141,12 +142,10 @@ class Cache:
         )
         self.device = device if isinstance(device, Device) else Device(device)
         self._tickets: weakref.WeakSet[Ticket] = weakref.WeakSet()
-        self._open: c.Handle | None = c.Handle(
-            c.cache_open, c.cache_close, self.device._handle, byref(options)
-        )
+        self._open: CacheHandle | None = CacheHandle(self.device._handle, options)
 
     @property
-    def _handle(self) -> c.Handle:
+    def _handle(self) -> CacheHandle:
         if self._open is None:
             raise ValueError("the cache is closed")
         return self._open
@@ -156,11 +155,19 @@ class Cache:
         return self._open is None
 
     def close(self) -> None:
-        """Frees the memory now, or with the last lease or array that still uses it."""
+        """Stores every kept page, or raises an OSError that names them. Either way it is closed.
+
+        The memory goes now, or with the last lease or array that still uses it.
+        """
+        if (handle := self._open) is None:
+            return
         for ticket in list(self._tickets):
-            with contextlib.suppress(OSError):  # the ticket goes on telling of it
-                ticket.wait(check=False)
-        self._open = None
+            ticket._finish()
+        refusal, closer = handle.take_refusal(), handle.closer
+        del handle
+        closer.finish(functools.partial(setattr, self, "_open", None))
+        if refusal:
+            raise refusal
 
     def __enter__(self) -> Cache:
         return self
@@ -205,9 +212,16 @@ class Cache:
         """Makes a written page read-only for good, and sends it to the store."""
         c.seal(self._handle, to_key(key))
 
+    @c.letting_go
     def flush(self, timeout: float | None = None) -> None:
-        """Blocks until the store has, durably, all that was put, or written and released."""
-        c.flush(self._handle, c.milliseconds(timeout))
+        """Blocks until the store has every kept page, durably, or raises an OSError naming them."""
+        handle = self._handle
+        try:
+            handle.closer.flush(c.milliseconds(timeout))
+        finally:
+            log.deliver()
+        if refusal := handle.take_refusal():
+            raise refusal
 
     def discarded(self) -> tuple[list[int], int]:
         """Takes the keys of the pages that were dropped, and how many more fell off the queue."""
@@ -256,6 +270,7 @@ class Cache:
         c.forget(handle, b"".join(packed), len(packed))
         for key in packed:
             handle.borrowed.pop(key, None)
+            handle.closer.names.pop(int(c.Key.from_buffer_copy(key)), None)
 
     def clear(self) -> None:
         """Drops the bytes of every page that is not held. Definitions stay."""

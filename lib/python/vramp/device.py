@@ -7,6 +7,7 @@ import ctypes
 from dataclasses import dataclass
 
 from . import _library as c
+from . import log
 
 _DL_CPU = 1
 _DL_CUDA = 2
@@ -36,10 +37,11 @@ def available_memory() -> int:
 
 
 class Device:
-    """Opens "auto", "host", "cuda", "cuda:N" or "cuda:GPU-<uuid>". Only "auto" falls back."""
+    """Opens "host", "cuda", "cuda:N", "cuda:GPU-<uuid>", or "auto": a GPU if there is one."""
 
     def __init__(self, name: str = "auto") -> None:
-        self._handle = c.Handle(c.device_open, c.device_close, c.text(name), None)
+        log.start()
+        self._handle = c.Handle(c.device_open, c.device_close, c.text(name), c.logging_options())
         info = c.DeviceInfo()
         c.device_info(self._handle, ctypes.byref(info))
         self.info = info.to(DeviceInfo)

@@ -86,7 +86,7 @@ class Checkpoint(Mapping[str, StoredTensor]):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        handle = c.Handle(c.model_open, c.model_close, c.text(path), None)
+        handle = c.Handle(c.model_open, c.model_close, c.text(path), c.logging_options())
         info, tensor = c.ModelInfo(), c.Tensor()
         c.model_info(handle, ctypes.byref(info))
         self.format: str = info.format.decode()

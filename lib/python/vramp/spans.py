@@ -3,9 +3,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import itertools
 import math
+import sys
 from ctypes import c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
@@ -60,6 +62,11 @@ class Region(NamedTuple):
     on_device: bool
     writable: bool
 
+    @property
+    def repeats(self) -> bool:
+        lengths = [length for length, _ in self.axes]
+        return all(lengths) and any(length > 1 and not stride for length, stride in self.axes)
+
     def runs(self) -> tuple[list[int], int]:
         """The addresses of its unbroken runs in row-major order, and their one size."""
         axes, size = [axis for axis in self.axes if axis[0] != 1], 1
@@ -74,14 +81,14 @@ class Region(NamedTuple):
         return [self.address + sum(step) for step in itertools.product(*steps)], size
 
 
-def region_of(array: Array, device: Device, stream: int | None) -> Region:
+def region_of(array: Array, device: Device, stream: int | None, to_fill: bool) -> Region:
     """On a GPU, the array's producer orders `stream` after its own work."""
     try:
         view = memoryview(array)
     except TypeError:
         if not hasattr(array, "__dlpack__"):
             raise TypeError(f"a {type(array).__name__} has neither a buffer nor DLPack") from None
-        return _from_dlpack(array, device, stream)
+        return _from_dlpack(_as_it_reads(array, to_fill), device, stream)
     if view.format == "O" or view.suboffsets:
         raise TypeError("an array of pointers cannot be copied as bytes")
     buffer = (c_void_p * 11)()  # a Py_buffer, which starts with the address
@@ -90,6 +97,32 @@ def region_of(array: Array, device: Device, stream: int | None) -> Region:
     ctypes.pythonapi.PyBuffer_Release(buffer)
     axes = [*zip(view.shape or (), view.strides or (), strict=True), (view.itemsize, 1)]
     return Region(view, address, axes, False, not view.readonly)
+
+
+def _is_tensor(array: Array) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _as_it_reads(array: Array, to_fill: bool) -> Array:
+    """PyTorch conjugates and negates by a bit on the view, which DLPack does not carry."""
+    if not _is_tensor(array) or not (array.is_conj() or array.is_neg()):
+        return array
+    if to_fill:
+        raise BufferError(
+            "a tensor with the conjugate or negative bit set cannot be filled with bytes: get into "
+            "a plain tensor, and copy_() that"
+        )
+    return array.resolve_conj().resolve_neg()
+
+
+def _on_its_gpu(array: Array, number: int) -> contextlib.AbstractContextManager[object]:
+    """A producer orders our stream after that of its current GPU, which must be the array's."""
+    current: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
+    if _is_tensor(array):
+        current = sys.modules["torch"].cuda.device(number)
+    elif isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        current = sys.modules["cupy"].cuda.Device(number)
+    return current
 
 
 def _from_dlpack(array: Array, device: Device, stream: int | None) -> Region:
@@ -101,10 +134,11 @@ def _from_dlpack(array: Array, device: Device, stream: int | None) -> Region:
             f"{device.name}"
         )
     options = {"stream": stream or LEGACY_STREAM} if on_device else {}
-    try:
-        capsule = array.__dlpack__(max_version=(1, 0), **options)
-    except TypeError:  # a producer from before DLPack 1.0
-        capsule = array.__dlpack__(**options)
+    with _on_its_gpu(array, number) if on_device else contextlib.nullcontext():
+        try:
+            capsule = array.__dlpack__(max_version=(1, 0), **options)
+        except TypeError:  # a producer from before DLPack 1.0
+            capsule = array.__dlpack__(**options)
 
     # The capsule is never consumed, so it frees the tensor when it goes.
     name = _capsule_name(capsule)

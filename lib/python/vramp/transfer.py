@@ -3,16 +3,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from ctypes import byref, sizeof
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from . import _library as c
+from .closing import CacheHandle
 from .device import Device
-from .keys import Key, to_key
+from .keys import Key, pack_key, to_key
+from .log import logger
 from .page import LEGACY_STREAM
 from .spans import Array, Region, region_of
 
@@ -20,6 +24,7 @@ State = Literal["pending", "copied", "done"]
 
 _STATES: tuple[State, ...] = ("pending", "copied", "done")
 _NO_FAILURE = (0, errno.EINPROGRESS)
+_MOST_NAMED = 8
 
 
 class Item(NamedTuple):
@@ -45,11 +50,15 @@ class TicketInfo:
 class Ticket:
     """Keeps the arrays alive until they are copied. Dropping it waits for that."""
 
-    def __init__(self, cache: c.Handle, count: int, owners: list[object]) -> None:
+    def __init__(
+        self, cache: CacheHandle, count: int, owners: list[object], kept: list[Key]
+    ) -> None:
         """It is made before the call that numbers it, so that Ctrl-C cannot free the arrays."""
         self._number, self._count = ctypes.c_uint64(), count
-        self._now: c.Handle | TicketInfo = cache
+        self._now: CacheHandle | TicketInfo = cache
         cache.borrowed[id(self._number)] = owners
+        if kept:
+            cache.unchecked[id(self._number)] = functools.partial(_check, self._number, kept)
         self._at_death = c.at_death(self, _drop, cache, self._number)
 
     @c.letting_go
@@ -66,6 +75,7 @@ class Ticket:
         info = TicketInfo(_STATES[raw.state], [-s for s in statuses], raw.bytes, message)
         if info.state != "pending":
             cache.borrowed.pop(id(self._number), None)
+            cache.unchecked.pop(id(self._number), None)
         if info.state == "done":
             self._now = info
             self._at_death()
@@ -102,6 +112,14 @@ class Ticket:
         self._now = TicketInfo("done", statuses, info.bytes, info.message or "it was cancelled")
         self._at_death()
 
+    def _finish(self) -> None:
+        """Lets go of a cache that is closing. The ticket goes on telling of any failure."""
+        with contextlib.suppress(OSError):
+            self._call(c.ticket_wait, _STATES.index("done"), 0)
+            if isinstance(self._now, CacheHandle):
+                _check_once(self._now, self._number)
+            self.poll()
+
     def _call(self, function: Callable[..., Any], *arguments: object) -> None:
         if isinstance(cache := self._now, TicketInfo):
             return
@@ -112,15 +130,44 @@ class Ticket:
                 raise
 
 
-def _drop(cache: c.Handle, number: ctypes.c_uint64) -> None:
+def _check(number: ctypes.c_uint64, keys: list[Key], cache: CacheHandle) -> None:
+    """Tells of kept pages that a put did not make, since nobody has asked its ticket."""
+    info, statuses = c.TicketInfo(), (ctypes.c_int32 * len(keys))()
+    try:
+        c.ticket_poll(cache, number, byref(info), statuses)
+        if _STATES[info.state] == "pending" or not cache.unchecked.pop(id(number), None):
+            return
+        failed = [i for i, status in enumerate(statuses) if -status not in _NO_FAILURE]
+        where = (ctypes.c_uint32 * len(failed))()
+        c.lookup(cache, b"".join(pack_key(keys[i]) for i in failed), len(failed), where)
+    except OSError:  # it was cancelled or never submitted, or the cache is of no use any more
+        cache.unchecked.pop(id(number), None)
+        return
+    # A page that was there already, or that only the store refused, is not lost.
+    if lost := [i for i, bits in zip(failed, where, strict=True) if bits & c.UNKNOWN]:
+        names = ", ".join(repr(keys[i]) for i in lost[:_MOST_NAMED])
+        more = f" and {len(lost) - _MOST_NAMED} more" if len(lost) > _MOST_NAMED else ""
+        message = f"the put of {names}{more} failed: {info.message.decode(errors='replace')}"
+        logger.error("%s", message)
+        cache.refusal = cache.refusal or OSError(-statuses[lost[0]], message)
+
+
+def _check_once(cache: CacheHandle, number: ctypes.c_uint64) -> None:
+    if check := cache.unchecked.get(id(number)):
+        check(cache)
+
+
+def _drop(cache: CacheHandle, number: ctypes.c_uint64) -> None:
     """After a timeout the arrays stay borrowed, for as long as the cache is open."""
     try:
         c.ticket_wait(cache, number, _STATES.index("copied"), 0)
+        _check_once(cache, number)
         c.ticket_close(cache, number)
     except OSError as error:
         if error.errno != errno.EBADF:  # it was cancelled, or never submitted
             raise
     cache.borrowed.pop(id(number), None)
+    cache.unchecked.pop(id(number), None)
 
 
 def _to_struct(item: Item, regions: list[Region]) -> c.Item:
@@ -137,7 +184,7 @@ def _to_struct(item: Item, regions: list[Region]) -> c.Item:
 
 def submit(
     call: Callable[..., Any],
-    cache: c.Handle,
+    cache: CacheHandle,
     device: Device,
     items: Items,
     stream: int | None,
@@ -145,16 +192,23 @@ def submit(
 ) -> Ticket:
     structs: list[c.Item] = []
     regions: list[Region] = []
+    kept: list[Key] = []
     for item in map(Item, items, items.values()) if isinstance(items, Mapping) else items:
         arrays = item.arrays if isinstance(item.arrays, (list, tuple)) else [item.arrays]
-        own = [region_of(array, device, stream) for array in arrays]
+        own = [region_of(array, device, stream, call is c.get) for array in arrays]
         if call is c.get and not all(region.writable for region in own):
             raise ValueError(f"an array to get {item.key!r} into is read-only")
+        if call is c.get and any(region.repeats for region in own):
+            raise ValueError(f"an array to get {item.key!r} into is broadcast: its items overlap")
         structs.append(_to_struct(item, own))
         regions += own
+        if call is c.put and not options.flags:
+            kept.append(item.key)
+            if cache.closer.stores and isinstance(item.key, (str, bytes)):
+                cache.closer.names[int(structs[-1].key)] = item.key
     if stream is None and any(region.on_device for region in regions):
         options.stream = LEGACY_STREAM  # which their producers have just ordered
-    ticket = Ticket(cache, len(structs), [region.owner for region in regions])
+    ticket = Ticket(cache, len(structs), [region.owner for region in regions], kept)
     batch = (c.Item * len(structs))(*structs)
     call(cache, batch, len(batch), sizeof(c.Item), byref(options), byref(ticket._number))
     return ticket
