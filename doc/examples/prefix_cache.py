@@ -3,13 +3,14 @@
 
     python prefix_cache.py openai-community/gpt2 /tmp/kv "a prompt of more than 16 tokens ..."
 
-Run it twice, or with prompts that start alike. It suits models whose only state is keys and values,
-and is written for transformers 5.27.
+Run it twice, or with prompts that start alike. It suits models whose only state is keys and values.
+The folder belongs to one checkpoint, and is refused once that has changed.
 """
 
 from __future__ import annotations
 
 import argparse
+import inspect
 from typing import Any
 
 import torch
@@ -34,6 +35,12 @@ def tensors_of(past: Any) -> list[torch.Tensor]:
     return [tensor for layer in past.layers for tensor in (layer.keys, layer.values)]
 
 
+def given(model: Any, past: Any) -> dict[str, Any]:
+    """transformers has renamed this argument, and ignores one that it does not know."""
+    known = inspect.signature(model.forward).parameters
+    return {"cache" if "cache" in known else "past_key_values": past}
+
+
 def item(key: int, tensors: list[torch.Tensor], block: int) -> vramp.Item:
     """One page for all layers. The slices are not copied: each head's part becomes a span."""
     slices = [tensor[:, :, block * BLOCK : (block + 1) * BLOCK] for tensor in tensors]
@@ -43,7 +50,9 @@ def item(key: int, tensors: list[torch.Tensor], block: int) -> vramp.Item:
 def restore(store: vramp.Cache, model: Any, keys: list[int]) -> Any:
     """The longest stored prefix. A corrupt block ends it, as a missing one does."""
     sample, past = DynamicCache(), DynamicCache()
-    model(torch.zeros(1, 1, dtype=torch.long, device=model.device), cache=sample)
+    model(torch.zeros(1, 1, dtype=torch.long, device=model.device), **given(model, sample))
+    if not sample.get_seq_length():
+        raise ValueError(f"{type(model).__name__} does not keep its state as keys and values")
     tensors = [t.new_empty(*t.shape[:2], len(keys) * BLOCK, t.shape[3]) for t in tensors_of(sample)]
     ticket = store.get(item(key, tensors, block) for block, key in enumerate(keys))
     statuses = ticket.wait(check=False).statuses
@@ -63,16 +72,17 @@ def generate(store: vramp.Cache, model: Any, tokens: list[int], count: int) -> l
 
     # A block at a time, so that it rounds alike however much was restored.
     for block in range(restored, len(keys)):
-        model(ids[:, block * BLOCK : (block + 1) * BLOCK], cache=past)
+        model(ids[:, block * BLOCK : (block + 1) * BLOCK], **given(model, past))
     new = [item(keys[block], tensors_of(past), block) for block in range(restored, len(keys))]
-    saving = store.put(new, discardable=True)  # runs beside the generating
+    # Discardable, so that a full store makes room. It runs beside the generating.
+    saving = store.put(new, discardable=True)
 
     output = model.generate(
         ids,
         attention_mask=torch.ones_like(ids),
-        cache=past,
         max_new_tokens=count,
         do_sample=False,
+        **given(model, past),
     )
     print(f"saved {saving.wait(check=False).statuses.count(0)} blocks")
     return list(output[0, len(tokens) :].tolist())
@@ -93,7 +103,7 @@ def main(arguments: list[str] | None = None) -> None:
         "host" if device == "cpu" else device,
         budget=0,  # the KV cache is PyTorch's memory
         store=options.store,
-        store_namespace=f"{options.model} {model.dtype} blocks of {BLOCK}",
+        store_namespace=vramp.namespace(options.model, str(model.dtype), BLOCK),
     ) as store:
         tokens = generate(store, model, tokenizer.encode(options.prompt), options.tokens)
     print(tokenizer.decode(tokens))

@@ -6,12 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 import transformers as tf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import vramp
 from models import CAUSAL, DECODER, DEVICE, TORCH_DEVICE, assert_same, resident, tokens
+from support import on_fake_cuda
 
 EXAMPLE = Path(__file__).parents[2] / "doc/examples/prefix_cache.py"
 
@@ -45,13 +47,28 @@ def test_a_new_process_restores_the_blocks_and_generates_the_same(tmp_path, caps
     assert run("kv", prompt) == ["restored 1 of 3 blocks", "saved 2 blocks", cold]
     assert cold != text
 
+    # Other weights, saved over the same folder, must not be given these blocks.
+    CAUSAL.from_config(tf.LlamaConfig(**DECODER, initializer_range=0.3)).save_pretrained(folder)
+    with pytest.raises(OSError, match="namespace"):
+        run("kv", prompt)
+
+
+def test_a_model_with_no_keys_and_values_is_refused(checkpoint):
+    generate, model = (
+        runpy.run_path(str(EXAMPLE))["generate"],
+        resident(CAUSAL, checkpoint("mamba")),
+    )
+    with pytest.raises((ValueError, IndexError)):  # a newer transformers fails by itself
+        generate(vramp.Cache(DEVICE, 0), model, list(range(20)), 1)
+
 
 @torch.no_grad()
 def test_restored_keys_and_values_are_the_models_own(checkpoint):
     example, model = runpy.run_path(str(EXAMPLE)), resident(CAUSAL, checkpoint("llama"))
     ids, cache, expected = tokens(1, 17), vramp.Cache(DEVICE, 0), tf.DynamicCache()
     example["generate"](cache, model, ids[0].tolist(), 1)
-    model(ids[:, :16], cache=expected)
+    model(ids[:, :16], **example["given"](model, expected))
+    assert expected.get_seq_length() == 16
     actual = example["restore"](cache, model, example["block_keys"](ids[0].tolist()))
     assert_same(*map(example["tensors_of"], (actual, expected)))
 
@@ -65,3 +82,66 @@ def test_tensors_of_any_strides_are_copied_in_row_major_order():
         cache.put({key: part}).wait()
         cache.get({key: target[..., 1]}).wait()
         assert_same(target, torch.stack([torch.zeros_like(part), part], -1))
+
+
+def test_a_tensor_that_is_conjugated_or_negated_by_a_bit_is_put_as_it_reads():
+    cache, z = vramp.Cache(DEVICE, 0), torch.randn(3, 4, dtype=torch.cfloat, device=TORCH_DEVICE)
+    for key, view in enumerate([z.conj(), z.mH, z.conj().imag, z.conj().imag[1]]):
+        target = torch.zeros(view.shape, dtype=view.dtype, device=TORCH_DEVICE)
+        cache.put({key: view}).wait()
+        cache.get({key: target}).wait()
+        assert torch.equal(target, view)
+        with pytest.raises(BufferError, match="bit set"):
+            cache.get({key: view})
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="it needs two GPUs")
+def test_a_tensor_on_a_gpu_that_is_not_current_is_copied_after_its_streams_work():
+    cache = vramp.Cache("cuda:1", 0)
+    with torch.cuda.stream(torch.cuda.Stream(1)):
+        source, target = torch.zeros(2, 1 << 20, device="cuda:1")
+        torch.cuda._sleep(1 << 28)
+        source.fill_(7)
+        with torch.cuda.device(0):
+            cache.put({0: source}).wait()
+            cache.get({0: target}).wait()
+            assert torch.cuda.current_device() == 0
+        assert target.eq(7).all()
+
+
+def test_on_cuda_a_tensor_is_exported_while_its_gpu_is_current():
+    """PyTorch has no GPU here, so a tensor of ours keeps its rule, over a page of cuda:1."""
+    on_fake_cuda(
+        """
+import sys, types
+current = [0]
+
+@contextlib.contextmanager
+def device(number):
+    current.append(number)
+    yield
+    current.pop()
+
+class Tensor:
+    is_conj = is_neg = lambda self: False
+    def __init__(self, page):
+        self.page, self.__dlpack_device__ = page, page.__dlpack_device__
+    def __dlpack__(self, **options):
+        if current[-1] != 1:
+            raise BufferError("Can't export tensors on a different CUDA device index.")
+        return self.page.__dlpack__(**options)
+
+sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, cuda=sys.modules[__name__])
+engine, second = (vramp.Cache("cuda:1", "2MiB", host_budget="8M") for _ in "12")
+engine.create("block", 4)
+for kv in (second,):
+    data = b"gpu" + kv.device.name[-1].encode()
+    kv.put({"a": data}).wait()
+    with engine.acquire(["block"], write=True) as (page,):
+        kv.get({"a": Tensor(page)}).wait()
+        kv.put({"b": Tensor(page)}).wait()
+    assert kv.acquire(["b"])[0].tobytes() == data
+assert current == [0]
+""",
+        FAKE_CUDA="gpus=2",
+    )

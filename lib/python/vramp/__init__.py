@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ._library import version as __version__
 from .cache import Cache, OrderInfo, Pool, Where
 from .device import Device, DeviceInfo, available_memory, devices
+from .identity import namespace
 from .keys import key_from
 from .page import Lease, Page
 from .sizes import parse_size
@@ -41,6 +42,7 @@ __all__ = [
     "available_memory",
     "devices",
     "key_from",
+    "namespace",
     "parse_size",
 ]
 
