@@ -10,8 +10,8 @@ A cache records when the _trace_ field of its options, or *VRAMP_TRACE* in the
 environment, names a file. *vramp_trace_open*(3) reads it; this page describes version 1, for those who write a reader of their
 own.
 
-The writer maps the file. *Truncating it while it is in use kills the writer with
-SIGBUS*, as a shell's > and logrotate's _copytruncate_ would. Renaming or deleting it is safe.
+Truncating the file while it is in use ends the recording, with the error ESTALE if the
+header remains. Renaming or deleting it changes nothing.
 
 The file is a header of 4096 bytes, then blocks of equal size. A whole recording
 appends blocks. A ring has a fixed number, and block _n_, counted from 1, lies in
@@ -81,7 +81,7 @@ A block starts with four fields of 8 bytes: its _number_; the bytes _used_, thes
 32 included; the count of events in all earlier blocks; and a reserved one.
 Records of 32 bytes follow, up to _used_.
 
-The writer raises _used_ after storing a record, so a file is valid whenever the
+The writer raises _used_ after writing records, so a file is valid whenever the
 writer dies. It sets _number_ to 0 before it reuses a ring's block. To read beside
 a running writer, read _number_ and _used_, copy the block, and check that _number_
 is unchanged.

@@ -104,8 +104,7 @@ Any function may give these, beside those on its own page.
 # ENVIRONMENT
 
 *VRAMP_TRACE*
-	A file for caches to record their events in. Truncating it while it is in use kills
-	the process with SIGBUS; see *vramp-trace*(5).
+	A file for caches to record their events in. See *vramp-trace*(5).
 
 *VRAMP_TRACE_RING*
 	A size that keeps that file to its newest events.

@@ -16,7 +16,7 @@ library_sources += \
 	lib/base/status_file.c lib/base/status_file.h \
 	lib/base/thread.c lib/base/thread.h \
 	lib/base/trace.c lib/base/trace.h lib/base/trace_format.h \
-	lib/base/trace_supply.c lib/base/trace_supply.h
+	lib/base/trace_sink.c lib/base/trace_sink.h
 
 # These keep no state and set no message, so the command links them too.
 noinst_LTLIBRARIES += lib/base/libplain.la

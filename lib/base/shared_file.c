@@ -4,14 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <stddef.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-#include "base/numbers.h"
+#include "base/exact_io.h"
 
 int shared_file_create(int folder, const char *path)
 {
@@ -28,49 +24,23 @@ int shared_file_create(int folder, const char *path)
 	return fd;
 }
 
-int shared_file_check_limit(uint64_t bytes)
+static int check_limit(uint64_t bytes)
 {
 	struct rlimit limit;
 
 	return !getrlimit(RLIMIT_FSIZE, &limit) && bytes > limit.rlim_cur ? -EFBIG : 0;
 }
 
-/* Written pages come in large folios, and cost a third of what allocated ones do to map. */
-static int append_zeroes(int fd, uint64_t size)
+int shared_file_reserve(int fd, uint64_t bytes)
 {
-	static const char zeroes[4 * KIB];
-	struct iovec pieces[64];
-	off_t end = lseek(fd, 0, SEEK_END);
+	int ret = check_limit(bytes) ?: -EINTR;
 
-	while (end >= 0 && (uint64_t)end < size) {
-		int count = 0;
-		ssize_t written;
-
-		for (uint64_t left = size - end; left && count < (int)ARRAY_SIZE(pieces); count++) {
-			pieces[count] =
-				(struct iovec){ (void *)zeroes, min_u64(left, sizeof(zeroes)) };
-			left -= pieces[count].iov_len;
-		}
-		written = TEMP_FAILURE_RETRY(pwritev(fd, pieces, count, end));
-		end = written < 0 ? written : end + written;
-	}
-	return end < 0 ? -errno : 0;
+	while (ret == -EINTR)
+		ret = -posix_fallocate(fd, 0, (off_t)bytes);
+	return ret;
 }
 
-int shared_file_map(int fd, uint64_t offset, uint64_t bytes, void **mapping)
+int shared_file_write(int fd, const void *from, size_t bytes, uint64_t offset)
 {
-	int ret = shared_file_check_limit(offset + bytes) ?: append_zeroes(fd, offset + bytes);
-
-	if (ret)
-		return ret;
-	*mapping = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
-	if (*mapping == MAP_FAILED)
-		return -errno;
-	madvise(*mapping, bytes, MADV_DONTFORK);
-	/* One call in place of a fault for each page, and EFAULT in place of SIGBUS. */
-	if (madvise(*mapping, bytes, MADV_POPULATE_WRITE) && errno == EFAULT) {
-		munmap(*mapping, bytes);
-		return -ENOSPC;
-	}
-	return 0;
+	return check_limit(offset + bytes) ?: write_exactly(fd, from, bytes, offset);
 }

@@ -102,24 +102,33 @@ static void sweep(const char *path)
 	closedir(folder);
 }
 
+static int create(const struct status_file *file)
+{
+	int fd = shared_file_create(file->folder, file->name);
+	struct flock lock;
+
+	if (fd >= 0) {
+		fchmod(fd, 0640);
+		lock_byte(fd, F_OFD_SETLK, DESCRIPTION_BYTE, &lock);
+	}
+	return fd;
+}
+
 int status_file_create(struct status_file *file)
 {
 	uint64_t identity[] = { getpid(), (uintptr_t)file, clock_unix() };
-	struct flock lock;
 
 	sweep(status_folder());
 	snprintf(file->name, sizeof(file->name), STATUS_PREFIX "%016" PRIx64,
 		 vramp_key_from(identity, sizeof(identity)).low);
 	file->folder = open(status_folder(), O_PATH | O_DIRECTORY | O_CLOEXEC);
-	file->fd = file->folder < 0 ? -errno : shared_file_create(file->folder, file->name);
+	file->fd = file->folder < 0 ? -errno : create(file);
 	if (file->fd < 0) {
 		if (file->folder >= 0)
 			close(file->folder);
 		return fail(-file->fd, "cannot create a file in %s: %s", status_folder(),
 			    strerror(-file->fd));
 	}
-	fchmod(file->fd, 0640);
-	lock_byte(file->fd, F_OFD_SETLK, DESCRIPTION_BYTE, &lock);
 	return 0;
 }
 
@@ -129,21 +138,32 @@ static uint64_t checksum(const struct status_record *record)
 		.low;
 }
 
-int status_file_write(const struct status_file *file, struct status_record *record)
+/* systemd, for one, deletes a user's files in /dev/shm at logout. */
+static void restore_if_deleted(struct status_file *file)
+{
+	struct stat status;
+	int fd = fstat(file->fd, &status) || status.st_nlink ? -1 : create(file);
+
+	if (fd < 0)
+		return;
+	close(file->fd);
+	file->fd = fd;
+}
+
+int status_file_write(struct status_file *file, struct status_record *record)
 {
 	struct flock lock;
-	int ret = shared_file_check_limit(sizeof(*record));
+	int ret;
 
 	memcpy(record->magic, STATUS_MAGIC, sizeof(record->magic));
 	record->version = STATUS_VERSION;
 	record->bytes = sizeof(*record);
 	record->updated_unix_ns = clock_unix();
 	record->checksum = checksum(record);
+	restore_if_deleted(file);
 	lock_byte(file->fd, F_SETLK, PROCESS_BYTE, &lock);
-	errno = ret ? -ret : ENOSPC;
-	if (ret || pwrite(file->fd, record, sizeof(*record), 0) != sizeof(*record))
-		return fail(errno, "cannot write in %s: %m", status_folder());
-	return 0;
+	ret = shared_file_write(file->fd, record, sizeof(*record), 0);
+	return ret ? fail(-ret, "cannot write in %s: %s", status_folder(), strerror(-ret)) : 0;
 }
 
 void status_file_remove(const struct status_file *file)
@@ -184,10 +204,11 @@ int status_file_read(int fd, struct status_record *record)
 		if (read.record.version > STATUS_VERSION)
 			return fail(ENOTSUP, "it has version %u, and this release reads up to %d",
 				    read.record.version, STATUS_VERSION);
-		if (bytes == read.record.bytes &&
+		if (bytes >= read.record.bytes &&
 		    read.record.bytes >= offsetof(struct status_record, stats) &&
 		    read.record.checksum == checksum(&read.record)) {
-			*record = read.record;
+			memset(record, 0, sizeof(*record));
+			memcpy(record, &read.record, min_u64(read.record.bytes, sizeof(*record)));
 			make_safe(record);
 			return 0;
 		}

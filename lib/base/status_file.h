@@ -52,7 +52,7 @@ struct status_file {
 /* Also removes the user's files of long-dead caches. */
 int status_file_create(struct status_file *file);
 /* Sets the record's first four fields and its time. */
-int status_file_write(const struct status_file *file, struct status_record *record);
+int status_file_write(struct status_file *file, struct status_record *record);
 void status_file_remove(const struct status_file *file);
 
 /* Opens a regular file for reading, or gives a negative errno and no message. */

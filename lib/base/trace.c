@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,6 +22,10 @@
 #define RING_BLOCKS 8
 #define LEAST_RING_BYTES (64 * KIB)
 #define MOST_NUMBERED_FILES 100000
+/* A caller writes its own events unless, for as long as a burst, calls come closer than this. */
+#define CALL_SPACING (5 * MICROSECOND)
+#define BURST (10 * MILLISECOND)
+#define QUARTER (TRACE_QUEUE_RECORDS / 4)
 
 /* The lock tells others that the file is being written. */
 static int create(const char *path)
@@ -87,37 +91,17 @@ int trace_file_add(const char *path, const char *cache_name)
 	return fd;
 }
 
-static uint64_t block_offset(const struct trace_header *header, uint64_t index)
+int trace_check_ring(uint64_t ring_bytes)
 {
-	return TRACE_HEADER_BYTES + index * header->block_bytes;
+	if (ring_bytes && (ring_bytes < LEAST_RING_BYTES || ring_bytes > TRACE_RING_MAX_BYTES))
+		return fail(EINVAL, "a trace's ring takes 64 KiB to 16 GiB, not %" PRIu64 " bytes",
+			    ring_bytes);
+	return 0;
 }
 
-static int take_room(struct trace_writer *writer)
+static void fill_header(struct trace_header *header, uint64_t ring_bytes)
 {
-	const struct trace_header *header = writer->header;
-	void *mapping;
-	int ret;
-
-	if (!header->ring_blocks)
-		return trace_supply_open(writer->fd, TRACE_HEADER_BYTES, header->block_bytes,
-					 &writer->supply);
-	ret = shared_file_map(writer->fd, 0, block_offset(header, header->ring_blocks), &mapping);
-	if (!ret)
-		writer->ring = mapping;
-	return ret;
-}
-
-static int start_file(struct trace_writer *writer, uint64_t ring_bytes,
-		      const struct trace_header *model)
-{
-	struct trace_header *header;
-	void *mapping;
-	int ret = shared_file_map(writer->fd, 0, TRACE_HEADER_BYTES, &mapping);
-
-	if (ret)
-		return ret;
-	writer->header = header = mapping;
-	*header = *model;
+	memcpy(header->magic, VRAMP_TRACE_MAGIC, sizeof(header->magic));
 	header->version = TRACE_VERSION;
 	header->pid = getpid();
 	header->opened_unix_ns = clock_unix();
@@ -127,16 +111,14 @@ static int start_file(struct trace_writer *writer, uint64_t ring_bytes,
 		header->block_bytes = align_down((ring_bytes - TRACE_HEADER_BYTES) / RING_BLOCKS,
 						 sizeof(struct trace_record));
 	}
-	memcpy(header->magic, VRAMP_TRACE_MAGIC, sizeof(header->magic));
-	return take_room(writer);
 }
 
-int trace_check_ring(uint64_t ring_bytes)
+static void release(struct trace_writer *writer)
 {
-	if (ring_bytes && (ring_bytes < LEAST_RING_BYTES || ring_bytes > TRACE_RING_MAX_BYTES))
-		return fail(EINVAL, "a trace's ring takes 64 KiB to 16 GiB, not %" PRIu64 " bytes",
-			    ring_bytes);
-	return 0;
+	free(writer->header);
+	/* A forked child may share the descriptor. */
+	flock(writer->fd, LOCK_UN);
+	close(writer->fd);
 }
 
 int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
@@ -144,79 +126,87 @@ int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
 {
 	int ret;
 
-	*writer = (struct trace_writer){ .fd = fd };
-	ret = start_file(writer, ring_bytes, header);
-	if (!ret)
-		return 0;
-	trace_close(writer);
-	return fail(-ret, "cannot set aside %" PRIu64 " bytes for the trace: %s",
-		    max_u64(ring_bytes, TRACE_HEADER_BYTES), strerror(-ret));
+	*writer = (struct trace_writer){ .fd = fd, .header = malloc(sizeof(*header)) };
+	if (writer->header) {
+		*writer->header = *header;
+		fill_header(writer->header, ring_bytes);
+		ret = trace_sink_open(fd, writer->header, &writer->sink);
+	} else {
+		ret = fail_no_memory();
+	}
+	if (ret) {
+		(void)!ftruncate(fd, 0);
+		release(writer);
+	}
+	return ret;
 }
 
-static uint64_t used_length(const struct trace_writer *writer)
+static void stop(struct trace_writer *writer)
 {
-	const struct trace_header *header = writer->header;
-
-	if (!writer->block)
-		return TRACE_HEADER_BYTES;
-	if (header->ring_blocks && header->blocks > header->ring_blocks)
-		return block_offset(header, header->ring_blocks);
-	return block_offset(header, header->blocks - 1) + writer->block->used;
+	if (!writer->stopped)
+		trace_sink_stop(writer->sink, writer->header->error);
+	writer->stopped = true;
+	writer->header->error = writer->sink->error;
+	writer->end = writer->next;
 }
 
 void trace_close(struct trace_writer *writer)
 {
-	struct trace_header *header = writer->header;
-	uint64_t length = header ? used_length(writer) : 0;
-
-	trace_supply_close(writer->supply);
-	if (header) {
-		if (writer->ring)
-			munmap(writer->ring, block_offset(header, header->ring_blocks));
-		header->closed = true;
-		munmap(header, TRACE_HEADER_BYTES);
-	}
-	/* Should this fail, the file is only longer than it need be. */
-	(void)!ftruncate(writer->fd, (off_t)length);
-	/* A forked child may share the descriptor. */
-	flock(writer->fd, LOCK_UN);
-	close(writer->fd);
+	stop(writer);
+	trace_sink_close(writer->sink);
+	release(writer);
 }
 
 int trace_turn(struct trace_writer *writer)
 {
 	struct trace_header *header = writer->header;
-	struct trace_block *block;
-	void *memory = NULL;
+	struct trace_block head = { .events_before = writer->events,
+				    .reserved = writer->end - writer->next };
 
-	if (header->ring_blocks)
-		memory = writer->ring + block_offset(header, header->blocks % header->ring_blocks);
-	else if (!header->error)
-		header->error = -trace_supply_take(writer->supply, &memory);
-	if (header->error) {
-		writer->end = writer->next;
+	if (header->error || writer->sink->error) {
+		stop(writer);
+		writer->sink->lost++;
 		return -(int)header->error;
 	}
-	block = memory;
-
-	/* A reader that copies the block meanwhile finds its number changed. */
-	__atomic_store_n(&block->number, 0, __ATOMIC_RELEASE);
-	__atomic_store_n(&block->used, sizeof(*block), __ATOMIC_SEQ_CST);
-	block->events_before = writer->events;
-	__atomic_store_n(&block->number, header->blocks + 1, __ATOMIC_SEQ_CST);
-	__atomic_store_n(&header->blocks, header->blocks + 1, __ATOMIC_SEQ_CST);
-	writer->block = block;
-	writer->next = (struct trace_record *)(block + 1);
-	writer->end = (struct trace_record *)((char *)block + header->block_bytes);
+	while (writer->next < writer->end)
+		trace_sink_at(writer->sink, writer->next++)->kind = 0;
+	memcpy(trace_sink_at(writer->sink, writer->next++), &head, sizeof(head));
+	writer->end += header->block_bytes / sizeof(head);
+	header->blocks++;
 	return 0;
 }
 
 void trace_put_note(struct trace_writer *writer, struct trace_record note, const void *data)
 {
-	size_t padded = align_up(note.a, sizeof(note));
+	*trace_sink_at(writer->sink, writer->next++) = note;
+	for (size_t done = 0; done < note.a; done += sizeof(note)) {
+		struct trace_record *to = trace_sink_at(writer->sink, writer->next++);
 
-	*writer->next++ = note;
-	memset(writer->next, 0, padded);
-	memcpy(writer->next, data, note.a);
-	writer->next += padded / sizeof(note);
+		memset(to, 0, sizeof(*to));
+		memcpy(to, (const char *)data + done, min_u64(note.a - done, sizeof(*to)));
+	}
+	atomic_store_explicit(&writer->sink->page_ids, writer->header->page_ids,
+			      memory_order_relaxed);
+}
+
+/* The last quarter of the queue is for the few records that pass a checkpoint. */
+void trace_make_room(struct trace_writer *writer)
+{
+	uint64_t waiting = writer->next - writer->sink->written;
+
+	if (waiting > 2 * QUARTER)
+		trace_sink_flush(writer->sink);
+	else if (waiting >= QUARTER / 2)
+		trace_sink_wake(writer->sink);
+	writer->checkpoint = writer->next + QUARTER;
+}
+
+void trace_commit(struct trace_writer *writer, uint64_t time, bool urgent)
+{
+	/* Calls that are left to the thread count too, so a flood is left to it whole. */
+	writer->booked = min_u64(max_u64(writer->booked, time) + CALL_SPACING, time + 2 * BURST);
+	if (urgent || writer->booked <= time + BURST)
+		trace_sink_flush(writer->sink);
+	else if (atomic_load_explicit(&writer->sink->dozing, memory_order_relaxed))
+		trace_sink_wake(writer->sink);
 }

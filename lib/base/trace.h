@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Writes a trace through a shared mapping, so that a record is in the file once it is stored,
- * whatever becomes of the process. The owner serialises the calls.
+ * Writes a trace through a queue in private memory. An event that ends a call is written to the
+ * file at once, with all before it, so that it is there whatever becomes of the process; in a flood
+ * of calls that is left to a thread. The owner serialises the calls.
  */
 #ifndef BASE_TRACE_H
 #define BASE_TRACE_H
 
 #include <stdbool.h>
 
-#include "base/trace_format.h"
-#include "base/trace_supply.h"
+#include "base/trace_sink.h"
 
 struct trace_writer {
-	struct trace_record *next;
-	struct trace_record *end;
-	struct trace_block *block;
+	uint64_t next, end;  /* positions: of the next record, and of its block's end */
+	uint64_t checkpoint; /* where the queue's room is next seen to */
+	uint64_t booked;     /* the time up to which calls have used their share of writes */
 	uint64_t events;
-	struct trace_header *header;
-	char *ring; /* the whole file; or NULL, and: */
-	struct trace_supply *supply;
+	struct trace_header *header; /* the owner sets `page_ids`, and may set `error` */
+	struct trace_sink *sink;
+	bool stopped;
 	int fd;
 };
 
@@ -33,12 +33,17 @@ int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
 	       const struct trace_header *header);
 void trace_close(struct trace_writer *writer);
 
-/* Begins the next block. A failure is for good: `error` in the header stays set. */
+/*
+ * Begins the next block. A failure is for good, and counts one event as lost: `error` in the header
+ * stays set. -ESTALE: the file has been truncated.
+ */
 int trace_turn(struct trace_writer *writer);
 
 static inline size_t trace_room(const struct trace_writer *writer)
 {
-	return ((uintptr_t)writer->end - (uintptr_t)writer->next) / sizeof(*writer->next);
+	return atomic_load_explicit(&writer->sink->error, memory_order_relaxed)
+		       ? 0
+		       : writer->end - writer->next;
 }
 
 /* These two need room. A note counts once a record has been put after it. */
@@ -48,11 +53,21 @@ void trace_put_note(struct trace_writer *writer, struct trace_record note, const
 #define IN_REGISTERS inline __attribute__((always_inline))
 #define TRACE_PREFETCH_RECORDS 32
 
+/* For trace_put(). */
+void trace_make_room(struct trace_writer *writer);
+void trace_commit(struct trace_writer *writer, uint64_t time, bool urgent);
+
+/* Uses and changes of place come by the thousand, ahead of the event that ends their call. */
+static IN_REGISTERS bool trace_ends_call(uint8_t kind)
+{
+	return kind > VRAMP_TRACE_MOVE && kind < TRACE_NOTE_PAGE;
+}
+
 static IN_REGISTERS void trace_put(struct trace_writer *writer, struct trace_record record)
 {
-	struct trace_record *to = writer->next++;
+	struct trace_record *to = trace_sink_at(writer->sink, writer->next++);
 
-	__builtin_prefetch(to + TRACE_PREFETCH_RECORDS, 1);
+	__builtin_prefetch(trace_sink_at(writer->sink, writer->next + TRACE_PREFETCH_RECORDS), 1);
 	to->kind = record.kind;
 	to->tier = record.tier;
 	to->flags = record.flags;
@@ -62,8 +77,11 @@ static IN_REGISTERS void trace_put(struct trace_writer *writer, struct trace_rec
 	to->time = record.time;
 	to->a = record.a;
 	to->b = record.b;
-	__atomic_store_n(&writer->block->used, (char *)writer->next - (char *)writer->block,
-			 __ATOMIC_RELEASE);
+	atomic_store_explicit(&writer->sink->queued, writer->next, memory_order_release);
+	if (writer->next >= writer->checkpoint)
+		trace_make_room(writer);
+	if (trace_ends_call(record.kind))
+		trace_commit(writer, record.time, record.kind == VRAMP_TRACE_FAILURE);
 }
 
 #endif

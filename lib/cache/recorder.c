@@ -178,6 +178,12 @@ static void restate(struct vramp_cache *cache, uint32_t changing)
 
 static void log_stop(struct vramp_cache *cache, int code)
 {
+	if (code == -ESTALE) {
+		log_message(
+			&cache->logger, VRAMP_LOG_WARNING,
+			"the trace's file was truncated or rewritten, so the recording has ended");
+		return;
+	}
 	log_message(&cache->logger, VRAMP_LOG_WARNING,
 		    "the trace cannot grow (%s), so further events are only counted; "
 		    "give it more room or make it a ring",

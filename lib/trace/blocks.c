@@ -207,7 +207,7 @@ int blocks_open(struct blocks *blocks, const char *path)
 	ret = read_header(blocks, &blocks->header, path);
 	if (!ret)
 		ret = blocks->header.ring_blocks ? open_ring(blocks, path) : open_whole(blocks);
-	/* A running writer may have added pages to the blocks since the header was read. */
+	/* A running writer may have added pages, and bytes, since the header was read. */
 	if (!ret)
 		ret = read_header(blocks, &later, path);
 	if (!ret)

@@ -261,16 +261,21 @@ test_a_file_that_changes_fails_the_run() {
 	has err "m changed from"
 }
 
-# The size and the time stay as they were, so only the comparison can tell.
+# Linux reports no write through a mapping that stays open, so only the comparison can tell.
 test_verify_catches_wrong_bytes() {
 	sample m --size 4MiB
-	touch -r m before
 	start_endless --verify --policy lru
 	kill -STOP "$!"
 	until [[ $(cut -d' ' -f3 /proc/"$!"/task/*/stat | sort -u) == T ]]; do sleep 0.01; done
-	printf 'wrong' | dd of=m bs=1 seek=$(($(wc -c <m) - 5)) conv=notrunc status=none
-	touch -r before m
-	kill -CONT "$!"
+	python3 - "$!" <<-'END'
+		import mmap, os, select, signal, sys
+		before, process = os.stat("m"), os.pidfd_open(int(sys.argv[1]))
+		mapping = mmap.mmap(os.open("m", os.O_RDWR), 0)
+		mapping[-5:] = b"wrong"
+		os.utime("m", ns=(before.st_atime_ns, before.st_mtime_ns))
+		signal.pidfd_send_signal(process, signal.SIGCONT)
+		select.select([process], [], [], 60)
+	END
 	ends_with 1
 	has err "m: tensor 'layers.31.norm.weight' differs on the device" "1 of 128 tensors"
 }

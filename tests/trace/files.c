@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A trace's file when things go wrong: no room, a cut, damage, or a reader beside the writer. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -206,12 +207,118 @@ static void test_reading_beside_the_writer(void **state)
 	}
 }
 
+static off_t size_of(const char *path)
+{
+	struct stat status;
+
+	assert_int_equal(stat(path, &status), 0);
+	return status.st_size;
+}
+
+/* It is cut under the writer and under a reader, and then left as it is. */
+static void test_truncation_ends_only_the_recording(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t random = 7;
+
+	for (int round = 0; round < 24; round++) {
+		struct vramp_trace_event events[64];
+		struct vramp_trace *reader;
+		size_t count;
+		off_t length;
+		int ret;
+
+		open_traced(rig, round % 2 ? 64 * KIB : 0);
+		rig_use(rig, "A");
+		assert_ok(hit(rig, 1 + (int)random_below(&random, 900)));
+		assert_ok(vramp_trace_open("t", &reader));
+		length = (off_t)random_below(&random, round < 2	  ? 1
+						      : round < 8 ? 400
+								  : size_of("t"));
+		assert_int_equal(truncate("t", length), 0);
+		while (!(ret = vramp_trace_read(reader, events, 64, sizeof(*events), &count)) &&
+		       count)
+			;
+		assert_int_equal(ret, round % 2 ? 0 : -EIO);
+		vramp_trace_close(reader);
+		assert_ok(hit(rig, 3000));
+		close_cache(rig);
+
+		assert_int_equal(size_of("t"), length);
+		if (length >= 240)
+			assert_int_equal(info_of("t").error, -ESTALE);
+		else
+			assert_int_equal(vramp_trace_open("t", &reader), -EBADMSG);
+		unlink("t");
+	}
+}
+
+static void test_truncation_in_a_flood(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t random = 8;
+
+	for (int round = 0; round < 4; round++) {
+		pthread_t thread;
+		void *result;
+
+		open_traced(rig, round % 2 ? MIB : 0);
+		rig_use(rig, "A");
+		assert_int_equal(pthread_create(&thread, NULL, hit_for_a_while, rig), 0);
+		for (int cut = 0; cut < 8; cut++) {
+			usleep(4000);
+			assert_int_equal(truncate("t", (off_t)random_below(&random, MIB)), 0);
+		}
+		pthread_join(thread, &result);
+		assert_non_null(result);
+		close_cache(rig);
+		assert_int_equal(rename("t", "copy"), 0);
+		read_damaged();
+	}
+}
+
+/* What a killed process leaves is what the file holds when a call returns. */
+static void test_a_call_is_in_the_file_when_it_returns(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t events;
+
+	open_traced(rig, 0);
+	rig_use(rig, "A");
+	events = info_of("t").events;
+	for (int calls = 1; calls <= 40; calls++) {
+		assert_ok(hit(rig, calls));
+		events += (uint64_t)calls * EVENTS_PER_HIT;
+		assert_int_equal(info_of("t").events, events);
+	}
+}
+
+static void test_a_flood_reaches_the_file_with_no_further_call(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t events;
+
+	open_traced(rig, 0);
+	rig_use(rig, "A");
+	events = info_of("t").events + UINT64_C(30000) * EVENTS_PER_HIT;
+	assert_ok(hit(rig, 30000));
+	for (int tries = 0; tries < 1000 && info_of("t").events < events; tries++)
+		usleep(10000);
+	assert_int_equal(info_of("t").events, events);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		rig_test(test_every_event_is_kept_or_counted), rig_test(test_refusals),
-		rig_test(test_any_cut_is_read_and_flagged),    rig_test(test_damage),
+		rig_test(test_every_event_is_kept_or_counted),
+		rig_test(test_refusals),
+		rig_test(test_any_cut_is_read_and_flagged),
+		rig_test(test_damage),
 		rig_test(test_reading_beside_the_writer),
+		rig_test(test_truncation_ends_only_the_recording),
+		rig_test(test_truncation_in_a_flood),
+		rig_test(test_a_call_is_in_the_file_when_it_returns),
+		rig_test(test_a_flood_reaches_the_file_with_no_further_call),
 	};
 
 	return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);

@@ -107,11 +107,43 @@ static void test_owners_and_waits(void **state)
 	vramp_status_close(seen.status);
 }
 
+static bool is_running(void)
+{
+	struct vramp_status_cache cache = { .size = sizeof(cache) };
+	struct vramp_stats stats = { .size = sizeof(stats) };
+	struct vramp_status *status;
+	size_t count;
+
+	assert_ok(vramp_status_open(NULL, &status, &count));
+	if (count)
+		assert_ok(vramp_status_cache(status, 0, &cache, &stats));
+	vramp_status_close(status);
+	usleep(10000);
+	return count && cache.state == VRAMP_STATUS_RUNNING;
+}
+
+static void test_a_truncated_or_deleted_file_comes_back(void **state)
+{
+	static const off_t lengths[] = { 0, 5, 100, 10000 };
+	struct sighting seen = { 0 };
+
+	rig_open(*state, OPTIONS(cache, .name = "kv"));
+	assert_int_equal(look(&seen), 1);
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		assert_int_equal(truncate(seen.cache.path, lengths[i]), 0);
+		await(is_running());
+	}
+	assert_int_equal(unlink(seen.cache.path), 0);
+	await(is_running());
+	vramp_status_close(seen.status);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(test_only_a_named_cache_is_published),
 		rig_test(test_owners_and_waits),
+		rig_test(test_a_truncated_or_deleted_file_comes_back),
 	};
 
 	setenv("VRAMP_STATUS_DIR", ".", 1);

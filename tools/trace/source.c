@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/trace/source.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -46,7 +47,15 @@ json_t *source_notes(const struct trace_source *source)
 	const struct vramp_trace_info *info = &source->info;
 	json_t *notes = json_array();
 
-	if (info->flags & VRAMP_TRACE_WRAPPED)
+	if (info->error == -ESTALE)
+		json_array_append_new(
+			notes, json_string("The file was truncated, which ended the recording."));
+	else if (info->flags & VRAMP_TRACE_WRAPPED && info->flags & VRAMP_TRACE_STOPPED)
+		json_array_append_new(notes,
+				      json_sprintf("The ring has wrapped, and then could not be "
+						   "written (%s): %" PRIu64 " events are lost.",
+						   strerror(-info->error), info->events_lost));
+	else if (info->flags & VRAMP_TRACE_WRAPPED)
 		json_array_append_new(notes,
 				      json_sprintf("The ring has wrapped: its oldest %" PRIu64
 						   " events are lost.",

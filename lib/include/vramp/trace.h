@@ -29,7 +29,7 @@ enum vramp_trace_flag {
 	VRAMP_TRACE_WRAPPED = 1 << 1,	 /* the ring overwrote its oldest events */
 	VRAMP_TRACE_UNFINISHED = 1 << 2, /* the cache was not closed: it is running, or it died */
 	VRAMP_TRACE_CUT = 1 << 3,	 /* the file is short or damaged after the last event */
-	VRAMP_TRACE_STOPPED = 1 << 4,	 /* the file could not grow, for `error` */
+	VRAMP_TRACE_STOPPED = 1 << 4,	 /* the recording ended early, for `error` */
 };
 
 struct vramp_trace_info {
