@@ -20,14 +20,13 @@ struct backend_device {
 	struct vramp_device_info info;
 	uint64_t own_stream; /* does the work of VRAMP_NO_STREAM */
 	bool takes_reads;    /* its addresses are pointers that O_DIRECT can read a file into */
+	bool exists; /* after -ENODEV: its driver has shown that there is one, which fails */
 };
 
 struct backend {
 	const char *name;
 	/* Memory is plain: any top part can be given back, and a copy may cross any address. */
 	bool seamless;
-	/* "auto" passes it by. */
-	bool only_by_name;
 
 	/* Describes a device without opening it. -ENODEV past the last. */
 	int (*describe)(unsigned int index, struct vramp_device_info *info);
@@ -81,6 +80,12 @@ struct backend {
 	 */
 	int (*share)(void *state, uint64_t address, uint64_t bytes, struct shared_range *range);
 };
+
+/*
+ * -ENOTSUP, with the reason, if the flags or the environment force this fallback, which is
+ * VRAMP_FALLBACK_NO_VMM or VRAMP_FALLBACK_NO_BATCH_COPY.
+ */
+int check_not_forced(uint32_t flags, enum vramp_fallback fallback);
 
 /* Says what the device does instead, with this thread's error message as the reason. */
 void log_fallback(const struct logger *logger, const char *name, enum vramp_fallback fallback);

@@ -7,6 +7,7 @@
 
 #include "base/abi.h"
 #include "base/numbers.h"
+#include "drv/cuda/presence.h"
 #include "drv/device-private.h"
 #include "drv/vendor/vendor.h"
 
@@ -111,20 +112,23 @@ static int open_backend(const struct backend *backend, const char *which, uint32
 	return backend->open(which, flags, logger, &opened) ?: adopt(opened, logger, device);
 }
 
+/* Only a process with no GPU gets the host: work that was meant for one would crawl there. */
 static int open_best(uint32_t flags, const struct logger *logger, struct vramp_device **device)
 {
-	for (size_t i = 0; i + 1 < ARRAY_SIZE(backends); i++) {
-		int ret;
+	struct backend_device opened = { .backend = &cuda_backend };
+	int ret = cuda_backend.open(NULL, flags, logger, &opened);
+	char sign[128] = "CUDA";
 
-		if (backends[i]->only_by_name)
-			continue;
-		ret = open_backend(backends[i], NULL, flags, logger, device);
-		if (!ret)
-			return 0;
-		log_message(logger, ret == -ENODEV ? VRAMP_LOG_INFO : VRAMP_LOG_WARNING,
-			    "using host instead of %s: %s", backends[i]->name,
-			    vramp_error_message());
-	}
+	if (!ret)
+		return adopt(opened, logger, device);
+	if (!gpus_are_hidden() &&
+	    (ret != -ENODEV || opened.exists || gpu_is_present("", sign, sizeof(sign))))
+		return fail(-ret,
+			    "%s shows a GPU, but it cannot be used: %s; to do without it, name "
+			    "the device 'host'",
+			    sign, vramp_error_message());
+	log_message(logger, VRAMP_LOG_INFO, "using host instead of cuda: %s",
+		    vramp_error_message());
 	return open_backend(&host_backend, NULL, flags, logger, device);
 }
 
@@ -243,6 +247,20 @@ void device_settle(struct vramp_device *device)
 {
 	if (device->failed && !device->lost && device->backend->settle)
 		device_result(device, device->backend->settle(device->state));
+}
+
+int check_not_forced(uint32_t flags, enum vramp_fallback fallback)
+{
+	bool is_vmm = fallback == VRAMP_FALLBACK_NO_VMM;
+	const char *variable = is_vmm ? "VRAMP_NO_VMM" : "VRAMP_NO_BATCH_COPY";
+	const char *value = secure_getenv(variable);
+
+	if (flags & (is_vmm ? VRAMP_DEVICE_NO_VMM : VRAMP_DEVICE_NO_BATCH_COPY))
+		return fail(ENOTSUP, "%s is set",
+			    is_vmm ? "VRAMP_DEVICE_NO_VMM" : "VRAMP_DEVICE_NO_BATCH_COPY");
+	if (value && *value && strcmp(value, "0") != 0)
+		return fail(ENOTSUP, "%s is set in the environment", variable);
+	return 0;
 }
 
 void log_fallback(const struct logger *logger, const char *name, enum vramp_fallback fallback)

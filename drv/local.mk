@@ -4,6 +4,7 @@
 library_sources += \
 	drv/backend.h \
 	drv/copy.c \
+	drv/cuda/presence.c drv/cuda/presence.h \
 	drv/device.c drv/device.h drv/device-private.h \
 	drv/dma_buf.c drv/dma_buf.h \
 	drv/event.c \

@@ -162,6 +162,16 @@ static void add_device_row(struct libscols_table *table, const struct vramp_devi
 		table_cell(table, "-");
 }
 
+static void print_remedy(const char *variable, const char *otherwise)
+{
+	const char *value = getenv(variable);
+
+	if (value && *value && strcmp(value, "0") != 0)
+		print_line("%*sremedy: unset %s", MARGIN, "", variable);
+	else
+		print_line("%*sremedy: %s", MARGIN, "", otherwise);
+}
+
 static void print_device_faults(const struct vramp_device_info *device)
 {
 	struct link now = read_link(device, "current"), most = read_link(device, "max");
@@ -169,9 +179,9 @@ static void print_device_faults(const struct vramp_device_info *device)
 	if (device->fallbacks)
 		fallbacks_print(device->name, MARGIN, device->fallbacks);
 	if (device->fallbacks & VRAMP_FALLBACK_NO_VMM)
-		print_line("%*sremedy: a whole GPU; some virtual ones lack this", MARGIN, "");
+		print_remedy("VRAMP_NO_VMM", "a whole GPU; some virtual ones lack this");
 	if (device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)
-		print_line("%*sremedy: a driver for CUDA 12.8 or later", MARGIN, "");
+		print_remedy("VRAMP_NO_BATCH_COPY", "a driver for CUDA 12.8 or later");
 	if (now.lanes && link_rate(now) < link_rate(most)) {
 		print_line("%-*sits link can reach PCIe %d.0 x%d", MARGIN, device->name,
 			   most.generation, most.lanes);

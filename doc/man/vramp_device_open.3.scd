@@ -43,8 +43,8 @@ int vramp_host_free(struct vramp_device *device, void *memory);
 
 *vramp_device_open*() opens "host", "cuda", "cuda:N", "cuda:GPU-<uuid>", "drm",
 "drm:NODE" or "plugin:PATH[:WHICH]", and blocks while the driver starts. "auto" or NULL
-tries CUDA and then the host; no other name falls back. The options carry a log
-callback, and flags that force a fallback.
+is "cuda", or "host" where the process has no GPU: one that is there but fails is an
+error. The options carry a log callback, and flags that force a fallback.
 
 *vramp_device_list*() fills up to _capacity_ entries and sets _count_ to the number that
 exist. It creates no context, lists no plugin, and puts "host" last.
@@ -79,7 +79,10 @@ copies have run.
 	There is no such kind of device, or the stream or memory is not of this device.
 
 *-ENODEV*
-	The device or its driver is absent.
+	The device or its driver is absent, or the driver does not start.
+
+*-ENOMEM*
+	The GPU has no room for a context, or the host none for the memory.
 
 *-EACCES*
 	The DRM node is closed to this user.

@@ -10,11 +10,14 @@
 
 struct cuda {
 	struct cuda_driver driver;
+	struct logger logger;
+	int gpus; /* that the driver shows */
 	CUdevice device;
 	CUcontext context;
 	uint64_t own_stream;
-	bool peers_may_map; /* it claims to make chunks that another device can reach */
-	atomic_bool peers_were_refused;
+	bool has_rdma; /* it claims to make chunks that a network card can reach */
+	atomic_bool rdma_was_refused;
+	atomic_bool peer_was_refused;
 };
 
 /* Every operation runs between these two, and leaves the thread's context as it found it. */
@@ -63,7 +66,7 @@ static inline int cuda_leave_relaxed(struct cuda *cuda, CUstreamCaptureMode mode
 	})
 
 /* memory.c */
-/* Also sets `peers_may_map`. */
+/* Also sets `has_rdma`. */
 int cuda_granularity(struct cuda *cuda, uint64_t *granularity);
 int cuda_free_bytes(void *state, uint64_t *bytes);
 int cuda_reserve(void *state, uint64_t bytes, uint64_t *address);

@@ -94,8 +94,7 @@ static int check_batch(struct cuda *cuda)
 static int choose_paths(struct cuda *cuda, uint32_t flags, const struct logger *logger,
 			struct vramp_device_info *info)
 {
-	int ret = flags & VRAMP_DEVICE_NO_VMM ? fail(ENOTSUP, "VRAMP_DEVICE_NO_VMM is set")
-					      : check_vmm(cuda, info);
+	int ret = check_not_forced(flags, VRAMP_FALLBACK_NO_VMM) ?: check_vmm(cuda, info);
 
 	if (ret == -EIO)
 		return ret;
@@ -104,9 +103,7 @@ static int choose_paths(struct cuda *cuda, uint32_t flags, const struct logger *
 		info->granularity = PLAIN_GRANULARITY;
 		log_fallback(logger, info->name, VRAMP_FALLBACK_NO_VMM);
 	}
-	ret = flags & VRAMP_DEVICE_NO_BATCH_COPY
-		      ? fail(ENOTSUP, "VRAMP_DEVICE_NO_BATCH_COPY is set")
-		      : check_batch(cuda);
+	ret = check_not_forced(flags, VRAMP_FALLBACK_NO_BATCH_COPY) ?: check_batch(cuda);
 	if (ret == -EIO)
 		return ret;
 	if (ret) {
@@ -116,24 +113,23 @@ static int choose_paths(struct cuda *cuda, uint32_t flags, const struct logger *
 	return 0;
 }
 
-static int count_gpus(struct cuda *cuda, int *count)
+static int count_gpus(struct cuda *cuda)
 {
 	int ret = cuda_driver_load(&cuda->driver);
 
-	return ret ? ret : CUDA_CALL(&cuda->driver, DeviceGetCount, count);
+	return ret ? ret : CUDA_CALL(&cuda->driver, DeviceGetCount, &cuda->gpus);
 }
 
 static int cuda_describe(unsigned int index, struct vramp_device_info *info)
 {
 	const struct logger silent = { 0 };
 	struct cuda cuda = { 0 };
-	int count = 0;
-	int ret = count_gpus(&cuda, &count);
+	int ret = count_gpus(&cuda);
 
 	if (ret)
 		return ret;
-	if (index >= (unsigned int)count)
-		return fail(ENODEV, "there are only %d GPUs", count);
+	if (index >= (unsigned int)cuda.gpus)
+		return fail(ENODEV, "there are only %d GPUs", cuda.gpus);
 	ret = read_identity(&cuda, (int)index, info);
 	return ret ? ret : choose_paths(&cuda, 0, &silent, info);
 }
@@ -145,14 +141,13 @@ static bool is_uuid(const char *which)
 
 static int find_gpu(struct cuda *cuda, const char *which, struct vramp_device_info *info)
 {
-	int count = 0;
 	int ret;
 
 	if (!is_uuid(which) && (!*which || which[strspn(which, "0123456789")]))
 		return fail(EINVAL, "'cuda:%.64s' is no device: use cuda:N or cuda:GPU-<uuid>",
 			    which);
-	ret = count_gpus(cuda, &count);
-	for (int index = 0; !ret && index < count; index++) {
+	ret = count_gpus(cuda);
+	for (int index = 0; !ret && index < cuda->gpus; index++) {
 		if (!is_uuid(which) && strtoull(which, NULL, 10) != (unsigned int)index)
 			continue;
 		ret = read_identity(cuda, index, info);
@@ -164,7 +159,7 @@ static int find_gpu(struct cuda *cuda, const char *which, struct vramp_device_in
 	return fail(ENODEV,
 		    "there is no cuda:%.64s: the driver shows %d GPU%s; `vramp info` lists them, "
 		    "and CUDA_VISIBLE_DEVICES may hide others",
-		    which, count, count == 1 ? "" : "s");
+		    which, cuda->gpus, cuda->gpus == 1 ? "" : "s");
 }
 
 static void cuda_close(void *state)
@@ -187,7 +182,9 @@ static int cuda_open(const char *which, uint32_t flags, const struct logger *log
 
 	if (!cuda)
 		return fail_no_memory();
+	cuda->logger = *logger;
 	ret = find_gpu(cuda, which ? which : "0", &device->info);
+	device->exists = cuda->driver.is_faulty;
 	if (!ret)
 		ret = CUDA_CALL(&cuda->driver, DevicePrimaryCtxRetain, &context, cuda->device);
 	if (!ret) {

@@ -93,6 +93,11 @@ static const char *remedy_for(CUresult result)
 	}
 }
 
+static bool is_fault(CUresult result)
+{
+	return result && result != CUDA_ERROR_NO_DEVICE && result != CUDA_ERROR_STUB_LIBRARY;
+}
+
 static int start(struct cuda_driver *driver, void *library)
 {
 	PFN_cuGetProcAddress_v12000 get = dlsym(library, "cuGetProcAddress_v2");
@@ -103,6 +108,7 @@ static int start(struct cuda_driver *driver, void *library)
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		void *function = find(get, functions[i].name, functions[i].version, &result);
 
+		driver->is_faulty = is_fault(result);
 		/* The functions that name an error are among those being looked up. */
 		if (result)
 			return fail(ENODEV, "cuGetProcAddress gave an error (%d) for %s; %s",
@@ -114,13 +120,16 @@ static int start(struct cuda_driver *driver, void *library)
 				    functions[i].name, remedy_for(CUDA_ERROR_STUB_LIBRARY));
 		memcpy((char *)driver + functions[i].offset, &function, sizeof(function));
 	}
-	if (CUDA_CALL(driver, DriverGetVersion, &driver->version))
+	result = driver->DriverGetVersion(&driver->version);
+	driver->is_faulty = is_fault(result);
+	if (cuda_result(driver, "cuDriverGetVersion", result))
 		return -ENODEV;
 	/* Asked for the newer signature, a driver for 12.9 hands out the older without a word. */
 	driver->batch_version = driver->version < 13000 ? 12080 : 13000;
 	driver->batch_copy = find(get, "cuMemcpyBatchAsync", driver->batch_version, &result);
 
 	result = driver->Init(0);
+	driver->is_faulty = is_fault(result);
 	if (cuda_result(driver, "cuInit", result))
 		return fail(ENODEV, "%s; %s", vramp_error_message(), remedy_for(result));
 	return 0;

@@ -5,6 +5,7 @@
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
+#include <stdbool.h>
 
 /*
  * Each function is asked for at the version whose signature we call. Asking at one version for all
@@ -15,6 +16,7 @@
 	X(GetErrorString, 6000)                                                                    \
 	X(Init, 2000)                                                                              \
 	X(DriverGetVersion, 2020)                                                                  \
+	X(DeviceCanAccessPeer, 4000)                                                               \
 	X(DeviceGet, 2000)                                                                         \
 	X(DeviceGetAttribute, 2000)                                                                \
 	X(DeviceGetCount, 2000)                                                                    \
@@ -59,6 +61,7 @@
 
 struct cuda_driver {
 	int version;
+	bool is_faulty; /* it failed to start, for another reason than having no GPU */
 #define DECLARE(name, since) PFN_cu##name##_v##since name;
 	CUDA_FUNCTIONS(DECLARE)
 #undef DECLARE

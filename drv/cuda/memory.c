@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "drv/cuda/context.h"
 #include "drv/mapping.h"
 
-static CUmemAllocationProp properties_on(const struct cuda *cuda, bool for_peers)
+/* The pauses double from a millisecond, and add up to an eighth of a second. */
+#define ACCESS_RETRIES 7
+
+static CUmemAllocationProp properties_on(const struct cuda *cuda, bool for_rdma)
 {
 	return (CUmemAllocationProp){
 		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
 		.location = { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = cuda->device },
-		.allocFlags.gpuDirectRDMACapable = for_peers,
+		.allocFlags.gpuDirectRDMACapable = for_rdma,
 	};
 }
 
@@ -32,7 +36,7 @@ int cuda_granularity(struct cuda *cuda, uint64_t *granularity)
 			CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, cuda->device);
 	if (ret == -EIO)
 		return ret;
-	cuda->peers_may_map = !ret && supported;
+	cuda->has_rdma = !ret && supported;
 	ret = CUDA_CALL(driver, MemGetAllocationGranularity, &bytes, &properties,
 			CU_MEM_ALLOC_GRANULARITY_MINIMUM);
 	if (!ret)
@@ -75,11 +79,52 @@ void cuda_unreserve(void *state, uint64_t address, uint64_t bytes)
 	CUDA_RUN(state, MemAddressFree, address, bytes);
 }
 
-static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes, bool for_peers)
+/* Under WSL2 "not ready" means that Windows is short of memory, perhaps only for a moment. */
+static int open_to(const struct cuda_driver *driver, CUdevice device, uint64_t address,
+		   uint64_t bytes)
+{
+	CUmemAccessDesc access = { { .type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device },
+				   CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+	CUresult result = driver->MemSetAccess(address, bytes, &access, 1);
+	int ret;
+
+	for (int i = 0; result == CUDA_ERROR_NOT_READY && i < ACCESS_RETRIES; i++) {
+		usleep(1000U << i);
+		result = driver->MemSetAccess(address, bytes, &access, 1);
+	}
+	ret = cuda_result(driver, "cuMemSetAccess", result);
+	return result == CUDA_ERROR_NOT_READY ? -ENOMEM : ret;
+}
+
+/*
+ * cuCtxEnablePeerAccess() does not cover mappings, so a framework that has called it would fault
+ * on ours. Paging itself needs no peer, and goes on if one is refused.
+ */
+static int open_to_peers(struct cuda *cuda, uint64_t address, uint64_t bytes)
 {
 	const struct cuda_driver *driver = &cuda->driver;
-	CUmemAllocationProp properties = properties_on(cuda, for_peers);
-	CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+
+	for (CUdevice peer = 0; peer < cuda->gpus; peer++) {
+		int can = 0, ret = 0;
+
+		if (peer != cuda->device)
+			ret = CUDA_CALL(driver, DeviceCanAccessPeer, &can, peer, cuda->device);
+		if (!ret && can)
+			ret = open_to(driver, peer, address, bytes);
+		if (ret == -EIO)
+			return ret;
+		if (ret && !atomic_exchange(&cuda->peer_was_refused, true))
+			log_message(&cuda->logger, VRAMP_LOG_WARNING,
+				    "kernels on cuda:%d cannot use the pages of cuda:%d: %s", peer,
+				    cuda->device, vramp_error_message());
+	}
+	return 0;
+}
+
+static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes, bool for_rdma)
+{
+	const struct cuda_driver *driver = &cuda->driver;
+	CUmemAllocationProp properties = properties_on(cuda, for_rdma);
 	CUmemGenericAllocationHandle handle;
 	int ret = CUDA_CALL(driver, MemCreate, &handle, bytes, &properties, 0);
 
@@ -93,22 +138,24 @@ static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes, b
 	/* The mapping now keeps the memory alive, and unmapping will free it. */
 	ret = CUDA_CALL(driver, MemRelease, handle);
 	if (!ret)
-		ret = CUDA_CALL(driver, MemSetAccess, address, bytes, &access, 1);
+		ret = open_to(driver, cuda->device, address, bytes);
+	if (!ret)
+		ret = open_to_peers(cuda, address, bytes);
 	if (ret)
 		driver->MemUnmap(address, bytes);
 	return ret;
 }
 
-/* Only an export needs memory that peers can reach, so paging goes on without it. */
+/* Only an export needs memory fit for RDMA, so paging goes on without it. */
 static int create_chunk(struct cuda *cuda, uint64_t address, uint64_t bytes)
 {
-	int ret = create_mapping(cuda, address, bytes, cuda->peers_may_map);
+	int ret = create_mapping(cuda, address, bytes, cuda->has_rdma);
 
-	if (!ret || ret == -EIO || !cuda->peers_may_map)
+	if (!ret || ret == -EIO || !cuda->has_rdma)
 		return ret;
 	ret = create_mapping(cuda, address, bytes, false);
 	if (!ret)
-		cuda->peers_were_refused = true;
+		cuda->rdma_was_refused = true;
 	return ret;
 }
 
@@ -161,7 +208,7 @@ static int explain_unshared(const struct cuda *cuda, int ret)
 		return ret;
 	return fail(
 		ENOTSUP, "%s%s", vramp_error_message(),
-		cuda->peers_were_refused
+		cuda->rdma_was_refused
 			? "; the driver has refused GPUDirect RDMA for some of this GPU's memory"
 			: "");
 }

@@ -23,7 +23,6 @@ static int absent_open(const char *which, uint32_t flags, const struct logger *l
 
 const struct backend drm_backend = {
 	.name = "drm",
-	.only_by_name = true,
 	.describe = absent_describe,
 	.open = absent_open,
 };

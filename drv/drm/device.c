@@ -138,7 +138,6 @@ static int drm_free_bytes(void *state, uint64_t *bytes)
 
 const struct backend drm_backend = {
 	.name = "drm",
-	.only_by_name = true,
 	.describe = drm_describe,
 	.open = drm_open,
 	.close = drm_close,

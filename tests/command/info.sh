@@ -26,6 +26,8 @@ test_gpus_come_first() {
 	json '.devices[0] | (.uuid | startswith("GPU-")) and .granularity_bytes == 2097152'
 	FAKE_CUDA=version=12040 on_fake_cuda
 	has out "CUDA 12.4" "no batch copies" "remedy: a driver for CUDA 12.8"
+	VRAMP_NO_VMM=1 VRAMP_NO_BATCH_COPY=1 on_fake_cuda
+	has out "remedy: unset VRAMP_NO_VMM" "remedy: unset VRAMP_NO_BATCH_COPY"
 }
 
 test_a_missing_gpu_is_explained() {

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include "drv/backend.h"
+#include "drv/cuda/presence.h"
 #include "tests/device/rig.h"
 
 #define SECOND_UUID "GPU-01f1f2f3-f4f5-f6f7-f8f9-fafbfcfdfeff"
@@ -55,31 +56,49 @@ static void a_gpu_is_named_by_number_or_uuid(void **state)
 	assert_fails(vramp_device_open("cuda:-1", NULL, &device), EINVAL, "'cuda:-1'");
 }
 
-static void only_auto_falls_back_to_the_host(void **state)
+static void auto_takes_the_host_only_where_there_is_no_gpu(void **state)
 {
 	static const struct {
 		const char *function;
 		CUresult error;
 		int code;
 		const char *words;
+		bool shows_gpu;
 	} causes[] = {
-		{ "cuInit", CUDA_ERROR_NO_DEVICE, ENODEV, "CUDA_VISIBLE_DEVICES" },
-		{ "cuInit", CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, ENODEV, "reboot" },
-		{ "cuGetProcAddress", CUDA_ERROR_STUB_LIBRARY, ENODEV, "stubs folder" },
-		{ "cuDevicePrimaryCtxRetain", CUDA_ERROR_DEVICE_UNAVAILABLE, EBUSY, "(46)" },
+		{ "cuInit", CUDA_ERROR_NO_DEVICE, ENODEV, "CUDA_VISIBLE_DEVICES", false },
+		{ "cuInit", CUDA_ERROR_STUB_LIBRARY, ENODEV, "stubs folder", false },
+		{ "cuGetProcAddress", CUDA_ERROR_STUB_LIBRARY, ENODEV, "stubs folder", false },
+		{ "cuGetProcAddress", CUDA_ERROR_UNKNOWN, ENODEV, "nvidia-smi", true },
+		{ "cuDriverGetVersion", CUDA_ERROR_UNKNOWN, ENODEV, "(999)", true },
+		{ "cuInit", CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, ENODEV, "reboot", true },
+		{ "cuInit", CUDA_ERROR_SYSTEM_NOT_READY, ENODEV, "fabricmanager", true },
+		{ "cuInit", CUDA_ERROR_NOT_INITIALIZED, ENODEV, "fork", true },
+		{ "cuDeviceGetCount", CUDA_ERROR_UNKNOWN, EINVAL, "(999)", true },
+		{ "cuDevicePrimaryCtxRetain", CUDA_ERROR_DEVICE_UNAVAILABLE, EBUSY, "(46)", true },
+		{ "cuDevicePrimaryCtxRetain", CUDA_ERROR_OUT_OF_MEMORY, ENOMEM, "MEMORY", true },
+		{ "cuStreamCreate", CUDA_ERROR_OUT_OF_MEMORY, ENOMEM, "MEMORY", true },
 	};
 	struct vramp_device *device;
 	struct rig *rig = *state;
+	char sign[128];
 
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
+		unsetenv("CUDA_VISIBLE_DEVICES");
 		fake->fail(causes[i].function, 0, causes[i].error);
 		assert_fails(vramp_device_open("cuda", NULL, &device), causes[i].code,
 			     causes[i].words);
+		if (causes[i].shows_gpu || gpu_is_present("", sign, sizeof(sign))) {
+			assert_fails(vramp_device_open("auto", NULL, &device), causes[i].code,
+				     causes[i].words);
+			assert_non_null(strstr(vramp_error_message(), "the device 'host'"));
+			setenv("CUDA_VISIBLE_DEVICES", "", 1);
+		}
 		*rig->log = '\0';
 		expect_opens_as("auto", "host", rig);
 		assert_non_null(strstr(rig->log, "using host instead of cuda"));
 		assert_non_null(strstr(rig->log, causes[i].words));
 	}
+	unsetenv("CUDA_VISIBLE_DEVICES");
 }
 
 static void both_signatures_carry_batches_from_pinned_memory(void **state)
@@ -157,6 +176,32 @@ static void without_batches_copies_go_singly(void **state)
 	}
 }
 
+static void the_environment_turns_each_fast_path_off(void **state)
+{
+	static const struct {
+		const char *variable;
+		enum vramp_fallback fallback;
+		const char *function;
+	} switches[] = {
+		{ "VRAMP_NO_VMM", VRAMP_FALLBACK_NO_VMM, "cuMemAddressReserve" },
+		{ "VRAMP_NO_BATCH_COPY", VRAMP_FALLBACK_NO_BATCH_COPY, "cuMemcpyBatchAsync" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
+		struct rig *rig;
+
+		setenv(switches[i].variable, "1", 1);
+		rig = reopen(*state, (struct fake_cuda_config){ 0 }, 0);
+		expect_fallback(rig, switches[i].fallback, switches[i].variable);
+		assert_int_equal(fake->calls(switches[i].function), 0);
+
+		setenv(switches[i].variable, "0", 1);
+		assert_ok(rig_round_trip(reopen(rig, (struct fake_cuda_config){ 0 }, 0), 40, KIB));
+		assert_true(fake->calls(switches[i].function));
+		unsetenv(switches[i].variable);
+	}
+}
+
 static void a_refused_batch_is_the_last(void **state)
 {
 	static const int errors[] = { FAKE_CUDA_NOT_SUPPORTED, FAKE_CUDA_INVALID_VALUE };
@@ -207,6 +252,54 @@ static void a_full_gpu_leaves_the_arena_as_it_was(void **state)
 	region_close(other);
 	assert_int_equal(fake->stats().device_bytes, RIG_BYTES);
 	assert_ok(rig_round_trip(rig, 3, 2 * MIB));
+}
+
+static void memory_that_is_not_ready_is_tried_again_and_then_short(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t created = fake->calls("cuMemCreate");
+	struct span span;
+
+	fake->fail("cuMemSetAccess", 1, FAKE_CUDA_NOT_READY);
+	assert_ok(region_grow(rig->arena_region, RIG_BYTES + 2 * MIB, &span));
+	assert_int_equal(fake->calls("cuMemCreate"), created + 1);
+	assert_ok(vramp_stream_write(rig->device, VRAMP_NO_STREAM, span.address, "x", 1));
+
+	fake->fail("cuMemSetAccess", 0, FAKE_CUDA_NOT_READY);
+	assert_fails(region_grow(rig->arena_region, 2 * RIG_BYTES, &span), ENOMEM, "NOT_READY");
+	assert_non_null(strstr(vramp_error_message(), "lower the budget"));
+	assert_int_equal(fake->stats().device_bytes, RIG_BYTES + 2 * MIB);
+	assert_ok(rig_round_trip(rig, 3, 2 * MIB));
+}
+
+static bool is_open_to(CUdevice gpu, uint64_t address)
+{
+	CUcontext context;
+	CUresult result;
+	char byte;
+
+	assert_int_equal(cuDevicePrimaryCtxRetain(&context, gpu), 0);
+	assert_int_equal(cuCtxPushCurrent(context), 0);
+	result = cuMemcpyDtoH(&byte, address, 1);
+	assert_int_equal(cuCtxPopCurrent(NULL), 0);
+	assert_int_equal(cuDevicePrimaryCtxRelease(gpu), 0);
+	return !result;
+}
+
+static void the_arena_is_open_to_the_peers_that_can_reach_it(void **state)
+{
+	struct rig *rig = reopen(*state, (struct fake_cuda_config){ .gpus = 3 }, 0);
+	struct span span;
+
+	assert_true(is_open_to(1, rig->arena) && is_open_to(2, rig->arena + RIG_BYTES - 1));
+	fake->fail("cuMemSetAccess", 2, FAKE_CUDA_OUT_OF_MEMORY);
+	assert_ok(region_grow(rig->arena_region, RIG_BYTES + 2 * MIB, &span));
+	assert_true(!is_open_to(1, span.address) && is_open_to(2, span.address));
+	assert_non_null(strstr(rig->log, "kernels on cuda:1 cannot use the pages of cuda:0"));
+
+	reopen(rig, (struct fake_cuda_config){ .gpus = 2, .no_peers = 1 }, 0);
+	assert_ok(rig_round_trip(rig, 2, KIB));
+	assert_string_equal(rig->log, "");
 }
 
 static void a_steady_state_asks_the_driver_for_nothing(void **state)
@@ -299,15 +392,18 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(a_gpu_is_named_by_number_or_uuid),
-		RIG_TEST(only_auto_falls_back_to_the_host),
+		RIG_TEST(auto_takes_the_host_only_where_there_is_no_gpu),
 		RIG_TEST(both_signatures_carry_batches_from_pinned_memory),
 		RIG_TEST(neighbours_merge_up_to_the_ends_of_chunks),
 		RIG_TEST(without_vmm_the_arena_is_allocated),
 		RIG_TEST(without_batches_copies_go_singly),
+		RIG_TEST(the_environment_turns_each_fast_path_off),
 		RIG_TEST(a_refused_batch_is_the_last),
 		RIG_TEST(a_bad_copy_does_not_turn_batches_off),
 		RIG_TEST(refused_registrations_shrink_and_then_go_pageable),
 		RIG_TEST(a_full_gpu_leaves_the_arena_as_it_was),
+		RIG_TEST(memory_that_is_not_ready_is_tried_again_and_then_short),
+		RIG_TEST(the_arena_is_open_to_the_peers_that_can_reach_it),
 		RIG_TEST(a_steady_state_asks_the_driver_for_nothing),
 		RIG_TEST(the_context_of_the_thread_is_left_alone),
 		RIG_TEST(streams_of_the_primary_context_are_taken),

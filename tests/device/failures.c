@@ -75,9 +75,9 @@ static int live(char *message, size_t capacity)
 /* Gives the number of calls that it failed. */
 static uint64_t fail_in_turn(const char *function, int error, uint64_t no_vmm)
 {
-	struct fake_cuda_config config = { .order = FAKE_CUDA_LAZY,
-					   .granularity = CHUNK,
-					   .no_vmm = no_vmm };
+	struct fake_cuda_config config = {
+		.order = FAKE_CUDA_LAZY, .gpus = 2, .granularity = CHUNK, .no_vmm = no_vmm
+	};
 	uint64_t turn = 0;
 	char message[1024];
 

@@ -5,8 +5,8 @@ device_test_libraries = tests/device/librig.la tests/support/libsupport.la lib/l
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/device/librig.la
-check_PROGRAMS += tests/device/conformance tests/device/host
-TESTS += tests/device/conformance tests/device/host
+check_PROGRAMS += tests/device/conformance tests/device/host tests/device/presence
+TESTS += tests/device/conformance tests/device/host tests/device/presence
 conformance_suites += tests/device/conformance
 fake_cuda_suites += tests/device/conformance
 if HAVE_CUDA
@@ -26,4 +26,5 @@ tests_device_conformance_LDADD = $(device_test_libraries)
 tests_device_cuda_LDADD = $(device_test_libraries) tests/fake-cuda/libcuda.la
 tests_device_failures_LDADD = $(device_test_libraries) tests/fake-cuda/libcuda.la
 tests_device_host_LDADD = $(device_test_libraries)
+tests_device_presence_LDADD = $(device_test_libraries)
 tests_device_symbols_LDADD = $(device_test_libraries)
