@@ -2,8 +2,8 @@
 
 bin_PROGRAMS = tools/vramp
 tools_vramp_CPPFLAGS = $(AM_CPPFLAGS) $(SMARTCOLS_CFLAGS)
-tools_vramp_LDADD = lib/libvramp.la lib/base/libplain.la $(JANSSON_LIBS) $(XXHASH_LIBS) \
-	$(SMARTCOLS_LIBS) $(CSV_LIBS) -lm
+tools_vramp_LDADD = lib/libvramp.la lib/base/libplain.la $(tools_libraries)
+tools_libraries = $(JANSSON_LIBS) $(XXHASH_LIBS) $(SMARTCOLS_LIBS) $(CSV_LIBS) -lm
 tools_vramp_SOURCES = \
 	tools/command.c tools/command.h \
 	tools/commands.h \
@@ -106,7 +106,7 @@ tools_vramp_SOURCES += \
 	tools/report/data.c \
 	tools/report/report.c tools/report/report.h
 tools_vramp_CPPFLAGS += $(PROTOBUF_C_CFLAGS)
-tools_vramp_LDADD += $(PROTOBUF_C_LIBS)
+tools_libraries += $(PROTOBUF_C_LIBS)
 nodist_tools_vramp_SOURCES = tools/peak/hlo.pb-c.c tools/peak/hlo.pb-c.h tools/report/page.c
 CLEANFILES += $(nodist_tools_vramp_SOURCES)
 page_files = tools/report/page.html tools/report/page.css tools/report/plots.js tools/report/page.js

@@ -5,6 +5,17 @@ command_tests = tests/command/frame.sh
 # Paging models
 command_tests += tests/command/info.sh tests/command/sample.sh tests/command/stream.sh
 fake_cuda_suites += tests/command/stream.sh
+# The command, on a library that records no fence at a release. The rpath only makes that shared.
+check_LTLIBRARIES += tests/command/libunfenced.la
+tests_command_libunfenced_la_SOURCES = tests/command/unfenced.c
+tests_command_libunfenced_la_LIBADD = lib/libinternal.la
+tests_command_libunfenced_la_LDFLAGS = -rpath /nowhere -Wl,--wrap=fences_record \
+	-Wl,--version-script=$(top_srcdir)/lib/libvramp.map
+check_PROGRAMS += tests/command/unfenced
+tests_command_unfenced_SOURCES =
+unfenced_objects = $(tools_vramp_OBJECTS) tests/command/libunfenced.la lib/base/libplain.la
+tests_command_unfenced_LDADD = $(unfenced_objects) $(tools_libraries)
+tests_command_unfenced_DEPENDENCIES = $(unfenced_objects)
 command_tests += tests/command/example.sh
 check_PROGRAMS += doc/examples/page
 doc_examples_page_LDADD = lib/libvramp.la

@@ -210,6 +210,37 @@ test_a_driver_with_neither_mapping_nor_batches_gives_the_same_bytes() {
 	has_checksums_of m
 }
 
+test_the_environment_turns_fast_paths_off() {
+	on_fake_cuda || skip "this needs the fake CUDA driver"
+	sample m --size 4MiB --layers 2
+	VRAMP_NO_VMM=1 succeeds "${stream[@]}" m --budget 50% --verify --json
+	json '.fallbacks | index("no_vmm") and (index("no_batch_copy") | not)'
+	has err "VRAMP_NO_VMM is set"
+	VRAMP_NO_BATCH_COPY=1 succeeds "${stream[@]}" m --budget 50% --verify --json
+	json '.fallbacks | index("no_batch_copy") and (index("no_vmm") | not)'
+	has err "VRAMP_NO_BATCH_COPY is set"
+}
+
+test_a_gpu_that_fails_is_not_passed_over() {
+	on_fake_cuda || skip "this needs the fake CUDA driver"
+	sample m --size 1MiB
+	export FAKE_CUDA_FAIL=cuInit:0:803
+	CUDA_VISIBLE_DEVICES=0 fails "reboot" stream m --budget 50%
+	CUDA_VISIBLE_DEVICES='' succeeds stream m --budget 50% --json
+	json '.device == "host"'
+}
+
+# A lazy driver runs the reads only when it must, so the outcome is not left to a race.
+test_verify_fails_without_the_release_fence() {
+	on_fake_cuda || skip "this needs the fake CUDA driver"
+	sample m --size 12MiB --layers 8
+	FAKE_CUDA+=,order=1
+	FAKE_CUDA_REPORT=report succeeds "${stream[@]}" m --budget 50% --verify
+	jq -e '.bytes_downloaded > 0 and .pageable_copies == 0 and .resources == 0' report
+	exits 1 "$build_root/tests/command/unfenced" "${stream[@]}" m --budget 50% --verify
+	has err "differs on the device"
+}
+
 test_the_summary_is_for_people() {
 	sample m --size 4MiB
 	succeeds "${stream[@]}" m --budget 50% --passes 12 --verify

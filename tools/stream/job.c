@@ -198,8 +198,9 @@ int job_open(struct job *job)
 	if (open_model(job) || open_device(job) || settle_budget(job) ||
 	    check_host_memory(job, &available) || open_cache(job) || define_pages(job))
 		return EXIT_FAILURE;
-	if (job->request.verify)
-		job->verifier = verifier_new(&job->layout, job->device, job->stream);
+	if (job->request.verify &&
+	    verifier_open(&job->layout, job->device, job->stream, &job->verifier))
+		return EXIT_FAILURE;
 	return job->request.has_host_budget ? 0 : grow_host_budget(job, available);
 }
 

@@ -16,41 +16,42 @@ struct verifier {
 	struct vramp_device *device;
 	uint64_t stream;
 
-	/* Tensors pass through the buffer end to end, so small ones share one wait. */
-	char *buffer;
-	uint64_t filled;
+	/* Pinned, or the driver would block in each read. Tensors pass through it end to end. */
+	void *buffer;
+	uint64_t filled; /* by the reads that are queued */
+
+	/* The stream's, during a pass. */
 	XXH3_state_t *state;
 	size_t tensor; /* being hashed */
 	uint64_t hashed;
+	uint64_t *found; /* on the device, in this pass */
 
-	uint64_t *found;    /* on the device, in this pass */
 	uint64_t *expected; /* from the files */
 };
 
-struct verifier *verifier_new(const struct layout *layout, struct vramp_device *device,
-			      uint64_t stream)
+int verifier_open(const struct layout *layout, struct vramp_device *device, uint64_t stream,
+		  struct verifier **result)
 {
-	struct verifier *verifier = must(malloc(sizeof(*verifier)));
+	struct verifier *verifier = *result = must(malloc(sizeof(*verifier)));
 
 	*verifier = (struct verifier){
 		.layout = layout,
 		.device = device,
 		.stream = stream,
-		.buffer = must(malloc(BUFFER_BYTES)),
 		.state = must(XXH3_createState()),
 		.found = must(calloc(layout->count + 1, sizeof(uint64_t))),
 		.expected = must(calloc(layout->count + 1, sizeof(uint64_t))),
 	};
 	XXH3_64bits_reset(verifier->state);
-	return verifier;
+	return vramp_host_alloc(device, BUFFER_BYTES, &verifier->buffer) ? library_failure() : 0;
 }
 
 void verifier_free(struct verifier *verifier)
 {
 	if (!verifier)
 		return;
+	vramp_host_free(verifier->device, verifier->buffer);
 	XXH3_freeState(verifier->state);
-	free(verifier->buffer);
 	free(verifier->found);
 	free(verifier->expected);
 	free(verifier);
@@ -64,18 +65,18 @@ static uint64_t take_hash(struct verifier *verifier)
 	return hash;
 }
 
-static int drain(struct verifier *verifier)
+/* Runs on the stream, as a kernel would. The buffer is full, or ends with the last tensor. */
+static void hash_buffer(void *argument)
 {
+	struct verifier *verifier = argument;
 	const struct layout *layout = verifier->layout;
 	uint64_t at = 0;
 
-	if (vramp_stream_wait(verifier->device, verifier->stream, 0))
-		return pass_failure();
 	for (; verifier->tensor < layout->count; verifier->tensor++) {
 		uint64_t left = layout->tensors[verifier->tensor].bytes - verifier->hashed;
-		uint64_t bytes = min_u64(left, verifier->filled - at);
+		uint64_t bytes = min_u64(left, BUFFER_BYTES - at);
 
-		XXH3_64bits_update(verifier->state, verifier->buffer + at, bytes);
+		XXH3_64bits_update(verifier->state, (char *)verifier->buffer + at, bytes);
 		verifier->hashed += bytes;
 		at += bytes;
 		if (bytes < left)
@@ -83,7 +84,13 @@ static int drain(struct verifier *verifier)
 		verifier->found[verifier->tensor] = take_hash(verifier);
 		verifier->hashed = 0;
 	}
+}
+
+static int queue_hashing(struct verifier *verifier)
+{
 	verifier->filled = 0;
+	if (vramp_stream_call(verifier->device, verifier->stream, hash_buffer, verifier))
+		return pass_failure();
 	return 0;
 }
 
@@ -93,11 +100,11 @@ int verifier_read(struct verifier *verifier, size_t first, size_t count, const u
 		uint64_t total = verifier->layout->tensors[first + i].bytes;
 
 		for (uint64_t done = 0, bytes; done < total; done += bytes) {
-			if (verifier->filled == BUFFER_BYTES && drain(verifier))
+			if (verifier->filled == BUFFER_BYTES && queue_hashing(verifier))
 				return EXIT_FAILURE;
 			bytes = min_u64(total - done, BUFFER_BYTES - verifier->filled);
 			if (vramp_stream_read(verifier->device, verifier->stream,
-					      verifier->buffer + verifier->filled,
+					      (char *)verifier->buffer + verifier->filled,
 					      addresses[i] + done, bytes))
 				return pass_failure();
 			verifier->filled += bytes;
@@ -108,10 +115,12 @@ int verifier_read(struct verifier *verifier, size_t first, size_t count, const u
 
 int verifier_end_pass(struct verifier *verifier)
 {
-	int status = drain(verifier);
-
+	if (queue_hashing(verifier))
+		return EXIT_FAILURE;
+	if (vramp_stream_wait(verifier->device, verifier->stream, 0))
+		return pass_failure();
 	verifier->tensor = 0;
-	return status;
+	return 0;
 }
 
 static int hash_files(struct verifier *verifier)

@@ -10,13 +10,14 @@
 
 struct verifier;
 
-struct verifier *verifier_new(const struct layout *layout, struct vramp_device *device,
-			      uint64_t stream);
+/* Free it even after a failure, once the stream has run. */
+int verifier_open(const struct layout *layout, struct vramp_device *device, uint64_t stream,
+		  struct verifier **result);
 void verifier_free(struct verifier *verifier);
 
 /*
- * Queues the reading of the next tensors of the pass. Their lease may be released at once, as it
- * would be after launching a kernel, so a missing fence shows as wrong bytes.
+ * Queues the reading and hashing of the next tensors of the pass, and never waits. So the caller
+ * runs ahead of the stream, as it would after launching kernels, and a missing fence shows.
  */
 int verifier_read(struct verifier *verifier, size_t first, size_t count, const uint64_t *addresses);
 
