@@ -52,6 +52,28 @@ plant warnings old-style-declaration lib/base/fault.c "$c" 'int extern late;'
 plant tidy macro-parentheses tests/fault.c "$c" '#define TWICE(x) 2 * x'
 plant tidy macro-parentheses lib/base/fault.c "$c" '#define TWICE(x) 2 * x'
 
+# spoil TEXT FILE SED-SCRIPT: the kernel's PTX is refused once the file is edited so.
+spoil() {
+	cp "$2" saved
+	sed -i "$3" "$2"
+	blames ptx "$1" tests/gpu/copy.ptx
+	mv saved "$2"
+}
+
+plant ptx 'has no PTX' tests/fault.cu "$c"
+plant ptx 'has no source' tests/fault.ptx '.version 8.0'
+NVCC='' spoil 'other sources' tests/gpu/copy.cu 's/8 \* first/16 * first/'
+NVCC='' spoil 'other sources' tests/gpu/copy.h 's/uint32_t go/uint64_t go/'
+if [[ $(scripts/ptx.sh check) == *'there is no nvcc'* ]]; then
+	echo "skipped: there is no nvcc to find a fault in the PTX itself"
+else
+	scripts/ptx.sh write
+	spoil 'not what nvcc makes' tests/gpu/copy.ptx '/membar/d'
+	# As if another release had made it.
+	spoil 'not what nvcc makes' tests/gpu/copy.ptx '/Compiler/d; s/^.target .*/.target sm_75/'
+	spoil ptxas tests/gpu/copy.ptx '/Compiler/d; s/ret;/nanosleep.u32 1; ret;/'
+fi
+
 sed -i 's/vramp_version;/vramp_renamed;/' lib/libvramp.map
 blames exports +vramp_renamed lib/libvramp.map
 blames exports '+++ libvramp.so' lib/libvramp.map

@@ -31,23 +31,29 @@ llvm_tool() {
 }
 
 check_format() {
-	on_files '\.[ch]$' "$(llvm_tool clang-format)" --dry-run --Werror
+	on_files '\.([ch]|cu)$' "$(llvm_tool clang-format)" --dry-run --Werror
 }
 
 check_includes() {
-	on_files '\.[ch]$' awk -f scripts/check-includes.awk
+	on_files '\.([ch]|cu)$' awk -f scripts/check-includes.awk
 }
 
 check_licences() {
 	local bare
 
-	bare=$(on_files '(\.(c|h|sh|awk|mk|am|ac|map|py)|^dev|^\.ci/run)$' \
+	bare=$(on_files '(\.(c|cu|h|sh|awk|mk|am|ac|map|py)|^dev|^\.ci/run)$' \
 		grep -L 'SPDX-License-Identifier: MIT')
 	[[ -z $bare ]] || { printf 'no SPDX line in:\n%s\n' "$bare" && return 1; }
 }
 
 check_shell() {
 	on_files '(\.sh|^tools/completion/.*|^dev|^\.ci/run)$' shellcheck --external-sources --source-path=SCRIPTDIR
+}
+
+# A PTX file stands for its source, so that one with none is found.
+check_ptx() {
+	printf '%s\n' "${lint_files[@]}" | sed -nE 's/\.(cu|ptx)$/.cu/p' | sort -u |
+		xargs -r -d '\n' scripts/ptx.sh check
 }
 
 # Some of gcc's warnings need the optimiser.
@@ -115,7 +121,7 @@ list_files() {
 
 lint() {
 	local check files failed=() compile_flags
-	local checks=(format includes licences shell public_headers warnings tidy)
+	local checks=(format includes licences shell ptx public_headers warnings tidy)
 
 	files=$(list_files "$@")
 	[[ $files ]] || die "there is nothing to check: git ignores those files, or this is no checkout"
