@@ -2,6 +2,8 @@
 
 # Suites that take their device from VRAMP_TEST_DEVICE and are meant for real hardware too.
 conformance_suites =
+# Programs that run real kernels, on the CUDA device in VRAMP_TEST_DEVICE. They exit 77 to skip.
+gpu_suites =
 # Programs and scripts to run on the fake CUDA driver, each as SUITE-on-fake-cuda. One that is also
 # in TESTS runs twice.
 fake_cuda_suites =
@@ -15,6 +17,7 @@ include tests/command/local.mk
 include tests/core/local.mk
 include tests/drm/local.mk
 include tests/fuzz/local.mk
+include tests/gpu/local.mk
 include tests/io/local.mk
 include tests/limits/local.mk
 include tests/model/local.mk

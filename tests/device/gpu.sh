@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT
-# Runs the conformance suites on a real GPU, where there is one.
+# Runs the conformance suites and the GPU suites on a real GPU, where there is one.
 set -eu
 
 # Not by asking vramp, which would turn a broken back end into a skip.
@@ -11,5 +11,8 @@ fi
 status=0
 for suite in $VRAMP_CONFORMANCE_SUITES; do
 	VRAMP_TEST_DEVICE=cuda:0 "$VRAMP_BUILD/$suite" || status=1
+done
+for suite in $VRAMP_GPU_SUITES; do
+	VRAMP_TEST_DEVICE=cuda:0 "$VRAMP_BUILD/$suite" || [ $? = 77 ] || status=1
 done
 exit "$status"

@@ -29,6 +29,7 @@ static const struct field config_fields[] = {
 	CONFIG(no_host_pointers),
 	CONFIG(no_dma_buf),
 	CONFIG(no_peers),
+	CONFIG(hasty_events),
 	CONFIG(largest_registration),
 	CONFIG(most_registered),
 	CONFIG(link_bytes_per_second),
@@ -241,10 +242,7 @@ static void begin_capture(uint64_t handle)
 
 	if (stream->capture)
 		violation("a capture is begun twice");
-	stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-	stream->capturer = pthread_self();
-	stream->captured_work = false;
-	fake.captures++;
+	capture_begin(stream);
 	pthread_mutex_unlock(&fake.lock);
 }
 
@@ -255,8 +253,7 @@ static bool end_capture(uint64_t handle)
 
 	if (!stream->capture)
 		violation("a capture is ended that was not begun");
-	stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
-	fake.captures--;
+	capture_end(stream);
 	pthread_mutex_unlock(&fake.lock);
 	return intact;
 }

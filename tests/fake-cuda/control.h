@@ -8,6 +8,8 @@
  * "not ready", and work that lacks a fence runs in the wrong order. Work that nobody asks about
  * starts after `patience_ms`. A host function may block: it holds up its own stream alone.
  *
+ * A copy of pageable memory blocks. Kernels run on the CPU: see doc/kernels.md.
+ *
  * The CPU cannot read device addresses. Fresh memory reads as FAKE_CUDA_POISON. Freeing memory that
  * a queued copy uses aborts the process, as does all else that the real driver leaves undefined.
  *
@@ -64,6 +66,8 @@ struct fake_cuda_config {
 	uint64_t no_host_pointers; /* a batch faults on registered memory, as the device reports */
 	uint64_t no_dma_buf;	   /* nor GPUDirect RDMA. 1: reported as missing; 2: only refused */
 	uint64_t no_peers;	   /* no GPU can map the memory of another */
+	uint64_t hasty_events; /* an event passes without waiting for kernels, as if no fence were
+				  there */
 	uint64_t largest_registration; /* bytes in one call; 1 refuses every one */
 	uint64_t most_registered;      /* bytes in all */
 
@@ -80,12 +84,12 @@ struct fake_cuda_config {
 
 struct fake_cuda_stats {
 	/* Alive now. */
-	uint64_t resources; /* contexts, streams, events, reservations, memory and registrations */
+	uint64_t resources; /* contexts, streams, events, modules, graphs and all kinds of memory */
 	uint64_t streams;
 	uint64_t events;
 	uint64_t device_bytes;
 	uint64_t pinned_bytes;
-	uint64_t queued; /* copies, functions and waits that have not run */
+	uint64_t queued; /* copies, kernels, functions and waits that have not run */
 
 	/* Since reset(). */
 	uint64_t peak_device_bytes;

@@ -8,7 +8,7 @@
 #define POLLS_IN_A_WAIT 4
 
 static CUstream graveyard;
-static unsigned int copies_running;
+static unsigned int running; /* copies and kernels */
 
 struct mark mark_of(CUstream stream)
 {
@@ -56,12 +56,19 @@ static void release_pieces(struct work *work)
 
 static void run_copy(const struct work *work)
 {
-	copies_running++;
+	running++;
 	pthread_mutex_unlock(&fake.lock);
 	for (size_t i = 0; i < work->piece_count; i++)
 		memcpy(work->pieces[i].target, work->pieces[i].source, work->pieces[i].bytes);
 	pthread_mutex_lock(&fake.lock);
-	copies_running--;
+	running--;
+}
+
+static void run_kernel(const struct work *work)
+{
+	running++;
+	launch_run(work->owned);
+	running--;
 }
 
 static void run_call(const struct work *work)
@@ -79,6 +86,8 @@ static void run_first(CUstream stream)
 
 	if (work->kind == WORK_COPY)
 		run_copy(work);
+	else if (work->kind == WORK_KERNEL)
+		run_kernel(work);
 	else if (work->kind == WORK_CALL)
 		run_call(work);
 	stream->first = work->next;
@@ -196,7 +205,7 @@ void engine_wake(void)
 void engine_crash(CUresult error)
 {
 	fake.sticky = error;
-	while (copies_running)
+	while (running)
 		pthread_cond_wait(&fake.progress, &fake.lock);
 	for (CUstream stream = fake.streams; stream; stream = stream->next) {
 		for (struct work *work = stream->first; work; work = work->next) {
@@ -222,7 +231,7 @@ static bool is_stuck(CUstream stream)
 void engine_run(void)
 {
 	for (;;) {
-		bool busy = copies_running;
+		bool busy = running;
 
 		for (CUstream stream = fake.streams; stream; stream = stream->next) {
 			demand(mark_of(stream));

@@ -54,7 +54,7 @@ struct block {
 	uint64_t bytes;
 	struct physical *physical; /* of device memory alone */
 	unsigned int open_to;	   /* a bit for each GPU that may use it */
-	uint64_t users;		   /* copies that are queued */
+	uint64_t users;		   /* copies that are queued, and kernels that are running */
 };
 
 struct piece {
@@ -64,10 +64,19 @@ struct piece {
 	struct block *blocks[2]; /* NULL for pageable memory */
 };
 
+struct launch {
+	CUfunction function;
+	unsigned int blocks;
+	unsigned int threads;
+	struct launch *next; /* in a graph */
+	_Alignas(16) char argument[];
+};
+
 struct work {
 	enum work_kind {
 		WORK_COPY,
 		WORK_CALL,
+		WORK_KERNEL, /* it owns a struct launch */
 		WORK_WAIT,
 		WORK_DROPPED
 	} kind;
@@ -92,7 +101,8 @@ struct CUstream_st {
 	bool held;
 	CUstreamCaptureStatus capture;
 	pthread_t capturer;
-	bool captured_work;
+	size_t captured_work;
+	struct launch *captured_launches;
 
 	pthread_cond_t wake;
 	struct work *first;
@@ -186,6 +196,19 @@ CUstream stream_of(CUstream handle);
 CUstream stream_for_work(CUstream handle, CUresult *error);
 /* Invalidates the captures that forbid this thread an unsafe call, and says if there were any. */
 bool break_captures(void);
+
+/* launch.c */
+struct launch *launch_copy(const struct launch *launch, const void *argument);
+/* Takes the launch. */
+void launch_submit(CUstream stream, struct launch *launch);
+/* Lets go of the lock while the kernel runs. */
+void launch_run(const struct launch *launch);
+
+/* graph.c */
+void capture_begin(CUstream stream);
+/* Takes the launch. */
+void capture_add(CUstream stream, struct launch *launch);
+void capture_end(CUstream stream);
 
 /* engine.c */
 void engine_start(CUstream stream);

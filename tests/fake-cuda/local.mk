@@ -12,6 +12,9 @@ tests_fake_cuda_libcuda_la_SOURCES = \
 	tests/fake-cuda/copy.c \
 	tests/fake-cuda/engine.c \
 	tests/fake-cuda/fake.h \
+	tests/fake-cuda/graph.c \
+	tests/fake-cuda/kernel.h tests/fake-cuda/kernels.c \
+	tests/fake-cuda/launch.c \
 	tests/fake-cuda/memory.c \
 	tests/fake-cuda/stream.c \
 	tests/fake-cuda/symbols.c

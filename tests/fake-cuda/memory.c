@@ -158,7 +158,8 @@ static struct block *block_starting(enum block_kind kind, uint64_t address)
 static void block_remove(struct block *block)
 {
 	if (block->users)
-		violation("memory at %#" PRIx64 " is freed while a queued copy uses it",
+		violation("memory at %#" PRIx64
+			  " is freed while a queued copy uses it, or a kernel does",
 			  block->address);
 	tdelete(block, tree_of(block->kind), compare_ranges);
 	if (block->physical)

@@ -331,6 +331,22 @@ static void a_sticky_error_drops_work_and_fails_unrelated_calls(void **state)
 	assert_false(called);
 }
 
+static void ptx_must_be_no_newer_than_the_driver_and_hold_the_kernel(void **state)
+{
+	CUfunction kernel;
+	CUmodule module;
+
+	(void)state;
+	fake_cuda_control.reset(&(struct fake_cuda_config){ .version = 12000 });
+	assert_int_equal(cuModuleLoadData(&module, "text"), CUDA_ERROR_INVALID_IMAGE);
+	assert_int_equal(cuModuleLoadData(&module, "\n.version 8.1\n"),
+			 CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+	assert_cuda(cuModuleLoadData(&module, "\n.version 8.0\n"));
+	assert_int_equal(cuModuleGetFunction(&kernel, module, "copy_when_told"),
+			 CUDA_ERROR_NOT_FOUND);
+	assert_cuda(cuModuleUnload(module));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -350,6 +366,7 @@ int main(void)
 		GPU_TEST(memory_is_limited_and_comes_poisoned),
 		GPU_TEST(any_call_fails_to_order),
 		GPU_TEST(the_environment_steers_it_too),
+		GPU_TEST(ptx_must_be_no_newer_than_the_driver_and_hold_the_kernel),
 		GPU_TEST(a_sticky_error_drops_work_and_fails_unrelated_calls),
 	};
 

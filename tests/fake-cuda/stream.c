@@ -104,7 +104,7 @@ CUstream stream_for_work(CUstream handle, CUresult *error)
 	else if (stream->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
 		*error = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 	else if (stream->capture)
-		stream->captured_work = true;
+		stream->captured_work++;
 	if (*error || stream->capture)
 		return NULL;
 	for (CUstream other = fake.streams; stream->blocking && other; other = other->next) {
@@ -246,6 +246,8 @@ CUresult cuEventRecord(CUevent event, CUstream handle)
 	if (error)
 		return error;
 	event->mark = mark_of(stream);
+	if (fake.config.hasty_events && stream->first && stream->last->kind == WORK_KERNEL)
+		event->mark.number = stream->done;
 	event->ns = max_u64(stream->ns, fake.host_ns);
 	return CUDA_SUCCESS;
 }

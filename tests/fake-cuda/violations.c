@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "tests/fake-cuda/gpu.h"
+#include "tests/gpu/copy.h"
 
 static void ask_for_all_at_one_version(struct gpu *gpu)
 {
@@ -134,6 +135,35 @@ static void call_after_a_fork(struct gpu *gpu)
 		raise(WTERMSIG(status));
 }
 
+static void run_a_kernel_on(struct gpu *gpu, uint64_t source, uint64_t bytes)
+{
+	struct copy_job job = { gpu->memory, source, bytes, (uintptr_t)gpu->pinned, 0 };
+	CUfunction kernel;
+	CUmodule module;
+
+	cuModuleLoadData(&module, "\n.version 8.0\n.entry copy_when_told(");
+	cuModuleGetFunction(&kernel, module, "copy_when_told");
+	cuLaunchKernel(kernel, 2, 1, 1, 2, 1, 1, 0, gpu->streams[0], (void *[]){ &job }, NULL);
+	cuStreamSynchronize(gpu->streams[0]);
+}
+
+static void read_past_the_end_in_a_kernel(struct gpu *gpu)
+{
+	run_a_kernel_on(gpu, gpu->memory + 8, GPU_BYTES);
+}
+
+static void read_pageable_memory_in_a_kernel(struct gpu *gpu)
+{
+	uint64_t word = 0;
+
+	run_a_kernel_on(gpu, (uintptr_t)&word, sizeof(word));
+}
+
+static void read_an_odd_address_in_a_kernel(struct gpu *gpu)
+{
+	run_a_kernel_on(gpu, gpu->memory + 9, 8);
+}
+
 struct misdeed {
 	void (*commit)(struct gpu *gpu);
 	const char *words;
@@ -190,6 +220,9 @@ int main(void)
 		MISDEED(free_addresses_that_are_mapped, "with nothing mapped in it"),
 		MISDEED(free_twice, "not what this call frees"),
 		MISDEED(release_memory_twice, "not a live handle"),
+		MISDEED(read_past_the_end_in_a_kernel, "its GPU cannot reach"),
+		MISDEED(read_pageable_memory_in_a_kernel, "its GPU cannot reach"),
+		MISDEED(read_an_odd_address_in_a_kernel, "misaligned"),
 		MISDEED(call_after_a_fork, "cuEventQuery was called after a fork"),
 	};
 

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+/* The cache beside a capture of stream 0, in the global mode, which forbids the most. */
+#include "tests/gpu/app.h"
+
+static void open_cache(struct rig *rig, uint64_t room)
+{
+	rig_open(rig, OPTIONS(cache, .device_budget = room * PAGE, .host_budget = 16 * MIB,
+			      .policy = "lru"));
+	rig_define(rig, "ABCD", PAGE);
+}
+
+static uint64_t pin(struct rig *rig, int page)
+{
+	uint64_t address;
+
+	assert_ok(vramp_pin(rig->cache, KEY(page), 1, NULL, &address));
+	return address;
+}
+
+/* The graph begins with a kernel that copies from `address` to `app.seen`. */
+static void begin_capture(struct rig *rig, uint64_t address)
+{
+	assert_cuda(app.StreamBeginCapture(stream_handle(rig->streams[0]),
+					   CU_STREAM_CAPTURE_MODE_GLOBAL));
+	app_copy(rig->streams[0], (uintptr_t)app.seen, address);
+}
+
+/* The capture must be valid, with nothing of the library's in it. */
+static CUgraphExec end_capture(struct rig *rig)
+{
+	CUgraphExec executable;
+	CUgraph graph;
+	size_t nodes;
+
+	assert_cuda(app.StreamEndCapture(stream_handle(rig->streams[0]), &graph));
+	assert_cuda(app.GraphGetNodes(graph, NULL, &nodes));
+	assert_int_equal(nodes, 1);
+	assert_cuda(app.GraphInstantiateWithFlags(&executable, graph, 0));
+	assert_cuda(app.GraphDestroy(graph));
+	return executable;
+}
+
+static void launch(struct rig *rig, CUgraphExec graph)
+{
+	memset(app.seen, 0, PAGE);
+	assert_cuda(app.GraphLaunch(graph, stream_handle(rig->streams[0])));
+}
+
+static uint64_t count_wrong(struct rig *rig, const char *name)
+{
+	assert_cuda(app.StreamSynchronize(stream_handle(rig->streams[0])));
+	return app_count_wrong(name, rig_bytes(rig, 'A'));
+}
+
+static void end_capture_and_replay(struct rig *rig)
+{
+	CUgraphExec graph = end_capture(rig);
+
+	launch(rig, graph);
+	assert_int_equal(count_wrong(rig, "replay"), 0);
+	assert_cuda(app.GraphExecDestroy(graph));
+}
+
+/* The control for the cases that find a capture valid. */
+static void a_forbidden_call_ruins_a_capture(void **state)
+{
+	struct rig *rig = *state;
+	CUstream stream = stream_handle(rig->streams[0]);
+	CUgraph graph;
+
+	begin_capture(rig, (uintptr_t)app.sent);
+	assert_int_not_equal(app.StreamSynchronize(stream), CUDA_SUCCESS);
+	assert_int_equal(app.StreamEndCapture(stream, &graph),
+			 CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+}
+
+static void never_runs(void *argument)
+{
+	(void)argument;
+	abort();
+}
+
+#define assert_refused(call) assert_fails(call, EPERM, "captured")
+
+static void refusals_leave_the_capture_valid(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t stream = rig->streams[0], address, held, lease, ticket;
+	struct vramp_span span = { .bytes = PAGE, .tier = VRAMP_TIER_DEVICE };
+	struct vramp_item item = { key_of('P'), &span, 1, sizeof(span), 0 };
+
+	open_cache(rig, 2);
+	span.address = address = pin(rig, 'A');
+	held = rig_hold(rig, PAGES('B'));
+	begin_capture(rig, address);
+	for (int page = 'B'; page <= 'C'; page++)
+		assert_refused(rig_acquire(rig, PAGES(page), OPTIONS(acquire, .stream = stream),
+					   &lease, NULL));
+	assert_refused(vramp_lease_use(rig->cache, held, stream));
+	assert_refused(vramp_put(rig->cache, &item, 1, sizeof(item),
+				 OPTIONS(transfer, .stream = stream), &ticket));
+	item.key = key_of('B');
+	assert_refused(vramp_get(rig->cache, &item, 1, sizeof(item),
+				 OPTIONS(transfer, .stream = stream), &ticket));
+	assert_refused(vramp_stream_read(rig->device, stream, app.seen, address, PAGE));
+	assert_refused(vramp_stream_write(rig->device, stream, address, app.sent, PAGE));
+	assert_refused(vramp_stream_call(rig->device, stream, never_runs, NULL));
+	assert_refused(vramp_stream_wait(rig->device, stream, 0));
+	assert_ok(vramp_release(rig->cache, held));
+	end_capture_and_replay(rig);
+	assert_int_equal(rig_stats(rig).leases + rig_stats(rig).tickets, 0);
+	assert_on_device(rig, "AB");
+}
+
+/* From the capturing thread, from another, and from the library's own. */
+static void paging_goes_on_during_a_capture(void **state)
+{
+	struct rig *rig = *state;
+	struct caller caller;
+
+	open_cache(rig, 2);
+	assert_ok(rig_create(rig, 'W', PAGE, 0));
+	begin_capture(rig, pin(rig, 'A'));
+	rig_use(rig, "BC");
+	rig_write(rig, "W", rig->streams[1]);
+	caller_start(&caller, rig, PAGES('D'), 0);
+	caller_finish(&caller);
+	rig_use(rig, "WB");
+	assert_true(rig_stats(rig).write_backs);
+	end_capture_and_replay(rig);
+}
+
+static void a_pinned_page_replays_right_while_others_are_evicted(void **state)
+{
+	struct rig *rig = *state;
+	CUgraphExec graph;
+
+	open_cache(rig, 2);
+	begin_capture(rig, pin(rig, 'A'));
+	graph = end_capture(rig);
+	for (int round = 0; round < 3; round++) {
+		launch(rig, graph);
+		rig_use(rig, "BCD");
+		assert_int_equal(count_wrong(rig, "pinned"), 0);
+	}
+	assert_true(rig_stats(rig).evictions >= 8);
+
+	assert_ok(vramp_unpin(rig->cache, KEY('A'), 1, OPTIONS(pin, .stream = rig->streams[0])));
+	assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES('B', 'C'))));
+	launch(rig, graph);
+	assert_int_not_equal(count_wrong(rig, "unpinned control"), 0);
+	assert_cuda(app.GraphExecDestroy(graph));
+}
+
+static void holds_that_end_during_a_capture_are_not_leaked(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t stream = rig->streams[0], lease, address;
+
+	open_cache(rig, 2);
+	pin(rig, 'B');
+	assert_ok(
+		rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .stream = stream), &lease, &address));
+	begin_capture(rig, address);
+	assert_refused(vramp_release(rig->cache, lease));
+	assert_refused(vramp_unpin(rig->cache, KEY('B'), 1, OPTIONS(pin, .stream = stream)));
+	assert_ok(vramp_release_later(rig->cache, lease));
+	assert_int_equal(rig_stats(rig).leases, 1);
+	end_capture_and_replay(rig);
+	assert_ok(vramp_unpin(rig->cache, KEY('B'), 1, OPTIONS(pin, .stream = stream)));
+
+	assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES('C', 'D'))));
+	assert_on_device(rig, "CD");
+	assert_int_equal(rig_stats(rig).leases + rig_stats(rig).device_pinned_bytes, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		app_test(refusals_leave_the_capture_valid),
+		app_test(paging_goes_on_during_a_capture),
+		app_test(a_pinned_page_replays_right_while_others_are_evicted),
+		app_test(holds_that_end_during_a_capture_are_not_leaked),
+		app_test(a_forbidden_call_ruins_a_capture),
+	};
+
+	return app_run(tests, ARRAY_SIZE(tests));
+}
