@@ -24,62 +24,87 @@ copy_libraries() {
 	xargs -d '\n' cp -L -t "$1" <<<"$libraries"
 }
 
-# The bundle brings its own C library, since the server's may be older than the build's. The driver
-# needs the parts of it that no program here links to.
-copy_c_library() {
+# split_c_library FOLDER: the bundle brings its own C library, since the server's may be older than
+# the build's. The driver needs the parts of it that no program here links to.
+split_c_library() {
 	local name
 
-	cp -L "$(ldd "$BASH" | sed -nE 's|^\t(/.*) \(0x.*|\1|p')" "$1/ld.so"
-	for name in libdl.so.2 libm.so.6 libpthread.so.0 librt.so.1; do
-		cp -L "$(gcc "-print-file-name=$name")" "$1"
+	cp -L "$(ldd "$BASH" | sed -nE 's|^\t(/.*) \(0x.*|\1|p')" "$1/libc/ld.so"
+	rm "$1"/lib/ld-*
+	for name in libc.so.6 libdl.so.2 libm.so.6 libpthread.so.0 librt.so.1 libutil.so.1; do
+		cp -L "$(gcc "-print-file-name=$name")" "$1/libc"
+		rm -f "$1/lib/$name"
 	done
+}
+
+# compress FOLDER NAME: with gzip, the bundle would pass 50 MiB.
+compress() {
+	tar -C "$1" --remove-files -I 'xz -2 -T 0' -cf "$1/$2.tar.xz" "$2"
 }
 
 # Debian's fio links to 80 MiB of libraries, so it travels compressed.
 pack_fio() {
 	mkdir -p "$1/fio/bin"
-	cp "$(command -v fio)" "$1/lib/ld.so" "$1/fio"
+	cp "$(command -v fio)" "$1/libc/ld.so" "$1/fio"
 	cat >"$1/fio/bin/fio" <<-'END'
 		#!/bin/sh
 		exec "${0%/*}/../ld.so" --library-path "${0%/*}/.." "${0%/*}/../fio" "$@"
 	END
 	chmod +x "$1/fio/bin/fio"
 	copy_libraries "$1/fio" "$1/fio/fio"
-	tar -C "$1" --remove-files -czf "$1/fio.tar.gz" fio
+	compress "$1" fio
 }
 
-# PyTorch is too large to travel, so the package runs on the server's Python.
+# PyTorch is too large to travel, so the package and its tests run on the server's Python.
 pack_python() {
+	local pytest
+
 	build_wheel "$root/build-python"
 	python3 -m zipfile -e "$root"/build-python/*.whl "$1/python"
 	chmod +x "$1/python/vramp/vramp"
+	(cd "$root" && cp --parents pyproject.toml tests/python/*.py doc/examples/*.py "$1")
+
+	pytest=$(grep '^pytest=' "$root/tests/python/requirements-oldest.txt")
+	uv pip install --target "$1/pytest" --python-version 3.10 "$pytest" ||
+		die "pytest could not be fetched"
+	compress "$1" pytest
+}
+
+# pack_suites FOLDER PREFIX VARIABLE: the programs that a make variable names, less that prefix.
+pack_suites() {
+	local suite suites
+
+	read -ra suites <<<"$(make_value "\$($3)")"
+	((${#suites[@]})) || die "the make variable $3 names no program"
+	make_tree "${suites[@]}"
+	for suite in "${suites[@]}"; do
+		cp "$(real_program "$suite")" "$1/$(tr / - <<<"${suite#"$2"}")"
+	done
+	# Many suites hold the whole library. Names are enough for a backtrace.
+	strip --strip-debug "$1"/*
 }
 
 bundle() {
-	local folder=$1 suite suites
+	local folder=$1
 
 	is_configured_with HAVE_CUDA || die "a bundle needs the CUDA back end"
-	# shellcheck disable=SC2016
-	read -ra suites <<<"$(make_value '$(conformance_suites)')"
-	((${#suites[@]})) || die "tests/local.mk names no conformance suites"
 	[[ ! -e $folder || -e $folder/BUILT_FROM ]] ||
 		die "$folder is there and is no bundle; name a new folder"
-	make_tree tools/vramp "${suites[@]}"
+	make_tree tools/vramp
 
-	rm -rf "${folder:?}"/{bin,lib,python,suites}
-	mkdir -p "$folder"/{bin,lib,suites}
+	rm -rf "${folder:?}"/{bin,doc,gpu,lib,libc,python,scripts,suites,tests,*.tar.?z}
+	mkdir -p "$folder"/{bin,gpu,lib,libc,scripts,suites}
 	git -C "$root" describe --always --dirty >"$folder/BUILT_FROM" 2>/dev/null ||
 		echo "no checkout" >"$folder/BUILT_FROM"
-	cp "$(real_program tools/vramp)" "$folder/bin"
-	for suite in "${suites[@]}"; do
-		cp "$(real_program "$suite")" "$folder/suites/$(tr / - <<<"${suite#tests/}")"
-	done
-	# Many suites hold the whole library. Names are enough for a backtrace.
-	strip --strip-debug "$folder"/suites/*
-	copy_libraries "$folder/lib" "$folder"/{bin,suites}/*
-	copy_c_library "$folder/lib"
+	cp "$(real_program tools/vramp)" "$(command -v jq)" "$(command -v xz)" "$folder/bin"
+	pack_suites "$folder/suites" tests/ conformance_suites
+	pack_suites "$folder/gpu" tests/gpu/ gpu_suites
+	copy_libraries "$folder/lib" "$folder"/{bin,gpu,suites}/*
+	split_c_library "$folder"
+	compress "$folder" suites
 	pack_fio "$folder"
 	pack_python "$folder"
-	install -m 755 "$root/scripts/bundle-run.sh" "$folder/run"
+	cp "$root"/scripts/bundle/{checks.sh,programs.sh,steps.sh,summary.jq} "$folder/scripts"
+	install -m 755 "$root/scripts/bundle/run.sh" "$folder/run"
 	say "$(du -sh "$folder" | cut -f 1) in $folder: copy the folder to the server and start its 'run'"
 }

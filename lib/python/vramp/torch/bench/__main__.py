@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; by default all")
     parser.add_argument("--device", default="auto", help="cuda, cuda:N or host")
     folder = os.environ.get("TMPDIR") or "/var/tmp"
-    parser.add_argument("--dir", default=folder, help="on the disk to measure; a GPU's need 35 GB")
+    parser.add_argument("--dir", default=folder, help="on the disk to measure; a GPU's need 40 GB")
     parser.add_argument("--output", type=Path, metavar="FILE", help="save each result, as JSON")
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the method")
     arguments = parser.parse_args(argv)

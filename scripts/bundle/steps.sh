@@ -1,0 +1,168 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154
+# Part of a bundle's `run`: its steps. The step a-b is the function step_a_b.
+
+steps=()
+declare -A about
+
+define_step() {
+	steps+=("$1")
+	about[$1]=$2
+}
+
+# The most valuable first.
+define_step stream "the main job, verified; again without batch copies, and without VMM"
+define_step ordering "kernels on leased pages, under eviction and before write-back"
+define_step torch "generate(), the dense model's benchmark, and the Python tests"
+define_step bench "vramp bench: link, scatter, cold, steady and kv"
+define_step capture "leases and CUDA graph capture"
+define_step dma-buf "exporting pages as dma-bufs"
+define_step conformance "the conformance suites"
+define_step experts "the benchmark of a mixture of experts"
+define_step compute-sanitizer "the main job, the kernels and put and get under memcheck"
+define_step load "loading a checkpoint, beside safetensors"
+define_step costs "the rest of vramp bench: hits, memory, replay, packing and traces"
+
+# sized QUICK FULL
+sized() {
+	if $quick; then echo "$1"; else echo "$2"; fi
+}
+
+# write_sample SIZE: sets `main_job` to the arguments that stream it.
+write_sample() {
+	main_job=(stream "$scratch/sample.safetensors" --device "$device" --budget 50% --passes 4)
+	timeout --foreground "$step_limit" "${vramp[@]}" sample "${main_job[1]}" --size "$1" 2>&1 |
+		log && return
+	conclude sample failed "it could not be written in $folder"
+	return 1
+}
+
+# Names the paths that ran, and fails a run that was to take the path `fallback` and did not.
+judge_stream() {
+	[[ $verdict == passed ]] || return
+	note=$(jq -r '"I/O by \(.io); slower paths: \(.fallbacks | join(", ") | sub("^$"; "none"))"' \
+		"$report") && [[ $note == *"${fallback-}"* ]] || verdict=failed
+}
+
+step_stream() {
+	local main_job fallback judge=judge_stream share=20 stdout=$report
+
+	write_sample "$(sized 32MiB 4GiB)" || return
+	check verified "${vramp[@]}" "${main_job[@]}" --json --verify
+	if [[ $device == cuda:* ]]; then
+		for fallback in no_batch_copy no_vmm; do
+			check "verified, VRAMP_${fallback^^}=1" env "VRAMP_${fallback^^}=1" \
+				"${vramp[@]}" "${main_job[@]}" --json --verify
+		done
+	fi
+	# Hashing is slower than the link.
+	fallback='' check timed "${vramp[@]}" "${main_job[@]}" --json
+}
+
+# Suites write their files in the current folder.
+run_suite() {
+	check "${1##*/}" env -C "$scratch" "${loader[@]}" "$1"
+}
+
+step_ordering() {
+	run_suite "$bundle/gpu/ordering"
+}
+
+step_capture() {
+	run_suite "$bundle/gpu/capture"
+}
+
+step_dma_buf() {
+	run_suite "$bundle/gpu/dma-buf"
+}
+
+step_conformance() {
+	local suite
+
+	unpack suites || return
+	for suite in "$scratch"/suites/*; do
+		share=30 run_suite "$suite"
+	done
+}
+
+# benchmarks NAME...
+benchmarks() {
+	local name flags=(--device "$device" --dir "$scratch" --output "$report")
+
+	! $quick || flags+=(--quick)
+	for name; do
+		share=50 check "$name" "${vramp[@]}" bench "${flags[@]}" "$name"
+	done
+}
+
+step_bench() {
+	unpack fio
+	PATH=$scratch/fio/bin:$PATH benchmarks link scatter cold steady kv
+}
+
+step_costs() {
+	benchmarks hit memory bookkeeping scale trace prepare replay packing snapshot
+}
+
+has_torch() {
+	find_torch && return
+	conclude PyTorch skipped "python3 lacks torch, transformers or accelerate; use --python"
+	return 1
+}
+
+# torch_benchmarks JOB...
+torch_benchmarks() {
+	local flags=(--device "$torch_device" --dir "$scratch" --output "$report")
+
+	! $quick || flags+=(--quick)
+	check "$*" "${torch_python[@]}" -m vramp.torch.bench "${flags[@]}" "$@"
+}
+
+step_torch() {
+	has_torch || return
+	share=65 torch_benchmarks generate dense
+	unpack pytest || return
+	check "tests on $torch_device" "${torch_python[@]}" -m pytest -v -p no:cacheprovider \
+		-m "not published" -k "$(sized "test_cache or generated_models" "")" "$bundle/tests/python"
+}
+
+step_experts() {
+	has_torch && torch_benchmarks moe
+}
+
+step_load() {
+	has_torch && torch_benchmarks load
+}
+
+# Only the tool's own word that it found nothing is a pass.
+judge_sanitizer() {
+	local text
+
+	text=$(<"$output")
+	if [[ $text == *"Device not supported"* ]]; then
+		verdict=skipped note="the tool does not support this device"
+	elif ! $gpu && [[ $text == *"before first instrumented API call"* ]]; then
+		verdict=skipped note="the tool needs NVIDIA's driver and a GPU"
+	elif [[ $text != *"ERROR SUMMARY: 0 errors"* ]]; then
+		verdict=failed note="status $status: $(tail -n 1 "$output")"
+	elif [[ $verdict == skipped ]]; then
+		note="no errors, but the program skipped: ${text##*skipped: }" note=${note%%$'\n'*}
+	else
+		judge_cases
+	fi
+}
+
+step_compute_sanitizer() {
+	local main_job sanitizer suite judge=judge_sanitizer share=30
+
+	if ! find_sanitizer; then
+		conclude memcheck skipped "compute-sanitizer is not on the PATH, or in CUDA_HOME"
+		return
+	fi
+	write_sample "$(sized 32MiB 256MiB)" &&
+		check stream "${sanitizer[@]}" "$bundle/bin/vramp" "${main_job[@]}" --verify
+	for suite in "$bundle"/gpu/*; do
+		check "${suite##*/}" "${sanitizer[@]}" "$suite"
+	done
+	check kv "${sanitizer[@]}" "$bundle/bin/vramp" bench --quick --device "$device" kv
+}
