@@ -60,6 +60,10 @@ struct backend {
 	int (*event_query)(void *state, void *event);
 	/* Optional, in place of polling: sleeps until it has passed or the deadline has. */
 	void (*event_sleep)(void *state, void *event, uint64_t deadline);
+	/* Optional: a timer is an event that notes when it is reached. */
+	int (*timer_create)(void *state, void **timer);
+	/* 1, with the time between two of one stream, when both have passed; 0 when not yet. */
+	int (*timers_read)(void *state, void *start, void *end, uint64_t *ns);
 
 	/* An arena is one range of addresses, mapped a chunk at a time. */
 	int (*reserve)(void *state, uint64_t bytes, uint64_t *address);
@@ -69,6 +73,9 @@ struct backend {
 	/* These stand in for the four above on a device that reports VRAMP_FALLBACK_NO_VMM. */
 	int (*allocate)(void *state, uint64_t bytes, uint64_t *address);
 	int (*deallocate)(void *state, uint64_t address);
+
+	/* Optional: 1, with its number, if the memory is another device's of this kind; else 0. */
+	int (*locate)(void *state, uint64_t address, unsigned int *index);
 
 	/* Makes host memory fit for DMA. A seamless back end has no need of them. */
 	int (*pin)(void *state, uint64_t address, uint64_t bytes);

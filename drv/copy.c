@@ -81,6 +81,52 @@ static int queue_batch(struct vramp_device *device, uint64_t stream, enum direct
 	return ret;
 }
 
+/* In the peer's own context, which needs no access between the two. `stream` then covers them. */
+static int queue_on_peer(struct vramp_device *device, uint64_t stream, struct vramp_device *peer,
+			 enum direction direction, const struct copy *batch, size_t count)
+{
+	int ret = device_check(peer) ?: peer_follow(peer, peer->own_stream, device, stream);
+
+	if (!ret) {
+		ret = device_result(peer,
+				    queue_batch(peer, peer->own_stream, direction, batch, count));
+		if (peer_follow(device, stream, peer, peer->own_stream)) {
+			ret = device_latch(peer);
+			device_settle(peer);
+		}
+	}
+	/* The peer's failure is not this device's. */
+	return ret == -EIO && !device->lost ? -ENODEV : ret;
+}
+
+static uint64_t device_side(const struct copy *copy, enum direction direction)
+{
+	return direction == COPY_UPLOAD ? copy->target : copy->source;
+}
+
+static int queue_on_holders(struct vramp_device *device, uint64_t stream, enum direction direction,
+			    const struct copy *batch, size_t count)
+{
+	struct vramp_device *holder, *next;
+	int ret = device_holding(device, device_side(batch, direction), &next);
+
+	for (size_t first = 0, end; !ret && first < count; first = end) {
+		holder = next;
+		for (end = first + 1; end < count; end++) {
+			ret = device_holding(device, device_side(&batch[end], direction), &next);
+			if (ret)
+				return ret;
+			if (next != holder)
+				break;
+		}
+		ret = holder == device
+			      ? queue_batch(device, stream, direction, batch + first, end - first)
+			      : queue_on_peer(device, stream, holder, direction, batch + first,
+					      end - first);
+	}
+	return ret;
+}
+
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued)
 {
@@ -91,7 +137,9 @@ int device_copy(struct vramp_device *device, uint64_t stream, enum direction dir
 	*queued = false;
 	while (!ret && (count = fill_batch(device, &cursor, batch))) {
 		*queued = true;
-		ret = queue_batch(device, stream, direction, batch, count);
+		ret = device->peers && direction != COPY_WITHIN
+			      ? queue_on_holders(device, stream, direction, batch, count)
+			      : queue_batch(device, stream, direction, batch, count);
 	}
 	return device_result(device, ret);
 }

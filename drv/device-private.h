@@ -26,9 +26,15 @@ struct vramp_device {
 	bool takes_reads;
 	struct vramp_device_info info; /* as it was on opening */
 	struct logger logger;
+	uint32_t flags;
 	atomic_uint references;
 	atomic_uint fallbacks;
 	struct seams seams;
+
+	pthread_mutex_t peer_lock; /* for adding one */
+	struct vramp_device *_Atomic peers;
+	struct vramp_device *next_peer; /* these two are set in a peer */
+	unsigned int index;
 
 	char *fork_guard; /* a page that reads 0 in a child, or NULL where the kernel has none */
 	pid_t owner;
@@ -62,6 +68,11 @@ void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback)
 /* Queues copies, merged and split to fit the seams. `queued` says whether the driver saw any. */
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued);
+
+/* Makes a stream of one device wait for what is queued on a stream of another. */
+int peer_follow(struct vramp_device *follower, uint64_t follower_stream,
+		struct vramp_device *leader, uint64_t leader_stream);
+void peers_close(struct vramp_device *device);
 
 int event_pool_grow(struct vramp_device *device);
 void event_pool_destroy(struct vramp_device *device);

@@ -59,9 +59,11 @@ bool device_forked(const struct vramp_device *device)
 
 static void destroy(struct vramp_device *device)
 {
+	peers_close(device);
 	event_pool_destroy(device);
 	device->backend->close(device->state);
 	seams_destroy(&device->seams);
+	pthread_mutex_destroy(&device->peer_lock);
 	pthread_mutex_destroy(&device->lock);
 	if (device->fork_guard)
 		munmap(device->fork_guard, 1);
@@ -69,7 +71,7 @@ static void destroy(struct vramp_device *device)
 }
 
 /* Makes a device of what a back end opened, or closes that. */
-static int adopt(struct backend_device opened, const struct logger *logger,
+static int adopt(struct backend_device opened, uint32_t flags, const struct logger *logger,
 		 struct vramp_device **result)
 {
 	struct vramp_device *device = calloc(1, sizeof(*device));
@@ -85,11 +87,13 @@ static int adopt(struct backend_device opened, const struct logger *logger,
 	device->takes_reads = opened.takes_reads;
 	device->info = opened.info;
 	device->logger = *logger;
+	device->flags = flags;
 	device->fork_guard = fork_guard_open();
 	device->owner = getpid();
 	atomic_init(&device->references, 1);
 	atomic_init(&device->fallbacks, opened.info.fallbacks);
 	pthread_mutex_init(&device->lock, NULL);
+	pthread_mutex_init(&device->peer_lock, NULL);
 	seams_init(&device->seams);
 
 	ret = event_pool_grow(device);
@@ -109,7 +113,7 @@ static int open_backend(const struct backend *backend, const char *which, uint32
 {
 	struct backend_device opened = { .backend = backend };
 
-	return backend->open(which, flags, logger, &opened) ?: adopt(opened, logger, device);
+	return backend->open(which, flags, logger, &opened) ?: adopt(opened, flags, logger, device);
 }
 
 /* Only a process with no GPU gets the host: work that was meant for one would crawl there. */
@@ -120,7 +124,7 @@ static int open_best(uint32_t flags, const struct logger *logger, struct vramp_d
 	char sign[128] = "CUDA";
 
 	if (!ret)
-		return adopt(opened, logger, device);
+		return adopt(opened, flags, logger, device);
 	if (!gpus_are_hidden() &&
 	    (ret != -ENODEV || opened.exists || gpu_is_present("", sign, sizeof(sign))))
 		return fail(-ret,
@@ -159,7 +163,7 @@ int vramp_backend_open(const struct vramp_backend *backend, const char *which,
 
 	if (!ret)
 		ret = vendor_open(backend, which, flags, &logger, &opened);
-	return ret ?: adopt(opened, &logger, device);
+	return ret ?: adopt(opened, flags, &logger, device);
 }
 
 static bool is_kind(const struct backend *backend, const char *name)

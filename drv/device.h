@@ -30,6 +30,12 @@ uint32_t device_fallbacks(struct vramp_device *device);
 /* Whether a file can be read straight into the arena, as if it were pinned memory. */
 bool device_takes_reads(const struct vramp_device *device);
 
+/*
+ * The device whose memory a caller's address is: this one, or a peer of its kind that lasts as
+ * long. From then on this device's uploads and downloads reach that peer's memory too. May block.
+ */
+int device_holding(struct vramp_device *device, uint64_t address, struct vramp_device **holder);
+
 /* Where device memory lies in a dma-buf. */
 struct shared_range {
 	int fd;
@@ -47,7 +53,7 @@ enum stream_kind {
 	STREAM_PER_THREAD, /* the handle means another stream in each thread */
 };
 
-/* Classifies a caller's stream. -EPERM while it is being captured. */
+/* Classifies a caller's stream. -EPERM, with `kind` set, while it is being captured. */
 int device_stream_check(struct vramp_device *device, uint64_t stream, enum stream_kind *kind);
 
 /* A point in a stream, taken from a pool: a steady state allocates nothing. */

@@ -4,12 +4,14 @@
 #include <stdlib.h>
 
 #include "drv/device-private.h"
+#include "drv/stall_meter.h"
 
 #define FIRST_CAPACITY 8
 
 struct lane {
 	struct vramp_device *device;
 	uint64_t stream;
+	struct stall_meter followers;
 
 	/* Keeps copies and their fence together. A driver may block under it. */
 	pthread_mutex_t submit_lock;
@@ -42,6 +44,7 @@ int lane_open(struct vramp_device *device, struct lane **result)
 	lane->device = device;
 	lane->events = events;
 	lane->capacity = FIRST_CAPACITY;
+	stall_meter_init(&lane->followers, device);
 	pthread_mutex_init(&lane->submit_lock, NULL);
 	pthread_mutex_init(&lane->lock, NULL);
 	*result = lane;
@@ -65,6 +68,7 @@ void lane_close(struct lane *lane)
 		return;
 	device_settle(lane->device);
 	retire(lane, lane->newest);
+	stall_meter_destroy(&lane->followers);
 	vramp_stream_destroy(lane->device, lane->stream);
 	vramp_device_close(lane->device);
 	pthread_mutex_destroy(&lane->submit_lock);
@@ -133,9 +137,14 @@ int lane_order(struct lane *lane, uint64_t fence, uint64_t stream)
 
 	if (!event)
 		return ret;
-	ret = event_order(device, event, stream);
+	ret = stall_meter_order(&lane->followers, event, stream);
 	event_recycle(device, event);
 	return ret;
+}
+
+uint64_t lane_stall_ns(struct lane *lane)
+{
+	return stall_meter_read(&lane->followers);
 }
 
 static int double_capacity(struct lane *lane)

@@ -30,5 +30,7 @@ int lane_passed(struct lane *lane, uint64_t fence);
 int lane_wait(struct lane *lane, uint64_t fence, uint64_t deadline);
 /* Makes a queued stream, not STREAM_CALLER, wait for the fence on the device. */
 int lane_order(struct lane *lane, uint64_t fence, uint64_t stream);
+/* How long streams have spent in those of such waits that have ended. */
+uint64_t lane_stall_ns(struct lane *lane);
 
 #endif

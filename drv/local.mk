@@ -13,9 +13,11 @@ library_sources += \
 	drv/host/queue.c drv/host/queue.h \
 	drv/host/streams.c drv/host/streams.h \
 	drv/lane.c drv/lane.h \
+	drv/peer.c \
 	drv/pinned.c \
 	drv/region.c drv/region.h \
 	drv/seams.c drv/seams.h \
+	drv/stall_meter.c drv/stall_meter.h \
 	drv/mapping.c drv/mapping.h \
 	drv/stream.c
 if HAVE_CUDA

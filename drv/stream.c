@@ -37,14 +37,14 @@ int vramp_stream_destroy(struct vramp_device *device, uint64_t stream)
 	return ret == -EIO ? 0 : ret;
 }
 
-static int drain(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms)
+static int drain(struct vramp_device *device, uint64_t stream, uint64_t deadline)
 {
 	struct event *event;
 	int ret = event_record(device, stream, &event);
 
 	if (ret)
 		return ret;
-	ret = event_wait(device, event, clock_deadline(timeout_ms));
+	ret = event_wait(device, event, deadline);
 	event_recycle(device, event);
 	return ret;
 }
@@ -67,7 +67,8 @@ int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t tim
 		return ret;
 	if (timeout_ms == VRAMP_NO_WAIT)
 		return check_idle(device, stream);
-	return drain(device, stream, timeout_ms);
+	/* It waits only for the caller's own work, which may take as long as it likes. */
+	return drain(device, stream, timeout_ms ? clock_deadline(timeout_ms) : UINT64_MAX);
 }
 
 static int transfer_now(struct vramp_device *device, enum direction direction,
@@ -78,7 +79,7 @@ static int transfer_now(struct vramp_device *device, enum direction direction,
 	int waited;
 
 	/* Even a failed copy may be queued in part, and use the caller's memory. */
-	waited = drain(device, device->own_stream, 0);
+	waited = drain(device, device->own_stream, clock_deadline(0));
 	if (!waited || waited == -ETIMEDOUT)
 		return waited ? waited : ret;
 	device_latch(device);

@@ -5,7 +5,7 @@ vramp_acquire(3)
 # NAME
 
 vramp_acquire, vramp_lease_use, vramp_release, vramp_release_later, vramp_pin,
-vramp_unpin - hold pages on the device
+vramp_unpin, vramp_unpin_later - hold pages on the device
 
 # SYNOPSIS
 
@@ -24,6 +24,9 @@ int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys,
     size_t count, const struct vramp_pin_options *options,
     uint64_t *addresses);
 int vramp_unpin(struct vramp_cache *cache,
+    const struct vramp_key *keys, size_t count,
+    const struct vramp_pin_options *options);
+int vramp_unpin_later(struct vramp_cache *cache,
     const struct vramp_key *keys, size_t count,
     const struct vramp_pin_options *options);
 ```
@@ -45,7 +48,8 @@ must exist until then.
 
 *vramp_pin*() keeps pages at fixed addresses in either tier, and blocks until their
 bytes are there, so that any stream or captured graph may read them. Pins are counted
-for each _owner_, and *vramp_unpin*() undoes one for each key.
+for each _owner_, and *vramp_unpin*() undoes one for each key. *vramp_unpin_later*() also
+succeeds while its stream is being captured, as *vramp_release_later*() does.
 
 # ERRORS
 

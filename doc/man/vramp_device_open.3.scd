@@ -64,7 +64,7 @@ so that a call finishes its work before it returns.
 *vramp_stream_read*() and *vramp_stream_write*() queue a copy from or to the device;
 _host_ must stay valid until it has run. *vramp_stream_call*() queues a function, which
 must call neither this library nor the driver. *vramp_stream_wait*() blocks until the
-stream has run, for a minute by default.
+stream has run, by default for as long as that takes.
 
 ## Pinned memory
 

@@ -75,6 +75,7 @@ int cuda_map(void *state, uint64_t address, uint64_t bytes);
 int cuda_unmap(void *state, uint64_t address, uint64_t bytes);
 int cuda_allocate(void *state, uint64_t bytes, uint64_t *address);
 int cuda_deallocate(void *state, uint64_t address);
+int cuda_locate(void *state, uint64_t address, unsigned int *index);
 int cuda_pin(void *state, uint64_t address, uint64_t bytes);
 int cuda_unpin(void *state, uint64_t address);
 int cuda_share(void *state, uint64_t address, uint64_t bytes, struct shared_range *range);
@@ -93,5 +94,7 @@ int cuda_event_create(void *state, void **event);
 void cuda_event_destroy(void *state, void *event);
 int cuda_event_record(void *state, void *event, uint64_t stream);
 int cuda_event_query(void *state, void *event);
+int cuda_timer_create(void *state, void **timer);
+int cuda_timers_read(void *state, void *start, void *end, uint64_t *ns);
 
 #endif

@@ -127,6 +127,8 @@ static int start(struct cuda_driver *driver, void *library)
 	/* Asked for the newer signature, a driver for 12.9 hands out the older without a word. */
 	driver->batch_version = driver->version < 13000 ? 12080 : 13000;
 	driver->batch_copy = find(get, "cuMemcpyBatchAsync", driver->batch_version, &result);
+	driver->EventElapsedTime =
+		find(get, "cuEventElapsedTime", driver->version < 12080 ? 2000 : 12080, &result);
 
 	result = driver->Init(0);
 	driver->is_faulty = is_fault(result);

@@ -44,6 +44,7 @@
 	X(MemcpyDtoDAsync, 3020)                                                                   \
 	X(MemcpyDtoHAsync, 3020)                                                                   \
 	X(MemcpyHtoDAsync, 3020)                                                                   \
+	X(PointerGetAttribute, 4000)                                                               \
 	X(MemAddressFree, 10020)                                                                   \
 	X(MemAddressReserve, 10020)                                                                \
 	X(MemAlloc, 3020)                                                                          \
@@ -68,6 +69,8 @@ struct cuda_driver {
 	/* cuMemcpyBatchAsync or NULL, and the version whose signature it has. */
 	void *batch_copy;
 	int batch_version;
+	/* Its second version has the same signature, and leaves errors to cuEventQuery(). */
+	PFN_cuEventElapsedTime_v2000 EventElapsedTime;
 };
 
 /* Loads and starts the driver, which then stays loaded. -ENODEV, with the remedy. */

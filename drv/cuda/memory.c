@@ -189,6 +189,34 @@ int cuda_deallocate(void *state, uint64_t address)
 	return CUDA_RUN(state, MemFree, address);
 }
 
+static int locate(const struct cuda *cuda, uint64_t address, unsigned int *index)
+{
+	const struct cuda_driver *driver = &cuda->driver;
+	unsigned int type = 0;
+	int gpu = cuda->device;
+	CUresult result =
+		driver->PointerGetAttribute(&gpu, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+
+	/* Pinned memory has the number of the GPU that it was registered with. */
+	if (!result && gpu != cuda->device)
+		result = driver->PointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+						     address);
+	/* An address that the driver does not know is left for its copy to refuse. */
+	if (result && result != CUDA_ERROR_INVALID_VALUE)
+		return cuda_error(driver, "cuPointerGetAttribute", result);
+	*index = (unsigned int)gpu;
+	return type == CU_MEMORYTYPE_DEVICE;
+}
+
+int cuda_locate(void *state, uint64_t address, unsigned int *index)
+{
+	struct cuda *cuda = state;
+
+	if (cuda->gpus == 1)
+		return 0;
+	return cuda_enter(cuda) ?: cuda_leave(cuda, locate(cuda, address, index));
+}
+
 /* Unlike those of cuMemHostAlloc(), our own pages are huge, and io_uring always accepts them. */
 int cuda_pin(void *state, uint64_t address, uint64_t bytes)
 {

@@ -2,6 +2,7 @@
 /* Streams, events and copies. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "drv/cuda/context.h"
 #include "drv/mapping.h"
@@ -68,12 +69,13 @@ int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind)
 	ret = cuda_enter(cuda);
 	if (ret)
 		return ret;
-	ret = CUDA_CALL(&cuda->driver, StreamIsCapturing, pointer_to(stream), &status);
+	if (!is_default(stream))
+		ret = check_context(cuda, stream);
+	if (!ret)
+		ret = CUDA_CALL(&cuda->driver, StreamIsCapturing, pointer_to(stream), &status);
 	if (!ret && status != CU_STREAM_CAPTURE_STATUS_NONE)
 		ret = fail(EPERM, "the stream is being captured into a CUDA graph: pin the pages "
 				  "before the capture begins");
-	if (!ret && !is_default(stream))
-		ret = check_context(cuda, stream);
 	return cuda_leave(cuda, ret);
 }
 
@@ -173,13 +175,25 @@ int cuda_stream_follow(void *state, uint64_t stream, void *event)
 	return cuda_leave(cuda, ret);
 }
 
-int cuda_event_create(void *state, void **event)
+static int create_event(void *state, unsigned int flags, void **event)
 {
 	CUevent handle = NULL;
-	int ret = CUDA_RUN(state, EventCreate, &handle, CU_EVENT_DISABLE_TIMING);
+	int ret = CUDA_RUN(state, EventCreate, &handle, flags);
 
 	*event = handle;
 	return ret;
+}
+
+int cuda_event_create(void *state, void **event)
+{
+	return create_event(state, CU_EVENT_DISABLE_TIMING, event);
+}
+
+int cuda_timer_create(void *state, void **timer)
+{
+	if (!((struct cuda *)state)->driver.EventElapsedTime)
+		return fail(ENOTSUP, "the driver has no cuEventElapsedTime");
+	return create_event(state, CU_EVENT_DEFAULT, timer);
 }
 
 void cuda_event_destroy(void *state, void *event)
@@ -206,5 +220,21 @@ int cuda_event_query(void *state, void *event)
 	if (ret)
 		return ret;
 	ret = answer(&cuda->driver, "cuEventQuery", cuda->driver.EventQuery(event));
+	return cuda_leave_relaxed(cuda, mode, ret);
+}
+
+int cuda_timers_read(void *state, void *start, void *end, uint64_t *ns)
+{
+	struct cuda *cuda = state;
+	CUstreamCaptureMode mode;
+	float milliseconds = 0;
+	int ret = cuda_enter_relaxed(cuda, &mode);
+
+	if (ret)
+		return ret;
+	ret = answer(&cuda->driver, "cuEventElapsedTime",
+		     cuda->driver.EventElapsedTime(&milliseconds, start, end));
+	if (ret > 0 && milliseconds > 0)
+		*ns = (uint64_t)((double)milliseconds * MILLISECOND);
 	return cuda_leave_relaxed(cuda, mode, ret);
 }

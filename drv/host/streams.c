@@ -9,6 +9,12 @@
 #include "drv/host/dma.h"
 #include "drv/host/queue.h"
 
+struct host_event {
+	struct host_mark mark;
+	bool is_timer;
+	uint64_t ns; /* written by its stream, before the mark passes */
+};
+
 void host_streams_init(struct host_streams *host, const struct logger *logger)
 {
 	host->logger = *logger;
@@ -140,40 +146,71 @@ int host_stream_follow(void *state, uint64_t stream, void *event)
 	struct host_queue *queue;
 	int ret = stream ? find_queue(state, stream, &queue) : refuse_stream(stream);
 
-	return ret ? ret : host_queue_follow(queue, *(struct host_mark *)event);
+	return ret ? ret : host_queue_follow(queue, ((struct host_event *)event)->mark);
 }
 
 int host_event_create(void *state, void **event)
 {
 	(void)state;
-	*event = calloc(1, sizeof(struct host_mark));
+	*event = calloc(1, sizeof(struct host_event));
 	return *event ? 0 : fail_no_memory();
+}
+
+int host_timer_create(void *state, void **timer)
+{
+	int ret = host_event_create(state, timer);
+
+	if (!ret)
+		((struct host_event *)*timer)->is_timer = true;
+	return ret;
 }
 
 void host_event_destroy(void *state, void *event)
 {
+	const struct host_event *ours = event;
+
 	(void)state;
-	free(event);
+	/* Its stream has yet to write the time there, and frees it after that. */
+	if (ours->is_timer && !host_mark_passed(ours->mark))
+		host_queue_call(ours->mark.queue, free, event);
+	else
+		free(event);
+}
+
+static void note_time(void *event)
+{
+	((struct host_event *)event)->ns = clock_now();
 }
 
 int host_event_record(void *state, void *event, uint64_t stream)
 {
+	struct host_event *ours = event;
 	struct host_queue *queue;
 	int ret = find_queue(state, stream, &queue);
 
+	if (!ret && ours->is_timer)
+		ret = host_stream_call(state, stream, note_time, event);
 	if (!ret)
-		*(struct host_mark *)event = host_queue_mark(queue);
+		ours->mark = host_queue_mark(queue);
 	return ret;
+}
+
+int host_timers_read(void *state, void *start, void *end, uint64_t *ns)
+{
+	if (!host_event_query(state, end))
+		return 0;
+	*ns = ((struct host_event *)end)->ns - ((struct host_event *)start)->ns;
+	return 1;
 }
 
 int host_event_query(void *state, void *event)
 {
 	(void)state;
-	return host_mark_passed(*(struct host_mark *)event);
+	return host_mark_passed(((struct host_event *)event)->mark);
 }
 
 void host_event_sleep(void *state, void *event, uint64_t deadline)
 {
 	(void)state;
-	host_mark_wait(*(struct host_mark *)event, deadline);
+	host_mark_wait(((struct host_event *)event)->mark, deadline);
 }

@@ -42,5 +42,7 @@ void host_event_destroy(void *state, void *event);
 int host_event_record(void *state, void *event, uint64_t stream);
 int host_event_query(void *state, void *event);
 void host_event_sleep(void *state, void *event, uint64_t deadline);
+int host_timer_create(void *state, void **timer);
+int host_timers_read(void *state, void *start, void *end, uint64_t *ns);
 
 #endif

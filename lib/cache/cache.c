@@ -60,11 +60,6 @@ int check_tier(uint32_t tier)
 	return tier < TIER_COUNT ? 0 : fail(EINVAL, "there is no tier %u", tier);
 }
 
-uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms)
-{
-	return clock_deadline(timeout_ms ? timeout_ms : cache->timeout_ms);
-}
-
 void cache_settle(struct vramp_cache *cache)
 {
 	bool leases_ended = fences_retire(cache);

@@ -13,6 +13,7 @@
 
 #include "base/keys.h"
 #include "base/log.h"
+#include "cache/deadline.h"
 #include "core/tier.h"
 #include "drv/pipeline.h"
 #include "drv/region.h"
@@ -145,7 +146,6 @@ int cache_enter_failed(struct vramp_cache *cache);
 /* Drops the lock and returns `result`. */
 int cache_leave(struct vramp_cache *cache, int result);
 int check_tier(uint32_t tier);
-uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms);
 /* How long to sleep before polling a fence again. `round` starts at 0. */
 uint64_t poll_pause(unsigned int *round);
 /* Drops the lock until something may have changed. */
@@ -156,7 +156,7 @@ void cache_settle(struct vramp_cache *cache);
 /* stats.c */
 /* vramp_stats(), for threads of our own. */
 void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats);
-/* The time between them is `stall_ns`. The first may be repeated, or left out. */
+/* The time between them counts in `stall_ns`. The first may be repeated, or left out. */
 void cache_stall_begin(struct vramp_cache *cache, struct waiting_call *call);
 void cache_stall_end(struct vramp_cache *cache, struct waiting_call *call);
 

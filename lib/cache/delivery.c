@@ -200,6 +200,7 @@ static int wait_for(const struct delivery *delivery, uint64_t deadline)
 {
 	struct workspace *workspace = delivery->workspace;
 	struct vramp_cache *cache = workspace->cache;
+	struct patience patience = { .only_for_loads = true };
 	struct waiting_call waiting = { 0 };
 	struct stall stall = { 0 };
 	unsigned int round = 0;
@@ -210,7 +211,10 @@ static int wait_for(const struct delivery *delivery, uint64_t deadline)
 		ret = device_check(cache->device);
 		if (!ret && workspace->failure.code)
 			ret = error_restore(&workspace->failure);
-		if (!ret && clock_now() >= deadline)
+		/* Its gate is behind the caller's earlier steps. */
+		if (delivery->state == DELIVERY_WAITING)
+			deadline = deadline_renew(deadline);
+		if (!ret && cache_overdue(cache, &deadline, &patience))
 			ret = explain_late(delivery, deadline);
 		if (ret)
 			break;

@@ -86,7 +86,7 @@ int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, con
 	lease->stream_count = 0;
 	lease->upload_fence = 0;
 	lease->thread = pthread_self();
-	lease->since = clock_now();
+	lease->since = lease->granted = clock_now();
 	TRACE(cache, time, lease->since);
 	owner = owner ? owner : "";
 	memcpy(lease->owner, owner, strlen(owner) + 1);
@@ -104,17 +104,14 @@ void lease_recycle(struct vramp_cache *cache, struct lease *lease)
 	TAILQ_INSERT_HEAD(&cache->spare_leases, lease, link);
 }
 
-int lease_add_stream(struct vramp_cache *cache, struct lease *lease, uint64_t stream,
-		     enum stream_kind *kind)
+int lease_cover(struct lease *lease, uint64_t stream, enum stream_kind kind)
 {
-	int ret = device_stream_check(cache->device, stream, kind);
+	int ret;
 
-	if (ret || *kind == STREAM_CALLER)
-		return ret;
 	for (size_t i = 0; i < lease->stream_count; i++) {
 		if (lease->streams[i].stream != stream)
 			continue;
-		if (*kind == STREAM_SHARED ||
+		if (kind == STREAM_SHARED ||
 		    pthread_equal(lease->streams[i].thread, pthread_self()))
 			return 0;
 		return fail(EPERM, "no one release can cover the default streams of two threads");
@@ -122,9 +119,17 @@ int lease_add_stream(struct vramp_cache *cache, struct lease *lease, uint64_t st
 	ret = array_reserve(lease->streams, lease->stream_capacity, lease->stream_count + 1);
 	if (!ret)
 		lease->streams[lease->stream_count++] = (struct lease_stream){
-			.stream = stream, .kind = *kind, .thread = pthread_self()
+			.stream = stream, .kind = kind, .thread = pthread_self()
 		};
 	return ret;
+}
+
+int lease_add_stream(struct vramp_cache *cache, struct lease *lease, uint64_t stream,
+		     enum stream_kind *kind)
+{
+	int ret = device_stream_check(cache->device, stream, kind);
+
+	return ret || *kind == STREAM_CALLER ? ret : lease_cover(lease, stream, *kind);
 }
 
 void lease_begin(struct vramp_cache *cache, struct lease *lease)
@@ -184,6 +189,35 @@ bool thread_holds_lease(struct vramp_cache *cache)
 			return true;
 	}
 	return false;
+}
+
+static bool is_long_held(const struct lease *lease, enum vramp_tier tier, uint64_t before)
+{
+	return lease->handle && lease->tier == tier && lease->granted < before;
+}
+
+bool leases_shut_out(struct vramp_cache *cache, const struct lease *wanted, uint64_t before)
+{
+	size_t count = wanted->count;
+	const struct lease *lease;
+	uint32_t *pages;
+	int fits;
+
+	TAILQ_FOREACH(lease, &cache->live_leases, link)
+		count += is_long_held(lease, wanted->tier, before) ? lease->count : 0;
+	pages = count > wanted->count ? calloc(count, sizeof(*pages)) : NULL;
+	if (!pages)
+		return false;
+	for (count = 0; count < wanted->count; count++)
+		pages[count] = wanted->pages[count];
+	TAILQ_FOREACH(lease, &cache->live_leases, link) {
+		for (size_t i = 0; is_long_held(lease, wanted->tier, before) && i < lease->count;
+		     i++)
+			pages[count++] = lease->pages[i];
+	}
+	fits = tier_could_fit(&cache->levels[wanted->tier].tier, pages, count, RANK_KEPT);
+	free(pages);
+	return !fits;
 }
 
 static int find_lease(struct vramp_cache *cache, uint64_t handle, struct lease **lease)
@@ -277,6 +311,13 @@ static int release(struct vramp_cache *cache, struct lease *lease)
 	return 0;
 }
 
+void lease_abandon(struct vramp_cache *cache, struct lease *lease)
+{
+	lease->handle = 0;
+	lease->abandoned = true;
+	cache->abandoned_leases++;
+}
+
 void leases_release_abandoned(struct vramp_cache *cache)
 {
 	struct error error;
@@ -307,9 +348,7 @@ static int release_handle(struct vramp_cache *cache, uint64_t handle, bool may_a
 	}
 	if (!may_abandon)
 		return cache_leave(cache, ret);
-	lease->handle = 0;
-	lease->abandoned = true;
-	cache->abandoned_leases++;
+	lease_abandon(cache, lease);
 	return cache_leave(cache, 0);
 }
 

@@ -24,7 +24,7 @@ struct lease {
 	uint32_t index;
 	enum vramp_tier tier;
 	bool writes;
-	bool abandoned;	  /* live, until vramp_release_later() can be carried out */
+	bool abandoned;	  /* live, until the cache can release it */
 	bool has_written; /* pages, whose records count it */
 	uint32_t *pages;
 	size_t count, page_capacity;
@@ -35,6 +35,7 @@ struct lease {
 
 	pthread_t thread;
 	uint64_t since;
+	uint64_t granted; /* later than that, if its call waited */
 	char owner[VRAMP_OWNER_MAX + 1];
 	TAILQ_ENTRY(lease) link;
 };
@@ -60,6 +61,8 @@ void lease_recycle(struct vramp_cache *cache, struct lease *lease);
 /* Adds a stream for the release to cover, and says how to wait on it. */
 int lease_add_stream(struct vramp_cache *cache, struct lease *lease, uint64_t stream,
 		     enum stream_kind *kind);
+/* The same for a stream that has been checked. */
+int lease_cover(struct lease *lease, uint64_t stream, enum stream_kind kind);
 
 /* A live lease holds its pages for a caller. */
 void lease_begin(struct vramp_cache *cache, struct lease *lease);
@@ -67,12 +70,16 @@ void lease_end(struct vramp_cache *cache, struct lease *lease);
 /* Drops the holds at once, and recycles it. */
 void lease_drop(struct vramp_cache *cache, struct lease *lease);
 
+/* Leaves a live lease for the cache to release. */
+void lease_abandon(struct vramp_cache *cache, struct lease *lease);
 /* Releases the abandoned leases that can now be. Only on callers' threads. Keeps the message. */
 void leases_release_abandoned(struct vramp_cache *cache);
 
 bool lease_has(const struct lease *lease, enum vramp_tier tier, uint32_t page);
 bool leases_hold(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page);
 bool thread_holds_lease(struct vramp_cache *cache);
+/* Whether the pages can fit only once a lease is released that was granted before that time. */
+bool leases_shut_out(struct vramp_cache *cache, const struct lease *wanted, uint64_t before);
 
 /* fence.c */
 /* Records a fence on each of the lease's streams, or fails with none recorded. */

@@ -3,6 +3,7 @@
 library_sources += \
 	lib/cache/budget.c \
 	lib/cache/cache.c lib/cache/cache.h \
+	lib/cache/deadline.c lib/cache/deadline.h \
 	lib/cache/delivery.c lib/cache/delivery.h \
 	lib/cache/explain.c \
 	lib/cache/export.c \

@@ -262,7 +262,7 @@ int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t co
 }
 
 /* The lease takes over the pins' holds, and ends them when its stream has caught up. */
-static int unpin(struct vramp_cache *cache, struct lease *lease)
+static int unpin(struct vramp_cache *cache, struct lease *lease, bool is_captured)
 {
 	struct pin_owner *owner = find_owner(cache, lease->owner, lease->tier, false);
 	size_t found = count_down(owner, lease->pages, lease->count);
@@ -270,7 +270,7 @@ static int unpin(struct vramp_cache *cache, struct lease *lease)
 	int ret;
 
 	if (found == lease->count)
-		ret = fences_record(cache, lease);
+		ret = is_captured ? 0 : fences_record(cache, lease);
 	else
 		ret = fail(EINVAL, "the owner \"%s\" has no pin left on %s in the %s tier",
 			   lease->owner, explain_page(cache, lease->pages[found], name),
@@ -282,15 +282,20 @@ static int unpin(struct vramp_cache *cache, struct lease *lease)
 	}
 	if (owner)
 		sweep_pins(cache, owner, lease->pages, lease->count);
-	fences_watch(cache, lease);
+	if (is_captured) {
+		lease_begin(cache, lease);
+		lease_abandon(cache, lease);
+	} else {
+		fences_watch(cache, lease);
+	}
 	return 0;
 }
 
-int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
-		const struct vramp_pin_options *user_options)
+static int unpin_keys(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		      const struct vramp_pin_options *user_options, bool may_abandon)
 {
 	struct vramp_pin_options options;
-	enum stream_kind kind;
+	enum stream_kind kind = STREAM_SHARED;
 	struct lease *lease;
 	int ret = read_options(&options, user_options);
 
@@ -306,11 +311,25 @@ int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t 
 	ret = pages_find(cache, keys, count, lease->pages);
 	if (!ret)
 		ret = lease_add_stream(cache, lease, options.stream, &kind);
-	if (!ret)
-		ret = unpin(cache, lease);
+	if (ret == -EPERM && may_abandon)
+		ret = lease_cover(lease, options.stream, kind) ?: unpin(cache, lease, true);
+	else if (!ret)
+		ret = unpin(cache, lease, false);
 	if (ret)
 		lease_recycle(cache, lease);
 	return cache_leave(cache, ret);
+}
+
+int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		const struct vramp_pin_options *options)
+{
+	return unpin_keys(cache, keys, count, options, false);
+}
+
+int vramp_unpin_later(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		      const struct vramp_pin_options *options)
+{
+	return unpin_keys(cache, keys, count, options, true);
 }
 
 static void free_owner(void *owner)

@@ -134,7 +134,8 @@ static int give_room_back(struct vramp_cache *cache, struct pool *pool, uint64_t
 	while ((ret = vacate(cache, pool, &held)) == -EBUSY) {
 		request_want_room(cache, &request);
 		if (tier->slots[held].flags & (SLOT_PINNED | SLOT_STUCK) ||
-		    leases_hold(cache, VRAMP_TIER_DEVICE, held) || clock_now() >= deadline) {
+		    leases_hold(cache, VRAMP_TIER_DEVICE, held) ||
+		    cache_overdue(cache, &deadline, &request.patience)) {
 			error_set("%s is in use", pool->label);
 			explain_holders(cache, VRAMP_TIER_DEVICE, held);
 			break;
@@ -284,6 +285,7 @@ static int destroy(struct vramp_cache *cache, struct pool *pool)
 {
 	const struct zone *zone = device_tier(cache)->zones[zone_of(pool->id)];
 	uint64_t deadline = cache_deadline(cache, 0);
+	struct patience patience = { 0 };
 	unsigned int round = 0;
 
 	written_sweep(cache);
@@ -293,7 +295,7 @@ static int destroy(struct vramp_cache *cache, struct pool *pool)
 	/* Forgotten pages leave the zone with their last holds. */
 	cache_settle(cache);
 	while (zone->pages) {
-		if (clock_now() >= deadline)
+		if (cache_overdue(cache, &deadline, &patience))
 			return fail(EBUSY, "work on the pages of %s has not finished", pool->label);
 		cache_wait(cache, deadline, &round);
 	}

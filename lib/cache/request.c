@@ -120,7 +120,18 @@ static int try_claim(struct vramp_cache *cache, struct request *request, struct 
 	return ret;
 }
 
-static int check_can_wait(struct vramp_cache *cache, const struct request *request)
+/* What else is under way is no excuse once a lease that nobody releases is in the way too. */
+static bool is_overdue(struct vramp_cache *cache, struct request *request)
+{
+	uint64_t now = clock_now();
+
+	if (deadline_is_default(request->deadline) && now >= request->deadline &&
+	    leases_shut_out(cache, request->lease, now - DEFAULT_TIMEOUT_MS / 2 * MILLISECOND))
+		return true;
+	return cache_overdue(cache, &request->deadline, &request->patience);
+}
+
+static int check_can_wait(struct vramp_cache *cache, struct request *request)
 {
 	struct level *level = &cache->levels[request->tier];
 	const struct lease *lease = request->lease;
@@ -133,7 +144,7 @@ static int check_can_wait(struct vramp_cache *cache, const struct request *reque
 		return fits;
 	if (!fits)
 		return explain_never_fits(cache, request->tier, lease->pages, lease->count);
-	if (clock_now() < request->deadline)
+	if (!is_overdue(cache, request))
 		return 0;
 	if (request->contested != NO_PAGE) {
 		error_set("%s is being written, or is wanted for that while in use",
@@ -152,7 +163,7 @@ static int check_can_wait(struct vramp_cache *cache, const struct request *reque
 static int step_aside(struct vramp_cache *cache, struct request *request, const struct pool *pool)
 {
 	request_unqueue(cache, request);
-	if (clock_now() < request->deadline)
+	if (!cache_overdue(cache, &request->deadline, &request->patience))
 		return 0;
 	error_set("%s is being resized, and has found no room in time", pool->label);
 	explain_holders(cache, VRAMP_TIER_DEVICE, NO_PAGE);
@@ -226,6 +237,7 @@ static int explain_late(struct vramp_cache *cache, const struct request *request
 static int wait_for_bytes(struct vramp_cache *cache, struct request *request)
 {
 	const struct tier *tier = &cache->levels[request->tier].tier;
+	struct patience patience = { .only_for_loads = true };
 	const struct lease *lease = request->lease;
 	unsigned int round = 0;
 
@@ -239,7 +251,7 @@ static int wait_for_bytes(struct vramp_cache *cache, struct request *request)
 		ret = device_check(cache->device);
 		if (ret)
 			return ret;
-		if (clock_now() >= request->deadline)
+		if (cache_overdue(cache, &request->deadline, &patience))
 			return explain_late(cache, request, lease->pages[i]);
 		note_stall(cache, request, VRAMP_TRACE_FOR_LOAD, lease->pages[i]);
 		cache_wait(cache, request->deadline, &round);
@@ -287,7 +299,7 @@ static int follow_uploads(struct vramp_cache *cache, struct request *request, en
 
 	note_stall(cache, request, VRAMP_TRACE_FOR_UPLOAD, NO_PAGE);
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, lease->upload_fence, request->deadline);
+	ret = lane_wait(cache->lane, lease->upload_fence, deadline_renew(request->deadline));
 	pthread_mutex_lock(&cache->lock);
 	return ret == -ETIMEDOUT ? expiry_code(request->deadline) : ret;
 }
@@ -344,6 +356,8 @@ int request_fulfil(struct vramp_cache *cache, struct request *request)
 	if (has_room)
 		request->lease->pages[request->count] = request->page;
 	ret = serve(cache, request);
+	if (!ret && request->waiting.since)
+		request->lease->granted = clock_now();
 	if (request->waiting.since) {
 		note_stall(cache, request, 0, NO_PAGE);
 		cache_stall_end(cache, &request->waiting);

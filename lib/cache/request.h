@@ -20,6 +20,7 @@ struct request {
 	struct lease *lease; /* the result, which is live */
 
 	struct error *failure; /* where a failed load tells it why */
+	struct patience patience;
 	struct waiting_call waiting;
 	struct stall stall;
 	uint32_t contested; /* a written page that others are using, or NO_PAGE */

@@ -74,7 +74,8 @@ void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 	*stats = cache->counters;
 	stats->size = sizeof(*stats);
 	stats->fallbacks = reads.fallbacks | device_fallbacks(cache->device);
-	stats->stall_ns += stalled_so_far(cache);
+	stats->stream_stall_ns = lane_stall_ns(cache->lane);
+	stats->stall_ns += stalled_so_far(cache) + stats->stream_stall_ns;
 	stats->io = reads.io;
 	stats->bytes_read = reads.bytes_read;
 	stats->bytes_read_direct = reads.bytes_read_direct;

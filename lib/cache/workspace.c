@@ -125,6 +125,8 @@ static uint32_t time_left(uint64_t deadline)
 {
 	uint64_t now = clock_now();
 
+	if (deadline_is_default(deadline))
+		return 0;
 	return now < deadline ? (deadline - now) / MILLISECOND + 1 : VRAMP_NO_WAIT;
 }
 
@@ -215,7 +217,7 @@ static int follow_lane(struct workspace *workspace, uint64_t fence, uint64_t dea
 	if (workspace->kind != STREAM_CALLER)
 		return lane_order(cache->lane, fence, workspace->stream);
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, fence, deadline);
+	ret = lane_wait(cache->lane, fence, deadline_renew(deadline));
 	pthread_mutex_lock(&cache->lock);
 	return ret == -ETIMEDOUT ? expiry_code(deadline) : ret;
 }
@@ -225,6 +227,7 @@ static int wait_for_last_pass(struct workspace *workspace, bool its_work, bool i
 			      uint64_t deadline)
 {
 	struct vramp_cache *cache = workspace->cache;
+	struct patience patience = { 0 };
 	unsigned int round = 0;
 	int ret = 0;
 
@@ -233,7 +236,7 @@ static int wait_for_last_pass(struct workspace *workspace, bool its_work, bool i
 	       ((its_loads && workspace->loading) ||
 		(its_work &&
 		 device_tier(cache)->slots[workspace->room].holds > 1 + workspace->loading))) {
-		if (clock_now() >= deadline) {
+		if (cache_overdue(cache, &deadline, &patience)) {
 			error_set("the last pass of %s did not finish in time", workspace->owner);
 			explain_holders(cache, VRAMP_TIER_DEVICE, workspace->room);
 			return expiry_code(deadline);

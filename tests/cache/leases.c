@@ -219,6 +219,55 @@ static void a_waiter_or_a_close_releases_what_was_given_up(void **state)
 	rig->cache = NULL;
 }
 
+static void a_pin_given_up_in_a_capture_ends_after_it(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	struct vramp_pin_options *options =
+		OPTIONS(pin, .owner = "graph", .stream = rig->streams[0]);
+
+	rig_open_lru(rig, 1, "AB");
+	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, options, NULL));
+	fake->begin_capture(rig->streams[0]);
+	assert_fails(vramp_unpin(rig->cache, KEY('A'), 1, options), EPERM, "captur");
+	assert_ok(vramp_unpin_later(rig->cache, KEY('A'), 1, options));
+	assert_fails(vramp_unpin_later(rig->cache, KEY('A'), 1, options), EINVAL, "no pin left");
+	assert_fails(try_briefly(rig, 'B'), ETIMEDOUT, "graph has leased");
+	assert_true(fake->end_capture(rig->streams[0]));
+	rig_use(rig, "B");
+	assert_int_equal(rig_stats(rig).leases + rig_stats(rig).device_pinned_bytes, 0);
+}
+
+static void a_streams_wait_for_an_upload_is_a_stall(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(
+		rig, &(struct fake_cuda_config){ .link_bytes_per_second = 1000 * PAGE });
+	uint64_t stream = rig->streams[0], records;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 16 * MIB));
+	rig_define(rig, "AB", PAGE);
+	assert_ok(vramp_pin(rig->cache, (struct vramp_key[]){ key_of('A'), key_of('B') }, 2,
+			    OPTIONS(pin, .tier = VRAMP_TIER_HOST), NULL));
+	/* On the model's clock each upload takes 1 ms, and a kernel hides a quarter of the second.
+	 */
+	fake->hold_copies(FAKE_CUDA_UPLOADS);
+	assert_ok(vramp_release(rig->cache, lease_on(rig, 'A', 0, NULL)));
+	fake->compute(stream, 250000);
+	assert_ok(vramp_release(rig->cache, lease_on(rig, 'B', 0, NULL)));
+	fake->hold_copies(0);
+	assert_ok(vramp_stream_wait(rig->device, stream, 0));
+	assert_in_range(rig_stats(rig).stream_stall_ns, 1749000, 1751000);
+	assert_true(rig_stats(rig).stall_ns > rig_stats(rig).stream_stall_ns);
+
+	/* A hit records its fence and nothing else. */
+	records = fake->calls("cuEventRecord");
+	assert_ok(vramp_release(rig->cache, lease_on(rig, 'A', 0, NULL)));
+	assert_int_equal(fake->calls("cuEventRecord"), records + 1);
+	assert_in_range(rig_stats(rig).stream_stall_ns, 1749000, 1751000);
+	assert_int_equal(fake->stats().blocking_calls, 0);
+}
+
 static void a_timeout_names_the_holders(void **state)
 {
 	struct rig *rig = *state;
@@ -383,6 +432,8 @@ int main(void)
 		rig_test(a_capturing_stream_is_refused_and_unharmed),
 		rig_test(a_lease_given_up_in_a_capture_ends_after_it_and_its_work),
 		rig_test(a_waiter_or_a_close_releases_what_was_given_up),
+		rig_test(a_pin_given_up_in_a_capture_ends_after_it),
+		rig_test(a_streams_wait_for_an_upload_is_a_stall),
 		rig_test(a_timeout_names_the_holders),
 		rig_test(stale_and_foreign_leases_harm_no_other),
 		rig_test(waiters_hold_nothing_and_share_their_loads),

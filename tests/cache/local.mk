@@ -19,12 +19,17 @@ check_PROGRAMS += $(cache_suites)
 TESTS += $(cache_suites)
 conformance_suites += $(cache_suites)
 fake_cuda_suites += $(cache_suites)
+check_PROGRAMS += tests/cache/deadlines
+TESTS += tests/cache/deadlines
 endif
 
 tests_cache_librig_la_SOURCES = tests/cache/rig.c tests/cache/rig.h
 
 cache_libraries = tests/cache/librig.la $(io_libraries)
 tests_cache_budgets_LDADD = $(cache_libraries)
+tests_cache_deadlines_LDADD = $(cache_libraries)
+tests_cache_deadlines_LDFLAGS = \
+	-Wl,--wrap=clock_gettime,--wrap=pthread_cond_clockwait,--wrap=pread,--wrap=pread64
 tests_cache_eviction_LDADD = $(cache_libraries)
 tests_cache_faults_LDADD = $(cache_libraries)
 tests_cache_groups_LDADD = $(cache_libraries)

@@ -210,6 +210,15 @@ test_a_driver_with_neither_mapping_nor_batches_gives_the_same_bytes() {
 	has_checksums_of m
 }
 
+test_the_streams_waits_for_uploads_are_stalls() {
+	on_fake_cuda || skip "this needs the fake CUDA driver"
+	sample m --size 4MiB --layers 8
+	# On the driver's own clock the link carries a byte a microsecond, and no kernel hides that.
+	FAKE_CUDA+=,order=1,link_bytes_per_second=1000000 succeeds "${stream[@]}" m --budget 50% --json
+	json '.stream_stall_ns > 0 and .stream_stall_ns <= 1001 * .bytes_uploaded'
+	json '.stall_ns >= .stream_stall_ns'
+}
+
 test_the_environment_turns_fast_paths_off() {
 	on_fake_cuda || skip "this needs the fake CUDA driver"
 	sample m --size 4MiB --layers 2

@@ -38,8 +38,10 @@ static int move_bytes(struct rig *rig)
 	ret = ret
 		      ?: vramp_stream_read(device, VRAMP_NO_STREAM, pointer_to(rig->back),
 					   rig->arena, BYTES);
-	if (!ret)
+	if (!ret) {
 		assert_true(same_bytes(rig->back, rig->source, BYTES));
+		lane_stall_ns(rig->lane);
+	}
 	return ret;
 }
 
@@ -57,11 +59,13 @@ static int share_bytes(struct rig *rig)
 static int live(char *message, size_t capacity)
 {
 	struct vramp_device_info info = { .size = sizeof(info) };
+	struct vramp_device *holder;
 	static struct rig rig;
 	int ret = rig_open_with(&rig, 0, BYTES);
 
 	ret = ret ?: move_bytes(&rig);
 	ret = ret ?: share_bytes(&rig);
+	ret = ret ?: device_holding(rig.device, rig.arena, &holder);
 	ret = ret ?: vramp_device_info(rig.device, &info);
 	ret = ret ?: region_shrink(rig.arena_region, 0);
 	snprintf(message, capacity, "%s", vramp_error_message());
@@ -109,7 +113,8 @@ static bool has_no_turn(const char *function)
 static void each_call_fails_in_turn(void **state)
 {
 #define NAME(name, since) "cu" #name,
-	static const char *const functions[] = { CUDA_FUNCTIONS(NAME) "cuMemcpyBatchAsync" };
+	static const char *const functions[] = { CUDA_FUNCTIONS(NAME) "cuMemcpyBatchAsync",
+						 "cuEventElapsedTime" };
 #undef NAME
 	int error = *(const int *)*state;
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "drv/stall_meter.h"
 #include "tests/device/rig.h"
 
 static void a_copy_runs_on_its_stream_and_not_in_the_call(void **state)
@@ -20,6 +21,37 @@ static void a_copy_runs_on_its_stream_and_not_in_the_call(void **state)
 	gate_open(&gate);
 	assert_ok(vramp_stream_wait(rig->device, rig->stream, 0));
 	assert_int_equal(*device, 'b');
+}
+
+static void a_streams_wait_for_an_event_is_timed(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t stream, began, timed, ended;
+	struct stall_meter meter;
+	struct event *event;
+	struct gate gate;
+
+	stall_meter_init(&meter, rig->device);
+	assert_ok(vramp_stream_create(rig->device, &stream));
+	gate_close(&gate, rig->device, stream);
+	assert_ok(event_record(rig->device, stream, &event));
+	began = clock_now();
+	assert_ok(stall_meter_order(&meter, event, rig->stream));
+	assert_int_equal(stall_meter_read(&meter), 0);
+	gate_open(&gate);
+	assert_ok(vramp_stream_wait(rig->device, rig->stream, 0));
+	ended = clock_now();
+	timed = stall_meter_read(&meter);
+	assert_in_range(timed, 1, ended - began);
+	assert_int_equal(stall_meter_read(&meter), timed);
+
+	/* The timers of a wait that has not run outlive the meter. */
+	gate_close(&gate, rig->device, rig->stream);
+	assert_ok(stall_meter_order(&meter, event, rig->stream));
+	stall_meter_destroy(&meter);
+	gate_open(&gate);
+	event_recycle(rig->device, event);
+	assert_ok(vramp_stream_destroy(rig->device, stream));
 }
 
 static void a_destroyed_stream_is_never_taken_for_a_later_one(void **state)
@@ -102,6 +134,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(a_copy_runs_on_its_stream_and_not_in_the_call),
+		RIG_TEST(a_streams_wait_for_an_event_is_timed),
 		RIG_TEST(a_destroyed_stream_is_never_taken_for_a_later_one),
 		RIG_TEST(shrinking_gives_pages_back_and_keeps_the_last_byte),
 		RIG_TEST(pinned_memory_asks_for_huge_pages),

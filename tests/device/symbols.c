@@ -35,6 +35,9 @@ static void each_function_has_the_signature_that_we_call(void **state)
 	expect_export(library,
 		      driver.batch_version < 13000 ? "cuMemcpyBatchAsync" : "cuMemcpyBatchAsync_v2",
 		      driver.batch_copy);
+	expect_export(library,
+		      driver.version < 12080 ? "cuEventElapsedTime" : "cuEventElapsedTime_v2",
+		      driver.EventElapsedTime);
 }
 
 int main(void)

@@ -94,6 +94,7 @@ static json_t *cache_json(const struct live_cache *cache)
 	put_field(object, stats, bytes_uploaded);
 	put_field(object, stats, bytes_downloaded);
 	put_field(object, stats, stall_ns);
+	put_field(object, stats, stream_stall_ns);
 	json_put(object, "recent", recent_json(&about->recent));
 	put_field(object, stats, waiters);
 	put_field(object, about, longest_wait_ns);

@@ -14,6 +14,8 @@
 
 /* The least host budget that has pinned staging. */
 #define LEAST_HOST_BUDGET (4 * MIB)
+/* How long the stream has to run out after a failure. */
+#define CLOSING_MS 60000
 
 static void print_warning(void *context, enum vramp_log_level level, const char *message)
 {
@@ -218,7 +220,8 @@ int job_finish(struct job *job)
 void job_close(struct job *job)
 {
 	/* A stream that is stuck may still write to the verifier's buffer. */
-	if (!job->has_stream || vramp_stream_wait(job->device, job->stream, 0) != -ETIMEDOUT)
+	if (!job->has_stream ||
+	    vramp_stream_wait(job->device, job->stream, CLOSING_MS) != -ETIMEDOUT)
 		verifier_free(job->verifier);
 	vramp_cache_close(job->cache);
 	if (job->has_stream)

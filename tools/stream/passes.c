@@ -7,10 +7,6 @@
 #include "tools/stream/job.h"
 #include "tools/stream/progress.h"
 
-/* A step may take a minute, and as long again as a slow network disk needs for its bytes. */
-#define LEAST_TIMEOUT_MS 60000
-#define SLOWEST_BYTES_PER_MS 5000
-
 static int run_step(struct job *job, size_t first, size_t count)
 {
 	struct vramp_acquire_options options = { .size = sizeof(options),
@@ -21,7 +17,6 @@ static int run_step(struct job *job, size_t first, size_t count)
 
 	for (size_t i = first; i < first + count; i++)
 		bytes += job->layout.tensors[i].bytes;
-	options.timeout_ms = LEAST_TIMEOUT_MS + bytes / SLOWEST_BYTES_PER_MS;
 	if (vramp_acquire(job->cache, job->layout.keys + first, count, &options, &lease, addresses))
 		return pass_failure();
 	if (job->verifier)

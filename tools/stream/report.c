@@ -68,6 +68,8 @@ static int print_json(const struct job *job)
 		{ "bytes_read_direct", stats->bytes_read_direct },
 		{ "bytes_uploaded", stats->bytes_uploaded },
 		{ "bytes_moved_on_device", stats->bytes_moved_on_device },
+		{ "stall_ns", stats->stall_ns },
+		{ "stream_stall_ns", stats->stream_stall_ns },
 	};
 	json_t *report = json_object();
 
@@ -177,6 +179,9 @@ static void print_outcome(const struct job *job)
 		  " eviction%s",
 		  stats->hits, plural(stats->hits, "s"), stats->misses, plural(stats->misses, "es"),
 		  stats->misses_prefetched, stats->evictions, plural(stats->evictions, "s"));
+	print_row("Stalls", "%s in calls, %s on the stream for uploads",
+		  format_seconds((double)(stats->stall_ns - stats->stream_stall_ns) / 1e9).text,
+		  format_seconds((double)stats->stream_stall_ns / 1e9).text);
 	print_row("Files", "%s read by %s: %s with O_DIRECT, %s through the page cache",
 		  format_size(stats->bytes_read).text,
 		  stats->io == VRAMP_IO_URING ? "io_uring" : "threads",

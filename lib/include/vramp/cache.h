@@ -32,8 +32,12 @@ struct vramp_cache_options {
 	uint32_t spared_pages; /* the newest pages that "pinned-recent-fifo" spares; default 1 */
 	uint32_t io;	       /* enum vramp_io */
 	uint64_t seed;	       /* for a policy's random choices; equal seeds decide alike */
-	uint32_t timeout_ms;   /* for calls that name none, and for closing; default a minute */
-	uint32_t max_groups;   /* fixed ones aside; default no limit */
+	/*
+	 * For calls that name none, and for closing. By default a wait fails after a minute in
+	 * which it has neither advanced nor been only behind work that the caller queued.
+	 */
+	uint32_t timeout_ms;
+	uint32_t max_groups; /* fixed ones aside; default no limit */
 	vramp_log_fn log;
 	void *log_context;
 
@@ -124,9 +128,10 @@ struct vramp_stats {
 	uint64_t group_misses;
 	uint64_t group_evictions; /* by `max_groups` */
 
-	uint64_t leases;   /* held now */
-	uint64_t waiters;  /* calls that wait for room now */
-	uint64_t stall_ns; /* that acquires, pins and programs have waited so far */
+	uint64_t leases;  /* held now */
+	uint64_t waiters; /* calls that wait for room now */
+	uint64_t
+		stall_ns; /* that acquires, pins and programs have waited, plus `stream_stall_ns` */
 
 	uint64_t write_backs;	     /* of written pages, from the device to the host tier */
 	uint64_t discards;	     /* written pages whose last copy was dropped */
@@ -144,6 +149,9 @@ struct vramp_stats {
 	uint64_t store_budget_bytes; /* these three are 0 for a server */
 	uint64_t store_bytes;
 	uint64_t store_pages;
+
+	uint64_t
+		stream_stall_ns; /* that callers' streams waited for uploads, once each wait ends */
 };
 
 /* Works after a device error too. */

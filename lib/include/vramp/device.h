@@ -81,7 +81,7 @@ VRAMP_API int vramp_stream_create(struct vramp_device *device, uint64_t *stream)
 VRAMP_API int vramp_stream_destroy(struct vramp_device *device, uint64_t stream);
 
 /*
- * Blocks until all that is queued has run. The default timeout is a minute. -ETIMEDOUT, or
+ * Blocks until all that is queued has run. By default there is no timeout. -ETIMEDOUT, or
  * -EAGAIN for VRAMP_NO_WAIT.
  */
 VRAMP_API int vramp_stream_wait(struct vramp_device *device, uint64_t stream, uint32_t timeout_ms);

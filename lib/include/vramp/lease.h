@@ -81,4 +81,8 @@ VRAMP_API int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys,
 VRAMP_API int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 			  const struct vramp_pin_options *options);
 
+/* The same, but a stream that is being captured is no error: as vramp_release_later(). */
+VRAMP_API int vramp_unpin_later(struct vramp_cache *cache, const struct vramp_key *keys,
+				size_t count, const struct vramp_pin_options *options);
+
 #endif

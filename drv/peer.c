@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+/* Callers' memory on another device of the same kind, which is opened when it is first met. */
+#include <stdio.h>
+
+#include "drv/device-private.h"
+
+static int open_peer(struct vramp_device *device, unsigned int index, struct vramp_device **peer)
+{
+	struct vramp_device_options options = { sizeof(options), device->flags,
+						device->logger.function, device->logger.context };
+	char name[sizeof(device->info.name)];
+	int ret;
+
+	for (*peer = device->peers; *peer; *peer = (*peer)->next_peer) {
+		if ((*peer)->index == index)
+			return 0;
+	}
+	snprintf(name, sizeof(name), "%s:%u", device->backend->name, index);
+	ret = vramp_device_open(name, &options, peer);
+	if (ret)
+		return fail(-ret, "the memory is on %s: %s", name, vramp_error_message());
+	(*peer)->index = index;
+	(*peer)->next_peer = device->peers;
+	device->peers = *peer;
+	return 0;
+}
+
+int device_holding(struct vramp_device *device, uint64_t address, struct vramp_device **holder)
+{
+	const struct backend *backend = device->backend;
+	unsigned int index = 0;
+	int ret = backend->locate ? backend->locate(device->state, address, &index) : 0;
+
+	*holder = device;
+	if (ret <= 0)
+		return device_result(device, ret);
+	pthread_mutex_lock(&device->peer_lock);
+	ret = open_peer(device, index, holder);
+	pthread_mutex_unlock(&device->peer_lock);
+	return ret;
+}
+
+int peer_follow(struct vramp_device *follower, uint64_t follower_stream,
+		struct vramp_device *leader, uint64_t leader_stream)
+{
+	struct event *event;
+	int ret = event_record(leader, leader_stream, &event);
+
+	if (ret)
+		return ret;
+	ret = event_order(follower, event, follower_stream);
+	event_recycle(leader, event);
+	return ret;
+}
+
+void peers_close(struct vramp_device *device)
+{
+	for (struct vramp_device *peer = device->peers, *next; peer; peer = next) {
+		next = peer->next_peer;
+		vramp_device_close(peer);
+	}
+}
