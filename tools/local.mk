@@ -12,6 +12,8 @@ tools_vramp_SOURCES = \
 	tools/list.c tools/list.h \
 	tools/main.c \
 	tools/output.c tools/output.h \
+	tools/cells.c tools/cells.h \
+	tools/integer.c tools/integer.h \
 	tools/rows.c tools/rows.h \
 	tools/table.c tools/table.h \
 	tools/text.c tools/text.h \

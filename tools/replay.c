@@ -40,8 +40,9 @@ static const char help[] =
 	"  --link-speed SIZE[/s]   for the transfer times (default: 25GB/s)\n"
 	"  --page-size SIZE        the size of every page, whatever the trace says\n"
 	"  --format NAME           in place of going by the content\n"
-	"  --key-column NAME       csv: the column of keys\n"
-	"  --size-column NAME      csv: the column of sizes, in bytes\n"
+	"  --key-column COLUMN     csv: the column of keys, by its name or its number from 1\n"
+	"  --size-column COLUMN    csv: the column of sizes, in bytes\n"
+	"  --header, --no-header   csv: whether there is a header, where numbers leave a doubt\n"
 	"  --phase PHASE           route: prefill, decode or all (default)\n"
 	"  --no-hints              mooncake: keep the prefix chains from the policies\n"
 	"  --spared-pages N        the newest pages that pinned-recent-fifo spares (default: 1)\n"
@@ -54,10 +55,12 @@ static const struct option options[] = {
 	{ "budget-pages", required_argument, NULL, 'B' },
 	{ "curve", no_argument, NULL, 'c' },
 	{ "format", required_argument, NULL, 'f' },
+	{ "header", no_argument, NULL, 'H' },
 	{ "jobs", required_argument, NULL, 'j' },
 	{ "json", no_argument, NULL, 'J' },
 	{ "key-column", required_argument, NULL, 'k' },
 	{ "link-speed", required_argument, NULL, 'l' },
+	{ "no-header", no_argument, NULL, 'N' },
 	{ "no-hints", no_argument, NULL, 'n' },
 	{ "page-size", required_argument, NULL, 'z' },
 	{ "phase", required_argument, NULL, 'P' },
@@ -189,6 +192,10 @@ static int take_option(struct study *study, int option, char **argv)
 	case 'f':
 		reader->format = format_named(optarg);
 		return reader->format ? 0 : usage_error("--format: none is named '%s'", optarg);
+	case 'H':
+	case 'N':
+		reader->header = option == 'H' ? HEADER_PRESENT : HEADER_ABSENT;
+		return 0;
 	case 'j':
 		return parse_count("--jobs", optarg, 1, MOST_JOBS, &study->jobs);
 	case 'k':

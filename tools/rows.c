@@ -1,123 +1,252 @@
 // SPDX-License-Identifier: MIT
 #include "tools/rows.h"
 
-#include <float.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/numbers.h"
 
-#define DIGITS "0123456789"
-#define SEPARATORS ",;\t"
 #define MOST_WARNINGS 8
-/* A row of nothing but separators has this many cells, and as many NULs. */
-#define ROW_CAPACITY (INPUT_LINE_MAX + 2)
+/* So many rows, and so many of their cells, show what a table is like. */
+#define SAMPLED_ROWS 100
+#define SAMPLED_CELLS 64
+#define CONFIRMING_ROWS 8
+#define NAME_BYTES 128
 
-static void take_cell(void *cell, size_t bytes, void *context)
+/* The rest also turn up in titles and in keys, so they need more evidence. */
+#define USUAL_SEPARATORS 4
+static const char *const separators[] = {
+	"\t",	",", ";", "|", WIDE_SPACES, SPACES, "::", ":",	"^",	"~",
+	"!",	"@", "$", "%", "&",	    "*",    "=",  "+",	"\x01", "\x1e",
+	"\x1f", "¦", "│", "┆", "§",	    "·",    "，", "；", "、",
+};
+
+/* A line in view of input_peek(). */
+struct line {
+	const char *text;
+	size_t length;
+	uint64_t number;
+};
+
+static struct line line_at(const char *text, uint64_t number)
 {
-	struct rows *rows = context;
-	const char *text = cell;
+	return (struct line){ text, strcspn(text, "\r\n"), number };
+}
 
-	/* libcsv trims only what is outside quotes. */
-	while (bytes && text[bytes - 1] == ' ')
-		bytes--;
-	for (; bytes && *text == ' '; bytes--)
-		text++;
-	rows->cells[rows->cell_count++] = rows->text_bytes;
-	if (bytes) {
-		memcpy(rows->text + rows->text_bytes, text, bytes);
-		rows->filled = rows->cell_count;
+static struct line first_line(const struct input *input)
+{
+	size_t bytes;
+
+	return line_at(input_peek(input, &bytes), input->line + 1);
+}
+
+static struct line next_line(struct line line)
+{
+	const char *end = line.text + line.length;
+
+	return line_at(end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0'),
+		       line.number + 1);
+}
+
+static bool in_view(struct line line)
+{
+	return *line.text && line.length <= INPUT_LINE_MAX;
+}
+
+bool rows_is_comment(const char *line)
+{
+	static const char *const errors[] = { "#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
+					      "#NUM!",	 "#REF!", "#VALUE!" };
+
+	for (size_t i = 0; *line == '#' && i < ARRAY_SIZE(errors); i++) {
+		if (!strncmp(line, errors[i], strlen(errors[i])))
+			return false;
 	}
-	rows->text[rows->text_bytes + bytes] = '\0';
-	rows->text_bytes += bytes + 1;
+	return *line == '#';
 }
 
-static void end_row(int terminator, void *context)
+bool rows_is_rule(const char *line, size_t length)
 {
-	(void)terminator;
-	((struct rows *)context)->complete = true;
+	if (!strncmp(line, "```", 3))
+		return true;
+	return strspn(line, "-=+:|,; \t") >= length &&
+	       (memmem(line, length, "---", 3) || memmem(line, length, "===", 3) ||
+		memmem(line, length, "-|", 2) || memmem(line, length, "|:-", 3));
 }
 
-static void start_row(struct rows *rows)
+/* This line or the next that may be a row. */
+static struct line row_from(struct line line)
 {
-	if (!rows->complete)
-		csv_fini(&rows->parser, NULL, NULL, NULL);
-	rows->text_bytes = rows->cell_count = rows->filled = 0;
-	rows->complete = false;
+	while (in_view(line) &&
+	       (rows_is_comment(line.text) || strspn(line.text, " \t,;|\"") >= line.length ||
+		rows_is_rule(line.text, line.length)))
+		line = next_line(line);
+	return line;
 }
 
-static void parse_line(struct rows *rows, const char *line, size_t length)
+static struct line next_row(struct line line)
 {
-	/* Outside its strict mode libcsv fails only for want of memory. */
-	if (csv_parse(&rows->parser, line, length, take_cell, end_row, rows) != length ||
-	    csv_parse(&rows->parser, "\n", 1, take_cell, end_row, rows) != 1)
-		must(NULL);
+	return row_from(next_line(line));
 }
 
-static void rows_init(struct rows *rows, struct input *input)
+static bool has_usual_separator(struct line line)
 {
+	return strcspn(line.text, "\t,;|") < line.length;
+}
+
+static void rows_init(struct rows *rows, struct input *input, const struct column *columns,
+		      size_t count)
+{
+	*rows = (struct rows){ .input = input, .columns = columns, .column_count = count };
 	/* No row is longer than the input. Most are far shorter, so the rest stays untouched. */
-	size_t capacity = input->ended ? input->end - input->start + 2 : ROW_CAPACITY;
-
-	*rows = (struct rows){
-		.input = input,
-		.text = must(malloc(capacity)),
-		.cells = must(malloc(capacity * sizeof(*rows->cells))),
-	};
-	csv_init(&rows->parser, CSV_REPALL_NL);
-	csv_set_blk_size(&rows->parser, capacity);
+	cells_init(&rows->cells, input->ended ? input->end - input->start : INPUT_LINE_MAX);
 }
 
 void rows_close(struct rows *rows)
 {
-	csv_free(&rows->parser);
-	free(rows->text);
-	free(rows->cells);
+	cells_close(&rows->cells);
+	free(rows->header);
+}
+
+/* A comment is split without its '#'. */
+static const struct cells *split(struct rows *rows, struct line line, const char *separator)
+{
+	bool comment = rows_is_comment(line.text);
+
+	cells_split(&rows->cells, separator, line.text + comment, line.length - comment);
+	return &rows->cells;
+}
+
+static bool is_number(const char *cell)
+{
+	cell += *cell == '-' || *cell == '+';
+	return isdigit((unsigned char)*cell) && !cell[strspn(cell, DIGITS ".,eE+-")];
+}
+
+/* A bit for each cell that is a number. */
+static uint64_t numbers_in(const struct cells *cells)
+{
+	uint64_t numbers = 0;
+
+	for (size_t cell = 0; cell < min_u64(cells->filled, SAMPLED_CELLS); cell++)
+		numbers |= (uint64_t)is_number(cells_at(cells, cell)) << cell;
+	return numbers;
+}
+
+/* In lower case, and without what only parts or adorns words. Too long a text gives "". */
+static void squeeze(const char *text, char name[NAME_BYTES])
+{
+	size_t length = 0;
+
+	for (; *text && length < NAME_BYTES; text++) {
+		if (!strncmp(text, "\xc2\xa0", 2))
+			text++;
+		else if (!strchr(" \t\n_-.()[]*`", *text))
+			name[length++] = (char)tolower((unsigned char)*text);
+	}
+	name[length % NAME_BYTES] = '\0';
+}
+
+static bool is_spelling(const char *name, const char *cell)
+{
+	char wanted[NAME_BYTES], found[NAME_BYTES];
+	size_t length;
+
+	squeeze(name, wanted);
+	squeeze(cell, found);
+	length = strlen(wanted);
+	if (!length || strncmp(wanted, found, length) != 0)
+		return false;
+	return !found[length] || (!strcmp(found + length, "bytes") && strpbrk(cell, "(["));
+}
+
+static bool has_chosen_name(const struct column *column)
+{
+	return column->chosen && column->chosen[strspn(column->chosen, DIGITS)];
+}
+
+static bool is_numbered(const struct column *column)
+{
+	return column->chosen && !has_chosen_name(column);
+}
+
+static size_t chosen_number(const struct column *column)
+{
+	return is_numbered(column) ? strtoul(column->chosen, NULL, 10) : 0;
+}
+
+static bool needs_name(const struct column *column)
+{
+	return column->chosen ? has_chosen_name(column) : column->required;
+}
+
+static const char *match_name(const struct column *column, const char *cell, bool exactly)
+{
+	const char *const *names = has_chosen_name(column) ? &column->chosen : column->names;
+
+	for (size_t i = 0; i < (has_chosen_name(column) ? 1 : ROWS_MAX_NAMES) && names[i]; i++) {
+		if (!strcasecmp(names[i], cell) || (!exactly && is_spelling(names[i], cell)))
+			return names[i];
+	}
+	return NULL;
+}
+
+const char *column_name(const struct column *column, const char *cell)
+{
+	return match_name(column, cell, false);
 }
 
 /* How well one line, split at one separator, serves as the header. */
 struct header {
-	uint64_t line;
-	char separator;
+	struct line line;
+	const char *separator;
 	size_t width;
 	size_t known;
+	bool guessed; /* at a separator that is not usual, from one name */
 	const char *missing;
 	const char *doubled;
 	const char *heading[ROWS_MAX_COLUMNS];
 	size_t place[ROWS_MAX_COLUMNS];
 };
 
-const char *column_name(const struct column *column, const char *cell)
+static bool match_column(const struct rows *rows, size_t index, bool exactly, struct header *header)
 {
-	for (size_t i = 0; i < ROWS_MAX_NAMES && column->names[i]; i++) {
-		if (!strcasecmp(column->names[i], cell))
-			return column->names[i];
+	const struct column *column = &rows->columns[index];
+
+	for (size_t cell = 0; cell < rows->cells.filled; cell++) {
+		const char *name = match_name(column, cells_at(&rows->cells, cell), exactly);
+
+		if (!name)
+			continue;
+		if (header->heading[index] && !is_numbered(column))
+			header->doubled = column->chosen ?: column->names[0];
+		header->heading[index] = name;
+		header->place[index] = cell;
 	}
-	return NULL;
+	return header->heading[index];
 }
 
-static void match_columns(const struct rows *rows, const struct column *columns, size_t count,
-			  struct header *header)
+static struct header try_header(struct rows *rows, struct line line, const char *separator)
 {
-	header->width = rows->filled;
-	for (size_t column = 0; column < count; column++) {
-		for (size_t cell = 0; cell < rows->filled; cell++) {
-			const char *name =
-				column_name(&columns[column], rows->text + rows->cells[cell]);
+	const struct cells *cells = split(rows, line, separator);
+	struct header header = { .line = line, .separator = separator, .width = cells->filled };
+	bool named = false;
 
-			if (!name)
-				continue;
-			if (header->heading[column])
-				header->doubled = columns[column].names[0];
-			header->heading[column] = name;
-			header->place[column] = cell;
+	for (size_t i = 0; i < rows->column_count; i++) {
+		const struct column *column = &rows->columns[i];
+
+		if (match_column(rows, i, true, &header) || match_column(rows, i, false, &header)) {
+			header.known++;
+			named |= has_chosen_name(column);
+		} else if (!header.missing && needs_name(column)) {
+			header.missing = column->chosen ?: column->names[0];
 		}
-		if (header->heading[column])
-			header->known++;
-		else if (columns[column].required && !header->missing)
-			header->missing = columns[column].names[0];
 	}
+	/* Such as "17,block,4096", which is data. */
+	if (header.known == 1 && !named && numbers_in(cells))
+		header.known = 0;
+	return header;
 }
 
 static bool is_header(const struct header *header)
@@ -132,75 +261,300 @@ static bool is_better(const struct header *header, const struct header *best)
 	return header->known > best->known;
 }
 
-/* Looks at the comment lines, or at the others, and leaves the nearest thing to a header. */
-static void search_lines(struct rows *rows, const struct column *columns, size_t count,
-			 bool comments, struct header *best)
+/* The next rows divide as the header does, and hold a number if it has only one known name. */
+static bool is_borne_out(struct rows *rows, const struct header *header)
 {
-	size_t bytes, titles = 0;
-	const char *text = input_peek(rows->input, &bytes);
+	struct line line = next_row(header->line);
+	size_t seen = 0;
 
-	for (uint64_t line = rows->input->line + 1; *text && !is_header(best); line++) {
-		size_t length = strcspn(text, "\r\n");
+	for (; in_view(line) && seen < CONFIRMING_ROWS; line = next_row(line), seen++) {
+		const struct cells *cells = split(rows, line, header->separator);
 
-		titles += length && *text != '#';
-		if (length > INPUT_LINE_MAX || titles > ROWS_MAX_TITLES + 1)
-			return;
-		for (const char *separator = SEPARATORS; *separator; separator++) {
-			struct header header = { .line = line, .separator = *separator };
+		if (has_usual_separator(line) || cells->count < header->width ||
+		    cells->filled > header->width || (header->known == 1 && !numbers_in(cells)))
+			return false;
+	}
+	return seen && header->width > 1;
+}
 
-			if ((*text == '#') != comments)
-				break;
-			start_row(rows);
-			csv_set_delim(&rows->parser, *separator);
-			parse_line(rows, text + comments, length - comments);
-			match_columns(rows, columns, count, &header);
-			if (is_better(&header, best))
-				*best = header;
-		}
-		text += length;
-		text += text[0] == '\r' && text[1] == '\n' ? 2 : text[0] != '\0';
+static void try_separators(struct rows *rows, struct line line, bool usual, struct header *best)
+{
+	size_t end = usual ? USUAL_SEPARATORS : ARRAY_SIZE(separators);
+
+	for (size_t i = usual ? 0 : USUAL_SEPARATORS; i < end; i++) {
+		const char *separator = separators[i];
+		struct header header;
+
+		/* A line with none is one cell, which a comma in a later row shows to be wrong. */
+		if (*separator != ',' &&
+		    !memmem(line.text, line.length, separator, strlen(separator)))
+			continue;
+		if (!usual && rows_is_comment(line.text) && *separator != ' ')
+			continue;
+		header = try_header(rows, line, separator);
+		header.guessed = !usual && header.known == 1;
+		if (is_better(&header, best) && (usual || is_borne_out(rows, &header)))
+			*best = header;
 	}
 }
 
-static struct header find_header(struct rows *rows, const struct column *columns, size_t count)
+/* Looks at the comment lines, or at the others, and leaves the nearest thing to a header. */
+static void search_lines(struct rows *rows, bool comments, bool usual, struct header *best)
+{
+	size_t titles = 0;
+
+	for (struct line line = first_line(rows->input); in_view(line) && !is_header(best);
+	     line = next_line(line)) {
+		titles += line.length && !rows_is_comment(line.text);
+		if (titles > ROWS_MAX_TITLES + 1)
+			return;
+		if (rows_is_comment(line.text) == comments && (usual || !has_usual_separator(line)))
+			try_separators(rows, line, usual, best);
+	}
+}
+
+static struct header find_header(struct rows *rows)
 {
 	struct header best = { 0 };
 
-	search_lines(rows, columns, count, false, &best);
-	/* numpy.savetxt() writes the header as a comment. */
-	search_lines(rows, columns, count, true, &best);
+	for (int usual = 1; usual >= 0; usual--) {
+		search_lines(rows, false, usual, &best);
+		/* numpy.savetxt() writes the header as a comment. */
+		search_lines(rows, true, usual, &best);
+	}
 	return best;
 }
 
-size_t rows_header_width(struct input *input, const struct column *columns, size_t count)
+/* Markdown's bar before the first cell makes no column. */
+static size_t first_cell(const struct header *header)
+{
+	struct line line = header->line;
+	const char *last = line.text + line.length;
+
+	while (last > line.text && last[-1] == ' ')
+		last--;
+	return *header->separator == '|' && line.text[strspn(line.text, " ")] == '|' &&
+	       last[-1] == '|';
+}
+
+size_t rows_header_width(struct input *input, const struct column *columns, size_t count,
+			 uint64_t *line)
 {
 	struct header header;
 	struct rows rows;
 
-	rows_init(&rows, input);
-	header = find_header(&rows, columns, count);
+	rows_init(&rows, input, columns, count);
+	header = find_header(&rows);
 	rows_close(&rows);
-	return is_header(&header) ? header.width : 0;
+	*line = header.line.number;
+	return is_header(&header) ? header.width - first_cell(&header) : 0;
 }
 
-int rows_open(struct rows *rows, struct input *input, const struct column *columns, size_t count)
+bool rows_have_header(struct input *input, const struct column *columns, size_t count)
 {
-	struct header header;
+	uint64_t line;
 
-	rows_init(rows, input);
-	header = find_header(rows, columns, count);
-	if (!header.known)
-		return failure("%s has no header row with a column '%s', among cells separated by "
-			       "commas, semicolons or tabs, below at most %d titles",
-			       input->name, columns[0].names[0], ROWS_MAX_TITLES);
-	if (header.missing)
-		return line_failure(input, header.line, "the header has no column '%s'",
-				    header.missing);
-	if (header.doubled)
-		return line_failure(input, header.line, "the header has two columns for '%s'",
-				    header.doubled);
-	csv_set_delim(&rows->parser, header.separator);
-	rows->header_line = header.line;
+	return rows_header_width(input, columns, count, &line);
+}
+
+/* The number of cells that more than half of the first rows have, or 1. */
+static size_t usual_width(struct rows *rows, const char *separator)
+{
+	size_t widths[SAMPLED_ROWS], count = 0;
+
+	for (struct line line = row_from(first_line(rows->input));
+	     in_view(line) && count < SAMPLED_ROWS; line = next_row(line)) {
+		const struct cells *cells = split(rows, line, separator);
+
+		widths[count++] = cells->filled > 1 ? cells->count : 1;
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t alike = 0;
+
+		for (size_t other = i; other < count; other++)
+			alike += widths[other] == widths[i];
+		if (2 * alike > count)
+			return widths[i];
+	}
+	return 1;
+}
+
+/* Where no header shows it. Returns its index, or the number of separators. */
+static size_t find_separator(struct rows *rows, size_t from)
+{
+	while (from < ARRAY_SIZE(separators) &&
+	       (!strcmp(separators[from], WIDE_SPACES) || usual_width(rows, separators[from]) == 1))
+		from++;
+	return from;
+}
+
+const char *rows_find_separator(struct input *input)
+{
+	struct rows rows;
+	size_t found;
+
+	rows_init(&rows, input, NULL, 0);
+	found = find_separator(&rows, 0);
+	rows_close(&rows);
+	return found < ARRAY_SIZE(separators) ? separators[found] : NULL;
+}
+
+/* Sets the separator, the width and the first row of a table that has no name that is known. */
+static int find_shape(struct rows *rows, struct header *header)
+{
+	size_t found = find_separator(rows, 0), rival = find_separator(rows, found + 1);
+	struct line line = row_from(first_line(rows->input));
+
+	/* No cell holds a tab. */
+	if (found && rival < USUAL_SEPARATORS)
+		return failure("%s could be separated by '%s' or by '%s': add a header row with a "
+			       "column '%s'",
+			       rows->input->name, separators[found], separators[rival],
+			       rows->columns[0].names[0]);
+	*header = (struct header){ .separator = "," };
+	if (found < ARRAY_SIZE(separators)) {
+		header->separator = separators[found];
+		header->guessed = found >= USUAL_SEPARATORS;
+	}
+	header->width = usual_width(rows, header->separator);
+	for (; in_view(line); line = next_row(line)) {
+		const struct cells *cells = split(rows, line, header->separator);
+
+		if (is_number(cells_at(cells, 0)) ||
+		    (cells->count == header->width && cells->filled >= min_u64(header->width, 2)))
+			break;
+	}
+	header->line = line;
+	return 0;
+}
+
+/* pandas heads columns that have no names 0, 1, 2. But a row's number or time goes on to 1. */
+static bool counts_columns(struct rows *rows, const struct header *header)
+{
+	const struct cells *cells = split(rows, header->line, header->separator);
+	size_t first = !*cells_at(cells, 0);
+	int64_t value;
+
+	for (size_t cell = first; cell < cells->filled; cell++) {
+		if (parse_integer(cells_at(cells, cell), &value) ||
+		    value != (int64_t)(cell - first))
+			return false;
+	}
+	return cells->filled > first + 1 &&
+	       strcmp(cells_at(split(rows, next_row(header->line), header->separator), first),
+		      "1") != 0;
+}
+
+/* A header has words above numbers. A row has numbers, or a key that comes again. */
+static enum header_choice judge_first_row(struct rows *rows, const struct header *header)
+{
+	size_t place = first_cell(header) + chosen_number(&rows->columns[0]) - 1;
+	uint64_t numbers = numbers_in(split(rows, header->line, header->separator));
+	char *key = must(strdup(cells_at(&rows->cells, place)));
+	struct line line = next_row(header->line);
+	uint64_t below = in_view(line) ? UINT64_MAX : 0;
+	bool recurs = false;
+
+	for (size_t seen = 0; in_view(line) && seen < SAMPLED_ROWS; line = next_row(line), seen++) {
+		below &= numbers_in(split(rows, line, header->separator));
+		recurs |= !strcmp(cells_at(&rows->cells, place), key);
+	}
+	free(key);
+	if (below & ~numbers)
+		return numbers ? HEADER_BY_CONTENT : HEADER_PRESENT;
+	if (counts_columns(rows, header))
+		return HEADER_BY_CONTENT;
+	return numbers || recurs ? HEADER_ABSENT : HEADER_BY_CONTENT;
+}
+
+static int find_unnamed(struct rows *rows, struct header *header, enum header_choice choice)
+{
+	if (find_shape(rows, header))
+		return EXIT_FAILURE;
+	if (!in_view(header->line))
+		return failure("%s holds no rows", rows->input->name);
+	if (choice == HEADER_BY_CONTENT)
+		choice = judge_first_row(rows, header);
+	if (choice == HEADER_BY_CONTENT)
+		return line_failure(
+			rows->input, header->line.number,
+			"'%.*s' may be the header or a row: say --header or --no-header",
+			(int)min_u64(header->line.length, 64), header->line.text);
+	rows->headed = choice == HEADER_PRESENT;
+	if (rows->headed)
+		header->width = split(rows, header->line, header->separator)->filled;
+	return 0;
+}
+
+/* A heading that is the very number comes before the column of that number. */
+static int place_numbered(struct rows *rows, struct header *header, size_t index)
+{
+	const struct column *column = &rows->columns[index];
+	const struct cells *cells = split(rows, header->line, header->separator);
+	size_t number = chosen_number(column), first = first_cell(header);
+
+	header->heading[index] = column->names[0];
+	for (size_t cell = 0; rows->headed && cell < cells->filled; cell++) {
+		header->place[index] = cell;
+		if (!strcmp(cells_at(cells, cell), column->chosen))
+			return 0;
+	}
+	header->place[index] = first + number - 1;
+	if (!number || number > header->width - first)
+		return line_failure(rows->input, header->line.number,
+				    "there is no column %s: they count from 1 to %zu",
+				    column->chosen, header->width - first);
+	return 0;
+}
+
+static int check_named(const struct rows *rows, const struct header *header)
+{
+	const struct column *column = &rows->columns[0];
+
+	if (!header->known)
+		return failure("%s has no header row with a column '%s', below at most %d titles",
+			       rows->input->name, column->chosen ?: column->names[0],
+			       ROWS_MAX_TITLES);
+	if (header->missing)
+		return line_failure(rows->input, header->line.number,
+				    "the header has no column '%s'", header->missing);
+	if (header->doubled)
+		return line_failure(rows->input, header->line.number,
+				    "the header has two columns for '%s'", header->doubled);
+	return 0;
+}
+
+static bool needs_names(const struct rows *rows)
+{
+	for (size_t i = 0; i < rows->column_count; i++) {
+		if (needs_name(&rows->columns[i]))
+			return true;
+	}
+	return false;
+}
+
+int rows_open(struct rows *rows, struct input *input, const struct column *columns, size_t count,
+	      enum header_choice choice)
+{
+	struct header header = { 0 };
+	int status;
+
+	rows_init(rows, input, columns, count);
+	if (choice == HEADER_ABSENT && needs_names(rows))
+		return failure("%s: with no header, the columns must be given by number",
+			       input->name);
+	if (choice != HEADER_ABSENT)
+		header = find_header(rows);
+	rows->headed = header.known || needs_names(rows);
+	status = rows->headed ? check_named(rows, &header) : find_unnamed(rows, &header, choice);
+	for (size_t i = 0; !status && i < count; i++)
+		status = is_numbered(&columns[i]) ? place_numbered(rows, &header, i) : 0;
+	if (status)
+		return status;
+	if (header.guessed)
+		notice("%s: taking '%s' to separate the cells", input->name, header.separator);
+	rows->separator = header.separator;
+	rows->top_lines = header.line.number - !rows->headed;
 	rows->width = header.width;
 	memcpy(rows->heading, header.heading, sizeof(rows->heading));
 	memcpy(rows->place, header.place, sizeof(rows->place));
@@ -210,7 +564,7 @@ int rows_open(struct rows *rows, struct input *input, const struct column *colum
 /* Reads on while a quoted cell is open. */
 static int finish_row(struct rows *rows, size_t bytes)
 {
-	while (!rows->complete) {
+	while (!rows->cells.complete) {
 		size_t length;
 		const char *line = input_line(rows->input, &length);
 
@@ -222,33 +576,44 @@ static int finish_row(struct rows *rows, size_t bytes)
 		if (bytes > INPUT_LINE_MAX)
 			return row_failure(rows, "a quote is still open at the limit of %d bytes",
 					   INPUT_LINE_MAX);
-		parse_line(rows, line, length);
+		cells_add_line(&rows->cells, line, length);
 	}
 	return 0;
 }
 
 static bool has_width(const struct rows *rows)
 {
-	return rows->cell_count >= rows->width && rows->filled <= rows->width;
+	return rows->cells.count >= rows->width && rows->cells.filled <= rows->width;
 }
 
-static bool is_known(const struct rows *rows, size_t cell)
+/* "Size (KB)" is no column 'size', but its user would think that it is read. */
+static bool deserves_warning(const struct rows *rows, size_t cell)
 {
-	for (size_t column = 0; column < ROWS_MAX_COLUMNS; column++) {
-		if (rows->heading[column] && rows->place[column] == cell)
-			return true;
+	bool resembles = rows->warn_of_others;
+
+	for (size_t i = 0; i < rows->column_count; i++) {
+		const char *const *names = rows->columns[i].names;
+
+		if (rows->heading[i] && rows->place[i] == cell)
+			return false;
+		for (size_t name = 0; !rows->heading[i] && name < ROWS_MAX_NAMES && names[name];
+		     name++)
+			resembles |= !!strcasestr(cells_at(&rows->cells, cell), names[name]);
 	}
-	return false;
+	return resembles;
 }
 
-static void warn_of_others(const struct rows *rows)
+static void take_header(struct rows *rows)
 {
 	size_t count = 0;
 
-	for (size_t cell = 0; cell < rows->filled; cell++) {
-		const char *name = rows->text + rows->cells[cell];
+	rows->header_bytes = rows->cells.text_bytes;
+	rows->header =
+		memcpy(must(malloc(rows->header_bytes + 1)), rows->cells.text, rows->header_bytes);
+	for (size_t cell = 0; cell < rows->cells.filled; cell++) {
+		const char *name = cells_at(&rows->cells, cell);
 
-		if (*name && !is_known(rows, cell) && count++ < MOST_WARNINGS)
+		if (*name && deserves_warning(rows, cell) && count++ < MOST_WARNINGS)
 			notice("%s: ignoring the unknown column '%.64s'", rows->input->name, name);
 	}
 	if (count > MOST_WARNINGS)
@@ -256,32 +621,58 @@ static void warn_of_others(const struct rows *rows)
 }
 
 /* A title may pair a word with a number, but seldom has two where the table has its own. */
-static bool looks_like_data(const struct rows *rows)
+static void check_title(struct rows *rows, const char *line)
 {
+	bool like_a_row = has_width(rows) && rows->width > 1 && rows->cells.filled == rows->width;
 	size_t numbers = 0;
 	int64_t value;
 
-	if (!has_width(rows))
-		return false;
-	for (size_t column = 0; column < ROWS_MAX_COLUMNS; column++)
+	for (size_t column = 0; has_width(rows) && column < rows->column_count; column++)
 		numbers += !parse_integer(rows_text(rows, column), &value);
-	return numbers >= 2;
-}
-
-/* The header, or a line above it. */
-static void check_top_line(struct rows *rows, const char *line, size_t length)
-{
-	bool comment = *line == '#';
-
-	start_row(rows);
-	parse_line(rows, line + comment, length - comment);
-	if (rows->line == rows->header_line && rows->warn_of_others)
-		warn_of_others(rows);
-	if (rows->line < rows->header_line && !comment && looks_like_data(rows))
+	if (rows->headed && numbers >= 2)
 		input_complain(rows->input, rows->line,
 			       "this row lies above the header, which is on line %" PRIu64
 			       ": move the header to the top",
-			       rows->header_line);
+			       rows->top_lines);
+	else if (rows->cells.filled && (like_a_row || !rows->headed) &&
+		 rows->skipped++ < MOST_WARNINGS)
+		notice("%s: line %" PRIu64 ": skipping '%.64s' as a title", rows->input->name,
+		       rows->line, line);
+}
+
+static void take_top_line(struct rows *rows, const char *line, size_t length)
+{
+	split(rows, (struct line){ .text = line, .length = length }, rows->separator);
+	if (rows->headed && rows->line == rows->top_lines)
+		take_header(rows);
+	else if (rows_is_comment(line)
+			 ? !rows->headed && numbers_in(&rows->cells) && has_width(rows)
+			 : !rows_is_rule(line, length))
+		check_title(rows, line);
+}
+
+static bool check_row(struct rows *rows)
+{
+	const struct cells *cells = &rows->cells;
+
+	if (!has_width(rows))
+		input_complain(rows->input, rows->line,
+			       "the %s has %zu cells, and this row has %zu",
+			       rows->headed ? "header" : "table", rows->width, cells->count);
+	else if (rows->width > 1 && cells->text_bytes == rows->header_bytes &&
+		 !memcmp(cells->text, rows->header, rows->header_bytes))
+		input_complain(rows->input, rows->line,
+			       "this row repeats the header on line %" PRIu64 ": delete it",
+			       rows->top_lines);
+	return !rows->input->failed;
+}
+
+/* Markdown's rule may be as short as "| - |", but only under the header. */
+static bool is_ruled(const struct rows *rows, const char *line, size_t length)
+{
+	if (*rows->separator == '|' && rows->headed && rows->line == rows->top_lines + 1)
+		return strspn(line, "-=+:| ") == length;
+	return rows_is_rule(line, length);
 }
 
 bool rows_next(struct rows *rows)
@@ -291,83 +682,28 @@ bool rows_next(struct rows *rows)
 	char *line;
 
 	while ((line = input_line(input, &length))) {
-		bool comment = *line == '#';
+		bool comment = rows_is_comment(line), top = input->line <= rows->top_lines;
 
 		rows->line = input->line;
+		if (top)
+			take_top_line(rows, line, length);
 		if (comment && rows->comment && rows->comment(rows->context, line + 1))
 			input->failed = true;
-		if (rows->line <= rows->header_line)
-			check_top_line(rows, line, length);
-		if (!length || (comment && rows->comment) || rows->line <= rows->header_line)
+		if (top || (comment && rows->comment) || is_ruled(rows, line, length))
 			continue;
-		start_row(rows);
-		parse_line(rows, line, length);
-		if (comment && !(rows->complete && has_width(rows) && rows->width > 1))
+		cells_split(&rows->cells, rows->separator, line, length);
+		if (comment && (*rows->separator == ' ' || !rows->cells.complete ||
+				!has_width(rows) || rows->width == 1))
 			continue;
-		if (finish_row(rows, length) || !rows->filled)
-			continue;
-		if (has_width(rows))
+		if (!finish_row(rows, length) && rows->cells.filled && check_row(rows))
 			return true;
-		input_complain(input, rows->line, "the header has %zu cells, and this row has %zu",
-			       rows->width, rows->cell_count);
 	}
 	return false;
 }
 
 const char *rows_text(const struct rows *rows, size_t column)
 {
-	return rows->heading[column] ? rows->text + rows->cells[rows->place[column]] : "";
-}
-
-static const char *why_not_digits(const char *rest)
-{
-	if (strpbrk(rest, "eE") && !rest[strspn(rest, "0123456789.,eE+-")])
-		return "has an exponent, so digits may have been lost: write it in full";
-	if (!rest[strspn(rest, "0123456789.,' _\xc2\xa0\xe2\x80\xaf")])
-		return "has a fraction or a thousands separator: write a whole number in plain "
-		       "digits";
-	return "is not a whole number";
-}
-
-/* As numpy.savetxt() writes 3200: 3.200000e+03. Every digit must be there, and fit a double. */
-static bool parse_scientific(const char *text, int64_t *value)
-{
-	const char *fraction = text + 1 + (text[1] == '.' || text[1] == ',');
-	size_t digits = fraction > text + 1 ? strspn(fraction, DIGITS) : 0;
-	const char *exponent = fraction + digits;
-	size_t shift;
-
-	if (strncasecmp(exponent, "e+", 2) != 0 || strspn(exponent + 2, DIGITS) != 2 || exponent[4])
-		return false;
-	shift = strtoul(exponent + 2, NULL, 10);
-	if (shift > min_u64(digits, DBL_DIG - 1) || strspn(fraction + shift, "0") < digits - shift)
-		return false;
-	*value = *text - '0';
-	for (size_t i = 0; i < shift; i++)
-		*value = 10 * *value + (fraction[i] - '0');
-	return true;
-}
-
-const char *parse_integer(const char *text, int64_t *value)
-{
-	bool negative = *text == '-';
-	const char *first = text + (negative || *text == '+'), *digit = first;
-	int64_t sum = 0;
-
-	if (*digit < '0' || *digit > '9')
-		return *text ? "is not a whole number" : "is empty";
-	for (; *digit >= '0' && *digit <= '9'; digit++) {
-		if (__builtin_mul_overflow(sum, 10, &sum) ||
-		    __builtin_add_overflow(sum, negative ? '0' - *digit : *digit - '0', &sum))
-			return "overflows a signed 64-bit integer";
-	}
-	/* Three zeros could be thousands. */
-	if ((*digit == '.' || *digit == ',') && digit[1] == '0')
-		digit += !digit[2] ? 2 : !strcmp(digit + 2, "0") ? 3 : 0;
-	if (*digit && !parse_scientific(first, &sum))
-		return why_not_digits(digit);
-	*value = *digit && negative ? -sum : sum;
-	return NULL;
+	return rows->heading[column] ? cells_at(&rows->cells, rows->place[column]) : "";
 }
 
 int rows_integer(const struct rows *rows, size_t column, int64_t *value)

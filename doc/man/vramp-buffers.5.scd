@@ -10,7 +10,8 @@ vramp-buffers - tables of buffers for vramp plan
 
 A table of buffers is CSV in MiniMalloc's format: a header, and then up to a million
 rows, one a buffer. Columns come in any order. _hint_ is ignored, and so, with a
-warning, is any unknown column. Semicolons or tabs may separate them.
+warning, is any unknown column. Semicolons, tabs, vertical bars or spaces may separate
+them, and names may be spelled as words, such as "Buffer ID".
 
 *id, buffer, buffer_id*
 	A name that no other row has.

@@ -26,15 +26,15 @@ enum {
 };
 
 static const struct column columns[] = {
-	[ID] = { { "id", "buffer", "buffer_id" }, true },
-	[LOWER] = { { "lower", "start", "begin" }, true },
-	[UPPER] = { { "upper", "end" }, true },
-	[SIZE] = { { "size" }, true },
-	[ALIGNMENT] = { { "alignment" }, false },
-	[OFFSET] = { { "offset" }, false },
-	[GAPS] = { { "gaps" }, false },
-	[COLOUR] = { { "colour", "color" }, false },
-	[HINT] = { { "hint" }, false }, /* MiniMalloc makes no use of it either */
+	[ID] = { { "id", "buffer", "buffer_id" }, .required = true },
+	[LOWER] = { { "lower", "start", "begin" }, .required = true },
+	[UPPER] = { { "upper", "end" }, .required = true },
+	[SIZE] = { { "size" }, .required = true },
+	[ALIGNMENT] = { { "alignment" }, .required = false },
+	[OFFSET] = { { "offset" }, .required = false },
+	[GAPS] = { { "gaps" }, .required = false },
+	[COLOUR] = { { "colour", "color" }, .required = false },
+	[HINT] = { { "hint" }, .required = false }, /* MiniMalloc makes no use of it either */
 };
 
 struct vramp_buffer *buffer_list_add(struct buffer_list *list)
@@ -168,9 +168,8 @@ static int check_id(const struct rows *rows, json_t *lines)
 
 static bool names_total(const char *id)
 {
-	static const struct column totals = {
-		{ "total", "totals", "total:", "grand total", "sum", "sum:" }, false
-	};
+	static const struct column totals = { .names = { "total", "totals", "total:", "grand total",
+							 "sum", "sum:" } };
 
 	return column_name(&totals, id);
 }
@@ -221,7 +220,7 @@ int buffer_file_read(struct input *input, struct buffer_list *list)
 	json_t *lines = json_object();
 	struct rows rows;
 	size_t gaps = 0;
-	int status = rows_open(&rows, input, columns, ARRAY_SIZE(columns))
+	int status = rows_open(&rows, input, columns, ARRAY_SIZE(columns), HEADER_BY_CONTENT)
 			     ?: input_limit(input, MOST_BYTES, "a table of buffers");
 
 	rows.warn_of_others = true;

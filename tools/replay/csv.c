@@ -12,13 +12,14 @@ enum {
 
 /* The first of these that the header has holds the keys: beside a key, an id numbers the rows. */
 static const struct column key_columns[] = {
-	{ { "key" }, true },
-	{ { "obj_id", "object_id", "page", "page_id", "block", "block_id" }, true },
-	{ { "id", "lbn", "lba" }, true },
+	{ { "key" }, .required = true },
+	{ { "obj_id", "object_id", "page", "page_id", "block", "block_id" }, .required = true },
+	{ { "id", "lbn", "lba" }, .required = true },
 };
 
 static const struct column size_column = {
-	.names = { "size", "bytes", "obj_size", "object_size", "size_bytes", "nbytes" },
+	.names = { "size", "bytes", "obj_size", "object_size", "size_bytes", "size_in_bytes",
+		   "nbytes" },
 };
 
 bool is_key_heading(const char *text)
@@ -32,10 +33,17 @@ bool is_key_heading(const char *text)
 
 static const struct column *find_key_column(struct input *input)
 {
+	uint64_t lone_heading = 0, line;
+
 	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++) {
-		/* With one column, the "header" may be a name far down a list of names. */
-		if (rows_header_width(input, &key_columns[i], 1) > 1)
+		size_t width = rows_header_width(input, &key_columns[i], 1, &line);
+
+		/* "Object ID" heads a list, and is not two columns. */
+		if (width > 1 && line != lone_heading)
 			return &key_columns[i];
+		/* With one column, the "header" may be a name far down a list of names. */
+		if (width == 1)
+			lone_heading = line;
 	}
 	return NULL;
 }
@@ -67,13 +75,11 @@ static int read_rows(struct reader *reader)
 	struct rows rows;
 	int status;
 
-	if (options->key_column)
-		columns[KEY] = (struct column){ { options->key_column }, true };
-	if (options->size_column)
-		columns[SIZE] = (struct column){ { options->size_column }, true };
-	status = rows_open(&rows, &reader->input, columns, COLUMNS);
-	if (status)
-		notice("--key-column and --size-column choose the columns by name");
+	columns[KEY].chosen = options->key_column;
+	columns[SIZE].chosen = options->size_column;
+	status = rows_open(&rows, &reader->input, columns, COLUMNS, options->header);
+	if (status && !options->key_column)
+		notice("--key-column and --size-column choose the columns by name or by number");
 	reader->sized = rows.heading[SIZE] && !options->page_bytes;
 	while (!status && rows_next(&rows))
 		status = read_row(reader, &rows);

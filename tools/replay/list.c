@@ -10,10 +10,11 @@
 #include "tools/replay/format.h"
 #include "tools/rows.h"
 
-#define DIGITS "0123456789"
 /* These may surround a line's one cell, as a spreadsheet saves it, but not divide it. */
 #define SEPARATORS " \t,;"
 #define PADDING SEPARATORS "\""
+/* So many requests with no page twice are suspect. */
+#define LEAST_SUSPECT 4
 /* A heading this near the top of a list of names may lie under titles of one word. */
 #define TOP_NAMES 4
 
@@ -22,10 +23,10 @@ static bool mostly_numbers(struct reader *reader)
 	size_t bytes, numbers = 0, others = 0;
 	const char *text = input_peek(&reader->input, &bytes);
 
-	while (*(text += strspn(text, PADDING "\r\n"))) {
+	while (*(text += strspn(text, PADDING "|\r\n"))) {
 		size_t length = strcspn(text, "\r\n");
 
-		if (strspn(text, DIGITS PADDING ".+-") == length)
+		if (strspn(text, DIGITS PADDING "|.+-") == length)
 			numbers++;
 		else
 			others += *text != '#';
@@ -52,10 +53,15 @@ static const char *next_cell(struct input *input)
 				       "a quote is not closed: in a list, a key takes one line");
 			return NULL;
 		}
+		if (rows_is_rule(line, length))
+			continue;
+		/* Markdown's bars. */
+		if (length > 1 && *line == '|' && line[length - 1] == '|')
+			line[0] = line[length - 1] = ' ';
 		while (length && strchr(PADDING, line[length - 1]))
 			line[--length] = '\0';
 		line += strspn(line, PADDING);
-		if (*line && *line != '#')
+		if (*line && !rows_is_comment(line))
 			return line;
 	}
 	return NULL;
@@ -65,7 +71,7 @@ static int several_cells(struct input *input, uint64_t line, const char *cell)
 {
 	return line_failure(input, line,
 			    "'%.64s' is not one id: a table needs a header row with a column "
-			    "'key', or --key-column NAME",
+			    "'key', or --key-column NAME or NUMBER",
 			    cell);
 }
 
@@ -136,7 +142,7 @@ static int read_ids(struct reader *reader)
 		const char *fault = parse_id(cell, &key);
 		int status;
 
-		if (fault && strpbrk(cell, SEPARATORS))
+		if (fault && strpbrk(cell, SEPARATORS "|"))
 			return several_cells(input, input->line, cell);
 		if (fault)
 			return line_failure(input, input->line,
@@ -149,9 +155,29 @@ static int read_ids(struct reader *reader)
 	return 0;
 }
 
+/*
+ * Names such as "layer:7" divide as rows do. Rows with a time in them never repeat, though, and
+ * a bar is seldom part of a name.
+ */
+static int check_not_table(const struct reader *reader, const char *separator)
+{
+	const struct trace_summary *summary = reader->summary;
+
+	if (*separator == '|' ||
+	    (summary->requests == summary->pages && summary->requests >= LEAST_SUSPECT))
+		return failure("%s looks like a table separated by '%s': give --key-column NAME or "
+			       "NUMBER, or --format names if each line is one name",
+			       summary->name, separator);
+	notice("%s: taking each line as one name, though '%s' divides them; --key-column reads a "
+	       "table, and --format names a list",
+	       summary->name, separator);
+	return 0;
+}
+
 static int read_names(struct reader *reader)
 {
 	struct input *input = &reader->input;
+	const char *separator = reader->options->format ? NULL : rows_find_separator(input);
 	bool headed;
 	const char *cell = first_cell(input, is_title_of_names, &headed);
 
@@ -173,7 +199,7 @@ static int read_names(struct reader *reader)
 		if (status)
 			return status;
 	}
-	return 0;
+	return separator && !headed && !input->failed ? check_not_table(reader, separator) : 0;
 }
 
 const struct format ids_format = { .name = "ids", .recognise = mostly_numbers, .read = read_ids };

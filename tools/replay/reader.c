@@ -206,6 +206,8 @@ static int read_input(struct reader *reader)
 	if ((options->key_column || options->size_column) && format != &csv_format)
 		return usage_error("%s has the format %s, which has no columns to choose", name,
 				   format->name);
+	if (options->header != HEADER_BY_CONTENT && !options->key_column)
+		return usage_error("--header and --no-header go with --key-column");
 	reader->summary->name = name;
 	reader->summary->format = format->name;
 

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <vramp/replay.h>
 
+#include "tools/rows.h"
+
 #define BATCH_REQUESTS 16384
 
 enum phase {
@@ -19,6 +21,7 @@ struct reader_options {
 	const struct format *format; /* or NULL, to go by the content */
 	const char *key_column;
 	const char *size_column;
+	enum header_choice header;
 	uint64_t page_bytes; /* if set, in place of the trace's sizes */
 	enum phase phase;
 	bool no_hints;

@@ -22,10 +22,10 @@ enum {
 };
 
 static const struct column columns[] = {
-	[LAYER] = { { "layer" }, true },
-	[EXPERT] = { { "expert", "expert_id" }, true },
-	[PHASE] = { { "phase" }, false },
-	[BYTES] = { { "expert_bytes", "size", "bytes" }, false },
+	[LAYER] = { { "layer", "layer_id" }, .required = true },
+	[EXPERT] = { { "expert", "expert_id" }, .required = true },
+	[PHASE] = { { "phase" }, .required = false },
+	[BYTES] = { { "expert_bytes", "expert_size", "size", "bytes" }, .required = false },
 };
 
 struct route {
@@ -36,7 +36,7 @@ struct route {
 
 static bool recognise(struct reader *reader)
 {
-	static const struct column key = { { "key" }, true };
+	static const struct column key = { { "key" }, .required = true };
 
 	return !reader->options->key_column && !reader->options->size_column &&
 	       rows_have_header(&reader->input, columns, ARRAY_SIZE(columns)) &&
@@ -118,7 +118,8 @@ static int read_rows(struct reader *reader)
 {
 	struct route *route = must(calloc(1, sizeof(*route)));
 	struct rows *rows = &route->rows;
-	int status = rows_open(rows, &reader->input, columns, ARRAY_SIZE(columns));
+	int status =
+		rows_open(rows, &reader->input, columns, ARRAY_SIZE(columns), HEADER_BY_CONTENT);
 
 	route->reader = reader;
 	rows->comment = read_comment;
