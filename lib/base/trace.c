@@ -22,9 +22,13 @@
 #define RING_BLOCKS 8
 #define LEAST_RING_BYTES (64 * KIB)
 #define MOST_NUMBERED_FILES 100000
-/* A caller writes its own events unless, for as long as a burst, calls come closer than this. */
-#define CALL_SPACING (5 * MICROSECOND)
-#define BURST (10 * MILLISECOND)
+/*
+ * A write takes a few microseconds. A caller does its own unless, for longer than a burst, calls
+ * come closer than this.
+ */
+#define CALL_SPACING (50 * MICROSECOND)
+#define BURST (2000 * CALL_SPACING)
+#define FLOOD_MEMORY (10 * MILLISECOND)
 #define QUARTER (TRACE_QUEUE_RECORDS / 4)
 
 /* The lock tells others that the file is being written. */
@@ -204,7 +208,8 @@ void trace_make_room(struct trace_writer *writer)
 void trace_commit(struct trace_writer *writer, uint64_t time, bool urgent)
 {
 	/* Calls that are left to the thread count too, so a flood is left to it whole. */
-	writer->booked = min_u64(max_u64(writer->booked, time) + CALL_SPACING, time + 2 * BURST);
+	writer->booked =
+		min_u64(max_u64(writer->booked, time) + CALL_SPACING, time + BURST + FLOOD_MEMORY);
 	if (urgent || writer->booked <= time + BURST)
 		trace_sink_flush(writer->sink);
 	else if (atomic_load_explicit(&writer->sink->dozing, memory_order_relaxed))
