@@ -59,7 +59,7 @@ what that took. See _stream.md_.
 	Reads each tensor back in each pass, and compares it with its file.
 
 *--trace* _FILE_
-	Records the cache's events. Truncating _FILE_ meanwhile kills the run with SIGBUS.
+	Records the cache's events.
 
 ## info [PATH]
 
@@ -124,8 +124,12 @@ _replay.md_.
 *--page-size* _SIZE_, *--link-speed* _SIZE_
 	One size for every page, and the bytes a second that transfer times assume.
 
-*--format* _NAME_, *--key-column* _NAME_, *--size-column* _NAME_
-	The trace's format and a table's columns, where its content does not tell.
+*--format* _NAME_, *--key-column* _COLUMN_, *--size-column* _COLUMN_
+	The trace's format and a table's columns, where its content does not tell. A column is
+	a name, or a number from 1.
+
+*--header*, *--no-header*
+	Whether a table whose columns are given by number has a header, where that is in doubt.
 
 *--phase* _PHASE_
 	Of expert routing: prefill, decode or all.
