@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_leaves
 aten = torch.ops.aten
 
 _WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
+_DROPOUTS = (aten.dropout, aten.alpha_dropout, aten.feature_dropout, aten.feature_alpha_dropout)
 _SHAPE_ONLY = {
     getattr(aten, name): position
     for position, names in enumerate(
@@ -79,6 +80,8 @@ def _aliases(node: Node, inputs: list[Node]) -> list[list[int]]:
     `reshape`, `to` and `contiguous` are declared aliases even where they copy, and would then get
     no room. `dropout` and `type_as` are not, even where they return their input.
     """
+    if getattr(node.target, "overloadpacket", None) in _DROPOUTS and not all(node.args[1:3]):
+        return [[0, 0]]  # no rate, or not training: older versions trace a copy that is never made
     pairs = []
     declared = _aliased_by_schema(node)
     is_certain = isinstance(node.target, torch._ops.OpOverload) and (
