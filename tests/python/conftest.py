@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 import gc
 import os
+import sys
 
 import pytest
 
@@ -11,6 +12,12 @@ os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 def pytest_collection_finish():
     # Tests collect garbage, which takes long if it has to walk all of torch and transformers.
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: MIT
 """Small models with random weights, and comparing a paged model with a resident one."""
 
+import copy
 import os
 
 import torch
 import transformers as tf
+from torch import nn
 
 import vramp
 
-DEVICE = os.environ.get("VRAMP_TEST_DEVICE", "host")
-TORCH_DEVICE = "cpu" if DEVICE == "host" else DEVICE
+TORCH_DEVICE = os.environ.get("VRAMP_TEST_DEVICE", "cpu").replace("host", "cpu")
+DEVICE = TORCH_DEVICE.replace("cpu", "host")
 # A GPU's budget comes in steps of 2 MiB, so its models are wider.
 WIDTH = 64 if DEVICE == "host" else 1024
 
@@ -56,6 +58,41 @@ MODELS = {
         lambda: tf.MambaConfig(vocab_size=256, hidden_size=WIDTH, num_hidden_layers=4),
     ),
 }
+
+
+class Chain(nn.Module):
+    def __init__(self, depth=32):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(depth))
+
+    def forward(self, x, order=None):
+        for index in order or range(len(self.layers)):
+            x = x + self.layers[index](x).tanh()
+        return x
+
+
+def pair(module, budget="50%", **options):
+    """The paged module, and a resident copy."""
+    reference = copy.deepcopy(module).to(TORCH_DEVICE)
+    options = options or {"budget": budget, "device": DEVICE}
+    return vramp.torch.offload(module, **options), reference
+
+
+def sample(*shape):
+    return torch.randn(*shape or (2, 5, WIDTH), device=TORCH_DEVICE)
+
+
+@torch.no_grad()
+def check(model, reference, *inputs, passes=3):
+    inputs = inputs or (sample(),)
+    for _ in range(passes):
+        assert_same(model(*inputs), reference(*inputs))
+
+
+def plain_share(model):
+    return sum(p.nbytes for p in model.parameters() if type(p) is nn.Parameter) / weight_bytes(
+        model
+    )
 
 
 def save(name, folder):

@@ -147,7 +147,11 @@ def overwrite(experts):
     experts.down_proj.mul_(2)
 
 
-@pytest.mark.parametrize("change", [replace, parametrise, overwrite])
+def swap_experts(experts):
+    experts.down_proj.data[[0, 1]] = experts.down_proj.data[[1, 0]]
+
+
+@pytest.mark.parametrize("change", [replace, parametrise, overwrite, swap_experts])
 @torch.no_grad()
 def test_experts_that_are_no_longer_the_checkpoints_leave_their_pool(checkpoint, change):
     folder = checkpoint("mixtral")
@@ -161,6 +165,17 @@ def test_experts_that_are_no_longer_the_checkpoints_leave_their_pool(checkpoint,
     for seed in range(3):
         assert_same(model(tokens(1, 3, seed)).logits, reference(tokens(1, 3, seed)).logits)
     assert vramp.torch.stats(other).leases == 0
+
+
+@torch.no_grad()
+def test_pooled_experts_refuse_a_write_and_follow_a_view(checkpoint):
+    model, reference = (load(CAUSAL, checkpoint("mixtral")) for load in (paged, resident))
+    with pytest.raises(RuntimeError, match="read-only"):
+        swap_experts(model.model.layers[0].mlp.experts)
+    for each in (model, reference):
+        experts = each.model.layers[0].mlp.experts
+        experts.down_proj = torch.nn.Parameter(experts.down_proj[:1].expand(8, -1, -1))
+    assert_same(model(tokens(1, 9)).logits, reference(tokens(1, 9)).logits)
 
 
 @torch.no_grad()

@@ -5,6 +5,7 @@ import copy
 import gc
 import inspect
 import io
+import pickle
 import random
 import signal
 import threading
@@ -16,19 +17,21 @@ import torch
 from torch import nn
 
 import vramp
-from models import DEVICE, TORCH_DEVICE, WIDTH, assert_paged, assert_same, growth, weight_bytes
+from models import (
+    DEVICE,
+    WIDTH,
+    Chain,
+    assert_paged,
+    assert_same,
+    check,
+    growth,
+    pair,
+    plain_share,
+    sample,
+    weight_bytes,
+)
+from support import fake_cuda, python
 from vramp.torch import BudgetError, cache_of, offload, set_budget, stats
-
-
-class Chain(nn.Module):
-    def __init__(self, depth=32):
-        super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(depth))
-
-    def forward(self, x, order=None):
-        for index in order or range(len(self.layers)):
-            x = x + self.layers[index](x).tanh()
-        return x
 
 
 class Nosy(Chain):
@@ -38,35 +41,6 @@ class Nosy(Chain):
         for start in range(0, len(self.layers), 4):
             x = x @ torch.stack([layer.weight.T for layer in self.layers[start : start + 4]]).sum(0)
         return x
-
-
-def pair(module, budget="50%", **options):
-    """The paged module, and a resident copy."""
-    reference = copy.deepcopy(module).to(TORCH_DEVICE)
-    options = options or {"budget": budget, "device": DEVICE}
-    return offload(module, **options), reference
-
-
-def sample(*shape):
-    return torch.randn(*shape or (2, 5, WIDTH), device=TORCH_DEVICE)
-
-
-@torch.no_grad()
-def check(model, reference, *inputs, passes=3):
-    inputs = inputs or (sample(),)
-    for _ in range(passes):
-        assert_same(model(*inputs), reference(*inputs))
-
-
-def plain_share(model):
-    return sum(p.nbytes for p in model.parameters() if type(p) is nn.Parameter) / weight_bytes(
-        model
-    )
-
-
-@pytest.fixture(autouse=True)
-def seed():
-    torch.manual_seed(0)
 
 
 def test_after_one_pass_it_prefetches_and_leaves_resident_weights_alone():
@@ -229,54 +203,8 @@ def test_a_graph_survives_later_passes_and_a_new_budget():
     assert_same(torch.autograd.grad(loss, x), torch.autograd.grad(reference(x).sum(), x))
 
 
-def test_writing_to_a_paged_weight_is_refused():
+def test_it_cannot_be_copied_by_accident():
     model, reference = pair(Chain())
-    model(sample()).sum().backward()
-    for foreach in (False, True):
-        with pytest.raises(RuntimeError, match=r"layers\.0\.weight is paged and read-only"):
-            torch.optim.SGD(model.parameters(), foreach=foreach).step()
-    with pytest.raises(RuntimeError, match="read-only"):
-        model.layers[1].bias.data[:2] = 0
-    with pytest.raises(RuntimeError, match="read-only"):
-        model.layers[1].bias.data = sample(WIDTH)
-    check(model, reference)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda weight: weight.mul_(2),
-        # PyTorch does not count these as changes.
-        lambda weight: weight.data[-1, -1].add_(1),
-        lambda weight: weight.data.copy_(weight.flip(0)),
-    ],
-)
-def test_a_change_to_a_resident_weight_is_not_lost(change):
-    model, reference = pair(Chain(), "100%")
-    with torch.no_grad():
-        for module in (model, reference):
-            change(module.layers[0].weight)
-    other, other_reference = pair(Chain(), cache=cache_of(model))
-    check(other, other_reference)
-    cache_of(model).clear()
-    check(model, reference)
-
-
-def test_an_optimiser_from_before_the_paging_is_warned_of(recwarn):
-    pair(Recurrent())
-    assert not recwarn
-    module = Chain()
-    optimiser = torch.optim.SGD(module.layers[3].parameters())
-    with pytest.warns(UserWarning, match=r"layers\.3\.weight.*optimiser"):
-        pair(module)
-    assert optimiser.param_groups[0]["params"][0] is not module.layers[3].weight
-
-
-def test_it_cannot_be_moved_or_copied_by_accident():
-    model, reference = pair(Chain())
-    assert model.to(TORCH_DEVICE).float() is model
-    with pytest.raises(RuntimeError, match="float16"):
-        model.half()
     with pytest.raises(TypeError, match="state_dict"):
         copy.deepcopy(model)
     with pytest.raises(RuntimeError, match="no address"):
@@ -291,6 +219,8 @@ def test_the_state_dict_can_be_saved():
     torch.save(model.state_dict(), file)
     file.seek(0)
     assert_same(torch.load(file), reference.state_dict())
+    for parameter in model.parameters():
+        assert_same(pickle.loads(pickle.dumps(parameter)), parameter)
 
 
 def test_two_models_share_a_budget():
@@ -308,6 +238,15 @@ def test_two_models_share_a_budget():
     check(second, second_reference)
     assert plain_share(second) > 0.38
     assert stats(second).pages == len(list(second.parameters()))
+
+
+def test_a_weight_may_be_tied_across_models():
+    first, second = Chain(), Chain()
+    second.layers[0] = first.layers[0]
+    pairs = [pair(module) for module in (first, second)]
+    for model, reference in pairs:
+        check(model, reference)
+        assert_paged(model)
 
 
 def test_deleting_a_model_closes_its_cache_without_the_collector():
@@ -406,3 +345,35 @@ def test_what_cannot_be_paged_is_refused():
         offload(Chain())
     with pytest.raises(ValueError, match="not paged"):
         stats(Chain())
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_the_default_host_budget_is_a_share_of_what_is_available(ranks, monkeypatch):
+    available = 4 << 20 if DEVICE == "host" else 32 << 20
+    monkeypatch.setattr("vramp.torch.model.available_memory", lambda: available)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
+    model, reference = pair(Chain(), "20%")
+    check(model, reference)
+    assert stats(model).host_budget_bytes == available // 2 // ranks
+
+
+AUTO = """
+import os, torch, vramp.torch
+torch.cuda.is_available = lambda: False
+for os.environ["CUDA_VISIBLE_DEVICES"] in {}:
+    try:
+        print(vramp.torch.cache_of(vramp.torch.offload(torch.nn.Linear(9, 9), "4MiB")).device.name)
+    except (OSError, RuntimeError) as error:
+        print(error)
+"""
+
+
+def test_a_gpu_that_pytorch_cannot_use_is_an_error_by_default():
+    assert "cannot use 'cuda:0'" in python(AUTO.format(["0"]), **fake_cuda())
+
+
+def test_a_broken_gpu_is_an_error_and_only_no_gpu_gets_the_host():
+    environment = fake_cuda(FAKE_CUDA_FAIL="cuInit:0:803")  # the driver and its module differ
+    broken, none = python(AUTO.format(["0", ""]), **environment).splitlines()
+    assert "reboot" in broken
+    assert none == "host"

@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ..source import File, StoredTensor
 from . import layout
 from .layout import Layout
-from .tensor import TENSOR_DATA, Wrapper, is_plain_view, written_by
+from .tensor import TENSOR_DATA, Wrapper, written_by
 
 aten = torch.ops.aten
 
@@ -161,7 +161,7 @@ class _Call(NamedTuple):
         metas = self.run(lambda t: t._meta if isinstance(t, Deferred) else t.to(_META), _META)
         inputs = [t for t in tree_leaves((self.args, self.kwargs)) if isinstance(t, Deferred)]
         device = self.kwargs.get("device") or inputs[0].device
-        is_view = is_plain_view(self.func) or self.func is aten._unsafe_view.default
+        is_view = _is_plain_view(self.func) or self.func is aten._unsafe_view.default
         writes = [tensor._storage.writes for tensor in inputs]
         places = itertools.count()
 
@@ -192,6 +192,11 @@ class _Call(NamedTuple):
             return None
         dimension = args[1] if len(args) > 1 else 0
         return layout.interleave(parts, math.prod(result.shape[:dimension]))
+
+
+def _is_plain_view(func: Any) -> bool:
+    """Whether an operator changes only the shape, strides, offset or type."""
+    return bool(func.is_view) and func not in (aten._conj.default, aten._neg_view.default)
 
 
 def _real(tensor: torch.Tensor) -> torch.Tensor:

@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
-from .. import _library as c
+from .._library import letting_go
 from ..cache import Cache, Pool, Where
 from ..keys import pack_key
 from ..sizes import padded
-from . import layout
+from . import capture, layout
 from .layout import Layout
-from .tensor import PagedTensor, Weight, tensor_at
+from .resident import Member
+from .tensor import tensor_at
 
 if TYPE_CHECKING:
     from .pager import Pager
@@ -80,7 +81,7 @@ class Layer:
 
     _pager: Pager
     _sources: list[Layout]
-    _weights: dict[str, Weight]
+    _members: dict[str, weakref.ref[Member]]
 
     def __init__(self, name: str, module: Any) -> None:
         self.name = name
@@ -97,9 +98,9 @@ class Layer:
         self._module = weakref.ref(module)
         self._signature = inspect.signature(module.forward)
 
-    def attach(self, pager: Pager, sources: dict[str, Layout], weights: dict[str, Weight]) -> None:
+    def attach(self, pager: Pager, sources: dict[str, Layout], members: dict[str, Member]) -> None:
         self._pager = pager
-        self._weights = {part.name: weights[f"{self.name}.{part.name}"] for part in self.parts}
+        self._members = {p.name: weakref.ref(members[f"{self.name}.{p.name}"]) for p in self.parts}
         self._sources = [sources[f"{self.name}.{part.name}"] for part in self.parts]
 
     def extents(self, expert: int) -> Layout:
@@ -112,8 +113,11 @@ class Layer:
     def _is_as_loaded(self, module: Any) -> bool:
         """The pool has the source's bytes: not a replaced, parametrised or resident weight's."""
         return all(
-            type(now := module._parameters.get(name)) is PagedTensor and now._weight is weight
-            for name, weight in self._weights.items()
+            (member := reference())
+            and module._parameters.get(name) is member.tensor
+            and member.weight.pin is None
+            and member.is_intact
+            for name, reference in self._members.items()
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -132,7 +136,7 @@ class Layer:
             return _NoBackward.apply(self, product, *args, *module.parameters())
         return self.run(product, *args)
 
-    @c.letting_go
+    @letting_go
     def run(
         self, product: Product, states: torch.Tensor, routes: torch.Tensor, weights: torch.Tensor
     ) -> torch.Tensor:
@@ -220,7 +224,7 @@ class _Room:
     def __init__(self, cache: Cache, pool: Pool) -> None:
         self.pool = pool
         self.keys: list[int] = []
-        c.at_death(self, _destroy, cache, pool, self.keys)
+        capture.at_death(self, _destroy, cache, pool, self.keys)
 
 
 def _destroy(cache: Cache, pool: Pool, keys: list[int]) -> None:

@@ -7,10 +7,8 @@ import dataclasses
 import functools
 import inspect
 import os
-import tempfile
-import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -18,22 +16,20 @@ import torch
 
 from .._library import letting_go
 from ..cache import Cache
-from ..device import Device
+from ..device import Device, available_memory
 from ..sizes import Size, align_up, padded, parse_budget
-from ..source import Extent, File, Memory
 from ..stats import Stats
-from . import experts
-from .deferred import Deferred, bytes_of
-from .layout import Layout
+from . import capture, experts
+from .changes import is_paged
+from .deferred import Deferred
 from .pager import STAGING_BYTES, BudgetError, Pager, Tenant
-from .resident import Member
-from .tensor import PagedTensor
+from .resident import Member, become
+from .sources import Folder, meta_of, sources_of
+from .tensor import PagedTensor, local_part
 
 Module = TypeVar("Module", bound=torch.nn.Module)
-Folder = str | os.PathLike[str]
 
 _TENANT = "_vramp"
-_BLOCK = 4096
 
 
 class Placement:
@@ -50,6 +46,7 @@ class Placement:
             raise TypeError("give either a budget, such as '50%' or '8GB', or a cache to share")
         if cache and (device is not None or host_budget is not None):
             raise TypeError("a cache has its device and host budget already")
+        capture.refuse("paging a model")
         self.cache = cache
         self.device = cache.device if cache else Device(device_name(device))
         self.budget = 0 if budget is None else parse_budget(budget)
@@ -63,21 +60,27 @@ class Placement:
         if budget < align_up(least, granularity):
             raise BudgetError(budget, align_up(least, granularity), culprit)
         if self.host_budget is None:
-            host_budget = min(2 * STAGING_BYTES, max(total, 4 << 20))
+            # Half of what is available, divided among the ranks that torchrun started here.
+            most_host = available_memory() // 2 // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+            host_budget = min(2 * STAGING_BYTES, max(total, 4 << 20), most_host)
         else:
-            host_budget = _bytes(self.host_budget, total, 1)
+            host_budget, most_host = _bytes(self.host_budget, total, 1), 0
         if self.device.is_cuda:
             torch.cuda.empty_cache()  # what PyTorch keeps for reuse is not free to the driver
         cache = Cache(self.device, budget, host_budget=host_budget, name="vramp.torch")
-        return Pager.of(cache, grows_host=self.host_budget is None)
+        return Pager.of(cache, most_host)
 
 
 def device_name(device: str | int | torch.device | None) -> str:
     name = f"cuda:{device}" if isinstance(device, int) else str(device or "auto")
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "host"
+        # PyTorch says the same of a broken GPU as of none. The library raises for a broken one.
+        name = "cuda" if torch.cuda.is_available() else Device("auto").name
     if name.startswith("cuda") and not torch.cuda.is_available():
-        raise RuntimeError(f"PyTorch finds no CUDA device, so not {name!r}; 'host' needs none")
+        raise RuntimeError(
+            f"PyTorch {torch.__version__} cannot use {name!r}: it needs a GPU, a build with CUDA "
+            "and a driver that is new enough for that build. device='host' needs none"
+        )
     if name == "cuda":
         return f"cuda:{torch.cuda.current_device()}"
     return "host" if name == "cpu" else name
@@ -89,13 +92,8 @@ def _bytes(budget: int | Fraction, total: int, granularity: int) -> int:
     return align_up(int(budget * total), granularity if budget >= 1 else 1)
 
 
-def _local(parameter: torch.Tensor) -> torch.Tensor:
-    """This rank's part of a DTensor, or all of any other."""
-    return getattr(parameter, "_local_tensor", parameter)
-
-
-def _size(parameters: Iterator[torch.Tensor]) -> int:
-    return sum(padded(_local(parameter).nbytes) for parameter in parameters)
+def _size(parameters: Iterable[torch.Tensor]) -> int:
+    return sum(padded(local_part(parameter).nbytes) for parameter in parameters)
 
 
 def _is_fused(module: torch.nn.Module) -> bool:
@@ -115,92 +113,48 @@ def _largest_step(model: torch.nn.Module, layers: dict[str, Any]) -> tuple[int, 
     steps = []
     for name, module in model.named_modules():
         if isinstance(module, (torch.nn.ParameterList, torch.nn.ParameterDict)):
-            steps += [(_size(iter([p])), name) for p in module.parameters()]
+            steps += [(_size([p]), name) for p in module.parameters()]
         elif name not in layers:
             weights = module.parameters(recurse=_is_fused(module))
             steps.append((_size(weights), name or type(model).__name__))
     return max(steps, default=(0, ""))
 
 
-def _check(model: torch.nn.Module) -> None:
-    for name, parameter in model.named_parameters():
+def _to_page(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
+    """A parameter that is tied to another paged model stays that model's."""
+    parameters = {name: p for name, p in model.named_parameters() if not is_paged(p)}
+    if next(model.parameters(), None) is None:
+        raise ValueError(f"this {type(model).__name__} has no parameters to page")
+    if not parameters or any(_TENANT in vars(module) for module in model.modules()):
+        raise ValueError(f"this {type(model).__name__}, or a part of it, is paged already")
+    for name, parameter in parameters.items():
         if torch.nn.parameter.is_lazy(parameter) or parameter.is_meta:
             raise ValueError(f"{name} has no values yet: load or initialise the module first")
-        local = _local(parameter)
-        if hasattr(local, "_weight"):
-            raise ValueError(f"{name} is paged already")
+        local = local_part(parameter)
         if type(local) not in (torch.nn.Parameter, torch.Tensor, Deferred) or (
             local.layout != torch.strided or local.is_quantized
         ):
             raise ValueError(
                 f"{name} is quantised, sparse or otherwise special, and cannot be paged"
             )
-    if next(model.parameters(), None) is None:
-        raise ValueError(f"this {type(model).__name__} has no parameters to page")
+    return parameters
 
 
-def _dense(tensor: torch.Tensor, meta: torch.Tensor) -> torch.Tensor:
-    """On the host, with the strides of `meta`: they decide which kernels run."""
-    tensor = tensor.detach().resolve_conj().resolve_neg().cpu()
-    if tensor.stride() == meta.stride():
-        return tensor
-    return torch.empty_like(meta, device="cpu").copy_(tensor)
+def _page_in_place(parameter: Any, member: Member) -> None:
+    """The object stays, so whatever holds it, as an optimiser does, has the model's weight."""
+    local = local_part(parameter)
+    if isinstance(local, Deferred):
+        vars(local).clear()
+    member.move_into(local)
+    if local is not parameter:  # its device may be another now
+        become(parameter, type(parameter)(local, parameter._spec, requires_grad=False))
+    vars(parameter).update(_is_param=True, _is_hf_initialized=True)
 
 
-def _meta(tensor: torch.Tensor) -> torch.Tensor:
-    strided = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
-    return torch.empty_like(strided)  # closes any gaps
-
-
-def _convert(tensors: dict[str, Deferred], folder: Folder | None) -> dict[str, Layout]:
-    """Computes one tensor at a time into a file, which has no name once it is open."""
-    places = {}
-    # /tmp is often memory, which would make this the full copy that paging avoids.
-    folder = folder or os.environ.get("TMPDIR") or "/var/tmp"
-    with tempfile.NamedTemporaryFile(prefix="vramp-", dir=folder) as output:
-        for name, deferred in tensors.items():
-            places[name] = output.seek(align_up(output.tell(), _BLOCK))
-            tensor = _dense(deferred.compute(), _meta(deferred))
-            output.write(bytes_of(tensor))
-            del tensor
-        output.flush()
-        file = File(output.name)
-    return {name: [Extent(file, places[name], t.nbytes)] for name, t in tensors.items()}
-
-
-def _sources(tensors: dict[str, torch.Tensor], scratch: Folder | None) -> dict[str, Layout]:
-    sources: dict[str, Layout] = {}
-    unconverted: dict[str, Deferred] = {}
-    for name, tensor in tensors.items():
-        if not tensor.numel():
-            sources[name] = []
-        elif not isinstance(tensor, Deferred):
-            data = _dense(tensor, _meta(tensor))
-            sources[name] = [Extent(Memory(data.data_ptr(), data.nbytes, data), 0, data.nbytes)]
-        elif _meta(tensor).is_contiguous() and (extents := tensor.extents()):
-            sources[name] = extents
-        else:
-            unconverted[name] = tensor
-    return sources | (_convert(unconverted, scratch) if unconverted else {})
-
-
-def _paged_like(old: Any, local: PagedTensor) -> torch.Tensor:
-    new: torch.Tensor = local
-    if _local(old) is not old:
-        new = type(old)(local, old._spec, requires_grad=False)
-    elif not isinstance(old, Deferred):
-        vars(new).update(vars(old))
-    new._is_param = new._is_hf_initialized = True  # type: ignore[attr-defined]
-    return new.requires_grad_(old.requires_grad)
-
-
-def _replace_parameters(model: torch.nn.Module, new: dict[int, torch.Tensor]) -> None:
+def _keep_recurrent_weights_apart(model: torch.nn.Module) -> None:
+    """cuDNN's flat copy of them would be outside the budget."""
     for module in model.modules():
-        for name, old in list(module._parameters.items()):
-            if id(old) in new:
-                module._parameters[name] = new[id(old)]  # type: ignore[assignment]
         if isinstance(module, torch.nn.RNNBase):
-            # cuDNN's flat copy of the weights would be outside the budget.
             vars(module)["flatten_parameters"] = _nothing
             module._init_flat_weights()
 
@@ -238,30 +192,11 @@ def _mark_passes(model: torch.nn.Module, tenant: Tenant) -> None:
     vars(model)["forward"] = forward
 
 
-def _refuse_moves(model: torch.nn.Module, tenant: Tenant) -> None:
-    """`to()`, `half()` and their like would copy every weight, outside the budget."""
-    reference = weakref.ref(model)
-    dtypes, device = {member.meta.dtype for member in tenant.members}, tenant.pager.device
-
-    def apply(function: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
-        for dtype in dtypes:
-            result = function(torch.empty(0, dtype=dtype, device=device))
-            if (result.dtype, result.device) != (dtype, device):
-                raise RuntimeError(
-                    f"a paged model cannot become {result.dtype} on {result.device}: choose the "
-                    "type and the device when it is loaded"
-                )
-        return reference()
-
-    vars(model)["_apply"] = apply
-
-
 @letting_go
 @torch.inference_mode(False)
 def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = None) -> None:
     """Changes the model only once nothing can fail."""
-    _check(model)
-    parameters = dict(model.named_parameters())
+    parameters = _to_page(model)
     modules = {
         name: module
         for name, module in model.named_modules()
@@ -271,27 +206,29 @@ def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = 
     layers = [experts.Layer(name, module) for name, module in modules.items()]
     largest = _largest_step(model, modules)
     least = largest[0] + experts.least_room(layers)
-    pager = placement.open(_size(model.parameters()), least, largest[1])
-    sources = _sources({name: _local(p) for name, p in parameters.items()}, scratch)
+    pager = placement.open(_size(parameters.values()), least, largest[1])
+    sources = sources_of({name: local_part(p) for name, p in parameters.items()}, scratch)
 
     tenant = Tenant(pager, largest, layers=layers)
     tenant.expert_bytes = sum(_size(module.parameters()) for module in modules.values())
-    new, weights = {}, {}
+    members = {}
     for name, parameter in parameters.items():
-        meta = _meta(_local(parameter))
-        weights[name] = pager.define(name, sources[name], meta.nbytes)
-        local = PagedTensor.over(weights[name], meta)
-        new[id(parameter)] = _paged_like(parameter, local)
-        tenant.members.append(Member(local))
+        meta = meta_of(local_part(parameter))
+        local = PagedTensor.over(pager.define(name, sources[name], meta.nbytes), meta)
+        vars(local)["_is_param"] = local_part(parameter) is parameter
+        members[name] = Member(local)
+    tenant.members = list(members.values())
     for layer in layers:
-        layer.attach(pager, sources, weights)
+        layer.attach(pager, sources, members)
     pager.admit(tenant)
 
     _move_buffers(model, pager.device)
-    _replace_parameters(model, new)
+    torch.clear_autocast_cache()  # a parameter that it refers to could not be swapped
+    for name, parameter in parameters.items():
+        _page_in_place(parameter, members[name])
+    _keep_recurrent_weights_apart(model)
     for layer in layers:
         vars(modules[layer.name])["forward"] = layer
-    _refuse_moves(model, tenant)
     _mark_passes(model, tenant)
     vars(model)[_TENANT] = tenant
     if hasattr(model, "generation_config"):
@@ -312,14 +249,7 @@ def offload(
     `budget` is bytes, a size such as "8GB", or a share of the parameters such as "50%". Give
     `cache` instead to share one. `device` defaults to PyTorch's current GPU, or else the host.
     """
-    old = {name: weakref.ref(p) for name, p in module.named_parameters() if p.requires_grad}
     page(module, Placement(budget, device, host_budget, cache))
-    if name := next((name for name, reference in old.items() if reference() is not None), None):
-        warnings.warn(
-            f"{name} was replaced by a paged parameter, but something still holds the old one, "
-            "which gets no gradient and must not change: make any optimiser after offload()",
-            stacklevel=2,
-        )
     return module
 
 

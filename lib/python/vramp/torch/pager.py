@@ -10,12 +10,13 @@ import atexit
 import errno
 import functools
 import itertools
+import os
 import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NoReturn
+from typing import ClassVar, NoReturn
 
 import torch
 
@@ -23,8 +24,9 @@ from .. import _library as c
 from ..cache import Cache
 from ..keys import key_from, pack_key
 from ..sizes import align_up, padded
-from . import experts, host
+from . import capture, changes, experts, fork
 from .layout import Layout
+from .pin import synchronize
 from .resident import Member
 from .tensor import Weight
 
@@ -32,7 +34,6 @@ Step = tuple[Weight, ...]
 
 STAGING_BYTES = 128 << 20
 _LONGEST_LOOP = 1 << 16
-_SLOWEST_DISK = 10e6  # bytes a second
 
 
 class BudgetError(ValueError):
@@ -74,7 +75,11 @@ class Pager:
     _of_cache: ClassVar[MutableMapping[Cache, Pager]] = weakref.WeakValueDictionary()
     _keys: ClassVar[Iterator[int]] = itertools.count(key_from("vramp.torch") >> 64 << 64)
 
-    def __init__(self, cache: Cache, grows_host: bool) -> None:
+    def __init__(self, cache: Cache, most_host: int) -> None:
+        """The host budget may grow to `most_host`."""
+        capture.watch()
+        changes.watch()
+        fork.watch()
         self.cache = cache
         self.dlpack_device = cache.device.dlpack()
         self.device = torch.device(cache.device.name if cache.device.is_cuda else "cpu")
@@ -85,7 +90,8 @@ class Pager:
             _synchronize_at_exit(self.device)
         self.resident_hits = 0
 
-        self._most_host = host.available_share() if grows_host else 0
+        self._most_host = most_host
+        self._process = os.getpid()
         self._lock = threading.RLock()
         self._tenants: list[weakref.ref[Tenant]] = []
         self._pool_room = 0
@@ -95,8 +101,8 @@ class Pager:
         self._patience = 2
 
     @classmethod
-    def of(cls, cache: Cache, grows_host: bool = False) -> Pager:
-        return cls._of_cache.get(cache) or cls._of_cache.setdefault(cache, cls(cache, grows_host))
+    def of(cls, cache: Cache, most_host: int = 0) -> Pager:
+        return cls._of_cache.get(cache) or cls._of_cache.setdefault(cache, cls(cache, most_host))
 
     @property
     def tenants(self) -> list[Tenant]:
@@ -109,11 +115,18 @@ class Pager:
         key = self.new_key()
         self.cache.define(key, extents, label=name)
         weight = Weight(self, name, key, pack_key(key), padded(size))
-        c.at_death(weight, _forget, self.cache, key)
+        capture.at_death(weight.definition, _forget, self.cache, key)
         return weight
 
+    def _locked(self) -> threading.RLock:
+        """In a forked child, the thread that holds the lock may be missing."""
+        if os.getpid() != self._process:
+            fork.refuse()
+        capture.catch_up()
+        return self._lock
+
     def admit(self, tenant: Tenant) -> None:
-        with self._lock:
+        with self._locked():
             self._check_budget(self.cache.stats().budget_bytes, [*self.tenants, tenant])
             self._tenants.append(weakref.ref(tenant))
             try:
@@ -123,12 +136,23 @@ class Pager:
                 raise
 
     def set_budget(self, budget: int) -> None:
-        with self._lock:
+        with self._locked():
+            capture.refuse("set_budget()")
             self._check_budget(budget, self.tenants)
             self._unlearn()
             self._drop_pools()
             try:
                 self.cache.set_budget(budget)
+            except OSError as error:
+                stuck = [m.weight.name for t in self.tenants for m in t.members if m.weight.pin]
+                if error.errno not in (errno.EBUSY, errno.ENOSPC) or not stuck:
+                    raise
+                raise OSError(
+                    error.errno,
+                    f"{error.strerror}. Weights stay resident once they are changed, and while a "
+                    f"view, an array, a hook or a graph may use them; {len(stuck)} do, such as "
+                    f"{', '.join(stuck[-3:])}",
+                ) from None
             finally:
                 self._share_out()
 
@@ -154,7 +178,9 @@ class Pager:
         return held
 
     def begin_pass(self, tenant: Tenant) -> None:
-        with self._lock:
+        with self._locked():
+            if capture.is_underway():  # all that follows may wait for the device
+                return
             if len(self.tenants) < len(self._tenants):
                 self._share_out()
             if freed := [member for member in tenant.waiting if member.is_free]:
@@ -186,7 +212,7 @@ class Pager:
 
     def _adopt(self, loop: list[Step]) -> None:
         # Pages that the device still works on could not make way for the kept ones.
-        self._synchronize()
+        synchronize(self.device)
         used = set(itertools.chain.from_iterable(loop))
         members = [m for tenant in self.tenants for m in tenant.members if m.weight in used]
         self.cache.set_order([weight.key for weight in step] for step in loop)
@@ -202,11 +228,10 @@ class Pager:
 
     def _promote(self, members: list[Member]) -> None:
         keys = [member.weight.key for member in members]
-        timeout = 60 + sum(member.weight.size for member in members) / _SLOWEST_DISK
         try:
-            with self.cache.pin(keys, owner="vramp.torch", timeout=timeout) as lease:
+            with self.cache.pin(keys, owner="vramp.torch") as lease:
                 for member, place in zip(members, lease._held(), strict=True):
-                    member.promote(_Pinned(place.owner, self.device), place.address)
+                    member.promote(place.owner, place.address)
         except OSError as error:
             if error.errno != errno.ENOSPC:  # others have pinned part of the cache
                 raise
@@ -229,13 +254,15 @@ class Pager:
         self.cache.set_order([])
         for tenant in self.tenants:
             tenant.waiting = []
+            # One that has left its page is an ordinary parameter now.
+            tenant.members = [m for m in tenant.members if m.is_intact or not m.is_resident]
             for member in tenant.members:
                 member.demote()
         self._recount()
 
     def _make_room(self, step: Step) -> None:
         """For a step that the order did not foresee, and that the window cannot hold."""
-        with self._lock:
+        with self._locked():
             self._share_out((sum(weight.size for weight in step), step[0].name))
 
     def _check_budget(
@@ -306,30 +333,11 @@ class Pager:
             self._most_host = 0
             warnings.warn(f"weights will stream from their source: {error}", stacklevel=1)
 
-    def _synchronize(self) -> None:
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
-
-
-class _Pinned:
-    """Nobody tells us which streams use a resident weight, so its pin outlasts them all."""
-
-    def __init__(self, pin: object, device: torch.device) -> None:
-        if device.type == "cuda":
-            c.at_death(self, _synchronize_for, device, pin)
-        else:
-            self._pin = pin
-
-
-def _synchronize_for(device: torch.device, _pin: Any) -> None:
-    if not torch.cuda._is_in_bad_fork():
-        torch.cuda.synchronize(device)
-
 
 @functools.cache
 def _synchronize_at_exit(device: torch.device) -> None:
     """The cache closes after that, and kernels may still be reading its pinned weights."""
-    atexit.register(_synchronize_for, device, None)
+    atexit.register(synchronize, device)
 
 
 def _forget(cache: Cache, key: int) -> None:

@@ -15,7 +15,8 @@ from ..cache import Cache
 from ..sizes import Size
 from ..source import Checkpoint
 from .deferred import Deferred
-from .model import Folder, Placement, page
+from .model import Placement, page
+from .sources import Folder
 
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
 _REFUSED = {

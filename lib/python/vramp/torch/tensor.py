@@ -9,9 +9,12 @@ from __future__ import annotations
 
 import enum
 import functools
+import operator
+import sys
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from .. import _native
 from .._library import letting_go
@@ -19,12 +22,22 @@ from ..page import DTYPES
 
 if TYPE_CHECKING:
     from .pager import Pager
+    from .pin import Pin
 
 aten = torch.ops.aten
 Keys = torch._C.DispatchKey
 Self = TypeVar("Self", bound="Wrapper")
+Tensor = TypeVar("Tensor", bound=torch.Tensor)
 
 TENSOR_DATA = vars(torch._C.TensorBase)["data"]
+_FIRST = operator.itemgetter(0)
+_NORMALISE = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
+_KEEP_STATISTICS = (
+    *_NORMALISE,
+    "batch_norm_update_stats",
+    "batch_norm_gather_stats",
+    "batch_norm_gather_stats_with_counts",
+)
 _DL_TYPES = {getattr(torch, name): DTYPES[name] for name in DTYPES if "float8" not in name}
 
 
@@ -44,6 +57,19 @@ def tensor_at(
     return tensor if known else tensor.view(dtype)
 
 
+def local_part(parameter: torch.Tensor) -> torch.Tensor:
+    """This rank's part of a DTensor, or all of any other."""
+    return getattr(parameter, "_local_tensor", parameter)
+
+
+def _signed_like(meta: torch.Tensor, tensor: Tensor) -> Tensor:
+    """Passes on the marks of a lazy conjugate or negative."""
+    if meta.is_conj() or meta.is_neg():
+        torch._C._set_conj(tensor, meta.is_conj())
+        torch._C._set_neg(tensor, meta.is_neg())
+    return tensor
+
+
 class Wrapper(torch.Tensor):
     """Has a shape, a type and a device, but no memory."""
 
@@ -58,7 +84,7 @@ class Wrapper(torch.Tensor):
             cls, meta.shape, meta.stride(), meta.storage_offset(), dtype=meta.dtype, device=device
         )
         tensor._meta = meta
-        return tensor
+        return _signed_like(meta, tensor)
 
     @property
     def data(self) -> torch.Tensor:
@@ -77,12 +103,22 @@ class Wrapper(torch.Tensor):
         return f"{type(self).__name__}({list(self.shape)}, {self.dtype}, {self.device})"
 
 
+class Definition:
+    """A page stays defined for as long as this lives."""
+
+
 class Weight:
     """A page that holds one parameter. It is forgotten when the last tensor over it is gone."""
 
     def __init__(self, pager: Pager, name: str, key: int, packed: bytes, size: int) -> None:
         self.pager, self.name, self.key, self.packed = pager, name, key, packed
         self.size = size  # with padding
+        self.no_address = (
+            f"{name} is paged, so it has no address outside an operator: register the kernel with "
+            "torch.library, or use a clone() of the weight"
+        )
+        self.definition = Definition()
+        self.pin: Pin | None = None  # for as long as the page may differ from its source
 
 
 class PagedTensor(Wrapper):
@@ -97,7 +133,8 @@ class PagedTensor(Wrapper):
         tensor = PagedTensor.like(meta, weight.pager.device)
         tensor._weight = weight
         # A kernel that goes around the dispatcher gets an error instead of a null pointer.
-        torch._C._set_throw_on_mutable_data_ptr(tensor)
+        storage = tensor.untyped_storage()._cdata
+        torch._C._set_storage_data_ptr_access_error_msg(storage, weight.no_address)
         return tensor
 
     def at(self, owner: object, page_address: int) -> torch.Tensor:
@@ -107,7 +144,8 @@ class PagedTensor(Wrapper):
         device = self._weight.pager.dlpack_device
         # A tuple lets go of its last item first: the hold ends before the page can be forgotten.
         owners = (self._weight, owner)
-        return tensor_at(owners, address, device, meta.dtype, meta.shape, meta.stride())
+        plain = tensor_at(owners, address, device, meta.dtype, meta.shape, meta.stride())
+        return _signed_like(meta, plain)
 
     def _copy(self) -> torch.Tensor:
         copy = self.detach().clone()
@@ -115,17 +153,20 @@ class PagedTensor(Wrapper):
             return torch.nn.Parameter(copy, self.requires_grad)
         return copy
 
-    def data_ptr(self) -> int:
-        raise RuntimeError(
-            f"{self._weight.name} is paged, so it has no address outside an operator: register "
-            "the kernel with torch.library, or give it a clone() of the weight"
-        )
-
     def tolist(self) -> Any:
         return self._copy().tolist()
 
     def numpy(self, *, force: bool = False) -> Any:
-        return self._copy().numpy(force=force)
+        """A copy. On the host a caller expects the weight itself, so a write must not pass."""
+        array = self._copy().numpy(force=force)
+        array.flags.writeable = not self.is_cpu
+        return array
+
+    def __copy__(self) -> torch.Tensor:
+        alias = self.detach()
+        if isinstance(self, torch.nn.Parameter):
+            return torch.nn.Parameter(alias, self.requires_grad)
+        return alias
 
     def __deepcopy__(self, memo: object) -> torch.Tensor:
         return self._copy()
@@ -156,6 +197,19 @@ class PagedTensor(Wrapper):
         return _run(func, args, kwargs)
 
 
+def _can_share_data(tensor: torch.Tensor, source: torch.Tensor) -> Any:
+    """`plain.data = paged` would give up the plain tensor's values for memory that is not there."""
+    if PagedTensor in (type(tensor), type(source)):
+        return False
+    return _SHARES_DATA._op_dk(Keys.CompositeImplicitAutograd, tensor, source)
+
+
+# The operator is split up before __torch_dispatch__. Only tensors that have one carry this key.
+_SHARES_DATA = aten._has_compatible_shallow_copy_type.default
+_LIBRARY = torch.library.Library("aten", "IMPL")
+_LIBRARY.impl(_SHARES_DATA, _can_share_data, "PythonTLSSnapshot")
+
+
 class _Kind(enum.Enum):
     READ = enum.auto()
     WRITE = enum.auto()
@@ -163,22 +217,17 @@ class _Kind(enum.Enum):
     COMPOSITE = enum.auto()
 
 
-def is_plain_view(func: Any) -> bool:
-    """Whether an operator changes only the shape, strides, offset or type."""
-    return bool(func.is_view) and func not in (aten._conj.default, aten._neg_view.default)
-
-
 @functools.cache
 def _kind_of(func: Any) -> _Kind:
     has_kernel = func.has_kernel_for_dispatch_key
     own_kernels = (Keys.CPU, Keys.CUDA, Keys.CompositeExplicitAutograd)
-    if func._schema.is_mutable:
+    if _written_arguments(func):
         return _Kind.WRITE
     if has_kernel(Keys.CompositeImplicitAutograd) and not any(map(has_kernel, own_kernels)):
         native = torch._C._dispatch_has_kernel_for_dispatch_key
         if native(func.name(), Keys.CompositeImplicitAutograd):
             return _Kind.COMPOSITE
-    return _Kind.VIEW if is_plain_view(func) and func.namespace == "aten" else _Kind.READ
+    return _Kind.VIEW if func.is_view and func.namespace == "aten" else _Kind.READ
 
 
 def _paged_in(values: Any) -> list[PagedTensor]:
@@ -191,11 +240,26 @@ def _paged_in(values: Any) -> list[PagedTensor]:
     return found
 
 
-def written_by(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+@functools.cache
+def _written_arguments(func: Any) -> list[tuple[int, str]]:
+    """Those that the schema marks, and those that PyTorch's schemas are known to leave out."""
+    name = func.overloadpacket.__name__
     return [
-        args[position] if position < len(args) else kwargs.get(argument.name)
+        (position, argument.name)
         for position, argument in enumerate(func._schema.arguments)
-        if argument.alias_info and argument.alias_info.is_write
+        if (argument.alias_info and argument.alias_info.is_write)
+        or (func.namespace == "c10d" and name.endswith("_") and position == 0)
+        or (name in _KEEP_STATISTICS and argument.name in ("running_mean", "running_var"))
+        or (name in ("set_", "set_data") and argument.name in ("source", "new_data"))
+    ]
+
+
+def written_by(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    if func.overloadpacket.__name__ in _NORMALISE and not args[5]:  # its `training`
+        return []
+    return [
+        args[position] if position < len(args) else kwargs.get(name)
+        for position, name in _written_arguments(func)
     ]
 
 
@@ -209,10 +273,34 @@ def _run(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     places: dict[Weight, tuple[object, int]] = {}
     for pager, weights in steps.items():
         places.update(pager.hold(tuple(weights)))
-    plain = _lend(values, places)
+    holds = list(map(_FIRST, places.values()))
+    references = sum(map(sys.getrefcount, holds))
+    result = _call(func, _lend(values, places), kwargs)
+    if sum(map(sys.getrefcount, holds)) == references:
+        return result
+    return tree_map_only(torch.Tensor, functools.partial(_take_back, places), result)
+
+
+def _call(func: Any, values: list[Any], kwargs: dict[str, Any]) -> Any:
     if not kwargs:
-        return func(*plain)
-    return func(*plain[: len(args)], **dict(zip(kwargs, plain[len(args) :], strict=True)))
+        return func(*values)
+    count = len(values) - len(kwargs)
+    return func(*values[:count], **dict(zip(kwargs, values[count:], strict=True)))
+
+
+def _take_back(places: dict[Weight, tuple[object, int]], result: torch.Tensor) -> torch.Tensor:
+    """Some operators return their argument's memory without saying so. A write there is lost."""
+    if result.layout != torch.strided or result.is_nested:
+        return result.clone()
+    if type(result) is not torch.Tensor:
+        return result
+    for weight, (_, address) in places.items():
+        offset, item = result.data_ptr() - address, result.element_size()
+        if result.device == weight.pager.device and 0 <= offset < weight.size:
+            page = torch.empty(weight.size // item, dtype=result.dtype, device="meta")
+            meta = page.as_strided(result.shape, result.stride(), offset // item)
+            return PagedTensor.over(weight, _signed_like(result, meta))
+    return result
 
 
 def _lend(values: Any, places: dict[Weight, tuple[object, int]]) -> list[Any]:
