@@ -10,9 +10,10 @@ cd "$(dirname "$0")/.."
 # version, and no longer compiles for so old a GPU, so ptxas judges whether the code keeps to these.
 PTX_VERSION=8.0
 PTX_TARGET=sm_50
-ARCHITECTURE=75
 
 nvcc=${NVCC-$(PATH=${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin command -v nvcc || true)}
+# An older one does not know that version of PTX.
+[[ $nvcc && $("$nvcc" --version) =~ release\ ([0-9]+) && ${BASH_REMATCH[1]} -ge 12 ]] || nvcc=
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -28,15 +29,19 @@ compiler_line() {
 	echo "// Compiler: nvcc $("$nvcc" --version | sed -n 's/.*, V//p')"
 }
 
+oldest_gpu() {
+	"$nvcc" --list-gpu-arch | sed 's/compute_//' | sort -n | sed -n 1p
+}
+
 assemble() {
 	"$(dirname "$(realpath "$(command -v "$nvcc")")")/ptxas" --warning-as-error \
-		"-arch=sm_$ARCHITECTURE" -o /dev/null "$1"
+		"-arch=sm_$(oldest_gpu)" -o /dev/null "$1"
 }
 
 # Leaves the PTX in $scratch/new.ptx.
 compile() {
-	"$nvcc" --ptx "-arch=compute_$ARCHITECTURE" -Werror all-warnings -I. -Ilib \
-		-o "$scratch/raw.ptx" "$1" || return
+	"$nvcc" --ptx "-arch=compute_$(oldest_gpu)" -Werror all-warnings -allow-unsupported-compiler \
+		-I. -Ilib -o "$scratch/raw.ptx" "$1" || return
 	{
 		echo "// Made from $1 by ./dev ptx."
 		sources_line "$1"
@@ -48,7 +53,7 @@ compile() {
 }
 
 write() {
-	[[ $nvcc ]] || { echo "compiling $1 needs nvcc: set CUDA_HOME" && return 1; }
+	[[ $nvcc ]] || { echo "compiling $1 needs nvcc 12 or later: set CUDA_HOME" && return 1; }
 	compile "$1" && cp "$scratch/new.ptx" "${1%.cu}.ptx"
 }
 
@@ -65,7 +70,7 @@ check() {
 	grep -qxF "$(sources_line "$1" || echo none)" "$ptx" ||
 		stale "$ptx was made from other sources" || return
 	if [[ -z $nvcc ]]; then
-		echo "skipped: there is no nvcc, so only the digest in $ptx is checked"
+		echo "skipped: there is no nvcc of release 12 or later, so only the digest in $ptx is checked"
 		return
 	fi
 	compile "$1" && assemble "$ptx" || return
