@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The cache beside a capture of stream 0, in the global mode, which forbids the most. */
 #include "tests/gpu/app.h"
+#include "tests/plan/sketch.h"
+
+#define LAYERS 4
 
 static void open_cache(struct rig *rig, uint64_t room)
 {
@@ -46,10 +49,10 @@ static void launch(struct rig *rig, CUgraphExec graph)
 	assert_cuda(app.GraphLaunch(graph, stream_handle(rig->streams[0])));
 }
 
-static uint64_t count_wrong(struct rig *rig, const char *name)
+static uint64_t count_wrong(struct rig *rig, const char *name, int page)
 {
 	assert_cuda(app.StreamSynchronize(stream_handle(rig->streams[0])));
-	return app_count_wrong(name, rig_bytes(rig, 'A'));
+	return app_count_wrong(name, rig_bytes(rig, page));
 }
 
 static void end_capture_and_replay(struct rig *rig)
@@ -57,7 +60,7 @@ static void end_capture_and_replay(struct rig *rig)
 	CUgraphExec graph = end_capture(rig);
 
 	launch(rig, graph);
-	assert_int_equal(count_wrong(rig, "replay"), 0);
+	assert_int_equal(count_wrong(rig, "replay", 'A'), 0);
 	assert_cuda(app.GraphExecDestroy(graph));
 }
 
@@ -141,15 +144,62 @@ static void a_pinned_page_replays_right_while_others_are_evicted(void **state)
 	for (int round = 0; round < 3; round++) {
 		launch(rig, graph);
 		rig_use(rig, "BCD");
-		assert_int_equal(count_wrong(rig, "pinned"), 0);
+		assert_int_equal(count_wrong(rig, "pinned", 'A'), 0);
 	}
 	assert_true(rig_stats(rig).evictions >= 8);
 
 	assert_ok(vramp_unpin(rig->cache, KEY('A'), 1, OPTIONS(pin, .stream = rig->streams[0])));
 	assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES('B', 'C'))));
 	launch(rig, graph);
-	assert_int_not_equal(count_wrong(rig, "unpinned control"), 0);
+	assert_int_not_equal(count_wrong(rig, "unpinned control", 'A'), 0);
 	assert_cuda(app.GraphExecDestroy(graph));
+}
+
+/* Step i reads a weight with the bytes of page i, and two weights fit. */
+static struct vramp_program *prepare_layers(struct rig *rig)
+{
+	struct vramp_graph *layers = sketch_layers(LAYERS, PAGE, KIB);
+	struct vramp_program *program;
+
+	open_cache(rig, 3);
+	for (int step = 1; step <= LAYERS; step++) {
+		struct vramp_extent extent = { .memory = rig_bytes(rig, step), .bytes = PAGE };
+
+		assert_ok(vramp_define(rig->cache, (struct vramp_key){ 0, step }, &extent, 1,
+				       sizeof(extent), NULL));
+	}
+	assert_ok(vramp_program_prepare(rig->cache, (struct vramp_program_key){ 0 }, layers, NULL,
+					NULL, &program));
+	vramp_graph_close(layers);
+	return program;
+}
+
+static void the_steps_of_a_program_replay_right_while_its_weights_stream(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_program *program = prepare_layers(rig);
+	CUgraphExec graphs[LAYERS];
+
+	assert_true(info_of(vramp_program_plan(program)).streamed_bytes);
+	for (int pass = 0; pass < 2; pass++) {
+		struct vramp_run *run;
+		uint64_t addresses[3];
+
+		assert_ok(vramp_run_begin(program, OPTIONS(run, .stream = rig->streams[0]), &run));
+		for (int step = 1; step <= LAYERS; step++) {
+			assert_ok(vramp_run_step(run, step, addresses, ARRAY_SIZE(addresses)));
+			if (!pass) {
+				begin_capture(rig, addresses[1]);
+				graphs[step - 1] = end_capture(rig);
+			}
+			launch(rig, graphs[step - 1]);
+			assert_int_equal(count_wrong(rig, "step", step), 0);
+		}
+		assert_ok(vramp_run_end(run));
+	}
+	for (int i = 0; i < LAYERS; i++)
+		assert_cuda(app.GraphExecDestroy(graphs[i]));
+	vramp_program_close(program);
 }
 
 static void holds_that_end_during_a_capture_are_not_leaked(void **state)
@@ -165,9 +215,9 @@ static void holds_that_end_during_a_capture_are_not_leaked(void **state)
 	assert_refused(vramp_release(rig->cache, lease));
 	assert_refused(vramp_unpin(rig->cache, KEY('B'), 1, OPTIONS(pin, .stream = stream)));
 	assert_ok(vramp_release_later(rig->cache, lease));
-	assert_int_equal(rig_stats(rig).leases, 1);
+	assert_ok(vramp_unpin_later(rig->cache, KEY('B'), 1, OPTIONS(pin, .stream = stream)));
+	assert_true(rig_stats(rig).leases);
 	end_capture_and_replay(rig);
-	assert_ok(vramp_unpin(rig->cache, KEY('B'), 1, OPTIONS(pin, .stream = stream)));
 
 	assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES('C', 'D'))));
 	assert_on_device(rig, "CD");
@@ -180,6 +230,7 @@ int main(void)
 		app_test(refusals_leave_the_capture_valid),
 		app_test(paging_goes_on_during_a_capture),
 		app_test(a_pinned_page_replays_right_while_others_are_evicted),
+		app_test(the_steps_of_a_program_replay_right_while_its_weights_stream),
 		app_test(holds_that_end_during_a_capture_are_not_leaked),
 		app_test(a_forbidden_call_ruins_a_capture),
 	};

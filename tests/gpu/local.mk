@@ -15,6 +15,6 @@ tests_gpu_libapp_la_SOURCES = tests/gpu/app.c tests/gpu/app.h tests/gpu/copy.h
 $(tests_gpu_libapp_la_OBJECTS): $(srcdir)/tests/gpu/copy.ptx
 
 gpu_libraries = tests/gpu/libapp.la $(cache_libraries)
-tests_gpu_capture_LDADD = $(gpu_libraries)
+tests_gpu_capture_LDADD = tests/plan/libgraphs.la $(gpu_libraries)
 tests_gpu_dma_buf_LDADD = $(gpu_libraries)
 tests_gpu_ordering_LDADD = $(gpu_libraries)

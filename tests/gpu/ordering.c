@@ -9,8 +9,6 @@
 
 #define PATIENCE_NS (20 * SECOND)
 #define PROBE_PATIENCE_NS (5 * SECOND)
-/* How long a rival is kept waiting. */
-#define RIVAL_MS 100
 
 enum trial {
 	/* The kernel ends first. What the driver sets up on first use may wait for kernels. */
@@ -42,9 +40,12 @@ static void start_kernel(struct rig *rig, enum trial trial, int page, uint32_t f
 	assert_ok(vramp_release(rig->cache, lease));
 }
 
+/* A fence keeps the rival waiting for all of this. A slow machine needs more to get past none. */
 static uint32_t rival_timeout_ms(enum trial trial)
 {
-	return trial == FENCED || trial == FENCED_LATER ? RIVAL_MS : 0;
+	const char *ms = getenv("VRAMP_TEST_RIVAL_MS") ?: "100";
+
+	return trial == FENCED || trial == FENCED_LATER ? strtoul(ms, NULL, 10) : 0;
 }
 
 /* `rival` is the result of the call that wanted the page, or its room. */
@@ -179,9 +180,10 @@ static void a_slow_writer_ends_before_its_page_is_written_back(void **state)
 	play(*state, write_before_write_back, 'W', 16 * MIB);
 }
 
+/* With no host tier, no write-back races with the control's kernel. */
 static void a_slow_writer_ends_before_another_stream_reads(void **state)
 {
-	play(*state, write_before_another_stream, 'W', 16 * MIB);
+	play(*state, write_before_another_stream, 'W', VRAMP_NO_BUDGET);
 }
 
 int main(void)

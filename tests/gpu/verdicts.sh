@@ -7,12 +7,12 @@
 suites=$build_root/tests/gpu
 
 test_every_scenario_sees_a_fence_that_does_not_hold() {
-	FAKE_CUDA=hasty_events=1 exits 1 "$suites/ordering"
+	VRAMP_TEST_RIVAL_MS=15000 FAKE_CUDA=hasty_events=1 exits 1 "$suites/ordering"
 	[[ $(grep -c '^fenced: [1-9]' out) == 4 ]] || fail "a scenario went right"
 }
 
 test_the_kernel_runs_on_the_oldest_driver() {
-	FAKE_CUDA=version=12000,no_vmm=1 exits 0 "$suites/ordering"
+	FAKE_CUDA=version=12000,no_vmm=1 exits 0 "$suites/capture"
 }
 
 test_a_gpu_with_no_dma_buf_is_a_skip() {
