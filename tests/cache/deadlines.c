@@ -124,6 +124,8 @@ static void stall_stream(void)
 	assert_ok(rig_acquire(rig, PAGES('A'),
 			      OPTIONS(acquire, .stream = rig->streams[0], .owner = "layer"), &lease,
 			      NULL));
+	/* The skipping clock must not overtake the upload. */
+	assert_ok(vramp_stream_wait(rig->device, rig->streams[0], 0));
 	gate_close(&gate, rig->device, rig->streams[0]);
 	gate_is_closed = true;
 	assert_ok(vramp_release(rig->cache, lease));
