@@ -217,7 +217,7 @@ assert cache.stats().leases == 0
     )
 
 
-@pytest.mark.parametrize("hold", ["acquire"])
+@pytest.mark.parametrize("hold", ["acquire", "pin"])
 def test_on_cuda_a_page_that_is_dropped_during_a_capture_is_let_go_after_it(hold):
     on_fake_cuda(
         f"""
@@ -238,7 +238,7 @@ assert (cache.stats().leases, cache.stats().device_pinned_bytes) == (0, 0)
     )
 
 
-@pytest.mark.parametrize("hold", ["acquire"])
+@pytest.mark.parametrize("hold", ["acquire", "pin"])
 def test_on_cuda_a_cache_that_is_dropped_during_a_capture_is_freed_after_it(hold, tmp_path):
     on_fake_cuda(
         f"""

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The library's messages in `logging`."""
 
+import pytest
+
 from support import fake_cuda, python, run
 
 LOGGING = """
@@ -21,6 +23,12 @@ def test_a_machine_with_no_gpu_gets_the_host_and_is_told_so():
     told, name = python(code, **fake_cuda(FAKE_CUDA_FAIL="cuInit:0:100")).splitlines()
     assert told.startswith("vramp INFO using host")
     assert name == "host"
+
+
+@pytest.mark.parametrize("fault", ["cuInit:0:803", "cuDevicePrimaryCtxRetain:0:2"])
+def test_a_gpu_that_fails_is_an_error(fault):
+    code = "import vramp\ntry: vramp.Cache(budget='4M')\nexcept OSError as error: print(error)"
+    assert fault.partition(":")[0] in run(code, **fake_cuda(FAKE_CUDA_FAIL=fault)).stdout
 
 
 def test_a_fallback_is_a_warning_on_stderr_by_default():

@@ -109,7 +109,8 @@ class Stats(Sized):
             host_bytes peak_host_bytes host_pinned_bytes groups group_hits group_misses
             group_evictions leases waiters stall_ns write_backs discards device_dirty_bytes
             host_dirty_bytes tickets bytes_put bytes_got store_hits store_misses store_errors
-            bytes_stored bytes_fetched store_budget_bytes store_bytes store_pages""",
+            bytes_stored bytes_fetched store_budget_bytes store_bytes store_pages
+            stream_stall_ns""",
         ),
     )
 
@@ -256,7 +257,7 @@ order_info = _bind("order_info", _P, _P)
 order_keeps = _bind("order_keeps", _P, _P, c_size_t, _P)
 lease_use = _bind("lease_use", _P, c_uint64, c_uint64)
 pin = _bind("pin", _P, _P, c_size_t, _P, _P)
-unpin = _bind("unpin", _P, _P, c_size_t, _P)
+unpin_later = _bind("unpin_later", _P, _P, c_size_t, _P)
 pool_create = _bind("pool_create", _P, c_uint64, c_uint32, _P, _P)
 pool_destroy = _bind("pool_destroy", _P, c_uint32)
 pool_info = _bind("pool_info", _P, c_uint32, _P)

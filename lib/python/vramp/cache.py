@@ -86,7 +86,7 @@ class _Pin:
     def __init__(self, cache: CacheHandle, key: bytes, owner: bytes | None, addresses: Any) -> None:
         """It is made before the call that fills `addresses`, so that Ctrl-C cannot leak a pin."""
         options = self._options = c.PinOptions(owner=owner, stream=c.NO_STREAM)
-        c.at_death(self, lambda: addresses[0] and c.unpin(cache, key, 1, byref(options)))
+        c.at_death(self, lambda: addresses[0] and c.unpin_later(cache, key, 1, byref(options)))
 
     def use(self, stream: int) -> None:
         if stream == c.NO_STREAM:

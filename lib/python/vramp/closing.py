@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import ctypes
 import errno
 import re
@@ -59,6 +60,10 @@ class _Closer:
         self._failure: OSError | None = None
         self.handle = weakref.ref(handle, self._close)
         _open.add(self)
+        # Its forked workers end by os._exit(), and run no exit handlers but its own.
+        multiprocessing = sys.modules.get("multiprocessing")
+        if stores and multiprocessing and multiprocessing.parent_process():
+            multiprocessing.util.Finalize(None, self.flush_at_exit, exitpriority=0)
 
     def flush(self, timeout_ms: int = 0) -> None:
         stored = list(self.names)
@@ -127,12 +132,16 @@ class _Closer:
         if not handle or not self.stores:
             return
         # While `logging` still works. A lease may yet end as the modules are cleared.
-        try:
+        with contextlib.suppress(ChildProcessError):
             c.stats(handle, ctypes.byref(stats := c.Stats()))
             if not stats.leases:
-                self.flush()
-        except ChildProcessError:
-            pass
+                self.flush_at_exit()
+
+    def flush_at_exit(self) -> None:
+        if not (handle := self.handle()):
+            return
+        try:
+            self.flush()
         except OSError as error:
             log.logger.error("flushing a cache at exit failed: %s", error.strerror)
         handle.take_refusal()

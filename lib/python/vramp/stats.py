@@ -56,6 +56,7 @@ class Stats:
     store_errors: int
     store_bytes: int
     store_pages: int
+    stream_stall_ns: int  # the part of stall_ns that streams waited on the device for uploads
 
     @classmethod
     def of(cls, stats: c.Stats) -> Stats:
