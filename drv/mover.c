@@ -64,38 +64,61 @@ static size_t count_independent(const struct copy *moves, size_t count)
 	return taken;
 }
 
-/* The lane runs in order, so the memory is reused with no wait. */
-static int bounce(struct mover *mover, const struct copy *step, uint64_t *fence)
+/* A move that stops halfway loses its bytes, and each of its copies can safely run twice. */
+static int copy_twice_if_refused(struct mover *mover, enum direction direction,
+				 const struct copy *copy, uint64_t *fence)
 {
-	struct copy down = { (uintptr_t)mover->bounce, step->source, step->bytes };
-	struct copy up = { step->target, (uintptr_t)mover->bounce, step->bytes };
-	int ret = lane_copy(mover->lane, COPY_DOWNLOAD, &down, 1, fence);
+	return lane_copy(mover->lane, direction, copy, 1, fence)
+		       ? lane_copy(mover->lane, direction, copy, 1, fence)
+		       : 0;
+}
 
-	if (!ret)
-		ret = lane_copy(mover->lane, COPY_UPLOAD, &up, 1, fence);
+/* Upwards through the move. The lane runs in order, so the memory is reused with no wait. */
+static int bounce(struct mover *mover, const struct copy *move, uint64_t *fence)
+{
+	int ret = 0;
+
+	for (uint64_t done = 0; !ret && done < move->bytes; done += mover->bounce_bytes) {
+		uint64_t bytes = min_u64(mover->bounce_bytes, move->bytes - done);
+		struct copy down = { (uintptr_t)mover->bounce, move->source + done, bytes };
+		struct copy up = { move->target + done, (uintptr_t)mover->bounce, bytes };
+
+		ret = copy_twice_if_refused(mover, COPY_DOWNLOAD, &down, fence);
+		if (!ret)
+			ret = copy_twice_if_refused(mover, COPY_UPLOAD, &up, fence);
+	}
 	mover->bounce_fence = *fence;
+	return ret;
+}
+
+/* What the driver refuses to copy within the device goes by way of the host. */
+static int copy_within(struct mover *mover, const struct copy *moves, size_t count, uint64_t *fence)
+{
+	int ret = 0;
+
+	if (!lane_copy(mover->lane, COPY_WITHIN, moves, count, fence))
+		return 0;
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = bounce(mover, &moves[i], fence);
 	return ret;
 }
 
 static int slide_down(struct mover *mover, const struct copy *move, uint64_t *fence)
 {
 	uint64_t distance = move->source - move->target;
-	bool bounces;
-	uint64_t stride;
 	int ret = 0;
 
 	if (move->target > move->source)
 		return fail(EINVAL, "a move that overlaps itself must go downwards");
 	if (!distance)
 		return 0;
-	bounces = min_u64(move->bytes, mover->bounce_bytes) / distance > CALLS_PER_BOUNCE;
-	stride = bounces ? mover->bounce_bytes : distance;
-	for (uint64_t done = 0; !ret && done < move->bytes; done += stride) {
+	if (min_u64(move->bytes, mover->bounce_bytes) / distance > CALLS_PER_BOUNCE)
+		return bounce(mover, move, fence);
+	for (uint64_t done = 0; !ret && done < move->bytes; done += distance) {
 		struct copy step = { move->target + done, move->source + done,
-				     min_u64(stride, move->bytes - done) };
+				     min_u64(distance, move->bytes - done) };
 
-		ret = bounces ? bounce(mover, &step, fence)
-			      : lane_copy(mover->lane, COPY_WITHIN, &step, 1, fence);
+		ret = copy_within(mover, &step, 1, fence);
 	}
 	return ret;
 }
@@ -109,7 +132,7 @@ int mover_move(struct mover *mover, const struct copy *moves, size_t count, uint
 	for (size_t done = 0; !ret && done < count;) {
 		size_t batch = count_independent(moves + done, count - done);
 
-		ret = batch ? lane_copy(mover->lane, COPY_WITHIN, moves + done, batch, fence)
+		ret = batch ? copy_within(mover, moves + done, batch, fence)
 			    : slide_down(mover, moves + done, fence);
 		done += max_u64(batch, 1);
 	}

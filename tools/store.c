@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* vramp store: what a folder store holds, and whether it is sound. */
+/* vramp store: what a folder store holds, whether it is sound, and emptying it. */
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
@@ -15,13 +15,14 @@
 #define MARGIN 11
 
 static const char help[] =
-	"Usage: vramp store list|check DIR [--json]\n"
+	"Usage: vramp store list|check|clear DIR [--json]\n"
 	"\n"
-	"Inspect the folder where a cache stores its written pages. This needs no\n"
-	"namespace, changes nothing, and may run while the cache is at work.\n"
+	"Inspect or empty the folder where a cache stores its written pages. This needs\n"
+	"no namespace. Inspecting changes nothing, and may run while the cache is at work.\n"
 	"\n"
-	"  list    print each page's key and size, oldest first\n"
+	"  list    print each page's key, its size and whether it is kept, oldest first\n"
 	"  check   read every page and compare its checksum; exit 1 if one is corrupt\n"
+	"  clear   drop every page, kept ones too, unless a cache has the folder open\n"
 	"\n"
 	"Options:\n"
 	"  --json  print one JSON object\n";
@@ -38,6 +39,7 @@ struct inspection {
 struct named_page {
 	struct key_text key;
 	uint64_t bytes;
+	bool kept;
 };
 
 static struct named_page page_at(const struct inspection *inspection, uint64_t index)
@@ -46,12 +48,13 @@ static struct named_page page_at(const struct inspection *inspection, uint64_t i
 
 	if (vramp_store_page(inspection->store, index, &page))
 		exit(library_failure());
-	return (struct named_page){ format_key(page.key), page.bytes };
+	return (struct named_page){ format_key(page.key), page.bytes, page.kept };
 }
 
 static json_t *page_json(struct named_page page)
 {
-	return json_pack("{ssso}", "key", page.key.text, "bytes", json_u64(page.bytes));
+	return json_pack("{sssosb}", "key", page.key.text, "bytes", json_u64(page.bytes), "kept",
+			 page.kept);
 }
 
 static void describe(const struct inspection *inspection)
@@ -67,6 +70,8 @@ static void describe(const struct inspection *inspection)
 		json_put(report, "file_bytes", json_u64(info->file_bytes));
 		json_put(report, "page_bytes", json_u64(info->page_bytes));
 		json_put(report, "pages", json_u64(info->pages));
+		json_put(report, "kept_bytes", json_u64(info->kept_bytes));
+		json_put(report, "kept_pages", json_u64(info->kept_pages));
 		return;
 	}
 	print_line("%-*s%s", MARGIN, "Namespace", info->store_namespace);
@@ -77,13 +82,16 @@ static void describe(const struct inspection *inspection)
 						  : format_size(info->budget_bytes).text);
 	print_line("%-*s%" PRIu64 ", with %s", MARGIN, "Pages", info->pages,
 		   format_size(info->page_bytes).text);
+	print_line("%-*s%" PRIu64 ", with %s", MARGIN, "Kept", info->kept_pages,
+		   format_size(info->kept_bytes).text);
 }
 
 /* Line by line, since a table would hold a million of them in memory. */
-static int list(const struct inspection *inspection)
+static int list(struct inspection *inspection)
 {
 	json_t *pages = inspection->report ? json_array() : NULL;
 
+	describe(inspection);
 	if (pages)
 		json_put(inspection->report, "list", pages);
 	else if (inspection->info.pages)
@@ -94,7 +102,8 @@ static int list(const struct inspection *inspection)
 		if (pages)
 			json_array_append_new(pages, page_json(page));
 		else
-			printf("%s %12" PRIu64 "\n", page.key.text, page.bytes);
+			printf("%s %12" PRIu64 "%s\n", page.key.text, page.bytes,
+			       page.kept ? "  kept" : "");
 	}
 	if (inspection->info.damaged_records)
 		notice("%" PRIu64 " damaged records cannot be listed",
@@ -117,12 +126,13 @@ static void name_corrupt(const struct inspection *inspection, uint64_t index, js
 	}
 }
 
-static int check(const struct inspection *inspection)
+static int check(struct inspection *inspection)
 {
 	uint64_t unnamed = inspection->info.damaged_records;
 	uint64_t corrupt = unnamed, torn = 0, removed = 0;
 	json_t *report = inspection->report, *pages = report ? json_array() : NULL;
 
+	describe(inspection);
 	for (uint64_t i = 0; i < inspection->info.pages; i++) {
 		int ret = vramp_store_check(inspection->store, i);
 
@@ -159,16 +169,40 @@ static int check(const struct inspection *inspection)
 		       inspection->path, corrupt, corrupt == 1 ? "" : "s");
 }
 
-static int inspect(const char *path, bool json, int (*action)(const struct inspection *inspection))
+static void open_store(struct inspection *inspection)
+{
+	if (vramp_store_open(inspection->path, &inspection->store))
+		exit(library_failure());
+	vramp_store_info(inspection->store, &inspection->info);
+}
+
+/* What is described is the store that it leaves. */
+static int clear(struct inspection *inspection)
+{
+	struct vramp_store_info before = inspection->info;
+
+	if (vramp_store_clear(inspection->path))
+		exit(library_failure());
+	vramp_store_close(inspection->store);
+	open_store(inspection);
+	describe(inspection);
+	if (inspection->report) {
+		json_put(inspection->report, "cleared_pages", json_u64(before.pages));
+		json_put(inspection->report, "cleared_bytes", json_u64(before.page_bytes));
+	} else {
+		print_line("%-*s%" PRIu64 ", with %s", MARGIN, "Cleared", before.pages,
+			   format_size(before.page_bytes).text);
+	}
+	return EXIT_SUCCESS;
+}
+
+static int inspect(const char *path, bool json, int (*action)(struct inspection *inspection))
 {
 	struct inspection inspection = { .path = path, .info.size = sizeof(inspection.info) };
 	int status;
 
-	if (vramp_store_open(path, &inspection.store))
-		return library_failure();
-	vramp_store_info(inspection.store, &inspection.info);
+	open_store(&inspection);
 	inspection.report = json ? json_object() : NULL;
-	describe(&inspection);
 	status = action(&inspection);
 	if (json && json_report(inspection.report))
 		status = EXIT_FAILURE;
@@ -178,7 +212,8 @@ static int inspect(const char *path, bool json, int (*action)(const struct inspe
 
 static int run(int argc, char **argv)
 {
-	const char *action, *path;
+	int (*action)(struct inspection * inspection);
+	const char *name, *path;
 	bool json = false;
 	int option;
 
@@ -188,18 +223,22 @@ static int run(int argc, char **argv)
 		json = true;
 	}
 	if (optind == argc)
-		return usage_error("say list or check, and the store's folder");
-	action = argv[optind++];
-	if (strcmp(action, "list") != 0 && strcmp(action, "check") != 0)
-		return usage_error("'%s' is neither list nor check", action);
+		return usage_error("say list, check or clear, and the store's folder");
+	name = argv[optind++];
+	action = !strcmp(name, "list")	  ? list
+		 : !strcmp(name, "check") ? check
+		 : !strcmp(name, "clear") ? clear
+					  : NULL;
+	if (!action)
+		return usage_error("'%s' is not list, check or clear", name);
 	if (one_operand(argc, argv, "DIR", &path))
 		return EXIT_USAGE;
-	return inspect(path, json, strcmp(action, "list") ? check : list);
+	return inspect(path, json, action);
 }
 
 const struct command store_command = {
 	.name = "store",
-	.summary = "list or check the pages in a store's folder",
+	.summary = "list, check or clear the pages in a store's folder",
 	.help = help,
 	.run = run,
 };

@@ -77,10 +77,11 @@ Writes a checkpoint of random weights. It replaces nothing.
 	How many equal layers, 32 by default; how many files, which makes _PATH_ a folder; and
 	which weights.
 
-## store list|check DIR
+## store list|check|clear DIR
 
-Prints the pages of a *vramp-store*(5), or reads each and fails if one is corrupt. It
-may run beside the store's writer.
+Prints the pages of a *vramp-store*(5), or reads each and fails if one is corrupt. Both
+may run beside the store's writer. *clear* drops every page of a store that no cache
+has open.
 
 ## bench [NAME...]
 

@@ -51,14 +51,19 @@ driver. Its main options are:
 for leases in the part to be returned, and either completes or leaves the old budget.
 *vramp_stats*() reads the counters, even after a device error.
 
-*vramp_cache_close*() waits for transfers and for released leases' work, and frees
-everything. Work on pinned pages must have finished.
+*vramp_cache_close*() stores every kept page in the folder, if there is one, waits for
+transfers and for released leases' work, and frees everything. Work on pinned pages must
+have finished. If the store lacks a kept page, or a server may still have a forgotten
+one, it fails with the store's error and names the pages.
 
 # ERRORS
 
 *-ENOMEM*
 	The driver or the machine does not have the budget. After a shrink the tier may be
 	smaller than asked, until its budget is set again.
+
+*-ENOSPC*
+	On opening, the folder's budget is too small for its kept pages.
 
 *-EIO*
 	On closing, the device had failed, or a folder store could not be made durable.

@@ -28,8 +28,8 @@ to fill. Eviction takes it to the host tier and on to the store. It is kept unti
 forgotten, unless it is *VRAMP_PAGE_DISCARDABLE*.
 
 *vramp_seal*() makes it read-only for good, and sends it to the store. *vramp_flush*()
-blocks until all that was put, or written and released, is stored, and in a folder
-durable.
+blocks until all that was put or written is stored, and in a folder durable. It waits for
+a kept page's write lease, and for a server to remove forgotten pages.
 
 *vramp_discarded*() takes the keys of pages whose last copy was dropped, oldest first,
 and counts in _missed_ those that fell off its queue.
@@ -60,7 +60,7 @@ stored.
 *-ETIMEDOUT*
 	The flush did not finish in time.
 
-A flush also gives the error of the first page that could not be stored.
+A flush also gives the first error of the store's. Its message names the pages.
 
 # SEE ALSO
 

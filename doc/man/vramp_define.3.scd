@@ -69,7 +69,7 @@ the sizes of that split, and *vramp_order_keeps*() says which pages stay.
 	Extents overlap in the page.
 
 *-ENOENT*
-	A key is not defined.
+	A key is not defined. With a server as the store, forgetting takes any key.
 
 *-EBUSY*
 	A page to forget is leased, pinned or being copied.

@@ -70,7 +70,8 @@ copies. Every ticket must be closed.
 	A get missed.
 
 *-EEXIST*
-	The page to put is there already, and stays as it is.
+	The page to put is there already, and its bytes stay. A put that is not discardable
+	has made it kept.
 
 *-ENOSPC*
 	It cannot be kept.

@@ -5,7 +5,7 @@ vramp_store_open(3)
 # NAME
 
 vramp_store_open, vramp_store_close, vramp_store_info, vramp_store_page,
-vramp_store_check - look into a folder store
+vramp_store_check, vramp_store_clear - look into a folder store, or empty it
 
 # SYNOPSIS
 
@@ -20,6 +20,7 @@ int vramp_store_page(const struct vramp_store *store, uint64_t index,
     struct vramp_store_page *page);
 int vramp_store_check(const struct vramp_store *store,
     uint64_t index);
+int vramp_store_clear(const char *path);
 ```
 
 # DESCRIPTION
@@ -28,13 +29,20 @@ int vramp_store_check(const struct vramp_store *store,
 nothing, and may run beside the cache that writes there. *vramp_store_close*() frees it.
 
 *vramp_store_info*() gives the namespace, the budget and the counts.
-*vramp_store_page*() gives a page's key and size, by its place in the order of writing.
-*vramp_store_check*() reads that page from the disk, and compares its checksum.
+*vramp_store_page*() gives a page's key and size and whether it is kept, by its place in
+the order of writing. *vramp_store_check*() reads that page from the disk, and
+compares its checksum.
+
+*vramp_store_clear*() durably drops every page, kept ones too. The namespace and the
+budget stay.
 
 # ERRORS
 
 *-ENOENT*
 	There is no store at the path, or a writer has since removed the page.
+
+*-EBUSY*
+	A cache has the store open, so it cannot be cleared.
 
 *-ENOTSUP*
 	The format is newer than this library.

@@ -278,6 +278,7 @@ static int drain(struct vramp_cache *cache)
 
 	pthread_mutex_lock(&cache->lock);
 	order_end(cache);
+	flush_for_closing(cache, &deadline);
 	cache_settle(cache);
 	while (cache->fence_queue_count && clock_now() < deadline)
 		cache_wait(cache, deadline, &round);
@@ -314,15 +315,15 @@ int vramp_cache_close(struct vramp_cache *cache)
 	ret = drain(cache);
 	if (ret) {
 		error_set("%s, so the cache's memory is leaked", vramp_error_message());
+		pthread_mutex_lock(&cache->lock);
+		cache_leave(cache, flush_closing_result(cache, ret));
 		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s", vramp_error_message());
 		return ret;
 	}
 	ret = device_check(cache->device);
 	if (ret)
 		written_explain_losses(cache);
-	else if (cache->courier)
-		ret = error_restore(&cache->courier->closing_failure);
-	error_save(&error, ret);
+	error_save(&error, flush_closing_result(cache, ret));
 	destroy(cache);
 	return error_restore(&error);
 }

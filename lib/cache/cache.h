@@ -176,6 +176,7 @@ void budget_note_eviction(struct vramp_cache *cache, uint32_t page);
 
 /* explain.c */
 #define PAGE_NAME_MAX 200
+const char *explain_key(struct vramp_key key, char name[PAGE_NAME_MAX]);
 const char *explain_page(struct vramp_cache *cache, uint32_t page, char name[PAGE_NAME_MAX]);
 /* Each sets the message and returns the error. */
 int explain_unknown(struct vramp_key key);

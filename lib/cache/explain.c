@@ -18,6 +18,12 @@
 #define KEY_FORMAT "%016" PRIx64 "%016" PRIx64
 #define append(format, ...) error_set("%s" format, vramp_error_message(), __VA_ARGS__)
 
+const char *explain_key(struct vramp_key key, char name[PAGE_NAME_MAX])
+{
+	snprintf(name, PAGE_NAME_MAX, "the page " KEY_FORMAT, key.high, key.low);
+	return name;
+}
+
 const char *explain_page(struct vramp_cache *cache, uint32_t page, char name[PAGE_NAME_MAX])
 {
 	const struct page *record = &cache->pages[page];
@@ -26,8 +32,7 @@ const char *explain_page(struct vramp_cache *cache, uint32_t page, char name[PAG
 	if (label)
 		snprintf(name, PAGE_NAME_MAX, record->keyed ? "the page \"%.180s\"" : "%s", label);
 	else if (record->keyed)
-		snprintf(name, PAGE_NAME_MAX, "the page " KEY_FORMAT, cache->keys.keys[page].high,
-			 cache->keys.keys[page].low);
+		explain_key(cache->keys.keys[page], name);
 	else
 		snprintf(name, PAGE_NAME_MAX, "a forgotten page");
 	return name;

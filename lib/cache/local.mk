@@ -31,10 +31,12 @@ library_sources += \
 	lib/cache/written/clean.c \
 	lib/cache/written/courier.c lib/cache/written/courier.h \
 	lib/cache/written/fetch.c \
+	lib/cache/written/flush.c \
 	lib/cache/written/import.c \
 	lib/cache/written/loss.c \
 	lib/cache/written/record.c \
-	lib/cache/written/storage.c \
+	lib/cache/written/removal.c \
+	lib/cache/written/storage.c lib/cache/written/storage.h \
 	lib/cache/written/submit.c \
 	lib/cache/written/ticket.c lib/cache/written/ticket.h \
 	lib/cache/written/written.h

@@ -53,16 +53,20 @@ int pages_find(struct vramp_cache *cache, const struct vramp_key *keys, size_t c
 	return 0;
 }
 
-int pages_list(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
-	       uint32_t **pages)
+static int new_list(const struct vramp_key *keys, size_t count, uint32_t **pages)
 {
 	int ret = check_keys(keys, count);
 
-	*pages = NULL;
-	if (ret)
-		return ret;
-	*pages = malloc((count + 1) * sizeof(**pages));
-	return *pages ? pages_find(cache, keys, count, *pages) : fail_no_memory();
+	*pages = ret ? NULL : malloc((count + 1) * sizeof(**pages));
+	return ret || *pages ? ret : fail_no_memory();
+}
+
+int pages_list(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+	       uint32_t **pages)
+{
+	int ret = new_list(keys, count, pages);
+
+	return ret ? ret : pages_find(cache, keys, count, *pages);
 }
 
 struct page_extra *page_extra(struct vramp_cache *cache, uint32_t page)
@@ -372,12 +376,30 @@ static int check_unused(struct vramp_cache *cache, const uint32_t *pages, size_t
 	return 0;
 }
 
-/* -EINPROGRESS, with no message, while a load may read one of the sources. */
-static int try_to_forget(struct vramp_cache *cache, const uint32_t *pages, size_t count)
+/* A server may have keys that the cache does not know, so with one those are no error. */
+static int find_to_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t key_count,
+			  uint32_t *pages, size_t *count)
 {
-	int ret = check_unused(cache, pages, count);
+	*count = storage_is_shared(cache) ? 0 : key_count;
+	if (*count)
+		return pages_find(cache, keys, key_count, pages);
+	for (size_t i = 0; i < key_count; i++) {
+		pages[*count] = keys_find(&cache->keys, keys[i]);
+		*count += pages[*count] != NO_ID;
+	}
+	return 0;
+}
+
+/* -EINPROGRESS, with no message, while a load may read one of the sources. */
+static int try_to_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t key_count,
+			 uint32_t *pages)
+{
+	size_t count;
+	int ret = find_to_forget(cache, keys, key_count, pages, &count);
 	bool loading = false;
 
+	if (!ret)
+		ret = check_unused(cache, pages, count);
 	if (ret)
 		return ret;
 	for (size_t i = 0; i < count; i++) {
@@ -387,6 +409,9 @@ static int try_to_forget(struct vramp_cache *cache, const uint32_t *pages, size_
 	}
 	if (loading)
 		return -EINPROGRESS;
+	ret = removals_begin_blind(cache, keys, key_count);
+	if (ret)
+		return ret;
 	for (size_t i = 0; i < count; i++) {
 		if (!cache->pages[pages[i]].keyed)
 			continue;
@@ -408,15 +433,14 @@ int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t
 		return ret;
 	deadline = cache_deadline(cache, 0);
 	cache_settle(cache);
-	ret = pages_list(cache, keys, count, &pages);
-	while (!ret && (ret = try_to_forget(cache, pages, count)) == -EINPROGRESS) {
+	ret = new_list(keys, count, &pages);
+	while (!ret && (ret = try_to_forget(cache, keys, count, pages)) == -EINPROGRESS) {
 		pipeline_drop_queued(cache->pipeline);
 		cache_wait(cache, deadline, &round);
-		if (clock_now() < deadline)
-			ret = pages_find(cache, keys, count, pages);
-		else
-			ret = fail(ETIMEDOUT, "a page to forget is still being read");
+		ret = clock_now() < deadline
+			      ? 0
+			      : fail(ETIMEDOUT, "a page to forget is still being read");
 	}
 	free(pages);
-	return cache_leave(cache, ret ? ret : storage_await_removals(cache, deadline));
+	return cache_leave(cache, ret ? ret : removals_await_folder(cache, deadline));
 }

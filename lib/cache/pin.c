@@ -142,6 +142,20 @@ static size_t count_down(const struct pin_owner *owner, const uint32_t *pages, s
 	return count;
 }
 
+static void remove_pin(struct vramp_cache *cache, struct pin_owner *owner, struct pin *pin)
+{
+	uint32_t page = pin->page;
+
+	tdelete(pin, &owner->pins, compare_pins);
+	free(pin);
+	cache->pages[page].extra->pin_owners[owner->tier]--;
+	owner->bytes -= page_bytes(cache, page);
+	owner->size -= cache->levels[owner->tier].tier.slots[page].size;
+	update_slot(cache, owner->tier, page);
+	TRACE(cache, pin, VRAMP_TRACE_UNPIN, owner->tier, page, owner->name);
+	page_trim_extra(cache, page);
+}
+
 /* Removes the pins that were counted down to nothing, and the owner with its last. */
 static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const uint32_t *pages,
 		       size_t count)
@@ -149,16 +163,8 @@ static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const
 	for (size_t i = 0; i < count; i++) {
 		struct pin *pin = find_pin(owner, pages[i]);
 
-		if (!pin || pin->count)
-			continue;
-		tdelete(pin, &owner->pins, compare_pins);
-		free(pin);
-		cache->pages[pages[i]].extra->pin_owners[owner->tier]--;
-		owner->bytes -= page_bytes(cache, pages[i]);
-		owner->size -= cache->levels[owner->tier].tier.slots[pages[i]].size;
-		update_slot(cache, owner->tier, pages[i]);
-		TRACE(cache, pin, VRAMP_TRACE_UNPIN, owner->tier, pages[i], owner->name);
-		page_trim_extra(cache, pages[i]);
+		if (pin && !pin->count)
+			remove_pin(cache, owner, pin);
 	}
 	if (!owner->pins) {
 		tdelete(owner, &cache->pin_owner_tree, compare_owners);
@@ -330,6 +336,21 @@ int vramp_unpin_later(struct vramp_cache *cache, const struct vramp_key *keys, s
 		      const struct vramp_pin_options *options)
 {
 	return unpin_keys(cache, keys, count, options, true);
+}
+
+void pins_end(struct vramp_cache *cache, enum vramp_tier tier)
+{
+	for (struct pin_owner *owner = LIST_FIRST(&cache->pin_owners), *next; owner; owner = next) {
+		next = LIST_NEXT(owner, link);
+		while (owner->tier == tier && owner->pins) {
+			struct pin *pin = *(struct pin **)owner->pins;
+
+			for (; pin->count; pin->count--)
+				tier_unhold(&cache->levels[tier].tier, pin->page);
+			remove_pin(cache, owner, pin);
+		}
+		sweep_pins(cache, owner, NULL, 0);
+	}
 }
 
 static void free_owner(void *owner)

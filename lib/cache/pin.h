@@ -24,6 +24,8 @@ bool has_pinned(const struct pin_owner *owner, uint32_t page);
 int pin_own(struct vramp_cache *cache, const char *name, uint32_t page);
 void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page);
 
+/* Everyone's, in one tier. */
+void pins_end(struct vramp_cache *cache, enum vramp_tier tier);
 void pins_destroy(struct vramp_cache *cache);
 
 #endif

@@ -16,7 +16,7 @@ struct store_kind {
 	void (*give_up_at)(struct store *store, uint64_t time); /* may be NULL */
 	int (*close)(struct store *store, uint64_t deadline);
 	void (*submit)(struct store *store, struct store_op *ops);
-	int (*peek)(struct store *store, struct vramp_key key, uint64_t *bytes);
+	int (*peek)(struct store *store, struct vramp_key key, struct store_page *page);
 	void (*info)(struct store *store, struct store_info *info);
 };
 

@@ -13,6 +13,7 @@ library_sources += \
 	lib/store/folder/folder.c lib/store/folder/folder.h \
 	lib/store/folder/format.c lib/store/folder/format.h \
 	lib/store/folder/inspect.c \
+	lib/store/folder/lock.c lib/store/folder/lock.h \
 	lib/store/folder/open.c \
 	lib/store/folder/runs.c lib/store/folder/runs.h \
 	lib/store/folder/shrink.c \

@@ -59,9 +59,9 @@ void store_submit(struct store *store, struct store_op *ops)
 	store->kind->submit(store, ops);
 }
 
-int store_peek(struct store *store, struct vramp_key key, uint64_t *bytes)
+int store_peek(struct store *store, struct vramp_key key, struct store_page *page)
 {
-	return store->kind->peek(store, key, bytes);
+	return store->kind->peek(store, key, page);
 }
 
 void store_info(struct store *store, struct store_info *info)

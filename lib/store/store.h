@@ -21,7 +21,8 @@ struct store;
 enum store_action {
 	STORE_FIND,   /* sets `bytes` */
 	STORE_READ,   /* the whole page, checked */
-	STORE_WRITE,  /* replaces what the key had; the buffer is only read */
+	STORE_WRITE,  /* only reads the buffer. A kept page stays until its successor is durable */
+	STORE_KEEP,   /* makes a folder's page kept */
 	STORE_REMOVE, /* succeeds if there is no such page */
 	STORE_FLUSH,  /* makes durable all that had finished when it was submitted */
 };
@@ -29,7 +30,7 @@ enum store_action {
 /* Operations on one key take effect in the order of their submission. Each ends in bounded time. */
 struct store_op {
 	enum store_action action;
-	bool keep; /* the page is not evicted while this store stays open */
+	bool keep; /* a folder never evicts the page */
 	struct vramp_key key;
 	char *data;
 	uint64_t bytes;
@@ -67,6 +68,12 @@ struct store_info {
 	uint64_t budget;    /* the rest are 0 for a server */
 	uint64_t bytes;
 	uint64_t pages;
+	uint64_t kept_bytes;
+};
+
+struct store_page {
+	uint64_t bytes;
+	bool kept;
 };
 
 /* The length of "redis" in "redis://host", or 0 if the location is no URL. */
@@ -85,10 +92,11 @@ int store_close(struct store *store, uint64_t deadline);
 void store_submit(struct store *store, struct store_op *ops);
 
 /*
- * 1 with its size, or 0, for a page that is or is not there. One whose removal was submitted is
- * not. -EAGAIN, with no message, from a server: only STORE_FIND can tell.
+ * 1 or 0, for a page that is or is not there. One whose removal was submitted is not, and one with
+ * an unfinished operation is not evicted. -EAGAIN, with no message, from a server: only STORE_FIND
+ * can tell.
  */
-int store_peek(struct store *store, struct vramp_key key, uint64_t *bytes);
+int store_peek(struct store *store, struct vramp_key key, struct store_page *page);
 
 void store_info(struct store *store, struct store_info *info);
 

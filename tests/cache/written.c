@@ -356,6 +356,17 @@ static void dirty_pages_are_moved_to_join_holes(void **state)
 	assert_int_equal(rig_stats(rig).bytes_moved_on_device, PAGE);
 }
 
+static void a_move_that_the_driver_refuses_goes_by_way_of_the_host(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+
+	leave_holes_around_b(rig, KEEP);
+	(fake->fail)("cuMemcpyDtoDAsync", 0, FAKE_CUDA_INVALID_VALUE);
+	rig_use(rig, "ZB");
+	assert_int_equal(rig_stats(rig).bytes_moved_on_device, PAGE);
+}
+
 static void a_page_spoilt_by_a_failed_move_is_reported(void **state)
 {
 	struct rig *rig = *state;
@@ -365,8 +376,9 @@ static void a_page_spoilt_by_a_failed_move_is_reported(void **state)
 	for (uint32_t flags = KEEP; flags <= VRAMP_PAGE_DISCARDABLE;
 	     flags += VRAMP_PAGE_DISCARDABLE) {
 		leave_holes_around_b(rig, flags);
-		(fake->fail)("cuMemcpyDtoDAsync", 1, FAKE_CUDA_INVALID_VALUE);
+		(fake->fail)("cuMemcpyDto*", 0, FAKE_CUDA_INVALID_VALUE);
 		assert_int_not_equal(rig_acquire(rig, PAGES('Z', 'B'), NULL, &lease, NULL), 0);
+		(fake->fail)(NULL, 0, 0);
 		assert_string_equal(discarded(rig), "B");
 		assert_int_equal(rig_stats(rig).device_dirty_bytes, 0);
 		assert_int_equal(rig_acquire(rig, PAGES('B'), NULL, &lease, NULL),
@@ -468,6 +480,7 @@ int main(void)
 		rig_test(the_queue_of_discards_says_what_it_missed),
 		rig_test(written_pages_survive_a_budget_of_nothing),
 		rig_test(dirty_pages_are_moved_to_join_holes),
+		rig_test(a_move_that_the_driver_refuses_goes_by_way_of_the_host),
 		rig_test(a_page_spoilt_by_a_failed_move_is_reported),
 		rig_test(a_pool_takes_written_pages),
 		rig_test(sealed_pages_stream_along_an_order),

@@ -59,6 +59,26 @@ test_check_counts_damaged_records_and_missing_blocks() {
 	has out "blocks or records are missing" "Unnamed    1"
 }
 
+test_list_says_which_pages_are_kept() {
+	succeeds store list "${fixture%1}2"
+	has out "Kept       2" "${key}5         5096  kept"
+	succeeds store list --json "${fixture%1}2"
+	json '.version == 2, .kept_pages == 2, .kept_bytes == 5097, [.list[].kept] == [true, false, true]'
+}
+
+test_clear_drops_every_page_and_nothing_else() {
+	copy_fixture
+	succeeds store clear kv --json
+	json '.cleared_pages == 4, .cleared_bytes == 9493, .pages == 0, .namespace == "fixture"'
+	[[ ! -s kv/pages ]]
+	succeeds store clear kv
+	has out "Cleared    0"
+	mkdir other
+	echo mine >other/pages
+	fails "other is not a store" store clear other
+	has other/pages mine
+}
+
 test_what_is_no_store_is_named() {
 	fails "cannot open the store's folder nowhere" store list nowhere
 	fails ". is not a store" store check .
@@ -73,8 +93,8 @@ test_what_is_no_store_is_named() {
 }
 
 test_wrong_usage() {
-	misused "list or check" store
-	misused "'mend' is neither" store mend .
+	misused "list, check or clear" store
+	misused "'mend' is not" store mend .
 	misused DIR store list
 	misused extra store list . extra
 	misused --fast store check . --fast

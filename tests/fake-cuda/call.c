@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What every call goes through: the general rules, counting, and failing to order. */
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -65,7 +66,7 @@ uint64_t calls_count(const char *name)
 
 void calls_fail(const char *name, uint64_t nth, CUresult error)
 {
-	if (name)
+	if (name && !strchr(name, '*'))
 		check_name(name);
 	snprintf(order.name, sizeof(order.name), "%s", name ? name : "");
 	order.countdown = nth;
@@ -108,7 +109,7 @@ static bool is_sticky(CUresult error)
 
 static CUresult inject(const char *name, unsigned int flags)
 {
-	bool meant = *order.name ? !strcmp(order.name, name) : !(flags & THREAD_ONLY);
+	bool meant = *order.name ? !fnmatch(order.name, name, 0) : !(flags & THREAD_ONLY);
 	CUresult error = order.error;
 
 	if (!error || !meant)

@@ -124,6 +124,7 @@ struct fake_cuda {
 	 * Fails the nth call from now of a function (1 is the next, 0 is every one), replacing any
 	 * earlier order; an `error` of 0 only cancels that. NULL stands for any function but those
 	 * that just set a thread's context or mode. A call that frees still frees when it fails.
+	 * A name may have wildcards, as in "cuMemcpy*".
 	 */
 	void (*fail)(const char *name, uint64_t nth, int error);
 	/* A sticky error now, as from a kernel of the application's. */

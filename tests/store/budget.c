@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A folder's budget, its evictions, and a disk that is full. */
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -186,24 +185,6 @@ static void a_larger_budget_keeps_every_page_and_is_remembered(void **state)
 	assert_range(rig, 0, 9, SMALL, 0);
 }
 
-/* The kernel refuses a file past this as it does one on a full disk. */
-static void limit_files(rlim_t bytes)
-{
-	struct rlimit limit;
-
-	assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
-	limit.rlim_cur = min_u64(bytes, limit.rlim_max);
-	assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
-}
-
-static int free_the_disk(void **state)
-{
-	limit_files(RLIM_INFINITY);
-	return folder_teardown(state);
-}
-
-#define full_disk_test(test) cmocka_unit_test_setup_teardown(test, folder_setup, free_the_disk)
-
 static void a_full_disk_fails_the_write_and_keeps_the_page(void **state)
 {
 	struct rig *rig = *state;
@@ -306,11 +287,19 @@ static void a_store_shrinks_where_no_new_file_fits(void **state)
 	struct rig *rig = *state;
 
 	open_store(rig);
-	put_range(rig, 0, 9, SMALL, KEEP);
+	put_range(rig, 0, 9, SMALL, DISCARDABLE);
 	assert_ok(try_store_refusing(rig, OPTIONS(cache, .store_budget = BUDGET_FOR(4 * SMALL)),
 				     &refusal));
 	assert_range(rig, 5, 9, SMALL, 0);
 	assert_sound(4);
+
+	/* That way a crash could lose pages, so it is not taken where one is kept. */
+	put_range(rig, 9, 10, SMALL, KEEP);
+	assert_fails(try_store_refusing(rig, OPTIONS(cache, .store_budget = BUDGET_FOR(SMALL)),
+					&refusal),
+		     ENOSPC, "index.new");
+	open_store(rig);
+	assert_range(rig, 9, 10, SMALL, 0);
 }
 
 int main(void)
@@ -325,10 +314,10 @@ int main(void)
 		folder_test(churn_stays_inside_the_budget_and_in_long_runs),
 		folder_test(a_smaller_budget_keeps_the_newest_pages),
 		folder_test(a_larger_budget_keeps_every_page_and_is_remembered),
-		full_disk_test(a_full_disk_fails_the_write_and_keeps_the_page),
-		full_disk_test(an_acquire_that_needs_the_full_disk_fails_without_spinning),
-		full_disk_test(a_write_that_comes_up_short_leaves_no_page),
-		full_disk_test(a_removal_that_the_disk_refuses_is_made_before_any_write),
+		folder_test(a_full_disk_fails_the_write_and_keeps_the_page),
+		folder_test(an_acquire_that_needs_the_full_disk_fails_without_spinning),
+		folder_test(a_write_that_comes_up_short_leaves_no_page),
+		folder_test(a_removal_that_the_disk_refuses_is_made_before_any_write),
 		folder_test(a_store_shrinks_where_no_new_file_fits),
 	};
 

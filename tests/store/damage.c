@@ -204,6 +204,48 @@ static void a_lost_removal_does_not_outrank_the_newer_page(void **state)
 	assert_sound(2);
 }
 
+/* The files as they are between the write of A's second version and the erasure of its first. */
+static void leave_two_versions(struct rig *rig)
+{
+	char first[RECORD];
+
+	open_store(rig);
+	assert_ok(rig_create(rig, 'A', PAGE, KEEP));
+	rig_write(rig, "A", rig->streams[0]);
+	assert_ok(vramp_flush(rig->cache, 0));
+	read_at("index", 0, first, RECORD);
+	rig_write(rig, "A", rig->streams[0]);
+	close_store(rig);
+	write_at("index", 0, first, RECORD);
+}
+
+static void a_kept_page_stands_unless_its_successor_is_whole(void **state)
+{
+	enum {
+		WHOLE,
+		TORN,
+		CUT_SHORT
+	};
+	struct rig *rig = *state;
+
+	for (int successor = WHOLE; successor <= CUT_SHORT; successor++) {
+		leave_two_versions(rig);
+		lose_power();
+		if (successor == TORN)
+			flip_bit("pages", PAGE + MIB);
+		if (successor == CUT_SHORT)
+			assert_int_equal(truncate(path_of("pages"), PAGE + MIB), 0);
+		rig->versions['A'] -= successor != WHOLE;
+		assert_sound(1);
+		open_store(rig);
+		rig_use(rig, "A");
+		assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
+		close_store(rig);
+		assert_sound(0);
+		assert_ok(vramp_store_clear(folder));
+	}
+}
+
 /* Any mix of older and newer sectors: more than a disk would do. */
 static void tear(const char *name, const char *old, size_t bytes, uint64_t *random)
 {
@@ -303,6 +345,7 @@ int main(void)
 		folder_test(files_cut_short_lose_only_their_last_pages),
 		folder_test(a_page_torn_by_a_power_loss_is_absent),
 		folder_test(a_lost_removal_does_not_outrank_the_newer_page),
+		folder_test(a_kept_page_stands_unless_its_successor_is_whole),
 		folder_test(after_any_tearing_a_page_is_whole_or_absent),
 		folder_test(a_page_that_a_writer_replaces_during_a_check_is_not_corrupt),
 		folder_test(a_disk_that_cannot_sync_is_not_opened),

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a flush asks of the kernel, and a disk that refuses, fails or hangs: by wrapped calls. */
+#include <endian.h>
 #include <fcntl.h>
 #include <semaphore.h>
 #include <sys/stat.h>
@@ -103,6 +104,30 @@ static void closing_reports_its_own_failed_sync(void **state)
 	assert_range(rig, 0, 2, BLOCK, 0);
 }
 
+static void a_kept_page_is_erased_only_after_its_successors_sync(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t record[8];
+
+	open_store(rig);
+	assert_ok(rig_create(rig, 'A', PAGE, KEEP));
+	rig_write(rig, "A", rig->streams[0]);
+	assert_ok(vramp_flush(rig->cache, 0));
+	rig_write(rig, "A", rig->streams[0]);
+	hangs = 1;
+	assert_int_equal(vramp_flush(rig->cache, VRAMP_NO_WAIT), -EAGAIN);
+	await(!hangs);
+	read_at("index", 0, record, RECORD);
+	failures = 1;
+	sem_post(&unhung);
+	assert_int_equal(le64toh(record[1]), 'A');
+	close_with_a_failed_sync(rig);
+	assert_non_null(strstr(vramp_error_message(), "\"page A\" was not stored"));
+	open_store(rig);
+	rig->versions['A']--;
+	rig_use(rig, "A");
+}
+
 static void a_slow_sync_holds_up_only_the_flush(void **state)
 {
 	struct rig *rig = *state;
@@ -141,7 +166,7 @@ static void the_page_cache_stands_in_for_o_direct(void **state)
 
 	refusing_direct = true;
 	open_store(rig, .io = VRAMP_IO_THREADS);
-	put_range(rig, 0, 4, MIB + 5, KEEP);
+	put_range(rig, 0, 4, MIB + 5, DISCARDABLE);
 	assert_true(rig_stats(rig).fallbacks & VRAMP_FALLBACK_NO_DIRECT);
 	assert_range(rig, 0, 4, MIB + 5, 0);
 	open_store(rig, .store_budget = BUDGET_FOR(2 * (MIB + BLOCK)));
@@ -155,6 +180,7 @@ int main(void)
 		folder_test(a_flush_syncs_the_pages_and_then_the_index),
 		folder_test(after_a_failed_sync_no_flush_succeeds),
 		folder_test(closing_reports_its_own_failed_sync),
+		folder_test(a_kept_page_is_erased_only_after_its_successors_sync),
 		folder_test(a_slow_sync_holds_up_only_the_flush),
 		folder_test(a_store_that_closes_late_still_lets_go),
 		folder_test(the_page_cache_stands_in_for_o_direct),

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* format-1 is a store as the first format left it. It is never made again, and must always open. */
+/* format-N is a store as that format left it. It is never made again, and must always open. */
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "tests/store/folder_rig.h"
 
-#define FIXTURE SOURCE_ROOT "/tests/store/format-1"
-
-/* Page 0 was replaced and 2 forgotten. Page 5 lies in two runs. So did 4, of which a record is
- * left. */
+/* In the first, page 0 was replaced and 2 forgotten. Page 5 lies in two runs. So did 4, of which a
+ * record is left. */
 static const struct sample samples[] = {
 	{ 1, 1, 0 },
 	{ 3, BLOCK, 0 },
@@ -16,7 +14,7 @@ static const struct sample samples[] = {
 	{ 0, 300, 1 },
 };
 
-static void copy_fixture(void)
+static void copy_fixture(int version)
 {
 	static const char *const names[] = { "vramp-store", "index", "pages" };
 	static char bytes[16 * BLOCK];
@@ -25,7 +23,8 @@ static void copy_fixture(void)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		FILE *file;
 
-		snprintf(bytes, sizeof(bytes), "%s/%s", FIXTURE, names[i]);
+		snprintf(bytes, sizeof(bytes), SOURCE_ROOT "/tests/store/format-%d/%s", version,
+			 names[i]);
 		file = fopen(bytes, "rbe");
 		assert_non_null(file);
 		write_at(names[i], 0, bytes, fread(bytes, 1, sizeof(bytes), file));
@@ -37,7 +36,8 @@ static void the_first_format_opens_whole(void **state)
 {
 	struct rig *rig = *state;
 
-	copy_fixture();
+	copy_fixture(1);
+	assert_int_equal(inspect_store().info.version, 1);
 	assert_sound(ARRAY_SIZE(samples));
 	assert_int_equal(inspect_store().runs, ARRAY_SIZE(samples) + 1);
 	open_store(rig, .store_namespace = "fixture");
@@ -49,9 +49,46 @@ static void the_first_format_opens_whole(void **state)
 	assert_sound(ARRAY_SIZE(samples) + 10);
 }
 
+static void pages_of_the_first_format_are_evictable_until_put_again(void **state)
+{
+	struct rig *rig = *state;
+
+	copy_fixture(1);
+	assert_fails(try_store(rig, OPTIONS(cache)), EINVAL, "namespace");
+	assert_int_equal(inspect_store().info.version, 1);
+	open_store(rig, .store_namespace = "fixture");
+	assert_int_equal(inspect_store().info.version, 2);
+	assert_int_equal(put_sample(rig->cache, samples[2], KEEP), -EEXIST);
+	open_store(rig, .store_namespace = "fixture");
+	put_range(rig, 10, 300, BLOCK, DISCARDABLE);
+	assert_ok(vramp_clear(rig->cache));
+	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
+		assert_int_equal(get_sample(rig->cache, samples[i]), i == 2 ? 0 : -ENOENT);
+}
+
+/* Page 1 was put as kept, 3 is discardable, and 5, in two runs, was made kept by a later put. */
+static void the_second_format_opens_whole_with_its_kept_pages(void **state)
+{
+	struct rig *rig = *state;
+
+	copy_fixture(2);
+	assert_sound(3);
+	assert_int_equal(inspect_store().runs, 4);
+	open_store(rig, .store_namespace = "fixture");
+	for (size_t i = 0; i < 3; i++)
+		assert_ok(get_sample(rig->cache, samples[i]));
+	open_store(rig, .store_namespace = "fixture", .store_budget = BUDGET_FOR(3 * BLOCK));
+	for (size_t i = 0; i < 3; i++)
+		assert_int_equal(get_sample(rig->cache, samples[i]), i == 1 ? -ENOENT : 0);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { folder_test(the_first_format_opens_whole) };
+	const struct CMUnitTest tests[] = {
+		folder_test(the_first_format_opens_whole),
+		folder_test(pages_of_the_first_format_are_evictable_until_put_again),
+		folder_test(the_second_format_opens_whole_with_its_kept_pages),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,7 +13,7 @@
 #define PATH_BYTES 64
 
 static char parent[sizeof(TEMPLATE)];
-char folder[PATH_BYTES / 2];
+char folder[FOLDER_BYTES];
 
 int folder_setup(void **state)
 {
@@ -31,8 +31,18 @@ static int remove_one(const char *path, const struct stat *status, int type, str
 	return remove(path);
 }
 
+void limit_files(rlim_t bytes)
+{
+	struct rlimit limit;
+
+	assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+	limit.rlim_cur = min_u64(bytes, limit.rlim_max);
+	assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+}
+
 int folder_teardown(void **state)
 {
+	limit_files(RLIM_INFINITY);
 	return rig_teardown(state) | nftw(parent, remove_one, 4, FTW_DEPTH | FTW_PHYS);
 }
 

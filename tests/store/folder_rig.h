@@ -3,6 +3,8 @@
 #ifndef STORE_FOLDER_RIG_H
 #define STORE_FOLDER_RIG_H
 
+#include <sys/resource.h>
+
 #include "tests/cache/rig.h"
 #include "tests/support/random.h"
 #include "tests/support/refuse.h"
@@ -19,11 +21,15 @@
 #define WRONG_BYTES 1
 
 /* Where the store is to be. It does not exist at the start of a test. */
-extern char folder[];
+#define FOLDER_BYTES 32
+extern char folder[FOLDER_BYTES];
 
 int folder_setup(void **state);
 int folder_teardown(void **state);
 #define folder_test(test) cmocka_unit_test_setup_teardown(test, folder_setup, folder_teardown)
+
+/* Until the test ends, the kernel refuses a file past this as it does one on a full disk. */
+void limit_files(rlim_t bytes);
 
 /* Replaces the cache. By default it has `folder`, NAMESPACE, and a PAGE in each tier. */
 int try_store(struct rig *rig, const struct vramp_cache_options *options);

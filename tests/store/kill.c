@@ -15,6 +15,7 @@
 #define THREADS 4
 #define KEYS 48
 #define LARGEST (200 * KIB)
+#define REWRITTEN 4
 #define ROUNDS 12
 #define JOURNAL_FD 9
 
@@ -30,6 +31,7 @@ struct journal {
 	uint64_t budget;
 	uint32_t io;
 	bool forks;
+	bool rewrites;
 
 	_Atomic pid_t child; /* of the writer */
 	atomic_bool opening;
@@ -82,6 +84,37 @@ static void *change_pages(void *argument)
 	return NULL;
 }
 
+static void write_next_version(struct vramp_device *device, uint64_t stream, uint64_t number)
+{
+	char *bytes = sample_bytes(SAMPLE(number, LARGEST, journal->pages[number].version + 1));
+	uint64_t lease, address;
+
+	require(!vramp_acquire(written_cache, KEY(number), 1,
+			       OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE, .stream = stream),
+			       &lease, &address));
+	require(!vramp_stream_write(device, stream, address, bytes, LARGEST));
+	require(!vramp_release(written_cache, lease));
+	require(!vramp_stream_wait(device, stream, 0));
+	free(bytes);
+}
+
+/* The journal has the version of the last flush. */
+static void rewrite_pages(struct vramp_device *device)
+{
+	uint64_t stream;
+
+	require(!vramp_stream_create(device, &stream));
+	for (uint64_t number = 0; number < REWRITTEN; number++)
+		require(!vramp_create(written_cache, key_of(number), LARGEST, NULL));
+	for (;; journal->changes++) {
+		for (uint64_t number = 0; number < REWRITTEN; number++)
+			write_next_version(device, stream, number);
+		require(!vramp_flush(written_cache, 0));
+		for (uint64_t number = 0; number < REWRITTEN; number++)
+			journal->pages[number].version++;
+	}
+}
+
 static void be_the_writer(void)
 {
 	struct vramp_device *device;
@@ -95,6 +128,8 @@ static void be_the_writer(void)
 					  .store_namespace = NAMESPACE, .host_budget = PAGE,
 					  .store_budget = journal->budget, .io = journal->io),
 				  &written_cache));
+	if (journal->rewrites)
+		rewrite_pages(device);
 	if (journal->forks) {
 		pid_t child = fork();
 
@@ -203,6 +238,33 @@ static void a_kill_among_evictions_leaves_pages_whole_or_absent(void **state)
 	kill_repeatedly(*state, 3 * LARGEST, true);
 }
 
+/* In every other round the folder has no room for a second version. */
+static void a_kill_among_rewrites_leaves_the_flushed_version_or_the_next(void **state)
+{
+	struct rig *rig = *state;
+
+	journal->rewrites = true;
+	for (uint64_t seed = 0; seed < ROUNDS; seed++) {
+		pid_t writer = start_writer(seed, BUDGET_FOR(REWRITTEN * LARGEST << seed % 2));
+		uint64_t random = seed;
+
+		await(journal->changes);
+		usleep(random_below(&random, 20000));
+		kill_writer(writer);
+		open_store(rig);
+		assert_sound(REWRITTEN);
+		for (uint64_t number = 0; number < REWRITTEN; number++) {
+			uint64_t flushed = journal->pages[number].version;
+
+			if (get_sample(rig->cache, SAMPLE(number, LARGEST, flushed)))
+				assert_ok(get_sample(rig->cache,
+						     SAMPLE(number, LARGEST, flushed + 1)));
+		}
+		close_store(rig);
+		assert_ok(vramp_store_clear(folder));
+	}
+}
+
 static void a_check_beside_a_writer_finds_no_damage(void **state)
 {
 	pid_t writer = start_writer(1, 4 * LARGEST);
@@ -245,6 +307,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		kill_test(a_finished_put_or_forget_survives_a_kill),
 		kill_test(a_kill_among_evictions_leaves_pages_whole_or_absent),
+		kill_test(a_kill_among_rewrites_leaves_the_flushed_version_or_the_next),
 		kill_test(a_check_beside_a_writer_finds_no_damage),
 		kill_test(a_killed_writers_child_does_not_keep_the_lock),
 	};

@@ -6,6 +6,7 @@ folder_suites = \
 	tests/store/damage \
 	tests/store/disk \
 	tests/store/fixture \
+	tests/store/kept \
 	tests/store/kill \
 	tests/store/model \
 	tests/store/opening \
@@ -16,7 +17,7 @@ check_LTLIBRARIES += tests/store/libfolder.la
 check_PROGRAMS += $(folder_suites)
 TESTS += $(folder_suites)
 conformance_suites += tests/store/model tests/store/pages
-fake_cuda_suites += tests/store/budget tests/store/model tests/store/pages
+fake_cuda_suites += tests/store/budget tests/store/kept tests/store/model tests/store/pages
 endif
 
 tests_store_libfolder_la_SOURCES = tests/store/folder_rig.c tests/store/folder_rig.h
@@ -28,11 +29,12 @@ tests_store_disk_LDADD = $(folder_libraries)
 tests_store_disk_LDFLAGS = -Wl,--wrap=fdatasync,--wrap=pwrite,--wrap=pwrite64
 tests_store_fixture_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_ROOT='"$(abs_top_srcdir)"'
 tests_store_fixture_LDADD = $(folder_libraries)
+tests_store_kept_LDADD = $(folder_libraries)
 tests_store_kill_LDADD = $(folder_libraries)
 tests_store_model_LDADD = $(folder_libraries)
 tests_store_opening_LDADD = $(folder_libraries)
 tests_store_pages_LDADD = $(folder_libraries)
-EXTRA_DIST += tests/store/format-1
+EXTRA_DIST += tests/store/format-1 tests/store/format-2
 
 # Redis or Valkey
 redis_suites = tests/store/redis_cluster tests/store/redis_faults tests/store/redis_pages

@@ -189,6 +189,7 @@ static void start(struct worker *worker, struct rig *rig, uint64_t seed, uint64_
 static void run(struct rig *rig, uint64_t seed)
 {
 	static struct worker workers[THREADS];
+	bool flushes = seed % 4 == 0 || seed % 4 == 3; /* or leaves it all to closing */
 	struct vramp_stats stats;
 
 	open_store(rig, .store_budget = BUDGET_FOR(STORE_ROOM), .timeout_ms = 20000,
@@ -202,14 +203,15 @@ static void run(struct rig *rig, uint64_t seed)
 		if (workers[i].failure[0])
 			fail_msg("with seed %ju: %s", (uintmax_t)seed, workers[i].failure);
 	}
-	assert_ok(vramp_flush(rig->cache, 0));
+	if (flushes)
+		assert_ok(vramp_flush(rig->cache, 0));
 	stats = rig_stats(rig);
 	assert_true(stats.store_hits > 20 && stats.discards > 20);
 	assert_int_equal(stats.store_errors, 0);
-	assert_int_equal(stats.host_dirty_bytes + stats.device_dirty_bytes, 0);
+	assert_true(!flushes || stats.host_dirty_bytes + stats.device_dirty_bytes == 0);
 
 	open_store(rig);
-	assert_sound(stats.store_pages);
+	assert_sound(flushes ? stats.store_pages : rig_stats(rig).store_pages);
 	for (struct worker *worker = workers; worker < workers + THREADS; worker++) {
 		for (size_t i = 0; i < OWN; i++)
 			get(worker, &worker->own[i]);
@@ -218,6 +220,8 @@ static void run(struct rig *rig, uint64_t seed)
 		vramp_stream_destroy(rig->device, worker->stream);
 		vramp_host_free(rig->device, worker->pinned);
 	}
+	close_store(rig);
+	assert_ok(vramp_store_clear(folder));
 }
 
 /* VRAMP_TEST_SEEDS asks for a longer run. */

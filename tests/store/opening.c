@@ -3,7 +3,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <sched.h>
+#include <spawn.h>
 #include <stdio.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -13,6 +16,7 @@
 #include "tests/store/folder_rig.h"
 
 #define VERSION_AT 12
+#define NO_OVERLAY 77
 
 static const char *const file_names[] = { "vramp-store", "index", "pages" };
 
@@ -157,6 +161,69 @@ static void a_second_writer_is_refused(void **state)
 	close_store(&second);
 }
 
+/* In a child, which has mounts of its own. Gives what opening the store a second time does. */
+static int open_twice_on_overlayfs(void)
+{
+	static const char *const parts[] = { "lower", "upper", "work", "merged" };
+	const struct vramp_cache_options *options = OPTIONS(
+		cache, .store = "merged/kv", .store_namespace = NAMESPACE, .host_budget = PAGE);
+	struct vramp_cache *first, *second;
+	struct vramp_device *device;
+
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("tmpfs", folder, "tmpfs", 0, NULL) || chdir(folder))
+		return NO_OVERLAY;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		mkdir(parts[i], 0700);
+	if (mount("overlay", "merged", "overlay", 0, "lowerdir=lower,upperdir=upper,workdir=work"))
+		return NO_OVERLAY;
+	if (vramp_device_open("host", NULL, &device) || vramp_cache_open(device, options, &first))
+		return EXIT_FAILURE;
+	return -vramp_cache_open(device, options, &second);
+}
+
+static void a_second_writer_is_refused_on_overlayfs(void **state)
+{
+	char *arguments[] = { "/proc/self/exe", folder, NULL };
+	pid_t child;
+	int status;
+
+	(void)state;
+	assert_int_equal(mkdir(folder, 0700), 0);
+	assert_int_equal(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ), 0);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	if (WEXITSTATUS(status) == NO_OVERLAY) {
+		print_message("this needs the right to mount overlayfs\n");
+		skip();
+	}
+	assert_int_equal(WEXITSTATUS(status), EBUSY);
+}
+
+static void a_second_writer_is_refused_with_no_close_range(void **state)
+{
+	struct rig *rig = *state;
+
+	assert_ok(try_store_refusing(rig, OPTIONS(cache),
+				     &(struct refusal){ .call = SYS_close_range, .code = ENOSYS }));
+	assert_fails(vramp_store_clear(folder), EBUSY, "has a writer");
+	close_store(rig);
+	assert_ok(vramp_store_clear(folder));
+}
+
+static void the_lock_keeps_none_of_the_programs_descriptors_open(void **state)
+{
+	int low[2], high;
+	char byte;
+
+	assert_int_equal(pipe2(low, O_CLOEXEC | O_NONBLOCK), 0);
+	high = fcntl(low[1], F_DUPFD_CLOEXEC, 200);
+	open_store(*state);
+	close(low[1]);
+	close(high);
+	assert_int_equal(read(low[0], &byte, 1), 0);
+	close(low[0]);
+}
+
 static void a_child_that_closes_the_cache_leaves_its_files_alone(void **state)
 {
 	struct rig *rig = *state;
@@ -192,11 +259,11 @@ static void a_newer_format_is_refused_by_name(void **state)
 	open_store(rig);
 	put_range(rig, 0, 1, BLOCK, KEEP);
 	close_store(rig);
-	write_at("vramp-store", VERSION_AT, "\2", 1);
+	write_at("vramp-store", VERSION_AT, "\3", 1);
 	assert_fails(try_store(rig, OPTIONS(cache)), ENOTSUP,
-		     "format version 2, and this vramp reads up to 1");
-	assert_fails(vramp_store_open(folder, &store), ENOTSUP, "format version 2");
-	write_at("vramp-store", VERSION_AT, "\1", 1);
+		     "format version 3, and this vramp reads up to 2");
+	assert_fails(vramp_store_open(folder, &store), ENOTSUP, "format version 3");
+	write_at("vramp-store", VERSION_AT, "\2", 1);
 	assert_sound(1);
 }
 
@@ -272,7 +339,7 @@ static void inspecting_refuses_bad_arguments(void **state)
 	vramp_store_close(store);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		folder_test(bad_options_make_no_folder),
@@ -283,6 +350,9 @@ int main(void)
 		folder_test(only_the_owner_has_access),
 		folder_test(a_link_is_not_written_through),
 		folder_test(a_second_writer_is_refused),
+		folder_test(a_second_writer_is_refused_on_overlayfs),
+		folder_test(a_second_writer_is_refused_with_no_close_range),
+		folder_test(the_lock_keeps_none_of_the_programs_descriptors_open),
 		folder_test(a_child_that_closes_the_cache_leaves_its_files_alone),
 		folder_test(a_newer_format_is_refused_by_name),
 		folder_test(threads_stand_in_for_io_uring),
@@ -290,5 +360,9 @@ int main(void)
 		folder_test(inspecting_refuses_bad_arguments),
 	};
 
+	if (argc == 2) {
+		snprintf(folder, FOLDER_BYTES, "%s", argv[1]);
+		_exit(open_twice_on_overlayfs());
+	}
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,7 +79,7 @@ static void a_flush_stores_what_is_only_on_the_device(void **state)
 
 	gate_close(&gate, rig->device, rig->streams[0]);
 	rig_write(rig, "B", rig->streams[0]);
-	assert_fails(vramp_flush(rig->cache, BRIEF_MS), ETIMEDOUT, "1 pages were not stored");
+	assert_fails(vramp_flush(rig->cache, BRIEF_MS), ETIMEDOUT, "\"page B\" was not stored");
 	gate_open(&gate);
 	assert_ok(vramp_flush(rig->cache, 0));
 	assert_sound(2);
@@ -159,20 +159,6 @@ static void a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes(void **
 	rig_use(rig, "A");
 }
 
-static void a_rewrite_takes_the_old_bytes_out_of_the_store(void **state)
-{
-	struct rig *rig = *state;
-
-	open_store(rig, .device_budget = 2 * PAGE);
-	create_letters(rig, "A", KEEP);
-	rig_write(rig, "A", rig->streams[0]);
-	assert_ok(vramp_flush(rig->cache, 0));
-	rig_write(rig, "A", rig->streams[0]);
-	assert_int_equal(rig_where(rig, 'A'), VRAMP_ON_DEVICE);
-	open_store(rig);
-	assert_int_equal(rig_where(rig, 'A'), VRAMP_UNKNOWN);
-}
-
 static void closing_stores_what_was_put_or_sealed(void **state)
 {
 	struct rig *rig = *state;
@@ -238,7 +224,6 @@ int main(void)
 		folder_test(a_flush_stores_what_is_only_on_the_device),
 		folder_test(a_slow_reader_is_safe_from_a_load_out_of_any_tier),
 		folder_test(a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes),
-		folder_test(a_rewrite_takes_the_old_bytes_out_of_the_store),
 		folder_test(closing_stores_what_was_put_or_sealed),
 		folder_test(a_forgotten_page_has_left_the_folder),
 		folder_test(a_page_forgotten_on_its_way_down_never_arrives),

@@ -198,6 +198,83 @@ static void a_stopped_server_holds_up_neither_opening_nor_closing(void **state)
 	assert_fails(get_sample(rig->cache, SAMPLE(0, 10, 0)), EHOSTDOWN, "no answer within 30 ms");
 }
 
+static bool server_has(uint64_t number)
+{
+	return ask(&server, "EXISTS %s", name_of(number))->integer;
+}
+
+static void a_removal_that_timed_out_is_made_when_the_server_is_back(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig, .store = server.url, .store_timeout_ms = SHORT_MS);
+	put_range(rig, 0, 2, 100, DISCARDABLE);
+	process_stop(server.pid);
+	assert_int_equal(get_sample(rig->cache, SAMPLE(9, 100, 0)), -ETIMEDOUT);
+	assert_ok(vramp_forget(rig->cache, KEY(0), 1));
+	assert_fails(vramp_flush(rig->cache, 0), EHOSTDOWN, "0000 was forgotten, but may still be");
+	kill(server.pid, SIGCONT);
+	await_server(!server_has(0));
+	assert_true(server_has(1));
+	await_server(!vramp_flush(rig->cache, 0));
+}
+
+static void a_page_that_the_server_will_not_remove_is_a_miss_and_is_named(void **state)
+{
+	struct rig *rig = *state;
+
+	open_server(rig, server.url);
+	put_range(rig, 0, 2, 100, DISCARDABLE);
+	ask(&server, "ACL SETUSER default -unlink");
+	for (uint64_t number = 0; number < 2; number++)
+		assert_ok(vramp_forget(rig->cache, KEY(number), 1));
+	assert_range(rig, 0, 2, 100, -ENOENT);
+
+	/* A new page settles the debt, and no later try removes it. */
+	assert_ok(put_sample(rig->cache, SAMPLE(0, 100, 1), DISCARDABLE));
+	ask(&server, "ACL SETUSER default +unlink");
+	await_server(!vramp_flush(rig->cache, 0));
+	assert_false(server_has(1));
+	assert_ok(vramp_clear(rig->cache));
+	assert_ok(get_sample(rig->cache, SAMPLE(0, 100, 1)));
+
+	ask(&server, "ACL SETUSER default -unlink");
+	assert_ok(vramp_forget(rig->cache, KEY(0), 1));
+	assert_fails(vramp_cache_close(rig->cache), EACCES, "0000 was forgotten");
+	rig->cache = NULL;
+}
+
+static void forgetting_removes_a_page_that_the_cache_never_stored(void **state)
+{
+	struct rig *rig = *state;
+
+	open_server(rig, server.url);
+	put_range(rig, 0, 3, 100, DISCARDABLE);
+	open_server(rig, server.url);
+	ask(&server, "ACL SETUSER default -set");
+	assert_int_equal(put_sample(rig->cache, SAMPLE(1, 100, 1), DISCARDABLE), -EACCES);
+	assert_ok(vramp_forget(rig->cache, (struct vramp_key[]){ key_of(0), key_of(1) }, 2));
+	assert_range(rig, 0, 2, 100, -ENOENT);
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_int_equal(ask(&server, "DBSIZE")->integer, 1);
+}
+
+static void a_page_made_kept_outlasts_the_servers_copy(void **state)
+{
+	struct rig *rig = *state;
+
+	open_server(rig, server.url);
+	put_range(rig, 0, 2, 100, DISCARDABLE);
+	assert_ok(vramp_group_add(rig->cache, key_of(99), 1, KEY(1), 1, NULL));
+	assert_ok(vramp_clear(rig->cache));
+	assert_ok(get_sample(rig->cache, SAMPLE(0, 100, 0)));
+	assert_int_equal(put_sample(rig->cache, SAMPLE(0, 100, 0), KEEP), -EEXIST);
+	assert_ok(put_sample(rig->cache, SAMPLE(1, 100, 0), KEEP));
+	ask(&server, "FLUSHALL");
+	put_range(rig, 10, 50, MIB, DISCARDABLE);
+	assert_range(rig, 0, 2, 100, 0);
+}
+
 /* Answers each arrival with the next text, a byte at a time, and then waits to be hung up on. */
 struct impostor {
 	const char *const *answers;
@@ -283,6 +360,10 @@ int main(void)
 		server_test(prefetching_from_a_stopped_server_leaves_room_in_both_tiers),
 		server_test(a_server_killed_in_mid_transfer_fails_the_items),
 		server_test(a_stopped_server_holds_up_neither_opening_nor_closing),
+		server_test(a_removal_that_timed_out_is_made_when_the_server_is_back),
+		server_test(a_page_that_the_server_will_not_remove_is_a_miss_and_is_named),
+		server_test(forgetting_removes_a_page_that_the_cache_never_stored),
+		server_test(a_page_made_kept_outlasts_the_servers_copy),
 		rig_test(what_is_not_a_server_gives_clear_errors),
 	};
 

@@ -196,7 +196,11 @@ int access_follow(struct vramp_cache *cache, const struct lease *lease, uint64_t
 
 static void outdate_lower_copies(struct vramp_cache *cache, struct written *written)
 {
-	storage_remove(cache, written);
+	/* A miss is better than old bytes after a restart, but not for a page that is kept. */
+	if (written->keep)
+		storage_disown(written);
+	else
+		removal_begin(cache, written);
 	if (written_slot(cache, written, VRAMP_TIER_HOST)->state != SLOT_READY)
 		return;
 	tier_set_dirty(host_tier(cache), written->page, false);

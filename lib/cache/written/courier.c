@@ -50,6 +50,7 @@ static bool advance(struct vramp_cache *cache)
 	progress |= clean_advance(cache);
 	progress |= tickets_advance(cache);
 	progress |= storage_advance(cache);
+	removals_advance(cache);
 	return progress;
 }
 
@@ -72,6 +73,8 @@ static void *run(void *argument)
 			uint64_t pause = waits_for_store(cache) ? STORE_POLL : poll_pause(&round);
 
 			clock_wait(&courier->wake, &cache->lock, clock_now() + pause);
+		} else if (courier->removals.owed.linked) {
+			clock_wait(&courier->wake, &cache->lock, courier->removals.retry_at);
 		} else {
 			pthread_cond_wait(&courier->wake, &cache->lock);
 			round = 0;
@@ -87,6 +90,7 @@ static void free_courier(struct courier *courier)
 		lane_close(courier->lane);
 	tickets_destroy(&courier->tickets);
 	pthread_cond_destroy(&courier->wake);
+	keys_destroy(&courier->removals.owed);
 	free(courier->discards.keys);
 	free(courier);
 }
@@ -101,7 +105,7 @@ static void init_queues(struct courier *courier)
 	TAILQ_INIT(&courier->to_download);
 	TAILQ_INIT(&courier->downloading);
 	TAILQ_INIT(&courier->to_upload);
-	TAILQ_INIT(&courier->removals);
+	TAILQ_INIT(&courier->removals.running);
 }
 
 int courier_start(struct vramp_cache *cache)
@@ -159,9 +163,6 @@ int courier_stop(struct vramp_cache *cache, uint64_t deadline)
 	if (courier->store)
 		store_give_up_at(courier->store, clock_now() / 2 + deadline / 2);
 	pthread_mutex_lock(&cache->lock);
-	/* This is the last chance of pages that the store has refused. */
-	while (courier->refused.count)
-		storage_offer(cache, TAILQ_FIRST(&courier->refused.pages));
 	courier_kick(cache);
 	while (has_work(cache) && clock_now() < deadline)
 		cache_wait(cache, deadline, &round);

@@ -35,11 +35,28 @@ struct tickets {
 	int fd;
 };
 
+struct removals {
+	TAILQ_HEAD(, store_call) running; /* oldest first */
+	uint64_t begun, failed;
+	struct error failure;  /* the last */
+	struct key_table owed; /* to a server */
+	bool lost_track; /* of what is owed, for want of memory: so nothing there is trusted */
+	uint32_t next_retry;
+	uint64_t retry_at;
+};
+
+struct flushes {
+	size_t running;
+	size_t due;		/* pages */
+	struct error failure;	/* the first, until the flushes have told it */
+	struct page_names lost; /* kept pages that will never be stored */
+};
+
 struct courier {
 	pthread_t thread;
 	pthread_cond_t wake;
 	bool kicked;
-	bool stopping;
+	bool closing, stopping;
 	struct lane *lane; /* for downloads */
 
 	/* Written pages. Those that are merely dirty on the device are in their zone's queue. */
@@ -50,7 +67,7 @@ struct courier {
 	struct written_list cold;     /* transient, and only in the store */
 	struct written_list lost;
 	struct error stuck_cause; /* of the last page that got stuck */
-	uint64_t kept_bytes;
+	uint64_t kept_bytes;	  /* with those of a folder's pages that have no record */
 	struct discards discards;
 
 	/* Loads of written pages. */
@@ -67,13 +84,10 @@ struct courier {
 	uint64_t store_budget;
 	uint64_t storing_bytes, fetching_bytes;
 	size_t fetches;
-	TAILQ_HEAD(, store_call) removals; /* unfinished, oldest first */
-	uint64_t removals_begun, removals_failed;
-	struct error removal_failure; /* the last */
+	struct removals removals;
 	uint64_t refused_at;
 	struct error refusal; /* the last */
-	size_t flushes, flush_due;
-	struct error flush_failure;
+	struct flushes flushes;
 	struct error closing_failure; /* of the store, once it has been closed */
 
 	struct tickets tickets;
@@ -128,11 +142,13 @@ void storage_offer(struct vramp_cache *cache, struct written *written);
 bool storage_takes(const struct vramp_cache *cache, const struct written *written);
 /* The wait for it to be stored is over, for a put and for a flush. A failure has its message. */
 void storage_conclude(struct vramp_cache *cache, struct written *written, int status);
-/* What the store has, or is being given, is out of date. */
-void storage_remove(struct vramp_cache *cache, struct written *written);
-int storage_prepare_removal(struct written *written);
-/* Until a folder has carried out those so far, so that no kill can bring their pages back. */
-int storage_await_removals(struct vramp_cache *cache, uint64_t deadline);
+/* What the store has, or is being given, becomes an earlier version. */
+void storage_disown(struct written *written);
+/* Has a folder keep what it has of the page, or is being given. It evicts that no more. */
+int storage_keep(struct vramp_cache *cache, struct written *written);
+/* Learns of an eviction that a folder has yet to tell. False if the page went with it. */
+bool storage_confirm(struct vramp_cache *cache, struct written *written);
+bool storage_is_shared(const struct vramp_cache *cache);
 /* Whether a folder has the key. */
 bool storage_has(struct vramp_cache *cache, struct vramp_key key);
 bool storage_may_fetch(struct vramp_cache *cache);
@@ -147,5 +163,24 @@ void storage_retry(struct vramp_cache *cache);
 uint32_t storage_fallbacks(struct vramp_cache *cache);
 void storage_stats(struct vramp_cache *cache, struct vramp_stats *stats);
 bool storage_advance(struct vramp_cache *cache);
+
+/* removal.c: out of the store. */
+/* Before a page can get into the store, so that removal_begin() cannot fail. */
+int removal_prepare(struct written *written);
+/* Of every version that the store has, or is being given. */
+void removal_begin(struct vramp_cache *cache, struct written *written);
+/* On a server, of those keys for which removal_begin() would do nothing: all of them or none. */
+int removals_begin_blind(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);
+/* Until a folder has carried out those so far, so that no kill can bring their pages back. */
+int removals_await_folder(struct vramp_cache *cache, uint64_t deadline);
+void removals_advance(struct vramp_cache *cache);
+
+/* flush.c */
+/* The page will never be stored, for the reason in this thread's message. */
+void flush_note_loss(struct vramp_cache *cache, struct written *written, int status);
+/* Stores a folder's kept pages. The deadline moves on while that makes progress. */
+void flush_for_closing(struct vramp_cache *cache, uint64_t *deadline);
+/* Once the courier has stopped: adds what the store lacks to the result of the rest of closing. */
+int flush_closing_result(struct vramp_cache *cache, int ret);
 
 #endif

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Written pages whose last copy goes, and records that are no longer worth their memory. */
+#include <stdio.h>
+#include <string.h>
 #include <vramp/written.h>
 
 #include "cache/written/courier.h"
 
 /* Pages that only the store has are remembered, so that one that was found can then be acquired. */
 #define MOST_COLD_PAGES 65536
-#define MOST_LOSSES_NAMED 3
 
 void written_note_discard(struct vramp_cache *cache, struct vramp_key key)
 {
@@ -56,8 +57,9 @@ void written_note_gone(struct vramp_cache *cache, uint32_t page, int tier)
 		return;
 	}
 	written_note_discard(cache, cache->keys.keys[page]);
-	if (written->keep && !written->sealed)
-		written->has_bytes = false; /* it can be written again */
+	/* It can be written again, or its record hides the earlier version in the folder. */
+	if (written->keep && (!written->sealed || written->outdated))
+		written->has_bytes = false;
 	else
 		written_lose(cache, written);
 }
@@ -70,7 +72,7 @@ void written_note_spoilt(struct vramp_cache *cache, uint32_t page, int status)
 	if (written && written_slot(cache, written, VRAMP_TIER_DEVICE)->flags & SLOT_DIRTY) {
 		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s was lost in a move: %s",
 			    explain_page(cache, page, name), vramp_error_message());
-		storage_conclude(cache, written, status);
+		flush_note_loss(cache, written, status);
 		clean_withdraw(cache, written);
 		tier_set_dirty(device_tier(cache), page, false);
 	}
@@ -127,21 +129,38 @@ void written_sweep(struct vramp_cache *cache)
 	trim_cold(cache);
 }
 
+void page_names_add(struct page_names *names, const char *name)
+{
+	size_t used = strlen(names->text);
+
+	names->count++;
+	if (used + strlen(", ") + strlen(name) < sizeof(names->text))
+		snprintf(names->text + used, sizeof(names->text) - used, "%s%s",
+			 names->named++ ? ", " : "", name);
+}
+
+void page_names_explain(const struct page_names *names, const char *fate)
+{
+	char rest[32] = "";
+
+	if (names->count > names->named)
+		snprintf(rest, sizeof(rest), " and %zu more", names->count - names->named);
+	if (names->count)
+		error_set("%s%s %s %s: %s", names->text, rest, names->count > 1 ? "were" : "was",
+			  fate, vramp_error_message());
+}
+
 void written_explain_losses(struct vramp_cache *cache)
 {
-	size_t count = 0;
+	struct page_names names = { 0 };
 
 	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
 		char name[PAGE_NAME_MAX];
 
-		if (written_of(cache, page) && device_tier(cache)->slots[page].flags & SLOT_DIRTY &&
-		    count++ < MOST_LOSSES_NAMED)
-			error_set("%s; %s was lost with it", vramp_error_message(),
-				  explain_page(cache, page, name));
+		if (written_of(cache, page) && device_tier(cache)->slots[page].flags & SLOT_DIRTY)
+			page_names_add(&names, explain_page(cache, page, name));
 	}
-	if (count > MOST_LOSSES_NAMED)
-		error_set("%s; so were %zu more written pages", vramp_error_message(),
-			  count - MOST_LOSSES_NAMED);
+	page_names_explain(&names, "lost with the device");
 }
 
 int vramp_discarded(struct vramp_cache *cache, struct vramp_key *keys, size_t capacity,

@@ -7,7 +7,6 @@
 #include "base/abi.h"
 #include "cache/pool.h"
 #include "cache/written/courier.h"
-#include "store/store.h"
 
 void written_list_init(struct written_list *list)
 {
@@ -48,7 +47,7 @@ static uint64_t room_in(const struct level *level)
  * Kept pages that are spread over two full tiers could not trade places, so one place has to be
  * able to take them all.
  */
-static int check_can_keep(struct vramp_cache *cache, const struct page_shape *shape, bool on_device)
+static int check_can_keep(struct vramp_cache *cache, const struct page_shape *shape)
 {
 	const struct zone *zone = device_tier(cache)->zones[shape->zone];
 	uint64_t bytes = kept_share(cache, shape->bytes);
@@ -56,7 +55,7 @@ static int check_can_keep(struct vramp_cache *cache, const struct page_shape *sh
 
 	if (bytes <= room)
 		room = max_u64(room, cache->courier->store_budget);
-	if (on_device && !shape->zone)
+	if (!shape->off_device && !shape->zone)
 		room = max_u64(room, room_in(&cache->levels[VRAMP_TIER_DEVICE]));
 	if (shape->zone && zone->pages < cache->pools[shape->zone]->slots)
 		return 0;
@@ -74,7 +73,7 @@ static int add_record(struct vramp_cache *cache, struct vramp_key key, struct pa
 {
 	struct written *written;
 	uint32_t page;
-	int ret = keep ? check_can_keep(cache, shape, !shape->off_device) : 0;
+	int ret = keep ? check_can_keep(cache, shape) : 0;
 
 	if (!ret)
 		ret = page_create(cache, shape, &(struct source){ 0 }, &page);
@@ -110,31 +109,74 @@ int written_new_transient(struct vramp_cache *cache, struct vramp_key key, uint6
 	return 0;
 }
 
-int written_adopt(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes, uint32_t *page)
+int written_adopt(struct vramp_cache *cache, struct vramp_key key, struct store_page stored,
+		  uint32_t *page)
 {
 	struct written *written;
 	int ret;
 
-	if (!bytes || bytes > VRAMP_PAGE_MAX_BYTES)
-		return fail(EBADMSG, "the store gives a page's size as %" PRIu64, bytes);
-	ret = written_new_transient(cache, key, bytes, false, &written);
+	if (!stored.bytes || stored.bytes > VRAMP_PAGE_MAX_BYTES)
+		return fail(EBADMSG, "the store gives a page's size as %" PRIu64, stored.bytes);
+	ret = written_new_transient(cache, key, stored.bytes, false, &written);
 	if (ret)
 		return ret;
-	ret = storage_prepare_removal(written);
+	ret = removal_prepare(written);
 	if (ret) {
 		page_forget(cache, written->page);
 		return ret;
 	}
 	written->has_bytes = written->stored = true;
-	written_move(cache, written, &cache->courier->cold);
+	written->keep = stored.kept; /* kept_bytes has counted it since the opening */
+	if (!written->keep)
+		written_move(cache, written, &cache->courier->cold);
 	courier_kick(cache);
 	*page = written->page;
 	return 0;
 }
 
+/* Unless a folder has the page, one of its copies in memory must stay from now on. */
+static void spare_last_copy(struct vramp_cache *cache, struct written *written)
+{
+	struct slot *host = written_slot(cache, written, VRAMP_TIER_HOST);
+
+	if (written->stored && !cache->courier->shared)
+		return;
+	if (host->state == SLOT_READY && written->assembly) {
+		tier_set_dirty(host_tier(cache), written->page, true);
+		host->flags |= SLOT_STUCK;
+	} else if (host->state == SLOT_READY) {
+		storage_offer(cache, written);
+	} else if (written->has_bytes &&
+		   written_slot(cache, written, VRAMP_TIER_DEVICE)->state == SLOT_READY) {
+		tier_set_dirty(device_tier(cache), written->page, true);
+		if (host->state != SLOT_FILLING)
+			clean_later(cache, written);
+	}
+}
+
+int written_keep(struct vramp_cache *cache, struct written *written)
+{
+	struct page_shape shape = { .bytes = page_bytes(cache, written->page),
+				    .off_device = written->transient };
+	int ret = check_can_keep(cache, &shape);
+
+	if (!ret)
+		ret = storage_keep(cache, written);
+	if (ret)
+		return ret;
+	if (!cache->courier->shared && !storage_confirm(cache, written))
+		return -ENOENT;
+	written->keep = true;
+	cache->courier->kept_bytes += kept_share(cache, shape.bytes);
+	if (written->list == &cache->courier->cold)
+		written_move(cache, written, NULL);
+	spare_last_copy(cache, written);
+	return 0;
+}
+
 int written_find(struct vramp_cache *cache, struct vramp_key key, uint32_t *page)
 {
-	uint64_t bytes;
+	struct store_page stored;
 	int found;
 
 	*page = keys_find(&cache->keys, key);
@@ -142,10 +184,10 @@ int written_find(struct vramp_cache *cache, struct vramp_key key, uint32_t *page
 		return 0;
 	if (!cache->courier || !cache->courier->store)
 		return -ENOENT;
-	found = store_peek(cache->courier->store, key, &bytes);
+	found = store_peek(cache->courier->store, key, &stored);
 	if (found <= 0)
 		return found ? found : -ENOENT;
-	return written_adopt(cache, key, bytes, page);
+	return written_adopt(cache, key, stored, page);
 }
 
 int written_check_bytes(struct vramp_cache *cache, const struct written *written)
@@ -175,7 +217,7 @@ void written_end(struct vramp_cache *cache, struct written *written)
 	/* Not otherwise, since the message may be that of a failure which this cleans up after. */
 	if (written->item || written->flush_due)
 		storage_conclude(cache, written, fail(ECANCELED, "the page was forgotten"));
-	storage_remove(cache, written);
+	removal_begin(cache, written);
 	clean_withdraw(cache, written);
 	for (int tier = 0; tier < TIER_COUNT; tier++)
 		tier_set_dirty(&cache->levels[tier].tier, written->page, false);

@@ -3,16 +3,14 @@
  * Written pages between the host tier and the store. They are written through as they reach the
  * host tier. A folder's pages wait there for their turn; nothing ever waits for a server.
  */
+#include "cache/written/storage.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <vramp/written.h>
 
 #include "base/clock.h"
 #include "cache/recorder.h"
-#include "cache/request.h"
-#include "cache/written/courier.h"
 #include "cache/written/ticket.h"
-#include "store/store.h"
 
 /* Enough to keep a disk or a network busy. */
 #define MOST_STORE_BYTES (128 * MIB)
@@ -21,19 +19,7 @@
 /* Between tries of writes that failed, unless something was freed or a flush asks. */
 #define RETRY_PAUSE SECOND
 
-/* An operation and whom it is for. All of these are NULL or NO_PAGE once nobody waits for it. */
-struct store_call {
-	struct store_op op;
-	uint32_t page; /* whose host slot a write holds */
-	struct written *written;
-	struct page_load *load;
-	struct item *item;
-	struct error *flush; /* receives the result, and its code stays positive until then */
-	uint64_t serial;     /* of a removal */
-	TAILQ_ENTRY(store_call) link;
-};
-
-static struct store_call *new_call(enum store_action action, struct vramp_key key)
+struct store_call *store_call_new(enum store_action action, struct vramp_key key)
 {
 	struct store_call *call = malloc(sizeof(*call));
 
@@ -58,19 +44,21 @@ bool storage_takes(const struct vramp_cache *cache, const struct written *writte
 	       (written->sealed || !cache->courier->shared);
 }
 
+bool storage_is_shared(const struct vramp_cache *cache)
+{
+	return cache->courier && cache->courier->shared;
+}
+
 void storage_conclude(struct vramp_cache *cache, struct written *written, int status)
 {
-	struct courier *courier = cache->courier;
+	struct item *item = written->item;
 
-	if (written->item)
-		item_finish(cache, written->item, status);
 	written->item = NULL;
-	if (!written->flush_due)
-		return;
-	written->flush_due = false;
-	courier->flush_due--;
-	if (status && status != -ECANCELED && !courier->flush_failure.code)
-		error_save(&courier->flush_failure, status);
+	flush_conclude(cache, written, status);
+	if (item)
+		item_finish(cache, item,
+			    !status && item->existed ? put_explain_existing(cache, written->page)
+						     : status);
 }
 
 /* Says whether the host copy must stay, and whether that is for longer than a write takes. */
@@ -88,6 +76,8 @@ void storage_offer(struct vramp_cache *cache, struct written *written)
 	bool to_folder = storage_takes(cache, written) && !courier->shared;
 	enum slot_state state = written_slot(cache, written, VRAMP_TIER_HOST)->state;
 
+	if (written->stored_discardable && !written->storing && storage_keep(cache, written))
+		storage_conclude(cache, written, -ENOMEM);
 	if (written->storing || state == SLOT_FILLING)
 		return;
 	if (state != SLOT_READY) {
@@ -97,7 +87,7 @@ void storage_offer(struct vramp_cache *cache, struct written *written)
 		}
 		return;
 	}
-	if (written->stored)
+	if (written->stored && !(written->keep && courier->shared))
 		return;
 	protect(cache, written, written->keep || to_folder, !to_folder);
 	if (!storage_takes(cache, written)) {
@@ -108,60 +98,62 @@ void storage_offer(struct vramp_cache *cache, struct written *written)
 	courier_kick(cache);
 }
 
-int storage_prepare_removal(struct written *written)
+void storage_disown(struct written *written)
 {
-	if (!written->removal)
-		written->removal = new_call(STORE_REMOVE, (struct vramp_key){ 0 });
-	return written->removal ? 0 : fail_no_memory();
-}
-
-void storage_remove(struct vramp_cache *cache, struct written *written)
-{
-	if (!written->stored && !written->storing)
-		return;
+	written->outdated |= written->stored || written->storing;
 	if (written->storing)
 		written->storing->written = NULL;
-	written->removal->op.key = cache->keys.keys[written->page];
-	written->removal->serial = cache->courier->removals_begun++;
-	TAILQ_INSERT_TAIL(&cache->courier->removals, written->removal, link);
-	store_submit(cache->courier->store, &written->removal->op);
-	written->removal = written->storing = NULL;
-	written->stored = false;
+	written->storing = NULL;
+	written->stored = written->stored_discardable = false;
 }
 
-int storage_await_removals(struct vramp_cache *cache, uint64_t deadline)
+bool storage_confirm(struct vramp_cache *cache, struct written *written)
 {
-	struct courier *courier = cache->courier;
-	const struct store_call *oldest;
-	unsigned int round = 0;
-	uint64_t begun, failed;
+	struct vramp_key key = cache->keys.keys[written->page];
 
-	if (!courier || courier->shared)
-		return 0;
-	begun = courier->removals_begun;
-	failed = courier->removals_failed;
-	while ((oldest = TAILQ_FIRST(&courier->removals)) && oldest->serial < begun) {
-		if (clock_now() >= deadline)
-			return fail(ETIMEDOUT, "the pages are forgotten, but the store's disk has "
-					       "yet to remove them");
-		cache_wait(cache, deadline, &round);
+	if (written->stored && !storage_has(cache, key)) {
+		storage_disown(written);
+		written->outdated = false;
+		written_note_gone(cache, written->page, TIER_COUNT);
 	}
-	if (courier->removals_failed == failed)
-		return 0;
-	return fail(EIO,
-		    "the pages are forgotten, but may be back after a restart unless a flush "
-		    "succeeds first: %s",
-		    courier->removal_failure.message);
+	return !written->lost;
 }
 
-/* A failure has its message. */
-static void finish_removal(struct courier *courier, struct store_call *call)
+int storage_keep(struct vramp_cache *cache, struct written *written)
 {
-	TAILQ_REMOVE(&courier->removals, call, link);
-	if (!call->op.status)
+	struct store_call *call;
+
+	if (cache->courier->shared || !(written->stored || written->storing))
+		return 0;
+	call = store_call_new(STORE_KEEP, cache->keys.keys[written->page]);
+	if (!call)
+		return fail_no_memory();
+	if (written->storing)
+		written->storing->written = NULL;
+	call->written = written;
+	written->storing = call;
+	written->stored_discardable = written->stored;
+	store_submit(cache->courier->store, &call->op);
+	return 0;
+}
+
+/* After any failure but a miss the folder has the page, and spares it until it is closed. */
+static void finish_keep(struct vramp_cache *cache, const struct store_call *call)
+{
+	struct written *written = call->written;
+	int status = call->op.status;
+
+	if (!written)
 		return;
-	courier->removals_failed++;
-	error_save(&courier->removal_failure, call->op.status);
+	written->storing = NULL;
+	written->stored = status != -ENOENT;
+	written->stored_discardable = written->stored && status;
+	if (written->stored) {
+		protect(cache, written, false, false);
+		storage_conclude(cache, written, status);
+	} else {
+		storage_offer(cache, written);
+	}
 }
 
 /* With this thread's message. */
@@ -187,10 +179,10 @@ void storage_retry(struct vramp_cache *cache)
 
 static struct store_op *begin_write(struct vramp_cache *cache, struct written *written)
 {
-	struct store_call *call = new_call(STORE_WRITE, cache->keys.keys[written->page]);
+	struct store_call *call = store_call_new(STORE_WRITE, cache->keys.keys[written->page]);
 
 	written_move(cache, written, NULL);
-	if (!call || storage_prepare_removal(written)) {
+	if (!call || removal_prepare(written)) {
 		free(call);
 		note_refusal(cache, written, fail_no_memory());
 		return NULL;
@@ -237,6 +229,7 @@ static void finish_write(struct vramp_cache *cache, const struct store_call *cal
 		note_refusal(cache, written, call->op.status);
 	} else if (written) {
 		written->stored = true;
+		written->outdated = false;
 		protect(cache, written, written->keep && cache->courier->shared, true);
 		storage_conclude(cache, written, 0);
 	}
@@ -245,10 +238,10 @@ static void finish_write(struct vramp_cache *cache, const struct store_call *cal
 
 bool storage_has(struct vramp_cache *cache, struct vramp_key key)
 {
-	uint64_t bytes;
+	struct store_page page;
 
 	return cache->courier && cache->courier->store &&
-	       store_peek(cache->courier->store, key, &bytes) > 0;
+	       store_peek(cache->courier->store, key, &page) > 0;
 }
 
 bool storage_may_fetch(struct vramp_cache *cache)
@@ -258,7 +251,7 @@ bool storage_may_fetch(struct vramp_cache *cache)
 
 int storage_fetch(struct vramp_cache *cache, struct page_load *load)
 {
-	struct store_call *call = new_call(STORE_READ, cache->keys.keys[load->page]);
+	struct store_call *call = store_call_new(STORE_READ, cache->keys.keys[load->page]);
 
 	if (!call)
 		return fail_no_memory();
@@ -308,7 +301,7 @@ static void finish_read(struct vramp_cache *cache, const struct store_call *call
 int storage_find(struct vramp_cache *cache, struct item *item, struct vramp_key key,
 		 struct store_call **call)
 {
-	*call = new_call(STORE_FIND, key);
+	*call = store_call_new(STORE_FIND, key);
 	if (!*call)
 		return fail_no_memory();
 	(*call)->item = item;
@@ -330,7 +323,7 @@ static void take_status(struct vramp_cache *cache, const struct store_op *op)
 		error_set("%s", op->status == -ENOENT ? "the store has no such page"
 						      : strerror(-op->status));
 	if (op->status == -ENOENT) {
-		cache->counters.store_misses++;
+		cache->counters.store_misses += op->action != STORE_KEEP;
 		return;
 	}
 	/* A server that is down fails thousands of calls alike. */
@@ -347,13 +340,16 @@ static void finished(void *context, struct store_op *ops)
 		struct store_call *call = (struct store_call *)op;
 
 		next = op->next;
+		removals_observe(cache, op);
 		take_status(cache, op);
 		if (op->action == STORE_WRITE)
 			finish_write(cache, call);
 		else if (op->action == STORE_READ)
 			finish_read(cache, call);
 		else if (op->action == STORE_REMOVE)
-			finish_removal(cache->courier, call);
+			removal_finish(cache, call);
+		else if (op->action == STORE_KEEP)
+			finish_keep(cache, call);
 		else if (call->item)
 			item_found(cache, call->item, op->bytes, op->status);
 		else if (call->flush)
@@ -411,6 +407,7 @@ int storage_open(struct vramp_cache *cache, const struct vramp_cache_options *op
 	cache->courier->store = store;
 	cache->courier->shared = info.shared;
 	cache->courier->store_budget = info.budget;
+	cache->courier->kept_bytes = info.kept_bytes;
 	return cache_leave(cache, 0);
 }
 
@@ -434,82 +431,4 @@ void storage_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 	stats->store_budget_bytes = info.budget;
 	stats->store_bytes = info.bytes;
 	stats->store_pages = info.pages;
-}
-
-static void mark_for_flush(struct vramp_cache *cache)
-{
-	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
-		struct written *written = written_of(cache, page);
-
-		if (!written || written->lost || written->writing ||
-		    !storage_takes(cache, written) ||
-		    !(written->has_bytes || put_will_complete(written)))
-			continue;
-		cache->courier->flush_due += !written->flush_due;
-		written->flush_due = true;
-		if (written->has_bytes)
-			storage_offer(cache, written);
-	}
-}
-
-static int store_all(struct vramp_cache *cache, uint64_t deadline)
-{
-	struct courier *courier = cache->courier;
-	unsigned int round = 0;
-	int ret = 0;
-
-	if (!courier->flushes++)
-		courier->flush_failure.code = 0;
-	mark_for_flush(cache);
-	while (!ret && courier->flush_due) {
-		ret = device_check(cache->device);
-		if (!ret && clock_now() >= deadline)
-			ret = fail(-expiry_code(deadline), "%zu pages were not stored in time",
-				   courier->flush_due);
-		if (!ret)
-			cache_wait(cache, deadline, &round);
-	}
-	courier->flushes--;
-	return ret;
-}
-
-static int make_durable(struct vramp_cache *cache, uint64_t deadline)
-{
-	struct store_call *call = new_call(STORE_FLUSH, (struct vramp_key){ 0 });
-	struct error result = { .code = 1 };
-	unsigned int round = 0;
-
-	if (!call)
-		return fail_no_memory();
-	call->flush = &result;
-	store_submit(cache->courier->store, &call->op);
-	while (result.code > 0 && clock_now() < deadline)
-		cache_wait(cache, deadline, &round);
-	if (result.code <= 0)
-		return error_restore(&result);
-	storage_abandon(call);
-	return fail(-expiry_code(deadline), "the store did not finish its flush in time");
-}
-
-/* The pages that could be stored are made durable even if another could not. */
-static int flush(struct vramp_cache *cache, uint64_t deadline)
-{
-	struct error failure;
-	int ret;
-
-	if (!cache->courier || !cache->courier->store)
-		return fail(ENOTSUP, "the cache has no store to flush to");
-	cache_settle(cache);
-	ret = store_all(cache, deadline);
-	failure = cache->courier->flush_failure;
-	if (!ret)
-		ret = make_durable(cache, deadline);
-	return ret || !failure.code ? ret : error_restore(&failure);
-}
-
-int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms)
-{
-	int ret = cache_enter(cache);
-
-	return ret ? ret : cache_leave(cache, flush(cache, cache_deadline(cache, timeout_ms)));
 }

@@ -201,25 +201,65 @@ static int add_parts(struct written *written, const struct item *item)
 	return 0;
 }
 
+int put_explain_existing(struct vramp_cache *cache, uint32_t page)
+{
+	char name[PAGE_NAME_MAX];
+
+	return fail(EEXIST, "%s is there already, with %" PRIu64 " bytes",
+		    explain_page(cache, page, name), page_bytes(cache, page));
+}
+
+/* -ENOENT, with no message, if the put is to make a new page in its place. */
+static int meet_existing(struct vramp_cache *cache, const struct item *item,
+			 struct written *written)
+{
+	bool keeps = item->ticket->keep && !written->keep;
+
+	if (!written_is_only_on_server(cache, written))
+		return keeps ? written_keep(cache, written) : 0;
+	if (written_drop_cold(cache, written))
+		return -ENOENT;
+	if (!keeps)
+		return 0;
+	/* No server keeps a page, so this one counts as evicted there. */
+	written->stored = false;
+	written_lose(cache, written);
+	return -ENOENT;
+}
+
 static int find_page_to_put(struct vramp_cache *cache, const struct item *item,
 			    struct written **written)
 {
-	char name[PAGE_NAME_MAX];
 	uint32_t page;
 	int ret = written_find(cache, item->key, &page);
 
 	*written = ret ? NULL : written_of(cache, page);
-	if (written_is_only_on_server(cache, *written) && written_drop_cold(cache, *written))
-		ret = -ENOENT;
-	if (ret == -ENOENT || ret == -EAGAIN)
+	if (*written)
+		ret = meet_existing(cache, item, *written);
+	if (ret == -ENOENT || ret == -EAGAIN) {
+		*written = NULL;
 		return written_new_transient(cache, item->key, item->page_bytes, item->ticket->keep,
 					     written);
+	}
 	if (ret)
 		return ret;
 	if (*written && (*written)->assembly && page_bytes(cache, page) == item->page_bytes)
 		return 0;
-	return fail(EEXIST, "%s is there already, with %" PRIu64 " bytes",
-		    explain_page(cache, page, name), page_bytes(cache, page));
+	return put_explain_existing(cache, page);
+}
+
+/* So that a ticket that is done has made its pages kept in the folder too, whatever follows. */
+static bool await_keeping(struct vramp_cache *cache, struct item *item, struct written *written)
+{
+	if (!item->ticket->keep || !written || !written->storing || written->item ||
+	    cache->courier->shared)
+		return false;
+	item->existed = true;
+	item->stage = ITEM_WAITING;
+	item->stored = written;
+	written->item = item;
+	item_copied(cache, item);
+	return true;
 }
 
 static int begin_put(struct vramp_cache *cache, struct item *item)
@@ -228,7 +268,7 @@ static int begin_put(struct vramp_cache *cache, struct item *item)
 	int ret = find_page_to_put(cache, item, &written);
 
 	if (ret)
-		return ret;
+		return ret == -EEXIST && await_keeping(cache, item, written) ? 0 : ret;
 	ret = add_parts(written, item);
 	/* A part that is only put twice harms nothing, and nor does a whole page that is. */
 	if (ret && ret != -EEXIST && !put_will_complete(written))
@@ -285,7 +325,9 @@ void item_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, in
 		}
 	}
 	if (page == NO_ID)
-		ret = status ? status : written_adopt(cache, item->key, bytes, &page);
+		ret = status ? status
+			     : written_adopt(cache, item->key,
+					     (struct store_page){ .bytes = bytes }, &page);
 	if (!ret)
 		ret = begin_get_of(cache, item, page);
 	if (ret)

@@ -110,8 +110,13 @@ void item_finish(struct vramp_cache *cache, struct item *item, int status)
 		snprintf(ticket->info.message, sizeof(ticket->info.message), "item %td: %s",
 			 item - ticket->items, vramp_error_message());
 	/* Its part of the page will never come. */
-	if (status && ticket->direction == COPY_DOWNLOAD && item->page != NO_PAGE)
-		written_lose(cache, written_of(cache, item->page));
+	if (status && ticket->direction == COPY_DOWNLOAD && item->page != NO_PAGE) {
+		struct written *written = written_of(cache, item->page);
+
+		if (written->flush_due && status != -ECANCELED)
+			flush_note_loss(cache, written, status);
+		written_lose(cache, written);
+	}
 	item_copied(cache, item);
 	item->stage = ITEM_DONE;
 	item->status = status;

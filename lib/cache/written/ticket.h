@@ -25,6 +25,7 @@ struct item {
 	uint64_t page_bytes;
 
 	enum item_stage stage;
+	bool existed; /* a put that only makes its page kept */
 	int status;
 	uint32_t page; /* NO_PAGE unless it counts among the page's transfers */
 	struct store_call *finding;
@@ -84,6 +85,8 @@ void item_finish(struct vramp_cache *cache, struct item *item, int status);
 
 /* submit.c */
 void item_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, int status);
+/* -EEXIST */
+int put_explain_existing(struct vramp_cache *cache, uint32_t page);
 /* Whether puts that were submitted cover all of the page. */
 bool put_will_complete(const struct written *written);
 

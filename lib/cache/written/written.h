@@ -7,6 +7,7 @@
 #define CACHE_WRITTEN_WRITTEN_H
 
 #include "cache/page.h"
+#include "store/store.h"
 
 struct lease;
 struct request;
@@ -19,6 +20,8 @@ struct written {
 	bool has_bytes;
 	bool lost;
 	bool stored;
+	bool stored_discardable; /* though it is kept by now */
+	bool outdated;		 /* the folder may have an earlier version */
 	bool flush_due;
 
 	bool marked; /* scratch */
@@ -28,11 +31,17 @@ struct written {
 
 	struct assembly *assembly;  /* while parts are being put */
 	struct item *item;	    /* the put that waits for it to be stored */
-	struct store_call *storing; /* the write that is running */
+	struct store_call *storing; /* the write, or the call that makes it kept, that is running */
 	struct store_call *removal; /* made with the stored copy, so removing that cannot fail */
 
 	struct written_list *list; /* the one queue that it is in, if any */
 	TAILQ_ENTRY(written) link;
+};
+
+/* The first few of some pages, as many as a message has room for. All zero is empty. */
+struct page_names {
+	size_t count, named;
+	char text[400];
 };
 
 /* NULL for a page with a source. */
@@ -57,7 +66,10 @@ void written_move(struct vramp_cache *cache, struct written *written, struct wri
 int written_new_transient(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes,
 			  bool keep, struct written **written);
 /* Makes a record of a page in the store. */
-int written_adopt(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes, uint32_t *page);
+int written_adopt(struct vramp_cache *cache, struct vramp_key key, struct store_page stored,
+		  uint32_t *page);
+/* Makes a discardable page kept. -ENOENT, with no message: the store had just evicted it. */
+int written_keep(struct vramp_cache *cache, struct written *written);
 /* Looks in the cache and then in its folder. With no message: -ENOENT, or -EAGAIN to ask a server.
  */
 int written_find(struct vramp_cache *cache, struct vramp_key key, uint32_t *page);
@@ -84,6 +96,10 @@ bool written_is_only_on_server(struct vramp_cache *cache, const struct written *
 bool written_drop_cold(struct vramp_cache *cache, struct written *written);
 /* Forgets lost pages, and the oldest of too many cold ones. No list of page ids may be in use. */
 void written_sweep(struct vramp_cache *cache);
+/* Gathers names for a message. */
+void page_names_add(struct page_names *names, const char *name);
+/* Puts them before this thread's message, as in "the page 1, the page 2 and 3 more were FATE: ". */
+void page_names_explain(const struct page_names *names, const char *fate);
 /* Adds the pages that were only on the failed device to the message. */
 void written_explain_losses(struct vramp_cache *cache);
 

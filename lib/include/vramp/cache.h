@@ -63,11 +63,12 @@ VRAMP_API int vramp_cache_open(struct vramp_device *device,
 			       struct vramp_cache **cache);
 
 /*
- * Waits for transfers, for puts to be stored and for released leases' work, then frees everything.
- * Work on pinned pages must have finished. Only vramp_flush() stores what is on the device alone.
+ * Stores every kept page in the folder, if there is one, waits for transfers and for released
+ * leases' work, then frees everything. Work on pinned pages must have finished.
  * -EBUSY: a lease or program is still held, and the cache stays open. After any other result the
  * handle is gone. -ETIMEDOUT: work never finished, so the memory that it may touch was leaked.
- * -EIO: the device had failed, or a folder store could not be made durable.
+ * -EIO: the device had failed, or a folder store could not be made durable. Or the error with which
+ * the store refused kept pages or removals, which the message names.
  */
 VRAMP_API int vramp_cache_close(struct vramp_cache *cache);
 

@@ -48,7 +48,8 @@ VRAMP_API int vramp_define(struct vramp_cache *cache, struct vramp_key key,
  * Drops pages, their definitions and their stored copies: all of them or none. Blocks until running
  * loads have let go of their sources, and until a folder store has erased the pages' records.
  * Forgetting a page of the order ends the order.
- * -ENOENT: a key is not defined. -EBUSY: a page is leased or pinned, or a put or get is copying it.
+ * -ENOENT: a key is not defined, and the store is no server, which might have it. -EBUSY: a page is
+ * leased or pinned, or a put or get is copying it.
  * -EIO: the cache has forgotten them, but the folder's disk refused.
  */
 VRAMP_API int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);

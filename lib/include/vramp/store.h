@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Looking into a folder store. It needs no namespace and no device, changes nothing, and may run
- * beside the cache that writes the store.
+ * Looking into a folder store, and emptying it. Neither needs a namespace or a device. Looking
+ * changes nothing, and may run beside the cache that writes the store.
  */
 #ifndef VRAMP_STORE_H
 #define VRAMP_STORE_H
 
 #include <vramp/common.h>
+
+/*
+ * Durably drops every page, kept ones too, and leaves the namespace and the budget. It blocks.
+ * -EBUSY: a cache has the store open. Or an error of vramp_store_open().
+ */
+VRAMP_API int vramp_store_clear(const char *path);
 
 /* The pages that a store had when this was opened. */
 struct vramp_store;
@@ -29,6 +35,8 @@ struct vramp_store_info {
 	uint64_t damaged_records; /* of pages that can no longer be named, and are not counted */
 	uint32_t has_writer;
 	uint32_t reserved;
+	uint64_t kept_pages; /* of `pages`, as kept_bytes are of page_bytes */
+	uint64_t kept_bytes;
 };
 
 VRAMP_API int vramp_store_info(const struct vramp_store *store, struct vramp_store_info *info);
@@ -38,6 +46,8 @@ struct vramp_store_page {
 	uint32_t runs; /* of blocks, that it lies in */
 	struct vramp_key key;
 	uint64_t bytes;
+	uint32_t kept;
+	uint32_t reserved;
 };
 
 /* Pages count from 0, in the order in which they were written. */

@@ -53,8 +53,9 @@ struct vramp_transfer_options {
  * miss until all of its bytes are there, and is dropped if a part fails. The spans' memory is
  * borrowed until the ticket is VRAMP_TICKET_COPIED. A ticket is never 0.
  * -EINVAL: an item is malformed, and none was submitted. -EPERM: the stream is being captured.
- * An item's -EEXIST: the page, or that part, is there already and stays as it is. -ENOSPC: it
- * cannot be kept. With an error of the store's the page is still in the host tier.
+ * An item's -EEXIST: the page, or that part, is there already. Its bytes stay, and a put that is
+ * not discardable has made it kept. -ENOSPC: it cannot be kept.
+ * With an error of the store's the page is still in the host tier.
  */
 VRAMP_API int vramp_put(struct vramp_cache *cache, const struct vramp_item *items, size_t count,
 			size_t item_size, const struct vramp_transfer_options *options,

@@ -27,10 +27,10 @@ VRAMP_API int vramp_create(struct vramp_cache *cache, struct vramp_key key, uint
 VRAMP_API int vramp_seal(struct vramp_cache *cache, struct vramp_key key);
 
 /*
- * Blocks until every page that has been put, or written and released, is in the store, and a folder
- * has made it durable. A server takes only sealed and put pages. Writes that failed are tried
- * again. -ENOTSUP: there is no store. -ETIMEDOUT. Or the error of the first page that could not be
- * stored.
+ * Blocks until every page that has been put or written is in the store, and a folder has made it
+ * durable. A kept page's write lease is waited for. A server takes only sealed and put pages, and
+ * must have removed the forgotten ones. Writes that failed are tried again. -ENOTSUP: there is no
+ * store. -ETIMEDOUT, or the first error of the store's: the message names the pages.
  */
 VRAMP_API int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms);
 

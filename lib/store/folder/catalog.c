@@ -2,12 +2,14 @@
 #include "store/folder/catalog.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/array.h"
 #include "base/exact_io.h"
 #include "base/keys.h"
 
 #define SLOTS_PER_READ 4096
+#define READ_BYTES (4 * MIB)
 #define MOST_SLOTS (UINT32_C(1) << 31)
 
 static int add_slot(struct catalog *catalog, uint32_t slot, const struct packed_record *packed)
@@ -116,25 +118,97 @@ static void gather_pages(struct catalog *catalog)
 	}
 }
 
-/* This and overlaps come of a power loss that kept a write and lost the removal before it. */
-static int drop_replaced(struct catalog *catalog)
+static int compare_checksum(const struct files *files, const struct listed_page *page, char *buffer,
+			    XXH3_state_t *state)
 {
-	struct key_table newer = { 0 };
+	const struct record *head = &page->runs->record;
+	uint64_t left = head->bytes;
+
+	XXH3_64bits_reset_withSeed(state, checksum_seed(head->key, head->bytes));
+	for (uint32_t i = 0; i < page->run_count; i++) {
+		const struct record *run = &page->runs[i].record;
+		uint64_t end = (run->start + run->blocks) * STORE_BLOCK;
+
+		for (uint64_t at = run->start * STORE_BLOCK; at < end; at += READ_BYTES) {
+			size_t bytes = min_u64(end - at, READ_BYTES);
+			int ret = files_read_data(files, buffer, bytes, at);
+
+			if (ret)
+				return ret == -ENODATA ? -EBADMSG : ret;
+			XXH3_64bits_update(state, buffer, min_u64(bytes, left));
+			left -= min_u64(bytes, left);
+		}
+	}
+	return XXH3_64bits_digest(state) == head->checksum ? 0 : -EBADMSG;
+}
+
+int listed_page_check(const struct listed_page *page, const struct files *files)
+{
+	size_t bytes = min_u64(align_up(page->runs->record.bytes, STORE_BLOCK), READ_BYTES);
+	XXH3_state_t *state;
+	char *buffer;
+	int ret;
+
+	if (page->state != LISTED_WHOLE)
+		return -EBADMSG;
+	buffer = aligned_alloc(STORE_BLOCK, bytes);
+	state = XXH3_createState();
+	ret = buffer && state ? compare_checksum(files, page, buffer, state) : -ENOMEM;
+	XXH3_freeState(state);
+	free(buffer);
+	return ret && ret != -EBADMSG ? files_fail(files, "read", DATA_NAME, ret) : ret;
+}
+
+bool listed_page_may_be_torn(const struct listed_page *page, const struct files *files)
+{
+	return files_lost_power(files) || page->runs->record.serial < files->header.torn_below;
+}
+
+/* Drops one of two versions. A kept page stands unless all of its successor reached the disk. */
+static int choose_version(struct listed_page **newer, struct listed_page *older,
+			  const struct files *files)
+{
 	int ret = 0;
 
-	for (size_t i = catalog->page_count; !ret && i--;) {
-		struct vramp_key key = catalog->pages[i].runs->record.key;
-		uint32_t id;
+	if (older->runs->record.kept && older->state == LISTED_WHOLE &&
+	    ((*newer)->state != LISTED_WHOLE || listed_page_may_be_torn(*newer, files)))
+		ret = listed_page_check(*newer, files);
+	if (ret != -EBADMSG) {
+		older->state = LISTED_DROPPED;
+		return ret;
+	}
+	(*newer)->state = LISTED_DROPPED;
+	*newer = older;
+	return 0;
+}
 
-		if (keys_find(&newer, key) != NO_ID) {
-			catalog->pages[i].state = LISTED_DROPPED;
+/*
+ * A key has two pages if its writer stopped while it replaced one. A power loss that kept a write
+ * and lost the removal before it also leaves that, and overlaps.
+ */
+static int drop_replaced(struct catalog *catalog, const struct files *files)
+{
+	struct listed_page **by_id =
+		(struct listed_page **)array_alloc(catalog->run_count, sizeof(*by_id));
+	struct key_table keys = { 0 };
+	int ret = by_id ? 0 : fail_no_memory();
+
+	for (size_t i = catalog->page_count; !ret && i--;) {
+		struct listed_page *page = &catalog->pages[i];
+		uint32_t id = keys_find(&keys, page->runs->record.key);
+
+		if (id != NO_ID) {
+			ret = choose_version(&by_id[id], page, files);
 			continue;
 		}
-		ret = keys_new_id(&newer, &id);
-		if (!ret)
-			keys_link(&newer, id, key);
+		ret = keys_new_id(&keys, &id);
+		if (!ret) {
+			keys_link(&keys, id, page->runs->record.key);
+			by_id[id] = page;
+		}
 	}
-	keys_destroy(&newer);
+	keys_destroy(&keys);
+	free((void *)by_id);
 	return ret;
 }
 
@@ -184,7 +258,7 @@ int catalog_load(struct catalog *catalog, const struct files *files)
 	if (!catalog->pages || !catalog->placed)
 		return fail_no_memory();
 	gather_pages(catalog);
-	ret = drop_replaced(catalog);
+	ret = drop_replaced(catalog, files);
 	if (!ret)
 		place_runs(catalog);
 	return ret;
@@ -198,18 +272,34 @@ void catalog_destroy(struct catalog *catalog)
 	free(catalog->runs);
 }
 
+uint64_t catalog_kept_blocks(const struct catalog *catalog)
+{
+	uint64_t blocks = 0;
+
+	for (size_t i = 0; i < catalog->page_count; i++) {
+		const struct listed_page *page = &catalog->pages[i];
+
+		if (page->state == LISTED_WHOLE && page->runs->record.kept)
+			blocks += blocks_of(page->runs->record.bytes);
+	}
+	return blocks;
+}
+
 int catalog_erase_rest(const struct catalog *catalog, const struct files *files)
 {
-	bool changed = catalog->damaged_count;
-	int ret = 0;
+	bool needed = catalog->damaged_count;
+	int ret;
 
+	for (size_t i = 0; i < catalog->page_count; i++)
+		needed |= catalog->pages[i].state != LISTED_WHOLE;
+	if (!needed)
+		return 0;
+	ret = files_sync(files); /* a killed writer's successors may not be durable yet */
 	for (size_t i = 0; !ret && i < catalog->damaged_count; i++)
 		ret = files_write_record(files, catalog->damaged[i], NULL);
 	for (size_t i = 0; !ret && i < catalog->page_count; i++) {
-		if (catalog->pages[i].state == LISTED_WHOLE)
-			continue;
-		ret = files_write_record(files, catalog->pages[i].runs->slot, NULL);
-		changed = true;
+		if (catalog->pages[i].state != LISTED_WHOLE)
+			ret = files_write_record(files, catalog->pages[i].runs->slot, NULL);
 	}
-	return ret || !changed ? ret : files_sync(files);
+	return ret ? ret : files_sync(files);
 }

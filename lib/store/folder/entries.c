@@ -90,8 +90,7 @@ static void set_page(struct entries *entries, struct entry *entry, struct stored
 	entries->pages += (page.bytes > 0) - (entry->page.bytes > 0);
 	entries->blocks += blocks_of(page.bytes) - blocks_of(entry->page.bytes);
 	entry->page = page;
-	if (!page.bytes)
-		set_kept(entries, entry, 0);
+	set_kept(entries, entry, page.kept && !entry->removals ? blocks_of(page.bytes) : 0);
 }
 
 int entries_add(struct entries *entries, struct vramp_key key, struct stored_page page)
@@ -101,7 +100,8 @@ int entries_add(struct entries *entries, struct vramp_key key, struct stored_pag
 	if (!entry)
 		return fail_no_memory();
 	set_page(entries, entry, page);
-	TAILQ_INSERT_TAIL(&entries->evictable, entry, link);
+	if (!page.kept)
+		TAILQ_INSERT_TAIL(&entries->evictable, entry, link);
 	return 0;
 }
 
@@ -168,15 +168,17 @@ bool entries_submit(struct entries *entries, struct store_op *ops)
 	return nothing_was_ready;
 }
 
-int entries_peek(struct entries *entries, struct vramp_key key, uint64_t *bytes)
+int entries_peek(struct entries *entries, struct vramp_key key, struct store_page *page)
 {
 	const struct entry *entry;
 
 	pthread_mutex_lock(&entries->lock);
 	entry = find(entries, key);
-	*bytes = entry && !entry->removals ? entry->page.bytes : 0;
+	*page = entry && !entry->removals
+			? (struct store_page){ entry->page.bytes, entry->page.kept }
+			: (struct store_page){ 0 };
 	pthread_mutex_unlock(&entries->lock);
-	return *bytes > 0;
+	return page->bytes > 0;
 }
 
 void entries_count(struct entries *entries, struct store_info *info)
@@ -184,6 +186,7 @@ void entries_count(struct entries *entries, struct store_info *info)
 	pthread_mutex_lock(&entries->lock);
 	info->pages = entries->pages;
 	info->bytes = entries->blocks * STORE_BLOCK;
+	info->kept_bytes = entries->kept_blocks * STORE_BLOCK;
 	pthread_mutex_unlock(&entries->lock);
 }
 
@@ -240,7 +243,7 @@ bool entries_are_idle(struct entries *entries)
 	return idle;
 }
 
-int entries_reserve(struct entries *entries, struct entry *entry, uint64_t limit)
+int entries_reserve(struct entries *entries, struct entry *entry, uint64_t limit, bool *both_fit)
 {
 	uint64_t blocks = blocks_of(entry->op->bytes), kept;
 
@@ -249,12 +252,23 @@ int entries_reserve(struct entries *entries, struct entry *entry, uint64_t limit
 	if (kept + blocks <= limit && entry->op->keep && !entry->removals)
 		set_kept(entries, entry, blocks);
 	pthread_mutex_unlock(&entries->lock);
+	*both_fit = kept + blocks + blocks_of(entry->page.bytes) <= limit;
 	if (kept + blocks <= limit)
 		return 0;
 	return fail(ENOSPC,
 		    "the store has room for %" PRIu64 " bytes of pages and must keep %" PRIu64
 		    ", so it cannot take %" PRIu64 " more; forget pages or raise its budget",
 		    limit * STORE_BLOCK, kept * STORE_BLOCK, entry->op->bytes);
+}
+
+bool entries_await_removal(struct entries *entries, const struct entry *entry)
+{
+	bool awaits;
+
+	pthread_mutex_lock(&entries->lock);
+	awaits = entry->removals;
+	pthread_mutex_unlock(&entries->lock);
+	return awaits;
 }
 
 void entries_set_page(struct entries *entries, struct entry *entry, struct stored_page page)

@@ -21,6 +21,7 @@ struct stored_page {
 	uint64_t bytes; /* 0 if there is none */
 	uint64_t checksum;
 	uint32_t first_run;
+	bool kept;
 	bool may_be_torn;
 };
 
@@ -28,6 +29,7 @@ struct entry {
 	struct stored_page page; /* only the thread changes it, and with the lock */
 	struct store_op *op;	 /* the one whose turn it is */
 	struct op_queue later;
+	struct stored_page successor; /* the thread's own: written, but not durable yet */
 	uint32_t id;
 	uint32_t removals;
 	uint64_t kept_blocks;
@@ -61,7 +63,7 @@ int entries_add(struct entries *entries, struct vramp_key key, struct stored_pag
 
 /* For any thread. Submitting returns whether the store's thread may be asleep. */
 bool entries_submit(struct entries *entries, struct store_op *ops);
-int entries_peek(struct entries *entries, struct vramp_key key, uint64_t *bytes);
+int entries_peek(struct entries *entries, struct vramp_key key, struct store_page *page);
 void entries_count(struct entries *entries, struct store_info *info);
 
 /* The rest is for the store's thread. A failure comes with the thread's message. */
@@ -71,8 +73,12 @@ struct store_op *entries_take_finished(struct entries *entries);
 /* Whether every operation has finished and been taken. */
 bool entries_are_idle(struct entries *entries);
 
-/* For the entry's write. -ENOSPC: it does not fit in `limit` blocks beside the kept pages. */
-int entries_reserve(struct entries *entries, struct entry *entry, uint64_t limit);
+/*
+ * For the entry's write. -ENOSPC: it does not fit in `limit` blocks beside the other kept pages.
+ * `both_fit` receives whether it does beside the entry's own page too.
+ */
+int entries_reserve(struct entries *entries, struct entry *entry, uint64_t limit, bool *both_fit);
+bool entries_await_removal(struct entries *entries, const struct entry *entry);
 void entries_set_page(struct entries *entries, struct entry *entry, struct stored_page page);
 
 struct eviction {

@@ -71,6 +71,14 @@ int files_write_header(const struct files *files)
 	return ret ? files_fail(files, "write", HEADER_NAME, ret) : 0;
 }
 
+int files_read_record(const struct files *files, uint32_t slot, struct record *record)
+{
+	struct packed_record packed;
+	int ret = read_exactly(files->index_fd, &packed, RECORD_BYTES, slot * RECORD_BYTES);
+
+	return ret ? ret : record_unpack(record, &packed);
+}
+
 int files_write_record(const struct files *files, uint32_t slot, const struct record *record)
 {
 	struct packed_record packed = record ? record_pack(record) : (struct packed_record){ 0 };
@@ -79,7 +87,7 @@ int files_write_record(const struct files *files, uint32_t slot, const struct re
 	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
 }
 
-static int swap_index(struct files *files, const struct packed_record *records, size_t count)
+int files_replace_index(struct files *files, const struct packed_record *records, size_t count)
 {
 	int folder = files->folder_fd;
 	int fd = openat(folder, NEW_INDEX_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -97,21 +105,16 @@ static int swap_index(struct files *files, const struct packed_record *records, 
 	}
 	close(files->index_fd);
 	files->index_fd = fd;
-	return 0;
+	return fsync(folder) ? files_fail(files, "flush", "", -errno) : 0;
 }
 
-/* A smaller budget must be a way out of a full disk. A crash then loses pages, but no more. */
-int files_replace_index(struct files *files, const struct packed_record *records, size_t count)
+int files_overwrite_index(const struct files *files, const struct packed_record *records,
+			  size_t count)
 {
-	int ret = swap_index(files, records, count);
+	int ret = ftruncate(files->index_fd, (off_t)(count * RECORD_BYTES))
+			  ? -errno
+			  : write_durably(files->index_fd, records, count * RECORD_BYTES);
 
-	if (!ret)
-		return fsync(files->folder_fd) ? files_fail(files, "flush", "", -errno) : 0;
-	if (ret != -ENOSPC)
-		return ret;
-	ret = ftruncate(files->index_fd, (off_t)(count * RECORD_BYTES))
-		      ? -errno
-		      : write_durably(files->index_fd, records, count * RECORD_BYTES);
 	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
 }
 

@@ -9,16 +9,18 @@ struct files {
 	char *path;
 	int folder_fd, header_fd;
 	int index_fd, data_fd; /* -1 for a reader, if a store's making was cut short */
-	void *lock;
+	struct lock *lock;
 	struct header header;
 	uint64_t boot; /* this one */
 };
 
 /*
  * Makes the store if there is none, and locks it. `header.budget` is the one to use, and the rest
- * of the header is as it was found. After a failure of either, the files still need closing.
+ * of the header is as it was found. After a failure of any of these, the files still need closing.
  */
 int files_open_to_write(struct files *files, const struct store_options *options);
+/* The same for a store that is there, whatever its namespace. */
+int files_open_to_clear(struct files *files, const char *path);
 /* Changes nothing, and takes no lock. */
 int files_open_to_read(struct files *files, const char *path);
 void files_close(struct files *files);
@@ -40,10 +42,15 @@ static inline bool refuses_direct(int error)
 
 /* Durably. */
 int files_write_header(const struct files *files);
+/* With no message: as record_unpack(), or as read_exactly(). */
+int files_read_record(const struct files *files, uint32_t slot, struct record *record);
 /* NULL empties the slot. */
 int files_write_record(const struct files *files, uint32_t slot, const struct record *record);
-/* Durably, and at once unless the disk is full. The records get the slots from 0 up. */
+/* Durably and at once. The records get the slots from 0 up. */
 int files_replace_index(struct files *files, const struct packed_record *records, size_t count);
+/* The same with no need for room on the disk, but a crash meanwhile loses pages. */
+int files_overwrite_index(const struct files *files, const struct packed_record *records,
+			  size_t count);
 /* Takes the disk's space for the data file's blocks from `from` up to `to`, or changes nothing. */
 int files_grow(const struct files *files, uint64_t from, uint64_t to);
 int files_truncate(const struct files *files, uint64_t blocks);

@@ -54,6 +54,7 @@ static int add_pages(struct folder *folder, const struct catalog *catalog)
 			.bytes = head->record.bytes,
 			.checksum = head->record.checksum,
 			.first_run = head->slot,
+			.kept = head->record.kept,
 			.may_be_torn = head->record.serial < folder->files.header.torn_below,
 		};
 
@@ -61,6 +62,18 @@ static int add_pages(struct folder *folder, const struct catalog *catalog)
 			ret = entries_add(&folder->entries, head->record.key, page);
 	}
 	return ret;
+}
+
+static int check_kept_fit(const struct folder *folder, const struct catalog *catalog)
+{
+	uint64_t blocks = catalog_kept_blocks(catalog);
+
+	if (blocks <= folder->limit)
+		return 0;
+	return fail(ENOSPC,
+		    "the kept pages in %s need a budget of %" PRIu64 " bytes, not %" PRIu64
+		    "; open it with that and forget some, or empty it with `vramp store clear`",
+		    folder->files.path, budget_for(blocks), folder->files.header.budget);
 }
 
 static int load(struct folder *folder, const struct logger *logger)
@@ -74,6 +87,9 @@ static int load(struct folder *folder, const struct logger *logger)
 	if (files_lost_power(files))
 		files->header.torn_below = catalog.next_serial;
 	files->header.boot = files->boot;
+	files->header.version = FORMAT_VERSION; /* the first is the second with no kept page */
+	if (!ret)
+		ret = check_kept_fit(folder, &catalog);
 	if (!ret)
 		ret = files_write_header(files);
 	if (!ret) {
@@ -152,6 +168,8 @@ static int folder_open(const struct store_options *options, struct store **store
 	entries_init(&folder->entries);
 	TAILQ_INIT(&folder->reads);
 	TAILQ_INIT(&folder->writes);
+	TAILQ_INIT(&folder->successors);
+	TAILQ_INIT(&folder->sync.successors);
 
 	ret = files_open_to_write(&folder->files, options);
 	if (!ret)
@@ -201,9 +219,9 @@ static void folder_submit(struct store *store, struct store_op *ops)
 		eventfd_write(folder->bell, 1);
 }
 
-static int folder_peek(struct store *store, struct vramp_key key, uint64_t *bytes)
+static int folder_peek(struct store *store, struct vramp_key key, struct store_page *page)
 {
-	return entries_peek(&((struct folder *)store)->entries, key, bytes);
+	return entries_peek(&((struct folder *)store)->entries, key, page);
 }
 
 static void folder_info(struct store *store, struct store_info *info)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A store in a folder. A page's blocks are written before its records, and its head is erased
- * before they are used again, so at every moment the index describes whole pages only.
+ * before they are used again, so at every moment the index describes whole pages only. A kept page
+ * is erased only after a sync of its successor.
  */
 #ifndef STORE_FOLDER_FOLDER_H
 #define STORE_FOLDER_FOLDER_H
@@ -13,6 +14,8 @@ struct sync {
 	struct job job;
 	const struct files *files;
 	bool running;
+	bool for_flushes;
+	struct entry_list successors; /* that it makes durable */
 	/* The kernel reports a lost write once, so the first failure stands for good. */
 	struct error failure;
 };
@@ -37,6 +40,9 @@ struct folder {
 	struct runs runs;
 	struct disk disk;
 	struct entry_list reads, writes; /* that wait for the disk or for room */
+	struct entry_list successors;	 /* that wait for the next sync */
+	struct entry *spilling;		 /* whose successor goes by way of `spill_run` */
+	uint32_t spill_run;		 /* beyond the limit */
 	uint32_t unerased; /* removed pages, chained by the `previous` of their first runs */
 	uint64_t next_serial;
 	struct crew *syncer;

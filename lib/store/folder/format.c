@@ -8,6 +8,8 @@
 #include <xxhash.h>
 
 #define MAGIC "vramp store\n"
+/* In the word of a record's size, where version 1 never set it. */
+#define KEPT_BIT (UINT64_C(1) << 63)
 #define MOST_BLOCKS (UINT64_MAX / STORE_BLOCK / 2)
 
 struct packed_header {
@@ -32,7 +34,7 @@ static uint64_t header_checksum(const struct packed_header *packed, size_t bytes
 
 size_t header_pack(const struct header *header, char packed[HEADER_MAX_BYTES])
 {
-	struct packed_header out = { .version = htole32(FORMAT_VERSION),
+	struct packed_header out = { .version = htole32(header->version),
 				     .budget = htole64(header->budget),
 				     .boot = htole64(header->boot),
 				     .torn_below = htole64(header->torn_below) };
@@ -64,7 +66,8 @@ int header_unpack(struct header *header, const char *packed, size_t bytes, const
 			    "%s/" HEADER_NAME " is damaged, so the pages' namespace is unknown; "
 			    "restore it, or delete the folder",
 			    path);
-	*header = (struct header){ .budget = le64toh(in.budget),
+	*header = (struct header){ .version = le32toh(in.version),
+				   .budget = le64toh(in.budget),
 				   .boot = le64toh(in.boot),
 				   .torn_below = le64toh(in.torn_below) };
 	memcpy(header->name_space, in.name_space, sizeof(in.name_space));
@@ -82,7 +85,7 @@ struct packed_record record_pack(const struct record *record)
 		htole64(record->key.high),
 		htole64(record->key.low),
 		htole64(record->serial),
-		htole64(record->bytes),
+		htole64(record->bytes | (record->kept ? KEPT_BIT : 0)),
 		htole64(record->checksum),
 		htole64(record->start),
 		htole64((uint64_t)record->blocks << 32 | record->page_block),
@@ -101,11 +104,12 @@ int record_unpack(struct record *record, const struct packed_record *packed)
 		return -ENOENT;
 	*record = (struct record){ .key = { le64toh(words[0]), le64toh(words[1]) },
 				   .serial = le64toh(words[2]),
-				   .bytes = le64toh(words[3]),
+				   .bytes = le64toh(words[3]) & ~KEPT_BIT,
 				   .checksum = le64toh(words[4]),
 				   .start = le64toh(words[5]),
 				   .page_block = (uint32_t)le64toh(words[6]),
-				   .blocks = le64toh(words[6]) >> 32 };
+				   .blocks = le64toh(words[6]) >> 32,
+				   .kept = le64toh(words[3]) & KEPT_BIT };
 	if (words[7] != record_checksum(packed) || !record->blocks ||
 	    record->bytes > VRAMP_PAGE_MAX_BYTES || record->start > MOST_BLOCKS)
 		return -EBADMSG;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What a folder store's files hold. doc/store.md gives the layout. */
+/* What a folder store's files hold. vramp-store(5) gives the layout. */
 #ifndef STORE_FOLDER_FORMAT_H
 #define STORE_FOLDER_FORMAT_H
 
 #include "base/numbers.h"
 #include "store/store.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 #define HEADER_NAME "vramp-store"
 #define INDEX_NAME "index"
@@ -18,6 +18,7 @@
 #define HEADER_MAX_BYTES (HEADER_FIXED_BYTES + NAMESPACE_MAX)
 
 struct header {
+	uint32_t version;
 	uint64_t budget;
 	uint64_t boot;	     /* in which a writer has left changes that may not be durable, or 0 */
 	uint64_t torn_below; /* pages with a lower serial have been through a power loss */
@@ -33,6 +34,7 @@ struct record {
 	uint64_t start;	     /* in the data file, in blocks */
 	uint32_t page_block; /* where the run lies in the page */
 	uint32_t blocks;
+	bool kept; /* only the head's counts */
 };
 
 /* A slot of the index. It divides a sector, so a disk writes it whole or not at all. */
@@ -68,6 +70,11 @@ static inline uint64_t blocks_of(uint64_t bytes)
 static inline uint64_t blocks_within(uint64_t budget)
 {
 	return (budget - FIXED_OVERHEAD) / BLOCK_COST;
+}
+
+static inline uint64_t budget_for(uint64_t blocks)
+{
+	return FIXED_OVERHEAD + blocks * BLOCK_COST;
 }
 
 #endif

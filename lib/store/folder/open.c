@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -15,13 +14,13 @@
 #include "base/clock.h"
 #include "base/exact_io.h"
 #include "store/folder/files.h"
+#include "store/folder/lock.h"
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 #define DEFAULT_BUDGET (64 * GIB)
 /* For a writer that has been killed to be gone, and for its last writes to reach the disk. */
 #define EXIT_PATIENCE (100 * MILLISECOND)
 #define WRITE_PATIENCE SECOND
-#define LOCK_PAUSE_US 2000
 
 /* Never 0. Without /proc every boot looks the same, and a torn page is reported as corrupt. */
 static int read_boot(uint64_t *boot)
@@ -147,56 +146,24 @@ static int read_header(struct files *files)
 	return header_unpack(&files->header, packed, got, files->path);
 }
 
-static int lock_within(int fd, uint64_t patience)
-{
-	struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
-	uint64_t deadline = clock_now() + patience;
-
-	while (fcntl(fd, F_OFD_SETLK, &whole)) {
-		if (errno != EAGAIN && errno != EACCES)
-			return -errno;
-		if (clock_now() >= deadline)
-			return -EBUSY;
-		usleep(LOCK_PAUSE_US);
-	}
-	return 0;
-}
-
-static void unlock(int fd)
-{
-	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK, .l_whence = SEEK_SET });
-}
-
 bool files_have_writer(const struct files *files)
 {
-	struct flock whole = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
-
-	return !fcntl(files->header_fd, F_OFD_GETLK, &whole) && whole.l_type != F_UNLCK;
+	return file_is_locked(files->header_fd);
 }
 
-/*
- * A forked child would inherit a descriptor, and keep the lock after its parent was killed. So what
- * holds the lock is a mapping that children do not get.
- */
-static int become_writer(struct files *files)
+/* With a descriptor of its own, since children inherit the others. */
+static int become_writer(struct files *files, const char *remedy)
 {
 	int fd, ret = open_file(files, HEADER_NAME, O_RDWR, &fd);
 
 	if (!ret) {
-		ret = lock_within(fd, EXIT_PATIENCE);
+		ret = file_lock(fd, EXIT_PATIENCE);
+		if (!ret)
+			return lock_hold(fd, &files->lock);
 		if (ret == -EBUSY)
-			error_set("the store in %s has a writer already; give each cache a folder "
-				  "of its own",
-				  files->path);
-		else if (ret)
+			error_set("the store in %s has a writer already; %s", files->path, remedy);
+		else
 			files_fail(files, "lock", HEADER_NAME, ret);
-	}
-	if (!ret) {
-		void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-
-		files->lock = mapping == MAP_FAILED ? NULL : mapping;
-		if (!files->lock || madvise(files->lock, 1, MADV_DONTFORK))
-			ret = files_fail(files, "lock", HEADER_NAME, -errno);
 	}
 	if (fd >= 0)
 		close(fd);
@@ -219,6 +186,7 @@ static int make_header(struct files *files, const struct store_options *options)
 
 	if (ret)
 		return ret;
+	files->header.version = FORMAT_VERSION;
 	files->header.budget = options->budget ? options->budget : default_budget(files);
 	memcpy(files->header.name_space, options->name_space, strlen(options->name_space));
 	ret = files_write_header(files);
@@ -235,7 +203,7 @@ static int take_header(struct files *files, const struct store_options *options)
 	if (!ret)
 		ret = open_file(files, HEADER_NAME, O_RDWR | O_CREAT, &files->header_fd);
 	if (!ret)
-		ret = become_writer(files);
+		ret = become_writer(files, "give each cache a folder of its own");
 	if (!ret)
 		ret = file_size(files->header_fd) ? read_header(files)
 						  : make_header(files, options);
@@ -270,6 +238,25 @@ static int check_options(const struct store_options *options)
 	return 0;
 }
 
+static int take_pages(struct files *files)
+{
+	int ret = open_file(files, INDEX_NAME, O_RDWR | O_CREAT, &files->index_fd);
+
+	if (!ret)
+		ret = open_file(files, DATA_NAME, O_RDWR | O_CREAT, &files->data_fd);
+	if (!ret)
+		ret = make_private(files);
+	if (ret)
+		return ret;
+	/*
+	 * Writes that a killed writer left with the kernel hold this lock until they have landed.
+	 * One that is held for longer is an idle child's.
+	 */
+	file_lock(files->data_fd, WRITE_PATIENCE);
+	unlinkat(files->folder_fd, NEW_INDEX_NAME, 0);
+	return fsync(files->folder_fd) ? files_fail(files, "flush", "", -errno) : 0;
+}
+
 int files_open_to_write(struct files *files, const struct store_options *options)
 {
 	int ret = begin(files, options->location);
@@ -282,21 +269,7 @@ int files_open_to_write(struct files *files, const struct store_options *options
 		ret = open_folder(files);
 	if (!ret)
 		ret = take_header(files, options);
-	if (!ret)
-		ret = open_file(files, INDEX_NAME, O_RDWR | O_CREAT, &files->index_fd);
-	if (!ret)
-		ret = open_file(files, DATA_NAME, O_RDWR | O_CREAT, &files->data_fd);
-	if (!ret)
-		ret = make_private(files);
-	if (ret)
-		return ret;
-	/*
-	 * Writes that a killed writer left with the kernel hold this lock until they have landed.
-	 * One that is held for longer is an idle child's.
-	 */
-	lock_within(files->data_fd, WRITE_PATIENCE);
-	unlinkat(files->folder_fd, NEW_INDEX_NAME, 0);
-	return fsync(files->folder_fd) ? files_fail(files, "flush", "", -errno) : 0;
+	return ret ? ret : take_pages(files);
 }
 
 static int open_if_there(const struct files *files, const char *name, int *fd)
@@ -306,7 +279,7 @@ static int open_if_there(const struct files *files, const char *name, int *fd)
 	return ret == -ENOENT ? 0 : ret;
 }
 
-int files_open_to_read(struct files *files, const char *path)
+static int find_header(struct files *files, const char *path)
 {
 	int ret = begin(files, path);
 
@@ -316,8 +289,22 @@ int files_open_to_read(struct files *files, const char *path)
 		ret = open_if_there(files, HEADER_NAME, &files->header_fd);
 	if (!ret && !file_size(files->header_fd))
 		ret = fail(ENOENT, "%s is not a store: it has no " HEADER_NAME " header", path);
+	return ret ? ret : read_header(files);
+}
+
+int files_open_to_clear(struct files *files, const char *path)
+{
+	int ret = find_header(files, path);
+
 	if (!ret)
-		ret = read_header(files);
+		ret = become_writer(files, "close that cache first");
+	return ret ? ret : take_pages(files);
+}
+
+int files_open_to_read(struct files *files, const char *path)
+{
+	int ret = find_header(files, path);
+
 	if (!ret)
 		ret = open_if_there(files, INDEX_NAME, &files->index_fd);
 	return ret ? ret : open_if_there(files, DATA_NAME, &files->data_fd);
@@ -328,12 +315,11 @@ void files_close(struct files *files)
 	const int fds[] = { files->data_fd, files->index_fd, files->header_fd, files->folder_fd };
 
 	if (files->lock && files->data_fd >= 0)
-		unlock(files->data_fd);
+		file_unlock(files->data_fd);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		if (fds[i] >= 0)
 			close(fds[i]);
 	}
-	if (files->lock)
-		munmap(files->lock, 1);
+	lock_release(files->lock);
 	free(files->path);
 }

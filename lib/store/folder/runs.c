@@ -119,16 +119,41 @@ static void release(struct runs *runs, uint32_t id)
 	bin(runs, id);
 }
 
+int runs_take_new(struct runs *runs, uint64_t blocks, uint32_t *id)
+{
+	int ret = new_id(runs, id);
+
+	if (ret)
+		return ret;
+	runs->by_id[*id] = (struct run){ .next = NO_RUN };
+	append(runs, *id, blocks);
+	return 0;
+}
+
 int runs_extend(struct runs *runs, uint64_t blocks)
 {
 	uint32_t id;
-	int ret = blocks ? new_id(runs, &id) : 0;
+	int ret = blocks ? runs_take_new(runs, blocks, &id) : 0;
 
-	if (ret || !blocks)
-		return ret;
-	append(runs, id, blocks);
-	release(runs, id);
-	return 0;
+	if (!ret && blocks)
+		release(runs, id);
+	return ret;
+}
+
+void runs_trim(struct runs *runs, uint64_t blocks)
+{
+	uint32_t id = runs->top;
+	struct run *top = &runs->by_id[id];
+
+	unbin(runs, id);
+	top->blocks = blocks - top->start;
+	runs->blocks = blocks;
+	if (top->blocks) {
+		bin(runs, id);
+	} else {
+		adjoin(runs, top->below, NO_RUN);
+		retire(runs, id);
+	}
 }
 
 static void chain_page(struct runs *runs, const struct listed_page *page)

@@ -37,6 +37,10 @@ void runs_destroy(struct runs *runs);
 
 /* Adds free blocks at the top. */
 int runs_extend(struct runs *runs, uint64_t blocks);
+/* Adds a run at the top, and takes it. */
+int runs_take_new(struct runs *runs, uint64_t blocks, uint32_t *id);
+/* Leaves that many blocks. Those above must be free. */
+void runs_trim(struct runs *runs, uint64_t blocks);
 /* Whether that many blocks are to be had without cutting them up finely. */
 bool runs_fit_well(const struct runs *runs, uint64_t blocks);
 /* There must be enough free blocks. */

@@ -29,7 +29,7 @@ struct shrink {
 
 static size_t evict_oldest(struct catalog *catalog, uint64_t limit)
 {
-	uint64_t used = 0;
+	uint64_t room = limit - catalog_kept_blocks(catalog), used = 0;
 	size_t evicted = 0;
 	bool full = false;
 
@@ -37,10 +37,10 @@ static size_t evict_oldest(struct catalog *catalog, uint64_t limit)
 		struct listed_page *page = &catalog->pages[i];
 		uint64_t blocks = blocks_of(page->runs->record.bytes);
 
-		if (page->state != LISTED_WHOLE)
+		if (page->state != LISTED_WHOLE || page->runs->record.kept)
 			continue;
-		full |= blocks <= limit && used + blocks > limit;
-		if (full || blocks > limit) {
+		full |= blocks <= room && used + blocks > room;
+		if (full || blocks > room) {
 			page->state = LISTED_DROPPED;
 			evicted++;
 		} else {
@@ -128,6 +128,16 @@ static int settle_run(struct shrink *shrink, struct record rest)
 	return ret;
 }
 
+/* A smaller budget is a way out of a full disk, where no kept page is put at risk by that. */
+static int write_index(const struct shrink *shrink)
+{
+	int ret = files_replace_index(shrink->files, shrink->records, shrink->count);
+
+	if (ret != -ENOSPC || catalog_kept_blocks(shrink->catalog))
+		return ret;
+	return files_overwrite_index(shrink->files, shrink->records, shrink->count);
+}
+
 int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks, size_t *evicted)
 {
 	struct shrink shrink = { .catalog = catalog,
@@ -148,7 +158,7 @@ int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks
 	if (!ret)
 		ret = files_sync(files);
 	if (!ret)
-		ret = files_replace_index(files, shrink.records, shrink.count);
+		ret = write_index(&shrink);
 	if (!ret)
 		ret = files_truncate(files, min_u64(blocks, catalog->data_blocks));
 	free(shrink.records);

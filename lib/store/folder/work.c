@@ -26,6 +26,17 @@ static void tell(struct folder *folder, struct store_op *finished, const struct 
 	pthread_mutex_unlock(&folder->telling);
 }
 
+static void free_blocks(struct folder *folder, uint32_t first_run)
+{
+	struct runs *runs = &folder->runs;
+
+	runs_give(runs, first_run);
+	if (runs->blocks > folder->limit && runs_reach(runs) <= folder->limit) {
+		runs_trim(runs, folder->limit);
+		files_truncate(&folder->files, folder->limit); /* or the next opening does */
+	}
+}
+
 /* While this fails no write or flush succeeds, since a removed page could come back. */
 static int erase_removed(struct folder *folder)
 {
@@ -36,7 +47,7 @@ static int erase_removed(struct folder *folder)
 		if (ret)
 			return ret;
 		folder->unerased = folder->runs.by_id[head].previous;
-		runs_give(&folder->runs, head);
+		free_blocks(folder, head);
 	}
 	return 0;
 }
@@ -58,13 +69,33 @@ static int remove_page(struct folder *folder, struct entry *entry)
 	return erase(folder, page.first_run);
 }
 
+static int keep_page(struct folder *folder, struct entry *entry)
+{
+	struct stored_page page = entry->page;
+	struct record head;
+	int ret;
+
+	if (!page.bytes)
+		return -ENOENT;
+	page.kept = true;
+	entries_set_page(&folder->entries, entry, page);
+	ret = files_read_record(&folder->files, page.first_run, &head);
+	if (ret)
+		return files_fail(&folder->files, "read", INDEX_NAME, ret == -ENOENT ? -EIO : ret);
+	head.kept = true;
+	return files_write_record(&folder->files, page.first_run, &head);
+}
+
 static void begin(struct folder *folder, struct entry *entry)
 {
 	struct store_op *op = entry->op;
 
 	if (op->action == STORE_WRITE) {
-		remove_page(folder, entry);
+		if (!entry->page.kept)
+			remove_page(folder, entry);
 		TAILQ_INSERT_TAIL(&folder->writes, entry, link);
+	} else if (op->action == STORE_KEEP) {
+		entries_finish(&folder->entries, entry, keep_page(folder, entry));
 	} else if (op->action == STORE_REMOVE) {
 		entries_finish(&folder->entries, entry, remove_page(folder, entry));
 	} else if (op->action == STORE_FIND) {
@@ -97,13 +128,26 @@ static int grow(struct folder *folder, uint64_t needed)
 	return ret ? ret : runs_extend(&folder->runs, step);
 }
 
+/* The room of a page that is to be removed counts as free, even while a write stands before that.
+ */
+static int remove_early(struct folder *folder)
+{
+	struct entry *entry;
+
+	TAILQ_FOREACH(entry, &folder->writes, link) {
+		if (entry->page.bytes && entries_await_removal(&folder->entries, entry))
+			return remove_page(folder, entry);
+	}
+	return -EAGAIN;
+}
+
 /* -EAGAIN, with no message, if there is nothing to evict now. */
 static int evict(struct folder *folder)
 {
 	struct eviction eviction;
 
 	if (!entries_evict(&folder->entries, &eviction))
-		return -EAGAIN;
+		return remove_early(folder);
 	erase(folder, eviction.first_run);
 	tell(folder, eviction.finished_before, &eviction.key);
 	return erase_removed(folder);
@@ -129,24 +173,63 @@ static int make_room(struct folder *folder, uint64_t blocks)
 	return runs->free_blocks >= blocks && folder->unerased == NO_RUN ? 0 : ret;
 }
 
-/* False if it has to wait. */
-static bool start_write(struct folder *folder, struct entry *entry)
+/*
+ * Where kept pages leave no room for two versions, the successor goes beyond the budget, and is
+ * written again once the old version has left. -EAGAIN, with no message, while another does that.
+ */
+static int spill(struct folder *folder, struct entry *entry, uint32_t *run)
+{
+	struct runs *runs = &folder->runs;
+	uint64_t blocks = blocks_of(entry->op->bytes);
+	int ret = folder->spilling ? -EAGAIN : 0;
+
+	if (!ret && runs->blocks < folder->limit)
+		ret = grow(folder, folder->limit - runs->blocks);
+	if (!ret)
+		ret = files_grow(&folder->files, runs->blocks, runs->blocks + blocks);
+	if (!ret)
+		ret = runs_take_new(runs, blocks, run);
+	if (ret)
+		return ret;
+	folder->spilling = entry;
+	folder->spill_run = *run;
+	return 0;
+}
+
+static int take_blocks(struct folder *folder, struct entry *entry, uint32_t *first_run)
 {
 	uint64_t blocks = blocks_of(entry->op->bytes);
-	uint32_t first_run;
+	bool both_fit;
 	int ret = erase_removed(folder);
 
 	if (!ret)
-		ret = entries_reserve(&folder->entries, entry, folder->limit);
-	if (!ret)
-		ret = make_room(folder, blocks);
+		ret = entries_reserve(&folder->entries, entry, folder->limit, &both_fit);
+	if (ret)
+		return ret;
+	if (!both_fit && entry != folder->spilling)
+		return spill(folder, entry, first_run);
+	ret = make_room(folder, blocks);
+	return ret ? ret : runs_take(&folder->runs, blocks, first_run);
+}
+
+static void end_write(struct folder *folder, struct entry *entry, int status)
+{
+	if (entry == folder->spilling)
+		folder->spilling = NULL;
+	entries_finish(&folder->entries, entry, status);
+}
+
+/* False if it has to wait. */
+static bool start_write(struct folder *folder, struct entry *entry)
+{
+	uint32_t first_run;
+	int ret = take_blocks(folder, entry, &first_run);
+
 	if (ret == -EAGAIN)
 		return false;
 	TAILQ_REMOVE(&folder->writes, entry, link);
-	if (!ret)
-		ret = runs_take(&folder->runs, blocks, &first_run);
 	if (ret)
-		entries_finish(&folder->entries, entry, ret);
+		end_write(folder, entry, ret);
 	else
 		disk_start(&folder->disk, entry, first_run);
 	return true;
@@ -181,7 +264,8 @@ static int write_records(struct folder *folder, const struct transfer *transfer)
 			       .bytes = transfer->op->bytes,
 			       .checksum = transfer->checksum,
 			       .start = first->start,
-			       .blocks = first->blocks };
+			       .blocks = first->blocks,
+			       .kept = transfer->op->keep };
 	struct record record = head;
 	int ret = 0;
 
@@ -194,19 +278,43 @@ static int write_records(struct folder *folder, const struct transfer *transfer)
 	return ret ? ret : files_write_record(&folder->files, transfer->first_run, &head);
 }
 
-static int finish_write(struct folder *folder, const struct transfer *transfer)
+static void finish_write(struct folder *folder, const struct transfer *transfer)
 {
+	struct entry *entry = transfer->entry;
+	struct stored_page page = { .bytes = transfer->op->bytes,
+				    .checksum = transfer->checksum,
+				    .first_run = transfer->first_run,
+				    .kept = transfer->op->keep };
 	int ret = transfer->error ? files_fail(&folder->files, "write", DATA_NAME, transfer->error)
 				  : write_records(folder, transfer);
 
+	if (!ret && entry->page.bytes) {
+		entry->successor = page;
+		TAILQ_INSERT_TAIL(&folder->successors, entry, link);
+		return;
+	}
 	if (ret)
-		runs_give(&folder->runs, transfer->first_run);
+		free_blocks(folder, page.first_run);
 	else
-		entries_set_page(&folder->entries, transfer->entry,
-				 (struct stored_page){ .bytes = transfer->op->bytes,
-						       .checksum = transfer->checksum,
-						       .first_run = transfer->first_run });
-	return ret;
+		entries_set_page(&folder->entries, entry, page);
+	end_write(folder, entry, ret);
+}
+
+/* Its successor's sync has ended. A failed erasure is for the next write or flush to report. */
+static void replace_page(struct folder *folder, struct entry *entry)
+{
+	const struct error *failure = &folder->sync.failure;
+	uint32_t loser = failure->code ? entry->successor.first_run : entry->page.first_run;
+
+	if (!failure->code)
+		entries_set_page(&folder->entries, entry, entry->successor);
+	erase(folder, loser);
+	if (failure->code)
+		end_write(folder, entry, error_restore(failure));
+	else if (entry == folder->spilling && entry->page.first_run == folder->spill_run)
+		TAILQ_INSERT_HEAD(&folder->writes, entry, link);
+	else
+		end_write(folder, entry, 0);
 }
 
 static int finish_read(struct folder *folder, const struct transfer *transfer)
@@ -233,9 +341,11 @@ static bool finish_transfers(struct folder *folder)
 	bool progress = false;
 
 	while ((transfer = disk_next_ended(&folder->disk))) {
-		entries_finish(&folder->entries, transfer->entry,
-			       transfer->op->action == STORE_WRITE ? finish_write(folder, transfer)
-								   : finish_read(folder, transfer));
+		if (transfer->op->action == STORE_WRITE)
+			finish_write(folder, transfer);
+		else
+			entries_finish(&folder->entries, transfer->entry,
+				       finish_read(folder, transfer));
 		progress = true;
 	}
 	return progress;
@@ -251,26 +361,43 @@ void folder_sync(struct job *job)
 				vramp_error_message()));
 }
 
-static bool advance_flushes(struct folder *folder)
+static void finish_sync(struct folder *folder)
+{
+	struct sync *sync = &folder->sync;
+	struct entry *entry;
+
+	sync->running = false;
+	while ((entry = TAILQ_FIRST(&sync->successors))) {
+		TAILQ_REMOVE(&sync->successors, entry, link);
+		replace_page(folder, entry);
+	}
+	if (sync->for_flushes)
+		entries_finish_flushes(&folder->entries,
+				       sync->failure.code ? error_restore(&sync->failure) : 0);
+}
+
+static bool advance_sync(struct folder *folder)
 {
 	struct sync *sync = &folder->sync;
 	struct job_queue done = { 0 };
 	int ret;
 
 	crew_collect(folder->syncer, &done);
-	if (done.first) {
-		sync->running = false;
-		entries_finish_flushes(&folder->entries,
-				       sync->failure.code ? error_restore(&sync->failure) : 0);
-	}
-	if (sync->running || !entries_want_sync(&folder->entries))
+	if (done.first)
+		finish_sync(folder);
+	if (sync->running)
+		return false;
+	sync->for_flushes = entries_want_sync(&folder->entries);
+	if (!sync->for_flushes && TAILQ_EMPTY(&folder->successors))
 		return done.first;
-	ret = erase_removed(folder);
-	sync->running = !ret;
-	if (ret)
+	ret = sync->for_flushes ? erase_removed(folder) : 0;
+	if (ret) {
 		entries_finish_flushes(&folder->entries, ret);
-	else
-		crew_post(folder->syncer, &sync->job, false);
+		return true;
+	}
+	sync->running = true;
+	TAILQ_CONCAT(&sync->successors, &folder->successors, link);
+	crew_post(folder->syncer, &sync->job, false);
 	return true;
 }
 
@@ -310,7 +437,7 @@ void folder_work(struct folder *folder)
 
 		progress |= disk_advance(&folder->disk);
 		progress |= finish_transfers(folder);
-		progress |= advance_flushes(folder);
+		progress |= advance_sync(folder);
 		finished = entries_take_finished(&folder->entries);
 		if (finished)
 			tell(folder, finished, NULL);

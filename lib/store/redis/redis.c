@@ -305,11 +305,11 @@ static void redis_submit(struct store *store, struct store_op *ops)
 		eventfd_write(redis->wake, 1);
 }
 
-static int redis_peek(struct store *store, struct vramp_key key, uint64_t *bytes)
+static int redis_peek(struct store *store, struct vramp_key key, struct store_page *page)
 {
 	(void)store;
 	(void)key;
-	*bytes = 0;
+	(void)page;
 	return -EAGAIN;
 }
 

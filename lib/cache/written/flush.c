@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: MIT
+/* Storing all that is due, for a flush and for closing, and naming the pages that are left. */
+#include <vramp/written.h>
+
+#include "base/clock.h"
+#include "cache/pin.h"
+#include "cache/request.h"
+#include "cache/written/storage.h"
+#include "cache/written/ticket.h"
+
+static bool belongs_in_folder(const struct vramp_cache *cache, const struct written *written)
+{
+	return written->keep && cache->courier->store && !cache->courier->shared;
+}
+
+static bool is_due(const struct vramp_cache *cache, const struct written *written)
+{
+	if (!written || written->lost || !(written->has_bytes || put_will_complete(written)))
+		return false;
+	if (!belongs_in_folder(cache, written) && (written->writing || cache->courier->closing))
+		return false;
+	return storage_takes(cache, written) || written->stored_discardable;
+}
+
+static void note_failure(struct flushes *flushes, int status)
+{
+	if (!flushes->failure.code)
+		error_save(&flushes->failure, status);
+}
+
+void flush_conclude(struct vramp_cache *cache, struct written *written, int status)
+{
+	struct courier *courier = cache->courier;
+
+	if (!written->flush_due)
+		return;
+	written->flush_due = false;
+	courier->flushes.due--;
+	if (status && status != -ECANCELED &&
+	    (courier->closing ? belongs_in_folder(cache, written) : courier->flushes.running))
+		note_failure(&courier->flushes, status);
+}
+
+/* Closing is the last chance to tell of a page, and a message holds only a few. */
+static void name_page(struct vramp_cache *cache, const struct written *written,
+		      struct page_names *names)
+{
+	char name[PAGE_NAME_MAX];
+
+	page_names_add(names, explain_page(cache, written->page, name));
+	if (cache->courier->closing)
+		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s was not stored before closing",
+			    name);
+}
+
+void flush_note_loss(struct vramp_cache *cache, struct written *written, int status)
+{
+	if (belongs_in_folder(cache, written) && !written->lost) {
+		note_failure(&cache->courier->flushes, status);
+		name_page(cache, written, &cache->courier->flushes.lost);
+	}
+	flush_conclude(cache, written, status);
+}
+
+/* Puts the pages that the store lacks before this thread's message. */
+static void explain_missing(struct vramp_cache *cache)
+{
+	struct page_names names = cache->courier->flushes.lost;
+
+	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
+		if (is_due(cache, written_of(cache, page)))
+			name_page(cache, written_of(cache, page), &names);
+	}
+	page_names_explain(&names, "not stored");
+}
+
+static void mark_due(struct vramp_cache *cache)
+{
+	cache_settle(cache);
+	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
+		struct written *written = written_of(cache, page);
+
+		if (!is_due(cache, written))
+			continue;
+		cache->courier->flushes.due += !written->flush_due;
+		written->flush_due = true;
+		if (written->has_bytes)
+			storage_offer(cache, written);
+	}
+}
+
+static int explain_lateness(struct vramp_cache *cache, uint64_t deadline)
+{
+	error_set("the time ran out");
+	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
+		const struct written *written = written_of(cache, page);
+
+		if (written && written->flush_due && written->unfinished_writes) {
+			error_set("the time ran out while a page was still being written");
+			explain_holders(cache, VRAMP_TIER_DEVICE, page);
+			break;
+		}
+	}
+	return expiry_code(deadline);
+}
+
+/* A patient caller's time starts anew with each page, since a large cache may take minutes. */
+static int await_due(struct vramp_cache *cache, bool patient, uint64_t *deadline)
+{
+	const struct flushes *flushes = &cache->courier->flushes;
+	size_t fewest = flushes->due;
+	unsigned int round = 0;
+	int ret = 0;
+
+	while (!ret && flushes->due) {
+		ret = device_check(cache->device);
+		if (!ret && clock_now() >= *deadline)
+			ret = explain_lateness(cache, *deadline);
+		if (!ret)
+			cache_wait(cache, *deadline, &round);
+		if (patient && flushes->due < fewest) {
+			fewest = flushes->due;
+			*deadline = cache_deadline(cache, 0);
+		}
+	}
+	return ret;
+}
+
+static int make_durable(struct vramp_cache *cache, uint64_t deadline)
+{
+	struct store_call *call = store_call_new(STORE_FLUSH, (struct vramp_key){ 0 });
+	struct error result = { .code = 1 };
+	unsigned int round = 0;
+
+	if (!call)
+		return fail_no_memory();
+	call->flush = &result;
+	store_submit(cache->courier->store, &call->op);
+	while (result.code > 0 && clock_now() < deadline)
+		cache_wait(cache, deadline, &round);
+	if (result.code <= 0)
+		return error_restore(&result);
+	storage_abandon(call);
+	return fail(-expiry_code(deadline), "the store did not finish its flush in time");
+}
+
+static int settle_removals(struct vramp_cache *cache, uint64_t deadline)
+{
+	int ret;
+
+	removals_retry_all(cache);
+	ret = removals_wait(cache, deadline);
+	if (ret)
+		return fail(-ret, "the server did not remove the forgotten pages in time");
+	return removals_check(cache);
+}
+
+/* The pages that could be stored are made durable even if another could not. */
+static int flush(struct vramp_cache *cache, uint32_t timeout_ms)
+{
+	struct flushes *flushes = &cache->courier->flushes;
+	uint64_t deadline = cache_deadline(cache, timeout_ms);
+	int ret;
+
+	flushes->running++;
+	mark_due(cache);
+	ret = await_due(cache, !timeout_ms && !cache->timeout_ms, &deadline);
+	if (!ret)
+		ret = cache->courier->shared ? settle_removals(cache, deadline)
+					     : make_durable(cache, deadline);
+	if (!ret)
+		ret = error_restore(&flushes->failure);
+	if (ret)
+		explain_missing(cache);
+	if (!--flushes->running) {
+		flushes->failure.code = 0;
+		flushes->lost = (struct page_names){ 0 };
+	}
+	return ret;
+}
+
+int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms)
+{
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	if (!cache->courier || !cache->courier->store)
+		return cache_leave(cache, fail(ENOTSUP, "the cache has no store to flush to"));
+	return cache_leave(cache, flush(cache, timeout_ms));
+}
+
+void flush_for_closing(struct vramp_cache *cache, uint64_t *deadline)
+{
+	struct courier *courier = cache->courier;
+	int ret;
+
+	if (!courier || !courier->store)
+		return;
+	courier->closing = true;
+	if (courier->shared) {
+		removals_retry_all(cache);
+		return;
+	}
+	pins_end(cache, VRAMP_TIER_HOST); /* they could bar the only way to the folder */
+	mark_due(cache);
+	ret = await_due(cache, true, deadline);
+	if (ret)
+		note_failure(&courier->flushes, ret);
+}
+
+int flush_closing_result(struct vramp_cache *cache, int ret)
+{
+	struct courier *courier = cache->courier;
+
+	if (!courier || !courier->store)
+		return ret;
+	if (!ret)
+		ret = courier->shared ? removals_check(cache)
+				      : error_restore(&courier->flushes.failure);
+	if (!ret)
+		return error_restore(&courier->closing_failure);
+	explain_missing(cache);
+	return ret == -EBUSY ? -EIO : ret; /* which would say that the cache is still open */
+}
