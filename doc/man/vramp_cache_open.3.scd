@@ -45,7 +45,8 @@ driver. Its main options are:
 	What _vramp top_ calls it, and a file to record its events in.
 
 *timeout_ms*
-	For calls that name none; a minute by default.
+	For calls that name none. By default a wait fails after a minute in which nothing that
+	it depends on was under way; see _cache.md_.
 
 *vramp_set_budget*() resizes a tier in use, where 0 is no bytes. A shrink evicts, waits
 for leases in the part to be returned, and either completes or leaves the old budget.

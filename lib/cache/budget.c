@@ -155,6 +155,7 @@ static int vacate(struct vramp_cache *cache, struct request *turn, uint64_t floo
 		  struct demotions *demotions)
 {
 	struct level *level = &cache->levels[turn->tier];
+	struct patience patience = { 0 };
 	unsigned int round = 0;
 
 	for (;;) {
@@ -172,7 +173,7 @@ static int vacate(struct vramp_cache *cache, struct request *turn, uint64_t floo
 			return ret;
 		pipeline_drop_queued(cache->pipeline);
 		request_want_room(cache, turn);
-		if (clock_now() >= turn->deadline ||
+		if (cache_overdue(cache, &turn->deadline, &patience) ||
 		    level->tier.slots[held].flags & (SLOT_PINNED | SLOT_STUCK))
 			return explain_busy(cache, turn->tier, held);
 		cache_wait(cache, turn->deadline, &round);

@@ -273,6 +273,7 @@ static int drain(struct vramp_cache *cache)
 {
 	uint64_t deadline = cache_deadline(cache, 0);
 	unsigned int round = 0;
+	struct patience patience = { 0 };
 	bool streams_done;
 	int stopped;
 
@@ -280,7 +281,7 @@ static int drain(struct vramp_cache *cache)
 	order_end(cache);
 	flush_for_closing(cache, &deadline);
 	cache_settle(cache);
-	while (cache->fence_queue_count && clock_now() < deadline)
+	while (cache->fence_queue_count && !cache_overdue(cache, &deadline, &patience))
 		cache_wait(cache, deadline, &round);
 	streams_done = !cache->fence_queue_count;
 	cache_leave(cache, 0);

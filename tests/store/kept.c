@@ -156,6 +156,9 @@ static void a_flush_waits_for_a_write_lease_or_names_its_page(void **state)
 	assert_fails(vramp_flush(rig->cache, BRIEF_MS), ETIMEDOUT, "\"page A\"");
 	assert_non_null(strstr(vramp_error_message(), "the sampler has leased"));
 
+	assert_fails(vramp_flush(rig->cache, 0), ETIMEDOUT, "the page \"page A\" was not stored");
+	assert_sound(1);
+
 	assert_int_equal(pthread_create(&thread, NULL, release_soon, &releaser), 0);
 	assert_ok(vramp_flush(rig->cache, 0));
 	assert_sound(2);

@@ -3,10 +3,13 @@
 #include <vramp/written.h>
 
 #include "base/clock.h"
+#include "cache/lease.h"
 #include "cache/pin.h"
 #include "cache/request.h"
 #include "cache/written/storage.h"
 #include "cache/written/ticket.h"
+
+#define OWN_LEASE_PATIENCE (3 * SECOND)
 
 static bool belongs_in_folder(const struct vramp_cache *cache, const struct written *written)
 {
@@ -104,26 +107,48 @@ static int explain_lateness(struct vramp_cache *cache, uint64_t deadline)
 	return expiry_code(deadline);
 }
 
-/* A patient caller's time starts anew with each page, since a large cache may take minutes. */
-static int await_due(struct vramp_cache *cache, bool patient, uint64_t *deadline)
+static size_t count_due_in_own_leases(struct vramp_cache *cache)
 {
-	const struct flushes *flushes = &cache->courier->flushes;
-	size_t fewest = flushes->due;
-	unsigned int round = 0;
-	int ret = 0;
+	const struct lease *lease;
+	size_t count = 0;
 
-	while (!ret && flushes->due) {
-		ret = device_check(cache->device);
-		if (!ret && clock_now() >= *deadline)
-			ret = explain_lateness(cache, *deadline);
-		if (!ret)
-			cache_wait(cache, *deadline, &round);
-		if (patient && flushes->due < fewest) {
-			fewest = flushes->due;
-			*deadline = cache_deadline(cache, 0);
-		}
+	TAILQ_FOREACH(lease, &cache->live_leases, link) {
+		bool own = lease->writes && pthread_equal(lease->thread, pthread_self());
+
+		for (size_t i = 0; own && i < lease->count; i++)
+			count += written_of(cache, lease->pages[i])->flush_due;
 	}
-	return ret;
+	return count;
+}
+
+/*
+ * A large cache may take minutes, so each page stored renews a default deadline, and in closing
+ * any. A lease that the caller took is more likely forgotten than handed to another thread.
+ */
+static int await_due(struct vramp_cache *cache, uint64_t *deadline)
+{
+	const struct courier *courier = cache->courier;
+	uint64_t own_deadline = clock_now() + OWN_LEASE_PATIENCE;
+	struct patience patience = { 0 };
+	size_t fewest = courier->flushes.due;
+	unsigned int round = 0;
+
+	while (courier->flushes.due) {
+		int ret = device_check(cache->device);
+
+		if (ret)
+			return ret;
+		if (cache_overdue(cache, deadline, &patience) ||
+		    (deadline_is_default(*deadline) && clock_now() >= own_deadline &&
+		     count_due_in_own_leases(cache) >= courier->flushes.due))
+			return explain_lateness(cache, *deadline);
+		cache_wait(cache, *deadline, &round);
+		if (courier->flushes.due < fewest)
+			*deadline = courier->closing ? cache_deadline(cache, 0)
+						     : deadline_renew(*deadline);
+		fewest = min_u64(fewest, courier->flushes.due);
+	}
+	return 0;
 }
 
 static int make_durable(struct vramp_cache *cache, uint64_t deadline)
@@ -160,16 +185,17 @@ static int flush(struct vramp_cache *cache, uint32_t timeout_ms)
 {
 	struct flushes *flushes = &cache->courier->flushes;
 	uint64_t deadline = cache_deadline(cache, timeout_ms);
-	int ret;
+	struct error late;
+	int ret = 0;
 
 	flushes->running++;
 	mark_due(cache);
-	ret = await_due(cache, !timeout_ms && !cache->timeout_ms, &deadline);
-	if (!ret)
+	error_save(&late, await_due(cache, &deadline));
+	if (!late.code || clock_now() < deadline)
 		ret = cache->courier->shared ? settle_removals(cache, deadline)
 					     : make_durable(cache, deadline);
 	if (!ret)
-		ret = error_restore(&flushes->failure);
+		ret = error_restore(late.code ? &late : &flushes->failure);
 	if (ret)
 		explain_missing(cache);
 	if (!--flushes->running) {
@@ -204,7 +230,7 @@ void flush_for_closing(struct vramp_cache *cache, uint64_t *deadline)
 	}
 	pins_end(cache, VRAMP_TIER_HOST); /* they could bar the only way to the folder */
 	mark_due(cache);
-	ret = await_due(cache, true, deadline);
+	ret = await_due(cache, deadline);
 	if (ret)
 		note_failure(&courier->flushes, ret);
 }
