@@ -71,9 +71,15 @@ def place:
 	else "\(.seconds // "?") s on \(.run.device)\(if .run.gpu then "" else ", no GPU" end)"
 		+ (if .run.quick then ", quick" else "" end) end;
 
+# A skip is "CASE: REASON". pytest puts the count of alike ones in front.
+def skipped_cases:
+	.skips[] | capture("^(\\[(?<count>[0-9]+)\\] )?(.*?: )?(?<reason>.*)")
+	| .count |= (. // "1" | tonumber);
+
 def check_lines:
-	(select(.verdict != "passed" or .note != "") | "    \(.check): \(.verdict): \(.note)"),
-	"    \(.check): skipped: \(.skips[])";
+	(.[] | select(.verdict != "passed" or .note != "") | "    \(.check): \(.verdict): \(.note)"),
+	(map(skipped_cases) | group_by(.reason)[]
+		| "    \(map(.count) | add) of its cases skipped: \(.[0].reason)");
 
 def table:
 	(transpose | map(map(length) | max)) as $widths
@@ -109,8 +115,8 @@ def goal_rows:
 ([["FIGURE", "VALUE", "GOAL", "VERDICT"], (.[] | goal_rows)] | table),
 "",
 (([.[] | [.name, verdict, place]] | [table]) as $lines
-	| to_entries[] | $lines[.key], (.value.checks[] | check_lines)),
+	| to_entries[] | $lines[.key], (.value.checks | check_lines)),
 "",
 "\($checks | map(select(.verdict == "passed")) | length) passed, \(
 	$checks | map(select(is_failure)) | length) failed, \(
-	$checks | map(if .verdict == "skipped" then 1 else .skips | length end) | add // 0) skipped"
+	$checks | map(if .verdict == "skipped" then 1 else skipped_cases.count end) | add // 0) skipped"

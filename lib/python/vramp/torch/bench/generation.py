@@ -13,7 +13,8 @@ from .rig import Rig, llama, qwen3_moe
 
 def continuation(rig: Rig, model: Any) -> torch.Tensor:
     """Greedy: the logits of random weights are so even that sampling would hide wrong ones."""
-    prompts, count = torch.cat(rig.tokens(2, 8)), 4 if rig.quick else 64
+    prompts = torch.cat(rig.tokens(2, 8)) % model.config.vocab_size
+    count = 4 if rig.quick else 64
     tokens: torch.Tensor = model.generate(
         prompts,
         attention_mask=torch.ones_like(prompts),
