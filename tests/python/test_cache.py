@@ -58,6 +58,7 @@ def test_the_counters_are_the_librarys(cache):
     assert (stats.bytes_uploaded, stats.device_pinned_bytes) == (3 * PAGE, PAGE)
     assert (stats.budget_bytes, stats.peak_device_bytes) == (2 * PAGE, 2 * PAGE)
     assert (stats.pages, stats.leases) == (8, 1)
+    assert 0 == stats.stream_stall_ns < stats.stall_ns  # no stream was named
     assert cache.lookup([0, 1, "other"]) == [Where.ON_DEVICE, 0, Where.UNKNOWN]
 
 

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ._library import version as __version__
-from .cache import Cache, OrderInfo, Pool, Where
+from .cache import Cache, OrderInfo, Pool, Where, clear_store
 from .device import Device, DeviceInfo, available_memory, devices
 from .identity import namespace
 from .keys import key_from
@@ -40,6 +40,7 @@ __all__ = [
     "Where",
     "__version__",
     "available_memory",
+    "clear_store",
     "devices",
     "key_from",
     "namespace",

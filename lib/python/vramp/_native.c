@@ -7,9 +7,11 @@
 #define Py_LIMITED_API 0x030a0000
 #include <Python.h>
 #include <errno.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/queue.h>
 #include <vramp/lease.h>
 #include <vramp/written.h>
 
@@ -55,7 +57,12 @@ struct hold {
 	PyObject *owner; /* keeps the cache open */
 	struct vramp_cache *cache;
 	uint64_t lease;
+	pthread_t thread;
+	LIST_ENTRY(hold) link;
 };
+
+/* Under the GIL. */
+static LIST_HEAD(, hold) holds;
 
 static PyObject *raise_error(int code)
 {
@@ -89,6 +96,7 @@ static void hold_dealloc(PyObject *self)
 	struct hold *hold = (struct hold *)self;
 	PyObject *type = (PyObject *)Py_TYPE(self);
 
+	LIST_REMOVE(hold, link);
 	if (hold->lease)
 		release(hold);
 	Py_XDECREF(hold->owner);
@@ -155,6 +163,8 @@ static PyObject *acquire(PyObject *module, PyObject *arguments)
 		return NULL;
 	hold->owner = Py_NewRef(owner);
 	hold->cache = (struct vramp_cache *)(uintptr_t)cache;
+	hold->thread = pthread_self();
+	LIST_INSERT_HEAD(&holds, hold, link);
 	result = fill_hold(hold, keys, &options);
 	Py_DECREF((PyObject *)hold);
 	return result;
@@ -322,11 +332,26 @@ struct leftover {
 
 static struct leftover *leftovers;
 
+/*
+ * Arrays are not freed once Python is ending, so their leases last. Another thread's stay held,
+ * since it may have stopped halfway through a write.
+ */
+static int release_and_close(struct vramp_cache *cache)
+{
+	struct hold *hold;
+
+	LIST_FOREACH(hold, &holds, link) {
+		if (hold->cache == cache && pthread_equal(hold->thread, pthread_self()))
+			vramp_release_later(cache, hold->lease);
+	}
+	return vramp_cache_close(cache);
+}
+
 static void close_leftovers(void)
 {
 	while (leftovers) {
 		struct leftover *left = leftovers;
-		int ret = left->idle ? vramp_cache_close(left->cache) : -EBUSY;
+		int ret = left->idle ? release_and_close(left->cache) : -EBUSY;
 
 		if (ret == -EBUSY)
 			ret = left->stores ? vramp_flush(left->cache, 0) : 0;

@@ -80,6 +80,11 @@ def _sizes(cache: CacheHandle, packed: list[bytes]) -> list[int]:
     return list(sizes)
 
 
+def clear_store(path: str | os.PathLike[str]) -> None:
+    """Drops every page of a folder store that no cache has open. Its namespace stays."""
+    c.store_clear(c.text(path))
+
+
 class _Pin:
     """Unpins its page when it is gone, after the work of the stream that was named last."""
 

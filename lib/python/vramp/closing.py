@@ -74,6 +74,10 @@ class _Closer:
         for key in stored:
             self.names.pop(key, None)
 
+    def _stats(self) -> c.Stats:
+        c.stats(self.pointer, ctypes.byref(stats := c.Stats()))
+        return stats
+
     def _with_names(self, error: OSError) -> OSError:
         def name(digits: re.Match[str]) -> str:
             known = self.names.get(int(digits[0], 16))
@@ -114,7 +118,7 @@ class _Closer:
             with self._lock:  # another thread may be closing it
                 if self._failure:
                     raise self._failure
-                if self.stores and self.pointer:
+                if self.pointer and self._stats().store_budget_bytes:  # a folder, not a server
                     self.flush()
         except ChildProcessError:
             pass
@@ -129,13 +133,13 @@ class _Closer:
                 return
             _open.remove(self)
             _native.close_at_exit(self.pointer.value, idle, self.stores)
-        if not handle or not self.stores:
+        if not handle:
             return
         # While `logging` still works. A lease may yet end as the modules are cleared.
         with contextlib.suppress(ChildProcessError):
-            c.stats(handle, ctypes.byref(stats := c.Stats()))
-            if not stats.leases:
+            if (stats := self._stats()).store_budget_bytes and not stats.leases:
                 self.flush_at_exit()
+        handle.take_refusal()
 
     def flush_at_exit(self) -> None:
         if not (handle := self.handle()):
