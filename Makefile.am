@@ -17,7 +17,7 @@ check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
 AM_TESTS_ENVIRONMENT =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = CHANGELOG.md LICENSE
 
 include drv/local.mk
 include lib/local.mk
