@@ -36,18 +36,22 @@ static bool is_behind_streams(const struct vramp_cache *cache, const struct pati
 	return false;
 }
 
-/* Others' reads go on beside one that hangs, so they count only up to what was queued ahead. */
-static bool reads_have_advanced(struct vramp_cache *cache, struct patience *patience)
+/*
+ * Others' reads go on beside one that hangs, so they count only up to the loads that this wait may
+ * depend on: those that began within a minute of its start, or of its last wait for a stream.
+ */
+static bool reads_have_advanced(struct vramp_cache *cache, struct patience *patience, bool is_early)
 {
 	uint64_t before = patience->read;
 	struct pipeline_stats reads;
+	bool advanced;
 
 	pipeline_stats(cache->pipeline, &reads);
 	patience->read = reads.bytes_read + cache->counters.bytes_fetched;
-	if (patience->began)
-		return patience->read > before && before < patience->read_limit;
-	patience->read_limit = patience->read + 2 * cache->loading_bytes;
-	return false;
+	advanced = patience->read > before && before < patience->read_limit;
+	if (is_early)
+		patience->read_limit = patience->read + 2 * cache->loading_bytes;
+	return advanced;
 }
 
 static void log_long_wait(struct vramp_cache *cache, uint64_t waited)
@@ -61,17 +65,19 @@ static void log_long_wait(struct vramp_cache *cache, uint64_t waited)
 bool cache_overdue(struct vramp_cache *cache, uint64_t *deadline, struct patience *patience)
 {
 	uint64_t now = clock_now();
-	bool reading, behind;
+	bool behind;
 
 	if (!deadline_is_default(*deadline))
 		return now >= *deadline;
-	reading = reads_have_advanced(cache, patience);
 	if (!patience->began) {
-		patience->began = now;
+		patience->began = patience->behind = now;
 		*deadline = deadline_renew(*deadline);
 	}
 	behind = is_behind_streams(cache, patience);
-	if (reading || behind)
+	if (behind)
+		patience->behind = now;
+	if (reads_have_advanced(cache, patience, now < patience->behind + DEFAULT_TIMEOUT) ||
+	    behind)
 		patience->excused = now;
 	if (now < *deadline || !patience->excused)
 		return now >= *deadline;

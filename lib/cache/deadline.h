@@ -15,6 +15,7 @@ struct vramp_cache;
 struct patience {
 	bool only_for_loads; /* streams are no excuse */
 	uint64_t began;
+	uint64_t behind;  /* when it was last behind a stream, or else began */
 	uint64_t excused; /* when it last had a reason to go on */
 	uint64_t read;
 	uint64_t read_limit;

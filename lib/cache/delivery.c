@@ -211,9 +211,9 @@ static int wait_for(const struct delivery *delivery, uint64_t deadline)
 		ret = device_check(cache->device);
 		if (!ret && workspace->failure.code)
 			ret = error_restore(&workspace->failure);
-		/* Its gate is behind the caller's earlier steps. */
+		/* Its gate is behind the caller's earlier steps, so its wait has yet to begin. */
 		if (delivery->state == DELIVERY_WAITING)
-			deadline = deadline_renew(deadline);
+			patience.began = 0;
 		if (!ret && cache_overdue(cache, &deadline, &patience))
 			ret = explain_late(delivery, deadline);
 		if (ret)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cache/cache.h"
 #include "tests/cache/rig.h"
+#include "tests/plan/sketch.h"
 
 static _Atomic uint64_t skipped; /* seconds */
 /* Runs before each sleep of this thread, and says whether a second is to pass. */
@@ -216,6 +217,34 @@ static void a_slow_disk_is_waited_for_and_a_dead_one_is_not(void **state)
 	assert_in_range(stop(), 1, 60);
 }
 
+static void a_programs_step_outlasts_the_one_before(void **state)
+{
+	struct vramp_graph *graph = sketch_layers(2, MIB, KIB);
+	const struct vramp_plan_options *plan = OPTIONS(plan, .budget = MIB + 2 * KIB);
+	struct vramp_program *program;
+	struct vramp_run *run;
+
+	open_cache(state, 1, 0);
+	for (uint64_t step = 1; step <= 2; step++) {
+		struct vramp_extent extent = source_run(&rig->source, step, MIB);
+
+		assert_ok(vramp_define(rig->cache, (struct vramp_key){ 0, step }, &extent, 1,
+				       sizeof(extent), NULL));
+	}
+	assert_ok(vramp_program_prepare(rig->cache, (struct vramp_program_key){ .id = 1 }, graph,
+					NULL, OPTIONS(program, .plan = plan), &program));
+	vramp_graph_close(graph);
+	assert_ok(vramp_run_begin(program, OPTIONS(run, .stream = rig->streams[0]), &run));
+	assert_ok(vramp_run_step(run, 1, NULL, 0));
+	gate_close(&gate, rig->device, rig->streams[0]);
+	gate_is_closed = true;
+	start(run_stream_after_five_minutes);
+	assert_ok(vramp_run_step(run, 2, NULL, 0));
+	assert_int_equal(stop(), 300);
+	assert_ok(vramp_run_end(run));
+	vramp_program_close(program);
+}
+
 static void a_pool_outlasts_the_work_on_its_pages(void **state)
 {
 	uint32_t pool;
@@ -247,6 +276,7 @@ int main(void)
 		deadline_test(a_timeout_that_was_named_holds),
 		deadline_test(a_lease_that_nobody_releases_fails_the_wait),
 		deadline_test(a_slow_disk_is_waited_for_and_a_dead_one_is_not),
+		deadline_test(a_programs_step_outlasts_the_one_before),
 		deadline_test(a_pool_outlasts_the_work_on_its_pages),
 	};
 
