@@ -259,6 +259,44 @@ static void a_pool_outlasts_the_work_on_its_pages(void **state)
 	assert_int_equal(stop(), 300);
 }
 
+static void a_put_outlasts_the_work_that_makes_its_bytes(void **state)
+{
+	struct vramp_span span = { (uintptr_t) "bytes", 0, 5, VRAMP_TIER_HOST, 0 };
+	struct vramp_item item = { key_of('P'), &span, 1, sizeof(span), 0 };
+	uint64_t ticket;
+	int32_t status;
+
+	rig = *state;
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 8 * MIB));
+	rig_define(rig, "A", PAGE);
+	stall_stream();
+	assert_ok(vramp_put(rig->cache, &item, 1, sizeof(item),
+			    OPTIONS(transfer, .stream = rig->streams[0]), &ticket));
+	start(run_stream_after_five_minutes);
+	assert_ok(vramp_ticket_wait(rig->cache, ticket, VRAMP_TICKET_DONE, 0));
+	assert_int_equal(stop(), 300);
+	assert_ok(vramp_ticket_poll(rig->cache, ticket, NULL, &status));
+	assert_int_equal(status, 0);
+	assert_ok(vramp_ticket_close(rig->cache, ticket));
+}
+
+static void a_reader_outlasts_a_slow_writer(void **state)
+{
+	uint64_t lease;
+
+	open_cache(state, 2, 0);
+	assert_ok(rig_create(rig, 'W', PAGE, VRAMP_PAGE_DISCARDABLE));
+	stall_stream();
+	assert_ok(rig_acquire(
+		rig, PAGES('W'),
+		OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE, .stream = rig->streams[0]), &lease,
+		NULL));
+	assert_ok(vramp_release(rig->cache, lease));
+	start(run_stream_after_five_minutes);
+	assert_ok(acquire(PAGES('W'), 0));
+	assert_int_equal(stop(), 300);
+}
+
 static int tear_down(void **state)
 {
 	stop();
@@ -278,6 +316,8 @@ int main(void)
 		deadline_test(a_slow_disk_is_waited_for_and_a_dead_one_is_not),
 		deadline_test(a_programs_step_outlasts_the_one_before),
 		deadline_test(a_pool_outlasts_the_work_on_its_pages),
+		deadline_test(a_put_outlasts_the_work_that_makes_its_bytes),
+		deadline_test(a_reader_outlasts_a_slow_writer),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

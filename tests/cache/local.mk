@@ -19,8 +19,9 @@ check_PROGRAMS += $(cache_suites)
 TESTS += $(cache_suites)
 conformance_suites += $(cache_suites)
 fake_cuda_suites += $(cache_suites)
-check_PROGRAMS += tests/cache/deadlines
+check_PROGRAMS += tests/cache/deadlines tests/cache/peers
 TESTS += tests/cache/deadlines
+fake_cuda_suites += tests/cache/peers
 endif
 
 tests_cache_librig_la_SOURCES = tests/cache/rig.c tests/cache/rig.h
@@ -37,6 +38,7 @@ tests_cache_leases_LDADD = $(cache_libraries)
 tests_cache_model_LDADD = $(cache_libraries)
 tests_cache_order_LDADD = $(cache_libraries)
 tests_cache_pages_LDADD = $(cache_libraries)
+tests_cache_peers_LDADD = $(cache_libraries)
 tests_cache_pools_LDADD = $(cache_libraries)
 tests_cache_transfers_LDADD = $(cache_libraries)
 tests_cache_written_LDADD = $(cache_libraries)

@@ -174,6 +174,7 @@ int access_follow(struct vramp_cache *cache, const struct lease *lease, uint64_t
 		  enum stream_kind kind, uint64_t deadline)
 {
 	uint64_t handle = lease->handle;
+	struct patience patience = { 0 };
 	unsigned int round = 0;
 
 	while (lease->handle == handle) {
@@ -184,7 +185,7 @@ int access_follow(struct vramp_cache *cache, const struct lease *lease, uint64_t
 		mark_pages(cache, lease, false);
 		if (ret != -EAGAIN)
 			return ret;
-		if (clock_now() >= deadline) {
+		if (cache_overdue(cache, &deadline, &patience)) {
 			error_set("earlier work on a written page did not finish in time");
 			explain_holders(cache, VRAMP_TIER_DEVICE, NO_PAGE);
 			return expiry_code(deadline);

@@ -82,10 +82,12 @@ static void advance_item(struct vramp_cache *cache, struct item *item, struct ro
 	cache->courier->tickets.copying_bytes[direction] += item->bytes;
 }
 
-static bool stream_is_ready(struct vramp_cache *cache, struct ticket *ticket)
+static bool stream_is_ready(struct ticket *ticket)
 {
-	if (ticket->event && event_passed(cache->device, ticket->event) > 0) {
-		event_recycle(cache->device, ticket->event);
+	if (ticket->event)
+		ticket->deadline = deadline_renew(ticket->deadline);
+	if (ticket->event && event_passed(ticket->device, ticket->event) > 0) {
+		event_recycle(ticket->device, ticket->event);
 		ticket->event = NULL;
 	}
 	return !ticket->event;
@@ -93,7 +95,7 @@ static bool stream_is_ready(struct vramp_cache *cache, struct ticket *ticket)
 
 static int check_in_time(struct vramp_cache *cache, const struct ticket *ticket)
 {
-	int ret = device_check(cache->device);
+	int ret = device_check(cache->device) ?: device_check(ticket->device);
 
 	if (ret || clock_now() < ticket->deadline)
 		return ret;
@@ -110,7 +112,7 @@ static void advance_ticket(struct vramp_cache *cache, struct ticket *ticket, str
 			   struct load_batch *batch)
 {
 	struct tickets *tickets = &cache->courier->tickets;
-	bool ready = stream_is_ready(cache, ticket) && imports_are_idle(ticket);
+	bool ready = stream_is_ready(ticket) && imports_are_idle(ticket);
 	int failure = check_in_time(cache, ticket);
 	size_t waiting = 0;
 
@@ -134,7 +136,7 @@ static void advance_ticket(struct vramp_cache *cache, struct ticket *ticket, str
 	if (ticket->first_waiting < ticket->count)
 		return;
 	if (ticket->event)
-		event_recycle(cache->device, ticket->event);
+		event_recycle(ticket->device, ticket->event);
 	ticket->event = NULL;
 	ticket->active = false;
 	TAILQ_REMOVE(&tickets->active, ticket, link);
@@ -258,7 +260,7 @@ static void land(struct vramp_cache *cache, struct item *item, int status)
 		error_set("a dma-buf's driver refused to synchronise it with the CPU");
 	else if (status && !device_check(cache->device))
 		error_set("the driver refused a copy%s: %s",
-			  status == -EINVAL ? " (is each device span memory of this device?)" : "",
+			  status == -EINVAL ? " (is each device span in a device's memory?)" : "",
 			  item->ticket->refusal);
 	if (status || direction == COPY_UPLOAD)
 		item_finish(cache, item, status);
@@ -317,6 +319,9 @@ bool tickets_advance(struct vramp_cache *cache)
 	for (struct ticket *ticket = TAILQ_FIRST(&tickets->active), *next; ticket; ticket = next) {
 		next = TAILQ_NEXT(ticket, link);
 		advance_ticket(cache, ticket, &rounds[ticket->direction], &batch);
+		/* It has advanced, or an older one has that it waits behind. */
+		if (rounds[ticket->direction].count)
+			ticket->deadline = deadline_renew(ticket->deadline);
 	}
 	loads_start(cache, &batch);
 	if (!rounds[COPY_UPLOAD].count && !rounds[COPY_DOWNLOAD].count)

@@ -338,17 +338,17 @@ static int begin(struct vramp_cache *cache, struct ticket *ticket,
 		 const struct vramp_transfer_options *options)
 {
 	enum stream_kind kind;
-	int ret = device_stream_check(cache->device, options->stream, &kind);
+	int ret = device_stream_check(ticket->device, options->stream, &kind);
 
 	if (!ret)
 		ret = courier_start(cache);
 	if (!ret && kind != STREAM_CALLER)
-		ret = event_record(cache->device, options->stream, &ticket->event);
+		ret = event_record(ticket->device, options->stream, &ticket->event);
 	if (ret)
 		return ret;
 	ret = ticket_open(cache, ticket);
 	if (ret && ticket->event)
-		event_recycle(cache->device, ticket->event);
+		event_recycle(ticket->device, ticket->event);
 	if (ret)
 		return ret;
 
@@ -365,6 +365,30 @@ static int begin(struct vramp_cache *cache, struct ticket *ticket,
 	ticket_update(cache, ticket);
 	courier_kick(cache);
 	return 0;
+}
+
+/* Without the lock. Stream 0 is a stream of every GPU, so only the spans say whose is meant. */
+static int find_device(struct vramp_cache *cache, struct ticket *ticket, uint64_t stream)
+{
+	struct vramp_device *found = NULL, *holder;
+	int ret = cache ? device_check(cache->device) : fail(EINVAL, "the cache is NULL");
+
+	for (const struct item *item = ticket->items; item < ticket->items + ticket->count;
+	     item++) {
+		for (size_t i = 0; !ret && i < item->span_count; i++) {
+			if (item->spans[i].tier != VRAMP_TIER_DEVICE)
+				continue;
+			ret = device_holding(cache->device, item->spans[i].address, &holder);
+			if (!ret && found && holder != found && stream != VRAMP_NO_STREAM)
+				ret = fail(EINVAL,
+					   "the spans lie on more than one GPU, and a stream "
+					   "orders only one: make a call for each");
+			found = holder;
+		}
+	}
+	if (!ret)
+		ticket->device = found && stream != VRAMP_NO_STREAM ? found : cache->device;
+	return ret;
 }
 
 static int submit(struct vramp_cache *cache, enum direction direction,
@@ -388,6 +412,8 @@ static int submit(struct vramp_cache *cache, enum direction direction,
 		ret = fail(EINVAL, "submitting never waits, and the items need some time");
 	if (!ret)
 		ret = read_ticket(direction, items, count, item_size, &ticket);
+	if (!ret)
+		ret = find_device(cache, ticket, options.stream);
 	if (!ret)
 		ret = cache_enter(cache);
 	if (!ret) {

@@ -160,6 +160,7 @@ int vramp_ticket_poll(struct vramp_cache *cache, uint64_t handle, struct vramp_t
 static int wait_for_state(struct vramp_cache *cache, uint64_t handle, enum vramp_ticket_state state,
 			  uint64_t deadline)
 {
+	size_t unfinished = SIZE_MAX;
 	unsigned int round = 0;
 
 	for (;;) {
@@ -169,6 +170,10 @@ static int wait_for_state(struct vramp_cache *cache, uint64_t handle, enum vramp
 
 		if (ret || ticket->info.state >= state)
 			return ret;
+		/* While it is active, it has a deadline of its own. */
+		if (ticket->active || ticket->unfinished < unfinished)
+			deadline = deadline_renew(deadline);
+		unfinished = ticket->unfinished;
 		if (clock_now() >= deadline)
 			return fail(
 				-expiry_code(deadline),
@@ -201,7 +206,7 @@ static void remove_ticket(struct vramp_cache *cache, uint32_t id, struct ticket 
 			ticket->items[i].stored->item = NULL;
 	}
 	if (ticket->event)
-		event_recycle(cache->device, ticket->event);
+		event_recycle(ticket->device, ticket->event);
 	if (ticket->active)
 		TAILQ_REMOVE(&tickets->active, ticket, link);
 	keys_unlink(&tickets->handles, id);

@@ -43,7 +43,8 @@ struct ticket {
 	enum direction direction; /* a put downloads */
 	bool keep;
 	bool active;
-	struct event *event; /* on the caller's stream, until it has passed */
+	struct vramp_device *device; /* of the caller's stream and spans, which may be a peer */
+	struct event *event;	     /* on the caller's stream, until it has passed */
 	uint64_t since, deadline;
 
 	size_t first_waiting; /* no item before it is */

@@ -42,8 +42,12 @@ struct vramp_item {
 
 struct vramp_transfer_options {
 	uint32_t size;
-	uint32_t flags;	     /* for a put: enum vramp_page_flag */
-	uint64_t stream;     /* no span is touched before the work queued on it so far has run */
+	uint32_t flags; /* for a put: enum vramp_page_flag */
+	/*
+	 * No span is touched before the work queued on it so far has run. Device spans may lie on
+	 * any one GPU, and it is then a stream of that GPU; with VRAMP_NO_STREAM, on several.
+	 */
+	uint64_t stream;
 	uint32_t timeout_ms; /* an item whose copy has not begun by then fails with -ETIMEDOUT */
 	uint32_t reserved;
 };
