@@ -292,6 +292,11 @@ uint32_t device_fallbacks(struct vramp_device *device)
 	return device->fallbacks;
 }
 
+bool device_is_integrated(const struct vramp_device *device)
+{
+	return device->info.integrated;
+}
+
 bool device_takes_reads(const struct vramp_device *device)
 {
 	return device->takes_reads;

@@ -100,6 +100,7 @@ static json_t *device_json(const struct vramp_device_info *device)
 	json_put(entry, "uuid", text_or_null(device->uuid));
 	json_put(entry, "pci_address", text_or_null(device->pci_address));
 	json_put(entry, "total_bytes", json_u64(device->total_bytes));
+	json_put(entry, "integrated", json_boolean(device->integrated));
 	json_put(entry, "granularity_bytes", json_u64(device->granularity));
 	json_put(entry, "numa_node",
 		 device->numa_node < 0 ? json_null() : json_integer(device->numa_node));

@@ -35,6 +35,7 @@ static int read_identity(struct cuda *cuda, int index, struct vramp_device_info 
 {
 	const struct cuda_driver *driver = &cuda->driver;
 	size_t total_bytes = 0;
+	int integrated = 0;
 	int ret = CUDA_CALL(driver, DeviceGet, &cuda->device, index);
 
 	if (!ret)
@@ -46,6 +47,9 @@ static int read_identity(struct cuda *cuda, int index, struct vramp_device_info 
 	if (!ret)
 		ret = CUDA_CALL(driver, DeviceTotalMem, &total_bytes, cuda->device);
 	if (!ret)
+		ret = CUDA_CALL(driver, DeviceGetAttribute, &integrated,
+				CU_DEVICE_ATTRIBUTE_INTEGRATED, cuda->device);
+	if (!ret)
 		ret = read_uuid(driver, cuda->device, info);
 	if (ret)
 		return ret;
@@ -53,6 +57,7 @@ static int read_identity(struct cuda *cuda, int index, struct vramp_device_info 
 		*letter = (char)tolower((unsigned char)*letter);
 	snprintf(info->name, sizeof(info->name), "cuda:%d", index);
 	info->total_bytes = total_bytes;
+	info->integrated = integrated != 0;
 	info->numa_node = (int32_t)kernel_number(-1, "", "/sys/bus/pci/devices/%s/numa_node",
 						 info->pci_address);
 	info->driver_version = (uint32_t)driver->version;

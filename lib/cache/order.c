@@ -129,7 +129,9 @@ static void describe_split(struct vramp_cache *cache, uint64_t window)
 			info.resident_bytes += bytes;
 		} else {
 			info.streamed_bytes += bytes;
-			host_bytes += (host->size + slot_alignment(host) - 1) * UNIT;
+			/* A copy would take the very memory that the budget is there to save. */
+			if (!device_is_integrated(cache->device))
+				host_bytes += (host->size + slot_alignment(host) - 1) * UNIT;
 		}
 	}
 	info.host_budget_bytes = budget_for_host_tier(max_u64(

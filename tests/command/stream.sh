@@ -219,6 +219,22 @@ test_the_streams_waits_for_uploads_are_stalls() {
 	json '.stall_ns >= .stream_stall_ns'
 }
 
+test_an_integrated_gpu_gets_no_second_copy_of_the_model() {
+	on_fake_cuda || skip "this needs the fake CUDA driver"
+	local policy size=$((8 << 20)) tensors=() i
+	for i in {0..19}; do
+		tensors+=("\"t.$i\":{\"dtype\":\"U8\",\"shape\":[$size],\"data_offsets\":[$((i * size)),$(((i + 1) * size))]}")
+	done
+	safetensors m "{$(IFS=, && echo "${tensors[*]}")}" </dev/null
+	truncate -s +$((20 * size)) m
+	for policy in schedule lru; do
+		FAKE_CUDA=integrated=1 succeeds "${stream[@]}" m --budget 16MiB --passes 1 --policy $policy --json
+		json '.host_budget_bytes <= 268435456'
+	done
+	succeeds "${stream[@]}" m --budget 16MiB --passes 1 --json
+	json '.host_budget_bytes > 268435456'
+}
+
 test_the_environment_turns_fast_paths_off() {
 	on_fake_cuda || skip "this needs the fake CUDA driver"
 	sample m --size 4MiB --layers 2

@@ -84,6 +84,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 	else if (attribute == CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED ||
 		 attribute == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)
 		*value = fake.config.no_dma_buf != 1;
+	else if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED)
+		*value = !!fake.config.integrated;
 	else
 		violation("attribute %d is not modelled", attribute);
 	return CUDA_SUCCESS;

@@ -29,6 +29,7 @@ static const struct field config_fields[] = {
 	CONFIG(no_host_pointers),
 	CONFIG(no_dma_buf),
 	CONFIG(no_peers),
+	CONFIG(integrated),
 	CONFIG(hasty_events),
 	CONFIG(largest_registration),
 	CONFIG(most_registered),

@@ -68,6 +68,7 @@ struct fake_cuda_config {
 	uint64_t no_peers;	   /* no GPU can map the memory of another */
 	uint64_t hasty_events; /* an event passes without waiting for kernels, as if no fence were
 				  there */
+	uint64_t integrated;   /* it reports that its memory is the host's */
 	uint64_t largest_registration; /* bytes in one call; 1 refuses every one */
 	uint64_t most_registered;      /* bytes in all */
 

@@ -98,15 +98,16 @@ static int settle_budget(struct job *job)
 		       min_u64(percent, 100));
 }
 
-/* The host device's arena is host memory too. Past a cgroup's limit, the kernel would kill us. */
+/* The arena may be host memory too. Past a cgroup's limit, the kernel would kill us. */
 static int check_host_memory(const struct job *job, uint64_t *available)
 {
-	uint64_t arena = job_is_on_host(job) ? arena_bytes(job) : 0;
+	uint64_t arena = job_is_on_host(job) || job->device_info.integrated ? arena_bytes(job) : 0;
 
 	*available = vramp_available_memory();
 	if (arena > *available)
-		return failure("the host device needs %s for its arena, but only %s of memory is "
+		return failure("%s needs %s for its arena, but only %s of memory is "
 			       "available; lower --budget",
+			       job_is_on_host(job) ? "the host device" : "an integrated GPU",
 			       format_size(arena).text, format_size(*available).text);
 	*available -= arena;
 	if (job->request.host_budget > *available)
@@ -170,7 +171,7 @@ static uint64_t host_budget_wanted(const struct job *job)
 
 	if (job->split.host_budget_bytes)
 		return job->split.host_budget_bytes;
-	if (padded <= job->budget)
+	if (padded <= job->budget || job->device_info.integrated)
 		return 2 * min_u64(padded, MOST_STAGING);
 	/* On the host a large page is widened to whole blocks, which adds a sixteenth at most. */
 	padded += min_u64(padded / 16, job->layout.count * 8 * KIB);

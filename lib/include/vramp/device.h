@@ -48,6 +48,9 @@ struct vramp_device_info {
 	uint64_t granularity;	 /* a device budget is rounded down to a multiple of this */
 	int32_t numa_node;	 /* -1 when unknown */
 	uint32_t driver_version; /* 13000 for CUDA 13.0; otherwise 0 */
+	uint32_t integrated; /* 1 for a GPU whose memory is the host's, so both budgets draw on one
+			      */
+	uint32_t reserved;
 };
 
 /*
