@@ -134,7 +134,7 @@ class Tensor:
 sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, cuda=sys.modules[__name__])
 engine, second = (vramp.Cache("cuda:1", "2MiB", host_budget="8M") for _ in "12")
 engine.create("block", 4)
-for kv in (second,):
+for kv in (second, cache):  # on the same GPU, and on another
     data = b"gpu" + kv.device.name[-1].encode()
     kv.put({"a": data}).wait()
     with engine.acquire(["block"], write=True) as (page,):

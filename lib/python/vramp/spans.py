@@ -128,10 +128,10 @@ def _on_its_gpu(array: Array, number: int) -> contextlib.AbstractContextManager[
 def _from_dlpack(array: Array, device: Device, stream: int | None) -> Region:
     kind, number = map(int, array.__dlpack_device__())
     on_device = kind not in _DL_HOST_TYPES
-    if on_device and (kind, number) != device.dlpack():
+    if on_device and kind != device.dlpack()[0]:
         raise BufferError(
-            f"an array on DLPack's device {kind}:{number} is neither on the host nor on "
-            f"{device.name}"
+            f"an array on DLPack's device {kind}:{number} is neither on the host nor on a device "
+            f"of the same kind as {device.name}"
         )
     options = {"stream": stream or LEGACY_STREAM} if on_device else {}
     with _on_its_gpu(array, number) if on_device else contextlib.nullcontext():
