@@ -283,6 +283,7 @@ static int drain(struct vramp_cache *cache)
 	cache_settle(cache);
 	while (cache->fence_queue_count && !cache_overdue(cache, &deadline, &patience))
 		cache_wait(cache, deadline, &round);
+	courier_await_streams(cache, &deadline);
 	streams_done = !cache->fence_queue_count;
 	cache_leave(cache, 0);
 

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "cache/cache.h"
-#include "tests/cache/rig.h"
 #include "tests/plan/sketch.h"
+#include "tests/store/folder_rig.h"
 
 static _Atomic uint64_t skipped; /* seconds */
 /* Runs before each sleep of this thread, and says whether a second is to pass. */
@@ -280,6 +280,36 @@ static void a_put_outlasts_the_work_that_makes_its_bytes(void **state)
 	assert_ok(vramp_ticket_close(rig->cache, ticket));
 }
 
+static void put_behind_a_gate(uint64_t number)
+{
+	struct vramp_span span = { (uintptr_t) "bytes", 0, 5, VRAMP_TIER_HOST, 0 };
+	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), 0 };
+	uint64_t ticket;
+
+	gate_close(&gate, rig->device, rig->streams[0]);
+	gate_is_closed = true;
+	assert_ok(vramp_put(rig->cache, &item, 1, sizeof(item),
+			    OPTIONS(transfer, .stream = rig->streams[0]), &ticket));
+	start(run_stream_after_five_minutes);
+}
+
+static void a_flush_and_closing_outlast_the_stream_of_a_put(void **state)
+{
+	rig = *state;
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 8 * MIB));
+	put_behind_a_gate(0);
+	open_store(rig);
+	assert_int_equal(stop(), 300);
+
+	put_behind_a_gate(1);
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_int_equal(stop(), 300);
+	put_behind_a_gate(2);
+	close_store(rig);
+	assert_int_equal(stop(), 300);
+	assert_sound(2);
+}
+
 static void a_reader_outlasts_a_slow_writer(void **state)
 {
 	uint64_t lease;
@@ -302,10 +332,10 @@ static int tear_down(void **state)
 	stop();
 	open_gate();
 	reads_are_rationed = false;
-	return rig_teardown(state);
+	return folder_teardown(state);
 }
 
-#define deadline_test(function) cmocka_unit_test_setup_teardown(function, rig_setup, tear_down)
+#define deadline_test(function) cmocka_unit_test_setup_teardown(function, folder_setup, tear_down)
 
 int main(void)
 {
@@ -317,6 +347,7 @@ int main(void)
 		deadline_test(a_programs_step_outlasts_the_one_before),
 		deadline_test(a_pool_outlasts_the_work_on_its_pages),
 		deadline_test(a_put_outlasts_the_work_that_makes_its_bytes),
+		deadline_test(a_flush_and_closing_outlast_the_stream_of_a_put),
 		deadline_test(a_reader_outlasts_a_slow_writer),
 	};
 

@@ -28,7 +28,7 @@ tests_cache_librig_la_SOURCES = tests/cache/rig.c tests/cache/rig.h
 
 cache_libraries = tests/cache/librig.la $(io_libraries)
 tests_cache_budgets_LDADD = $(cache_libraries)
-tests_cache_deadlines_LDADD = tests/plan/libgraphs.la $(cache_libraries)
+tests_cache_deadlines_LDADD = tests/plan/libgraphs.la $(folder_libraries)
 tests_cache_deadlines_LDFLAGS = \
 	-Wl,--wrap=clock_gettime,--wrap=pthread_cond_clockwait,--wrap=pread,--wrap=pread64
 tests_cache_eviction_LDADD = $(cache_libraries)

@@ -296,15 +296,21 @@ static bool has_plenty_queued(const struct tickets *tickets)
 	       (!down || down >= MOST_COPYING_BYTES / 2);
 }
 
-bool tickets_wait_for_device(const struct tickets *tickets)
+bool tickets_are_behind_streams(const struct tickets *tickets, uint64_t time)
 {
 	const struct ticket *ticket;
 
 	TAILQ_FOREACH(ticket, &tickets->active, link) {
-		if (ticket->event)
+		if (ticket->event && ticket->since <= time)
 			return true;
 	}
-	return tickets->copying_bytes[COPY_UPLOAD] || tickets->copying_bytes[COPY_DOWNLOAD];
+	return false;
+}
+
+bool tickets_wait_for_device(const struct tickets *tickets)
+{
+	return tickets_are_behind_streams(tickets, UINT64_MAX) ||
+	       tickets->copying_bytes[COPY_UPLOAD] || tickets->copying_bytes[COPY_DOWNLOAD];
 }
 
 bool tickets_advance(struct vramp_cache *cache)

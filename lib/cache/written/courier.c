@@ -151,6 +151,17 @@ static bool has_work(const struct vramp_cache *cache)
 	       courier->storing_bytes || courier->fetching_bytes;
 }
 
+void courier_await_streams(struct vramp_cache *cache, uint64_t *deadline)
+{
+	unsigned int round = 0;
+
+	while (cache->courier && deadline_is_default(*deadline) &&
+	       tickets_are_behind_streams(&cache->courier->tickets, UINT64_MAX)) {
+		cache_wait(cache, deadline_renew(*deadline), &round);
+		*deadline = deadline_renew(*deadline);
+	}
+}
+
 int courier_stop(struct vramp_cache *cache, uint64_t deadline)
 {
 	struct courier *courier = cache->courier;

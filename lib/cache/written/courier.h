@@ -98,6 +98,8 @@ struct courier {
 int courier_start(struct vramp_cache *cache);
 /* These do nothing if it is not. */
 void courier_kick(struct vramp_cache *cache);
+/* A default deadline does not run while puts and gets wait for their callers' streams. */
+void courier_await_streams(struct vramp_cache *cache, uint64_t *deadline);
 /* Without the lock. Lets all that was submitted finish. -ETIMEDOUT: the cache must be leaked. */
 int courier_stop(struct vramp_cache *cache, uint64_t deadline);
 void courier_destroy(struct vramp_cache *cache);

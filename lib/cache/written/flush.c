@@ -128,7 +128,7 @@ static size_t count_due_in_own_leases(struct vramp_cache *cache)
 static int await_due(struct vramp_cache *cache, uint64_t *deadline)
 {
 	const struct courier *courier = cache->courier;
-	uint64_t own_deadline = clock_now() + OWN_LEASE_PATIENCE;
+	uint64_t began = clock_now();
 	struct patience patience = { 0 };
 	size_t fewest = courier->flushes.due;
 	unsigned int round = 0;
@@ -138,8 +138,10 @@ static int await_due(struct vramp_cache *cache, uint64_t *deadline)
 
 		if (ret)
 			return ret;
+		if (tickets_are_behind_streams(&courier->tickets, began))
+			*deadline = deadline_renew(*deadline);
 		if (cache_overdue(cache, deadline, &patience) ||
-		    (deadline_is_default(*deadline) && clock_now() >= own_deadline &&
+		    (deadline_is_default(*deadline) && clock_now() >= began + OWN_LEASE_PATIENCE &&
 		     count_due_in_own_leases(cache) >= courier->flushes.due))
 			return explain_lateness(cache, *deadline);
 		cache_wait(cache, *deadline, &round);

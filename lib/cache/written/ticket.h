@@ -101,6 +101,8 @@ int imports_copy(const struct item *item);
 
 /* carry.c */
 bool tickets_wait_for_device(const struct tickets *tickets);
+/* Whether one that was submitted before then still waits for its caller's stream. */
+bool tickets_are_behind_streams(const struct tickets *tickets, uint64_t time);
 bool tickets_advance(struct vramp_cache *cache);
 
 #endif
