@@ -4,6 +4,7 @@
 import copy
 import os
 
+import pytest
 import torch
 import transformers as tf
 from torch import nn
@@ -58,6 +59,9 @@ MODELS = {
         lambda: tf.MambaConfig(vocab_size=256, hidden_size=WIDTH, num_hidden_layers=4),
     ),
 }
+
+
+on_the_host = pytest.mark.skipif(DEVICE != "host", reason="an array of a GPU's tensor is a copy")
 
 
 class Chain(nn.Module):

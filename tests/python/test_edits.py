@@ -12,7 +12,18 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from models import DEVICE, TORCH_DEVICE, WIDTH, Chain, assert_same, check, pair, plain_share, sample
+from models import (
+    DEVICE,
+    TORCH_DEVICE,
+    WIDTH,
+    Chain,
+    assert_same,
+    check,
+    on_the_host,
+    pair,
+    plain_share,
+    sample,
+)
 from vramp.torch import cache_of, offload, set_budget, stats
 
 
@@ -68,6 +79,8 @@ if DEVICE == "host":
         "numpy out": lambda w: np.negative(array(w), out=array(w)),
         "forced numpy": lambda w: w.numpy(force=True).fill(0),
         "asarray": lambda w: np.asarray(w.data).fill(0),
+        "through numpy": lambda w: torch.from_numpy(array(w)).mul_(2),
+        "numpy of a row": lambda w: array(w[3]).fill(1),
         "numpy dlpack": lambda w: np.from_dlpack(w.data).fill(0),
     }
 REFUSALS = (RuntimeError, ValueError, BufferError)
@@ -148,6 +161,48 @@ def test_a_weight_is_paged_again_once_it_is_as_loaded_and_has_no_alias(kind):
     del alias
     set_budget(model, "50%")
     assert plain_share(model) == 0
+
+
+@on_the_host
+@pytest.mark.parametrize("budget", ["50%", "100%"])
+@torch.no_grad()
+def test_an_array_of_a_streamed_weight_is_the_weight(budget):
+    model, reference = pair(Chain(8))
+    arrays = [[array(layer.weight) for layer in each.layers] for each in (model, reference)]
+    set_budget(model, budget)
+    check(model, reference)
+    for each in arrays:
+        torch.from_numpy(each[0]).mul_(2)
+        swap_rows(each[5])
+    check(model, reference)
+    del arrays, each
+    check(model, reference)
+    assert_equal_after_paging(model, reference)
+    set_budget(model, "100%")
+    assert plain_share(model) == pytest.approx(6 / 8, abs=0.01)  # those that were only read
+    check(model, reference)
+
+
+@on_the_host
+@torch.no_grad()
+def test_an_array_of_a_view_from_before_a_weight_was_resident_is_the_weight():
+    model, reference = pair(Chain(8))
+    states = [each.state_dict() for each in (model, reference)]
+    set_budget(model, "100%")
+    arrays = [state["layers.0.weight"].numpy() for state in states]
+    resize(model, "70%")
+    while arrays:
+        zero(arrays.pop())
+    assert_equal_after_paging(model, reference)
+
+
+@on_the_host
+@torch.no_grad()
+def test_reading_a_streamed_weights_rows_as_arrays_copies_it_once():
+    model, reference = pair(Chain(8))
+    rows = [array(row).tolist() for row in model.layers[0].weight]
+    assert rows == reference.layers[0].weight.tolist()
+    assert stats(model).hits + stats(model).misses == 1
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -249,18 +304,21 @@ def test_an_optimiser_and_hooks_from_before_the_paging_have_the_models_weights(b
     assert_equal_after_paging(module, reference)
 
 
-@pytest.mark.parametrize("owner", ["torch", "numpy", "file"])
+@pytest.mark.parametrize("owner", ["torch", "numpy", "memmap", "file"])
 def test_what_a_weight_was_made_from_is_no_longer_the_weight(owner, tmp_path):
     module = Chain(8)
     state = module.state_dict()
-    if owner == "numpy":
+    if owner in ("numpy", "memmap"):
         arrays = [tensor.numpy().copy() for tensor in state.values()]
+        for number, values in enumerate(arrays if owner == "memmap" else ()):
+            np.save(tmp_path / f"{number}.npy", values)
+            arrays[number] = np.load(tmp_path / f"{number}.npy", mmap_mode="r+")
         state = dict(zip(state, map(torch.from_numpy, arrays), strict=True))
     elif owner == "file":
         save_file(state, tmp_path / "weights")
         state = load_file(tmp_path / "weights")
     module.load_state_dict(state, assign=True)
-    aliases = arrays if owner == "numpy" else list(state.values())
+    aliases = arrays if owner in ("numpy", "memmap") else list(state.values())
     del state
     model, reference = pair(module)
     for alias in aliases:

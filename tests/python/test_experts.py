@@ -15,6 +15,7 @@ from models import (
     assert_same,
     generate,
     growth,
+    on_the_host,
     paged,
     resident,
     tokens,
@@ -165,6 +166,17 @@ def test_experts_that_are_no_longer_the_checkpoints_leave_their_pool(checkpoint,
     for seed in range(3):
         assert_same(model(tokens(1, 3, seed)).logits, reference(tokens(1, 3, seed)).logits)
     assert vramp.torch.stats(other).leases == 0
+
+
+@on_the_host
+@torch.no_grad()
+def test_pooled_experts_follow_a_write_through_numpy(checkpoint):
+    model, reference = (load(CAUSAL, checkpoint("mixtral")) for load in (paged, resident))
+    for each in (model, reference):
+        weight = each.model.layers[0].mlp.experts.down_proj.detach()
+        torch.from_numpy(weight.view(torch.int16).numpy()).view(weight.dtype).mul_(2)
+    for seed in range(3):
+        assert_same(model(tokens(1, 3, seed)).logits, reference(tokens(1, 3, seed)).logits)
 
 
 @torch.no_grad()

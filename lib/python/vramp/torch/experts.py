@@ -111,11 +111,12 @@ class Layer:
         ]
 
     def _is_as_loaded(self, module: Any) -> bool:
-        """The pool has the source's bytes: not a replaced, parametrised or resident weight's."""
+        """The pool has the source's bytes: not those of a weight that may have been changed."""
         return all(
             (member := reference())
             and module._parameters.get(name) is member.tensor
             and member.weight.pin is None
+            and member.weight.copy is None
             and member.is_intact
             for name, reference in self._members.items()
         )

@@ -26,6 +26,7 @@ from ..keys import key_from, pack_key
 from ..sizes import align_up, padded
 from . import capture, changes, experts, fork
 from .layout import Layout
+from .loans import Loans
 from .pin import synchronize
 from .resident import Member
 from .tensor import Weight
@@ -93,6 +94,7 @@ class Pager:
         self._most_host = most_host
         self._process = os.getpid()
         self._lock = threading.RLock()
+        self._loans = Loans()
         self._tenants: list[weakref.ref[Tenant]] = []
         self._pool_room = 0
         self._all_fit = False
@@ -174,13 +176,20 @@ class Pager:
         # Not a comprehension, whose closure would keep the lease in a traceback.
         held: dict[Weight, tuple[object, int]] = {}
         for weight, (address, _) in zip(step, places, strict=True):
-            held[weight] = hold, address
+            copy = weight.copy
+            held[weight] = (hold, address) if copy is None else (copy, copy.data_ptr())
         return held
+
+    def lend(self, weight: Weight) -> tuple[object, int]:
+        """Where an array may read and write the weight, for as long as it keeps the owner."""
+        with self._locked():
+            return self._loans.begin(weight)
 
     def begin_pass(self, tenant: Tenant) -> None:
         with self._locked():
             if capture.is_underway():  # all that follows may wait for the device
                 return
+            self._loans.settle()
             if len(self.tenants) < len(self._tenants):
                 self._share_out()
             if freed := [member for member in tenant.waiting if member.is_free]:
@@ -224,18 +233,20 @@ class Pager:
     def _keep(self, members: set[Member]) -> None:
         for tenant in self.tenants:
             tenant.waiting = [m for m in tenant.members if m in members and not m.is_resident]
-        self._promote([m for tenant in self.tenants for m in tenant.waiting if m.is_free])
+        self._promote([m for tenant in self.tenants for m in tenant.waiting])
 
     def _promote(self, members: list[Member]) -> None:
+        """Those that are not free are placed too, or the rest could leave them only small holes."""
         keys = [member.weight.key for member in members]
+        tried = {member for member in members if member.is_free}
         try:
             with self.cache.pin(keys, owner="vramp.torch") as lease:
                 for member, place in zip(members, lease._held(), strict=True):
-                    member.promote(place.owner, place.address)
+                    if member in tried:
+                        member.promote(place.owner, place.address)
         except OSError as error:
             if error.errno != errno.ENOSPC:  # others have pinned part of the cache
                 raise
-        tried = set(members)
         for tenant in self.tenants:
             tenant.waiting = [member for member in tenant.waiting if member not in tried]
         self._recount()
@@ -251,6 +262,7 @@ class Pager:
     def _unlearn(self) -> None:
         self._streaming = self._learner = None
         self._all_fit = False
+        self._loans.settle()
         self.cache.set_order([])
         for tenant in self.tenants:
             tenant.waiting = []

@@ -16,6 +16,8 @@ import torch
 from . import capture
 from .tensor import Weight, tensor_at
 
+Hash = list[list[int]]
+
 _BLOCK_WORDS = 1 << 18
 
 
@@ -42,16 +44,20 @@ class Pin:
         synchronize(self.device)
         return self._hash() == self._as_loaded
 
-    def _hash(self) -> list[list[int]]:
-        """Two multilinear hashes of each block, with random keys, computed where the bytes lie.
+    def _hash(self) -> Hash:
+        shape = (self.size // 4,)
+        return hash_of(tensor_at(None, self.address, self._dlpack_device, torch.int32, shape, (1,)))
 
-        Any change to a block's 32-bit words moves sum(key * word) mod 2^64 for all but 2^-33 of the
-        keys. So whatever the change, both sums miss it with a chance of at most 2^-66.
-        """
-        shape, keys = (self.size // 4,), _keys(self.device)
-        words = tensor_at(None, self.address, self._dlpack_device, torch.int32, shape, (1,))
-        sums = [(keys[:, : len(block)] * block).sum(1) for block in words.split(_BLOCK_WORDS)]
-        return torch.stack(sums).tolist()
+
+def hash_of(words: torch.Tensor) -> Hash:
+    """Two multilinear hashes of each block, with random keys, computed where the bytes lie.
+
+    Any change to a block's 32-bit words moves sum(key * word) mod 2^64 for all but 2^-33 of the
+    keys. So whatever the change, both sums miss it with a chance of at most 2^-66.
+    """
+    keys = _keys(words.device)
+    sums = [(keys[:, : len(block)] * block).sum(1) for block in words.split(_BLOCK_WORDS)]
+    return torch.stack(sums).tolist()
 
 
 @functools.cache

@@ -50,9 +50,12 @@ def _convert(tensors: dict[str, torch.Tensor], folder: Folder | None) -> dict[st
     return {name: [Extent(file, places[name], t.nbytes)] for name, t in tensors.items()}
 
 
-def _mapped_files() -> list[range]:
+def _mapped_files() -> dict[range, bytes]:
+    """The addresses of each mapping, and its permissions."""
     rows = [line.split() for line in Path("/proc/self/maps").read_bytes().splitlines()]
-    return [range(*(int(end, 16) for end in row[0].split(b"-"))) for row in rows if int(row[4])]
+    return {
+        range(*(int(end, 16) for end in row[0].split(b"-"))): row[1] for row in rows if int(row[4])
+    }
 
 
 def sources_of(tensors: dict[str, torch.Tensor], scratch: Folder | None) -> dict[str, Layout]:
@@ -73,10 +76,10 @@ def sources_of(tensors: dict[str, torch.Tensor], scratch: Folder | None) -> dict
                 unconverted[name] = tensor
         else:
             is_lent = not tensor.untyped_storage().resizable()  # by NumPy, a file or the like
-            is_mapped = is_lent and any(tensor.data_ptr() in file for file in files)
-            if is_mapped and is_shared(tensor):
+            modes = [mode for file, mode in files.items() if is_lent and tensor.data_ptr() in file]
+            if modes and (is_shared(tensor) or modes == [b"rw-s"]):
                 unconverted[name] = tensor
                 continue
-            data = _dense(tensor, meta_of(tensor), is_shared(tensor) or is_lent != is_mapped)
+            data = _dense(tensor, meta_of(tensor), is_shared(tensor) or (is_lent and not modes))
             sources[name] = [Extent(Memory(data.data_ptr(), data.nbytes, data), 0, data.nbytes)]
     return sources | (_convert(unconverted, scratch) if unconverted else {})

@@ -11,6 +11,7 @@ import enum
 import functools
 import operator
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
@@ -119,6 +120,8 @@ class Weight:
         )
         self.definition = Definition()
         self.pin: Pin | None = None  # for as long as the page may differ from its source
+        self.copy: torch.Tensor | None = None  # read in place of the page; see loans.py
+        self.loan: Callable[[], object] = lambda: None  # gives None while it has no array
 
 
 class PagedTensor(Wrapper):
@@ -157,10 +160,10 @@ class PagedTensor(Wrapper):
         return self._copy().tolist()
 
     def numpy(self, *, force: bool = False) -> Any:
-        """A copy. On the host a caller expects the weight itself, so a write must not pass."""
-        array = self._copy().numpy(force=force)
-        array.flags.writeable = not self.is_cpu
-        return array
+        if not self.is_cpu:
+            return self._copy().numpy(force=force)
+        plain = self.at(*self._weight.pager.lend(self._weight))
+        return plain.requires_grad_(self.requires_grad).numpy(force=force)
 
     def __copy__(self) -> torch.Tensor:
         alias = self.detach()
