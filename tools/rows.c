@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -16,11 +17,9 @@
 
 /* The rest also turn up in titles and in keys, so they need more evidence. */
 #define USUAL_SEPARATORS 4
-static const char *const separators[] = {
-	"\t",	",", ";", "|", WIDE_SPACES, SPACES, "::", ":",	"^",	"~",
-	"!",	"@", "$", "%", "&",	    "*",    "=",  "+",	"\x01", "\x1e",
-	"\x1f", "¦", "│", "┆", "§",	    "·",    "，", "；", "、",
-};
+/* After them come spaces, and from here on signs. */
+#define FIRST_MARK 6
+static const char *const first_separators[] = { "\t", ",", ";", "|", WIDE_SPACES, SPACES, "::" };
 
 /* A line in view of input_peek(). */
 struct line {
@@ -54,6 +53,14 @@ static bool in_view(struct line line)
 	return *line.text && line.length <= INPUT_LINE_MAX;
 }
 
+bool is_total(const char *cell)
+{
+	static const struct column totals = { .names = { "total", "totals", "total:", "grand total",
+							 "sum", "sum:" } };
+
+	return column_name(&totals, cell);
+}
+
 bool rows_is_comment(const char *line)
 {
 	static const char *const errors[] = { "#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
@@ -68,7 +75,11 @@ bool rows_is_comment(const char *line)
 
 bool rows_is_rule(const char *line, size_t length)
 {
-	if (!strncmp(line, "```", 3))
+	int footer = 0;
+
+	if (*line == '(')
+		sscanf(line, "(%*[0-9] row%*[s)]%n", &footer);
+	if ((footer && (size_t)footer == length) || !strncmp(line, "```", 3))
 		return true;
 	return strspn(line, "-=+:|,; \t") >= length &&
 	       (memmem(line, length, "---", 3) || memmem(line, length, "===", 3) ||
@@ -95,12 +106,60 @@ static bool has_usual_separator(struct line line)
 	return strcspn(line.text, "\t,;|") < line.length;
 }
 
+/* The bytes of the sign that the text starts with, or 0 for what belongs to words and numbers. */
+static size_t mark_bytes(const char *text)
+{
+	unsigned char first = *text;
+
+	if (first < 0x80)
+		return !isalnum(first) && !strchr(" _-.\"'()[]{}", first);
+	if (first == 0xc2)
+		return 2;
+	/* The blocks of punctuation and symbols, and those of East Asian text. */
+	if (first == 0xe2 || !strncmp(text, "\xe3\x80", 2) || !strncmp(text, "\xef\xbc", 2) ||
+	    !strncmp(text, "\xef\xbd", 2))
+		return 3;
+	return 0;
+}
+
+static void add_separator(struct rows *rows, const char *text, size_t bytes)
+{
+	struct separator separator = { 0 };
+
+	memcpy(separator.text, text, bytes);
+	for (size_t i = 0; i < rows->separator_count; i++) {
+		if (!strcmp(rows->separators[i].text, separator.text))
+			return;
+	}
+	if (rows->separator_count < ARRAY_SIZE(rows->separators))
+		rows->separators[rows->separator_count++] = separator;
+}
+
+/* Any sign in the first rows may be the one. */
+static void list_separators(struct rows *rows)
+{
+	struct line line = row_from(first_line(rows->input));
+
+	for (size_t i = 0; i < ARRAY_SIZE(first_separators); i++)
+		add_separator(rows, first_separators[i], strlen(first_separators[i]));
+	for (size_t seen = 0; in_view(line) && seen <= ROWS_MAX_TITLES; seen++) {
+		for (size_t at = 0; at < line.length; at++) {
+			size_t bytes = mark_bytes(line.text + at);
+
+			if (bytes && bytes <= line.length - at)
+				add_separator(rows, line.text + at, bytes);
+		}
+		line = next_row(line);
+	}
+}
+
 static void rows_init(struct rows *rows, struct input *input, const struct column *columns,
 		      size_t count)
 {
 	*rows = (struct rows){ .input = input, .columns = columns, .column_count = count };
 	/* No row is longer than the input. Most are far shorter, so the rest stays untouched. */
 	cells_init(&rows->cells, input->ended ? input->end - input->start : INPUT_LINE_MAX);
+	list_separators(rows);
 }
 
 void rows_close(struct rows *rows)
@@ -279,10 +338,10 @@ static bool is_borne_out(struct rows *rows, const struct header *header)
 
 static void try_separators(struct rows *rows, struct line line, bool usual, struct header *best)
 {
-	size_t end = usual ? USUAL_SEPARATORS : ARRAY_SIZE(separators);
+	size_t end = usual ? USUAL_SEPARATORS : rows->separator_count;
 
 	for (size_t i = usual ? 0 : USUAL_SEPARATORS; i < end; i++) {
-		const char *separator = separators[i];
+		const char *separator = rows->separators[i].text;
 		struct header header;
 
 		/* A line with none is one cell, which a comma in a later row shows to be wrong. */
@@ -382,13 +441,16 @@ static size_t usual_width(struct rows *rows, const char *separator)
 /* Where no header shows it. Returns its index, or the number of separators. */
 static size_t find_separator(struct rows *rows, size_t from)
 {
-	while (from < ARRAY_SIZE(separators) &&
-	       (!strcmp(separators[from], WIDE_SPACES) || usual_width(rows, separators[from]) == 1))
-		from++;
+	for (; from < rows->separator_count; from++) {
+		const char *separator = rows->separators[from].text;
+
+		if (strcmp(separator, WIDE_SPACES) != 0 && usual_width(rows, separator) > 1)
+			break;
+	}
 	return from;
 }
 
-const char *rows_find_separator(struct input *input)
+struct separator rows_find_separator(struct input *input)
 {
 	struct rows rows;
 	size_t found;
@@ -396,7 +458,7 @@ const char *rows_find_separator(struct input *input)
 	rows_init(&rows, input, NULL, 0);
 	found = find_separator(&rows, 0);
 	rows_close(&rows);
-	return found < ARRAY_SIZE(separators) ? separators[found] : NULL;
+	return found < rows.separator_count ? rows.separators[found] : (struct separator){ 0 };
 }
 
 /* Sets the separator, the width and the first row of a table that has no name that is known. */
@@ -405,15 +467,19 @@ static int find_shape(struct rows *rows, struct header *header)
 	size_t found = find_separator(rows, 0), rival = find_separator(rows, found + 1);
 	struct line line = row_from(first_line(rows->input));
 
-	/* No cell holds a tab. */
-	if (found && rival < USUAL_SEPARATORS)
+	/* Colons in pairs are colons too. */
+	if (found == FIRST_MARK && rival < rows->separator_count &&
+	    *rows->separators[rival].text == ':')
+		rival = find_separator(rows, rival + 1);
+	/* No cell holds a tab, and many hold a sign. */
+	if (found && rival < (found < FIRST_MARK ? USUAL_SEPARATORS : rows->separator_count))
 		return failure("%s could be separated by '%s' or by '%s': add a header row with a "
 			       "column '%s'",
-			       rows->input->name, separators[found], separators[rival],
-			       rows->columns[0].names[0]);
+			       rows->input->name, rows->separators[found].text,
+			       rows->separators[rival].text, rows->columns[0].names[0]);
 	*header = (struct header){ .separator = "," };
-	if (found < ARRAY_SIZE(separators)) {
-		header->separator = separators[found];
+	if (found < rows->separator_count) {
+		header->separator = rows->separators[found].text;
 		header->guessed = found >= USUAL_SEPARATORS;
 	}
 	header->width = usual_width(rows, header->separator);
@@ -533,6 +599,25 @@ static bool needs_names(const struct rows *rows)
 	return false;
 }
 
+/* A word that comes again beneath itself, as "page" may in a column of kinds, is no heading. */
+static bool has_recurring_name(struct rows *rows, const struct header *header)
+{
+	struct line top = header->line, line = next_row(top);
+
+	for (size_t seen = 0; in_view(line) && seen < SAMPLED_ROWS; line = next_row(line), seen++) {
+		const struct cells *cells = split(rows, line, header->separator);
+
+		if (line.length == top.length && !memcmp(line.text, top.text, top.length))
+			continue;
+		for (size_t i = 0; i < rows->column_count; i++) {
+			if (header->heading[i] &&
+			    is_spelling(header->heading[i], cells_at(cells, header->place[i])))
+				return true;
+		}
+	}
+	return false;
+}
+
 int rows_open(struct rows *rows, struct input *input, const struct column *columns, size_t count,
 	      enum header_choice choice)
 {
@@ -545,6 +630,8 @@ int rows_open(struct rows *rows, struct input *input, const struct column *colum
 			       input->name);
 	if (choice != HEADER_ABSENT)
 		header = find_header(rows);
+	if (header.known && !needs_names(rows) && has_recurring_name(rows, &header))
+		header = (struct header){ 0 };
 	rows->headed = header.known || needs_names(rows);
 	status = rows->headed ? check_named(rows, &header) : find_unnamed(rows, &header, choice);
 	for (size_t i = 0; !status && i < count; i++)

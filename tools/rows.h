@@ -22,6 +22,11 @@
 #define ROWS_MAX_NAMES 7
 #define ROWS_MAX_TITLES 1000 /* lines above the header, besides comments and blank ones */
 
+/* One character in UTF-8, "::" or a kind of spaces. */
+struct separator {
+	char text[4];
+};
+
 struct column {
 	/* "object_id" matches "Object ID", "objectId" and so on. */
 	const char *names[ROWS_MAX_NAMES];
@@ -58,6 +63,8 @@ struct rows {
 	struct input *input;
 	const struct column *columns;
 	size_t column_count;
+	struct separator separators[64]; /* that the table may have, the likeliest first */
+	size_t separator_count;
 	const char *separator;
 	uint64_t top_lines; /* the titles, and the header if there is one */
 	size_t skipped;	    /* titles that might have been rows */
@@ -72,9 +79,11 @@ struct rows {
 /* Which of the column's names the cell is, or NULL. */
 const char *column_name(const struct column *column, const char *cell);
 
+/* It is what a spreadsheet calls a row of sums. */
+bool is_total(const char *cell);
 /* It starts with '#', but not as a spreadsheet's error does. */
 bool rows_is_comment(const char *line);
-/* A line such as |---|:--:| or +-----+, or Markdown's fence. */
+/* A line such as |---|:--:| or +-----+, Markdown's fence, or psql's "(7 rows)". */
 bool rows_is_rule(const char *line, size_t length);
 
 /*
@@ -84,8 +93,8 @@ bool rows_is_rule(const char *line, size_t length);
 size_t rows_header_width(struct input *input, const struct column *columns, size_t count,
 			 uint64_t *line);
 bool rows_have_header(struct input *input, const struct column *columns, size_t count);
-/* What divides most of the first lines into equally many cells, or NULL. */
-const char *rows_find_separator(struct input *input);
+/* What divides most of the first lines into equally many cells, or "". */
+struct separator rows_find_separator(struct input *input);
 
 /*
  * Call input_expect_text() first, and rows_close() whatever this returns: 0, or EXIT_FAILURE

@@ -16,6 +16,7 @@ declare -A forms=(
 	[markdown]='s/,/ | /g; s/.*/| & |/; 1{p; s/[^|]/-/g}'
 	[fenced]=$'1i ```csv\n$a ```'
 	[boxed]='s/,/ | /g; s/.*/| & |/; 1{h; s/[^|]/-/g; s/|/+/g; p; x; p; x}; '$'$a +-----+'
+	[psql]='s/,/ | /g; s/.*/ & /; 1{p; s/[^|]/-/g; s/|/+/g}; '$'$a (6 rows)'
 	[quotes]='s/[^,]\+/"&"/g'
 	[capitals]='1s/.*/\U&/'
 	[title]='1i Memory of run 7\nExported on Monday, 3 May\n'
@@ -29,6 +30,9 @@ declare -A wide_forms=(
 	[colons]='s/,/:/g'
 	[double_colons]='s/,/::/g'
 	[carets]='s/,/^/g'
+	[slashes]='s/,/\//g'
+	[hashes]='s/,/#/g'
+	[hard_spaces]='s/,/\xc2\xa0/g'
 	[units]='s/,/\x1f/g'
 	[box_drawing]='s/,/│/g'
 )
@@ -156,6 +160,30 @@ test_what_is_ambiguous_is_refused() {
 	replays "" a,9 key,size a,1 b,1 a,1 c,1 a,1 b,1
 	succeeds replay saved --budget-pages 2
 	has err "line 1: skipping 'a,9' as a title"
+}
+
+test_a_sign_in_the_cells_is_not_taken_for_the_separator() {
+	doubts "could be separated by '/' or by '^'" "--key-column 2" 1/5^7 2/5^8
+	doubts "separated by '/'" "" 1/a 2/b 3/a 4/b
+	replays "" 专家1 专家2 专家1 专家3 专家1 专家2
+	lacks err "taking each line"
+}
+
+test_a_known_word_in_every_row_is_no_header() {
+	printf '%s\n' x,a,block y,b,block z,a,block >saved
+	succeeds replay saved --budget-pages 2 --key-column 2 --json
+	json '.requests == 3'
+}
+
+test_what_may_be_no_key_is_told() {
+	doubts "line 4: 'Total' looks like a row of totals" "" key,size a,1 b,2 Total,3
+	replays "" key,size a,1 sum,1 a,1 c,1 a,1 sum,1
+	printf '%s\n' time,key s,- 1,5 2,6 3,5 >saved
+	succeeds replay saved --budget-pages 2
+	has err "line 2: taking '-' as a key"
+	printf '%s\n' 'ID,Cache Key' 1,a 2,b 3,a 4,b >saved
+	succeeds replay saved --budget-pages 2
+	has err "no key in the column 'id' comes twice"
 }
 
 test_lists_without_a_header() {

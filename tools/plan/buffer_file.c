@@ -166,14 +166,6 @@ static int check_id(const struct rows *rows, json_t *lines)
 	return 0;
 }
 
-static bool names_total(const char *id)
-{
-	static const struct column totals = { .names = { "total", "totals", "total:", "grand total",
-							 "sum", "sum:" } };
-
-	return column_name(&totals, id);
-}
-
 /*
  * A spreadsheet's row of sums reads as one more buffer. But a plan may well have a value named
  * "sum", so a row with an offset is suspect only if other columns are summed too.
@@ -183,7 +175,7 @@ static int check_not_total(const struct rows *rows, const struct buffer_list *li
 	const struct vramp_buffer *last = &list->buffers[list->count - 1];
 	uint64_t bytes = 0, uppers = 0, offsets = 0;
 
-	if (list->count < 3 || !names_total(last->name))
+	if (list->count < 3 || !is_total(last->name))
 		return 0;
 	for (const struct vramp_buffer *buffer = list->buffers; buffer < last; buffer++) {
 		bytes += buffer->bytes;

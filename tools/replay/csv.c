@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A table with a column of keys, which are any text, and perhaps one of sizes. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
 #include "base/numbers.h"
 #include "tools/replay/format.h"
 #include "tools/rows.h"
@@ -54,6 +58,44 @@ static bool recognise(struct reader *reader)
 	       find_key_column(&reader->input);
 }
 
+/* The keys that are not numbers: how many, and the last. */
+struct words {
+	uint64_t count, line;
+	bool ends_table; /* it is in the last row, and in no other */
+	char last[65];
+};
+
+static void note_key(struct words *words, const struct rows *rows, bool is_new)
+{
+	const char *key = rows_text(rows, KEY);
+
+	words->ends_table = false;
+	if (isdigit((unsigned char)key[*key == '-']))
+		return;
+	words->ends_table = is_new;
+	words->count++;
+	words->line = rows->line;
+	memcpy(words->last, key, min_u64(strlen(key) + 1, sizeof(words->last) - 1));
+}
+
+/* Any text is a key, so a wrong column, or a row of units or sums, would pass unseen. */
+static int check_keys(struct reader *reader, const struct rows *rows, const struct words *words)
+{
+	uint64_t requests = reader->summary->requests;
+
+	if (words->ends_table && requests > 2 && is_total(words->last))
+		return line_failure(&reader->input, words->line,
+				    "'%s' looks like a row of totals: delete it", words->last);
+	if (words->count == 1 && requests > 2)
+		notice("%s: line %" PRIu64 ": taking '%s' as a key, though all others are numbers",
+		       reader->input.name, words->line, words->last);
+	if (!reader->options->key_column && rows->width > 1U + !!rows->heading[SIZE] &&
+	    reader_never_repeats(reader))
+		notice("%s: no key in the column '%s' comes twice; --key-column chooses another",
+		       reader->input.name, rows->heading[KEY]);
+	return 0;
+}
+
 static int read_row(struct reader *reader, const struct rows *rows)
 {
 	struct vramp_key key;
@@ -72,6 +114,7 @@ static int read_rows(struct reader *reader)
 	const struct reader_options *options = reader->options;
 	const struct column *key = find_key_column(&reader->input);
 	struct column columns[COLUMNS] = { key ? *key : key_columns[0], size_column };
+	struct words words = { 0 };
 	struct rows rows;
 	int status;
 
@@ -81,8 +124,14 @@ static int read_rows(struct reader *reader)
 	if (status && !options->key_column)
 		notice("--key-column and --size-column choose the columns by name or by number");
 	reader->sized = rows.heading[SIZE] && !options->page_bytes;
-	while (!status && rows_next(&rows))
+	while (!status && rows_next(&rows)) {
+		uint64_t pages = reader->summary->pages;
+
 		status = read_row(reader, &rows);
+		note_key(&words, &rows, reader->summary->pages > pages);
+	}
+	if (!status && !reader->input.failed)
+		status = check_keys(reader, &rows, &words);
 	rows_close(&rows);
 	return status;
 }

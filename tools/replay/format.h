@@ -43,6 +43,9 @@ int reader_request(struct reader *reader, struct vramp_key key, uint64_t bytes, 
 /* The next request for the key is for a new page. Returns an exit status. */
 int reader_forget(struct reader *reader, struct vramp_key key);
 
+/* Whether there are several requests, and each is for another page. */
+bool reader_never_repeats(const struct reader *reader);
+
 /* A key from a cell or a line, compared as text. Returns an exit status. */
 int reader_text_key(struct reader *reader, uint64_t line, const char *text, struct vramp_key *key);
 

@@ -13,8 +13,6 @@
 /* These may surround a line's one cell, as a spreadsheet saves it, but not divide it. */
 #define SEPARATORS " \t,;"
 #define PADDING SEPARATORS "\""
-/* So many requests with no page twice are suspect. */
-#define LEAST_SUSPECT 4
 /* A heading this near the top of a list of names may lie under titles of one word. */
 #define TOP_NAMES 4
 
@@ -163,8 +161,7 @@ static int check_not_table(const struct reader *reader, const char *separator)
 {
 	const struct trace_summary *summary = reader->summary;
 
-	if (*separator == '|' ||
-	    (summary->requests == summary->pages && summary->requests >= LEAST_SUSPECT))
+	if (*separator == '|' || reader_never_repeats(reader))
 		return failure("%s looks like a table separated by '%s': give --key-column NAME or "
 			       "NUMBER, or --format names if each line is one name",
 			       summary->name, separator);
@@ -177,7 +174,7 @@ static int check_not_table(const struct reader *reader, const char *separator)
 static int read_names(struct reader *reader)
 {
 	struct input *input = &reader->input;
-	const char *separator = reader->options->format ? NULL : rows_find_separator(input);
+	struct separator separator = rows_find_separator(input);
 	bool headed;
 	const char *cell = first_cell(input, is_title_of_names, &headed);
 
@@ -199,7 +196,9 @@ static int read_names(struct reader *reader)
 		if (status)
 			return status;
 	}
-	return separator && !headed && !input->failed ? check_not_table(reader, separator) : 0;
+	if (!*separator.text || headed || reader->options->format || input->failed)
+		return 0;
+	return check_not_table(reader, separator.text);
 }
 
 const struct format ids_format = { .name = "ids", .recognise = mostly_numbers, .read = read_ids };

@@ -8,6 +8,9 @@
 #include "tools/replay/format.h"
 #include "tools/rows.h"
 
+/* So many requests with no page twice are suspect. */
+#define LEAST_SUSPECT 4
+
 /* Of each kind, binary and text, the first that recognises a trace reads it. */
 static const struct format *const formats[] = {
 	&vramp_format, &oracle_general_format, &mooncake_format, &route_format, &csv_format,
@@ -68,6 +71,13 @@ int reader_size(struct reader *reader, uint64_t line, const char *what, const ch
 				    what, text, VRAMP_PAGE_MAX_BYTES / GIB);
 	*bytes = value;
 	return 0;
+}
+
+bool reader_never_repeats(const struct reader *reader)
+{
+	const struct trace_summary *summary = reader->summary;
+
+	return summary->requests == summary->pages && summary->requests >= LEAST_SUSPECT;
 }
 
 static uint64_t padded(uint64_t bytes)
