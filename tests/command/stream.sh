@@ -262,6 +262,7 @@ test_verify_fails_without_the_release_fence() {
 	FAKE_CUDA+=,order=1
 	FAKE_CUDA_REPORT=report succeeds "${stream[@]}" m --budget 50% --verify
 	jq -e '.bytes_downloaded > 0 and .pageable_copies == 0 and .resources == 0' report
+	export TSAN_OPTIONS=report_bugs=0 # the race is what is to be shown
 	exits 1 "$build_root/tests/command/unfenced" "${stream[@]}" m --budget 50% --verify
 	has err "differs on the device"
 }

@@ -110,7 +110,11 @@ def save(name, folder):
 
 
 def resident(auto, name, **options):
-    return auto.from_pretrained(name, use_kernels=False, **options).to(TORCH_DEVICE)
+    model = auto.from_pretrained(name, use_kernels=False, **options).to(TORCH_DEVICE)
+    # transformers may leave weights unaligned in the file's mapping, which changes rounding.
+    for parameter in model.parameters():
+        parameter.data = parameter.data.clone()
+    return model
 
 
 def paged(auto, name, budget="50%", **options):
