@@ -294,12 +294,14 @@ static void a_store_shrinks_where_no_new_file_fits(void **state)
 	assert_sound(4);
 
 	/* That way a crash could lose pages, so it is not taken where one is kept. */
-	put_range(rig, 9, 10, SMALL, KEEP);
+	put_range(rig, 9, 11, SMALL, KEEP);
+	assert_ok(vramp_forget(rig->cache, KEY(9), 1));
 	assert_fails(try_store_refusing(rig, OPTIONS(cache, .store_budget = BUDGET_FOR(SMALL)),
 					&refusal),
 		     ENOSPC, "index.new");
-	open_store(rig);
-	assert_range(rig, 9, 10, SMALL, 0);
+	assert_ok(try_store_refusing(rig, OPTIONS(cache), &refusal));
+	assert_int_equal(rig_stats(rig).store_budget_bytes, 4 * SMALL);
+	assert_range(rig, 10, 11, SMALL, 0);
 }
 
 int main(void)

@@ -125,6 +125,13 @@ int files_truncate(const struct files *files, uint64_t blocks)
 	return 0;
 }
 
+int files_truncate_index(const struct files *files, uint64_t slots)
+{
+	if (ftruncate(files->index_fd, (off_t)(slots * RECORD_BYTES)))
+		return files_fail(files, "resize", INDEX_NAME, -errno);
+	return 0;
+}
+
 /* Direct writes that extend a file run one at a time, and a full disk is best met before them. */
 int files_grow(const struct files *files, uint64_t from, uint64_t to)
 {

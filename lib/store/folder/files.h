@@ -54,6 +54,7 @@ int files_overwrite_index(const struct files *files, const struct packed_record 
 /* Takes the disk's space for the data file's blocks from `from` up to `to`, or changes nothing. */
 int files_grow(const struct files *files, uint64_t from, uint64_t to);
 int files_truncate(const struct files *files, uint64_t blocks);
+int files_truncate_index(const struct files *files, uint64_t slots);
 int files_sync(const struct files *files);
 
 /* 0 for a file that is not there. */

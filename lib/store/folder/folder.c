@@ -25,7 +25,8 @@ static void report_damage(const struct folder *folder, const struct catalog *cat
 			    folder->files.path, lost);
 }
 
-static int fit_budget(struct folder *folder, struct catalog *catalog, const struct logger *logger)
+static int fit_budget(struct folder *folder, struct catalog *catalog, uint64_t budget,
+		      const struct logger *logger)
 {
 	size_t evicted;
 	int ret;
@@ -39,7 +40,7 @@ static int fit_budget(struct folder *folder, struct catalog *catalog, const stru
 		log_message(logger, VRAMP_LOG_WARNING,
 			    "the store in %s has evicted its %zu oldest pages to fit a budget of "
 			    "%" PRIu64 " bytes",
-			    folder->files.path, evicted, folder->files.header.budget);
+			    folder->files.path, evicted, budget);
 	catalog_destroy(catalog);
 	return catalog_load(catalog, &folder->files);
 }
@@ -64,7 +65,8 @@ static int add_pages(struct folder *folder, const struct catalog *catalog)
 	return ret;
 }
 
-static int check_kept_fit(const struct folder *folder, const struct catalog *catalog)
+static int check_kept_fit(const struct folder *folder, const struct catalog *catalog,
+			  uint64_t budget)
 {
 	uint64_t blocks = catalog_kept_blocks(catalog);
 
@@ -73,28 +75,34 @@ static int check_kept_fit(const struct folder *folder, const struct catalog *cat
 	return fail(ENOSPC,
 		    "the kept pages in %s need a budget of %" PRIu64 " bytes, not %" PRIu64
 		    "; open it with that and forget some, or empty it with `vramp store clear`",
-		    folder->files.path, budget_for(blocks), folder->files.header.budget);
+		    folder->files.path, budget_for(blocks), budget);
 }
 
-static int load(struct folder *folder, const struct logger *logger)
+/* The header gets a new budget only once the files fit it, so a refusal leaves the last one. */
+static int load(struct folder *folder, const struct store_options *options)
 {
 	struct files *files = &folder->files;
+	uint64_t budget = options->budget ?: files->header.budget;
 	struct catalog catalog;
 	int ret = catalog_load(&catalog, files);
 
-	folder->limit = blocks_within(files->header.budget);
+	folder->limit = blocks_within(budget);
 	folder->next_serial = catalog.next_serial;
 	if (files_lost_power(files))
 		files->header.torn_below = catalog.next_serial;
 	files->header.boot = files->boot;
 	files->header.version = FORMAT_VERSION; /* the first is the second with no kept page */
 	if (!ret)
-		ret = check_kept_fit(folder, &catalog);
+		ret = check_kept_fit(folder, &catalog, budget);
 	if (!ret)
 		ret = files_write_header(files);
 	if (!ret) {
-		report_damage(folder, &catalog, logger);
-		ret = fit_budget(folder, &catalog, logger);
+		report_damage(folder, &catalog, options->logger);
+		ret = fit_budget(folder, &catalog, budget, options->logger);
+	}
+	if (!ret && budget != files->header.budget) {
+		files->header.budget = budget;
+		ret = files_write_header(files);
 	}
 	if (!ret)
 		ret = add_pages(folder, &catalog);
@@ -173,7 +181,7 @@ static int folder_open(const struct store_options *options, struct store **store
 
 	ret = files_open_to_write(&folder->files, options);
 	if (!ret)
-		ret = load(folder, options->logger);
+		ret = load(folder, options);
 	if (!ret)
 		ret = start(folder, options);
 	if (ret)

@@ -212,8 +212,6 @@ static int take_header(struct files *files, const struct store_options *options)
 			   "the store in %s holds the namespace \"%.300s\", not \"%.300s\"; give "
 			   "each namespace a folder of its own",
 			   files->path, files->header.name_space, options->name_space);
-	if (options->budget)
-		files->header.budget = options->budget;
 	return ret;
 }
 

@@ -138,17 +138,14 @@ static int write_index(const struct shrink *shrink)
 	return files_overwrite_index(shrink->files, shrink->records, shrink->count);
 }
 
-int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks, size_t *evicted)
+static int move_down(const struct catalog *catalog, struct files *files, uint64_t blocks)
 {
 	struct shrink shrink = { .catalog = catalog,
 				 .files = files,
 				 .limit = blocks,
 				 .buffer = array_alloc(COPY_BLOCKS, STORE_BLOCK) };
-	int ret;
+	int ret = shrink.buffer ? 0 : fail_no_memory();
 
-	files_set_direct(files, true);
-	*evicted = evict_oldest(catalog, blocks);
-	ret = shrink.buffer ? catalog_erase_rest(catalog, files) : fail_no_memory();
 	for (size_t i = 0; !ret && i < catalog->placed_count; i++) {
 		if (stays(catalog, catalog->placed[i]))
 			ret = settle_run(&shrink, catalog->placed[i]->record);
@@ -159,9 +156,31 @@ int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks
 		ret = files_sync(files);
 	if (!ret)
 		ret = write_index(&shrink);
-	if (!ret)
-		ret = files_truncate(files, min_u64(blocks, catalog->data_blocks));
 	free(shrink.records);
 	free(shrink.buffer);
 	return ret;
+}
+
+/* What no page uses goes first, since the new index may need that room on the disk. */
+int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks, size_t *evicted)
+{
+	uint64_t reach = 0, slots = 0;
+	int ret;
+
+	files_set_direct(files, true);
+	*evicted = evict_oldest(catalog, blocks);
+	for (size_t i = 0; i < catalog->placed_count; i++) {
+		const struct listed_run *run = catalog->placed[i];
+
+		if (!stays(catalog, run))
+			continue;
+		reach = run->record.start + run->record.blocks;
+		slots = max_u64(slots, run->slot + 1);
+	}
+	ret = catalog_erase_rest(catalog, files) ?: files_truncate(files, reach);
+	if (ret)
+		return ret;
+	if (reach <= blocks && slots <= blocks)
+		return files_truncate_index(files, slots);
+	return move_down(catalog, files, blocks) ?: files_truncate(files, min_u64(blocks, reach));
 }
