@@ -219,6 +219,31 @@ static void a_removal_that_timed_out_is_made_when_the_server_is_back(void **stat
 	await_server(!vramp_flush(rig->cache, 0));
 }
 
+/* Renaming plays the tunnel that holds a write back. */
+static void a_write_that_timed_out_and_lands_late_is_never_served(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig, .store = server.url, .store_timeout_ms = SHORT_MS);
+	put_range(rig, 9, 10, 100, DISCARDABLE);
+	for (uint64_t number = 0; number < 2; number++) {
+		process_stop(server.pid);
+		assert_int_equal(put_sample(rig->cache, SAMPLE(number, 100, 0), DISCARDABLE),
+				 -ETIMEDOUT);
+		kill(server.pid, SIGCONT);
+		await_server(server_has(number));
+		ask(&server, "RENAME %s late", name_of(number));
+		assert_ok(vramp_forget(rig->cache, KEY(number), 1));
+		await_server(!vramp_flush(rig->cache, 0));
+		if (!number)
+			assert_ok(put_sample(rig->cache, SAMPLE(number, 100, 1), DISCARDABLE));
+		assert_ok(vramp_clear(rig->cache));
+		ask(&server, "RENAME late %s", name_of(number));
+		assert_int_equal(get_sample(rig->cache, SAMPLE(number, 100, 0)), -ENOENT);
+		assert_false(server_has(number));
+	}
+}
+
 static void a_page_that_the_server_will_not_remove_is_a_miss_and_is_named(void **state)
 {
 	struct rig *rig = *state;
@@ -361,6 +386,7 @@ int main(void)
 		server_test(a_server_killed_in_mid_transfer_fails_the_items),
 		server_test(a_stopped_server_holds_up_neither_opening_nor_closing),
 		server_test(a_removal_that_timed_out_is_made_when_the_server_is_back),
+		server_test(a_write_that_timed_out_and_lands_late_is_never_served),
 		server_test(a_page_that_the_server_will_not_remove_is_a_miss_and_is_named),
 		server_test(forgetting_removes_a_page_that_the_cache_never_stored),
 		server_test(a_page_made_kept_outlasts_the_servers_copy),

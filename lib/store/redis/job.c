@@ -72,6 +72,28 @@ static int corrupt_page_removed(struct job *job, const char *name)
 		    check_accepted(job) ? "could not be removed" : "has been removed");
 }
 
+/* A tunnel may deliver such a write at any time, even after its key was forgotten or put again. */
+void job_abandon(struct job *job)
+{
+	struct key_table *stamps = &job->setting->abandoned;
+	uint32_t id;
+
+	if (job->op->action == STORE_WRITE && job->exchange.sent && !keys_new_id(stamps, &id))
+		keys_link(stamps, id, (struct vramp_key){ 0, job->piece.stamp });
+}
+
+static bool was_abandoned(const struct job *job, const struct piece *piece)
+{
+	return keys_find(&job->setting->abandoned, (struct vramp_key){ 0, piece->stamp }) != NO_ID;
+}
+
+static int abandoned_page_removed(struct job *job, const char *name)
+{
+	(void)job;
+	(void)name;
+	return -ENOENT;
+}
+
 static bool header_is_sound(const struct job *job, const char *name, struct piece *piece)
 {
 	return job->exchange.value_bytes >= (int64_t)sizeof(struct piece_header) &&
@@ -87,6 +109,8 @@ static int head_received(struct job *job, const char *name)
 		return ret ? ret : -ENOENT;
 	if (!header_is_sound(job, name, &piece))
 		return remove_page(job, name, corrupt_page_removed);
+	if (was_abandoned(job, &piece))
+		return remove_page(job, name, abandoned_page_removed);
 	job->op->bytes = piece.page_bytes;
 	return 0;
 }
@@ -124,6 +148,8 @@ static int piece_received(struct job *job, const char *name)
 		return ret ? ret : -ENOENT;
 	if (!header_is_sound(job, name, &piece))
 		return remove_page(job, name, corrupt_page_removed);
+	if (was_abandoned(job, &piece))
+		return remove_page(job, name, abandoned_page_removed);
 	if (piece.page_bytes != job->op->bytes)
 		return -ENOENT;
 	if (exchange->value_bytes - sizeof(exchange->header) != exchange->body_bytes ||

@@ -3,6 +3,7 @@
 #ifndef STORE_REDIS_JOB_H
 #define STORE_REDIS_JOB_H
 
+#include "base/keys.h"
 #include "store/redis/exchange.h"
 #include "store/store.h"
 
@@ -11,6 +12,7 @@ struct job_setting {
 	char prefix[PREFIX_MAX];
 	uint64_t draft_ms; /* after which the server drops what a writer left unfinished */
 	uint64_t next_stamp;
+	struct key_table abandoned; /* the stamps of writes that were sent and never answered */
 };
 
 struct job {
@@ -31,5 +33,7 @@ struct job {
 int job_begin(struct job *job);
 /* A server has answered. */
 int job_continue(struct job *job);
+/* None has, and the job is given up. */
+void job_abandon(struct job *job);
 
 #endif

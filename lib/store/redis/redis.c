@@ -124,7 +124,9 @@ static void take_answers(struct redis *redis)
 		const struct node *node = exchange->node;
 		int verdict = exchange->status;
 
-		if (!verdict) {
+		if (verdict) {
+			job_abandon(job);
+		} else {
 			verdict = job_continue(job);
 			if (verdict < 0 && verdict != -ENOENT)
 				node_blame(node, verdict);
@@ -196,6 +198,7 @@ static void *run(void *argument)
 static void destroy(struct redis *redis)
 {
 	cluster_destroy(&redis->cluster);
+	keys_destroy(&redis->job_setting.abandoned);
 	if (redis->wake >= 0)
 		close(redis->wake);
 	pthread_mutex_destroy(&redis->lock);
