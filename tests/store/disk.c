@@ -128,6 +128,42 @@ static void a_kept_page_is_erased_only_after_its_successors_sync(void **state)
 	rig_use(rig, "A");
 }
 
+static void *unhang_once_stored(void *rig)
+{
+	while (!(rig_where(rig, 0) & VRAMP_IN_STORE))
+		pause_briefly();
+	sem_post(&unhung);
+	return NULL;
+}
+
+static void *flush_once(void *cache)
+{
+	vramp_flush(cache, 0);
+	return NULL;
+}
+
+/* The first flush hangs in its sync, after the disk has refused its page. */
+static void a_flush_does_not_fail_for_what_another_has_met(void **state)
+{
+	struct rig *rig = *state;
+	pthread_t threads[2];
+	int ret;
+
+	open_store(rig);
+	limit_files(0);
+	ret = put_sample(rig->cache, SAMPLE(0, BLOCK, 0), KEEP);
+	hangs = 1;
+	pthread_create(&threads[0], NULL, flush_once, rig->cache);
+	while (hangs)
+		pause_briefly();
+	limit_files(RLIM_INFINITY);
+	assert_int_equal(ret, -ENOSPC);
+	assert_int_equal(pthread_create(&threads[1], NULL, unhang_once_stored, rig), 0);
+	assert_ok(vramp_flush(rig->cache, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		assert_int_equal(pthread_join(threads[i], NULL), 0);
+}
+
 static void a_slow_sync_holds_up_only_the_flush(void **state)
 {
 	struct rig *rig = *state;
@@ -181,6 +217,7 @@ int main(void)
 		folder_test(after_a_failed_sync_no_flush_succeeds),
 		folder_test(closing_reports_its_own_failed_sync),
 		folder_test(a_kept_page_is_erased_only_after_its_successors_sync),
+		folder_test(a_flush_does_not_fail_for_what_another_has_met),
 		folder_test(a_slow_sync_holds_up_only_the_flush),
 		folder_test(a_store_that_closes_late_still_lets_go),
 		folder_test(the_page_cache_stands_in_for_o_direct),

@@ -166,6 +166,116 @@ static void a_flush_waits_for_a_write_lease_or_names_its_page(void **state)
 	assert_ok(vramp_release(rig->cache, scratch));
 }
 
+struct stepper {
+	struct rig *rig;
+	atomic_bool stop;
+	atomic_uint steps;
+};
+
+static void *write_in_every_step(void *argument)
+{
+	struct stepper *stepper = argument;
+	uint64_t lease;
+
+	while (!stepper->stop &&
+	       !rig_acquire(stepper->rig, PAGES('A', 'D'),
+			    OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE), &lease, NULL)) {
+		stepper->steps++;
+		pause_briefly();
+		vramp_release(stepper->rig->cache, lease);
+	}
+	return NULL;
+}
+
+static void a_flush_stores_a_page_that_is_written_in_every_step(void **state)
+{
+	struct stepper stepper = { .rig = *state };
+	struct rig *rig = *state;
+	pthread_t thread;
+	int ret = 0;
+
+	open_store(rig, .device_budget = 3 * PAGE, .host_budget = 4 * PAGE);
+	write_new(rig, "AB", KEEP);
+	write_new(rig, "D", DISCARDABLE);
+	assert_int_equal(pthread_create(&thread, NULL, write_in_every_step, &stepper), 0);
+	for (int i = 0; !ret && i < 5; i++) {
+		unsigned int steps = stepper.steps;
+
+		await(stepper.steps > steps + 1);
+		ret = vramp_flush(rig->cache, 0);
+	}
+	stepper.stop = true;
+	assert_int_equal(pthread_join(thread, NULL), 0);
+	assert_int_equal(ret, 0);
+	assert_int_equal(inspect_store().info.kept_pages, 2);
+}
+
+static uint64_t begin_put(struct rig *rig, uint64_t number, const char *bytes,
+			  const struct vramp_transfer_options *options)
+{
+	struct vramp_span span = { (uintptr_t)bytes, 0, SMALL, VRAMP_TIER_HOST, 0 };
+	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), 0 };
+	uint64_t ticket;
+
+	assert_ok(vramp_put(rig->cache, &item, 1, sizeof(item), options, &ticket));
+	return ticket;
+}
+
+static int32_t await_put(struct rig *rig, uint64_t ticket)
+{
+	int32_t status;
+
+	assert_ok(vramp_ticket_wait(rig->cache, ticket, VRAMP_TICKET_DONE, 0));
+	assert_ok(vramp_ticket_poll(rig->cache, ticket, NULL, &status));
+	return status;
+}
+
+static void a_kept_put_behind_another_ends_as_their_page_does(void **state)
+{
+	char *bytes = sample_bytes(SAMPLE(0, SMALL, 0));
+	struct rig *rig = *state;
+	const struct vramp_transfer_options *gated =
+		OPTIONS(transfer, .flags = DISCARDABLE, .stream = rig->streams[0]);
+	const struct vramp_transfer_options *kept = OPTIONS(transfer, .stream = VRAMP_NO_STREAM);
+	uint64_t firsts[2], seconds[2];
+	struct gate gate;
+	int32_t early;
+
+	open_store(rig);
+	gate_close(&gate, rig->device, rig->streams[0]);
+	for (uint64_t number = 0; number < 2; number++) {
+		firsts[number] = begin_put(rig, number, bytes, gated);
+		seconds[number] = begin_put(rig, number, bytes, kept);
+	}
+	assert_ok(vramp_ticket_poll(rig->cache, seconds[0], NULL, &early));
+	assert_ok(vramp_ticket_close(rig->cache, firsts[1]));
+	gate_open(&gate);
+	assert_int_equal(early, -EINPROGRESS);
+	assert_int_equal(await_put(rig, seconds[0]), -EEXIST);
+	assert_int_equal(inspect_store().info.kept_pages, 1);
+	assert_int_equal(await_put(rig, firsts[0]), 0);
+	assert_int_equal(await_put(rig, seconds[1]), -ECANCELED);
+	assert_fails(vramp_flush(rig->cache, 0), ECANCELED, "0001 was not stored");
+	assert_ok(vramp_flush(rig->cache, 0));
+	free(bytes);
+}
+
+static void a_kept_put_tries_a_refused_page_again(void **state)
+{
+	struct rig *rig = *state;
+	int first, second;
+
+	open_store(rig);
+	limit_files(0);
+	first = put_sample(rig->cache, SAMPLE(0, SMALL, 0), KEEP);
+	second = put_sample(rig->cache, SAMPLE(0, SMALL, 0), KEEP);
+	limit_files(RLIM_INFINITY);
+	assert_int_equal(first, -ENOSPC);
+	assert_int_equal(second, -ENOSPC);
+	assert_int_equal(put_sample(rig->cache, SAMPLE(0, SMALL, 0), KEEP), -EEXIST);
+	assert_sound(1);
+}
+
 static void a_version_stays_until_its_successor_is_stored(void **state)
 {
 	struct rig *rig = *state;
@@ -346,6 +456,24 @@ static void a_budget_too_small_for_the_kept_pages_is_refused(void **state)
 	assert_int_equal(inspect_store().info.kept_bytes, 3 * SMALL);
 }
 
+/* As a writer that is killed during a rewrite leaves it. */
+static void a_folder_over_its_budget_opens_on_a_full_disk(void **state)
+{
+	struct rig *rig = *state;
+	int ret;
+
+	open_store(rig, .store_budget = BUDGET_FOR(100 * BLOCK));
+	put_range(rig, 0, 100, BLOCK, KEEP);
+	close_store(rig);
+	write_at("pages", 100 * BLOCK, rig->pinned, BLOCK);
+	limit_files(BLOCK);
+	ret = try_store(rig, OPTIONS(cache));
+	limit_files(RLIM_INFINITY);
+	assert_ok(ret);
+	assert_range(rig, 0, 100, BLOCK, 0);
+	assert_sound(100);
+}
+
 static void clearing_empties_a_folder_that_no_cache_has_open(void **state)
 {
 	struct rig *rig = *state;
@@ -374,6 +502,9 @@ int main(void)
 		folder_test(closing_names_a_page_that_cannot_pass_the_host_tier),
 		folder_test(closing_names_a_put_that_fails_meanwhile),
 		folder_test(a_flush_waits_for_a_write_lease_or_names_its_page),
+		folder_test(a_flush_stores_a_page_that_is_written_in_every_step),
+		folder_test(a_kept_put_behind_another_ends_as_their_page_does),
+		folder_test(a_kept_put_tries_a_refused_page_again),
 		folder_test(a_version_stays_until_its_successor_is_stored),
 		folder_test(a_folder_that_is_full_of_kept_pages_takes_their_successors),
 		folder_test(no_old_version_outlasts_forgetting_or_a_discardable_rewrite),
@@ -383,6 +514,7 @@ int main(void)
 		folder_test(a_mark_that_the_disk_refuses_is_made_by_a_flush),
 		folder_test(kept_puts_that_race_with_evictions_all_hold),
 		folder_test(a_budget_too_small_for_the_kept_pages_is_refused),
+		folder_test(a_folder_over_its_budget_opens_on_a_full_disk),
 		folder_test(clearing_empties_a_folder_that_no_cache_has_open),
 	};
 

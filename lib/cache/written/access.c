@@ -25,7 +25,7 @@ static int admit_writer(struct vramp_cache *cache, uint32_t page, const struct w
 		return -EBUSY;
 	}
 	if (written->writing || written->readers || host->state == SLOT_FILLING ||
-	    cache->pages[page].extra->transfers)
+	    cache->pages[page].extra->transfers || flush_holds_back(cache, written))
 		return -EAGAIN;
 	return 0;
 }
@@ -197,6 +197,8 @@ int access_follow(struct vramp_cache *cache, const struct lease *lease, uint64_t
 
 static void outdate_lower_copies(struct vramp_cache *cache, struct written *written)
 {
+	flush_note_writer(cache, written);
+	storage_conclude_puts(cache, written, 0); /* they only made it kept */
 	/* A miss is better than old bytes after a restart, but not for a page that is kept. */
 	if (written->keep)
 		storage_disown(written);

@@ -236,9 +236,7 @@ static void land_part(struct vramp_cache *cache, struct item *item)
 	written->assembly = NULL;
 	written->has_bytes = true;
 	written_slot(cache, written, VRAMP_TIER_DEVICE)->flags |= SLOT_NEAR;
-	written->item = item;
-	item->stored = written;
-	item_copied(cache, item);
+	item_await_store(cache, item, written);
 	storage_offer(cache, written);
 	ticket_update(cache, item->ticket);
 }

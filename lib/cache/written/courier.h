@@ -45,11 +45,18 @@ struct removals {
 	uint64_t retry_at;
 };
 
-struct flushes {
-	size_t running;
-	size_t due;		/* pages */
-	struct error failure;	/* the first, until the flushes have told it */
+/* What a flush, or closing, has to tell. */
+struct flush_report {
+	struct error failure;	/* the first */
 	struct page_names lost; /* kept pages that will never be stored */
+	LIST_ENTRY(flush_report) link;
+};
+
+struct flushes {
+	LIST_HEAD(, flush_report) waiting;
+	struct flush_report untold; /* for the next flush, or for closing */
+	size_t due, overtaken;	    /* pages */
+	uint64_t rounds;	    /* times that the last due page was concluded */
 };
 
 struct courier {
@@ -144,6 +151,8 @@ void storage_offer(struct vramp_cache *cache, struct written *written);
 bool storage_takes(const struct vramp_cache *cache, const struct written *written);
 /* The wait for it to be stored is over, for a put and for a flush. A failure has its message. */
 void storage_conclude(struct vramp_cache *cache, struct written *written, int status);
+/* The same, for puts alone. */
+void storage_conclude_puts(struct vramp_cache *cache, struct written *written, int status);
 /* What the store has, or is being given, becomes an earlier version. */
 void storage_disown(struct written *written);
 /* Has a folder keep what it has of the page, or is being given. It evicts that no more. */
@@ -180,6 +189,10 @@ void removals_advance(struct vramp_cache *cache);
 /* flush.c */
 /* The page will never be stored, for the reason in this thread's message. */
 void flush_note_loss(struct vramp_cache *cache, struct written *written, int status);
+/* A write lease on the page is being granted. */
+void flush_note_writer(struct vramp_cache *cache, struct written *written);
+/* Whether a writer must wait until the page has been stored. */
+bool flush_holds_back(const struct vramp_cache *cache, const struct written *written);
 /* Stores a folder's kept pages. The deadline moves on while that makes progress. */
 void flush_for_closing(struct vramp_cache *cache, uint64_t *deadline);
 /* Once the courier has stopped: adds what the store lacks to the result of the rest of closing. */

@@ -25,54 +25,91 @@ static bool is_due(const struct vramp_cache *cache, const struct written *writte
 	return storage_takes(cache, written) || written->stored_discardable;
 }
 
-static void note_failure(struct flushes *flushes, int status)
+/* `lost` is a page's name, or NULL. */
+static void add_to_report(struct flush_report *report, int status, const char *lost)
 {
-	if (!flushes->failure.code)
-		error_save(&flushes->failure, status);
+	if (!report->failure.code)
+		error_save(&report->failure, status);
+	if (lost)
+		page_names_add(&report->lost, lost);
+}
+
+static void note_failure(struct flushes *flushes, int status, const char *lost)
+{
+	struct flush_report *waiting;
+
+	if (LIST_EMPTY(&flushes->waiting))
+		add_to_report(&flushes->untold, status, lost);
+	LIST_FOREACH(waiting, &flushes->waiting, link)
+		add_to_report(waiting, status, lost);
 }
 
 void flush_conclude(struct vramp_cache *cache, struct written *written, int status)
 {
-	struct courier *courier = cache->courier;
+	struct flushes *flushes = &cache->courier->flushes;
+	bool matters = cache->courier->closing ? belongs_in_folder(cache, written)
+					       : !LIST_EMPTY(&flushes->waiting);
 
 	if (!written->flush_due)
 		return;
-	written->flush_due = false;
-	courier->flushes.due--;
-	if (status && status != -ECANCELED &&
-	    (courier->closing ? belongs_in_folder(cache, written) : courier->flushes.running))
-		note_failure(&courier->flushes, status);
+	flushes->overtaken -= written->overtaken;
+	written->flush_due = written->overtaken = false;
+	flushes->rounds += !--flushes->due;
+	if (status && status != -ECANCELED && matters)
+		note_failure(flushes, status, NULL);
+}
+
+void flush_note_writer(struct vramp_cache *cache, struct written *written)
+{
+	if (!belongs_in_folder(cache, written))
+		flush_conclude(cache, written, 0);
+	if (!written->flush_due)
+		return;
+	cache->courier->flushes.overtaken += !written->overtaken;
+	written->overtaken = true;
+}
+
+/*
+ * A page that is written in every step would never be stored. Its writers go on until only such
+ * pages are left, so they do not wait for all of a long flush.
+ */
+bool flush_holds_back(const struct vramp_cache *cache, const struct written *written)
+{
+	const struct flushes *flushes = &cache->courier->flushes;
+
+	return written->flush_due && flushes->overtaken == flushes->due &&
+	       !LIST_EMPTY(&flushes->waiting);
 }
 
 /* Closing is the last chance to tell of a page, and a message holds only a few. */
-static void name_page(struct vramp_cache *cache, const struct written *written,
-		      struct page_names *names)
+static const char *name_missing(struct vramp_cache *cache, const struct written *written,
+				char name[PAGE_NAME_MAX])
 {
-	char name[PAGE_NAME_MAX];
-
-	page_names_add(names, explain_page(cache, written->page, name));
+	explain_page(cache, written->page, name);
 	if (cache->courier->closing)
 		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s was not stored before closing",
 			    name);
+	return name;
 }
 
 void flush_note_loss(struct vramp_cache *cache, struct written *written, int status)
 {
-	if (belongs_in_folder(cache, written) && !written->lost) {
-		note_failure(&cache->courier->flushes, status);
-		name_page(cache, written, &cache->courier->flushes.lost);
-	}
+	char name[PAGE_NAME_MAX];
+
+	if (belongs_in_folder(cache, written) && !written->lost)
+		note_failure(&cache->courier->flushes, status, name_missing(cache, written, name));
 	flush_conclude(cache, written, status);
 }
 
 /* Puts the pages that the store lacks before this thread's message. */
-static void explain_missing(struct vramp_cache *cache)
+static void explain_missing(struct vramp_cache *cache, const struct flush_report *report)
 {
-	struct page_names names = cache->courier->flushes.lost;
+	struct page_names names = report->lost;
+	char name[PAGE_NAME_MAX];
 
 	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
 		if (is_due(cache, written_of(cache, page)))
-			name_page(cache, written_of(cache, page), &names);
+			page_names_add(&names, name_missing(cache, written_of(cache, page), name));
 	}
 	page_names_explain(&names, "not stored");
 }
@@ -87,6 +124,8 @@ static void mark_due(struct vramp_cache *cache)
 			continue;
 		cache->courier->flushes.due += !written->flush_due;
 		written->flush_due = true;
+		if (written->writing)
+			flush_note_writer(cache, written);
 		if (written->has_bytes)
 			storage_offer(cache, written);
 	}
@@ -130,10 +169,11 @@ static int await_due(struct vramp_cache *cache, uint64_t *deadline)
 	const struct courier *courier = cache->courier;
 	uint64_t began = clock_now();
 	struct patience patience = { 0 };
+	uint64_t rounds = courier->flushes.rounds, stored = cache->counters.bytes_stored;
 	size_t fewest = courier->flushes.due;
 	unsigned int round = 0;
 
-	while (courier->flushes.due) {
+	while (courier->flushes.due && courier->flushes.rounds == rounds) {
 		int ret = device_check(cache->device);
 
 		if (ret)
@@ -145,10 +185,12 @@ static int await_due(struct vramp_cache *cache, uint64_t *deadline)
 		     count_due_in_own_leases(cache) >= courier->flushes.due))
 			return explain_lateness(cache, *deadline);
 		cache_wait(cache, *deadline, &round);
-		if (courier->flushes.due < fewest)
+		if (courier->flushes.due < fewest ||
+		    (courier->closing && cache->counters.bytes_stored > stored))
 			*deadline = courier->closing ? cache_deadline(cache, 0)
 						     : deadline_renew(*deadline);
 		fewest = min_u64(fewest, courier->flushes.due);
+		stored = cache->counters.bytes_stored;
 	}
 	return 0;
 }
@@ -187,23 +229,22 @@ static int flush(struct vramp_cache *cache, uint32_t timeout_ms)
 {
 	struct flushes *flushes = &cache->courier->flushes;
 	uint64_t deadline = cache_deadline(cache, timeout_ms);
+	struct flush_report report = flushes->untold;
 	struct error late;
 	int ret = 0;
 
-	flushes->running++;
+	flushes->untold = (struct flush_report){ 0 };
+	LIST_INSERT_HEAD(&flushes->waiting, &report, link);
 	mark_due(cache);
 	error_save(&late, await_due(cache, &deadline));
+	LIST_REMOVE(&report, link);
 	if (!late.code || clock_now() < deadline)
 		ret = cache->courier->shared ? settle_removals(cache, deadline)
 					     : make_durable(cache, deadline);
 	if (!ret)
-		ret = error_restore(late.code ? &late : &flushes->failure);
+		ret = error_restore(late.code ? &late : &report.failure);
 	if (ret)
-		explain_missing(cache);
-	if (!--flushes->running) {
-		flushes->failure.code = 0;
-		flushes->lost = (struct page_names){ 0 };
-	}
+		explain_missing(cache, &report);
 	return ret;
 }
 
@@ -234,7 +275,7 @@ void flush_for_closing(struct vramp_cache *cache, uint64_t *deadline)
 	mark_due(cache);
 	ret = await_due(cache, deadline);
 	if (ret)
-		note_failure(&courier->flushes, ret);
+		note_failure(&courier->flushes, ret, NULL);
 }
 
 int flush_closing_result(struct vramp_cache *cache, int ret)
@@ -245,9 +286,9 @@ int flush_closing_result(struct vramp_cache *cache, int ret)
 		return ret;
 	if (!ret)
 		ret = courier->shared ? removals_check(cache)
-				      : error_restore(&courier->flushes.failure);
+				      : error_restore(&courier->flushes.untold.failure);
 	if (!ret)
 		return error_restore(&courier->closing_failure);
-	explain_missing(cache);
+	explain_missing(cache, &courier->flushes.untold);
 	return ret == -EBUSY ? -EIO : ret; /* which would say that the cache is still open */
 }

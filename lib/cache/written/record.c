@@ -86,6 +86,7 @@ static int add_record(struct vramp_cache *cache, struct vramp_key key, struct pa
 	}
 	written->page = page;
 	written->keep = keep;
+	TAILQ_INIT(&written->puts);
 	cache->pages[page].extra->written = written;
 	cache->courier->kept_bytes += keep ? kept_share(cache, shape->bytes) : 0;
 	page_link(cache, page, key);
@@ -215,7 +216,7 @@ uint32_t written_where(const struct written *written, uint32_t where)
 void written_end(struct vramp_cache *cache, struct written *written)
 {
 	/* Not otherwise, since the message may be that of a failure which this cleans up after. */
-	if (written->item || written->flush_due)
+	if (!TAILQ_EMPTY(&written->puts) || written->flush_due)
 		storage_conclude(cache, written, fail(ECANCELED, "the page was forgotten"));
 	removal_begin(cache, written);
 	clean_withdraw(cache, written);

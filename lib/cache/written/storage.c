@@ -49,16 +49,22 @@ bool storage_is_shared(const struct vramp_cache *cache)
 	return cache->courier && cache->courier->shared;
 }
 
-void storage_conclude(struct vramp_cache *cache, struct written *written, int status)
+void storage_conclude_puts(struct vramp_cache *cache, struct written *written, int status)
 {
-	struct item *item = written->item;
+	struct item *item;
 
-	written->item = NULL;
-	flush_conclude(cache, written, status);
-	if (item)
+	while ((item = TAILQ_FIRST(&written->puts))) {
+		TAILQ_REMOVE(&written->puts, item, link);
 		item_finish(cache, item,
 			    !status && item->existed ? put_explain_existing(cache, written->page)
 						     : status);
+	}
+}
+
+void storage_conclude(struct vramp_cache *cache, struct written *written, int status)
+{
+	flush_conclude(cache, written, status);
+	storage_conclude_puts(cache, written, status);
 }
 
 /* Says whether the host copy must stay, and whether that is for longer than a write takes. */

@@ -251,14 +251,19 @@ static int find_page_to_put(struct vramp_cache *cache, const struct item *item,
 /* So that a ticket that is done has made its pages kept in the folder too, whatever follows. */
 static bool await_keeping(struct vramp_cache *cache, struct item *item, struct written *written)
 {
-	if (!item->ticket->keep || !written || !written->storing || written->item ||
-	    cache->courier->shared)
+	bool is_final;
+
+	if (!item->ticket->keep || !written || cache->courier->shared)
+		return false;
+	is_final = written->sealed && (written->has_bytes || put_will_complete(written));
+	if (!written->storing && !written->stored_discardable &&
+	    !(is_final && storage_takes(cache, written)))
 		return false;
 	item->existed = true;
 	item->stage = ITEM_WAITING;
-	item->stored = written;
-	written->item = item;
-	item_copied(cache, item);
+	item_await_store(cache, item, written);
+	if (written->has_bytes)
+		storage_offer(cache, written);
 	return true;
 }
 
@@ -267,12 +272,14 @@ static int begin_put(struct vramp_cache *cache, struct item *item)
 	struct written *written;
 	int ret = find_page_to_put(cache, item, &written);
 
-	if (ret)
-		return ret == -EEXIST && await_keeping(cache, item, written) ? 0 : ret;
-	ret = add_parts(written, item);
-	/* A part that is only put twice harms nothing, and nor does a whole page that is. */
-	if (ret && ret != -EEXIST && !put_will_complete(written))
-		written_lose(cache, written);
+	if (!ret) {
+		ret = add_parts(written, item);
+		/* A part that is only put twice harms nothing, and nor does a whole page. */
+		if (ret && ret != -EEXIST && !put_will_complete(written))
+			written_lose(cache, written);
+	}
+	if (ret == -EEXIST && await_keeping(cache, item, written))
+		return 0;
 	return ret ? ret : attach(cache, item, written->page);
 }
 

@@ -102,6 +102,13 @@ void item_copied(struct vramp_cache *cache, struct item *item)
 	item->ticket->uncopied--;
 }
 
+void item_await_store(struct vramp_cache *cache, struct item *item, struct written *written)
+{
+	item->stored = written;
+	TAILQ_INSERT_TAIL(&written->puts, item, link);
+	item_copied(cache, item);
+}
+
 void item_finish(struct vramp_cache *cache, struct item *item, int status)
 {
 	struct ticket *ticket = item->ticket;
@@ -113,8 +120,10 @@ void item_finish(struct vramp_cache *cache, struct item *item, int status)
 	if (status && ticket->direction == COPY_DOWNLOAD && item->page != NO_PAGE) {
 		struct written *written = written_of(cache, item->page);
 
-		if (written->flush_due && status != -ECANCELED)
+		/* If a later put has made the page kept, this ticket is not the one to tell. */
+		if ((written->flush_due && status != -ECANCELED) || !ticket->keep)
 			flush_note_loss(cache, written, status);
+		storage_conclude_puts(cache, written, status);
 		written_lose(cache, written);
 	}
 	item_copied(cache, item);
@@ -203,7 +212,7 @@ static void remove_ticket(struct vramp_cache *cache, uint32_t id, struct ticket 
 
 	for (size_t i = 0; i < ticket->count; i++) {
 		if (ticket->items[i].stage == ITEM_STORING)
-			ticket->items[i].stored->item = NULL;
+			TAILQ_REMOVE(&ticket->items[i].stored->puts, &ticket->items[i], link);
 	}
 	if (ticket->event)
 		event_recycle(ticket->device, ticket->event);

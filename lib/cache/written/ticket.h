@@ -29,7 +29,7 @@ struct item {
 	int status;
 	uint32_t page; /* NO_PAGE unless it counts among the page's transfers */
 	struct store_call *finding;
-	struct written *stored; /* the page that points back to it */
+	struct written *stored; /* the page among whose `puts` it is */
 	struct host_wait host_wait;
 	char *host;
 	uint64_t fence;
@@ -81,6 +81,8 @@ void ticket_free(struct ticket *ticket);
 void ticket_update(struct vramp_cache *cache, struct ticket *ticket);
 /* Its spans are no longer in use. */
 void item_copied(struct vramp_cache *cache, struct item *item);
+/* The same, and it ends once its page has been stored or refused. */
+void item_await_store(struct vramp_cache *cache, struct item *item, struct written *written);
 /* From any stage, but no copy of its is running. A failure has its message. */
 void item_finish(struct vramp_cache *cache, struct item *item, int status);
 

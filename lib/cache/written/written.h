@@ -23,6 +23,7 @@ struct written {
 	bool stored_discardable; /* though it is kept by now */
 	bool outdated;		 /* the folder may have an earlier version */
 	bool flush_due;
+	bool overtaken; /* by a writer, while it is due */
 
 	bool marked; /* scratch */
 	bool writing;
@@ -30,7 +31,7 @@ struct written {
 	uint32_t unfinished_writes; /* leases, live or with a fence to pass */
 
 	struct assembly *assembly;  /* while parts are being put */
-	struct item *item;	    /* the put that waits for it to be stored */
+	TAILQ_HEAD(, item) puts;    /* that wait for it to be stored */
 	struct store_call *storing; /* the write, or the call that makes it kept, that is running */
 	struct store_call *removal; /* made with the stored copy, so removing that cannot fail */
 
