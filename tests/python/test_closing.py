@@ -192,6 +192,32 @@ def test_a_failed_put_that_nobody_asked_about_is_raised_once(tmp_path, caplog, e
         assert ticket.poll().statuses == [errno.EEXIST, errno.ENOSPC]
 
 
+def test_a_put_that_cannot_make_its_page_kept_is_raised(tmp_path):
+    options = {"host_budget": "4M", "store": tmp_path, "store_namespace": "n", "store_budget": "6M"}
+    with vramp.Cache("host", 0, **options) as cache:
+        pages = {f"page {number}": bytes(MIB) for number in range(2)}
+        cache.put({key: bytes(MIB) for key in range(4)}).wait()
+        for key in pages:
+            cache.put({key: pages[key]}, discardable=True).wait()
+        cache.put(pages)
+        with pytest.raises(OSError, match="the put of 'page 1' failed") as caught:
+            cache.flush()
+        assert caught.value.errno == errno.ENOSPC
+
+
+def test_forgetting_a_page_does_not_make_its_put_a_failure(tmp_path):
+    with stored(tmp_path) as cache:
+        cache.put({"twice": b"a"}).wait()
+        tickets = [cache.put({"twice": b"a"})]
+        with full_disk():
+            tickets.append(cache.put({"refused": bytes(MIB)}))
+            with pytest.raises(OSError, match="'refused'"):
+                cache.flush()
+        cache.forget(["twice", "refused"])
+        cache.flush()
+        assert [t.poll().statuses for t in tickets] == [[errno.EEXIST], [errno.ENOSPC]]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_last_version_of_every_kept_page_outlasts_restarts(tmp_path, seed):
     choose, expected = random.Random(seed), {}

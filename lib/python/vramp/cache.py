@@ -272,6 +272,7 @@ class Cache:
     def forget(self, keys: Iterable[Key]) -> None:
         """Drops pages and their definitions: all of them, or none if one is held."""
         packed, handle = pack_keys(keys), self._handle
+        handle.check_puts()  # or the pages would look as if they had never been made
         c.forget(handle, b"".join(packed), len(packed))
         for key in packed:
             handle.borrowed.pop(key, None)

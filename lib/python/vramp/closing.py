@@ -38,9 +38,12 @@ class CacheHandle:
     def address(self) -> int:
         return self._as_parameter_.value or 0
 
-    def take_refusal(self) -> OSError | None:
+    def check_puts(self) -> None:
         for check in list(self.unchecked.values()):
             check(self)
+
+    def take_refusal(self) -> OSError | None:
+        self.check_puts()
         refusal, self.refusal = self.refusal, None
         return refusal
 

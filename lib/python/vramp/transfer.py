@@ -24,6 +24,7 @@ State = Literal["pending", "copied", "done"]
 
 _STATES: tuple[State, ...] = ("pending", "copied", "done")
 _NO_FAILURE = (0, errno.EINPROGRESS)
+_NO_LOSS = (*_NO_FAILURE, errno.EEXIST, errno.ECANCELED)
 _MOST_NAMED = 8
 
 
@@ -58,7 +59,8 @@ class Ticket:
         self._now: CacheHandle | TicketInfo = cache
         cache.borrowed[id(self._number)] = owners
         if kept:
-            cache.unchecked[id(self._number)] = functools.partial(_check, self._number, kept)
+            check = functools.partial(_check, self._number, kept, _are_known(cache, kept))
+            cache.unchecked[id(self._number)] = check
         self._at_death = c.at_death(self, _drop, cache, self._number)
 
     @c.letting_go
@@ -130,21 +132,28 @@ class Ticket:
                 raise
 
 
-def _check(number: ctypes.c_uint64, keys: list[Key], cache: CacheHandle) -> None:
-    """Tells of kept pages that a put did not make, since nobody has asked its ticket."""
+def _are_known(cache: CacheHandle, keys: list[Key]) -> list[bool]:
+    where = (ctypes.c_uint32 * len(keys))()
+    c.lookup(cache, b"".join(map(pack_key, keys)), len(keys), where)
+    return [not bits & c.UNKNOWN for bits in where]
+
+
+def _check(
+    number: ctypes.c_uint64, keys: list[Key], existed: list[bool], cache: CacheHandle
+) -> None:
+    """Tells of pages that a kept put did not make or keep, since nobody has asked its ticket."""
     info, statuses = c.TicketInfo(), (ctypes.c_int32 * len(keys))()
     try:
         c.ticket_poll(cache, number, byref(info), statuses)
         if _STATES[info.state] == "pending" or not cache.unchecked.pop(id(number), None):
             return
-        failed = [i for i, status in enumerate(statuses) if -status not in _NO_FAILURE]
-        where = (ctypes.c_uint32 * len(failed))()
-        c.lookup(cache, b"".join(pack_key(keys[i]) for i in failed), len(failed), where)
+        failed = [i for i, status in enumerate(statuses) if -status not in _NO_LOSS]
+        known = _are_known(cache, [keys[i] for i in failed])
     except OSError:  # it was cancelled or never submitted, or the cache is of no use any more
         cache.unchecked.pop(id(number), None)
         return
-    # A page that was there already, or that only the store refused, is not lost.
-    if lost := [i for i, bits in zip(failed, where, strict=True) if bits & c.UNKNOWN]:
+    # A new page that only the store refused is not lost.
+    if lost := [i for i, is_known in zip(failed, known, strict=True) if existed[i] or not is_known]:
         names = ", ".join(repr(keys[i]) for i in lost[:_MOST_NAMED])
         more = f" and {len(lost) - _MOST_NAMED} more" if len(lost) > _MOST_NAMED else ""
         message = f"the put of {names}{more} failed: {info.message.decode(errors='replace')}"
