@@ -11,9 +11,11 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import os
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 import vramp
@@ -88,6 +90,12 @@ def generate(store: vramp.Cache, model: Any, tokens: list[int], count: int) -> l
     return list(output[0, len(tokens) :].tolist())
 
 
+def checkpoint_of(name: str) -> str:
+    """A hub name stands only for safetensors, and its folder for pickled weights too."""
+    config = None if os.path.isdir(name) else try_to_load_from_cache(name, "config.json")
+    return os.path.dirname(config) if isinstance(config, str) else name
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Generates text, with a prefix cache on disk.")
     parser.add_argument("model", help="a hub name or a folder")
@@ -103,7 +111,7 @@ def main(arguments: list[str] | None = None) -> None:
         "host" if device == "cpu" else device,
         budget=0,  # the KV cache is PyTorch's memory
         store=options.store,
-        store_namespace=vramp.namespace(options.model, str(model.dtype), BLOCK),
+        store_namespace=vramp.namespace(checkpoint_of(options.model), str(model.dtype), BLOCK),
     ) as store:
         tokens = generate(store, model, tokenizer.encode(options.prompt), options.tokens)
     print(tokenizer.decode(tokens))

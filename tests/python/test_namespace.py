@@ -73,10 +73,13 @@ def test_each_setting_counts(folder):
         vramp.namespace(folder, object())
 
 
-def test_it_covers_an_adapters_base_and_a_models_own_code(folder, tmp_path):
+@pytest.mark.parametrize("has_config", [False, True])
+def test_it_covers_an_adapters_base_and_a_models_own_code(folder, tmp_path, has_config):
     adapter = tmp_path / "adapter"
     adapter.mkdir()
     save_file({"lora": numpy.zeros(4)}, adapter / "adapter_model.safetensors")
+    if has_config:
+        shutil.copy(folder / "config.json", adapter)
     base = {"base_model_name_or_path": str(folder)}
     (adapter / "adapter_config.json").write_text(json.dumps(base))
     (folder / "config.json").write_text('{"auto_map": {}}')
@@ -100,3 +103,15 @@ def test_pickled_weights_count_and_no_weights_are_an_error(tmp_path):
     before = vramp.namespace(tmp_path)
     flip(tmp_path / "pytorch_model.bin", 3)
     assert vramp.namespace(tmp_path) != before
+
+
+@pytest.mark.parametrize("other", ["model.fp16.safetensors", "model-00001-of-00001.safetensors"])
+def test_pickled_weights_count_beside_files_that_transformers_passes_over(tmp_path, other):
+    (tmp_path / "pytorch_model.bin").write_bytes(b"weights")
+    (tmp_path / "config.5.0.json").write_text("{}")
+    save_file({"w": numpy.zeros(4)}, tmp_path / other)
+    seen = {vramp.namespace(tmp_path)}
+    for path in tmp_path.iterdir():
+        flip(path, -1)
+        seen.add(vramp.namespace(tmp_path))
+    assert len(seen) == 4

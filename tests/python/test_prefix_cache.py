@@ -53,6 +53,20 @@ def test_a_new_process_restores_the_blocks_and_generates_the_same(tmp_path, caps
         run("kv", prompt)
 
 
+def test_a_hub_model_with_pickled_weights_has_a_namespace(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    snapshot = tmp_path / "models--org--name/snapshots" / ("a" * 40)
+    for path, text in {
+        snapshot / "config.json": "{}",
+        snapshot / "pytorch_model.bin": "weights",
+        tmp_path / "models--org--name/refs/main": snapshot.name,
+    }.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    checkpoint = runpy.run_path(str(EXAMPLE))["checkpoint_of"]("org/name")
+    assert vramp.namespace(checkpoint) == vramp.namespace(snapshot)
+
+
 def test_a_model_with_no_keys_and_values_is_refused(checkpoint):
     generate, model = (
         runpy.run_path(str(EXAMPLE))["generate"],

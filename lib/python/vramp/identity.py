@@ -17,12 +17,14 @@ from .source import Checkpoint, File
 _CHUNK = 8 << 20
 _SIDE_FILES = (
     "config.json",
+    "config.*.json",
     "params.json",
     "*quant*config.json",
     "*processor_config.json",
     "adapter_config.json",
     "adapter_model.*",
 )
+_USUAL = ("model.safetensors", "model.safetensors.index.json")
 _READERS = 8
 
 
@@ -47,7 +49,8 @@ def _identity(checkpoint: str | os.PathLike[str]) -> list[object]:
         sorted(map(_digest, weights)),
         [(name, _digest(File(beside[name]))) for name in sorted(beside)],
     ]
-    if "adapter_config.json" in beside and "config.json" not in beside:
+    is_only_adapter = all(Path(file.path).name.startswith("adapter_") for file in weights)
+    if "adapter_config.json" in beside and (is_only_adapter or "config.json" not in beside):
         base = json.loads(beside["adapter_config.json"].read_bytes()).get("base_model_name_or_path")
         if not base:
             raise ValueError(f"the adapter in {folder} does not name its base model")
@@ -57,8 +60,9 @@ def _identity(checkpoint: str | os.PathLike[str]) -> list[object]:
 
 def _weights(path: Path) -> list[File]:
     pickles = list(path.glob("pytorch_model*.bin"))
-    if pickles and not any(path.glob("model*.safetensors")):  # as transformers chooses
-        return list(map(File, pickles))
+    if pickles and not any((path / name).exists() for name in _USUAL):
+        # transformers loads the pickles, and other engines the rest.
+        return list(map(File, [*pickles, *path.glob("*.safetensors")]))
     sources = dict.fromkeys(tensor.extent.source for tensor in Checkpoint(path).values())
     if not sources:
         raise ValueError(f"{path} holds no tensors")

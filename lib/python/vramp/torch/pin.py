@@ -55,8 +55,10 @@ def hash_of(words: torch.Tensor) -> Hash:
     Any change to a block's 32-bit words moves sum(key * word) mod 2^64 for all but 2^-33 of the
     keys. So whatever the change, both sums miss it with a chance of at most 2^-66.
     """
-    keys = _keys(words.device)
-    sums = [(keys[:, : len(block)] * block).sum(1) for block in words.split(_BLOCK_WORDS)]
+    keys, sums = _keys(words.device)[:, : len(words)], []
+    room = torch.empty_like(keys)  # new memory for each block would take most of the time
+    for block in words.split(_BLOCK_WORDS):
+        sums.append(room[:, : len(block)].copy_(block).mul_(keys[:, : len(block)]).sum(1))
     return torch.stack(sums).tolist()
 
 
