@@ -6,9 +6,12 @@
  */
 #include "drv/version.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -166,24 +169,51 @@ static bool has_changed(const struct version *version, const struct stat *status
 	       status->st_ctim.tv_nsec != version->changed.tv_nsec;
 }
 
-static bool looks_the_same(const struct version *version, const struct outside *outside)
+/* The kernel refuses a read lease while the file is open or mapped for writing. Its owner may ask.
+ */
+static bool has_writer(int fd)
 {
-	return !memcmp(outside, &version->outside, sizeof(*outside));
+	/* A writer that comes meanwhile has a signal sent to us, and SIGIO would be fatal. */
+	if (fcntl(fd, F_SETSIG, SIGURG))
+		return false;
+	if (fcntl(fd, F_SETLEASE, F_RDLCK))
+		return errno == EAGAIN;
+	fcntl(fd, F_SETLEASE, F_UNLCK);
+	return false;
 }
 
-/* `vouched`: the watch has seen all that was done, and no write. */
-static int judge_change(struct version *version, bool vouched)
+/* Whether something other than a write accounts for a new ctime. */
+static bool is_explained(const struct version *version, enum watch_news news,
+			 const struct outside *now)
+{
+	const struct outside *old = &version->outside;
+
+	if (now->links != old->links || now->mode != old->mode || now->user != old->user ||
+	    now->group != old->group)
+		return true;
+	if (version->blind || news == WATCH_UNSURE)
+		return now->name != old->name || now->at_path != old->at_path;
+	/* A rename is no touch, so a writer may have put the time back. */
+	return news == WATCH_QUIET || (news == WATCH_TOUCHED && !has_writer(version->fd));
+}
+
+static int judge_change(struct version *version, enum watch_news news)
 {
 	uint64_t samples = version->samples;
-	struct outside outside;
+	struct outside outside = { 0 };
 	struct stat status;
+	bool explained;
 	int ret = look_outside(version, &status, &outside);
 
 	if (ret || !has_changed(version, &status))
 		return ret;
-	if (!vouched && looks_the_same(version, &outside)) {
+	explained = is_explained(version, news, &outside);
+	if (!explained) {
 		usleep(SETTLING_US);
 		ret = look_outside(version, &status, &outside);
+		/* A writer that has left meanwhile still counts. */
+		news = news == WATCH_TOUCHED ? WATCH_TOUCHED_AND_CLOSED : news;
+		explained = !ret && is_explained(version, news, &outside);
 	}
 	if (!ret && version->blind)
 		ret = take_samples(version, status.st_size, &samples);
@@ -191,7 +221,7 @@ static int judge_change(struct version *version, bool vouched)
 		return ret;
 	if (samples != version->samples)
 		version->verdict = WRITTEN;
-	else if (!vouched && looks_the_same(version, &outside))
+	else if (!explained)
 		version->verdict = UNEXPLAINED;
 	version->changed = status.st_ctim;
 	version->outside = outside;
@@ -206,9 +236,9 @@ static int judge(struct version *version, const struct stat *now)
 		version->verdict = WRITTEN;
 		return 0;
 	}
-	/* A doubt is told once, and may be newer than `now`. */
-	if (has_changed(version, now) || (news == WATCH_UNSURE && version->watch.file))
-		return judge_change(version, news == WATCH_QUIET && !version->blind);
+	/* News is told once, and may be newer than `now`. */
+	if (has_changed(version, now) || (news != WATCH_QUIET && version->watch.file))
+		return judge_change(version, news);
 	return 0;
 }
 

@@ -19,7 +19,7 @@ struct watched {
 	int number;
 	unsigned int forks; /* as they stood when it was made */
 	size_t users;
-	uint64_t writes, closes;
+	struct watch_counts counts;
 };
 
 static struct {
@@ -81,10 +81,11 @@ static void take_event(const struct inotify_event *event)
 	struct watched *file = find(event->wd);
 
 	shared.overflows += !!(event->mask & IN_Q_OVERFLOW);
-	if (file && event->mask & IN_MODIFY)
-		file->writes++;
-	else if (file)
-		file->closes++;
+	if (!file)
+		return;
+	file->counts.writes += !!(event->mask & IN_MODIFY);
+	file->counts.touches += !!(event->mask & IN_ATTRIB);
+	file->counts.closes += !!(event->mask & IN_CLOSE_WRITE);
 }
 
 static void take_events(void)
@@ -115,6 +116,12 @@ static struct watched *add(int number)
 	return NULL;
 }
 
+static void catch_up(struct watch *watch)
+{
+	watch->seen = watch->file->counts;
+	watch->seen.overflows = shared.overflows;
+}
+
 static int start(struct watch *watch, int fd)
 {
 	struct watched *file;
@@ -127,7 +134,7 @@ static int start(struct watch *watch, int fd)
 		return -errno;
 	/* The file's own path may lead elsewhere by now. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	number = inotify_add_watch(shared.fd, path, IN_MODIFY | IN_CLOSE_WRITE);
+	number = inotify_add_watch(shared.fd, path, IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE);
 	if (number < 0)
 		return -errno;
 	file = find(number) ?: add(number);
@@ -135,7 +142,8 @@ static int start(struct watch *watch, int fd)
 		return -ENOMEM;
 	take_events();
 	file->users++;
-	*watch = (struct watch){ file, file->writes, file->closes + shared.overflows };
+	watch->file = file;
+	catch_up(watch);
 	return 0;
 }
 
@@ -177,7 +185,7 @@ void watch_stop(struct watch *watch)
 
 enum watch_news watch_look(struct watch *watch, int fd)
 {
-	uint64_t doubts = watch->doubts;
+	struct watch_counts before = watch->seen;
 	bool inherited;
 
 	if (!watch->file)
@@ -185,7 +193,7 @@ enum watch_news watch_look(struct watch *watch, int fd)
 	inherited = watch->file->forks != shared.forks;
 	if (!inherited)
 		take_events();
-	if (watch->file->writes != watch->writes)
+	if (watch->file->counts.writes != before.writes)
 		return WATCH_WRITTEN;
 	if (inherited) {
 		stop(watch);
@@ -193,6 +201,10 @@ enum watch_news watch_look(struct watch *watch, int fd)
 		close_if_unused();
 		return WATCH_UNSURE;
 	}
-	watch->doubts = watch->file->closes + shared.overflows;
-	return watch->doubts != doubts ? WATCH_UNSURE : WATCH_QUIET;
+	catch_up(watch);
+	if (watch->seen.overflows != before.overflows)
+		return WATCH_UNSURE;
+	if (watch->seen.touches == before.touches)
+		return WATCH_QUIET;
+	return watch->seen.closes == before.closes ? WATCH_TOUCHED : WATCH_TOUCHED_AND_CLOSED;
 }

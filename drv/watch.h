@@ -1,23 +1,27 @@
 /* SPDX-License-Identifier: MIT */
-/* What this machine's kernel has seen done to an open file, through inotify. No call has a message.
- */
+/* What inotify has seen done to an open file. No call has a message. */
 #ifndef DRV_WATCH_H
 #define DRV_WATCH_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+struct watch_counts {
+	uint64_t writes, touches, closes, overflows;
+};
+
 struct watch {
-	struct watched *file;	 /* NULL where nothing is watched */
-	uint64_t writes, doubts; /* the file's counts at the last look */
+	struct watched *file;	  /* NULL where nothing is watched */
+	struct watch_counts seen; /* at the last look */
 };
 
 enum watch_news {
 	WATCH_QUIET,
-	/*
-	 * A write may have gone unreported: one through a mapping shows only as a writer's close,
-	 * the queue may overflow, and a forked child must start anew.
-	 */
+	/* Its times, links, mode or the like were set. */
+	WATCH_TOUCHED,
+	/* Likewise, and a writer closed it: all that shows of a write through a mapping. */
+	WATCH_TOUCHED_AND_CLOSED,
+	/* Events are missing: the queue overflowed, or a forked child had to start anew. */
 	WATCH_UNSURE,
 	WATCH_WRITTEN,
 };
@@ -30,7 +34,7 @@ void watch_stop(struct watch *watch);
 void watch_lock(void);
 void watch_unlock(void);
 
-/* Needs the lock. A write is told for good, and a doubt once. */
+/* Needs the lock. A write is told for good, and all else once. */
 enum watch_news watch_look(struct watch *watch, int fd);
 
 #endif

@@ -209,7 +209,7 @@ static void play_without_inotify(void)
 	expect_stale(file);
 }
 
-static void play_mapped_write(void)
+static void write_through_mapping(bool held, bool renamed)
 {
 	struct vramp_file *file = create("f");
 	int fd = open("f", O_RDWR);
@@ -218,8 +218,26 @@ static void play_mapped_write(void)
 	require(map != MAP_FAILED);
 	await_tick();
 	map[UNSAMPLED] = 'B';
-	require(!futimens(fd, long_ago) && !munmap(map, FILE_BYTES) && !close(fd));
+	require(!futimens(fd, long_ago) && !close(fd));
+	require(held || !munmap(map, FILE_BYTES));
+	require(!renamed || !rename("f", "g"));
 	expect_stale(file);
+}
+
+static void play_mapped_write(void)
+{
+	for (int choice = 0; choice < 4; choice++)
+		write_through_mapping(choice & 1, choice & 2);
+}
+
+static void play_idle_writer(void)
+{
+	struct vramp_file *file = create("f");
+
+	await_tick();
+	require(!close(open("f", O_WRONLY)) && !rename("f", "g") && !rename("g", "f"));
+	require(!read_old(file) && open("f", O_WRONLY) >= 0);
+	require(!rename("f", "g") && !read_old(file) && !unlink("g") && !read_old(file));
 }
 
 static void play_fork(void)
@@ -285,6 +303,7 @@ CASE(so_on_tmpfs, play_on_tmpfs)
 CASE(so_on_overlayfs, play_on_overlayfs)
 CASE(without_inotify_a_new_ctime_needs_a_cause, play_without_inotify)
 CASE(a_write_through_a_mapping_is_seen, play_mapped_write)
+CASE(a_writer_that_writes_nothing_changes_nothing, play_idle_writer)
 CASE(a_parent_and_its_child_each_see_a_write, play_fork)
 CASE(many_files_share_one_descriptor, play_many_files)
 
@@ -296,6 +315,7 @@ int main(void)
 		scratch_test(so_on_overlayfs),
 		scratch_test(without_inotify_a_new_ctime_needs_a_cause),
 		scratch_test(a_write_through_a_mapping_is_seen),
+		scratch_test(a_writer_that_writes_nothing_changes_nothing),
 		scratch_test(a_parent_and_its_child_each_see_a_write),
 		scratch_test(many_files_share_one_descriptor),
 	};
