@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cells.h"
 
+#include <ctype.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "tools/command.h"
+#include "tools/integer.h"
 
 static void take_cell(void *cell, size_t bytes, void *context)
 {
@@ -103,4 +106,19 @@ void cells_split(struct cells *cells, const char *separator, const char *line, s
 	cells->separator = separator;
 	csv_set_delim(&cells->parser, is_one_byte(separator) ? *separator : '\t');
 	cells_add_line(cells, line, length);
+}
+
+bool is_number(const char *cell)
+{
+	cell += *cell == '-' || *cell == '+';
+	return isdigit((unsigned char)*cell) && !cell[strspn(cell, DIGITS ".,eE+-")];
+}
+
+uint64_t cells_numbers(const struct cells *cells)
+{
+	uint64_t numbers = 0;
+
+	for (size_t cell = 0; cell < min_u64(cells->filled, 64); cell++)
+		numbers |= (uint64_t)is_number(cells_at(cells, cell)) << cell;
+	return numbers;
 }

@@ -5,6 +5,7 @@
 
 #include <csv.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* As separators, these stand for any run of spaces that is at least as long. */
 #define SPACES " "
@@ -36,5 +37,9 @@ static inline const char *cells_at(const struct cells *cells, size_t index)
 {
 	return index < cells->count ? cells->text + cells->starts[index] : "";
 }
+
+bool is_number(const char *cell);
+/* A bit for each of the first 64 cells that is a number. */
+uint64_t cells_numbers(const struct cells *cells);
 
 #endif

@@ -14,7 +14,7 @@ tools_vramp_SOURCES = \
 	tools/output.c tools/output.h \
 	tools/cells.c tools/cells.h \
 	tools/integer.c tools/integer.h \
-	tools/rows.c tools/rows.h \
+	tools/rows.c tools/rows.h tools/rows_open.c \
 	tools/table.c tools/table.h \
 	tools/text.c tools/text.h \
 	tools/units.c tools/units.h
