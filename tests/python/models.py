@@ -61,7 +61,7 @@ MODELS = {
 }
 
 
-on_the_host = pytest.mark.skipif(DEVICE != "host", reason="an array of a GPU's tensor is a copy")
+on_the_host = pytest.mark.skipif(DEVICE != "host", reason="it is about the host device")
 
 
 class Chain(nn.Module):

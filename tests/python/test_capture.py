@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import vramp
-from models import DEVICE, Chain, assert_same, check, pair, plain_share, sample
+from models import DEVICE, Chain, assert_same, check, on_the_host, pair, plain_share, sample
 from vramp.torch import cache_of, set_budget, stats
 
 needs_gpu = pytest.mark.skipif(DEVICE == "host", reason="needs a GPU: VRAMP_TEST_DEVICE=cuda")
@@ -29,12 +29,17 @@ def new_graph(monkeypatch):
     """Gives a maker of graphs. With a GPU they are real, and the test runs on a side stream."""
     if DEVICE == "host":
         monkeypatch.setattr(torch.cuda, "CUDAGraph", type("Graph", (), dict(vars(StandIn))))
-        monkeypatch.setattr("os.register_at_fork", lambda **_: None)
         vramp.torch.capture.watch.__wrapped__()
         yield torch.cuda.CUDAGraph
     else:
         with torch.cuda.stream(torch.cuda.Stream(DEVICE)):
             yield torch.cuda.CUDAGraph
+
+
+@on_the_host
+def test_a_model_on_the_host_leaves_pytorchs_graphs_alone():
+    pair(Chain(8))
+    assert not hasattr(torch.cuda.CUDAGraph.capture_begin, "__wrapped__")
 
 
 @pytest.mark.parametrize("where", ["same thread", "another thread"])

@@ -67,7 +67,6 @@ def watch() -> None:
     graph.capture_begin = _beginning(graph.capture_begin)  # type: ignore[method-assign]
     for name in vars(graph).keys() & {"capture_end", "capture_end_pre"}:
         setattr(graph, name, _ending(getattr(graph, name)))
-    os.register_at_fork(after_in_child=_start_afresh)
 
 
 def _beginning(begin: Callable[..., None]) -> Callable[..., None]:
@@ -102,3 +101,6 @@ def _start_afresh() -> None:
     global _lock
     _lock = threading.RLock()
     _capturing.clear()
+
+
+os.register_at_fork(after_in_child=_start_afresh)

@@ -78,7 +78,6 @@ class Pager:
 
     def __init__(self, cache: Cache, most_host: int) -> None:
         """The host budget may grow to `most_host`."""
-        capture.watch()
         changes.watch()
         fork.watch()
         self.cache = cache
@@ -87,6 +86,7 @@ class Pager:
         self.stream: Callable[[], int] = lambda: c.NO_STREAM
         if cache.device.is_cuda:
             torch.cuda.init()
+            capture.watch()
             self.stream = functools.partial(torch._C._cuda_getCurrentRawStream, self.device.index)
             _synchronize_at_exit(self.device)
         self.resident_hits = 0
