@@ -69,13 +69,13 @@ int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind)
 	ret = cuda_enter(cuda);
 	if (ret)
 		return ret;
-	if (!is_default(stream))
-		ret = check_context(cuda, stream);
-	if (!ret)
-		ret = CUDA_CALL(&cuda->driver, StreamIsCapturing, pointer_to(stream), &status);
+	/* First, since another question about a capturing stream may ruin the capture. */
+	ret = CUDA_CALL(&cuda->driver, StreamIsCapturing, pointer_to(stream), &status);
 	if (!ret && status != CU_STREAM_CAPTURE_STATUS_NONE)
 		ret = fail(EPERM, "the stream is being captured into a CUDA graph: pin the pages "
 				  "before the capture begins");
+	if (!ret && !is_default(stream))
+		ret = check_context(cuda, stream);
 	return cuda_leave(cuda, ret);
 }
 

@@ -419,7 +419,8 @@ static void a_pin_in_either_tier_waits_for_the_put_of_its_page(void **state)
 		uint64_t ticket;
 		struct gate gate;
 
-		rig_open(rig, OPTIONS(cache, .host_budget = VRAMP_NO_LIMIT));
+		/* No tier may grow behind the gate, since a driver may wait for streams then. */
+		rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 16 * MIB));
 		gate_close(&gate, rig->device, rig->streams[0]);
 		ticket = start_put(rig, 'A', on_host("late", 0, 4), 0,
 				   OPTIONS(transfer, .stream = rig->streams[0]));

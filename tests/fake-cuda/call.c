@@ -151,6 +151,8 @@ struct call call_enter(const char *name, unsigned int flags)
 	error = refusal(flags);
 	if (error)
 		return (struct call){ error, false };
+	if (flags & MAY_WAIT)
+		host_function_wait(current_context());
 	error = inject(name, flags);
 	if (fake.sticky && flags & CONTEXT)
 		error = fake.sticky;

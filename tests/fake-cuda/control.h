@@ -6,7 +6,8 @@
  * Work is deferred. A stream runs only as far as a query, a synchronisation or another stream's
  * wait needs it to, and reads a copy's source only then. So the first query of unfinished work says
  * "not ready", and work that lacks a fence runs in the wrong order. Work that nobody asks about
- * starts after `patience_ms`. A host function may block: it holds up its own stream alone.
+ * starts after `patience_ms`. A host function may block: it holds up its own stream, and its GPU's
+ * other host functions and calls that take or free memory.
  *
  * A copy of pageable memory blocks. Kernels run on the CPU: see doc/kernels.md.
  *

@@ -71,13 +71,21 @@ static void run_kernel(const struct work *work)
 	running--;
 }
 
-static void run_call(const struct work *work)
+void host_function_wait(CUcontext context)
 {
+	while (context->in_host_function && !fake.sticky)
+		pthread_cond_wait(&fake.progress, &fake.lock);
+}
+
+static void run_call(CUcontext context, const struct work *work)
+{
+	context->in_host_function = true;
 	pthread_mutex_unlock(&fake.lock);
 	this_thread.in_host_function = true;
 	work->function(work->argument);
 	this_thread.in_host_function = false;
 	pthread_mutex_lock(&fake.lock);
+	context->in_host_function = false;
 }
 
 static void run_first(CUstream stream)
@@ -89,7 +97,7 @@ static void run_first(CUstream stream)
 	else if (work->kind == WORK_KERNEL)
 		run_kernel(work);
 	else if (work->kind == WORK_CALL)
-		run_call(work);
+		run_call(stream->context, work);
 	stream->first = work->next;
 	stream->done = work->number;
 	fake.stats.queued -= work->kind != WORK_DROPPED;
@@ -124,6 +132,8 @@ static void *run_stream(void *argument)
 			clock_wait(&stream->wake, &fake.lock, work->impatient_at);
 		} else if (work->kind == WORK_WAIT && !has_run(work->awaited)) {
 			demand(work->awaited);
+			pthread_cond_wait(&fake.progress, &fake.lock);
+		} else if (work->kind == WORK_CALL && stream->context->in_host_function) {
 			pthread_cond_wait(&fake.progress, &fake.lock);
 		} else {
 			run_first(stream);

@@ -29,6 +29,7 @@ enum {
 struct CUctx_st {
 	unsigned int retained;
 	bool closing;
+	bool in_host_function; /* they run one at a time */
 	uint64_t device_bytes;
 	uint64_t link_ns[DIRECTIONS]; /* when each is next free on the model's clock */
 	CUstream legacy;
@@ -152,6 +153,7 @@ enum call_flag {
 	MEMORY = 1 << 5,
 	BLOCKS = 1 << 6,
 	QUEUES = 1 << 7,
+	MAY_WAIT = 1 << 8, /* for the device, which hangs a test that is holding a stream up */
 };
 
 struct call {
@@ -217,8 +219,9 @@ void engine_submit(CUstream stream, struct work *work, uint64_t ns);
 void engine_follow(CUstream stream, struct mark mark);
 void engine_wake(void);
 void engine_crash(CUresult error);
-/* These three let go of the lock while they wait. */
+/* These four let go of the lock while they wait. */
 void engine_run(void);
+void host_function_wait(CUcontext context);
 CUresult mark_wait(struct mark mark);
 CUresult context_wait(CUcontext context);
 struct mark mark_of(CUstream stream);

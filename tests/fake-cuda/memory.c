@@ -8,7 +8,8 @@
 
 #include "tests/fake-cuda/fake.h"
 
-#define MEMORY_CALL (CONTEXT | UNSAFE | MEMORY)
+#define ADDRESS_CALL (CONTEXT | UNSAFE | MEMORY)
+#define MEMORY_CALL (ADDRESS_CALL | MAY_WAIT)
 #define ADDRESS_ALIGNMENT (2 * MIB)
 /* Memory is poisoned this much at a time when first used, so that an idle arena costs nothing. */
 #define POISON_BYTES (64 * KIB)
@@ -307,7 +308,7 @@ CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocatio
 CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr hint,
 			     unsigned long long flags)
 {
-	ENTER("cuMemAddressReserve", MEMORY_CALL);
+	ENTER("cuMemAddressReserve", ADDRESS_CALL);
 	if (fake.config.no_vmm)
 		return CUDA_ERROR_NOT_SUPPORTED;
 	if (!bytes || !is_granular(bytes | hint) || alignment > ADDRESS_ALIGNMENT || flags)
@@ -320,7 +321,7 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes)
 {
 	struct block *reservation;
 
-	ENTER("cuMemAddressFree", MEMORY_CALL | ACTS_ANYWAY);
+	ENTER("cuMemAddressFree", ADDRESS_CALL | ACTS_ANYWAY);
 	reservation = block_starting(RESERVED, address);
 	if (!reservation || reservation->bytes != bytes || overlapping(&blocks, address, bytes))
 		violation("%#llx is not a whole reservation with nothing mapped in it", address);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* When the fake runs work, and what its model's clock says. */
 #include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "tests/fake-cuda/gpu.h"
@@ -120,6 +122,44 @@ static void held_work_stays_queued(void **state)
 	assert_int_equal(fake->stats().queued, 0);
 }
 
+static void linger(void *argument)
+{
+	atomic_int *stage = argument;
+
+	*stage = 1;
+	usleep(50000);
+	*stage = 2;
+}
+
+static void start_lingering(CUstream stream, atomic_int *stage)
+{
+	*stage = 0;
+	assert_cuda(cuLaunchHostFunc(stream, linger, stage));
+	while (!*stage)
+		cuStreamQuery(stream);
+}
+
+static void do_nothing(void *argument)
+{
+	(void)argument;
+}
+
+static void a_host_function_holds_up_other_ones_and_calls_for_memory(void **state)
+{
+	struct gpu *gpu = *state;
+	static atomic_int stage;
+	CUdeviceptr memory;
+
+	start_lingering(gpu->streams[0], &stage);
+	assert_cuda(cuLaunchHostFunc(gpu->streams[1], do_nothing, NULL));
+	assert_cuda(cuStreamSynchronize(gpu->streams[1]));
+	assert_int_equal(stage, 2);
+	start_lingering(gpu->streams[0], &stage);
+	assert_cuda(cuMemAlloc(&memory, 1));
+	assert_int_equal(stage, 2);
+	assert_cuda(cuMemFree(memory));
+}
+
 /* The link carries GPU_BYTES in a millisecond. */
 static void start_model(uint64_t call_ns)
 {
@@ -204,6 +244,7 @@ int main(void)
 		GPU_TEST(destroying_does_not_wait_and_the_legacy_stream_does),
 		GPU_TEST(each_thread_has_a_default_stream_of_its_own),
 		GPU_TEST(held_work_stays_queued),
+		GPU_TEST(a_host_function_holds_up_other_ones_and_calls_for_memory),
 		GPU_TEST(streams_share_each_direction_of_the_link),
 		GPU_TEST(kernels_overlap_copies_unless_they_wait_for_them),
 		GPU_TEST(calls_and_waits_take_the_time_of_the_host),

@@ -86,6 +86,17 @@ static void captured_work_does_not_run_and_cannot_be_awaited(void **state)
 	assert_int_equal(gpu_peek(gpu->memory), FAKE_CUDA_POISON);
 }
 
+static void asking_for_the_context_of_a_stream_ruins_its_capture(void **state)
+{
+	struct gpu *gpu = *state;
+	CUcontext context;
+
+	fake->begin_capture((uintptr_t)gpu->streams[0]);
+	assert_int_equal(cuStreamGetCtx(gpu->streams[0], &context),
+			 CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+	assert_false(fake->end_capture((uintptr_t)gpu->streams[0]));
+}
+
 static void the_legacy_stream_is_unusable_while_a_blocking_one_captures(void **state)
 {
 	struct gpu *gpu = *state;
@@ -355,6 +366,7 @@ int main(void)
 		GPU_TEST(functions_are_found_by_version),
 		GPU_TEST(an_event_is_recorded_in_its_context_and_awaited_in_any),
 		GPU_TEST(captured_work_does_not_run_and_cannot_be_awaited),
+		GPU_TEST(asking_for_the_context_of_a_stream_ruins_its_capture),
 		GPU_TEST(the_legacy_stream_is_unusable_while_a_blocking_one_captures),
 		GPU_TEST(an_unsafe_call_ruins_the_capture_of_another_thread),
 		GPU_TEST(a_batch_needs_a_stream_and_attributes),

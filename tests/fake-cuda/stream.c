@@ -141,7 +141,11 @@ CUresult cuStreamDestroy(CUstream stream)
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
 	ENTER("cuStreamGetCtx", CONTEXT);
-	*context = stream_of(stream)->context;
+	stream = stream_of(stream);
+	/* cuda.h does not say so, but NVIDIA's own libraries take it to be forbidden. */
+	if (stream->capture)
+		return invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+	*context = stream->context;
 	return CUDA_SUCCESS;
 }
 
