@@ -67,7 +67,7 @@ copies. Every ticket must be closed.
 	It has not finished.
 
 *-ENOENT*
-	A get missed.
+	A get missed, or a kept put found its page torn by a power loss and removed it.
 
 *-EEXIST*
 	The page to put is there already, and its bytes stay. A put that is not discardable

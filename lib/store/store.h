@@ -22,7 +22,7 @@ enum store_action {
 	STORE_FIND,   /* sets `bytes` */
 	STORE_READ,   /* the whole page, checked */
 	STORE_WRITE,  /* only reads the buffer. A kept page stays until its successor is durable */
-	STORE_KEEP,   /* makes a folder's page kept */
+	STORE_KEEP,   /* makes a folder's page kept, or removes it if it is torn */
 	STORE_REMOVE, /* succeeds if there is no such page */
 	STORE_FLUSH,  /* makes durable all that had finished when it was submitted */
 };
@@ -74,6 +74,7 @@ struct store_info {
 struct store_page {
 	uint64_t bytes;
 	bool kept;
+	bool may_be_torn; /* by a power loss, and it has not been read since */
 };
 
 /* The length of "redis" in "redis://host", or 0 if the location is no URL. */

@@ -178,6 +178,29 @@ static void a_page_torn_by_a_power_loss_is_absent(void **state)
 	assert_range(rig, 1, 2, BYTES, -EBADMSG);
 }
 
+static void a_kept_put_does_not_take_a_torn_page_for_its_own(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	put_range(rig, 0, 2, BYTES, KEEP);
+	put_range(rig, 2, 4, BYTES, DISCARDABLE);
+	close_store(rig);
+	flip_bit("pages", BYTES);
+	flip_bit("pages", 3 * BYTES);
+	lose_power();
+	open_store(rig);
+	for (uint64_t number = 0; number < 4; number += 2) {
+		assert_int_equal(put_sample(rig->cache, SAMPLE(number, BYTES, 1), KEEP), -EEXIST);
+		assert_fails(put_sample(rig->cache, SAMPLE(number + 1, BYTES, 0), KEEP), ENOENT,
+			     "a power loss had torn");
+		put_range(rig, number + 1, number + 2, BYTES, KEEP);
+	}
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_range(rig, 0, 4, BYTES, 0);
+	assert_int_equal(inspect_store().info.kept_pages, 4);
+}
+
 static void a_lost_removal_does_not_outrank_the_newer_page(void **state)
 {
 	struct rig *rig = *state;
@@ -344,6 +367,7 @@ int main(void)
 		folder_test(a_namespace_with_a_nul_is_damage),
 		folder_test(files_cut_short_lose_only_their_last_pages),
 		folder_test(a_page_torn_by_a_power_loss_is_absent),
+		folder_test(a_kept_put_does_not_take_a_torn_page_for_its_own),
 		folder_test(a_lost_removal_does_not_outrank_the_newer_page),
 		folder_test(a_kept_page_stands_unless_its_successor_is_whole),
 		folder_test(after_any_tearing_a_page_is_whole_or_absent),

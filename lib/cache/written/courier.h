@@ -159,6 +159,8 @@ void storage_disown(struct written *written);
 int storage_keep(struct vramp_cache *cache, struct written *written);
 /* Learns of an eviction that a folder has yet to tell. False if the page went with it. */
 bool storage_confirm(struct vramp_cache *cache, struct written *written);
+/* Then storage_keep() finds out, and the page goes if it is. */
+bool storage_may_be_torn(struct vramp_cache *cache, const struct written *written);
 bool storage_is_shared(const struct vramp_cache *cache);
 /* Whether a folder has the key. */
 bool storage_has(struct vramp_cache *cache, struct vramp_key key);

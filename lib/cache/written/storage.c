@@ -143,20 +143,45 @@ int storage_keep(struct vramp_cache *cache, struct written *written)
 	return 0;
 }
 
+bool storage_may_be_torn(struct vramp_cache *cache, const struct written *written)
+{
+	struct store_page page;
+
+	return written->stored &&
+	       store_peek(cache->courier->store, cache->keys.keys[written->page], &page) > 0 &&
+	       page.may_be_torn;
+}
+
+static void lose_torn(struct vramp_cache *cache, struct written *written)
+{
+	char name[PAGE_NAME_MAX];
+	int status = fail(ENOENT, "a power loss had torn %s, which has been removed: put it again",
+			  explain_page(cache, written->page, name));
+
+	if (written->flush_due)
+		flush_note_loss(cache, written, status);
+	storage_conclude(cache, written, status);
+	written_note_gone(cache, written->page, TIER_COUNT);
+}
+
 /* After any failure but a miss the folder has the page, and spares it until it is closed. */
 static void finish_keep(struct vramp_cache *cache, const struct store_call *call)
 {
 	struct written *written = call->written;
 	int status = call->op.status;
+	bool was_stored;
 
 	if (!written)
 		return;
+	was_stored = written->stored_discardable;
 	written->storing = NULL;
 	written->stored = status != -ENOENT;
 	written->stored_discardable = written->stored && status;
 	if (written->stored) {
 		protect(cache, written, false, false);
 		storage_conclude(cache, written, status);
+	} else if (was_stored) {
+		lose_torn(cache, written);
 	} else {
 		storage_offer(cache, written);
 	}

@@ -215,6 +215,9 @@ static int meet_existing(struct vramp_cache *cache, const struct item *item,
 {
 	bool keeps = item->ticket->keep && !written->keep;
 
+	if (item->ticket->keep && written->keep && !written->storing &&
+	    storage_may_be_torn(cache, written))
+		return storage_keep(cache, written);
 	if (!written_is_only_on_server(cache, written))
 		return keeps ? written_keep(cache, written) : 0;
 	if (written_drop_cold(cache, written))

@@ -20,7 +20,7 @@ struct written {
 	bool has_bytes;
 	bool lost;
 	bool stored;
-	bool stored_discardable; /* though it is kept by now */
+	bool stored_discardable; /* or not known to be whole, though it is kept by now */
 	bool outdated;		 /* the folder may have an earlier version */
 	bool flush_due;
 	bool overtaken; /* by a writer, while it is due */

@@ -175,7 +175,8 @@ int entries_peek(struct entries *entries, struct vramp_key key, struct store_pag
 	pthread_mutex_lock(&entries->lock);
 	entry = find(entries, key);
 	*page = entry && !entry->removals
-			? (struct store_page){ entry->page.bytes, entry->page.kept }
+			? (struct store_page){ entry->page.bytes, entry->page.kept,
+					       entry->page.may_be_torn }
 			: (struct store_page){ 0 };
 	pthread_mutex_unlock(&entries->lock);
 	return page->bytes > 0;

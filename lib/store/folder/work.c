@@ -2,9 +2,11 @@
 /* The thread of a folder store, which carries out the operations. */
 #include <inttypes.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/statvfs.h>
 
+#include "base/array.h"
 #include "store/folder/folder.h"
 
 /* The data file doubles, within these steps. */
@@ -69,6 +71,30 @@ static int remove_page(struct folder *folder, struct entry *entry)
 	return erase(folder, page.first_run);
 }
 
+/* -EBADMSG, with no message. It holds the thread up, but only ever after a power loss. */
+static int check_whole(const struct folder *folder, const struct entry *entry)
+{
+	const struct run *runs = folder->runs.by_id;
+	struct listed_page page = { .state = LISTED_WHOLE };
+	size_t capacity = 0;
+	int ret = 0;
+
+	for (uint32_t id = entry->page.first_run; !ret && id != NO_RUN; id = runs[id].next) {
+		ret = array_reserve(page.runs, capacity, page.run_count + 1);
+		if (!ret)
+			page.runs[page.run_count++].record =
+				(struct record){ .key = entry->op->key,
+						 .bytes = entry->page.bytes,
+						 .checksum = entry->page.checksum,
+						 .start = runs[id].start,
+						 .blocks = runs[id].blocks };
+	}
+	if (!ret)
+		ret = listed_page_check(&page, &folder->files);
+	free(page.runs);
+	return ret;
+}
+
 static int keep_page(struct folder *folder, struct entry *entry)
 {
 	struct stored_page page = entry->page;
@@ -77,8 +103,16 @@ static int keep_page(struct folder *folder, struct entry *entry)
 
 	if (!page.bytes)
 		return -ENOENT;
+	ret = page.may_be_torn ? check_whole(folder, entry) : 0;
+	if (ret == -EBADMSG) {
+		remove_page(folder, entry);
+		return -ENOENT;
+	}
 	page.kept = true;
+	page.may_be_torn = ret;
 	entries_set_page(&folder->entries, entry, page);
+	if (ret)
+		return ret;
 	ret = files_read_record(&folder->files, page.first_run, &head);
 	if (ret)
 		return files_fail(&folder->files, "read", INDEX_NAME, ret == -ENOENT ? -EIO : ret);
@@ -323,8 +357,11 @@ static int finish_read(struct folder *folder, const struct transfer *transfer)
 
 	if (transfer->error && transfer->error != -ENODATA)
 		return files_fail(&folder->files, "read", DATA_NAME, transfer->error);
-	if (!transfer->error && transfer->checksum == page.checksum)
+	if (!transfer->error && transfer->checksum == page.checksum) {
+		page.may_be_torn = false;
+		entries_set_page(&folder->entries, transfer->entry, page);
 		return 0;
+	}
 	remove_page(folder, transfer->entry);
 	if (page.may_be_torn)
 		return -ENOENT;
