@@ -205,6 +205,14 @@ def test_a_put_that_cannot_make_its_page_kept_is_raised(tmp_path):
         assert caught.value.errno == errno.ENOSPC
 
 
+def test_a_put_that_is_being_waited_for_fails_no_flush(tmp_path, monkeypatch):
+    wait = vramp._library.ticket_wait
+    with stored(tmp_path) as cache, monkeypatch.context() as patch:
+        ticket = cache.put({"large": bytes(16 * MIB)})
+        patch.setattr(vramp._library, "ticket_wait", lambda *rest: (wait(*rest), cache.flush()))
+        assert ticket.wait(check=False).statuses == [errno.ENOSPC]
+
+
 def test_forgetting_a_page_does_not_make_its_put_a_failure(tmp_path):
     with stored(tmp_path) as cache:
         cache.put({"twice": b"a"}).wait()

@@ -92,7 +92,15 @@ class Ticket:
         check: bool = True,
     ) -> TicketInfo:
         """With `check`, an item that failed or missed is an OSError."""
-        self._call(c.ticket_wait, 1 + c.choice(until, _STATES[1:]), c.milliseconds(timeout))
+        # The caller is about to be told, so another thread's flush need not be.
+        unchecked = self._now.unchecked if isinstance(self._now, CacheHandle) else {}
+        later = unchecked.pop(id(self._number), None)
+        try:
+            self._call(c.ticket_wait, 1 + c.choice(until, _STATES[1:]), c.milliseconds(timeout))
+        except BaseException:
+            if later:
+                unchecked[id(self._number)] = later
+            raise
         info = self.poll()
         failed = [i for i, status in enumerate(info.statuses) if status not in _NO_FAILURE]
         if check and failed:
