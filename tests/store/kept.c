@@ -166,48 +166,35 @@ static void a_flush_waits_for_a_write_lease_or_names_its_page(void **state)
 	assert_ok(vramp_release(rig->cache, scratch));
 }
 
-struct stepper {
-	struct rig *rig;
-	atomic_bool stop;
-	atomic_uint steps;
-};
-
-static void *write_in_every_step(void *argument)
+static void *flush_caller(void *argument)
 {
-	struct stepper *stepper = argument;
-	uint64_t lease;
+	struct caller *caller = argument;
 
-	while (!stepper->stop &&
-	       !rig_acquire(stepper->rig, PAGES('A', 'D'),
-			    OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE), &lease, NULL)) {
-		stepper->steps++;
-		pause_briefly();
-		vramp_release(stepper->rig->cache, lease);
-	}
+	caller->result = vramp_flush(caller->rig->cache, 0);
 	return NULL;
 }
 
+/* The flush ends under the second lease, since it has stored what the first wrote. */
 static void a_flush_stores_a_page_that_is_written_in_every_step(void **state)
 {
-	struct stepper stepper = { .rig = *state };
+	const struct vramp_acquire_options *writing =
+		OPTIONS(acquire, .flags = VRAMP_ACQUIRE_WRITE);
+	struct caller flusher = { .rig = *state };
 	struct rig *rig = *state;
-	pthread_t thread;
-	int ret = 0;
+	uint64_t lease, stored;
 
-	open_store(rig, .device_budget = 3 * PAGE, .host_budget = 4 * PAGE);
+	open_store(rig, .device_budget = 2 * PAGE);
 	write_new(rig, "AB", KEEP);
-	write_new(rig, "D", DISCARDABLE);
-	assert_int_equal(pthread_create(&thread, NULL, write_in_every_step, &stepper), 0);
-	for (int i = 0; !ret && i < 5; i++) {
-		unsigned int steps = stepper.steps;
-
-		await(stepper.steps > steps + 1);
-		ret = vramp_flush(rig->cache, 0);
-	}
-	stepper.stop = true;
-	assert_int_equal(pthread_join(thread, NULL), 0);
-	assert_int_equal(ret, 0);
-	assert_int_equal(inspect_store().info.kept_pages, 2);
+	assert_ok(rig_acquire(rig, PAGES('A'), writing, &lease, NULL));
+	assert_int_equal(pthread_create(&flusher.thread, NULL, flush_caller, &flusher), 0);
+	await(rig_where(rig, 'B') & VRAMP_IN_STORE);
+	assert_ok(vramp_release(rig->cache, lease));
+	assert_ok(rig_acquire(rig, PAGES('A'), writing, &lease, NULL));
+	stored = rig_stats(rig).store_pages;
+	assert_int_equal(pthread_join(flusher.thread, NULL), 0);
+	assert_ok(vramp_release(rig->cache, lease));
+	assert_int_equal(flusher.result, 0);
+	assert_int_equal(stored, 2);
 }
 
 static uint64_t begin_put(struct rig *rig, uint64_t number, const char *bytes,
