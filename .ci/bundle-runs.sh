@@ -4,8 +4,9 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-python=$(realpath -m "${VRAMP_VENV:-$root/build-deps/venv}")-oldest/bin/python
+venv=$(realpath -m "${VRAMP_VENV:-$root/build-deps/venv}")-oldest
 scratch=$(mktemp -d -t 'vramp bundle XXXXXX')
+python=$scratch/venv/bin/python
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
@@ -123,6 +124,17 @@ cuts_a_hang_off() {
 		says '^load +FAILED' 'load: cut off'
 }
 
+# pytest dies before its own account of the failure. This Python runs nothing else.
+names_what_failed_before_a_crash() {
+	rm moved/tests/python/*
+	printf '%s\n' 'import os' 'def test_cache_wrong(): assert 6 * 7 == 43' \
+		'def test_cache_dies(): os._exit(9)' >moved/tests/python/test_planted.py
+	plant only-pytest "[ \"\$2\" != pytest ] || exec '$python' \"\$@\""
+	exits 1 run_bundle --steps torch --python ./only-pytest &&
+		says 'failed: status 9, in test_cache_wrong test_cache_dies$' &&
+		grep -F 'assert (6 * 7) == 43' vramp-results/log.txt
+}
+
 # This Python saves the figure $2, and sends the signal $1 to `run`, the parent of its `timeout`.
 keeps_its_figures_on() {
 	local report='{versions: {}, unfinished: ["moe"],
@@ -140,7 +152,11 @@ keeps_its_figures_on() {
 		exits 1 run_bundle --summary && says '^experts +FAILED' "^early +$2 ms" '^moe .* not measured$'
 }
 
-[[ -x $python ]] || { echo "there is no $python; run ./dev python oldest first" && exit 1; }
+[[ -x $venv/bin/python ]] || { echo "there is no $venv; run ./dev python oldest first" && exit 1; }
+# A server's Python has no `vramp` command beside it.
+mkdir -p venv/bin
+ln -s "$(realpath "$venv/bin/python")" "$python"
+ln -s "$venv"/{lib,pyvenv.cfg} venv
 "$root/dev" bundle made
 make -s -C "$root/build" tests/fake-cuda/libcuda.la >/dev/null
 mv made moved
@@ -164,6 +180,7 @@ holds "its own fio is found" exits 1 grep 'fio is not installed' vramp-results/r
 holds "only a clean report from compute-sanitizer passes" believes_only_a_clean_sanitizer
 holds "a failing step fails the run and the summary, and loses no other" fails_with_a_failing_step
 holds "a step that hangs is cut off" cuts_a_hang_off
+holds "what failed before a crash is named and explained" names_what_failed_before_a_crash
 holds "a run that is stopped keeps what it had" keeps_its_figures_on TERM 7
 holds "it leaves no scratch files" test -z "$(find . -name 'vramp-b*' -o -name '*.partial.json')"
 holds "a run that is killed keeps what it had" keeps_its_figures_on KILL 8

@@ -69,6 +69,7 @@ pack_python() {
 	pytest=$(grep '^pytest=' "$root/tests/python/requirements-oldest.txt")
 	uv pip install --target "$1/pytest" --python-version 3.10 "$pytest" ||
 		die "pytest could not be fetched"
+	cp "$root/scripts/bundle/tell_at_once.py" "$1/pytest"
 	compress "$1" pytest
 }
 

@@ -61,7 +61,7 @@ run_for() {
 # A judge reads $output, and may change its caller's `verdict`, `note` and `skips`.
 # This one reads the cases of CMocka and of pytest.
 judge_cases() {
-	local line running_case='' said='' passed=false failures=''
+	local line running_case='' said='' passed=false failures='' ending=${note%%:*}
 
 	while IFS= read -r line; do
 		# CMocka lists failures and skips again at its end, when no case is running.
@@ -72,12 +72,14 @@ judge_cases() {
 		"running [  SKIPPED ] "*) skips+=$running_case${said:+: $said}$'\n' running_case= ;;
 		"running "*) said=$line ;;
 		"SKIPPED ["*) skips+=${line#SKIPPED }$'\n' ;;
-		"FAILED "*::*) line=${line#*::} failures+=" ${line%% - *}" ;;
+		*.py::*" FAILED "* | *.py::*" ERROR "*) line=${line#*::} failures+=" ${line% [FE][AR][IR]*}" ;;
 		"="*" passed"*" in "*"=") note=${line//=/} note=${note:1:-1} passed=true ;;
 		esac
 	done <"$output"
-	if [[ $verdict == failed && $failures$running_case ]]; then
-		note="status $status, in${failures:0:400}${running_case:+ $running_case}"
+	# A case of pytest's that did not end is the last line, with no newline.
+	[[ $line != *.py::* ]] || running_case=${line#*::}
+	if [[ $verdict != passed && $verdict != skipped && $failures$running_case ]]; then
+		note="$ending, in${failures:0:400}${running_case:+ ${running_case% }}"
 	elif [[ $verdict == passed && $skips ]] && ! $passed; then
 		verdict=skipped note="every case"
 	fi
@@ -108,6 +110,7 @@ check() {
 	esac
 	if [[ $verdict == failed ]] && { $interrupted || ((SECONDS - start >= seconds)); }; then
 		verdict="cut off" note="after $((SECONDS - start)) s"
+		judge_cases
 	else
 		"${judge:-judge_cases}"
 	fi

@@ -122,8 +122,11 @@ step_torch() {
 	has_torch || return
 	share=65 torch_benchmarks generate dense
 	unpack pytest || return
+	# One test wants the command beside Python, where only pip puts it.
 	check "tests on $torch_device" "${torch_python[@]}" -m pytest -v -p no:cacheprovider \
-		-m "not published" -k "$(sized "test_cache or generated_models" "")" "$bundle/tests/python"
+		-p tell_at_once --tb short -o faulthandler_timeout=60 -m "not published" \
+		-k "$(sized "(test_cache or generated_models) and" "") not test_the_command_is" \
+		"$bundle/tests/python"
 }
 
 step_experts() {
