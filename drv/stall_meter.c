@@ -112,7 +112,7 @@ uint64_t stall_meter_read(struct stall_meter *meter)
 
 	pthread_mutex_lock(&meter->lock);
 	STAILQ_FOREACH(wait, &meter->unread, link)
-	count++;
+		count++;
 	for (; count && !meter->device->failed; count--)
 		read_first(meter);
 	total = meter->total_ns;

@@ -86,11 +86,6 @@ static int stop(void **state)
 
 int app_run(const struct CMUnitTest *tests, size_t count)
 {
-	/* Nothing may make one stream wait for another's kernel: not loading, nor a shared queue.
-	 */
-	setenv("CUDA_MODULE_LOADING", "EAGER", 1);
-	setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
-	unsetenv("CUDA_LAUNCH_BLOCKING");
 	setvbuf(stdout, NULL, _IOLBF, 0);
 
 	if (strncmp(test_device_name(), "cuda", strlen("cuda")) != 0)

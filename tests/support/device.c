@@ -6,6 +6,14 @@
 
 #include "tests/support/test.h"
 
+/* A gate or a waiting kernel must hold up no other stream, by loading or by a shared queue. */
+__attribute__((constructor)) static void keep_streams_apart(void)
+{
+	setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+	setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
+	unsetenv("CUDA_LAUNCH_BLOCKING");
+}
+
 const char *test_device_name(void)
 {
 	const char *name = getenv("VRAMP_TEST_DEVICE");

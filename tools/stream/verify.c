@@ -174,7 +174,6 @@ int verifier_compare(struct verifier *verifier, size_t pass)
 
 uint64_t verifier_checksum(const struct verifier *verifier, size_t tensor)
 {
-	/* Equal to what the last whole pass found; a pass that was cut short has overwritten that.
-	 */
+	/* What the last whole pass found, which a pass that was cut short has overwritten. */
 	return verifier->expected[tensor];
 }
