@@ -110,10 +110,13 @@ def test_pools_follow_the_budget_and_a_second_model(checkpoint):
     compare(model, reference)
 
 
-def test_whole_layers_of_experts_can_still_be_read(checkpoint):
-    model, reference = (load(CAUSAL, checkpoint("mixtral")) for load in (paged, resident))
+@pytest.mark.parametrize("budget", ["42%", "50%", "66%"])
+def test_whole_layers_of_experts_can_still_be_read(checkpoint, budget):
+    folder = checkpoint("mixtral")
+    model, reference = paged(CAUSAL, folder, budget), resident(CAUSAL, folder)
     compare(model, reference)
     assert_same(dict(model.state_dict()), dict(reference.state_dict()))
+    assert model.model.layers[0].mlp.experts.forward.pooled
     compare(model, reference)
 
 

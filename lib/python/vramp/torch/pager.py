@@ -7,6 +7,7 @@ The cache decides what stays. This tells it the order, and takes what stays out 
 from __future__ import annotations
 
 import atexit
+import contextlib
 import errno
 import functools
 import itertools
@@ -273,9 +274,19 @@ class Pager:
         self._recount()
 
     def _make_room(self, step: Step) -> None:
-        """For a step that the order did not foresee, and that the window cannot hold."""
-        with self._locked():
-            self._share_out((sum(weight.size for weight in step), step[0].name))
+        """For a step that the order did not foresee, and that the window cannot hold.
+
+        It takes its place before the pools do, which could leave the room for it in pieces.
+        """
+        with self._locked(), contextlib.ExitStack() as stack:
+            need = sum(weight.size for weight in step), step[0].name
+            self._check_budget(self.cache.stats().budget_bytes, self.tenants, need)
+            self._unlearn()
+            self._drop_pools()
+            try:
+                stack.enter_context(self.cache.pin([w.key for w in step], owner="vramp.torch"))
+            finally:
+                self._share_out()
 
     def _check_budget(
         self, budget: int | None, tenants: list[Tenant], step: tuple[int, str] = (0, "")
@@ -286,10 +297,10 @@ class Pager:
         if budget is not None and budget < smallest:
             raise BudgetError(budget, smallest, culprit)
 
-    def _share_out(self, step: tuple[int, str] = (0, "")) -> None:
+    def _share_out(self) -> None:
         """Every token reads all dense weights and few experts, so the experts get what is left."""
         tenants, budget = self.tenants, self.cache.stats().budget_bytes
-        self._check_budget(budget, tenants, step)
+        self._check_budget(budget, tenants)
         self._tenants = [weakref.ref(tenant) for tenant in tenants]
         self._unlearn()
         members = [member for tenant in tenants for member in tenant.members]
@@ -304,7 +315,7 @@ class Pager:
         if not layers:
             return
         dense = total - sum(tenant.expert_bytes for tenant in tenants)
-        largest, _ = max([step, *(tenant.largest_step for tenant in tenants)])
+        largest, _ = max(tenant.largest_step for tenant in tenants)
         # What is still pinned has a view or a change that must last.
         most = budget - largest - self.cache.stats().device_pinned_bytes
         room = min(max(budget - dense, experts.room_for_a_token(layers)), most)
