@@ -72,7 +72,9 @@ def test_pooled_experts_raise(checkpoint):
     experts.register_forward_pre_hook(lambda _, arguments: calls.append(arguments))
     with torch.no_grad():
         model(ids)
-        in_child(lambda: assert_refused(lambda: model(ids), lambda: experts(*calls[0])))
+        in_child(lambda: assert_refused(lambda: model(ids)))
+        if DEVICE == "host":  # on a GPU, PyTorch's own refusal of the inputs comes first
+            in_child(lambda: assert_refused(lambda: experts(*calls[0])))
 
 
 @pytest.mark.skipif(DEVICE != "host", reason="PyTorch itself refuses a GPU's memory in a child")

@@ -32,6 +32,7 @@ from models import (
 )
 from support import fake_cuda, python
 from vramp.torch import BudgetError, cache_of, offload, set_budget, stats
+from vramp.torch.tensor import PagedTensor
 
 
 class Nosy(Chain):
@@ -139,6 +140,29 @@ def test_torchs_own_modules_take_the_same_kernels(build, mode):
         for _ in range(3):
             assert_same(model(x), reference(x))
     assert_paged(model)
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, torch.enable_grad])
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("cell", [nn.LSTM, nn.GRU, nn.RNN])
+def test_cudnn_is_given_a_first_weight_that_has_memory(cell, packed, mode, monkeypatch):
+    """With a GPU the call fails otherwise. On the host, a copy of that weight is what shows."""
+    model, reference = pair(nn.ModuleList(cell(WIDTH, WIDTH) for _ in range(3)))
+    copied, clone = [], PagedTensor.clone
+    monkeypatch.setattr("torch.backends.cudnn.is_acceptable", lambda _: True)
+    monkeypatch.setattr(PagedTensor, "clone", lambda w: copied.append(w) or clone(w))
+    x = sample(4, 2, WIDTH)
+    x = nn.utils.rnn.pack_padded_sequence(x, [4, 2]) if packed else x
+    with mode():
+        outputs = [
+            module[0](x)[0].data if packed else module[0](x)[0] for module in (model, reference)
+        ]
+    torch.testing.assert_close(*outputs)
+    assert list(map(id, copied)) == [id(model[0].weight_ih_l0)]
+    if mode is torch.enable_grad:
+        for output in outputs:
+            output.sum().backward()
+        torch.testing.assert_close(model[0].weight_ih_l0.grad, reference[0].weight_ih_l0.grad)
 
 
 def test_odd_parameters_are_paged_too():

@@ -19,7 +19,7 @@ from ..cache import Cache
 from ..device import Device, available_memory
 from ..sizes import Size, align_up, padded, parse_budget
 from ..stats import Stats
-from . import capture, experts
+from . import capture, experts, recurrent
 from .changes import is_paged
 from .deferred import Deferred
 from .pager import STAGING_BYTES, BudgetError, Pager, Tenant
@@ -151,18 +151,6 @@ def _page_in_place(parameter: Any, member: Member) -> None:
     vars(parameter).update(_is_param=True, _is_hf_initialized=True)
 
 
-def _keep_recurrent_weights_apart(model: torch.nn.Module) -> None:
-    """cuDNN's flat copy of them would be outside the budget."""
-    for module in model.modules():
-        if isinstance(module, torch.nn.RNNBase):
-            vars(module)["flatten_parameters"] = _nothing
-            module._init_flat_weights()
-
-
-def _nothing() -> None:
-    pass
-
-
 def _move_buffers(model: torch.nn.Module, device: torch.device) -> None:
     buffers = list(model.buffers())
     moved = {id(b): (b.compute() if isinstance(b, Deferred) else b).to(device) for b in buffers}
@@ -226,7 +214,7 @@ def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = 
     torch.clear_autocast_cache()  # a parameter that it refers to could not be swapped
     for name, parameter in parameters.items():
         _page_in_place(parameter, members[name])
-    _keep_recurrent_weights_apart(model)
+    recurrent.keep_weights_apart(model)
     for layer in layers:
         vars(modules[layer.name])["forward"] = layer
     _mark_passes(model, tenant)
