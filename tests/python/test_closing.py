@@ -199,6 +199,7 @@ def test_a_put_that_cannot_make_its_page_kept_is_raised(tmp_path):
         cache.put({key: bytes(MIB) for key in range(4)}).wait()
         for key in pages:
             cache.put({key: pages[key]}, discardable=True).wait()
+        cache.clear()  # or the flush might also try to store the page that stays discardable
         cache.put(pages)
         with pytest.raises(OSError, match="the put of 'page 1' failed") as caught:
             cache.flush()
