@@ -1,6 +1,7 @@
 <abi-corpus version='2.1' soname='libvramp.so.0'>
   <elf-function-symbols>
     <elf-symbol name='vramp_acquire' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_available_memory' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_backend_open' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_cache_close' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_cache_open' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -47,6 +48,8 @@
     <elf-symbol name='vramp_heap_peak' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_heap_record' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_hint' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_host_alloc' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_host_free' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_io_probe' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_key_from' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_lease_use' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -96,6 +99,7 @@
     <elf-symbol name='vramp_programs_stats' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_put' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_release' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_release_later' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_replay_close' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_replay_feed' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_replay_open' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -113,6 +117,7 @@
     <elf-symbol name='vramp_status_open' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_status_owner' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_store_check' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_store_clear' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_store_close' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_store_info' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_store_open' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -136,6 +141,7 @@
     <elf-symbol name='vramp_trace_reason_name' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_trace_rewind' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_unpin' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_unpin_later' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_version' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
   <abi-instr address-size='64' path='device.c' language='LANG_C11'>
@@ -265,7 +271,7 @@
         <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='vramp_device_info' size-in-bits='2368' is-struct='yes' visibility='default' id='35111d95'>
+    <class-decl name='vramp_device_info' size-in-bits='2432' is-struct='yes' visibility='default' id='35111d95'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -298,6 +304,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='2336'>
         <var-decl name='driver_version' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2368'>
+        <var-decl name='integrated' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2400'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='vramp_device_options' size-in-bits='192' is-struct='yes' visibility='default' id='8635a6b5'>
@@ -567,8 +579,10 @@
     <typedef-decl name='__uid_t' type-id='f0981eec' id='cc5fcceb'/>
     <qualified-type-def type-id='0542b8f0' const='yes' id='43b86829'/>
     <pointer-type-def type-id='43b86829' size-in-bits='64' id='9e4bbcb9'/>
+    <pointer-type-def type-id='227aa47f' size-in-bits='64' id='a1f61387'/>
     <pointer-type-def type-id='0542b8f0' size-in-bits='64' id='2e0b5006'/>
     <pointer-type-def type-id='2e0b5006' size-in-bits='64' id='a7cf3544'/>
+    <class-decl name='version' is-struct='yes' visibility='default' is-declaration-only='yes' id='227aa47f'/>
     <function-decl name='vramp_file_open' mangled-name='vramp_file_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_open@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='a7cf3544' name='opened'/>
@@ -634,6 +648,19 @@
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='pinned.c' language='LANG_C11'>
+    <function-decl name='vramp_host_alloc' mangled-name='vramp_host_alloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_host_alloc@@VRAMP_0.2'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <parameter type-id='63e171df' name='memory'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_host_free' mangled-name='vramp_host_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_host_free@@VRAMP_0.2'>
+      <parameter type-id='bfce7a8e' name='device'/>
+      <parameter type-id='eaa32e2f' name='memory'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='stream.c' language='LANG_C11'>
     <function-decl name='vramp_stream_create' mangled-name='vramp_stream_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stream_create@@VRAMP_0.1'>
       <parameter type-id='bfce7a8e' name='device'/>
@@ -678,6 +705,11 @@
   <abi-instr address-size='64' path='abi.c' language='LANG_C11'>
     <function-decl name='vramp_version' mangled-name='vramp_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_version@@VRAMP_0.1'>
       <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='available_memory.c' language='LANG_C11'>
+    <function-decl name='vramp_available_memory' mangled-name='vramp_available_memory' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_available_memory@@VRAMP_0.2'>
+      <return type-id='9c313c2d'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='error.c' language='LANG_C11'>
@@ -854,15 +886,15 @@
         <var-decl name='position' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='padding' type-id='149c6638' visibility='default'/>
+        <var-decl name='padding' type-id='8f92235e' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='304'>
-        <var-decl name='loads' type-id='b96825af' visibility='default'/>
+      <data-member access='public' layout-offset-in-bits='301'>
+        <var-decl name='loads' type-id='8f92235e' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='312'>
+      <data-member access='public' layout-offset-in-bits='318'>
         <var-decl name='keyed' type-id='c894953d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='313'>
+      <data-member access='public' layout-offset-in-bits='319'>
         <var-decl name='off_device' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
@@ -977,11 +1009,9 @@
     <typedef-decl name='__atomic_wide_counter' type-id='613ce450' id='f3b40860'/>
     <typedef-decl name='__pthread_list_t' type-id='0e01899c' id='518fb49c'/>
     <typedef-decl name='__uint16_t' type-id='f0981eed' id='253c2d2a'/>
-    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='pthread_cond_t' type-id='cbb12c12' id='62fab762'/>
     <typedef-decl name='pthread_mutex_t' type-id='70681f9b' id='7a6844eb'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
-    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
     <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='64' id='337c1cdd'>
       <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
     </array-type-def>
@@ -1023,7 +1053,6 @@
         <var-decl name='fence' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </union-decl>
-    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
     <array-type-def dimensions='1' type-id='f0981eec' size-in-bits='64' id='0d532ec1'>
       <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
     </array-type-def>
@@ -1078,7 +1107,7 @@
     </class-decl>
     <class-decl name='group' is-struct='yes' visibility='default' is-declaration-only='yes' id='01a1b934'/>
     <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9877'/>
-    <class-decl name='lease' size-in-bits='1344' is-struct='yes' visibility='default' id='d255dc81'>
+    <class-decl name='lease' size-in-bits='1408' is-struct='yes' visibility='default' id='d255dc81'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -1092,6 +1121,9 @@
         <var-decl name='writes' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='136'>
+        <var-decl name='abandoned' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='144'>
         <var-decl name='has_written' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
@@ -1125,9 +1157,12 @@
         <var-decl name='since' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='granted' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
         <var-decl name='owner' type-id='36d7f119' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
+      <data-member access='public' layout-offset-in-bits='1280'>
         <var-decl name='link' type-id='e7f43f7a' visibility='default'/>
       </data-member>
     </class-decl>
@@ -1167,7 +1202,7 @@
     <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d5'/>
     <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce969'/>
     <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ece'/>
-    <class-decl name='written' size-in-bits='640' is-struct='yes' visibility='default' id='4b3a5418'>
+    <class-decl name='written' size-in-bits='704' is-struct='yes' visibility='default' id='4b3a5418'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='page' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -1190,12 +1225,21 @@
         <var-decl name='stored' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='80'>
-        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
+        <var-decl name='stored_discardable' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='88'>
-        <var-decl name='marked' type-id='c894953d' visibility='default'/>
+        <var-decl name='outdated' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='104'>
+        <var-decl name='overtaken' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='112'>
+        <var-decl name='marked' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='120'>
         <var-decl name='writing' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
@@ -1208,19 +1252,19 @@
         <var-decl name='assembly' type-id='c058035d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='item' type-id='71798a24' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='storing' type-id='1146485b' visibility='default'/>
+        <var-decl name='puts' type-id='e7f43f7b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='removal' type-id='1146485b' visibility='default'/>
+        <var-decl name='storing' type-id='1146485b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+        <var-decl name='removal' type-id='1146485b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='link' type-id='e7f43f7b' visibility='default'/>
+        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='link' type-id='e7f43f7c' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='key_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c6dc85b'/>
@@ -1260,7 +1304,7 @@
         <var-decl name='last' type-id='402725c0' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lease' size-in-bits='1344' is-struct='yes' visibility='default' id='d255dc81'>
+    <class-decl name='lease' size-in-bits='1408' is-struct='yes' visibility='default' id='d255dc81'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -1274,6 +1318,9 @@
         <var-decl name='writes' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='136'>
+        <var-decl name='abandoned' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='144'>
         <var-decl name='has_written' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
@@ -1307,9 +1354,12 @@
         <var-decl name='since' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='granted' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
         <var-decl name='owner' type-id='36d7f119' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
+      <data-member access='public' layout-offset-in-bits='1280'>
         <var-decl name='link' type-id='e7f43f7a' visibility='default'/>
       </data-member>
     </class-decl>
@@ -1421,7 +1471,7 @@
         <var-decl name='trace_ring_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='written' size-in-bits='640' is-struct='yes' visibility='default' id='4b3a5418'>
+    <class-decl name='written' size-in-bits='704' is-struct='yes' visibility='default' id='4b3a5418'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='page' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -1444,12 +1494,21 @@
         <var-decl name='stored' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='80'>
-        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
+        <var-decl name='stored_discardable' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='88'>
-        <var-decl name='marked' type-id='c894953d' visibility='default'/>
+        <var-decl name='outdated' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='104'>
+        <var-decl name='overtaken' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='112'>
+        <var-decl name='marked' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='120'>
         <var-decl name='writing' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
@@ -1462,22 +1521,30 @@
         <var-decl name='assembly' type-id='c058035d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='item' type-id='71798a24' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='storing' type-id='1146485b' visibility='default'/>
+        <var-decl name='puts' type-id='e7f43f7b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='removal' type-id='1146485b' visibility='default'/>
+        <var-decl name='storing' type-id='1146485b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+        <var-decl name='removal' type-id='1146485b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='link' type-id='e7f43f7b' visibility='default'/>
+        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='link' type-id='e7f43f7c' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7a'>
+    <class-decl name='__anonymous_struct__1' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='71798a24' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='b054540a' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__4' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqe_next' type-id='5d1d7149' visibility='default'/>
       </data-member>
@@ -1485,7 +1552,7 @@
         <var-decl name='tqe_prev' type-id='f8597ed9' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='__anonymous_struct__2' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7b'>
+    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7c'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqe_next' type-id='f150185e' visibility='default'/>
       </data-member>
@@ -1499,6 +1566,7 @@
     <pointer-type-def type-id='58e99622' size-in-bits='64' id='ffb72e98'/>
     <pointer-type-def type-id='37c092a7' size-in-bits='64' id='dbd88cef'/>
     <pointer-type-def type-id='da1a674e' size-in-bits='64' id='71798a24'/>
+    <pointer-type-def type-id='71798a24' size-in-bits='64' id='b054540a'/>
     <pointer-type-def type-id='5fec9022' size-in-bits='64' id='402725c0'/>
     <pointer-type-def type-id='f326cffb' size-in-bits='64' id='1146485b'/>
     <pointer-type-def type-id='8f92235e' size-in-bits='64' id='90421557'/>
@@ -1674,6 +1742,11 @@
       <parameter type-id='9c313c2d' name='handle'/>
       <return type-id='95e97e5e'/>
     </function-decl>
+    <function-decl name='vramp_release_later' mangled-name='vramp_release_later' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_release_later@@VRAMP_0.2'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='order.c' language='LANG_C11'>
     <class-decl name='vramp_order_info' size-in-bits='320' is-struct='yes' visibility='default' id='353d5577'>
@@ -1696,6 +1769,9 @@
         <var-decl name='host_budget_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
+    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
     <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
     <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
     <pointer-type-def type-id='b96825af' size-in-bits='64' id='ae3e8ca6'/>
@@ -1830,7 +1906,14 @@
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5fe929f7' name='user_options'/>
+      <parameter type-id='5fe929f7' name='options'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_unpin_later' mangled-name='vramp_unpin_later' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin_later@@VRAMP_0.2'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5fe929f7' name='options'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
@@ -1955,6 +2038,16 @@
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='flush.c' language='LANG_C11'>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424573'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa28'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b2'/>
+    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='8f92235e' name='timeout_ms'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='loss.c' language='LANG_C11'>
     <function-decl name='vramp_discarded' mangled-name='vramp_discarded' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_discarded@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
@@ -1966,9 +2059,9 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='record.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424573'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa28'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b2'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424574'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa29'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b3'/>
     <function-decl name='vramp_create' mangled-name='vramp_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_create@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='c55ab4ad' name='key'/>
@@ -1986,16 +2079,6 @@
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='5d6479ae' name='bytes'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='storage.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424574'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa29'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b3'/>
-    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='8f92235e' name='timeout_ms'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
@@ -3269,7 +3352,7 @@
       </data-member>
     </class-decl>
     <class-decl name='vramp_run' is-struct='yes' visibility='default' is-declaration-only='yes' id='2d61cc2f'/>
-    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7c'>
+    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7d'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqe_next' type-id='e5f51c8c' visibility='default'/>
       </data-member>
@@ -3515,7 +3598,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='inspect.c' language='LANG_C11'>
-    <class-decl name='vramp_store_info' size-in-bits='512' is-struct='yes' visibility='default' id='364c9394'>
+    <class-decl name='vramp_store_info' size-in-bits='640' is-struct='yes' visibility='default' id='364c9394'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -3546,8 +3629,14 @@
       <data-member access='public' layout-offset-in-bits='480'>
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='kept_pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='kept_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='vramp_store_page' size-in-bits='256' is-struct='yes' visibility='default' id='801ff3b3'>
+    <class-decl name='vramp_store_page' size-in-bits='320' is-struct='yes' visibility='default' id='801ff3b3'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -3560,6 +3649,12 @@
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='kept' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
     </class-decl>
     <qualified-type-def type-id='9f5f22a7' const='yes' id='32b9db10'/>
     <pointer-type-def type-id='32b9db10' size-in-bits='64' id='14941c4e'/>
@@ -3568,6 +3663,10 @@
     <pointer-type-def type-id='364c9394' size-in-bits='64' id='155a0b82'/>
     <pointer-type-def type-id='801ff3b3' size-in-bits='64' id='817b85b3'/>
     <class-decl name='vramp_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f5f22a7'/>
+    <function-decl name='vramp_store_clear' mangled-name='vramp_store_clear' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_clear@@VRAMP_0.2'>
+      <parameter type-id='80f4b756' name='path'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
     <function-decl name='vramp_store_open' mangled-name='vramp_store_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_store_open@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='80bcfbdf' name='result'/>
@@ -3770,7 +3869,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='status.c' language='LANG_C11'>
-    <class-decl name='vramp_stats' size-in-bits='3136' is-struct='yes' visibility='default' id='a0d1128d'>
+    <class-decl name='vramp_stats' size-in-bits='3200' is-struct='yes' visibility='default' id='a0d1128d'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -3923,6 +4022,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='3072'>
         <var-decl name='store_pages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3136'>
+        <var-decl name='stream_stall_ns' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='vramp_status_cache' size-in-bits='1472' is-struct='yes' visibility='default' id='bea61d45'>
