@@ -203,6 +203,30 @@ static bool server_has(uint64_t number)
 	return ask(&server, "EXISTS %s", name_of(number))->integer;
 }
 
+static void a_flush_of_more_than_the_host_tier_waits_for_a_slow_server(void **state)
+{
+	struct rig *rig = *state;
+	struct gate gate;
+
+	open_store(rig, .store = server.url, .device_budget = 8 * PAGE, .host_budget = 6 * PAGE,
+		   .store_timeout_ms = 60000);
+	gate_close(&gate, rig->device, rig->streams[0]);
+	for (char letter[] = "A"; *letter <= 'H'; ++*letter) {
+		assert_ok(rig_create(rig, *letter, PAGE, DISCARDABLE));
+		rig_write(rig, letter, rig->streams[0]);
+		assert_ok(vramp_seal(rig->cache, key_of(*letter)));
+	}
+	assert_int_equal(vramp_flush(rig->cache, VRAMP_NO_WAIT), -EAGAIN);
+	process_stop(server.pid);
+	gate_open(&gate);
+	await(rig_stats(rig).write_backs >= 2);
+	assert_int_equal(vramp_flush(rig->cache, 4 * BRIEF_MS), -ETIMEDOUT);
+	assert_true(rig_stats(rig).write_backs <= 3);
+	kill(server.pid, SIGCONT);
+	assert_ok(vramp_flush(rig->cache, 0));
+	assert_int_equal(ask(&server, "DBSIZE")->integer, 8);
+}
+
 static void a_removal_that_timed_out_is_made_when_the_server_is_back(void **state)
 {
 	struct rig *rig = *state;
@@ -385,6 +409,7 @@ int main(void)
 		server_test(prefetching_from_a_stopped_server_leaves_room_in_both_tiers),
 		server_test(a_server_killed_in_mid_transfer_fails_the_items),
 		server_test(a_stopped_server_holds_up_neither_opening_nor_closing),
+		server_test(a_flush_of_more_than_the_host_tier_waits_for_a_slow_server),
 		server_test(a_removal_that_timed_out_is_made_when_the_server_is_back),
 		server_test(a_write_that_timed_out_and_lands_late_is_never_served),
 		server_test(a_page_that_the_server_will_not_remove_is_a_miss_and_is_named),

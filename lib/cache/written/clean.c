@@ -104,6 +104,15 @@ void clean_download(struct vramp_cache *cache, struct page_load *load)
 	courier_kick(cache);
 }
 
+/* A write-back could evict a page that a flush is sending to a server. Only a caller's need may. */
+static bool must_spare_flush(const struct vramp_cache *cache)
+{
+	const struct courier *courier = cache->courier;
+
+	return courier->shared && courier->flushes.due && courier->unstored.count &&
+	       !cache->room_wanted;
+}
+
 /* Returns whether the page has left its queue. */
 static bool clean(struct vramp_cache *cache, struct written *written)
 {
@@ -112,6 +121,8 @@ static bool clean(struct vramp_cache *cache, struct written *written)
 
 	if (!ret &&
 	    (cache->courier->download_bytes >= MOST_COPYING_BYTES || cache->courier->host_full))
+		return false;
+	if (!ret && must_spare_flush(cache))
 		return false;
 	if (!ret && !access_may_prefetch(cache, written->page)) {
 		cache->courier->host_full = true;
