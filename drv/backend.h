@@ -26,7 +26,7 @@ struct backend_device {
 struct backend {
 	const char *name;
 	/* Memory is plain: any top part can be given back, and a copy may cross any address. */
-	bool seamless;
+	bool plain_memory;
 
 	/* Describes a device without opening it. -ENODEV past the last. */
 	int (*describe)(unsigned int index, struct vramp_device_info *info);
@@ -44,8 +44,9 @@ struct backend {
 	/* 1 when it is idle, 0 when not. A new event cannot tell, as it takes a while to pass. */
 	int (*stream_query)(void *state, uint64_t stream);
 	/*
-	 * The copies are independent, and none is empty or crosses a seam. They come one at a time
-	 * under VRAMP_FALLBACK_NO_BATCH_COPY, which a refused batch of valid copies turns on.
+	 * The copies are independent, and none is empty or crosses a chunk boundary. They come one
+	 * at a time under VRAMP_FALLBACK_NO_BATCH_COPY, which a refused batch of valid copies turns
+	 * on.
 	 */
 	int (*stream_copy)(void *state, uint64_t stream, enum direction direction,
 			   const struct copy *copies, size_t count);
@@ -77,7 +78,7 @@ struct backend {
 	/* Optional: 1, with its number, if the memory is another device's of this kind; else 0. */
 	int (*locate)(void *state, uint64_t address, unsigned int *index);
 
-	/* Makes host memory fit for DMA. A seamless back end has no need of them. */
+	/* Makes host memory fit for DMA. A back end with plain memory has no need of them. */
 	int (*pin)(void *state, uint64_t address, uint64_t bytes);
 	int (*unpin)(void *state, uint64_t address);
 

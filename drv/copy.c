@@ -19,8 +19,8 @@ static bool can_merge(const struct vramp_device *device, const struct copy *firs
 	if (first->target + first->bytes != second->target ||
 	    first->source + first->bytes != second->source)
 		return false;
-	return device->backend->seamless || (seams_joined(&device->seams, second->target) &&
-					     seams_joined(&device->seams, second->source));
+	return device->backend->plain_memory || (chunks_joined(&device->chunks, second->target) &&
+						 chunks_joined(&device->chunks, second->source));
 }
 
 static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, struct copy *batch)
@@ -28,7 +28,7 @@ static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, str
 	struct copy *rest = &cursor->rest;
 	size_t count = 0;
 
-	pthread_mutex_lock(&device->seams.lock);
+	pthread_mutex_lock(&device->chunks.lock);
 	while (count < BACKEND_BATCH && (rest->bytes || cursor->next != cursor->end)) {
 		struct copy piece;
 
@@ -37,8 +37,8 @@ static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, str
 			continue;
 		}
 		piece = *rest;
-		piece.bytes = min_u64(piece.bytes, seams_room(&device->seams, piece.target));
-		piece.bytes = min_u64(piece.bytes, seams_room(&device->seams, piece.source));
+		piece.bytes = min_u64(piece.bytes, chunks_reach(&device->chunks, piece.target));
+		piece.bytes = min_u64(piece.bytes, chunks_reach(&device->chunks, piece.source));
 		rest->target += piece.bytes;
 		rest->source += piece.bytes;
 		rest->bytes -= piece.bytes;
@@ -47,7 +47,7 @@ static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, str
 		else
 			batch[count++] = piece;
 	}
-	pthread_mutex_unlock(&device->seams.lock);
+	pthread_mutex_unlock(&device->chunks.lock);
 	return count;
 }
 

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "drv/backend.h"
-#include "drv/seams.h"
+#include "drv/chunks.h"
 
 struct event {
 	void *handle;
@@ -29,7 +29,7 @@ struct vramp_device {
 	uint32_t flags;
 	atomic_uint references;
 	atomic_uint fallbacks;
-	struct seams seams;
+	struct chunks chunks;
 
 	pthread_mutex_t peer_lock; /* for adding one */
 	struct vramp_device *_Atomic peers;
@@ -65,7 +65,8 @@ void device_settle(struct vramp_device *device);
 /* Takes a slower path from now on, for the reason in this thread's message. Logs it once. */
 void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback);
 
-/* Queues copies, merged and split to fit the seams. `queued` says whether the driver saw any. */
+/* Queues copies, merged and split to fit the chunk boundaries. `queued` says whether the driver saw
+ * any. */
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued);
 

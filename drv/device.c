@@ -62,7 +62,7 @@ static void destroy(struct vramp_device *device)
 	peers_close(device);
 	event_pool_destroy(device);
 	device->backend->close(device->state);
-	seams_destroy(&device->seams);
+	chunks_destroy(&device->chunks);
 	pthread_mutex_destroy(&device->peer_lock);
 	pthread_mutex_destroy(&device->lock);
 	if (device->fork_guard)
@@ -94,7 +94,7 @@ static int adopt(struct backend_device opened, uint32_t flags, const struct logg
 	atomic_init(&device->fallbacks, opened.info.fallbacks);
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_mutex_init(&device->peer_lock, NULL);
-	seams_init(&device->seams);
+	chunks_init(&device->chunks);
 
 	ret = event_pool_grow(device);
 	if (ret) {

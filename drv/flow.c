@@ -60,8 +60,8 @@ int flow_open(struct pipeline *pipeline, struct vramp_device *device)
 			      &pipeline->fallbacks);
 
 	if (!ret)
-		ret = crew_open(count_processors(), run_arrange, pipeline->bell,
-				&pipeline->arrangers);
+		ret = thread_pool_open(count_processors(), run_arrange, pipeline->bell,
+				       &pipeline->arrangers);
 	if (!ret)
 		ret = staging_open(&pipeline->staging, device, pipeline->options.staging_bytes);
 	if (!ret)
@@ -72,7 +72,7 @@ int flow_open(struct pipeline *pipeline, struct vramp_device *device)
 void flow_close(struct pipeline *pipeline)
 {
 	reader_close(&pipeline->reader);
-	crew_close(pipeline->arrangers);
+	thread_pool_close(pipeline->arrangers);
 	staging_close(&pipeline->staging);
 }
 
@@ -117,7 +117,7 @@ void flow_retire(struct pipeline *pipeline)
 
 	/* After a device error all of it is free, since nothing more is written there. */
 	while (uploading->first &&
-	       lane_passed(pipeline->uploads, piece_of(uploading->first)->fence))
+	       copy_stream_passed(pipeline->uploads, piece_of(uploading->first)->fence))
 		free_piece(pipeline, piece_of(job_pop(uploading)));
 }
 
@@ -152,13 +152,14 @@ static struct piece *cut_in_place(struct pipeline *pipeline, struct load *load)
 	return piece;
 }
 
-/* A read is not ordered on the lane. Until it may go to the device, staging serves. */
+/* A read is not ordered on the copy stream. Until it may go to the device, staging serves. */
 static struct load *first_waiting(struct pipeline *pipeline, const struct load_queue *queue)
 {
 	struct load *load = queue->first;
 
 	if (load && load->device && pipeline->device_takes_reads)
-		load->device_is_open = lane_passed(pipeline->uploads, load->earlier_fence) > 0;
+		load->device_is_open =
+			copy_stream_passed(pipeline->uploads, load->earlier_fence) > 0;
 	return load;
 }
 
@@ -218,7 +219,7 @@ static struct piece *cut_next(struct pipeline *pipeline, bool *waits)
 static void arrange(struct pipeline *pipeline, struct piece *piece)
 {
 	if (piece_arrange_bytes(piece) > INLINE_BYTES) {
-		crew_post(pipeline->arrangers, job_of(piece), piece->read.urgent);
+		thread_pool_post(pipeline->arrangers, job_of(piece), piece->read.urgent);
 		return;
 	}
 	piece_arrange(piece);
@@ -242,7 +243,7 @@ static void fail_load(struct pipeline *pipeline, struct load *load, int code)
 /* Once the device has failed, an upload whose fence is lost may still read the piece's memory. */
 static bool refuse_after_failure(struct pipeline *pipeline, struct piece *piece)
 {
-	int status = lane_passed(pipeline->uploads, 0);
+	int status = copy_stream_passed(pipeline->uploads, 0);
 
 	if (status > 0)
 		return false;
@@ -362,7 +363,8 @@ static void upload_batch(struct pipeline *pipeline)
 		job_push(&batch, job);
 	}
 	if (count)
-		status = lane_copy(pipeline->uploads, COPY_UPLOAD, pipeline->copies, count, &fence);
+		status = copy_stream_submit(pipeline->uploads, COPY_UPLOAD, pipeline->copies, count,
+					    &fence);
 
 	while ((job = job_pop(&batch))) {
 		struct piece *piece = piece_of(job);
@@ -382,7 +384,7 @@ static void upload_batch(struct pipeline *pipeline)
 bool flow_land(struct pipeline *pipeline, bool *again)
 {
 	*again = collect_reads(pipeline);
-	crew_collect(pipeline->arrangers, &pipeline->landed);
+	thread_pool_collect(pipeline->arrangers, &pipeline->landed);
 	if (!pipeline->landed.first)
 		return false;
 	while (pipeline->landed.first)

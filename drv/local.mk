@@ -12,11 +12,11 @@ library_sources += \
 	drv/host/host.c \
 	drv/host/queue.c drv/host/queue.h \
 	drv/host/streams.c drv/host/streams.h \
-	drv/lane.c drv/lane.h \
+	drv/copy_stream.c drv/copy_stream.h \
 	drv/peer.c \
 	drv/pinned.c \
 	drv/region.c drv/region.h \
-	drv/seams.c drv/seams.h \
+	drv/chunks.c drv/chunks.h \
 	drv/stall_meter.c drv/stall_meter.h \
 	drv/mapping.c drv/mapping.h \
 	drv/stream.c
@@ -47,7 +47,7 @@ library_sources += drv/vendor/forward.c drv/vendor/open.c drv/vendor/vendor.h
 
 # Files and the transfer pipeline
 library_sources += \
-	drv/crew.c drv/crew.h \
+	drv/thread_pool.c drv/thread_pool.h \
 	drv/fallback.c drv/fallback.h \
 	drv/file.c drv/file.h \
 	drv/version.c drv/version.h \

@@ -8,9 +8,9 @@
 /* Crossing the link twice takes about as long as this many calls for each bounce's worth. */
 #define CALLS_PER_BOUNCE 16
 
-void mover_init(struct mover *mover, struct lane *lane)
+void mover_init(struct mover *mover, struct copy_stream *queue)
 {
-	mover->lane = lane;
+	mover->queue = queue;
 	pthread_mutex_init(&mover->lock, NULL);
 	mover_set_bounce(mover, NULL, 0);
 }
@@ -68,12 +68,12 @@ static size_t count_independent(const struct copy *moves, size_t count)
 static int copy_twice_if_refused(struct mover *mover, enum direction direction,
 				 const struct copy *copy, uint64_t *fence)
 {
-	return lane_copy(mover->lane, direction, copy, 1, fence)
-		       ? lane_copy(mover->lane, direction, copy, 1, fence)
+	return copy_stream_submit(mover->queue, direction, copy, 1, fence)
+		       ? copy_stream_submit(mover->queue, direction, copy, 1, fence)
 		       : 0;
 }
 
-/* Upwards through the move. The lane runs in order, so the memory is reused with no wait. */
+/* Upwards through the move. The copy stream runs in order, so the memory is reused with no wait. */
 static int bounce(struct mover *mover, const struct copy *move, uint64_t *fence)
 {
 	int ret = 0;
@@ -96,7 +96,7 @@ static int copy_within(struct mover *mover, const struct copy *moves, size_t cou
 {
 	int ret = 0;
 
-	if (!lane_copy(mover->lane, COPY_WITHIN, moves, count, fence))
+	if (!copy_stream_submit(mover->queue, COPY_WITHIN, moves, count, fence))
 		return 0;
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = bounce(mover, &moves[i], fence);
@@ -127,7 +127,7 @@ int mover_move(struct mover *mover, const struct copy *moves, size_t count, uint
 {
 	int ret = 0;
 
-	*fence = lane_newest(mover->lane);
+	*fence = copy_stream_newest(mover->queue);
 	pthread_mutex_lock(&mover->lock);
 	for (size_t done = 0; !ret && done < count;) {
 		size_t batch = count_independent(moves + done, count - done);

@@ -5,11 +5,11 @@
 
 #include <pthread.h>
 
-#include "drv/lane.h"
+#include "drv/copy_stream.h"
 #include "drv/staging.h"
 
 struct mover {
-	struct lane *lane;
+	struct copy_stream *queue;
 	pthread_mutex_t lock; /* guards the rest, and keeps the two copies of a bounce together */
 	char *bounce;
 	uint64_t bounce_bytes;
@@ -17,7 +17,7 @@ struct mover {
 	char spare[SMALLEST_SLOT];
 };
 
-void mover_init(struct mover *mover, struct lane *lane);
+void mover_init(struct mover *mover, struct copy_stream *queue);
 void mover_destroy(struct mover *mover);
 
 /*

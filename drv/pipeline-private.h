@@ -6,10 +6,10 @@
 #ifndef DRV_PIPELINE_PRIVATE_H
 #define DRV_PIPELINE_PRIVATE_H
 
-#include "drv/crew.h"
 #include "drv/load_queue.h"
 #include "drv/mover.h"
 #include "drv/piece.h"
+#include "drv/thread_pool.h"
 
 #define PIECE_COUNT READER_DEPTH
 
@@ -23,7 +23,7 @@ enum resize_state {
 struct pipeline {
 	struct pipeline_options options;
 	struct logger logger;
-	struct lane *uploads;
+	struct copy_stream *uploads;
 	bool device_takes_reads;
 	int bell; /* an eventfd that wakes the worker */
 	pthread_t worker;
@@ -49,7 +49,7 @@ struct pipeline {
 
 	/* The worker's own. */
 	struct reader reader;
-	struct crew *arrangers;
+	struct thread_pool *arrangers;
 	struct staging staging;
 	struct job_queue landed;    /* pieces that are ready for upload */
 	struct job_queue uploading; /* pieces whose staging waits for their fence */

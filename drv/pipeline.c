@@ -37,7 +37,7 @@ static int start(struct pipeline *pipeline, struct vramp_device *device)
 	return thread_start(&pipeline->worker, "vramp-pipeline", worker_run, pipeline);
 }
 
-int pipeline_open(struct vramp_device *device, struct lane *uploads,
+int pipeline_open(struct vramp_device *device, struct copy_stream *uploads,
 		  const struct pipeline_options *options, struct pipeline **opened)
 {
 	struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
@@ -117,7 +117,7 @@ int pipeline_close(struct pipeline *pipeline, uint64_t deadline)
 
 void pipeline_submit(struct pipeline *pipeline, struct load *loads)
 {
-	uint64_t newest = pipeline->device_takes_reads ? lane_newest(pipeline->uploads) : 0;
+	uint64_t newest = pipeline->device_takes_reads ? copy_stream_newest(pipeline->uploads) : 0;
 
 	pthread_mutex_lock(&pipeline->lock);
 	while (loads) {

@@ -11,8 +11,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "drv/copy_stream.h"
 #include "drv/file.h"
-#include "drv/lane.h"
 
 #define PIPELINE_BLOCK FILE_BLOCK
 
@@ -49,7 +49,7 @@ struct load {
 	uint64_t extent_cut; /* bytes of that extent */
 	uint64_t page_cut;
 	size_t parts_running;
-	uint64_t earlier_fence; /* covers the lane's work on what was at `device` before */
+	uint64_t earlier_fence; /* covers the copy stream's work on what was at `device` before */
 	bool device_is_open;	/* to reads, now that that fence has passed */
 };
 
@@ -75,13 +75,13 @@ struct pipeline_stats {
 	uint64_t bytes_read_direct;
 };
 
-int pipeline_open(struct vramp_device *device, struct lane *uploads,
+int pipeline_open(struct vramp_device *device, struct copy_stream *uploads,
 		  const struct pipeline_options *options, struct pipeline **opened);
 
 /*
  * Cancels what it can and blocks until every load has finished and staging is idle. -ETIMEDOUT: no
  * callback runs any more, but reads or uploads may, so the owner must leak whatever they use:
- * the unfinished loads with their extents, sources and targets, and the lane.
+ * the unfinished loads with their extents, sources and targets, and the copy stream.
  */
 int pipeline_close(struct pipeline *pipeline, uint64_t deadline);
 
@@ -94,8 +94,8 @@ void pipeline_drop_queued(struct pipeline *pipeline);
 void pipeline_kick(struct pipeline *pipeline);
 
 /*
- * Queues moves within the device on the upload lane, one after the other, before it returns. A
- * move may overlap itself, and then it goes downwards.
+ * Queues moves within the device on the upload copy stream, one after the other, before it returns.
+ * A move may overlap itself, and then it goes downwards.
  */
 int pipeline_move(struct pipeline *pipeline, const struct copy *moves, size_t count,
 		  uint64_t *fence);

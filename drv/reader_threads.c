@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Blocking calls on a crew, whose size is the depth of the queue. */
+/* Blocking calls on a pool, whose size is the depth of the queue. */
 #include <errno.h>
 #include <unistd.h>
 
-#include "drv/crew.h"
 #include "drv/reader_backend.h"
+#include "drv/thread_pool.h"
 
 void request_run(struct job *job)
 {
@@ -18,29 +18,29 @@ void request_run(struct job *job)
 
 static int threads_open(int bell, void **state, int *fd)
 {
-	struct crew *crew;
-	int ret = crew_open(CREW_MAX_THREADS, request_run, bell, &crew);
+	struct thread_pool *pool;
+	int ret = thread_pool_open(THREAD_POOL_MAX_THREADS, request_run, bell, &pool);
 
 	if (ret)
 		return ret;
-	*state = crew;
+	*state = pool;
 	*fd = -1;
 	return 0;
 }
 
 static void threads_close(void *state)
 {
-	crew_close(state);
+	thread_pool_close(state);
 }
 
 static void threads_submit(void *state, struct request *request)
 {
-	crew_post(state, &request->job, request->urgent);
+	thread_pool_post(state, &request->job, request->urgent);
 }
 
 static bool threads_advance(void *state, struct job_queue *completed)
 {
-	crew_collect(state, completed);
+	thread_pool_collect(state, completed);
 	return false;
 }
 

@@ -153,8 +153,8 @@ static int push_chunk(struct region *region, enum backing backing, uint64_t byte
 		ret = device_result(device, back(device, &chunk));
 	if (ret)
 		return ret;
-	if (!device->backend->seamless) {
-		ret = seams_add(&device->seams, chunk.address, chunk.bytes);
+	if (!device->backend->plain_memory) {
+		ret = chunks_add(&device->chunks, chunk.address, chunk.bytes);
 		if (ret) {
 			unback(device, &chunk);
 			return ret;
@@ -180,8 +180,8 @@ static int trim(struct region *region, uint64_t floor)
 		gone.address += top->bytes;
 		region->bytes -= gone.bytes;
 		region->count -= !top->bytes;
-		if (!device->backend->seamless)
-			seams_remove(&device->seams, gone.address);
+		if (!device->backend->plain_memory)
+			chunks_remove(&device->chunks, gone.address);
 		if (device_result(device, unback(device, &gone)))
 			ret = device_latch(device);
 	}
@@ -206,7 +206,7 @@ static uint64_t chunk_bytes(const struct region *region, uint64_t growth)
 {
 	uint64_t unit = on_host(region->backing) ? MAPPING_HUGE_PAGE : region->granularity;
 
-	if (region->fixed || region->device->backend->seamless ||
+	if (region->fixed || region->device->backend->plain_memory ||
 	    region->backing == BACKING_ALLOCATED)
 		return growth;
 	return max_u64(unit, align_down(min_u64(growth / CHUNKS_PER_GROWTH, LARGEST_CHUNK), unit));
@@ -299,7 +299,7 @@ uint64_t region_floor(const struct region *region, uint64_t bytes)
 {
 	uint64_t floor = region->bytes;
 
-	if (region->device->backend->seamless)
+	if (region->device->backend->plain_memory)
 		return min_u64(floor, align_down(bytes, region->granularity));
 	for (size_t i = region->count; floor > bytes; i--)
 		floor -= region->chunks[i - 1].bytes;

@@ -132,7 +132,7 @@ static bool read_news(struct worker *worker)
 static bool has_drained(const struct worker *worker)
 {
 	return worker->draining && flow_is_idle(worker->pipeline) &&
-	       lane_passed(worker->pipeline->uploads, worker->bounce_fence);
+	       copy_stream_passed(worker->pipeline->uploads, worker->bounce_fence);
 }
 
 static void resize(struct worker *worker)

@@ -50,7 +50,8 @@ struct link {
 	int generation, lanes;
 };
 
-/* What one lane of each generation signals, in GT/s, and carries after encoding, in bytes/s. */
+/* What one copy stream of each generation signals, in GT/s, and carries after encoding, in bytes/s.
+ */
 static const struct {
 	double transfers, bytes;
 } generations[] = {

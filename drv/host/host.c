@@ -77,7 +77,7 @@ static int host_unmap(void *state, uint64_t address, uint64_t bytes)
 
 const struct backend host_backend = {
 	.name = "host",
-	.seamless = true,
+	.plain_memory = true,
 	.describe = host_describe,
 	.open = host_open,
 	.close = host_close,

@@ -112,8 +112,8 @@ static void start_demotions(struct vramp_cache *cache, struct demotions *demotio
 		if (!load || !load->bytes)
 			continue;
 		copy = (struct copy){ (uintptr_t)load->load.host, item->address, load->bytes };
-		load->load.status =
-			lane_copy(cache->lane, COPY_DOWNLOAD, &copy, 1, &load->load.fence);
+		load->load.status = copy_stream_submit(cache->uploads, COPY_DOWNLOAD, &copy, 1,
+						       &load->load.fence);
 	}
 }
 
@@ -186,7 +186,7 @@ static uint64_t deadline_to_finish(const struct vramp_cache *cache, uint64_t dea
 	return max_u64(deadline, cache_deadline(cache, 0));
 }
 
-/* With the lock, which it drops to wait until the lane has left the vacated part. */
+/* With the lock, which it drops to wait until the copy stream has left the vacated part. */
 static int cut(struct vramp_cache *cache, const struct request *turn, uint64_t floor,
 	       struct demotions *demotions)
 {
@@ -199,10 +199,10 @@ static int cut(struct vramp_cache *cache, const struct request *turn, uint64_t f
 	/* A failed move costs its page a reload, or is reported as its loss. */
 	moves_make(cache, turn->tier);
 	groups_sweep(cache);
-	fence = turn->tier == VRAMP_TIER_DEVICE ? lane_newest(cache->lane) : 0;
+	fence = turn->tier == VRAMP_TIER_DEVICE ? copy_stream_newest(cache->uploads) : 0;
 
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, fence, deadline_to_finish(cache, turn->deadline));
+	ret = copy_stream_wait(cache->uploads, fence, deadline_to_finish(cache, turn->deadline));
 	error_save(&error, ret == -ETIMEDOUT ? -EBUSY : ret);
 	pthread_mutex_lock(&cache->lock);
 

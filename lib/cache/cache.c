@@ -158,11 +158,11 @@ static int open_memory(struct vramp_cache *cache, const struct vramp_cache_optio
 	if (!ret)
 		ret = budget_open(cache, VRAMP_TIER_HOST, host_budget);
 	if (!ret)
-		ret = lane_open(cache->device, &cache->lane);
+		ret = copy_stream_open(cache->device, &cache->uploads);
 	if (!ret && options->store)
 		ret = storage_open(cache, options);
 	if (!ret)
-		ret = pipeline_open(cache->device, cache->lane, &pipeline, &cache->pipeline);
+		ret = pipeline_open(cache->device, cache->uploads, &pipeline, &cache->pipeline);
 	return ret;
 }
 
@@ -182,8 +182,8 @@ static void destroy(struct vramp_cache *cache)
 		if (cache->levels[tier].region)
 			region_close(cache->levels[tier].region);
 	}
-	if (cache->lane)
-		lane_close(cache->lane);
+	if (cache->uploads)
+		copy_stream_close(cache->uploads);
 	vramp_device_close(cache->device);
 	pthread_cond_destroy(&cache->changed);
 	pthread_mutex_destroy(&cache->lock);
@@ -292,7 +292,8 @@ static int drain(struct vramp_cache *cache)
 		return fail(ETIMEDOUT, "reads or uploads never finished");
 	if (stopped)
 		return stopped;
-	if (lane_wait(cache->lane, lane_newest(cache->lane), deadline) == -ETIMEDOUT)
+	if (copy_stream_wait(cache->uploads, copy_stream_newest(cache->uploads), deadline) ==
+	    -ETIMEDOUT)
 		return fail(ETIMEDOUT, "uploads never finished");
 	return streams_done ? 0 : fail(ETIMEDOUT, "work under a released lease never finished");
 }

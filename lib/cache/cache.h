@@ -63,7 +63,7 @@ struct groups {
 
 struct vramp_cache {
 	struct vramp_device *device;
-	struct lane *lane;
+	struct copy_stream *uploads;
 	struct pipeline *pipeline;
 	struct logger logger;
 	char name[64];
@@ -98,7 +98,8 @@ struct vramp_cache {
 	struct request_list loading; /* those that hold their pages and wait for the bytes */
 	TAILQ_HEAD(, waiting_call) waiting_calls; /* oldest first */
 	struct load_list loads;
-	struct load_list settling; /* finished, but the lane may still use their host slots */
+	struct load_list
+		settling; /* finished, but the copy stream may still use their host slots */
 	size_t load_count;
 	uint64_t loading_bytes;
 	struct demotions *demotions; /* set while a shrink evicts */

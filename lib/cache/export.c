@@ -66,7 +66,7 @@ static int export_page(struct vramp_cache *cache, uint32_t page, uint64_t deadli
 	export->bytes = page_bytes(cache, page);
 	tier_hold(device_tier(cache), page);
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, fence, deadline);
+	ret = copy_stream_wait(cache->uploads, fence, deadline);
 	if (ret == -ETIMEDOUT)
 		ret = expiry_code(deadline);
 	if (!ret)

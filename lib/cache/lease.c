@@ -293,8 +293,8 @@ int vramp_lease_use(struct vramp_cache *cache, uint64_t handle, uint64_t stream)
 	fence = lease->upload_fence;
 	cache_leave(cache, 0);
 	if (kind == STREAM_CALLER)
-		return lane_wait(cache->lane, fence, cache_deadline(cache, 0));
-	return lane_order(cache->lane, fence, stream);
+		return copy_stream_wait(cache->uploads, fence, cache_deadline(cache, 0));
+	return copy_stream_order(cache->uploads, fence, stream);
 }
 
 /* Fails with the lease still held. A failed device needs no fences. */

@@ -14,7 +14,8 @@
 #include "cache/request.h"
 #include "cache/written/courier.h"
 
-/* Copies handed to the lane at once. The first upload starts while the rest are being listed. */
+/* Copies handed to the copy stream at once. The first upload starts while the rest are being
+ * listed. */
 #define COPIES_PER_CALL 512
 
 static struct page_load *owner_of(struct load *load)
@@ -131,7 +132,7 @@ static bool skip_blank(struct vramp_cache *cache, uint32_t page)
 
 	if (!written || written->has_bytes)
 		return false;
-	cache->pages[page].fence = lane_newest(cache->lane);
+	cache->pages[page].fence = copy_stream_newest(cache->uploads);
 	tier_loaded(device_tier(cache), page, true);
 	return true;
 }
@@ -328,7 +329,7 @@ void load_finish(struct vramp_cache *cache, struct page_load *load, int status)
 		if (!status)
 			device_tier(cache)->slots[page].flags |= SLOT_NEAR;
 	}
-	/* Whatever takes the device range next follows this upload on the lane. */
+	/* Whatever takes the device range next follows this upload on the copy stream. */
 	if (load->fills[VRAMP_TIER_DEVICE]) {
 		cache->pages[page].fence = load->load.fence;
 		cache->counters.bytes_uploaded += status ? 0 : load->bytes;
@@ -351,7 +352,7 @@ void load_finish(struct vramp_cache *cache, struct page_load *load, int status)
 }
 
 /* Without the lock. Returns the first load that it did not take. */
-static struct load *upload_some(struct lane *lane, struct load *first)
+static struct load *upload_some(struct copy_stream *queue, struct load *first)
 {
 	struct copy copies[COPIES_PER_CALL];
 	struct load *end = first;
@@ -364,7 +365,7 @@ static struct load *upload_some(struct lane *lane, struct load *first)
 			copies[count++] = (struct copy){ end->device, (uintptr_t)end->host,
 							 owner_of(end)->bytes };
 	}
-	ret = count ? lane_copy(lane, COPY_UPLOAD, copies, count, &fence) : 0;
+	ret = count ? copy_stream_submit(queue, COPY_UPLOAD, copies, count, &fence) : 0;
 	for (struct load *load = first; load != end; load = load->next) {
 		load->fence = fence;
 		load->status = ret;
@@ -383,7 +384,7 @@ void loads_start(struct vramp_cache *cache, struct load_batch *batch)
 
 	pthread_mutex_unlock(&cache->lock);
 	for (struct load *load = batch->from_host.first; load;)
-		load = upload_some(cache->lane, load);
+		load = upload_some(cache->uploads, load);
 	error_save(&cause, 0);
 	pthread_mutex_lock(&cache->lock);
 
@@ -432,9 +433,9 @@ void loads_finished(void *context, struct load *loads)
 	pthread_mutex_unlock(&cache->lock);
 }
 
-int copy_has_landed(struct vramp_cache *cache, struct lane *lane, uint64_t fence)
+int copy_has_landed(struct vramp_cache *cache, struct copy_stream *queue, uint64_t fence)
 {
-	return lane_passed(lane, fence) > 0 ? 1 : device_check(cache->device);
+	return copy_stream_passed(queue, fence) > 0 ? 1 : device_check(cache->device);
 }
 
 bool loads_retire(struct vramp_cache *cache)
@@ -442,7 +443,7 @@ bool loads_retire(struct vramp_cache *cache)
 	struct page_load *load = TAILQ_FIRST(&cache->settling);
 	bool retired = false;
 
-	while (load && copy_has_landed(cache, cache->lane, load->load.fence)) {
+	while (load && copy_has_landed(cache, cache->uploads, load->load.fence)) {
 		struct page_load *next = TAILQ_NEXT(load, link);
 
 		TAILQ_REMOVE(&cache->settling, load, link);

@@ -73,11 +73,11 @@ struct page_load *load_for_demotion(struct vramp_cache *cache, uint32_t page);
 void load_finish(struct vramp_cache *cache, struct page_load *load, int status);
 
 /* 1, 0, or the error of a device that has failed. A query that merely failed proves nothing. */
-int copy_has_landed(struct vramp_cache *cache, struct lane *lane, uint64_t fence);
+int copy_has_landed(struct vramp_cache *cache, struct copy_stream *queue, uint64_t fence);
 
 /* The pipeline's callback, without the lock. */
 void loads_finished(void *context, struct load *loads);
-/* Lets go of host slots that the lane is done with, and returns whether there were any. */
+/* Lets go of host slots that the copy stream is done with, and returns whether there were any. */
 bool loads_retire(struct vramp_cache *cache);
 void loads_destroy(struct vramp_cache *cache);
 

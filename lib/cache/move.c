@@ -40,12 +40,13 @@ static int move_on_device(struct vramp_cache *cache)
 		written_note_spoilt(cache, page, ret);
 		tier_loaded(tier, page, false);
 	}
+	tier->move_count = 0;
 	return ret;
 }
 
 int moves_make(struct vramp_cache *cache, enum vramp_tier tier)
 {
-	const struct tier *host = host_tier(cache);
+	struct tier *host = host_tier(cache);
 
 	if (tier == VRAMP_TIER_DEVICE)
 		return device_tier(cache)->move_count ? move_on_device(cache) : 0;
@@ -54,5 +55,6 @@ int moves_make(struct vramp_cache *cache, enum vramp_tier tier)
 
 		memmove(host_pointer(copy.target), host_pointer(copy.source), copy.bytes);
 	}
+	host->move_count = 0;
 	return 0;
 }

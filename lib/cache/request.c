@@ -286,20 +286,21 @@ static int follow_uploads(struct vramp_cache *cache, struct request *request, en
 	struct lease *lease = request->lease;
 	int ret;
 
-	/* The usual hit finds the lane idle, and then need not look at its pages. */
-	if (lane_passed(cache->lane, lane_newest(cache->lane)) > 0)
+	/* The usual hit finds the copy stream idle, and then need not look at its pages. */
+	if (copy_stream_passed(cache->uploads, copy_stream_newest(cache->uploads)) > 0)
 		return 0;
 	for (size_t i = 0; i < lease->count; i++)
 		lease->upload_fence =
 			max_u64(lease->upload_fence, cache->pages[lease->pages[i]].fence);
 	if (kind != STREAM_CALLER)
-		return lane_order(cache->lane, lease->upload_fence, request->stream);
-	if (lane_passed(cache->lane, lease->upload_fence) > 0)
+		return copy_stream_order(cache->uploads, lease->upload_fence, request->stream);
+	if (copy_stream_passed(cache->uploads, lease->upload_fence) > 0)
 		return 0;
 
 	note_stall(cache, request, VRAMP_TRACE_FOR_UPLOAD, NO_PAGE);
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, lease->upload_fence, deadline_renew(request->deadline));
+	ret = copy_stream_wait(cache->uploads, lease->upload_fence,
+			       deadline_renew(request->deadline));
 	pthread_mutex_lock(&cache->lock);
 	return ret == -ETIMEDOUT ? expiry_code(request->deadline) : ret;
 }

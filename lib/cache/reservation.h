@@ -9,7 +9,7 @@ struct request;
 
 /*
  * A page with no key and no bytes that never moves. Earlier transfers may still touch its range
- * until the lane's newest fence passes. Waits as an acquire does, so it may drop the lock.
+ * until the copy stream's newest fence passes. Waits as an acquire does, so it may drop the lock.
  */
 int room_reserve(struct vramp_cache *cache, const struct page_shape *shape, uint64_t deadline,
 		 uint32_t *page);
@@ -19,7 +19,7 @@ int room_reserve(struct vramp_cache *cache, const struct page_shape *shape, uint
  */
 int room_reserve_beside(struct vramp_cache *cache, const struct page_shape *shape,
 			struct request *request, uint32_t *page);
-/* Only the lane may still be using the range. */
+/* Only the copy stream may still be using the range. */
 void room_release(struct vramp_cache *cache, uint32_t page);
 
 #endif

@@ -74,7 +74,7 @@ void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 	*stats = cache->counters;
 	stats->size = sizeof(*stats);
 	stats->fallbacks = reads.fallbacks | device_fallbacks(cache->device);
-	stats->stream_stall_ns = lane_stall_ns(cache->lane);
+	stats->stream_stall_ns = copy_stream_stall_ns(cache->uploads);
 	stats->stall_ns += stalled_so_far(cache) + stats->stream_stall_ns;
 	stats->io = reads.io;
 	stats->bytes_read = reads.bytes_read;

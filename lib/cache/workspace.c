@@ -215,9 +215,9 @@ static int follow_lane(struct workspace *workspace, uint64_t fence, uint64_t dea
 	int ret;
 
 	if (workspace->kind != STREAM_CALLER)
-		return lane_order(cache->lane, fence, workspace->stream);
+		return copy_stream_order(cache->uploads, fence, workspace->stream);
 	pthread_mutex_unlock(&cache->lock);
-	ret = lane_wait(cache->lane, fence, deadline_renew(deadline));
+	ret = copy_stream_wait(cache->uploads, fence, deadline_renew(deadline));
 	pthread_mutex_lock(&cache->lock);
 	return ret == -ETIMEDOUT ? expiry_code(deadline) : ret;
 }
@@ -308,7 +308,7 @@ static int take_over(struct workspace *workspace, uint64_t stream, enum stream_k
 	workspace->failure.code = 0;
 	workspace->forgets = cache->forgets;
 	/* Uploads for the room's last owner, or for a pass that was cut short, may be queued. */
-	return follow_lane(workspace, lane_newest(cache->lane), deadline)
+	return follow_lane(workspace, copy_stream_newest(cache->uploads), deadline)
 		       ?: deliveries_start(workspace, carried, count);
 }
 

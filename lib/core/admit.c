@@ -214,7 +214,6 @@ int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const st
 	int ret = array_reserve(tier->loads, tier->load_capacity, count);
 
 	tier->load_count = 0;
-	tier->move_count = 0;
 	if (count > 1)
 		prefetch_nodes(tier, pages, count);
 	for (size_t i = 0; !ret && i < count; i++) {

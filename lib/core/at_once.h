@@ -66,7 +66,6 @@ static inline int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t ne
 	old->state = SLOT_ABSENT;
 	old->rank = RANK_NONE;
 	zone->space.blocks[slot->block].page = page;
-	tier->move_count = 0;
 	tier->counters.misses++;
 	tier->counters.evictions++;
 	tier->counters.evicted_size += use.size;

@@ -115,7 +115,7 @@ int space_init(struct space *space)
 	ret = column_reserve(space->blocks, space->block_capacity, 1);
 	if (ret)
 		return ret;
-	space->blocks[0] = (struct block){ .bin_next = BLOCK_SEAM, .page = BLOCK_WALL };
+	space->blocks[0] = (struct block){ .bin_next = BLOCK_BOUNDARY, .page = BLOCK_WALL };
 	space->block_count = 1;
 	return 0;
 }
@@ -140,7 +140,8 @@ void space_add(struct space *space, uint64_t start, uint64_t size, bool continue
 	uint32_t added;
 
 	if (space->size && !continues)
-		space->blocks[insert_wall(space, top->before, top->start)].bin_next = BLOCK_SEAM;
+		space->blocks[insert_wall(space, top->before, top->start)].bin_next =
+			BLOCK_BOUNDARY;
 	added = insert_wall(space, top->before, start);
 	top->start = start + size;
 	space_free(space, added);

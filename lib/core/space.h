@@ -14,19 +14,21 @@
 #define BLOCK_HOLE UINT32_MAX
 #define BLOCK_WALL (UINT32_MAX - 1)
 
-/* In place of a hole's link. A seam is an empty wall at the end of a range; block 0 is one. */
+/* In place of a hole's link. A chunk boundary is an empty wall at the end of a range; block 0 is
+ * one. */
 #define BLOCK_TAKEN UINT32_MAX
-#define BLOCK_SEAM (UINT32_MAX - 1)
+#define BLOCK_BOUNDARY (UINT32_MAX - 1)
 
 #define BIN_LEVELS 48
 #define BINS_PER_LEVEL 16
 
-/* 24 bytes for every resident page. It ends where the next one starts, unless it is a seam. */
+/* 24 bytes for every resident page. It ends where the next one starts, unless it is a chunk
+ * boundary. */
 struct block {
 	uint64_t start;
 	uint32_t before;
 	uint32_t after;
-	uint32_t bin_next; /* or BLOCK_TAKEN or BLOCK_SEAM */
+	uint32_t bin_next; /* or BLOCK_TAKEN or BLOCK_BOUNDARY */
 	union {
 		uint32_t bin_previous;
 		uint32_t page;
@@ -50,12 +52,12 @@ struct space {
 
 static inline uint32_t block_page(const struct block *block)
 {
-	return block->bin_next >= BLOCK_SEAM ? block->page : BLOCK_HOLE;
+	return block->bin_next >= BLOCK_BOUNDARY ? block->page : BLOCK_HOLE;
 }
 
 static inline uint64_t block_end(const struct block *blocks, uint32_t at)
 {
-	return blocks[blocks[at].bin_next == BLOCK_SEAM ? at : blocks[at].after].start;
+	return blocks[blocks[at].bin_next == BLOCK_BOUNDARY ? at : blocks[at].after].start;
 }
 
 static inline uint64_t block_size(const struct block *blocks, uint32_t at)

@@ -419,7 +419,6 @@ static bool replace_victim(struct tier *tier, uint32_t page, enum rank reach)
 static bool claim_quickly(struct tier *tier, uint32_t page, const struct claim *claim)
 {
 	tier->load_count = 0;
-	tier->move_count = 0;
 	if (!tier->load_capacity || tier->slots[page].flags & SLOT_DRAINING ||
 	    (tier->slots[page].state == SLOT_ABSENT && !replace_victim(tier, page, claim->reach)))
 		return false;

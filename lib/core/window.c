@@ -225,7 +225,6 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 
 	*held = NO_PAGE;
 	tier->load_count = 0;
-	tier->move_count = 0;
 	if (ret || size == space->size)
 		return ret;
 	for (uint32_t at = first_above(space, size, &below); at; at = space->blocks[at].after) {

@@ -155,6 +155,7 @@ static void count_load(struct vramp_replay *replay)
 
 	for (size_t i = 0; i < tier->move_count; i++)
 		replay->moved_size += tier->slots[tier->moves[i].page].size;
+	tier->move_count = 0;
 	if (tier->counters.evictions) {
 		replay->samples++;
 		replay->total_used += tier->zones[0]->used;

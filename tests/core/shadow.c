@@ -45,6 +45,7 @@ void shadow_move(struct shadow *shadow)
 		for (uint32_t offset = 0; offset < slot->size; offset++)
 			memory[move->to + offset] = memory[move->from + offset];
 	}
+	shadow->tier.move_count = 0;
 }
 
 void shadow_load(struct shadow *shadow, uint32_t page)

@@ -181,8 +181,8 @@ static void claim_batch(struct trial *trial, struct tally *tally)
 	fits = must_fit(trial, member, &claim);
 	could = tier_could_fit(tier, pages, count, claim.reach);
 	ret = tier_claim(tier, pages, count, &claim);
-	shadow_move(&trial->shadow);
 	tally->moves += tier->move_count;
+	shadow_move(&trial->shadow);
 
 	assert_true(!fits || (could == 1 && !ret));
 	for (uint32_t page = 0; page < PAGES; page++) {

@@ -56,7 +56,7 @@ static void bad_arguments_are_refused(void **state)
 	assert_fails(vramp_stream_read(rig->device, 0, NULL, rig->arena, 1), EINVAL, "NULL");
 	assert_fails(vramp_stream_read(rig->device, 0, &byte, rig->arena, UINT64_MAX), EINVAL,
 		     "last address");
-	assert_fails(lane_passed(rig->lane, 1), EINVAL, "not been issued");
+	assert_fails(copy_stream_passed(rig->queue, 1), EINVAL, "not been issued");
 	vramp_device_close(NULL);
 }
 
@@ -230,19 +230,19 @@ static void fences_count_up_and_stay_passed(void **state)
 	struct rig *rig = *state;
 	uint64_t fence;
 
-	assert_int_equal(lane_passed(rig->lane, 0), 1);
+	assert_int_equal(copy_stream_passed(rig->queue, 0), 1);
 	for (uint64_t i = 1; i <= 200; i++) {
 		struct copy copy = { rig->arena, rig->source + i, 4096 };
 
-		assert_ok(lane_copy(rig->lane, COPY_UPLOAD, &copy, 1, &fence));
+		assert_ok(copy_stream_submit(rig->queue, COPY_UPLOAD, &copy, 1, &fence));
 		assert_int_equal(fence, i);
 	}
-	assert_ok(lane_copy(rig->lane, COPY_UPLOAD, NULL, 0, &fence));
+	assert_ok(copy_stream_submit(rig->queue, COPY_UPLOAD, NULL, 0, &fence));
 	assert_int_equal(fence, 200);
-	assert_int_equal(lane_newest(rig->lane), 200);
-	assert_ok(lane_wait(rig->lane, fence, clock_deadline(0)));
+	assert_int_equal(copy_stream_newest(rig->queue), 200);
+	assert_ok(copy_stream_wait(rig->queue, fence, clock_deadline(0)));
 	for (uint64_t i = 0; i <= fence; i++)
-		assert_int_equal(lane_passed(rig->lane, i), 1);
+		assert_int_equal(copy_stream_passed(rig->queue, i), 1);
 	assert_ok(vramp_stream_read(rig->device, VRAMP_NO_STREAM, pointer_to(rig->back), rig->arena,
 				    4096));
 	assert_true(same_bytes(rig->back, rig->source + 200, 4096));
@@ -271,20 +271,20 @@ static void *upload_and_read(void *argument)
 		struct copy copy = { rig->arena + reader->offset,
 				     rig->source + reader->offset + round, READER_BYTES };
 
-		if (lane_copy(rig->lane, COPY_UPLOAD, &copy, 1, &fence) ||
-		    lane_order(rig->lane, fence, stream) ||
+		if (copy_stream_submit(rig->queue, COPY_UPLOAD, &copy, 1, &fence) ||
+		    copy_stream_order(rig->queue, fence, stream) ||
 		    vramp_stream_read(rig->device, stream, pointer_to(back), copy.target,
 				      copy.bytes) ||
 		    vramp_stream_wait(rig->device, stream, 0))
 			break;
 		reader->good_rounds += same_bytes(back, copy.source, copy.bytes) &&
-				       lane_passed(rig->lane, fence) == 1;
+				       copy_stream_passed(rig->queue, fence) == 1;
 	}
 	vramp_stream_destroy(rig->device, stream);
 	return NULL;
 }
 
-static void streams_of_many_threads_follow_one_lane(void **state)
+static void streams_of_many_threads_follow_one_copy_stream(void **state)
 {
 	struct reader readers[READERS];
 
@@ -367,13 +367,13 @@ static bool child_is_refused(struct rig *rig)
 	uint64_t value;
 	bool refused = vramp_stream_create(rig->device, &value) == -ECHILD &&
 		       vramp_stream_destroy(rig->device, rig->stream) == -ECHILD &&
-		       lane_copy(rig->lane, COPY_UPLOAD, &copy, 1, &value) == -ECHILD &&
-		       lane_wait(rig->lane, 0, 0) == -ECHILD &&
+		       copy_stream_submit(rig->queue, COPY_UPLOAD, &copy, 1, &value) == -ECHILD &&
+		       copy_stream_wait(rig->queue, 0, 0) == -ECHILD &&
 		       region_grow(rig->arena_region, 2 * RIG_BYTES, &span) == -ECHILD;
 	unsigned char resident;
 
 	region_close(rig->arena_region);
-	lane_close(rig->lane);
+	copy_stream_close(rig->queue);
 	vramp_device_close(rig->device);
 	return refused && mincore(pointer_to(rig->source), 1, &resident) && errno == ENOMEM;
 }
@@ -404,7 +404,7 @@ int main(void)
 		RIG_TEST(scattered_copies_of_any_size_arrive),
 		RIG_TEST(random_tilings_arrive),
 		RIG_TEST(fences_count_up_and_stay_passed),
-		RIG_TEST(streams_of_many_threads_follow_one_lane),
+		RIG_TEST(streams_of_many_threads_follow_one_copy_stream),
 		RIG_TEST(what_stays_in_a_region_keeps_its_bytes),
 		RIG_TEST(an_emptied_arena_grows_again),
 		RIG_TEST(forced_fallbacks_give_the_same_bytes),

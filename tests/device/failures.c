@@ -25,10 +25,10 @@ static int move_bytes(struct rig *rig)
 	struct copy within = { rig->arena + CHUNK, rig->arena + 2 * CHUNK, CHUNK };
 	struct vramp_device *device = rig->device;
 	uint64_t fence;
-	int ret = lane_copy(rig->lane, COPY_UPLOAD, up, ARRAY_SIZE(up), &fence);
+	int ret = copy_stream_submit(rig->queue, COPY_UPLOAD, up, ARRAY_SIZE(up), &fence);
 
-	ret = ret ?: lane_copy(rig->lane, COPY_WITHIN, &within, 1, &fence);
-	ret = ret ?: lane_order(rig->lane, fence, rig->stream);
+	ret = ret ?: copy_stream_submit(rig->queue, COPY_WITHIN, &within, 1, &fence);
+	ret = ret ?: copy_stream_order(rig->queue, fence, rig->stream);
 	ret = ret ?: vramp_stream_call(device, rig->stream, do_nothing, NULL);
 	ret = ret ?: vramp_stream_wait(device, rig->stream, 0);
 	ret = ret ?: vramp_stream_wait(device, rig->stream, VRAMP_NO_WAIT);
@@ -40,7 +40,7 @@ static int move_bytes(struct rig *rig)
 					   rig->arena, BYTES);
 	if (!ret) {
 		assert_true(same_bytes(rig->back, rig->source, BYTES));
-		lane_stall_ns(rig->lane);
+		copy_stream_stall_ns(rig->queue);
 	}
 	return ret;
 }
@@ -69,8 +69,9 @@ static int live(char *message, size_t capacity)
 	ret = ret ?: vramp_device_info(rig.device, &info);
 	ret = ret ?: region_shrink(rig.arena_region, 0);
 	snprintf(message, capacity, "%s", vramp_error_message());
-	if (rig.lane)
-		assert_int_not_equal(lane_wait(rig.lane, lane_newest(rig.lane), clock_deadline(0)),
+	if (rig.queue)
+		assert_int_not_equal(copy_stream_wait(rig.queue, copy_stream_newest(rig.queue),
+						      clock_deadline(0)),
 				     -ETIMEDOUT);
 	rig_close(&rig);
 	return ret;
@@ -137,8 +138,8 @@ static void expect_latched(struct rig *rig, const char *words)
 	uint64_t calls = fake->stats().calls, value;
 	struct span span;
 
-	assert_fails(lane_copy(rig->lane, COPY_UPLOAD, &copy, 1, &value), EIO, words);
-	assert_fails(lane_passed(rig->lane, 0), EIO, words);
+	assert_fails(copy_stream_submit(rig->queue, COPY_UPLOAD, &copy, 1, &value), EIO, words);
+	assert_fails(copy_stream_passed(rig->queue, 0), EIO, words);
 	assert_fails(vramp_stream_create(rig->device, &value), EIO, words);
 	assert_fails(vramp_stream_wait(rig->device, VRAMP_NO_STREAM, 0), EIO, words);
 	assert_fails(region_grow(rig->arena_region, 2 * RIG_BYTES, &span), EIO, words);
@@ -173,11 +174,12 @@ static void a_crash_ends_the_wait_for_a_queued_copy(void **state)
 	uint64_t fence;
 
 	fake->hold_copies(FAKE_CUDA_UPLOADS);
-	assert_ok(lane_copy(rig->lane, COPY_UPLOAD, &(struct copy){ rig->arena, rig->source, 1 }, 1,
-			    &fence));
-	assert_fails(lane_wait(rig->lane, fence, 0), ETIMEDOUT, "not finished");
+	assert_ok(copy_stream_submit(rig->queue, COPY_UPLOAD,
+				     &(struct copy){ rig->arena, rig->source, 1 }, 1, &fence));
+	assert_fails(copy_stream_wait(rig->queue, fence, 0), ETIMEDOUT, "not finished");
 	fake->crash();
-	assert_fails(lane_wait(rig->lane, fence, clock_deadline(0)), EIO, "process restarts");
+	assert_fails(copy_stream_wait(rig->queue, fence, clock_deadline(0)), EIO,
+		     "process restarts");
 	expect_latched(rig, "ILLEGAL_ADDRESS");
 }
 
@@ -207,15 +209,15 @@ static bool arrives_without(struct rig *rig, enum fence removed, char value)
 	uint64_t fence;
 
 	*staging = value;
-	assert_ok(lane_copy(rig->lane, COPY_UPLOAD, &(struct copy){ rig->arena, rig->source, 1 }, 1,
-			    &fence));
+	assert_ok(copy_stream_submit(rig->queue, COPY_UPLOAD,
+				     &(struct copy){ rig->arena, rig->source, 1 }, 1, &fence));
 	if (removed != BEFORE_USE)
-		assert_ok(lane_order(rig->lane, fence, rig->stream));
+		assert_ok(copy_stream_order(rig->queue, fence, rig->stream));
 	assert_ok(vramp_stream_read(rig->device, rig->stream, seen, rig->arena, 1));
 	if (removed == BEFORE_REFILL)
 		*staging = 0;
 	assert_ok(vramp_stream_wait(rig->device, rig->stream, 0));
-	assert_ok(lane_wait(rig->lane, fence, clock_deadline(0)));
+	assert_ok(copy_stream_wait(rig->queue, fence, clock_deadline(0)));
 	return *seen == value;
 }
 

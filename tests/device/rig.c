@@ -34,7 +34,7 @@ int rig_open_with(struct rig *rig, uint32_t flags, uint64_t bytes)
 	memset(rig, 0, sizeof(*rig));
 	ret = vramp_device_open(test_device_name(), &options, &rig->device);
 	if (!ret)
-		ret = lane_open(rig->device, &rig->lane);
+		ret = copy_stream_open(rig->device, &rig->queue);
 	if (!ret)
 		ret = vramp_stream_create(rig->device, &rig->stream);
 	if (!ret)
@@ -62,7 +62,7 @@ void rig_close(struct rig *rig)
 {
 	region_close(rig->pinned_region);
 	region_close(rig->arena_region);
-	lane_close(rig->lane);
+	copy_stream_close(rig->queue);
 	if (rig->stream)
 		vramp_stream_destroy(rig->device, rig->stream);
 	vramp_device_close(rig->device);
@@ -90,9 +90,9 @@ int rig_teardown(void **state)
 int rig_copy(struct rig *rig, enum direction direction, const struct copy *copies, size_t count)
 {
 	uint64_t fence;
-	int ret = lane_copy(rig->lane, direction, copies, count, &fence);
+	int ret = copy_stream_submit(rig->queue, direction, copies, count, &fence);
 
-	return lane_wait(rig->lane, fence, clock_deadline(0)) ?: ret;
+	return copy_stream_wait(rig->queue, fence, clock_deadline(0)) ?: ret;
 }
 
 int rig_round_trip(struct rig *rig, size_t count, uint64_t page_bytes)

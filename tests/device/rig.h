@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The test device with a lane, a stream and memory, as most of these tests need it. */
+/* The test device with a copy stream, a stream and memory, as most of these tests need it. */
 #ifndef DEVICE_RIG_H
 #define DEVICE_RIG_H
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "drv/lane.h"
+#include "drv/copy_stream.h"
 #include "drv/mapping.h"
 #include "drv/region.h"
 #include "tests/support/device.h"
@@ -17,7 +17,7 @@
 
 struct rig {
 	struct vramp_device *device;
-	struct lane *lane;
+	struct copy_stream *queue;
 	uint64_t stream;
 	struct region *arena_region;
 	struct region *pinned_region;
@@ -46,7 +46,7 @@ int rig_teardown(void **state);
 /* A vramp_log_fn that appends to a rig's log. */
 void rig_log(void *context, enum vramp_log_level level, const char *message);
 
-/* Copies on the lane, and waits for whatever was queued. */
+/* Copies on the copy stream, and waits for whatever was queued. */
 int rig_copy(struct rig *rig, enum direction direction, const struct copy *copies, size_t count);
 
 /*

@@ -224,7 +224,7 @@ static void random_moves_act_one_after_the_other(void **state)
 		assert_ok(pipeline_move(rig->pipeline, moves, count, &fence));
 		/* The bounces that are still queued must keep their memory. */
 		assert_ok(pipeline_set_staging(rig->pipeline, round % 3 * MIB, clock_deadline(0)));
-		assert_ok(lane_wait(rig->lane, fence, clock_deadline(0)));
+		assert_ok(copy_stream_wait(rig->queue, fence, clock_deadline(0)));
 		rig_expect_device(rig, rig->arena, model, room + KIB);
 	}
 }

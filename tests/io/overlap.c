@@ -84,7 +84,7 @@ static uint64_t time_loads(struct rig *rig, uint64_t disk_rate, uint64_t link_ra
 
 		rig_load(rig, &load, 1);
 		assert_ok(load.status);
-		assert_ok(lane_wait(rig->lane, load.fence, clock_deadline(0)));
+		assert_ok(copy_stream_wait(rig->queue, load.fence, clock_deadline(0)));
 	}
 	ns = fake_cuda()->stats().model_ns;
 	rig_close(rig);

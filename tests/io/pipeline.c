@@ -65,7 +65,7 @@ static void neighbours_share_a_read_and_a_fence(void **state)
 	rig_open(rig, 2 * MIB);
 	source_chill(&rig->source, 0, 0);
 	rig_load(rig, slices.loads, SLICES);
-	assert_int_equal(lane_newest(rig->lane), 1);
+	assert_int_equal(copy_stream_newest(rig->queue), 1);
 	for (size_t i = 0; i < SLICES; i++)
 		expect_run(rig, &slices.loads[i]);
 }
@@ -156,7 +156,7 @@ static void a_fence_covers_an_eighth_of_the_staging(void **state)
 	rig_open(rig, 2 * MIB);
 	source_chill(&rig->source, 0, 0);
 	rig_load_source(rig);
-	assert_true(lane_newest(rig->lane) >= RIG_SOURCE_BYTES / (2 * MIB / 8));
+	assert_true(copy_stream_newest(rig->queue) >= RIG_SOURCE_BYTES / (2 * MIB / 8));
 }
 
 static void poll_runs_until_it_has_had_enough(void **state)
@@ -247,7 +247,7 @@ static void closing_finishes_every_load(void **state)
 	rig_await(rig, 1);
 	rig_close(rig);
 	assert_int_equal(rig->finished_count, SLICES);
-	assert_int_equal(lane_passed(rig->lane, lane_newest(rig->lane)), 1);
+	assert_int_equal(copy_stream_passed(rig->queue, copy_stream_newest(rig->queue)), 1);
 	for (size_t i = 0; i < SLICES; i++)
 		if (slices.loads[i].status != -ECANCELED)
 			expect_run(rig, &slices.loads[i]);

@@ -26,7 +26,7 @@ static int set_up(void **state, enum vramp_io io)
 	rig->io = io;
 	source_make(&rig->source, 1, RIG_SOURCE_BYTES);
 	rig->device = test_device_open(NULL);
-	assert_ok(lane_open(rig->device, &rig->lane));
+	assert_ok(copy_stream_open(rig->device, &rig->queue));
 	rig->arena = open_region(rig, REGION_DEVICE);
 	rig->host = pointer_to(open_region(rig, REGION_PINNED));
 	rig->seen = test_pinned(rig->device, RIG_SEEN_BYTES);
@@ -52,9 +52,10 @@ int rig_tear_down(void **state)
 	struct rig *rig = *state;
 
 	rig_close(rig);
-	assert_int_not_equal(lane_wait(rig->lane, lane_newest(rig->lane), clock_deadline(0)),
-			     -ETIMEDOUT);
-	lane_close(rig->lane);
+	assert_int_not_equal(
+		copy_stream_wait(rig->queue, copy_stream_newest(rig->queue), clock_deadline(0)),
+		-ETIMEDOUT);
+	copy_stream_close(rig->queue);
 	region_close(rig->regions[REGION_DEVICE]);
 	region_close(rig->regions[REGION_PINNED]);
 	vramp_host_free(rig->device, rig->seen);
@@ -105,7 +106,7 @@ int rig_try_open(struct rig *rig, uint64_t staging_bytes)
 		.poll = on_poll,
 	};
 
-	return pipeline_open(rig->device, rig->lane, &options, &rig->pipeline);
+	return pipeline_open(rig->device, rig->queue, &options, &rig->pipeline);
 }
 
 void skip_without_uring(void)
@@ -215,7 +216,7 @@ void rig_expect(struct rig *rig, const struct load *load, const void *expected, 
 	assert_ok(load->error ? error_restore(load->error) : load->status);
 	if (load->host)
 		expect_bytes(load->host, expected, bytes);
-	assert_ok(lane_wait(rig->lane, load->fence, clock_deadline(0)));
+	assert_ok(copy_stream_wait(rig->queue, load->fence, clock_deadline(0)));
 	if (load->device && bytes)
 		rig_expect_device(rig, load->device, expected, bytes);
 }

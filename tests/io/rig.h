@@ -23,7 +23,7 @@ struct rig {
 	enum vramp_io io;
 	struct source source;
 	struct vramp_device *device;
-	struct lane *lane;
+	struct copy_stream *queue;
 	struct region *regions[2];
 	uint64_t arena; /* RIG_TARGET_BYTES of each */
 	char *host;

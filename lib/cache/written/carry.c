@@ -22,9 +22,9 @@ struct round {
 	uint64_t bytes;
 };
 
-static struct lane *lane_for(struct vramp_cache *cache, enum direction direction)
+static struct copy_stream *lane_for(struct vramp_cache *cache, enum direction direction)
 {
-	return direction == COPY_UPLOAD ? cache->lane : cache->courier->lane;
+	return direction == COPY_UPLOAD ? cache->uploads : cache->courier->downloads;
 }
 
 /* A page that is being put has its slot from its first part on, and nobody reads it meanwhile. */
@@ -152,8 +152,8 @@ static struct copy copy_of(const struct item *item, const struct vramp_span *spa
 }
 
 /* Without the lock, as are the next two. */
-static int queue_items(struct lane *lane, enum direction direction, struct item *const *items,
-		       size_t item_count)
+static int queue_items(struct copy_stream *queue, enum direction direction,
+		       struct item *const *items, size_t item_count)
 {
 	struct copy copies[COPIES_PER_CALL];
 	uint64_t fence = 0;
@@ -167,13 +167,13 @@ static int queue_items(struct lane *lane, enum direction direction, struct item 
 			if (item->spans[j].tier == VRAMP_TIER_DEVICE)
 				copies[count++] = copy_of(item, &item->spans[j]);
 			if (count == COPIES_PER_CALL) {
-				ret = lane_copy(lane, direction, copies, count, &fence);
+				ret = copy_stream_submit(queue, direction, copies, count, &fence);
 				count = 0;
 			}
 		}
 	}
 	if (!ret && count)
-		ret = lane_copy(lane, direction, copies, count, &fence);
+		ret = copy_stream_submit(queue, direction, copies, count, &fence);
 	for (size_t i = 0; i < item_count; i++) {
 		items[i]->fence = max_u64(items[i]->fence, fence);
 		items[i]->copy_status = ret;
@@ -182,15 +182,15 @@ static int queue_items(struct lane *lane, enum direction direction, struct item 
 }
 
 /* After a refusal each item is tried alone, to find whose it was. A copy can safely run twice. */
-static void queue_device_copies(struct lane *lane, enum direction direction,
+static void queue_device_copies(struct copy_stream *queue, enum direction direction,
 				const struct round *round)
 {
-	if (!queue_items(lane, direction, round->items, round->count))
+	if (!queue_items(queue, direction, round->items, round->count))
 		return;
 	for (size_t i = 0; i < round->count; i++) {
 		struct ticket *ticket = round->items[i]->ticket;
 
-		if (round->count > 1 && !queue_items(lane, direction, &round->items[i], 1))
+		if (round->count > 1 && !queue_items(queue, direction, &round->items[i], 1))
 			continue;
 		if (!*ticket->refusal)
 			snprintf(ticket->refusal, sizeof(ticket->refusal), "%s",

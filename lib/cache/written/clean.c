@@ -159,7 +159,7 @@ static bool choose_pages(struct vramp_cache *cache)
 	return progress;
 }
 
-/* The two lanes know nothing of each other, so a page's last move must have landed. */
+/* The two copy streams know nothing of each other, so a page's last move must have landed. */
 static bool start_downloads(struct vramp_cache *cache)
 {
 	struct courier *courier = cache->courier;
@@ -171,7 +171,7 @@ static bool start_downloads(struct vramp_cache *cache)
 
 	while ((load = TAILQ_FIRST(&courier->to_download)) && count < COPIES_PER_CALL &&
 	       bytes < MOST_COPYING_BYTES / 8 &&
-	       copy_has_landed(cache, cache->lane, cache->pages[load->page].fence)) {
+	       copy_has_landed(cache, cache->uploads, cache->pages[load->page].fence)) {
 		TAILQ_REMOVE(&courier->to_download, load, errand);
 		TAILQ_INSERT_TAIL(&courier->downloading, load, errand);
 		copies[count] = (struct copy){ (uintptr_t)load->load.host,
@@ -184,7 +184,7 @@ static bool start_downloads(struct vramp_cache *cache)
 	pthread_mutex_unlock(&cache->lock);
 	ret = device_check(cache->device);
 	if (!ret)
-		ret = lane_copy(courier->lane, COPY_DOWNLOAD, copies, count, &fence);
+		ret = copy_stream_submit(courier->downloads, COPY_DOWNLOAD, copies, count, &fence);
 	pthread_mutex_lock(&cache->lock);
 	if (ret)
 		error_save(&courier->download_failure, ret);
@@ -227,7 +227,7 @@ static bool finish_downloads(struct vramp_cache *cache)
 
 	for (struct page_load *load = TAILQ_FIRST(&courier->downloading), *next; load;
 	     load = next) {
-		int landed = copy_has_landed(cache, courier->lane, load->load.fence);
+		int landed = copy_has_landed(cache, courier->downloads, load->load.fence);
 
 		if (!landed)
 			break;

@@ -86,8 +86,8 @@ static void *run(void *argument)
 
 static void free_courier(struct courier *courier)
 {
-	if (courier->lane)
-		lane_close(courier->lane);
+	if (courier->downloads)
+		copy_stream_close(courier->downloads);
 	tickets_destroy(&courier->tickets);
 	pthread_cond_destroy(&courier->wake);
 	keys_destroy(&courier->removals.owed);
@@ -125,7 +125,7 @@ int courier_start(struct vramp_cache *cache)
 	if (!ret && !courier->discards.keys)
 		ret = fail_no_memory();
 	if (!ret)
-		ret = lane_open(cache->device, &courier->lane);
+		ret = copy_stream_open(cache->device, &courier->downloads);
 	if (!ret)
 		ret = thread_start(&courier->thread, "vramp-courier", run, cache);
 	if (ret)

@@ -64,7 +64,7 @@ struct courier {
 	pthread_cond_t wake;
 	bool kicked;
 	bool closing, stopping;
-	struct lane *lane; /* for downloads */
+	struct copy_stream *downloads; /* for downloads */
 
 	/* Written pages. Those that are merely dirty on the device are in their zone's queue. */
 	struct written_list due;      /* dirty, and to be stored whatever the pressure */

@@ -33,7 +33,7 @@ static void start_sum(struct disk *disk, struct transfer *transfer)
 		return;
 	}
 	transfer->unfinished++;
-	crew_post(disk->summers, &transfer->job, transfer->op->action == STORE_READ);
+	thread_pool_post(disk->summers, &transfer->job, transfer->op->action == STORE_READ);
 }
 
 static void finish_part(struct disk *disk, struct transfer *transfer)
@@ -158,7 +158,7 @@ bool disk_advance(struct disk *disk)
 		job_push(&direction_of(disk, call->transfer)->spare_calls, job);
 		finish_part(disk, call->transfer);
 	}
-	crew_collect(disk->summers, &sums);
+	thread_pool_collect(disk->summers, &sums);
 	while ((job = job_pop(&sums)))
 		finish_part(disk, (struct transfer *)job);
 	for (size_t i = 0; i < ARRAY_SIZE(disk->directions); i++) {
@@ -198,11 +198,11 @@ int disk_open(struct disk *disk, const struct files *files, const struct runs *r
 		}
 	}
 	ret = reader_open(&disk->reader, options->io, bell, &disk->fallbacks);
-	return ret ? ret : crew_open(SUMMERS, sum, bell, &disk->summers);
+	return ret ? ret : thread_pool_open(SUMMERS, sum, bell, &disk->summers);
 }
 
 void disk_close(struct disk *disk)
 {
-	crew_close(disk->summers);
+	thread_pool_close(disk->summers);
 	reader_close(&disk->reader);
 }

@@ -6,8 +6,8 @@
 #ifndef STORE_FOLDER_DISK_H
 #define STORE_FOLDER_DISK_H
 
-#include "drv/crew.h"
 #include "drv/reader.h"
+#include "drv/thread_pool.h"
 #include "store/folder/entries.h"
 
 /* Pages, and system calls, at once in each direction. */
@@ -46,7 +46,7 @@ struct disk {
 	const struct runs *runs;
 	struct fallbacks fallbacks;
 	struct reader reader; /* for its back end */
-	struct crew *summers;
+	struct thread_pool *summers;
 	bool direct;
 	struct direction directions[2]; /* reading, writing */
 	struct job_queue ended;

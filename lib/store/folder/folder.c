@@ -112,7 +112,7 @@ static int load(struct folder *folder, const struct store_options *options)
 
 static void destroy(struct folder *folder)
 {
-	crew_close(folder->syncer);
+	thread_pool_close(folder->syncer);
 	disk_close(&folder->disk);
 	runs_destroy(&folder->runs);
 	entries_destroy(&folder->entries);
@@ -153,7 +153,7 @@ static int start(struct folder *folder, const struct store_options *options)
 	}
 	ret = disk_open(&folder->disk, &folder->files, &folder->runs, options, folder->bell);
 	if (!ret)
-		ret = crew_open(1, folder_sync, folder->bell, &folder->syncer);
+		ret = thread_pool_open(1, folder_sync, folder->bell, &folder->syncer);
 	return ret ? ret : thread_start(&folder->thread, "vramp-store", run, folder);
 }
 

@@ -45,7 +45,7 @@ struct folder {
 	uint32_t spill_run;		 /* beyond the limit */
 	uint32_t unerased; /* removed pages, chained by the `previous` of their first runs */
 	uint64_t next_serial;
-	struct crew *syncer;
+	struct thread_pool *syncer;
 	struct sync sync;
 };
 

@@ -419,7 +419,7 @@ static bool advance_sync(struct folder *folder)
 	struct job_queue done = { 0 };
 	int ret;
 
-	crew_collect(folder->syncer, &done);
+	thread_pool_collect(folder->syncer, &done);
 	if (done.first)
 		finish_sync(folder);
 	if (sync->running)
@@ -434,7 +434,7 @@ static bool advance_sync(struct folder *folder)
 	}
 	sync->running = true;
 	TAILQ_CONCAT(&sync->successors, &folder->successors, link);
-	crew_post(folder->syncer, &sync->job, false);
+	thread_pool_post(folder->syncer, &sync->job, false);
 	return true;
 }
 
