@@ -33,3 +33,4 @@ EXTRA_DIST += dev scripts abi debian \
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
+	rm -f $(distdir)/lib/python/vramp/_abi.py

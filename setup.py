@@ -9,11 +9,13 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
 SOURCES = ("configure.ac", "Makefile.am", "drv", "lib", "tools", "tests", "doc", "udev")
@@ -50,6 +52,12 @@ def make(scratch: Path) -> Path:
     return scratch
 
 
+class BuildModules(build_py):
+    def run(self) -> None:
+        run(sys.executable, "scripts/bindings.py", folder=ROOT)
+        super().run()
+
+
 class BuildAll(build_ext):
     def build_extension(self, extension: Extension) -> None:
         package = Path(self.build_lib, "vramp").resolve()
@@ -81,6 +89,6 @@ setup(
             py_limited_api=True,
         )
     ],
-    cmdclass={"build_ext": BuildAll},
+    cmdclass={"build_py": BuildModules, "build_ext": BuildAll},
     options={"bdist_wheel": {"py_limited_api": "cp310"}, "build": {"build_base": "build-python"}},
 )

@@ -64,7 +64,7 @@ pack_python() {
 	chmod +x "$1/python/vramp/vramp"
 	(cd "$root" && cp --parents pyproject.toml tests/python/*.py doc/examples/*.py "$1")
 	# These are slow, and never touch a GPU.
-	rm "$1"/tests/python/test_{bench,graph}.py
+	rm "$1"/tests/python/test_{bench,bindings,graph}.py
 
 	pytest=$(grep '^pytest=' "$root/tests/python/requirements-oldest.txt")
 	uv pip install --target "$1/pytest" --python-version 3.10 "$pytest" ||

@@ -8,7 +8,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ._library import version as __version__
+from . import _library
 from .cache import Cache, OrderInfo, Pool, Where, clear_store
 from .device import Device, DeviceInfo, available_memory, devices
 from .identity import namespace
@@ -46,6 +46,8 @@ __all__ = [
     "namespace",
     "parse_size",
 ]
+
+__version__: str = _library.version().decode()
 
 if TYPE_CHECKING:
     from . import torch as torch

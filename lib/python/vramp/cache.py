@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import ctypes
-import enum
 import functools
 import os
 import weakref
@@ -15,6 +14,7 @@ from typing import Any, Literal
 
 from . import _library as c
 from . import _native, log
+from ._abi import Where as Where
 from .closing import CacheHandle
 from .device import Device
 from .keys import Key, pack_key, pack_keys, to_key
@@ -28,25 +28,11 @@ Tier = Literal["device", "host"]
 
 _TIERS = ("device", "host")
 _IO = ("auto", "uring", "threads")
-_ONCE, _WRITE = 1, 2
-
-
-class Where(enum.IntFlag):
-    """What `Cache.lookup()` says of a key. No flag is a page that is only in its source."""
-
-    ON_DEVICE = 1 << 0
-    ON_HOST = 1 << 1
-    PENDING = 1 << 2
-    UNKNOWN = c.UNKNOWN
-    IN_STORE = 1 << 4
 
 
 @dataclass(frozen=True)
-class OrderInfo:
-    resident_bytes: int
-    streamed_bytes: int
-    window_bytes: int
-    host_budget_bytes: int
+class OrderInfo(c.OrderInfoRecord):
+    """The fields of `struct vramp_order_info`."""
 
 
 @dataclass(frozen=True)
@@ -232,7 +218,7 @@ class Cache:
         """Takes the keys of the pages that were dropped, and how many more fell off the queue."""
         keys, count, missed = (c.Key * c.MAX_DISCARDED)(), ctypes.c_size_t(), ctypes.c_uint64()
         c.discarded(self._handle, keys, len(keys), byref(count), byref(missed))
-        return [int(key) for key in keys[: count.value]], missed.value
+        return [c.number(key) for key in keys[: count.value]], missed.value
 
     def put(
         self,
@@ -276,7 +262,7 @@ class Cache:
         c.forget(handle, b"".join(packed), len(packed))
         for key in packed:
             handle.borrowed.pop(key, None)
-            handle.closer.names.pop(int(c.Key.from_buffer_copy(key)), None)
+            handle.closer.names.pop(c.number(c.Key.from_buffer_copy(key)), None)
 
     def clear(self) -> None:
         """Drops the bytes of every page that is not held. Definitions stay."""
@@ -335,7 +321,7 @@ class Cache:
             handle.address,
             b"".join(packed),
             _stream(stream),
-            (_ONCE if once else 0) | (_WRITE if write else 0),
+            (c.ACQUIRE_ONCE if once else 0) | (c.ACQUIRE_WRITE if write else 0),
             c.milliseconds(timeout),
             owner,
         )

@@ -7,7 +7,7 @@ import ctypes
 from dataclasses import dataclass
 
 from . import _library as c
-from . import log
+from . import _native, log
 
 _DL_CPU = 1
 _DL_CUDA = 2
@@ -41,7 +41,8 @@ class Device:
 
     def __init__(self, name: str = "auto") -> None:
         log.start()
-        self._handle = c.Handle(c.device_open, c.device_close, c.text(name), c.logging_options())
+        options = c.DeviceOptions(log=_native.log_function())
+        self._handle = c.Handle(c.device_open, c.device_close, c.text(name), ctypes.byref(options))
         info = c.DeviceInfo()
         c.device_info(self._handle, ctypes.byref(info))
         self.info = info.to(DeviceInfo)

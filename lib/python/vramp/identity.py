@@ -76,7 +76,7 @@ def _digest(file: File) -> int:
     def key_of_chunk(offset: int) -> int:
         chunk = ctypes.create_string_buffer(min(_CHUNK, size - offset))
         c.file_read(file._address, chunk, offset, len(chunk))
-        return int(c.key_from(chunk, len(chunk)))
+        return c.number(c.key_from(chunk, len(chunk)))
 
     with ThreadPoolExecutor(_READERS) as readers:
         return key_from(json.dumps(list(readers.map(key_of_chunk, range(0, size, _CHUNK)))))

@@ -16,7 +16,7 @@ _KEY = struct.Struct("=QQ")
 def key_from(name: str | bytes) -> int:
     """The 128-bit key that a name stands for, here and in C. It never changes."""
     data = name.encode() if isinstance(name, str) else name
-    return int(c.key_from(data, len(data)))
+    return c.number(c.key_from(data, len(data)))
 
 
 def pack_key(key: Key) -> bytes:

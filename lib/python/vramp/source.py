@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from . import _library as c
+from . import _native
 
 
 class File:
@@ -86,7 +87,8 @@ class Checkpoint(Mapping[str, StoredTensor]):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        handle = c.Handle(c.model_open, c.model_close, c.text(path), c.logging_options())
+        options = c.ModelOptions(log=_native.log_function())
+        handle = c.Handle(c.model_open, c.model_close, c.text(path), ctypes.byref(options))
         info, tensor = c.ModelInfo(), c.Tensor()
         c.model_info(handle, ctypes.byref(info))
         self.format: str = info.format.decode()

@@ -222,7 +222,7 @@ def submit(
         if call is c.put and not options.flags:
             kept.append(item.key)
             if cache.closer.stores and isinstance(item.key, (str, bytes)):
-                cache.closer.names[int(structs[-1].key)] = item.key
+                cache.closer.names[c.number(structs[-1].key)] = item.key
     if stream is None and any(region.on_device for region in regions):
         options.stream = LEGACY_STREAM  # which their producers have just ordered
     ticket = Ticket(cache, len(structs), [region.owner for region in regions], kept)
