@@ -22,6 +22,7 @@ manual = \
 	doc/man/vramp_heap_create.3 \
 	doc/man/vramp_model_open.3 \
 	doc/man/vramp_pack.3 \
+	doc/man/vramp_pass_begin.3 \
 	doc/man/vramp_plan_create.3 \
 	doc/man/vramp_pool_create.3 \
 	doc/man/vramp_program_prepare.3 \

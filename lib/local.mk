@@ -10,6 +10,7 @@ pkginclude_HEADERS += \
 	lib/include/vramp/group.h \
 	lib/include/vramp/lease.h \
 	lib/include/vramp/page.h \
+	lib/include/vramp/pass.h \
 	lib/include/vramp/pool.h \
 	lib/include/vramp/replay.h \
 	lib/include/vramp/store.h \

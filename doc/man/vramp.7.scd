@@ -36,6 +36,9 @@ and a _pin_ holds them for longer.
 *vramp_pool_create*(3), *vramp_group_add*(3)
 	Equal slots, and pages that belong together.
 
+*vramp_pass_begin*(3)
+	Learning an order, and sharing the budgets.
+
 *vramp_create*(3), *vramp_put*(3), *vramp_store_open*(3)
 	Written pages, and where they are kept.
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How much of a host budget is set aside for reads. The Python package repeats the number. */
+/* How much of a host budget is set aside for reads. */
 #ifndef BASE_STAGING_H
 #define BASE_STAGING_H
 

@@ -9,6 +9,7 @@
 #include "base/abi.h"
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "cache/admit/learn.h"
 #include "cache/delivery.h"
 #include "cache/group.h"
 #include "cache/lease.h"
@@ -175,6 +176,7 @@ static void destroy(struct vramp_cache *cache)
 	pins_destroy(cache);
 	pools_destroy(cache);
 	groups_destroy(cache);
+	learn_destroy(cache);
 	pages_destroy(cache);
 	courier_destroy(cache);
 	for (int tier = 0; tier < TIER_COUNT; tier++) {

@@ -106,7 +106,8 @@ struct vramp_cache {
 
 	struct groups groups;
 	struct order *order;
-	struct pool **pools; /* by zone */
+	struct learner *learner; /* NULL until a pass begins */
+	struct pool **pools;	 /* by zone */
 	size_t pool_capacity;
 	uint16_t pool_serial;
 

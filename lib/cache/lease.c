@@ -9,6 +9,7 @@
 #include "base/abi.h"
 #include "base/array.h"
 #include "base/clock.h"
+#include "cache/admit/learn.h"
 #include "cache/order.h"
 #include "cache/page.h"
 #include "cache/pool.h"
@@ -271,6 +272,8 @@ int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_
 	ret = request_fulfil(cache, &request);
 	if (!ret)
 		hand_out(cache, &options, request.lease, handle, addresses);
+	if (cache->learner && !ret && request.kind == CLAIM_USE)
+		learn_record(cache, request.lease->pages, count);
 	return cache_leave(cache, ret);
 }
 

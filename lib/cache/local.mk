@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 
 library_sources += \
+	lib/cache/admit/learn.c lib/cache/admit/learn.h \
+	lib/cache/api/pass.c \
 	lib/cache/budget.c \
 	lib/cache/cache.c lib/cache/cache.h \
 	lib/cache/deadline.c lib/cache/deadline.h \

@@ -315,6 +315,17 @@ void order_restart(struct vramp_cache *cache)
 		cache->order->started = false;
 }
 
+size_t order_unpinned_pages(struct vramp_cache *cache)
+{
+	const struct order *order = cache->order;
+	size_t count = 0;
+
+	for (size_t i = 0; order && i < order->schedule.count; i++)
+		count += order->positions[i].next_use == NO_POSITION &&
+			 !(device_tier(cache)->slots[order->positions[i].page].flags & SLOT_PINNED);
+	return count;
+}
+
 static void free_order(struct order *order)
 {
 	if (!order)
@@ -380,8 +391,8 @@ static void list_positions(struct vramp_cache *cache, struct order *order, const
 		schedule->items[i].first = cache->pages[order->positions[i].page].position;
 }
 
-static int replace_order(struct vramp_cache *cache, const uint32_t *pages, size_t count,
-			 const size_t *step_sizes, size_t steps)
+int order_replace(struct vramp_cache *cache, const uint32_t *pages, size_t count,
+		  const size_t *step_sizes, size_t steps)
 {
 	struct order *order = allocate_order(count, min_u64(steps, count));
 
@@ -416,7 +427,7 @@ int vramp_set_order(struct vramp_cache *cache, const struct vramp_key *keys,
 		return ret;
 	ret = pages_list(cache, keys, count, &pages);
 	if (!ret && cache->follows_order)
-		ret = replace_order(cache, pages, count, step_sizes, steps);
+		ret = order_replace(cache, pages, count, step_sizes, steps);
 	free(pages);
 	return cache_leave(cache, ret);
 }

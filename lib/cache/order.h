@@ -5,8 +5,13 @@
 
 #include "cache/cache.h"
 
-/* All of these do nothing when there is no order. */
+/* As vramp_set_order(). A failure changes nothing. */
+int order_replace(struct vramp_cache *cache, const uint32_t *pages, size_t count,
+		  const size_t *step_sizes, size_t steps);
 
+/* The others do nothing when there is no order. */
+
+size_t order_unpinned_pages(struct vramp_cache *cache);
 /* Notes that these pages are about to be claimed. */
 void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count);
 /* Prefetches as far as there is room. May drop the lock. */

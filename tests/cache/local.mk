@@ -9,6 +9,7 @@ cache_suites = \
 	tests/cache/model \
 	tests/cache/order \
 	tests/cache/pages \
+	tests/cache/passes \
 	tests/cache/pools \
 	tests/cache/transfers \
 	tests/cache/written
@@ -38,6 +39,7 @@ tests_cache_leases_LDADD = $(cache_libraries)
 tests_cache_model_LDADD = $(cache_libraries)
 tests_cache_order_LDADD = $(cache_libraries)
 tests_cache_pages_LDADD = $(cache_libraries)
+tests_cache_passes_LDADD = $(cache_libraries)
 tests_cache_peers_LDADD = $(cache_libraries)
 tests_cache_pools_LDADD = $(cache_libraries)
 tests_cache_transfers_LDADD = $(cache_libraries)

@@ -253,3 +253,19 @@ assert not os.listdir(os.environ["VRAMP_STATUS_DIR"])
 """,
         VRAMP_STATUS_DIR=str(tmp_path),
     )
+
+
+def test_passes_teach_an_order_and_the_host_grows_for_it():
+    with vramp.Cache("host", 4 * PAGE, host_budget=0) as cache:
+        for key in range(8):
+            cache.define(key, bytes(PAGE))
+        changes = []
+        for keys in [range(4)] * 2 + [range(8)] * 4:
+            changes.append(cache.begin_pass())
+            for key in keys:
+                cache.acquire([key]).release()
+        assert changes == ["same", "new", "same", "same", "ended", "new"]
+        cache.grow_host("1GiB")
+        assert cache.stats().host_budget_bytes >= cache.order_info().host_budget_bytes > 0
+        cache.reset_passes()
+        assert cache.order_info().streamed_bytes == 0

@@ -262,6 +262,42 @@ static void play_pools(void)
 	CHECK(!stats().device_bytes);
 }
 
+/* An acquire that cannot be recorded still succeeds, and costs the learning a pass. */
+static void play_learning(void)
+{
+	uint32_t change = VRAMP_ORDER_SAME;
+
+	define("ABCD", PAGE, 0);
+	for (int pass = 0; change != VRAMP_ORDER_NEW; pass++) {
+		CHECK(pass < 2 || (pass < 4 && sweep_has_struck()));
+		if (pass == 2)
+			sweep_heal();
+		for (const char *letter = pass ? "ABCD" : ""; *letter; letter++)
+			use((char[]){ *letter, 0 });
+		TRY(vramp_pass_begin(stage.cache, 1, &change));
+	}
+	use("AB");
+	TRY(vramp_pass_begin(stage.cache, 1, &change));
+	CHECK(change == VRAMP_ORDER_SAME);
+}
+
+static void play_sharing(void)
+{
+	const struct vramp_expert_layer layers[] = { { PAGE, .experts = 2 },
+						     { PAGE / 3, .experts = 2 } };
+	uint32_t pools[2];
+
+	TRY(vramp_share_budget(stage.cache, layers, 2, sizeof(*layers), NULL, pools));
+	define("AB", PAGE, pools[0]);
+	TRY(vramp_grow_host(stage.cache, 2 * HOST_BUDGET));
+	CHECK(stats().host_budget_bytes > HOST_BUDGET);
+	use("AB");
+	TRY(vramp_forget(stage.cache, keys_of("AB"), 2));
+	TRY(vramp_pool_destroy(stage.cache, pools[0]));
+	TRY(vramp_pool_destroy(stage.cache, pools[1]));
+	CHECK(!stats().device_bytes);
+}
+
 /* Between these counts each table of pages, which is a mapping by then, has to grow and move. */
 #define CROWD 32400
 #define LARGER_CROWD 35000
@@ -320,6 +356,8 @@ static const struct scenario resizing = { open_unlimited, play_resizing, stage_c
 static const struct scenario growing = { open_with_no_vmm, play_growing, stage_close };
 static const struct scenario groups = { open_for_groups, play_groups, stage_close };
 static const struct scenario pools = { open_small, play_pools, stage_close };
+static const struct scenario learning = { open_small, play_learning, stage_close };
+static const struct scenario sharing = { open_small, play_sharing, stage_close };
 static const struct scenario a_crowd = { open_crowded, play_a_crowd, stage_close };
 
 int main(void)
@@ -356,6 +394,10 @@ int main(void)
 		SWEEP_DRIVER(groups),
 		SWEEP_MEMORY(pools),
 		SWEEP_DRIVER(pools),
+		SWEEP_MEMORY(learning),
+		SWEEP_NO_MEMORY(learning),
+		SWEEP_MEMORY(sharing),
+		SWEEP_NO_MEMORY(sharing),
 		SWEEP_MEMORY(a_large_page),
 		SWEEP_DRIVER(a_large_page),
 		SWEEP_DEAD_GPU(a_large_page),

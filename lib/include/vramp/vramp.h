@@ -15,6 +15,7 @@
 #include <vramp/model.h>
 #include <vramp/packing.h>
 #include <vramp/page.h>
+#include <vramp/pass.h>
 #include <vramp/peak.h>
 #include <vramp/plan.h>
 #include <vramp/pool.h>

@@ -25,8 +25,10 @@ from .stats import Stats
 from .transfer import Items, Ticket, submit
 
 Tier = Literal["device", "host"]
+OrderChange = Literal["same", "new", "ended"]
 
 _TIERS = ("device", "host")
+_CHANGES: dict[int, OrderChange] = {c.ORDER_NEW: "new", c.ORDER_ENDED: "ended"}
 _IO = ("auto", "uring", "threads")
 
 
@@ -299,6 +301,20 @@ class Cache:
         c.order_keeps(self._handle, b"".join(packed), len(packed), kept)
         return list(map(bool, kept))
 
+    def begin_pass(self, model: int = 0) -> OrderChange:
+        """Marks the start of a model's pass, to learn the order from. Tells what became of it."""
+        change = ctypes.c_uint32()
+        c.pass_begin(self._handle, c.unsigned(model, "a model's number", 32), byref(change))
+        return _CHANGES.get(change.value, "same")
+
+    def reset_passes(self) -> None:
+        """Ends the order and drops what was recorded, for when a model comes or goes."""
+        c.pass_reset(self._handle)
+
+    def grow_host(self, ceiling: Size) -> None:
+        """Raises the host budget, at most to `ceiling`, to hold what streams and pools' pages."""
+        c.grow_host(self._handle, parse_size(ceiling))
+
     @c.letting_go
     def acquire(
         self,
@@ -362,12 +378,16 @@ class Cache:
 
     def create_pool(self, slot_bytes: Size, slots: int, *, label: str | None = None) -> Pool:
         """Sets room aside. The pages of a pool compete only with each other."""
-        number, info = ctypes.c_uint32(), c.PoolInfo()
+        number = ctypes.c_uint32()
         options = c.PoolOptions(label=c.text(label))
         slots = c.unsigned(slots, "the number of slots", 32)
         c.pool_create(self._handle, parse_size(slot_bytes), slots, byref(options), byref(number))
+        return self._pool(number.value)
+
+    def _pool(self, number: int) -> Pool:
+        info = c.PoolInfo()
         c.pool_info(self._handle, number, byref(info))
-        return Pool(number.value, info.slots, info.base, info.stride)
+        return Pool(number, info.slots, info.base, info.stride)
 
     def destroy_pool(self, pool: Pool) -> None:
         """Its pages must have been forgotten."""

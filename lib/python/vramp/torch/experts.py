@@ -6,8 +6,8 @@ The model's own grouped product runs unchanged, with the router's choices turned
 
 from __future__ import annotations
 
+import ctypes
 import inspect
-import math
 import sys
 import weakref
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
-from .._library import letting_go
+from .. import _library as c
 from ..cache import Cache, Pool, Where
 from ..keys import pack_key
 from ..sizes import padded
@@ -86,7 +86,7 @@ class Layer:
     def __init__(self, name: str, module: Any) -> None:
         self.name = name
         self.count: int = module.num_experts
-        self.chosen: int = getattr(module.config, "num_experts_per_tok", None) or 1
+        self.chosen: int = min(getattr(module.config, "num_experts_per_tok", 0) or 1, self.count)
         self.slot_bytes = 0
         parts = []
         for part, whole in module.named_parameters():
@@ -137,7 +137,7 @@ class Layer:
             return _NoBackward.apply(self, product, *args, *module.parameters())
         return self.run(product, *args)
 
-    @letting_go
+    @c.letting_go
     def run(
         self, product: Product, states: torch.Tensor, routes: torch.Tensor, weights: torch.Tensor
     ) -> torch.Tensor:
@@ -234,40 +234,25 @@ def _destroy(cache: Cache, pool: Pool, keys: list[int]) -> None:
         cache.destroy_pool(pool)
 
 
-def families(layers: Sequence[Layer]) -> list[list[Layer]]:
-    """The layers that can share slots."""
-    alike: dict[tuple[Part, ...], list[Layer]] = {}
-    for layer in layers:
-        alike.setdefault(layer.parts, []).append(layer)
-    return list(alike.values())
-
-
 def least_room(layers: Sequence[Layer]) -> int:
-    return sum(family[0].slot_bytes for family in families(layers))
+    """One slot of each size."""
+    return sum({layer.slot_bytes for layer in layers})
 
 
-def room_for_a_token(layers: Sequence[Layer]) -> int:
-    return sum(family[0].slot_bytes * family[0].chosen for family in families(layers))
-
-
-def make_pools(pager: Pager, layers: Sequence[Layer], room: int) -> None:
-    """Shares the room among the layers, in proportion to their sizes."""
-    spare = room - least_room(layers)
-    total = sum(layer.count * layer.slot_bytes for layer in layers)
-    for family in families(layers):
-        experts = sum(layer.count for layer in family)
-        slots = min(1 + spare * experts // total, experts)
-        pools = min(math.ceil(slots / max(_AMPLE_SLOTS, family[0].count)), len(family))
-        for number in range(pools):
-            members = family[number::pools]
-            share = slots * len(members) // len(family)
-            _make_pool(pager, members, min(share, _MOST_SLOTS))
-
-
-def _make_pool(pager: Pager, layers: Sequence[Layer], slots: int) -> None:
-    cache = pager.cache
-    room = _Room(cache, cache.create_pool(layers[0].slot_bytes, slots, label=layers[0].name))
-    for layer in layers:
+@c.letting_go
+def make_pools(pager: Pager, layers: Sequence[Layer], dense: int, step: int) -> None:
+    """Defines every expert in the pool that the cache gives its layer."""
+    cache, numbers = pager.cache, (ctypes.c_uint32 * len(layers))()
+    described = [c.ExpertLayer(x.slot_bytes, x.count, x.chosen, c.text(x.name)) for x in layers]
+    array = (c.ExpertLayer * len(layers))(*described)
+    options = c.ShareOptions(
+        dense_bytes=dense, step_bytes=step, ample_slots=_AMPLE_SLOTS, most_slots=_MOST_SLOTS
+    )
+    size = ctypes.sizeof(c.ExpertLayer)
+    c.share_budget(cache._handle, array, len(array), size, ctypes.byref(options), numbers)
+    rooms = {number: _Room(cache, cache._pool(number)) for number in set(numbers)}
+    for layer, number in zip(layers, numbers, strict=True):
+        room = rooms[number]
         for expert in range(layer.count):
             key = pager.new_key()
             cache.define(key, layer.extents(expert), pool=room.pool, label=f"{layer.name}.{expert}")

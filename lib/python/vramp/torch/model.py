@@ -22,7 +22,7 @@ from ..stats import Stats
 from . import capture, experts, recurrent
 from .changes import is_paged
 from .deferred import Deferred
-from .pager import STAGING_BYTES, BudgetError, Pager, Tenant
+from .pager import BudgetError, Pager, Tenant
 from .resident import Member, become
 from .sources import Folder, meta_of, sources_of
 from .tensor import PagedTensor, local_part
@@ -62,7 +62,7 @@ class Placement:
         if self.host_budget is None:
             # Half of what is available, divided among the ranks that torchrun started here.
             most_host = available_memory() // 2 // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-            host_budget = min(2 * STAGING_BYTES, max(total, 4 << 20), most_host)
+            host_budget = 0  # it grows once the pages are known
         else:
             host_budget, most_host = _bytes(self.host_budget, total, 1), 0
         if self.device.is_cuda:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """What the models in one cache share: the budget, and the order of their weights.
 
-The cache decides what stays. This tells it the order, and takes what stays out of Python's way.
+The cache learns the order and decides what stays. This takes what stays out of Python's way.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from typing import ClassVar, NoReturn
 import torch
 
 from .. import _library as c
-from ..cache import Cache
+from ..cache import Cache, OrderChange
 from ..keys import key_from, pack_key
 from ..sizes import align_up, padded
 from . import capture, changes, experts, fork
@@ -33,9 +33,6 @@ from .resident import Member
 from .tensor import Weight
 
 Step = tuple[Weight, ...]
-
-STAGING_BYTES = 128 << 20
-_LONGEST_LOOP = 1 << 16
 
 
 class BudgetError(ValueError):
@@ -63,11 +60,6 @@ class Tenant:
     expert_bytes: int = 0  # of the members, those that are layers of experts
     resident: int = 0
     waiting: list[Member] = field(default_factory=list)  # to become resident, once they are free
-
-    # What any model did since this one's last pass began; None if some of that went unseen.
-    loop: list[Step] | None = None
-    departure: frozenset[Weight] | None = None
-    repeats: int = 0
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a paged model cannot be copied or pickled, but its state_dict() can")
@@ -97,11 +89,7 @@ class Pager:
         self._lock = threading.RLock()
         self._loans = Loans()
         self._tenants: list[weakref.ref[Tenant]] = []
-        self._pool_room = 0
         self._all_fit = False
-        self._streaming: weakref.WeakSet[Weight] | None = None  # None while the order is unknown
-        self._learner: weakref.ref[Tenant] | None = None
-        self._patience = 2
 
     @classmethod
     def of(cls, cache: Cache, most_host: int = 0) -> Pager:
@@ -169,11 +157,6 @@ class Pager:
                 raise
             self._make_room(step)
             hold, _, places = self.cache._hold(packed, self.stream())
-        for tenant in self.tenants:
-            if tenant.loop is not None:
-                tenant.loop.append(step)
-                if len(tenant.loop) > _LONGEST_LOOP:
-                    tenant.loop = None
         # Not a comprehension, whose closure would keep the lease in a traceback.
         held: dict[Weight, tuple[object, int]] = {}
         for weight, (address, _) in zip(step, places, strict=True):
@@ -193,43 +176,22 @@ class Pager:
             self._loans.settle()
             if len(self.tenants) < len(self._tenants):
                 self._share_out()
+            if not self._all_fit:
+                self._follow(self.cache.begin_pass(self._tenants.index(weakref.ref(tenant))))
             if freed := [member for member in tenant.waiting if member.is_free]:
                 self._promote(freed)
-            loop, tenant.loop = tenant.loop, None
-            if self._streaming is not None:
-                self._notice_departure(tenant, loop)
-            elif loop and (self._learner and self._learner()) in (None, tenant):
-                self._adopt(loop)
-            elif loop:
-                self._learner = None  # it has had its chance
-            if not self._all_fit:
-                tenant.loop = []
             self.resident_hits += tenant.resident
 
-    def _notice_departure(self, tenant: Tenant, loop: list[Step] | None) -> None:
-        """A departure that keeps coming is the new order. Each change takes twice the evidence."""
-        assert self._streaming is not None
-        used = frozenset(itertools.chain.from_iterable(loop or ()))
-        if loop is None or used == frozenset(self._streaming):
-            tenant.departure = None
-            return
-        tenant.repeats = tenant.repeats + 1 if used == tenant.departure else 1
-        tenant.departure = used
-        if tenant.repeats >= self._patience:
-            self._patience = min(2 * self._patience, 64)
-            self._unlearn()
-            self._learner = weakref.ref(tenant)
-
-    def _adopt(self, loop: list[Step]) -> None:
-        # Pages that the device still works on could not make way for the kept ones.
-        synchronize(self.device)
-        used = set(itertools.chain.from_iterable(loop))
-        members = [m for tenant in self.tenants for m in tenant.members if m.weight in used]
-        self.cache.set_order([weight.key for weight in step] for step in loop)
-        self._grow_host(self.cache.order_info().host_budget_bytes)
-        kept = self.cache.order_keeps(member.weight.key for member in members)
-        self._streaming = weakref.WeakSet(member.weight for member in members)
-        self._keep(set(itertools.compress(members, kept)))
+    def _follow(self, change: OrderChange) -> None:
+        if change == "ended":
+            self._demote()
+        elif change == "new":
+            # Pages that the device still works on could not make way for the kept ones.
+            synchronize(self.device)
+            self._grow_host()
+            members = [member for tenant in self.tenants for member in tenant.members]
+            kept = self.cache.order_keeps(member.weight.key for member in members)
+            self._keep(set(itertools.compress(members, kept)))
 
     def _keep(self, members: set[Member]) -> None:
         for tenant in self.tenants:
@@ -254,17 +216,15 @@ class Pager:
 
     def _recount(self) -> None:
         for tenant in self.tenants:
-            resident = [member.weight for member in tenant.members if member.is_resident]
-            if self._streaming is not None:
-                self._streaming.difference_update(resident)
-            tenant.resident = len(resident)
-            tenant.loop = tenant.departure = None
+            tenant.resident = sum(member.is_resident for member in tenant.members)
 
     def _unlearn(self) -> None:
-        self._streaming = self._learner = None
         self._all_fit = False
+        self.cache.reset_passes()
+        self._demote()
+
+    def _demote(self) -> None:
         self._loans.settle()
-        self.cache.set_order([])
         for tenant in self.tenants:
             tenant.waiting = []
             # One that has left its page is an ordinary parameter now.
@@ -298,58 +258,31 @@ class Pager:
             raise BudgetError(budget, smallest, culprit)
 
     def _share_out(self) -> None:
-        """Every token reads all dense weights and few experts, so the experts get what is left."""
         tenants, budget = self.tenants, self.cache.stats().budget_bytes
         self._check_budget(budget, tenants)
         self._tenants = [weakref.ref(tenant) for tenant in tenants]
         self._unlearn()
         members = [member for tenant in tenants for member in tenant.members]
         total = sum(member.weight.size for member in members)
-        if budget is None or total <= budget:
-            self._drop_pools()
-            self._keep(set(members))
-            self._all_fit = True
-            return
-
-        layers = [layer for tenant in tenants for layer in tenant.layers]
-        if not layers:
-            return
-        dense = total - sum(tenant.expert_bytes for tenant in tenants)
-        largest, _ = max(tenant.largest_step for tenant in tenants)
-        # What is still pinned has a view or a change that must last.
-        most = budget - largest - self.cache.stats().device_pinned_bytes
-        room = min(max(budget - dense, experts.room_for_a_token(layers)), most)
-        if room != self._pool_room or not all(layer.pooled for layer in layers):
-            self._make_pools(layers, room)
-            self._pool_room = room
-            self._grow_host(2 * STAGING_BYTES)
-
-    def _make_pools(self, layers: list[experts.Layer], room: int) -> None:
-        least = experts.least_room(layers)
+        all_fit = budget is None or total <= budget
         self._drop_pools()
-        self.cache.clear()  # so that the pools lie together, and leave one stretch
-        try:
-            experts.make_pools(self, layers, max(room, least))
-            return
-        except OSError as error:
-            if error.errno != errno.ENOSPC or room <= least:
-                raise
-        self._make_pools(layers, room * 3 // 4)  # pins may have cut the room to pieces
+        if not all_fit and (layers := [x for tenant in tenants for x in tenant.layers]):
+            dense = total - sum(tenant.expert_bytes for tenant in tenants)
+            largest, _ = max(tenant.largest_step for tenant in tenants)
+            experts.make_pools(self, layers, dense, largest)
+        self._grow_host()
+        if all_fit:
+            self._keep(set(members))
+        self._all_fit = all_fit
 
     def _drop_pools(self) -> None:
-        self._pool_room = 0
         for tenant in self.tenants:
             for layer in tenant.layers:
                 layer.pooled = None
 
-    def _grow_host(self, for_dense: int) -> None:
-        layers = [layer for tenant in self.tenants for layer in tenant.layers if layer.pooled]
-        wanted = for_dense + sum(layer.count * layer.slot_bytes for layer in layers)
-        budget = min(wanted, self._most_host)
-        if budget <= self.cache.stats().host_budget_bytes:
-            return
+    def _grow_host(self) -> None:
         try:
-            self.cache.set_budget(budget, "host")
+            self.cache.grow_host(self._most_host)
         except OSError as error:
             if error.errno != errno.ENOMEM:
                 raise

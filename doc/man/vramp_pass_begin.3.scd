@@ -1,0 +1,78 @@
+vramp_pass_begin(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+vramp_pass_begin, vramp_pass_reset, vramp_share_budget, vramp_grow_host - learn an
+order, and share the budgets
+
+# SYNOPSIS
+
+```
+#include <vramp/pass.h>
+
+int vramp_pass_begin(struct vramp_cache *cache, uint32_t model,
+    uint32_t *change);
+int vramp_pass_reset(struct vramp_cache *cache);
+int vramp_share_budget(struct vramp_cache *cache,
+    const struct vramp_expert_layer *layers, size_t count,
+    size_t layer_size, const struct vramp_share_options *options,
+    uint32_t *pools);
+int vramp_grow_host(struct vramp_cache *cache, uint64_t ceiling);
+```
+
+# DESCRIPTION
+
+*vramp_pass_begin*() marks the start of a pass of one of the cache's models, which the
+caller numbers from 0. All acquires from one such call to the model's next are a loop,
+and the first loop becomes the order, as with *vramp_set_order*(3). Written pages,
+pages of pools and acquires with *VRAMP_ACQUIRE_ONCE* are left out.
+
+A loop departs from the order when its set of pages, pinned ones aside, is another. The
+same departure twice in a row ends the order, and the next loop is learnt. Each
+later change takes twice as many, up to 64.
+
+_change_, which may be NULL, receives one of these. Each change is told once.
+
+*VRAMP_ORDER_SAME*
+	Nothing has changed.
+
+*VRAMP_ORDER_NEW*
+	The order or the device budget is new. The caller may pin the pages that
+	*vramp_order_keeps*(3) names, and stop acquiring them. They are placed best once
+	the work of released leases has run.
+
+*VRAMP_ORDER_ENDED*
+	The caller should unpin those, and acquire them again.
+
+*vramp_pass_reset*() ends the order and drops what was recorded.
+
+*vramp_share_budget*() creates pools in what _dense_bytes_ leaves of the device budget,
+and gives the pool of each layer in _pools_. Layers whose experts are of one size share
+pools. If the dense pages do not fit, the pools get the experts that a token chooses in
+one layer, as far as that leaves _step_bytes_ free. It first calls *vramp_clear*(3), and
+blocks as *vramp_pool_create*(3) does. A failure leaves no pool. To share anew, destroy
+the pools first.
+
+*vramp_grow_host*() raises the host budget, at most to _ceiling_, until reads have their
+staging and the tier holds what the order streams and every page of a pool. It blocks
+as *vramp_set_budget*(3) does.
+
+# ERRORS
+
+*-EINVAL*
+	A layer has no experts, experts of no bytes, or fewer than a token chooses.
+
+*-E2BIG*
+	_model_ is *VRAMP_MAX_MODELS* or more, or the layers have over 2^24 experts.
+
+*-ENOSPC*
+	There is no room for _step_bytes_ and one expert of each size.
+
+*-ENOMEM*
+	The host budget is not to be had. The old one stands.
+
+# SEE ALSO
+
+*vramp*(7), *vramp_acquire*(3), *vramp_define*(3), *vramp_pool_create*(3), _cache.md_

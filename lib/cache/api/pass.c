@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+#include <inttypes.h>
+#include <stdlib.h>
+#include <vramp/pass.h>
+#include <vramp/pool.h>
+
+#include "base/abi.h"
+#include "base/staging.h"
+#include "cache/admit/learn.h"
+#include "cache/page.h"
+
+/* So that their bytes add up without overflow. */
+#define MOST_EXPERTS (1 << 24)
+
+int vramp_pass_begin(struct vramp_cache *cache, uint32_t model, uint32_t *change)
+{
+	int ret;
+
+	if (model >= VRAMP_MAX_MODELS)
+		return fail(E2BIG, "models are numbered from 0 to %d, and not %u",
+			    VRAMP_MAX_MODELS - 1, model);
+	ret = cache_enter(cache);
+	if (!ret)
+		ret = cache_leave(cache, cache->follows_order ? learn_begin_pass(cache, model) : 0);
+	if (ret >= 0 && change)
+		*change = ret;
+	return ret < 0 ? ret : 0;
+}
+
+int vramp_pass_reset(struct vramp_cache *cache)
+{
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	learn_reset(cache);
+	return cache_leave(cache, 0);
+}
+
+struct layer {
+	struct vramp_expert_layer given; /* with its padding and defaults */
+	uint32_t *pool;			 /* the caller's */
+};
+
+struct sharing {
+	struct vramp_share_options options;
+	struct layer *layers; /* by the size of their experts; those of one size are a family */
+	size_t count;
+	uint64_t total_bytes;
+	uint64_t least_bytes; /* one expert of each family */
+	uint64_t token_bytes; /* those that a token chooses in one layer of each */
+};
+
+static int compare_layers(const void *left, const void *right)
+{
+	const struct layer *a = left, *b = right;
+
+	return compare_u64(a->given.expert_bytes, b->given.expert_bytes)
+		       ?: compare_u64((uintptr_t)a->pool, (uintptr_t)b->pool);
+}
+
+static size_t family_size(const struct sharing *sharing, size_t first)
+{
+	size_t end = first + 1;
+
+	while (end < sharing->count &&
+	       sharing->layers[end].given.expert_bytes == sharing->layers[first].given.expert_bytes)
+		end++;
+	return end - first;
+}
+
+static int read_layers(struct sharing *sharing, const struct vramp_expert_layer *layers,
+		       size_t layer_size, uint32_t *pools)
+{
+	uint64_t experts = 0;
+
+	for (size_t i = 0; i < sharing->count; i++) {
+		struct vramp_expert_layer *layer = &sharing->layers[i].given;
+		int ret = abi_read_element(layer, sizeof(*layer), layers, layer_size, i);
+
+		if (ret)
+			return ret;
+		layer->chosen = layer->chosen ?: 1;
+		if (!layer->expert_bytes || layer->chosen > layer->experts)
+			return fail(EINVAL,
+				    "layer %zu chooses %u of %u experts of %" PRIu64 " bytes", i,
+				    layer->chosen, layer->experts, layer->expert_bytes);
+		experts += layer->experts;
+		if (layer->expert_bytes > VRAMP_PAGE_MAX_BYTES || experts > MOST_EXPERTS)
+			return fail(E2BIG, "layers have at most %d experts in all, of 512 GiB each",
+				    MOST_EXPERTS);
+		layer->expert_bytes = align_up(layer->expert_bytes, UNIT);
+		sharing->total_bytes += layer->experts * layer->expert_bytes;
+		sharing->layers[i].pool = &pools[i];
+		pools[i] = 0;
+	}
+	qsort(sharing->layers, sharing->count, sizeof(*sharing->layers), compare_layers);
+	for (size_t i = 0; i < sharing->count; i += family_size(sharing, i)) {
+		const struct vramp_expert_layer *layer = &sharing->layers[i].given;
+
+		sharing->least_bytes += layer->expert_bytes;
+		sharing->token_bytes += layer->expert_bytes * layer->chosen;
+	}
+	return 0;
+}
+
+static uint64_t count_experts(const struct layer *family, size_t count, size_t first, size_t stride)
+{
+	uint64_t experts = 0;
+
+	for (size_t i = first; i < count; i += stride)
+		experts += family[i].given.experts;
+	return experts;
+}
+
+/* A family gets one slot, and of the spare bytes in proportion to its size. */
+static int create_pools(struct vramp_cache *cache, const struct sharing *sharing,
+			const struct layer *family, size_t count, uint64_t spare)
+{
+	uint64_t experts = count_experts(family, count, 0, 1);
+	uint64_t more = (uint64_t)((double)spare * (double)experts / (double)sharing->total_bytes);
+	uint64_t slots = min_u64(1 + more, experts), left = slots;
+	uint64_t ample = max_u64(sharing->options.ample_slots ?: slots, family->given.experts);
+	size_t pools = min_u64((slots + ample - 1) / ample, count);
+	int ret = 0;
+
+	for (size_t first = 0; !ret && first < pools; first++) {
+		struct vramp_pool_options options = { .size = sizeof(options),
+						      .label = family[first].given.label };
+		uint64_t share = slots * count_experts(family, count, first, pools) / experts;
+
+		share = min_u64(share ?: 1, left - (pools - 1 - first));
+		left -= share;
+		ret = vramp_pool_create(cache, family->given.expert_bytes,
+					min_u64(share, sharing->options.most_slots ?: share),
+					&options, family[first].pool);
+		for (size_t i = first; i < count; i += pools)
+			*family[i].pool = *family[first].pool;
+	}
+	return ret;
+}
+
+/* Makes every pool, or none. */
+static int share_room(struct vramp_cache *cache, const struct sharing *sharing, uint64_t room)
+{
+	int ret = vramp_clear(cache); /* so that the pools lie together, and leave one stretch */
+	struct error error;
+
+	for (size_t i = 0; !ret && i < sharing->count; i += family_size(sharing, i))
+		ret = create_pools(cache, sharing, &sharing->layers[i], family_size(sharing, i),
+				   room - sharing->least_bytes);
+	error_save(&error, ret);
+	for (size_t i = 0; ret && i < sharing->count; i++) {
+		vramp_pool_destroy(cache, *sharing->layers[i].pool); /* -EBADF for a repeat */
+		*sharing->layers[i].pool = 0;
+	}
+	return error_restore(&error);
+}
+
+static uint64_t left_of(uint64_t bytes, uint64_t taken)
+{
+	return bytes - min_u64(bytes, taken);
+}
+
+/* Every token reads all dense pages and few experts, so the experts get what is left. */
+static int share(struct vramp_cache *cache, const struct sharing *sharing)
+{
+	uint64_t budget, fixed, room, step = sharing->options.step_bytes;
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	budget = cache->levels[VRAMP_TIER_DEVICE].budget;
+	fixed = cache->levels[VRAMP_TIER_DEVICE].fixed * UNIT;
+	cache_leave(cache, 0);
+	if (step > budget || sharing->least_bytes > budget - step)
+		return fail(ENOSPC,
+			    "a device budget of %" PRIu64 " bytes cannot hold a step of %" PRIu64
+			    " and one expert of each size, which take %" PRIu64,
+			    budget, step, sharing->least_bytes);
+	room = max_u64(left_of(budget, sharing->options.dense_bytes), sharing->token_bytes);
+	room = min_u64(room, left_of(budget - step, fixed));
+	room = min_u64(room, sharing->total_bytes + sharing->least_bytes);
+	/* Pins may have cut the room to pieces. */
+	for (; sharing->count; room -= room / 4) {
+		ret = share_room(cache, sharing, max_u64(room, sharing->least_bytes));
+		if (ret != -ENOSPC || room <= sharing->least_bytes)
+			break;
+	}
+	return ret;
+}
+
+int vramp_share_budget(struct vramp_cache *cache, const struct vramp_expert_layer *layers,
+		       size_t count, size_t layer_size, const struct vramp_share_options *options,
+		       uint32_t *pools)
+{
+	struct sharing sharing = { .count = count };
+	int ret = abi_read(&sharing.options, sizeof(sharing.options), options);
+
+	if (!ret)
+		ret = abi_check_flags(sharing.options.reserved, 0);
+	if (ret)
+		return ret;
+	if (count && (!layers || !pools))
+		return fail(EINVAL, "the layers, or the place for their pools, is NULL");
+	sharing.layers = calloc(count ?: 1, sizeof(*sharing.layers));
+	ret = sharing.layers ? read_layers(&sharing, layers, layer_size, pools) : fail_no_memory();
+	if (!ret)
+		ret = share(cache, &sharing);
+	free(sharing.layers);
+	return ret;
+}
+
+static uint64_t wanted_host_budget(struct vramp_cache *cache, uint64_t for_order)
+{
+	uint64_t defined = cache->levels[VRAMP_TIER_HOST].defined * UNIT, pooled = 0;
+	uint64_t for_reads = min_u64(max_u64(defined, budget_for_host_tier(0)),
+				     budget_for_host_tier(MOST_STAGING));
+
+	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
+		const struct slot *slot = &host_tier(cache)->slots[page];
+
+		if (cache->pages[page].keyed && device_tier(cache)->slots[page].zone)
+			pooled += (slot->size + slot_alignment(slot) - 1) * UNIT;
+	}
+	return align_up(max_u64(for_order, for_reads) + pooled, MIB);
+}
+
+int vramp_grow_host(struct vramp_cache *cache, uint64_t ceiling)
+{
+	struct vramp_order_info info = { .size = sizeof(info) };
+	uint64_t wanted;
+	int ret = vramp_order_info(cache, &info);
+
+	if (!ret)
+		ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	wanted = min_u64(wanted_host_budget(cache, info.host_budget_bytes), abi_budget(ceiling, 0));
+	if (wanted <= cache->levels[VRAMP_TIER_HOST].budget)
+		return cache_leave(cache, 0);
+	cache_leave(cache, 0);
+	return vramp_set_budget(cache, VRAMP_TIER_HOST, wanted, NULL);
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* Models that run in passes: learning the order of their pages, and sharing the budgets. */
+#ifndef VRAMP_PASS_H
+#define VRAMP_PASS_H
+
+#include <vramp/cache.h>
+
+#define VRAMP_MAX_MODELS 4096
+
+/* A caller that pins nothing may ignore it. */
+enum vramp_order_change {
+	VRAMP_ORDER_SAME,
+	VRAMP_ORDER_NEW,   /* or its budget is: pin what vramp_order_keeps() names */
+	VRAMP_ORDER_ENDED, /* unpin those, and acquire them again, so that the next one has them */
+};
+
+/*
+ * Marks the start of a pass of one of the cache's models, which the caller numbers from 0. All
+ * acquires from one such call to the model's next are a loop, and the first loop becomes the order,
+ * as with vramp_set_order(). A departure that keeps coming ends the order, and the next is learnt.
+ * Pinned pages need not be acquired. Written and pooled pages and VRAMP_ACQUIRE_ONCE are left out.
+ * `change` may be NULL. Each change is told once, to the call of whichever model comes first.
+ */
+VRAMP_API int vramp_pass_begin(struct vramp_cache *cache, uint32_t model, uint32_t *change);
+
+/* Ends the order and drops what was recorded, for when a model comes or goes. */
+VRAMP_API int vramp_pass_reset(struct vramp_cache *cache);
+
+/* A layer of a mixture of experts, in which each expert is to be a page. */
+struct vramp_expert_layer {
+	uint64_t expert_bytes;
+	uint32_t experts;
+	uint32_t chosen;   /* by one token; default 1 */
+	const char *label; /* for messages */
+};
+
+struct vramp_share_options {
+	uint32_t size;
+	uint32_t reserved;
+	uint64_t dense_bytes; /* of the pages outside pools that every pass reads, with padding */
+	uint64_t step_bytes;  /* the most of those that are held at once */
+	uint32_t ample_slots; /* with more slots, layers are dealt into several pools; default never
+			       */
+	uint32_t most_slots;  /* in a pool; default no limit */
+};
+
+/*
+ * Creates pools in what the dense pages leave of the device budget, and gives each layer's pool.
+ * Layers whose experts are of one size share pools. It first does vramp_clear(), and blocks as
+ * vramp_pool_create() does. To share anew, destroy the pools first. A failure leaves none.
+ * -ENOSPC: there is no room for `step_bytes` and one expert of each size.
+ */
+VRAMP_API int vramp_share_budget(struct vramp_cache *cache, const struct vramp_expert_layer *layers,
+				 size_t count, size_t layer_size,
+				 const struct vramp_share_options *options, uint32_t *pools);
+
+/*
+ * Raises the host budget, at most to `ceiling`, until reads have their staging and the tier holds
+ * what the order streams and every page of a pool. Blocks and fails as vramp_set_budget() does.
+ */
+VRAMP_API int vramp_grow_host(struct vramp_cache *cache, uint64_t ceiling);
+
+#endif

@@ -1,0 +1,600 @@
+// SPDX-License-Identifier: MIT
+/* Learning an order from passes, and sharing the budgets. */
+#include "tests/cache/rig.h"
+#include "tests/support/random.h"
+
+#define LAYER (64 * KIB)
+#define LAYERS 128
+#define HALF (LAYERS / 2)
+
+#define SAME VRAMP_ORDER_SAME
+#define NEW VRAMP_ORDER_NEW
+#define ENDED VRAMP_ORDER_ENDED
+
+/* Which layers the test has pinned, as a caller does to skip their acquires. */
+static uint8_t pinned[LAYERS];
+
+static void open_layers(struct rig *rig, uint64_t room, const char *policy)
+{
+	rig_open(rig, OPTIONS(cache, .device_budget = room * LAYER, .policy = policy));
+	memset(pinned, 0, sizeof(pinned));
+	for (int i = 0; i < LAYERS; i++)
+		assert_ok(rig_define_in(rig, i, LAYER, 0));
+}
+
+static uint32_t begin(struct rig *rig, uint32_t model)
+{
+	uint32_t change = UINT32_MAX;
+
+	assert_ok(vramp_pass_begin(rig->cache, model, &change));
+	return change;
+}
+
+static void touch(struct rig *rig, struct page_list pages, uint32_t flags)
+{
+	uint64_t lease;
+
+	assert_ok(rig_acquire(rig, pages,
+			      OPTIONS(acquire, .flags = flags, .stream = VRAMP_NO_STREAM), &lease,
+			      NULL));
+	assert_ok(vramp_release(rig->cache, lease));
+}
+
+static void run(struct rig *rig, int first, int end)
+{
+	for (int i = first; i < end; i++) {
+		if (!pinned[i])
+			touch(rig, PAGES(i), 0);
+	}
+}
+
+static void unpin_all(struct rig *rig)
+{
+	for (int i = 0; i < LAYERS; i++)
+		assert_ok(vramp_unpin(rig->cache, KEY(i), pinned[i], NULL));
+	memset(pinned, 0, sizeof(pinned));
+}
+
+/* One pass of a caller that pins what is kept. */
+static uint32_t pass(struct rig *rig, uint32_t model, int first, int end)
+{
+	uint32_t change = begin(rig, model);
+
+	if (change != SAME)
+		unpin_all(rig);
+	for (int i = 0; change == NEW && i < LAYERS; i++)
+		assert_ok(vramp_order_keeps(rig->cache, KEY(i), 1, &pinned[i]));
+	for (int i = 0; change == NEW && i < LAYERS; i++)
+		assert_ok(vramp_pin(rig->cache, KEY(i), pinned[i], NULL, NULL));
+	run(rig, first, end);
+	return change;
+}
+
+static int count_pinned(int first, int end)
+{
+	int count = 0;
+
+	for (int i = first; i < end; i++)
+		count += pinned[i];
+	return count;
+}
+
+static struct vramp_order_info order_info(struct rig *rig)
+{
+	struct vramp_order_info info = { .size = sizeof(info) };
+
+	assert_ok(vramp_order_info(rig->cache, &info));
+	return info;
+}
+
+static uint64_t ordered_layers(struct rig *rig)
+{
+	return (order_info(rig).resident_bytes + order_info(rig).streamed_bytes) / LAYER;
+}
+
+static void the_first_pass_teaches_the_order_that_could_have_been_declared(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_order_info declared, learnt;
+	struct vramp_key keys[LAYERS];
+	size_t sizes[HALF];
+	struct vramp_stats before;
+
+	open_layers(rig, HALF, NULL);
+	for (int i = 0; i < LAYERS; i++) {
+		keys[i] = key_of(i);
+		sizes[i / 2] = 2;
+	}
+	assert_ok(vramp_set_order(rig->cache, keys, sizes, HALF));
+	declared = order_info(rig);
+
+	open_layers(rig, HALF, NULL);
+	for (int round = 0; round < 4; round++) {
+		assert_int_equal(begin(rig, 0), round == 1 ? NEW : SAME);
+		before = rig_stats(rig);
+		for (int i = 0; i < LAYERS; i += 2)
+			assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES(i, i + 1))));
+	}
+	learnt = order_info(rig);
+	assert_memory_equal(&learnt, &declared, sizeof(learnt));
+	assert_int_equal(rig_stats(rig).misses - before.misses, learnt.streamed_bytes / LAYER);
+	assert_int_equal(rig_stats(rig).misses_prefetched - before.misses_prefetched,
+			 learnt.streamed_bytes / LAYER);
+}
+
+static void skipping_or_acquiring_pinned_pages_is_no_departure(void **state)
+{
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF, NULL);
+	assert_int_equal(pass(rig, 0, 0, LAYERS), SAME);
+	assert_int_equal(pass(rig, 0, 0, LAYERS), NEW);
+	assert_in_range(count_pinned(0, LAYERS), HALF - 4, HALF);
+	for (int round = 0; round < 6; round++) {
+		assert_int_equal(pass(rig, 0, 0, LAYERS), SAME);
+		for (int i = 0; round >= 3 && i < LAYERS; i++)
+			touch(rig, PAGES(i), 0);
+	}
+}
+
+static void each_lasting_departure_takes_twice_the_passes_up_to_64(void **state)
+{
+	struct rig *rig = *state;
+	int first = 0;
+
+	open_layers(rig, HALF, NULL);
+	run(rig, 0, LAYERS); /* before any pass, so no part of one */
+	begin(rig, 0);
+	run(rig, 0, 2);
+	for (int patience = 2; patience <= 128; patience *= 2) {
+		first = 2 - first;
+		assert_int_equal(begin(rig, 0), NEW);
+		assert_int_equal(ordered_layers(rig), 2);
+		for (uint64_t left = min_u64(patience, 64); left; left--) {
+			run(rig, first, first + 2);
+			assert_int_equal(begin(rig, 0), left > 1 ? SAME : ENDED);
+		}
+		assert_int_equal(ordered_layers(rig), 0);
+		run(rig, first, first + 2);
+	}
+}
+
+static void departures_that_differ_or_pass_leave_the_order(void **state)
+{
+	static const int ends[] = { 7, 9, 7, 8, 7, 8, 8, 9, 7 };
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF, NULL);
+	begin(rig, 0);
+	run(rig, 0, 8);
+	assert_int_equal(begin(rig, 0), NEW);
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		run(rig, 0, ends[i]);
+		assert_int_equal(begin(rig, 0), SAME);
+	}
+	run(rig, 0, 7);
+	assert_int_equal(begin(rig, 0), ENDED);
+}
+
+static void two_models_that_take_turns_share_an_order_until_one_stops(void **state)
+{
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF / 2, NULL);
+	for (int round = 0; round < 5; round++) {
+		assert_int_equal(pass(rig, 0, 0, HALF), round == 1 ? NEW : SAME);
+		assert_int_equal(pass(rig, 1, HALF, LAYERS), SAME);
+	}
+	assert_in_range(count_pinned(0, HALF), 12, 16);
+	assert_in_range(count_pinned(HALF, LAYERS), 12, 16);
+	for (int round = 0; round < 6; round++)
+		assert_int_equal(pass(rig, 1, HALF, LAYERS), round == 1	  ? ENDED
+							     : round == 2 ? NEW
+									  : SAME);
+	assert_int_equal(count_pinned(0, HALF), 0);
+	assert_in_range(count_pinned(HALF, LAYERS), 28, 32);
+}
+
+static void the_model_that_departed_teaches_next_unless_it_misses_its_turn(void **state)
+{
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF, NULL);
+	begin(rig, 0);
+	run(rig, 0, 8);
+	for (int round = 0; round < 3; round++) {
+		assert_int_equal(begin(rig, 0), round == 0 ? NEW : round == 1 ? SAME : ENDED);
+		run(rig, 8, 12);
+	}
+	for (int round = 0; round < 3; round++) {
+		assert_int_equal(begin(rig, 1), round < 2 ? SAME : NEW);
+		run(rig, 12, 14);
+	}
+	assert_int_equal(ordered_layers(rig), 2);
+}
+
+static void only_lasting_uses_of_read_only_pages_outside_pools_count(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t lease;
+	uint32_t pool;
+
+	open_layers(rig, HALF, NULL);
+	assert_ok(vramp_pool_create(rig->cache, LAYER, 2, NULL, &pool));
+	for (int i = 0; i < 2; i++)
+		assert_ok(rig_define_in(rig, LAYERS + i, LAYER, pool));
+	assert_ok(rig_create(rig, LAYERS + 2, LAYER, 0));
+	for (int round = 0; round < 5; round++) {
+		assert_int_equal(begin(rig, 0), round == 1 ? NEW : SAME);
+		touch(rig, PAGES(0, LAYERS), 0);
+		touch(rig, PAGES(LAYERS + 1), 0);
+		touch(rig, PAGES(LAYERS + 2), VRAMP_ACQUIRE_WRITE);
+		touch(rig, PAGES(1), VRAMP_ACQUIRE_ONCE);
+		assert_ok(vramp_pin(rig->cache, KEY(2), 1, NULL, NULL));
+		assert_ok(vramp_unpin(rig->cache, KEY(2), 1, NULL));
+		assert_int_equal(rig_acquire(rig, PAGES(3, 500), NULL, &lease, NULL), -ENOENT);
+	}
+	assert_int_equal(ordered_layers(rig), 1);
+}
+
+static void a_forgotten_page_leaves_the_record_or_ends_the_order(void **state)
+{
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF, NULL);
+	begin(rig, 0);
+	run(rig, 0, 8);
+	assert_ok(vramp_forget(rig->cache, KEY(7), 1));
+	assert_ok(rig_define_in(rig, LAYERS, LAYER, 0)); /* which takes its place in the tables */
+	assert_int_equal(begin(rig, 0), NEW);
+	assert_int_equal(ordered_layers(rig), 7);
+
+	run(rig, 0, 7);
+	assert_ok(vramp_forget(rig->cache, KEY(6), 1));
+	assert_int_equal(begin(rig, 0), ENDED);
+	run(rig, 0, 6);
+	assert_int_equal(begin(rig, 0), NEW);
+	assert_int_equal(ordered_layers(rig), 6);
+}
+
+static void a_new_budget_is_a_new_split(void **state)
+{
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF, NULL);
+	pass(rig, 0, 0, LAYERS);
+	pass(rig, 0, 0, LAYERS);
+	for (int room = 96; room >= 32; room -= 64) {
+		unpin_all(rig);
+		assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, room * LAYER, NULL));
+		for (int round = 0; round < 4; round++)
+			assert_int_equal(pass(rig, 0, 0, LAYERS), round ? SAME : NEW);
+		assert_in_range(count_pinned(0, LAYERS), room - 4, room);
+	}
+}
+
+static void a_reset_starts_over_and_a_declared_order_is_watched(void **state)
+{
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF, NULL);
+	assert_ok(vramp_pass_reset(rig->cache));
+	assert_ok(vramp_set_order(rig->cache, KEY(9), NULL, 1));
+	for (int round = 0; round < 4; round++) {
+		assert_int_equal(begin(rig, 0), round == 1 ? SAME : round == 2 ? ENDED : NEW);
+		run(rig, 0, 4);
+	}
+	assert_ok(vramp_pass_reset(rig->cache));
+	assert_int_equal(ordered_layers(rig), 0);
+	assert_int_equal(begin(rig, 0), SAME);
+	run(rig, 0, 3);
+	assert_ok(vramp_pass_begin(rig->cache, 0, NULL));
+	assert_int_equal(ordered_layers(rig), 3);
+}
+
+static void an_endless_loop_and_another_policy_teach_nothing(void **state)
+{
+	struct rig *rig = *state;
+
+	open_layers(rig, HALF, NULL);
+	begin(rig, 0);
+	for (int steps = 65537; steps >= 65536; steps--) {
+		for (int i = 0; i < steps; i++)
+			touch(rig, PAGES(0), 0);
+		assert_int_equal(begin(rig, 0), steps > 65536 ? SAME : NEW);
+	}
+	open_layers(rig, HALF, "lru");
+	for (int round = 0; round < 3; round++)
+		assert_int_equal(pass(rig, 0, 0, 4), SAME);
+	assert_int_equal(ordered_layers(rig), 0);
+}
+
+struct runner {
+	struct rig *rig;
+	uint32_t model;
+	pthread_t thread;
+	int failures;
+	atomic_bool done;
+};
+
+/* Each changes its pages now and then, so that orders come and go. */
+static void *run_model(void *context)
+{
+	struct runner *runner = context;
+	struct rig *rig = runner->rig;
+
+	for (int i = 0; i < 160; i++) {
+		int number = (int)runner->model * 32 + i / 40 * 4 + i % 4;
+		uint64_t lease, address;
+
+		runner->failures += i % 4 == 0 && vramp_pass_begin(rig->cache, runner->model, NULL);
+		if (rig_acquire(rig, PAGES(number), OPTIONS(acquire, .stream = VRAMP_NO_STREAM),
+				&lease, &address))
+			runner->failures++;
+		else
+			runner->failures +=
+				!rig_device_has(rig, address, rig_bytes(rig, number), LAYER) +
+				!!vramp_release(rig->cache, lease);
+	}
+	runner->done = true;
+	return NULL;
+}
+
+static void threads_may_run_passes_while_the_cache_changes(void **state)
+{
+	struct rig *rig = *state;
+	struct runner runners[3];
+
+	open_layers(rig, HALF, NULL);
+	for (uint32_t i = 0; i < ARRAY_SIZE(runners); i++) {
+		runners[i] = (struct runner){ .rig = rig, .model = i };
+		assert_ok(pthread_create(&runners[i].thread, NULL, run_model, &runners[i]));
+	}
+	for (int round = 0; !runners[0].done; round++, pause_briefly()) {
+		touch(rig, PAGES(LAYERS - 1), 0);
+		assert_ok(vramp_forget(rig->cache, KEY(LAYERS - 1), 1));
+		assert_ok(rig_define_in(rig, LAYERS - 1, LAYER, 0));
+		if (round % 8 == 3)
+			assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE,
+						   (1 + round / 8 % 2) * PAGE, NULL));
+		if (round % 8 == 7)
+			assert_ok(vramp_pass_reset(rig->cache));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(runners); i++)
+		pthread_join(runners[i].thread, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(runners); i++)
+		assert_int_equal(runners[i].failures, 0);
+}
+
+#define EXPERTS(bytes, count, ...)                                                                 \
+	{                                                                                          \
+		.expert_bytes = (bytes), .experts = (count), __VA_ARGS__                           \
+	}
+#define SHARE(rig, layers, pools, ...)                                                             \
+	vramp_share_budget((rig)->cache, layers, ARRAY_SIZE(layers), sizeof(*(layers)),            \
+			   OPTIONS(share, __VA_ARGS__), pools)
+
+static struct vramp_pool_info pool_info(struct rig *rig, uint32_t pool)
+{
+	struct vramp_pool_info info = { .size = sizeof(info) };
+
+	assert_ok(vramp_pool_info(rig->cache, pool, &info));
+	return info;
+}
+
+static void experts_get_what_dense_pages_leave_by_their_sizes(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 32), EXPERTS(2 * LAYER, 32),
+						     EXPERTS(LAYER - 1, 32) };
+	struct rig *rig = *state;
+	uint32_t pools[3];
+
+	open_layers(rig, HALF, NULL);
+	assert_ok(SHARE(rig, layers, pools, .dense_bytes = 29 * LAYER, .step_bytes = LAYER));
+	assert_int_equal(pools[0], pools[2]);
+	assert_int_equal(pool_info(rig, pools[0]).slots, 17);
+	assert_int_equal(pool_info(rig, pools[1]).slots, 9);
+	run(rig, 0, 29);
+	assert_int_equal(rig_stats(rig).evictions, 0);
+	assert_ok(rig_define_in(rig, LAYERS, 2 * LAYER, pools[1]));
+	assert_ok(vramp_release(rig->cache, rig_hold(rig, PAGES(LAYERS))));
+
+	rig_open(rig, OPTIONS(cache, .device_budget = VRAMP_NO_LIMIT));
+	assert_ok(SHARE(rig, layers, pools, .dense_bytes = 29 * LAYER));
+	assert_int_equal(pool_info(rig, pools[0]).slots, 64);
+	assert_int_equal(pool_info(rig, pools[1]).slots, 32);
+}
+
+static void beside_too_many_dense_pages_experts_get_a_tokens_worth(void **state)
+{
+	static const uint64_t steps[] = { 1, 59, 63 }, slots[] = { 8, 5, 1 };
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 32, .chosen = 8) };
+	struct rig *rig = *state;
+	uint32_t pool;
+
+	open_layers(rig, HALF, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		assert_ok(SHARE(rig, layers, &pool, .dense_bytes = GIB,
+				.step_bytes = steps[i] * LAYER));
+		assert_int_equal(pool_info(rig, pool).slots, slots[i]);
+		assert_ok(vramp_pool_destroy(rig->cache, pool));
+	}
+	assert_fails(SHARE(rig, layers, &pool, .step_bytes = 63 * LAYER + 1), ENOSPC,
+		     "one expert of each size, which take 65536");
+}
+
+static void many_slots_are_dealt_into_several_pools(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 16), EXPERTS(LAYER, 16),
+						     EXPERTS(LAYER, 16), EXPERTS(LAYER, 16) };
+	struct rig *rig = *state;
+	uint32_t pools[4];
+
+	open_layers(rig, HALF, NULL);
+	assert_ok(SHARE(rig, layers, pools, .dense_bytes = 16 * LAYER, .ample_slots = 16,
+			.most_slots = 20));
+	assert_int_equal(pools[0], pools[3]);
+	assert_int_not_equal(pools[1], pools[2]);
+	assert_int_equal(pool_info(rig, pools[0]).slots, 20);
+	assert_int_equal(pool_info(rig, pools[1]).slots, 12);
+	assert_int_equal(pool_info(rig, pools[2]).slots, 12);
+}
+
+/* Fills the device with pins, and keeps every `gap`th. */
+static void cut_the_room(struct rig *rig, int gap)
+{
+	uint64_t addresses[HALF], lowest = UINT64_MAX;
+
+	open_layers(rig, HALF, NULL);
+	for (int i = 0; i < HALF; i++) {
+		assert_ok(vramp_pin(rig->cache, KEY(i), 1, NULL, &addresses[i]));
+		lowest = min_u64(lowest, addresses[i]);
+	}
+	for (int i = 0; i < HALF; i++) {
+		if ((addresses[i] - lowest) / LAYER % gap)
+			assert_ok(vramp_unpin(rig->cache, KEY(i), 1, NULL));
+	}
+}
+
+static void pools_shrink_to_fit_between_pins_or_none_is_left(void **state)
+{
+	const struct vramp_expert_layer one[] = { EXPERTS(LAYER, 64) };
+	const struct vramp_expert_layer two[] = { EXPERTS(LAYER, 8), EXPERTS(2 * LAYER, 8) };
+	struct rig *rig = *state;
+	uint32_t pools[2];
+
+	cut_the_room(rig, 16);
+	assert_ok(SHARE(rig, one, pools, .step_bytes = LAYER));
+	assert_in_range(pool_info(rig, pools[0]).slots, 11, 15);
+
+	cut_the_room(rig, 2);
+	assert_fails(SHARE(rig, two, pools, .step_bytes = LAYER), ENOSPC, "pin");
+	assert_int_equal(pools[0] | pools[1], 0);
+	assert_int_equal(rig_stats(rig).device_bytes, HALF / 2 * LAYER);
+}
+
+static void any_layers_get_slots_and_leave_the_dense_pages_their_room(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t seed = 1;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE));
+	for (int round = 0; round < 300; round++) {
+		uint64_t dense = random_below(&seed, PAGE - 6 * KIB), experts[6] = { 0 };
+		uint32_t ample = random_below(&seed, 40), pools[6];
+		struct vramp_expert_layer layers[6];
+
+		for (int i = 0; i < 6; i++)
+			layers[i] = (struct vramp_expert_layer)EXPERTS(
+				(1 + random_below(&seed, 3)) * KIB,
+				1 + random_below(&seed, 1 << random_below(&seed, 10)));
+		assert_ok(SHARE(rig, layers, pools, .dense_bytes = dense, .ample_slots = ample));
+		assert_true(rig_stats(rig).device_bytes <= PAGE - dense);
+		for (int i = 0; i < 6; i++) {
+			for (int j = 0; j < 6; j++)
+				experts[i] += pools[j] == pools[i] ? layers[j].experts : 0;
+			assert_in_range(pool_info(rig, pools[i]).slots, 1, experts[i]);
+			assert_int_equal(pool_info(rig, pools[i]).stride, layers[i].expert_bytes);
+		}
+		for (int i = 0; i < 6; i++)
+			vramp_pool_destroy(rig->cache, pools[i]);
+		assert_int_equal(rig_stats(rig).device_bytes, 0);
+	}
+}
+
+static uint64_t grow_host(struct rig *rig, uint64_t ceiling)
+{
+	assert_ok(vramp_grow_host(rig->cache, ceiling));
+	return rig_stats(rig).host_budget_bytes;
+}
+
+static void the_host_grows_to_hold_what_streams_and_the_experts(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 16) };
+	struct rig *rig = *state;
+	uint64_t before = 0;
+	uint32_t pool;
+
+	open_layers(rig, HALF, NULL);
+	assert_int_equal(grow_host(rig, 0), 0);
+	assert_int_equal(grow_host(rig, VRAMP_NO_BUDGET), 0);
+	assert_int_equal(grow_host(rig, 5 * MIB), 5 * MIB);
+	assert_int_equal(grow_host(rig, 4 * MIB), 5 * MIB);
+	assert_int_equal(grow_host(rig, VRAMP_NO_LIMIT), LAYERS * LAYER);
+
+	assert_ok(SHARE(rig, layers, &pool, .dense_bytes = LAYERS * LAYER));
+	for (int i = 0; i < 16; i++)
+		assert_ok(rig_define_in(rig, LAYERS + i, LAYER, pool));
+	for (int round = 0; round < 4; round++) {
+		if (begin(rig, 0) == NEW) {
+			uint64_t budget = grow_host(rig, VRAMP_NO_LIMIT);
+
+			assert_int_equal(budget, order_info(rig).host_budget_bytes + 16 * LAYER);
+		}
+		before = rig_stats(rig).bytes_read;
+		run(rig, 0, LAYERS);
+		for (int i = 0; i < 16; i++)
+			touch(rig, PAGES(LAYERS + i), 0);
+	}
+	assert_true(before >= (LAYERS + 16) * LAYER);
+	assert_int_equal(rig_stats(rig).bytes_read, before);
+}
+
+static void bad_arguments_are_refused(void **state)
+{
+	const struct vramp_expert_layer bad[][1] = {
+		{ EXPERTS(0, 1) },
+		{ EXPERTS(1, 0) },
+		{ EXPERTS(1, 2, .chosen = 3) },
+		{ EXPERTS(UINT64_MAX, 1) },
+		{ EXPERTS(1, UINT32_MAX) },
+	};
+	const struct vramp_expert_layer good[] = { EXPERTS(1, 1) };
+	struct rig *rig = *state;
+	uint32_t pool;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE));
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_fails(SHARE(rig, bad[i], &pool, .step_bytes = 1), i < 3 ? EINVAL : E2BIG,
+			     "experts");
+	assert_fails(SHARE(rig, good, NULL, .step_bytes = 1), EINVAL, "NULL");
+	assert_int_equal(SHARE(rig, good, &pool, .reserved = 1), -EINVAL);
+	assert_int_equal(SHARE(rig, good, &pool, .step_bytes = UINT64_MAX), -ENOSPC);
+	assert_int_equal(vramp_share_budget(rig->cache, good, 1, 0, NULL, &pool), -EINVAL);
+	assert_ok(vramp_share_budget(rig->cache, NULL, 0, sizeof(*good), NULL, NULL));
+	assert_int_equal(rig_stats(rig).device_bytes, 0);
+
+	assert_int_equal(begin(rig, VRAMP_MAX_MODELS - 1), SAME);
+	assert_fails(vramp_pass_begin(rig->cache, VRAMP_MAX_MODELS, NULL), E2BIG, "0 to 4095");
+	assert_fails(vramp_pass_begin(NULL, 0, NULL), EINVAL, "NULL");
+	assert_fails(vramp_pass_reset(NULL), EINVAL, "NULL");
+	assert_fails(vramp_grow_host(NULL, 0), EINVAL, "NULL");
+	assert_fails(vramp_share_budget(NULL, good, 1, sizeof(*good), NULL, &pool), EINVAL, "NULL");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		rig_test(the_first_pass_teaches_the_order_that_could_have_been_declared),
+		rig_test(skipping_or_acquiring_pinned_pages_is_no_departure),
+		rig_test(each_lasting_departure_takes_twice_the_passes_up_to_64),
+		rig_test(departures_that_differ_or_pass_leave_the_order),
+		rig_test(two_models_that_take_turns_share_an_order_until_one_stops),
+		rig_test(the_model_that_departed_teaches_next_unless_it_misses_its_turn),
+		rig_test(only_lasting_uses_of_read_only_pages_outside_pools_count),
+		rig_test(a_forgotten_page_leaves_the_record_or_ends_the_order),
+		rig_test(a_new_budget_is_a_new_split),
+		rig_test(a_reset_starts_over_and_a_declared_order_is_watched),
+		rig_test(an_endless_loop_and_another_policy_teach_nothing),
+		rig_test(threads_may_run_passes_while_the_cache_changes),
+		rig_test(experts_get_what_dense_pages_leave_by_their_sizes),
+		rig_test(beside_too_many_dense_pages_experts_get_a_tokens_worth),
+		rig_test(many_slots_are_dealt_into_several_pools),
+		rig_test(pools_shrink_to_fit_between_pins_or_none_is_left),
+		rig_test(any_layers_get_slots_and_leave_the_dense_pages_their_room),
+		rig_test(the_host_grows_to_hold_what_streams_and_the_experts),
+		rig_test(bad_arguments_are_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
