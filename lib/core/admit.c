@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/numbers.h"
-#include "core/room.h"
+#include "core/placement.h"
 
 static int compare_misses(const void *left, const void *right)
 {
@@ -15,14 +15,23 @@ static int compare_misses(const void *left, const void *right)
 		return compare_u64(a->zone, b->zone);
 	if (a->size != b->size)
 		return compare_u64(b->size, a->size);
-	return compare_u64(a->run, b->run);
+	return compare_u64(a->next, b->next);
+}
+
+void sort_misses(struct miss *misses, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		if (compare_misses(&misses[i - 1], &misses[i]) > 0) {
+			qsort(misses, count, sizeof(*misses), compare_misses);
+			return;
+		}
+	}
 }
 
 /* Marks the members and lists the distinct absent ones, by zone and largest first. */
 static size_t list_misses(struct tier *tier, const uint32_t *pages, size_t count)
 {
 	struct miss *misses = tier->misses;
-	bool sorted = true;
 	size_t listed = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -30,15 +39,13 @@ static size_t list_misses(struct tier *tier, const uint32_t *pages, size_t count
 
 		if (slot->state == SLOT_ABSENT && !(slot->flags & SLOT_MEMBER)) {
 			/* The position breaks ties, so that neighbours stay neighbours. */
-			misses[listed] = (struct miss){ pages[i], slot->size, slot->zone, listed };
-			if (listed && compare_misses(&misses[listed - 1], &misses[listed]) > 0)
-				sorted = false;
+			misses[listed] =
+				(struct miss){ pages[i], slot->size, slot->zone, listed, 0 };
 			listed++;
 		}
 		slot->flags |= SLOT_MEMBER;
 	}
-	if (!sorted)
-		qsort(misses, listed, sizeof(*misses), compare_misses);
+	sort_misses(misses, listed);
 	return listed;
 }
 
@@ -69,40 +76,21 @@ static bool next_need(struct need *need, size_t listed)
 	return true;
 }
 
-/*
- * Lays the misses over stretches that yield, once round the ring. It stops as soon as they fit and
- * the next search starts there, so the usual cost follows the batch and not the tier.
- */
+/* Lays the misses over stretches that yield. The next search starts where they did. */
 static bool fits_in_stretches(const struct need *need, uint32_t first)
 {
-	struct space *space = &need->zone->space;
-	uint64_t cursor = space->blocks[first].start;
-	uint32_t at = first;
-	size_t laid = 0;
+	struct walk walk = walk_from(need, first, false);
 
-	do {
-		const struct block *block = &space->blocks[at];
-		uint64_t top = block_end(space->blocks, at);
+	for (size_t i = 0; i < need->count; i++) {
+		const struct slot *slot = &need->tier->slots[need->misses[i].page];
 
-		at = block->after;
-		if (resistance_of(need, block) != YIELDS) {
-			cursor = space->blocks[at].start;
-			if (!laid)
-				space->rover = at;
-			continue;
-		}
-		for (;;) {
-			const struct slot *slot = &need->tier->slots[need->misses[laid].page];
-			uint64_t end = align_up(cursor, slot_alignment(slot)) + slot->size;
-
-			if (end > top)
-				break;
-			if (++laid == need->count)
-				return true;
-			cursor = end;
-		}
-	} while (at != first);
-	return false;
+		if (!walk_to_room(&walk, slot->size, slot_alignment(slot)))
+			return false;
+		if (!i)
+			need->zone->space.rover = walk.first;
+		walk.cursor = align_up(walk.cursor, slot_alignment(slot)) + slot->size;
+	}
+	return true;
 }
 
 static bool would_fit(const struct need *need, bool insist)
@@ -114,10 +102,8 @@ static bool would_fit(const struct need *need, bool insist)
 		available += need->zone->idle[rank];
 	if (need->size > (need->after_leases ? need->zone->space.size : available))
 		return false;
-	if (fits_in_stretches(need, rover))
-		return true;
-	/* Starting at the rover may have cut a stretch in two. */
-	return insist ? repack_would_fit(need) : fits_in_stretches(need, NO_BLOCK);
+	return fits_in_stretches(need, rover) || (rover && fits_in_stretches(need, NO_BLOCK)) ||
+	       (insist && lay_out(need, false));
 }
 
 bool place_in(const struct need *need, uint32_t page, uint32_t hole)
@@ -159,7 +145,10 @@ static int place_misses(const struct need *need, bool insist)
 
 		if (!place_in_hole(need, page) && !place_in_window(need, page, insist)) {
 			unplace(need->tier, need->misses, i);
-			return repack(need);
+			ret = lay_out(need, false) ? prepare_lay_out(need) : -EAGAIN;
+			if (!ret)
+				lay_out(need, true);
+			return ret;
 		}
 	}
 	return 0;

@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-#include "core/room.h"
+#include "core/placement.h"
 
 /* As an acquire does, it takes what a policy spares only if it must. */
 static __attribute__((noinline)) int claim_at_once(struct tier *tier, uint32_t page,

@@ -2,7 +2,7 @@
 /* Choosing the window to empty. The search stays near the largest holes, whatever the zone's size.
  */
 #include "base/numbers.h"
-#include "core/room.h"
+#include "core/placement.h"
 
 /* The largest holes: where a window's pages may go, and the first few, where windows are sought. */
 #define REFUGES 16

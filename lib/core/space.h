@@ -65,6 +65,12 @@ static inline uint64_t block_size(const struct block *blocks, uint32_t at)
 	return block_end(blocks, at) - blocks[at].start;
 }
 
+/* Turns a page's block into a wall. */
+static inline void space_wall_off(struct space *space, uint32_t block)
+{
+	space->blocks[block].page = BLOCK_WALL;
+}
+
 int space_init(struct space *space);
 void space_destroy(struct space *space);
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "core/room.h"
+#include "core/placement.h"
 
 static void observe(const struct tier *tier, enum tier_change change, uint32_t page, uint64_t start)
 {
@@ -325,6 +325,9 @@ void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start)
 	struct slot *slot = &tier->slots[page];
 
 	space_take(&tier->zones[slot->zone]->space, hole, start, slot->size, page);
+	slot->block = hole;
+	if (slot->state != SLOT_ABSENT)
+		return;
 	put_in(tier, tier->zones[slot->zone], page, hole, start);
 	tier->counters.peak_used = max_u64(tier->counters.peak_used, tier->zones[0]->used);
 }

@@ -92,7 +92,9 @@ struct miss {
 	uint32_t page;
 	uint32_t size;
 	uint32_t zone;
-	uint32_t run; /* a repack's scratch */
+	/* A repack's scratch, as indexes of misses. */
+	uint32_t next; /* in the same run; before that, its position in the batch */
+	uint32_t open; /* its own until it has a run, and then a later one */
 };
 
 /* What an observer is told. The slot still has its old state and start, unless it was placed. */
@@ -142,7 +144,8 @@ struct tier {
 	struct move *moves;
 	size_t move_count;
 
-	uint64_t dirty; /* the size of those pages */
+	uint64_t dirty;	 /* the size of those pages */
+	uint64_t visits; /* to blocks, in search of room: what tests take as the work done */
 	struct tier_counters counters;
 	struct tier_options options;
 	struct miss *misses;
@@ -189,9 +192,11 @@ int tier_prepare_growth(struct tier *tier, uint16_t zone);
 void tier_grow(struct tier *tier, uint16_t zone, uint64_t start, uint64_t size, bool continues);
 
 /*
- * Empties and walls off all above a zone's first `size` units, or gives -EBUSY, unchanged, and a
- * page that is held or dirty there, a pinned or stuck one if there is one. The owner makes the
- * moves, and then calls one of the two below.
+ * Empties and walls off all above a zone's first `size` units, whose dirty pages move below. The
+ * owner makes the moves, and then calls one of the two functions that follow.
+ *
+ * -EBUSY, with nothing changed: a page up there is held, or the dirty ones do not fit. `*held` is a
+ * page in the way. Waiting cannot help if that is pinned, or is stuck and has no holds.
  */
 int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held);
 void tier_cut(struct tier *tier, uint16_t zone, uint64_t size);

@@ -3,11 +3,9 @@
  * Emptying a stretch of a zone, when enough is free but no one hole will do or when the top must
  * be given back. Its pages move to holes elsewhere, and those that find none slide or are evicted.
  */
-#include <errno.h>
-
 #include "base/array.h"
 #include "base/numbers.h"
-#include "core/room.h"
+#include "core/placement.h"
 
 /*
  * A page left out lowers the hit rate, and a move only takes time. So each stage evicts in the
@@ -26,11 +24,6 @@ static const struct stage {
 #define ROUNDS 2
 /* In a zone of no more than this many times the page, sliding everything is cheap enough. */
 #define SLIDE_RATIO 32
-
-static void wall_off(struct space *space, uint32_t block)
-{
-	space->blocks[block].page = BLOCK_WALL;
-}
 
 static bool reserve_move(const struct need *need)
 {
@@ -52,20 +45,15 @@ static bool relocate(const struct need *need, uint32_t page)
 	if (!hole || !(tier->options.cheap_moves || slot->state == SLOT_EMPTY) ||
 	    !reserve_move(need))
 		return false;
-	wall_off(space, slot->block);
+	space_wall_off(space, slot->block);
 	space_take(space, hole, start, slot->size, page);
 	slot->block = hole;
 	record_move(tier, page, start);
 	return true;
 }
 
-/*
- * Turns a window's blocks into walls, but for pages that can neither move out nor be evicted. Its
- * holes go first, so that no page moves into it.
- */
-static void clear_blocks(const struct need *need, const struct window *window)
+void wall_off_holes(struct space *space, const struct window *window)
 {
-	struct space *space = &need->zone->space;
 	uint32_t first = window->first, last = window->last;
 
 	for (uint32_t at = first; at != space->blocks[last].after; at = space->blocks[at].after) {
@@ -75,18 +63,25 @@ static void clear_blocks(const struct need *need, const struct window *window)
 			space_take(space, at, block->start, block_size(space->blocks, at),
 				   BLOCK_WALL);
 	}
+}
+
+void clear_pages(const struct need *need, const struct window *window)
+{
+	struct space *space = &need->zone->space;
+	uint32_t first = window->first, last = window->last;
+
 	for (uint32_t at = first; at != space->blocks[last].after; at = space->blocks[at].after) {
 		uint32_t page = block_page(&space->blocks[at]);
 
 		if (page != BLOCK_WALL && !relocate(need, page) && window->evicts) {
 			evict_leaving_block(need->tier, page);
-			wall_off(space, at);
+			space_wall_off(space, at);
 		}
 	}
 }
 
 /*
- * Frees the walls that clear_blocks() left, and slides the pages among them down. Returns the hole
+ * Frees the walls of a cleared window, and slides the pages among them down. Returns the hole
  * that this makes, or NO_BLOCK.
  */
 static uint32_t join_blocks(const struct need *need, uint32_t first, uint32_t last)
@@ -113,7 +108,8 @@ static uint32_t join_blocks(const struct need *need, uint32_t first, uint32_t la
 /* A window of moves was only an estimate, so it can fall short. */
 static bool take_window(const struct need *need, const struct window *window, uint32_t page)
 {
-	clear_blocks(need, window);
+	wall_off_holes(&need->zone->space, window);
+	clear_pages(need, window);
 	return place_in(need, page, join_blocks(need, window->first, window->last));
 }
 
@@ -199,54 +195,6 @@ bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 	 */
 	evict_until(need, need->zone->space.free + 1);
 	return find_window_to_evict(need, slot, &window) && take_window(need, &window, page);
-}
-
-/* The lowest block with a part above the first `size` units, and how much of it is below. */
-static uint32_t first_above(const struct space *space, uint64_t size, uint64_t *below)
-{
-	uint64_t bottom = space->size;
-	uint32_t at = NO_BLOCK;
-
-	while (bottom > size) {
-		at = space->blocks[at].before;
-		bottom -= block_size(space->blocks, at);
-	}
-	*below = size - bottom;
-	return at;
-}
-
-int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
-{
-	struct need need = { .tier = tier, .zone = tier->zones[zone], .reach = RANK_KEPT };
-	struct space *space = &need.zone->space;
-	uint64_t below;
-	uint32_t first;
-	int ret = space_prepare(space, 1);
-
-	*held = NO_PAGE;
-	tier->load_count = 0;
-	if (ret || size == space->size)
-		return ret;
-	for (uint32_t at = first_above(space, size, &below); at; at = space->blocks[at].after) {
-		uint32_t page = block_page(&space->blocks[at]);
-
-		if (page < BLOCK_WALL && !slot_is_idle(&tier->slots[page])) {
-			*held = page;
-			if (tier->slots[page].flags & (SLOT_PINNED | SLOT_STUCK))
-				break;
-		}
-	}
-	if (*held != NO_PAGE)
-		return -EBUSY;
-
-	evict_until(&need, space->size - size);
-	first = first_above(space, size, &below);
-	if (block_page(&space->blocks[first]) == BLOCK_HOLE) {
-		space_take(space, first, space->blocks[first].start + below,
-			   block_size(space->blocks, first) - below, BLOCK_WALL);
-	}
-	clear_blocks(&need, &(struct window){ first, space->blocks[0].before, true });
-	return 0;
 }
 
 void tier_reoccupy(struct tier *tier, uint16_t zone)

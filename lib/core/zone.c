@@ -6,7 +6,7 @@
 #include "base/column.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "core/room.h"
+#include "core/placement.h"
 
 /* Brings a zone's policies up to date with its size and with the tier's nodes. */
 static void sync_policies(struct tier *tier, struct zone *zone)

@@ -7,7 +7,7 @@
 #include <vramp/replay.h>
 
 #include "base/numbers.h"
-#include "core/room.h"
+#include "core/placement.h"
 #include "tests/replay/requests.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"

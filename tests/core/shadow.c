@@ -15,7 +15,7 @@ static void note_eviction(void *context, uint32_t page)
 	struct shadow *shadow = context;
 
 	assert_true(shadow->has_bytes[page]);
-	assert_int_equal(shadow->tier.slots[page].holds, 0);
+	assert_true(slot_is_idle(&shadow->tier.slots[page]));
 	shadow->has_bytes[page] = false;
 	shadow->dropped++;
 }
@@ -70,8 +70,8 @@ static void check_page(const struct shadow *shadow, uint32_t page, bool *taken)
 	assert_in_range(slot->rank, 0, RANK_COUNT - 1);
 	assert_true(block_page(block) == page && block->start == slot->start &&
 		    block_size(blocks, slot->block) == slot->size);
-	assert_true(slot->holds ? slot->start == shadow->held_at[page]
-				: !(slot->flags & SLOT_PARKED));
+	assert_true(!slot->holds || slot->start == shadow->held_at[page]);
+	assert_true(!slot_is_idle(slot) || !(slot->flags & SLOT_PARKED));
 	for (uint32_t offset = 0; offset < slot->size; offset++) {
 		uint64_t address = slot->start + offset;
 
@@ -128,12 +128,12 @@ static void check_zone(const struct shadow *shadow, uint16_t index)
 		assert_false(slot->flags & SLOT_MEMBER);
 		assert_int_equal(slot->state == SLOT_READY, shadow->has_bytes[page]);
 		if (slot->state == SLOT_ABSENT) {
-			assert_true(!slot->holds && !(slot->flags & SLOT_PARKED));
+			assert_true(!slot->holds && !(slot->flags & (SLOT_PARKED | SLOT_DIRTY)));
 			continue;
 		}
 		check_page(shadow, page, taken);
 		used += slot->size;
-		idle[slot->rank] += slot->holds ? 0 : slot->size;
+		idle[slot->rank] += slot_is_idle(slot) ? slot->size : 0;
 	}
 	assert_int_equal(zone->pages, pages);
 	assert_int_equal(zone->used, used);

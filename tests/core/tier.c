@@ -20,13 +20,13 @@ struct trial {
 	struct shadow shadow;
 	uint64_t random;
 	uint32_t largest_page;
-	bool equal_sizes, aligns, holds, walls;
+	bool equal_sizes, aligns, holds, walls, dirties;
 	uint16_t ranges;
 };
 
 /* Over all seeds, to show that the hard cases were reached. */
 struct tally {
-	uint64_t granted, refused, refused_late, moves, cuts;
+	uint64_t granted, refused, refused_late, moves, cuts, dirty_cuts;
 };
 
 static uint32_t pick(struct trial *trial, uint32_t count)
@@ -66,21 +66,82 @@ static void grow(struct trial *trial, uint16_t zone)
 	tier_grow(&trial->shadow.tier, zone, start, size, continues);
 }
 
+/* What lies in a zone, with regard to a cut after its first `size` units. */
+struct census {
+	bool above[PAGES];
+	bool held_above, pinned_above, held, pinned;
+	uint64_t dirty, stuck, dirty_above;
+};
+
+static struct census take_census(const struct shadow *shadow, uint16_t zone, uint64_t size)
+{
+	struct census census = { 0 };
+	uint64_t cut = 0;
+
+	for (uint64_t seen = 0; seen < size; cut++)
+		seen += shadow->range[zone][cut] != 0;
+	for (uint32_t page = 0; page < PAGES; page++) {
+		const struct slot *slot = &shadow->tier.slots[page];
+		bool above = slot->start + slot->size > cut;
+
+		if (slot->zone != zone || slot->state == SLOT_ABSENT)
+			continue;
+		census.above[page] = above;
+		census.held |= slot->holds;
+		census.held_above |= above && slot->holds;
+		census.pinned |= slot->flags & SLOT_PINNED;
+		census.pinned_above |= above && slot->flags & SLOT_PINNED;
+		census.dirty += slot->flags & SLOT_DIRTY ? slot->size : 0;
+		census.dirty_above += above && slot->flags & SLOT_DIRTY ? slot->size : 0;
+		census.stuck += slot->flags & SLOT_STUCK ? slot->size : 0;
+	}
+	return census;
+}
+
+/* With no hold, wall or alignment in the way, only the sum of the dirty pages matters. */
+static void check_refusal(const struct trial *trial, const struct census *census, uint64_t size,
+			  uint32_t held)
+{
+	const struct slot *slot = &trial->shadow.tier.slots[held];
+	bool plain = !trial->walls && !trial->aligns;
+
+	assert_false(slot_is_idle(slot));
+	assert_true(census->held_above || census->dirty_above);
+	assert_true(census->dirty || (slot->holds && census->above[held]));
+	assert_true(!plain || census->held || census->dirty > size);
+	if (slot->flags & SLOT_PINNED)
+		assert_true(census->above[held]);
+	else if (slot->flags & SLOT_STUCK && !slot->holds)
+		assert_true(!plain || census->pinned || census->stuck > size);
+}
+
 static void shrink(struct trial *trial, uint16_t zone, struct tally *tally)
 {
 	struct shadow *shadow = &trial->shadow;
 	uint64_t size = shadow->tier.zones[zone]->space.size, dropped = shadow->dropped;
+	struct slot before[PAGES];
+	struct census census;
 	uint32_t held;
 	int ret;
 
-	size -= pick(trial, 8) ? pick(trial, size / 3 + 1) : size;
+	size -= pick(trial, 8) ? pick(trial, size / (1 + pick(trial, 3)) + 1) : size;
+	census = take_census(shadow, zone, size);
+	memcpy(before, shadow->tier.slots, sizeof(before));
 	ret = tier_vacate(&shadow->tier, zone, size, &held);
 	if (ret) {
 		assert_int_equal(ret, -EBUSY);
-		assert_true(shadow->tier.slots[held].holds);
+		check_refusal(trial, &census, size, held);
 		assert_true(shadow->dropped == dropped && !shadow->tier.move_count);
+		assert_memory_equal(before, shadow->tier.slots, sizeof(before));
 		return;
 	}
+	assert_false(census.held_above);
+	tally->dirty_cuts += census.dirty_above > 0;
+	/* The owner may read an evicted page where it lay before the moves. */
+	for (size_t i = 0; i < shadow->tier.move_count; i++)
+		assert_int_equal(shadow->tier.slots[shadow->tier.moves[i].page].state, SLOT_READY);
+	census = take_census(shadow, zone, size);
+	assert_null(memchr(census.above, true, PAGES));
 	shadow_move(shadow);
 	shadow_check(shadow);
 	if (!pick(trial, 3)) {
@@ -109,7 +170,7 @@ static bool must_fit(const struct trial *trial, const bool *member, const struct
 	for (uint32_t page = 0; page < PAGES; page++) {
 		const struct slot *slot = &tier->slots[page];
 
-		sizes[slot->zone] += member[page] ? slot->size : 0;
+		sizes[slot->zone] += member[page] || slot->flags & SLOT_DIRTY ? slot->size : 0;
 		if (slot->holds || sizes[slot->zone] > tier->zones[slot->zone]->space.size)
 			return false;
 	}
@@ -232,6 +293,12 @@ static void change_page(struct trial *trial, uint32_t page)
 	struct tier *tier = &trial->shadow.tier;
 	struct slot *slot = &tier->slots[page];
 
+	if (trial->dirties && slot->state == SLOT_READY && pick(trial, 3)) {
+		tier_set_dirty(tier, page, pick(trial, 4));
+		if (slot->flags & SLOT_DIRTY && pick(trial, 2))
+			slot->flags |= SLOT_STUCK;
+		return;
+	}
 	switch (pick(trial, 6)) {
 	case 0:
 		assert_int_equal(tier_set_priority(tier, page, RANK_LOW + pick(trial, 3)), 0);
@@ -249,11 +316,11 @@ static void change_page(struct trial *trial, uint32_t page)
 		}
 		break;
 	case 4:
-		if (!slot->holds)
+		if (slot_is_idle(slot))
 			tier_evict(tier, page);
 		break;
 	default:
-		if (!slot->holds) {
+		if (slot_is_idle(slot)) {
 			tier_undefine(tier, page);
 			define(trial, page);
 		}
@@ -271,6 +338,7 @@ static void start_trial(struct trial *trial, uint64_t seed)
 	trial->aligns = pick(trial, 2);
 	trial->holds = pick(trial, 3);
 	trial->walls = !pick(trial, 3);
+	trial->dirties = pick(trial, 2);
 	options.cheap_moves = pick(trial, 3);
 	options.policy_options.spared_pages = pick(trial, 4);
 	assert_int_equal(policy_find(policies[seed % ARRAY_SIZE(policies)], &options.policy), 0);
@@ -314,7 +382,7 @@ static void test_random_operations_keep_every_promise(void **state)
 	for (uint64_t seed = 0; seed < seeds; seed++)
 		run_trial(seed, &tally);
 	assert_true(tally.granted > tally.refused && tally.refused > seeds && tally.moves > seeds &&
-		    tally.cuts > seeds);
+		    tally.cuts > seeds && tally.dirty_cuts > seeds / 8);
 	assert_in_range(tally.refused_late, 0, tally.refused / 100);
 }
 

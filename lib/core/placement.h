@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the files of the core share to make room. */
-#ifndef CORE_ROOM_H
-#define CORE_ROOM_H
+#ifndef CORE_PLACEMENT_H
+#define CORE_PLACEMENT_H
 
 #include "core/tier.h"
 
@@ -74,6 +74,9 @@ struct need {
 	uint64_t size;
 	enum rank reach;
 	bool after_leases; /* ask as if only pins held pages, and only stuck ones were dirty */
+	/* Where the zone is taken to end, if not at its top: so many units into this block. */
+	uint32_t stop;
+	uint64_t below_stop;
 };
 
 /* What it takes to get a block out of the way. */
@@ -89,6 +92,7 @@ static inline enum resistance resistance_of(const struct need *need, const struc
 	const struct policy *policy;
 	const struct slot *slot;
 
+	need->tier->visits++;
 	if (page >= BLOCK_WALL)
 		return page == BLOCK_HOLE ? YIELDS : FIXED;
 	slot = &need->tier->slots[page];
@@ -111,6 +115,7 @@ int zone_create_policy(struct tier *tier, struct zone *zone, enum rank rank);
 uint32_t next_victim(struct tier *tier, struct zone *zone, enum rank reach);
 /* Evicts by the policies until this much is free or nothing more may go. */
 void evict_until(const struct need *need, uint64_t free_size);
+/* A page that has a place only gets the block, and the caller records its move. */
 void place_page(struct tier *tier, uint32_t page, uint32_t hole, uint64_t start);
 void evict_leaving_block(struct tier *tier, uint32_t page);
 /* Sets a page's new start, and tells the owner if it has bytes. `moves` has room. */
@@ -121,9 +126,26 @@ void use_pages(struct tier *tier, const uint32_t *pages, size_t count, const str
 
 /* admit.c: tier_claim() for any list of pages. */
 int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
+void sort_misses(struct miss *misses, size_t count);
 /* Each places an absent page if the hole, or some hole, will hold it. */
 bool place_in(const struct need *need, uint32_t page, uint32_t hole);
 bool place_in_hole(const struct need *need, uint32_t page);
+
+/* A search for room, as if the pages that yield were gone from the blocks that it has passed. */
+struct walk {
+	const struct need *need;
+	bool slides; /* and as if the movable ones had slid down; otherwise they count as fixed */
+	uint32_t first;	 /* the room starts in this block or above it */
+	uint32_t next;	 /* and ends at this one */
+	uint64_t cursor; /* its start */
+};
+
+/* walk.c: NO_BLOCK starts at the bottom, and false means that the zone has ended. */
+struct walk walk_from(const struct need *need, uint32_t first, bool slides);
+uint64_t walk_room(const struct walk *walk, uint64_t alignment);
+bool walk_step(struct walk *walk);
+bool walk_to_room(struct walk *walk, uint64_t size, uint64_t alignment);
+void walk_to_fixed(struct walk *walk);
 
 /* Blocks that are to become one hole. */
 struct window {
@@ -140,11 +162,15 @@ bool find_window_to_evict(const struct need *need, const struct slot *slot, stru
 
 /* window.c: opens a hole for an absent page and places it, or returns false. */
 bool place_in_window(const struct need *need, uint32_t page, bool may_slide);
+/* These turn a window's blocks into walls. Its holes go first, so that no page moves into it. */
+void wall_off_holes(struct space *space, const struct window *window);
+/* Leaves the pages that can neither move out nor be evicted. */
+void clear_pages(const struct need *need, const struct window *window);
 
-/* repack.c: slides pages together between the fixed ones. */
-bool repack_would_fit(const struct need *need);
-/* Places every miss, or gives -EAGAIN or -ENOMEM with nothing changed. */
-int repack(const struct need *need);
+/* repack.c: do the misses fit if pages slide together between the fixed ones? */
+bool lay_out(const struct need *need, bool commit);
+/* Comes before a commit, which cannot fail. */
+int prepare_lay_out(const struct need *need);
 /* Moves a page into the hole below it, if any, and returns the block after its new one. */
 uint32_t slide_down(const struct need *need, uint32_t page);
 
