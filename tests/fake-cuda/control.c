@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/decimal.h"
 #include "tests/fake-cuda/fake.h"
 
 struct field {
@@ -35,6 +36,8 @@ static const struct field config_fields[] = {
 	CONFIG(most_registered),
 	CONFIG(link_bytes_per_second),
 	CONFIG(call_ns),
+	CONFIG(real_link),
+	CONFIG(copy_ns),
 };
 
 #define STAT(field)                                                                                \
@@ -120,6 +123,23 @@ static void read_failure(const char *text)
 	calls_fail(strcmp(name, "*") ? name : NULL, nth, (CUresult)read_number(&text, ':'));
 }
 
+static void read_link(const char *text)
+{
+	uint64_t *rate = &fake.config.real_link;
+	double number;
+	char *end;
+
+	if (!text || !*text)
+		return;
+	number = strtod(text, &end);
+	if (!*end && number >= 1 && number < 1e18)
+		*rate = (uint64_t)number;
+	else if (decimal_size(text, rate) || !*rate)
+		violation("FAKE_CUDA_LINK is '%s', and must be bytes a second above 0, such as "
+			  "25000000000 or 25GB",
+			  text);
+}
+
 static void apply_defaults(struct fake_cuda_config *config)
 {
 	config->patience_ms = config->patience_ms ?: 20;
@@ -127,6 +147,11 @@ static void apply_defaults(struct fake_cuda_config *config)
 	config->gpus = min_u64(config->gpus ?: 1, MOST_GPUS);
 	config->memory_bytes = config->memory_bytes ?: 16 * GIB;
 	config->granularity = config->granularity ?: 2 * MIB;
+	config->copy_ns = config->copy_ns ?: 2 * MICROSECOND;
+	if (config->real_link) {
+		config->order = FAKE_CUDA_EAGER;
+		config->link_bytes_per_second = config->call_ns = 0;
+	}
 }
 
 static void reset(const struct fake_cuda_config *config)
@@ -139,6 +164,7 @@ static void reset(const struct fake_cuda_config *config)
 	if (!config) {
 		read_config(getenv("FAKE_CUDA"));
 		read_failure(getenv("FAKE_CUDA_FAIL"));
+		read_link(getenv("FAKE_CUDA_LINK"));
 	}
 	apply_defaults(&fake.config);
 	fake.random = fake.config.seed;
@@ -197,9 +223,12 @@ static CUstream lock_stream(uint64_t stream)
 	return stream_of((CUstream)stream);
 }
 
-static void hold_stream(uint64_t stream, bool held)
+static void hold_stream(uint64_t handle, bool held)
 {
-	lock_stream(stream)->held = held;
+	CUstream stream = lock_stream(handle);
+
+	stream->held = held;
+	stream->let_go_at = clock_now();
 	engine_wake();
 	pthread_mutex_unlock(&fake.lock);
 }
@@ -208,6 +237,8 @@ static void hold_copies(unsigned int kinds)
 {
 	pthread_mutex_lock(&fake.lock);
 	fake.held_copies = kinds;
+	for (CUstream stream = fake.streams; stream; stream = stream->next)
+		stream->let_go_at = clock_now();
 	engine_wake();
 	pthread_mutex_unlock(&fake.lock);
 }
@@ -219,12 +250,14 @@ static void run(void)
 	pthread_mutex_unlock(&fake.lock);
 }
 
-static void compute(uint64_t stream, uint64_t ns)
+static void compute(uint64_t handle, uint64_t ns)
 {
+	CUstream stream = lock_stream(handle);
 	struct work *work = must_allocate(1, sizeof(*work));
 
 	work->kind = WORK_WAIT; /* for nothing */
-	engine_submit(lock_stream(stream), work, ns);
+	work->real_ns = fake.config.real_link ? ns : 0;
+	engine_submit(stream, work, ns - work->real_ns);
 	pthread_mutex_unlock(&fake.lock);
 }
 

@@ -17,6 +17,7 @@
  * A command is steered by its environment:
  *   FAKE_CUDA=gpus=2,no_vmm=1      fields of struct fake_cuda_config, as decimal numbers
  *   FAKE_CUDA_FAIL=cuMemCreate:3:2 the arguments of fail(), with * for any call
+ *   FAKE_CUDA_LINK=25000000000     `real_link`; 25e9 and 25GB are the same
  *   FAKE_CUDA_REPORT=FILE          struct fake_cuda_stats is written there on exit, as JSON
  */
 #ifndef FAKE_CUDA_CONTROL_H
@@ -82,6 +83,15 @@ struct fake_cuda_config {
 	 */
 	uint64_t link_bytes_per_second;
 	uint64_t call_ns;
+
+	/*
+	 * In place of the model: bytes a second, at which copies take real time. Nothing is
+	 * deferred. Each direction serves one copy or batch at a time, as they become ready on any
+	 * stream, and moves have an engine that is 25 times as fast. A kernel takes the link only
+	 * for the host memory that it uses. cuEventElapsedTime() reads real time.
+	 */
+	uint64_t real_link;
+	uint64_t copy_ns; /* 2000: added for each copy, in a batch too */
 };
 
 struct fake_cuda_stats {
@@ -139,7 +149,7 @@ struct fake_cuda {
 	/* Blocks until all that is not held up has run. No host function may be blocked. */
 	void (*run)(void);
 
-	/* Queues a kernel that takes so long on the model's clock. */
+	/* Queues a kernel that takes so long: on the model's clock, or really with `real_link`. */
 	void (*compute)(uint64_t stream, uint64_t ns);
 	/* Moves the host's time on the model's clock up to `ns`, and gives what it is then. */
 	uint64_t (*wait_until)(uint64_t ns);

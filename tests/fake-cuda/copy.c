@@ -138,6 +138,7 @@ static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *
 	fake.stats.copies += count;
 	fake.stats.pageable_copies += pageable;
 	*totals[direction] += bytes;
+	work->real_ns = timeline_link_ns(direction, bytes, count);
 	engine_submit(stream, work,
 		      rate && direction != MOVE ? (unsigned __int128)bytes * SECOND / rate : 0);
 	return pageable && direction == DOWNLOAD ? mark_wait(mark_of(stream)) : CUDA_SUCCESS;

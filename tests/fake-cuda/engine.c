@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Runs each stream on a thread, as late as it may, and keeps the model's clock. */
+#include <sys/prctl.h>
+
 #include "base/thread.h"
 #include "tests/fake-cuda/fake.h"
 #include "tests/support/random.h"
@@ -64,11 +66,14 @@ static void run_copy(const struct work *work)
 	running--;
 }
 
-static void run_kernel(const struct work *work)
+static uint64_t run_kernel(const struct work *work, uint64_t start)
 {
+	uint64_t end;
+
 	running++;
-	launch_run(work->owned);
+	end = launch_run(work->owned, start);
 	running--;
+	return end;
 }
 
 void host_function_wait(CUcontext context)
@@ -77,8 +82,11 @@ void host_function_wait(CUcontext context)
 		pthread_cond_wait(&fake.progress, &fake.lock);
 }
 
-static void run_call(CUcontext context, const struct work *work)
+/* Gives the time that it took. */
+static uint64_t run_call(CUcontext context, const struct work *work)
 {
+	uint64_t began = clock_now();
+
 	context->in_host_function = true;
 	pthread_mutex_unlock(&fake.lock);
 	this_thread.in_host_function = true;
@@ -86,18 +94,25 @@ static void run_call(CUcontext context, const struct work *work)
 	this_thread.in_host_function = false;
 	pthread_mutex_lock(&fake.lock);
 	context->in_host_function = false;
+	return clock_now() - began;
 }
 
 static void run_first(CUstream stream)
 {
 	struct work *work = stream->first;
+	uint64_t start = timeline_start(stream, work), end = start;
 
-	if (work->kind == WORK_COPY)
+	if (work->kind == WORK_COPY) {
+		end = timeline_use_link(stream->context, work->direction, start, work->real_ns);
 		run_copy(work);
-	else if (work->kind == WORK_KERNEL)
-		run_kernel(work);
-	else if (work->kind == WORK_CALL)
-		run_call(stream->context, work);
+	} else if (work->kind == WORK_KERNEL) {
+		end = run_kernel(work, start);
+	} else if (work->kind == WORK_CALL) {
+		end += run_call(stream->context, work);
+	} else if (work->kind == WORK_WAIT) {
+		end += work->real_ns;
+	}
+	timeline_finish(stream, end);
 	stream->first = work->next;
 	stream->done = work->number;
 	fake.stats.queued -= work->kind != WORK_DROPPED;
@@ -122,6 +137,7 @@ static void *run_stream(void *argument)
 {
 	CUstream stream = argument;
 
+	prctl(PR_SET_TIMERSLACK, 1);
 	pthread_mutex_lock(&fake.lock);
 	while (stream->first || stream->magic) {
 		struct work *work = stream->first;
@@ -177,9 +193,10 @@ void engine_submit(CUstream stream, struct work *work, uint64_t ns)
 
 	advance_model(stream, work, ns);
 	work->number = ++stream->queued;
+	work->queued_at = clock_now();
 	work->impatient_at = order == FAKE_CUDA_LAZY
 				     ? UINT64_MAX
-				     : clock_now() + fake.config.patience_ms * MILLISECOND;
+				     : work->queued_at + fake.config.patience_ms * MILLISECOND;
 	if (stream->first) {
 		stream->last->next = work;
 	} else {

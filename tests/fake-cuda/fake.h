@@ -31,7 +31,8 @@ struct CUctx_st {
 	bool closing;
 	bool in_host_function; /* they run one at a time */
 	uint64_t device_bytes;
-	uint64_t link_ns[DIRECTIONS]; /* when each is next free on the model's clock */
+	uint64_t link_ns[DIRECTIONS];	   /* when each is next free on the model's clock */
+	uint64_t link_free_at[DIRECTIONS]; /* and in real time */
 	CUstream legacy;
 };
 
@@ -82,7 +83,9 @@ struct work {
 		WORK_DROPPED
 	} kind;
 	uint64_t number;
+	uint64_t queued_at;
 	uint64_t impatient_at;
+	uint64_t real_ns; /* of a copy on its link, or of a wait that stands for a kernel */
 	struct work *next;
 	void *owned; /* freed with it */
 
@@ -112,6 +115,8 @@ struct CUstream_st {
 	uint64_t demanded;
 	uint64_t done;
 	uint64_t ns;
+	uint64_t *ends;	    /* when each piece of work that is done ended, in real time */
+	uint64_t let_go_at; /* after its last hold */
 	CUstream next;
 };
 
@@ -203,8 +208,8 @@ bool break_captures(void);
 struct launch *launch_copy(const struct launch *launch, const void *argument);
 /* Takes the launch. */
 void launch_submit(CUstream stream, struct launch *launch);
-/* Lets go of the lock while the kernel runs. */
-void launch_run(const struct launch *launch);
+/* Lets go of the lock while the kernel runs. Gives its end in real time. */
+uint64_t launch_run(const struct launch *launch, uint64_t start);
 
 /* graph.c */
 void capture_begin(CUstream stream);
@@ -226,6 +231,18 @@ CUresult mark_wait(struct mark mark);
 CUresult context_wait(CUcontext context);
 struct mark mark_of(CUstream stream);
 CUresult mark_poll(struct mark mark);
+
+/* timeline.c. Times are those of clock_now(). */
+/* What so many copies, of so many bytes in all, take of their link: a copy's `real_ns`. */
+uint64_t timeline_link_ns(int direction, uint64_t bytes, uint64_t copies);
+/* Of a mark that has passed. */
+uint64_t timeline_end(struct mark mark);
+/* Of the stream's first work, once it may run. */
+uint64_t timeline_start(CUstream stream, const struct work *work);
+/* Takes the link's next turn, and gives the end of that. */
+uint64_t timeline_use_link(CUcontext context, int direction, uint64_t start, uint64_t ns);
+/* Lets go of the lock until the first work's end, and notes it. */
+void timeline_finish(CUstream stream, uint64_t end);
 
 #define STREAM_ALIVE UINT64_C(0x73747265616d)
 

@@ -9,6 +9,9 @@
 #define MODULE_ALIVE UINT64_C(0x6d6f64756c65)
 #define MOST_THREADS 1024
 #define WINDOW_BYTES (2 * MIB)
+#define WARP_THREADS 32
+#define SECTOR_BYTES 32
+#define SECTOR_BITS 14
 
 /* Like streams, these two are never freed. */
 struct CUmod_st {
@@ -33,10 +36,20 @@ struct window {
 	char *data;
 };
 
+/* What the running kernel would have taken on a GPU. */
+struct cost {
+	uint64_t ns;
+	bool polls_host;
+	uint64_t link_bytes[DIRECTIONS];
+	uint64_t warp;
+	uint64_t *sectors; /* those that the warp has used, hashed; NULL unless the link is real */
+};
+
 _Thread_local struct dimension gridDim, blockDim, blockIdx, threadIdx;
 
 static _Thread_local struct window windows[8];
 static _Thread_local size_t windows_opened;
+static _Thread_local struct cost cost;
 static struct kernel *kernels;
 static CUmodule modules;
 
@@ -196,7 +209,25 @@ static struct window *window_at(uint64_t address)
 	return window;
 }
 
-void *kernel_memory(uint64_t address, size_t bytes, size_t alignment)
+/* A sector crosses the link whole, and once for all the threads of a warp. */
+static void count_sectors(uint64_t address, size_t bytes, int direction)
+{
+	for (uint64_t at = align_down(address, SECTOR_BYTES); at < address + bytes;
+	     at += SECTOR_BYTES) {
+		uint64_t tag = (at + direction + (cost.warp << 48)) * UINT64_C(0x9e3779b97f4a7c15);
+		uint64_t *seen = &cost.sectors[tag >> (64 - SECTOR_BITS)];
+
+		cost.link_bytes[direction] += *seen == tag ? 0 : SECTOR_BYTES;
+		*seen = tag;
+	}
+}
+
+void kernel_takes(uint64_t ns)
+{
+	cost.ns = max_u64(cost.ns, ns);
+}
+
+void *kernel_memory(uint64_t address, size_t bytes, size_t alignment, enum kernel_access access)
 {
 	const struct window *window = window_at(address);
 	uint64_t offset = address - window->address;
@@ -204,24 +235,46 @@ void *kernel_memory(uint64_t address, size_t bytes, size_t alignment)
 	if (address & (alignment - 1) || offset + bytes > window->bytes)
 		violation("a kernel's %zu bytes at %#" PRIx64 " are misaligned, or pass an end",
 			  bytes, address);
+	if (access == KERNEL_POLLS)
+		cost.polls_host = true;
+	else if (cost.sectors && !window->block->physical)
+		count_sectors(address, bytes, access == KERNEL_READS ? UPLOAD : DOWNLOAD);
 	return window->data + offset;
 }
 
 /* A GPU starts threads in any order, so this takes the one that a kernel least expects. */
-void launch_run(const struct launch *launch)
+uint64_t launch_run(const struct launch *launch, uint64_t start)
 {
 	const struct kernel *kernel = launch->function->kernel;
+	CUcontext context = launch->function->module->context;
+	uint64_t end;
 
-	this_thread.contexts[0] = launch->function->module->context;
+	cost = (struct cost){ 0 };
+	if (fake.config.real_link)
+		cost.sectors = must_allocate(1 << SECTOR_BITS, sizeof(*cost.sectors));
+	this_thread.contexts[0] = context;
 	this_thread.depth = 1;
 	gridDim.x = launch->blocks;
 	blockDim.x = launch->threads;
 	pthread_mutex_unlock(&fake.lock);
 	for (blockIdx.x = gridDim.x; blockIdx.x--;) {
-		for (threadIdx.x = blockDim.x; threadIdx.x--;)
+		for (threadIdx.x = blockDim.x; threadIdx.x--;) {
 			kernel->run(launch->argument);
+			cost.warp += threadIdx.x % WARP_THREADS == 0;
+		}
 	}
 	pthread_mutex_lock(&fake.lock);
 	for (size_t i = 0; i < ARRAY_SIZE(windows); i++)
 		window_close(&windows[i]);
+	free(cost.sectors);
+
+	/* The CPU's time says nothing of a GPU's, unless the kernel has waited for the host. */
+	end = max_u64(start + cost.ns, cost.polls_host ? clock_now() : 0);
+	for (int direction = UPLOAD; direction <= DOWNLOAD; direction++) {
+		uint64_t bytes = cost.link_bytes[direction];
+
+		end = max_u64(end, timeline_use_link(context, direction, start,
+						     timeline_link_ns(direction, bytes, !!bytes)));
+	}
+	return end;
 }

@@ -11,6 +11,7 @@ struct CUevent_st {
 	bool captured;
 	bool timed;
 	uint64_t ns; /* when it is reached, on the model's clock */
+	uint64_t recorded_at;
 	CUevent next;
 };
 
@@ -253,6 +254,7 @@ CUresult cuEventRecord(CUevent event, CUstream handle)
 	if (fake.config.hasty_events && stream->first && stream->last->kind == WORK_KERNEL)
 		event->mark.number = stream->done;
 	event->ns = max_u64(stream->ns, fake.host_ns);
+	event->recorded_at = clock_now();
 	return CUDA_SUCCESS;
 }
 
@@ -280,11 +282,21 @@ static bool has_time(CUevent event)
 	return event_of(event)->timed && event->mark.stream;
 }
 
+static uint64_t time_of(CUevent event)
+{
+	return fake.config.real_link ? max_u64(event->recorded_at, timeline_end(event->mark))
+				     : event->ns;
+}
+
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
+	CUresult error;
+
 	ENTER("cuEventElapsedTime", CONTEXT | UNSAFE);
 	if (!has_time(start) || !has_time(end) || start->context != end->context)
 		return CUDA_ERROR_INVALID_HANDLE;
-	*milliseconds = (float)(int64_t)(end->ns - start->ns) / MILLISECOND;
-	return check_event(start, mark_poll) ?: check_event(end, mark_poll);
+	error = check_event(start, mark_poll) ?: check_event(end, mark_poll);
+	if (!error)
+		*milliseconds = (float)(int64_t)(time_of(end) - time_of(start)) / MILLISECOND;
+	return error;
 }

@@ -26,6 +26,13 @@ static void release_a_context_twice(struct gpu *gpu)
 	cuDevicePrimaryCtxRelease(0);
 }
 
+static void give_the_link_no_rate(struct gpu *gpu)
+{
+	(void)gpu;
+	setenv("FAKE_CUDA_LINK", "fast", 1);
+	fake_cuda_control.reset(NULL);
+}
+
 static void never_pop(struct gpu *gpu)
 {
 	for (int i = 0; i < 100; i++)
@@ -207,6 +214,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MISDEED(ask_for_all_at_one_version, "cuCtxSynchronize is asked for"),
 		MISDEED(release_a_context_twice, "released more often than retained"),
+		MISDEED(give_the_link_no_rate, "FAKE_CUDA_LINK is 'fast', and must be bytes"),
 		MISDEED(never_pop, "never popped"),
 		MISDEED(use_a_dead_stream, "not a live stream"),
 		MISDEED(use_a_dead_event, "not a live event"),
