@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "policy/policy.h"
 
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "base/numbers.h"
 #include "policy/state.h"
@@ -25,18 +23,4 @@ int policy_find(const char *name, const struct policy_ops **ops)
 		"no policy is named \"%s\": use fifo, lru, pinned-recent-fifo, s3fifo, adaptive, "
 		"schedule (in a live cache only) or optimal (in a replay only)",
 		name);
-}
-
-void *policy_alloc(const struct policy_ops *ops, size_t size)
-{
-	struct policy *policy = calloc(1, size);
-
-	if (policy)
-		policy->ops = ops;
-	return policy;
-}
-
-void policy_free(struct policy *policy)
-{
-	free(policy);
 }
