@@ -11,6 +11,9 @@ AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 
 library_sources =
+# The rest of the library: those that check themselves where VRAMP_CHECKED is defined.
+checked_sources =
+noinst_LTLIBRARIES =
 pkginclude_HEADERS =
 check_PROGRAMS =
 check_LTLIBRARIES =

@@ -85,6 +85,11 @@ AS_IF([test "$with_drm" != no], [
 ])
 AM_CONDITIONAL([HAVE_DRM], [test "$have_drm" = yes])
 
+AC_ARG_ENABLE([checks],
+	[AS_HELP_STRING([--enable-checks], [check the cache's invariants after each call, which is slow])])
+AS_IF([test "$enable_checks" = yes], [AC_DEFINE([VRAMP_CHECKED], [1], [Check invariants])])
+AM_CONDITIONAL([CHECKED], [test "$enable_checks" = yes])
+
 AC_CHECK_PROG([SCDOC], [scdoc], [scdoc])
 AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
 AS_IF([test -n "$SCDOC"], [have_manual=yes], [have_manual="no, left out: scdoc is not installed"])

@@ -74,6 +74,36 @@ else
 	spoil ptxas tests/gpu/copy.ptx '/Compiler/d; s/ret;/nanosleep.u32 1; ret;/'
 fi
 
+# link FILE CALLEE: a new source of the library, whose function is named after it and calls another.
+link() {
+	local name
+
+	name=$(basename "$1" .c)
+	mkdir -p "${1%/*}"
+	printf '%s\n' "$c" "int $name(void);" "int $2(void);" '' "int $name(void)" '{' \
+		"	return $2();" '}' >"$1"
+	echo "library_sources += $1" >>lib/base/local.mk
+}
+
+for i in 0 1 2 3; do link "drv/four$i.c" "four$(((i + 1) % 4))"; done
+for i in 0 1 2; do link "drv/three$i.c" "three$(((i + 1) % 3))"; done
+link lib/cache/api/far_down.c to_observe
+link lib/cache/state/to_observe.c watches
+link lib/cache/observe/watches.c three0
+link lib/cache/transfer/goes_up.c far_down
+link lib/cache/observe/changes.c goes_up
+link lib/cache/astray.c three0
+blames calls 'in a cycle: drv/four0.c drv/four1.c drv/four2.c drv/four3.c' drv/four2.c
+blames calls 'closed where drv/four3.c calls drv/four0.c: four0' drv/four0.c
+blames calls 'transfer may not call api' lib/cache/transfer/goes_up.c
+blames calls 'observe may not call transfer' lib/cache/observe/changes.c
+blames calls "none of the cache's layers" lib/cache/astray.c
+./dev lint drv/three0.c lib/cache/state/to_observe.c
+# Its object stays in the build folder.
+sed -i /four3/d lib/base/local.mk
+echo 'int four3(void) { return 0; }' >>lib/base/key.c
+./dev lint drv/four0.c
+
 sed -i 's/vramp_version;/vramp_renamed;/' lib/libvramp.map
 blames exports +vramp_renamed lib/libvramp.map
 blames exports '+++ libvramp.so' lib/libvramp.map

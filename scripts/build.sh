@@ -21,6 +21,7 @@ select_variant() {
 	nocuda) configure_flags=(--without-cuda --without-drm "CFLAGS=-O0 -Werror=implicit-function-declaration") ;;
 	*) usage_error "there is no variant '$1'" ;;
 	esac
+	[[ $1 == nocuda ]] || configure_flags+=(--enable-checks)
 	variant=$1
 	build=$root/build-$1
 }

@@ -19,7 +19,7 @@ build_fuzzer() {
 
 	archive=$(libfuzzer_archive)
 	build=$root/build-fuzz
-	configure_flags=(CC=clang --without-cuda --without-drm --without-hiredis
+	configure_flags=(CC=clang --without-cuda --without-drm --without-hiredis --enable-checks
 		"CFLAGS=-O1 -g -fno-omit-frame-pointer $checks")
 	configure_tree never
 	make_tree "$fuzzer" "LIBFUZZER_LIBS=$archive -lstdc++"

@@ -107,6 +107,19 @@ check_exports() {
 	return "$status"
 }
 
+# The sources come from make, since the build folder keeps the objects of removed ones.
+check_calls() {
+	local sources
+
+	# shellcheck disable=SC2016
+	read -ra sources <<<"$(make_value '$(library_objects:.lo=.c)')"
+	((${#sources[@]})) || { echo "make names no object of the library" && return 1; }
+	printf '%s\n' "${sources[@]}" | grep -Fxf <(printf '%s\n' "${lint_files[@]}") >/dev/null ||
+		return 0
+	(make_tree lib/libvramp.la) || return
+	printf '%s\n' "${lint_files[@]}" | scripts/check-calls.py "$build" "${sources[@]}"
+}
+
 # Lists the files of git's that are in the folders given, or in the tree, and the files given.
 list_files() {
 	local path
@@ -121,7 +134,7 @@ list_files() {
 
 lint() {
 	local check files failed=() compile_flags
-	local checks=(format includes licences shell ptx public_headers warnings tidy)
+	local checks=(format includes licences shell ptx public_headers warnings tidy calls)
 
 	files=$(list_files "$@")
 	[[ $files ]] || die "there is nothing to check: git ignores those files, or this is no checkout"
