@@ -93,13 +93,14 @@ bundle() {
 	is_configured_with HAVE_CUDA || die "a bundle needs the CUDA back end"
 	[[ ! -e $folder || -e $folder/BUILT_FROM ]] ||
 		die "$folder is there and is no bundle; name a new folder"
-	make_tree tools/vramp
+	make_tree tools/vramp tools/developer/vramp
 
 	rm -rf "${folder:?}"/{bin,doc,gpu,lib,libc,python,scripts,suites,tests,*.tar.?z}
 	mkdir -p "$folder"/{bin,gpu,lib,libc,scripts,suites}
 	git -C "$root" describe --always --dirty >"$folder/BUILT_FROM" 2>/dev/null ||
 		echo "no checkout" >"$folder/BUILT_FROM"
-	cp "$(real_program tools/vramp)" "$(command -v jq)" "$(command -v xz)" "$folder/bin"
+	cp "$(real_program tools/developer/vramp)" "$(command -v jq)" "$(command -v xz)" \
+		"$folder/bin"
 	pack_suites "$folder/suites" tests/ conformance_suites
 	pack_suites "$folder/gpu" tests/gpu/ gpu_suites
 	copy_libraries "$folder/lib" "$folder"/{bin,gpu,suites}/*

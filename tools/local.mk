@@ -39,9 +39,9 @@ tools_vramp_SOURCES += tools/store.c
 
 # Measuring
 tools_vramp_SOURCES += \
-	tools/bench/allocations.c tools/bench/allocations.h \
 	tools/bench/bench.c tools/bench/bench.h \
 	tools/bench/benchmarks.h \
+	tools/bench/developer.h \
 	tools/bench/disk.c tools/bench/disk.h \
 	tools/bench/footprint.c \
 	tools/bench/link.c tools/bench/link.h \
@@ -52,6 +52,12 @@ tools_vramp_SOURCES += \
 if HAVE_CUDA
 tools_vramp_SOURCES += tools/bench/link_cuda.c
 endif
+
+# The command with what only a developer needs. It is never installed.
+check_PROGRAMS += tools/developer/vramp
+tools_developer_vramp_SOURCES = tools/developer/allocations.c tools/developer/tilings.c
+tools_developer_vramp_DEPENDENCIES = $(tools_vramp_OBJECTS) lib/libvramp.la lib/base/libplain.la
+tools_developer_vramp_LDADD = $(tools_developer_vramp_DEPENDENCIES) $(tools_libraries)
 
 # Written pages
 tools_vramp_SOURCES += \
@@ -81,7 +87,7 @@ tools_vramp_SOURCES += \
 
 # Planning memory
 tools_vramp_SOURCES += \
-	tools/bench/packing.c \
+	tools/bench/packing.c tools/bench/packing.h \
 	tools/bench/programs.c \
 	tools/plan/buffer_file.c tools/plan/buffer_file.h \
 	tools/plan/describe.c \

@@ -8,7 +8,7 @@ device=${VRAMP_TEST_DEVICE:-host}
 quick=(bench --quick --device "$device" --dir .)
 
 test_the_benchmarks_of_the_cache_report() {
-	succeeds "${quick[@]}" --json link scatter cold steady hit scale bookkeeping memory
+	exits 0 "$build_root/tools/developer/vramp" "${quick[@]}" --json link scatter cold steady hit scale bookkeeping memory
 	json ".device == \"$device\" and .gpu == false and .quick and .failed == []"
 	json '([.results[].benchmark] | unique) ==
 		["bookkeeping", "cold", "hit", "link", "memory", "scale", "scatter", "steady"]'
@@ -22,6 +22,13 @@ test_the_benchmarks_of_the_cache_report() {
 	json '.results[] | select(.name == "uploads a pass, schedule") | .ratio > 0.45 and .met'
 	json '.results[] | select(.name == "allocations") | .value == 0'
 	[[ $(ls -A) == $'err\nout' ]] || fail "it left files: $(ls -A)"
+}
+
+test_only_the_developers_command_counts_allocations() {
+	succeeds "${quick[@]}" --json hit
+	json '.results[0].value > 0'
+	json '.results[1] | .name == "allocations" and .value == null and .at_most == 0 and .met == null'
+	json '.results[1].note | contains("./dev bench")'
 }
 
 test_the_cost_of_a_trace_is_reported() {

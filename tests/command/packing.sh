@@ -51,6 +51,8 @@ test_the_benchmark_reports() {
 	json '.results[1:][] | .value >= 0'
 	exits 1 "$vramp" bench --quick --device host --data nowhere packing
 	has err nowhere/packing/A.1048576.csv
+	exits 0 "$build_root/tools/developer/vramp" bench --quick --device host --json packing
+	json '.results[1] | .name == "cut squares fitted, of 7" and .value >= 0'
 }
 
 run_tests "$@"

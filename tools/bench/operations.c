@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "tools/bench/allocations.h"
+#include "tools/bench/developer.h"
 #include "tools/bench/workload.h"
 #include "tools/command.h"
 #include "tools/units.h"
@@ -83,6 +83,11 @@ static struct samples sample_hits(const struct bench *bench, struct workload *wo
 	return samples;
 }
 
+static uint64_t count_allocations(void)
+{
+	return allocations_seen ? allocations_seen() : 0;
+}
+
 void bench_hit(struct bench *bench)
 {
 	size_t pages = 10000;
@@ -92,17 +97,17 @@ void bench_hit(struct bench *bench)
 	struct samples samples;
 	uint64_t before;
 
-	allocations_watch();
+	count_allocations();
 	workload_open(&work, bench);
 	workload_define(&work);
 	/* Loads the pages, then lets the pools of leases and fences reach their size. */
 	workload_pass(&work);
 	sample_hits(bench, &work);
 
-	before = allocations_seen();
+	before = count_allocations();
 	samples = sample_hits(bench, &work);
 	allocations->unit = UNIT_COUNT;
-	allocations->value = before ? (double)(allocations_seen() - before) : NAN;
+	allocations->value = before ? (double)(count_allocations() - before) : NAN;
 	result_goal(allocations, AT_MOST, 0);
 	time->unit = UNIT_SECONDS;
 	time->value = median(samples);
@@ -111,7 +116,8 @@ void bench_hit(struct bench *bench)
 		result_note(allocations, "in %zu hits; setting up made %llu",
 			    samples.count * SAMPLE_PAGES, (unsigned long long)before);
 	else
-		result_note(allocations, "they can be counted only in a shared libvramp");
+		result_note(allocations,
+			    "only './dev bench' and the bundle count them, in a shared libvramp");
 	workload_verify(&work);
 	workload_close(&work);
 }

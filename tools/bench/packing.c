@@ -1,25 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* How low and how fast the portfolio packs: published problems, and generated ones. */
+#include "tools/bench/packing.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "base/numbers.h"
-#include "tools/bench/bench.h"
-#include "tools/plan/buffer_file.h"
-#include "tools/units.h"
+#include "tools/bench/developer.h"
 
-#define HARD_CAPACITY MIB
-#define TILE_GRID 1024
-#define TILINGS 7
-
-struct attempt {
-	double seconds;
-	bool fits;
-	struct vramp_packing_info info;
-};
-
-static struct attempt pack(struct buffer_list *list, uint64_t capacity)
+struct attempt timed_pack(struct buffer_list *list, uint64_t capacity)
 {
 	struct vramp_pack_options options = { .size = sizeof(options), .capacity = capacity };
 	struct attempt attempt = { .info.size = sizeof(attempt.info) };
@@ -42,7 +31,7 @@ static void minimise(struct bench *bench, const char *name, struct buffer_list *
 		     double seconds)
 {
 	size_t count = list->count;
-	struct attempt attempt = pack(list, 0);
+	struct attempt attempt = timed_pack(list, 0);
 	struct result *result = bench_result(bench, "%s, above the bound", name);
 	double bound = (double)attempt.info.lower_bound_bytes;
 
@@ -87,7 +76,7 @@ static void published(struct bench *bench)
 		char name[16];
 
 		snprintf(name, sizeof(name), "%c.1048576", *letter);
-		attempt = pack(read_published(bench, name, &list), HARD_CAPACITY);
+		attempt = timed_pack(read_published(bench, name, &list), HARD_CAPACITY);
 		result->value += attempt.fits ? attempt.seconds : NAN;
 		if (!attempt.fits)
 			result_note(result, "%s was not fitted", name);
@@ -97,64 +86,9 @@ static void published(struct bench *bench)
 	minimise(bench, "iopddl_S_1", read_published(bench, "iopddl_S_1", &list), 0.0018, 2);
 }
 
-static int64_t uniform(unsigned short random[3], int64_t least, int64_t most)
-{
-	return least + nrand48(random) % (most - least + 1);
-}
-
 static int64_t log_uniform(unsigned short random[3], int64_t least, int64_t most)
 {
 	return (int64_t)((double)least * pow((double)most / (double)least, erand48(random)));
-}
-
-static void add(struct buffer_list *list, int64_t lower, int64_t length, int64_t bytes)
-{
-	*buffer_list_add(list) = (struct vramp_buffer){
-		.lower = lower, .upper = lower + length, .bytes = bytes, .alignment = 1
-	};
-}
-
-/* Cuts a full square into pieces, and drops one in twenty so that few edges show the way. */
-static void tile(struct buffer_list *list, size_t count, unsigned short random[3])
-{
-	add(list, 0, TILE_GRID, TILE_GRID);
-	while (list->count < count) {
-		struct vramp_buffer *piece =
-			&list->buffers[uniform(random, 0, (int64_t)list->count - 1)];
-		int64_t length = piece->upper - piece->lower, cut;
-
-		if (length * piece->bytes < uniform(random, 1, TILE_GRID * TILE_GRID / 16))
-			continue;
-		if (uniform(random, 0, 1) && length > 1) {
-			cut = uniform(random, 1, length - 1);
-			piece->upper -= cut;
-			add(list, piece->upper, cut, piece->bytes);
-		} else if (piece->bytes > 1) {
-			cut = uniform(random, 1, piece->bytes - 1);
-			piece->bytes -= cut;
-			add(list, piece->lower, length, cut);
-		}
-	}
-	for (size_t i = 0; i < count; i++)
-		list->buffers[i].bytes *= uniform(random, 0, 19) ? HARD_CAPACITY / TILE_GRID : 0;
-}
-
-static void tilings(struct bench *bench, unsigned short random[3])
-{
-	struct result *result = bench_result(bench, "cut squares fitted, of %d", TILINGS);
-	struct buffer_list list = { 0 };
-	double seconds = 0;
-
-	result->unit = UNIT_COUNT;
-	for (size_t i = 0; i < TILINGS; i++) {
-		struct attempt attempt;
-
-		tile(&list, (150 + 50 * i) / (bench->quick ? 10 : 1), random);
-		attempt = pack(&list, HARD_CAPACITY);
-		result->value += attempt.fits;
-		seconds += attempt.fits ? attempt.seconds : 0;
-	}
-	result_note(result, "those took %s together", format_seconds(seconds).text);
 }
 
 /* Each layer keeps an activation for the backward pass, and has temporaries both ways. */
@@ -195,7 +129,8 @@ void bench_packing(struct bench *bench)
 
 	getrusage(RUSAGE_SELF, &before);
 	published(bench);
-	tilings(bench, random);
+	if (bench_tilings)
+		bench_tilings(bench, random);
 	training(&list, count, random);
 	minimise(bench, "training", &list, 0.01, 10);
 	for (const struct scatter *kind = scatters; kind < scatters + ARRAY_SIZE(scatters);

@@ -4,8 +4,6 @@
  * libc's too, through which strdup() and its like allocate. Defining malloc() in the command would
  * be simpler, but would tax every subcommand and clash with sanitizers and preloaded allocators.
  */
-#include "tools/bench/allocations.h"
-
 #include <link.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -14,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "tools/bench/developer.h"
 
 /* The C library allocates on a new thread before ThreadSanitizer has set that thread up. */
 #define UNTRACED __attribute__((no_sanitize("thread")))
@@ -98,7 +97,7 @@ static void redirect_table(const struct link_map *object, long table_tag, long b
 			 object->l_addr + imports[i].r_offset);
 }
 
-void allocations_watch(void)
+static void watch(void)
 {
 	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
 		if (strstr(object->l_name, "/libvramp.so") || strstr(object->l_name, "/libc.so")) {
@@ -110,5 +109,10 @@ void allocations_watch(void)
 
 uint64_t allocations_seen(void)
 {
+	static bool watching;
+
+	if (!watching)
+		watch();
+	watching = true;
 	return seen;
 }
