@@ -11,17 +11,37 @@ select_suites() {
 	local word all
 
 	# shellcheck disable=SC2016
-	all=$(make_value '$(TESTS)' | xargs -n 1)
+	all=$(make_value '$(TESTS)' | tr -s ' ' '\n')
 	[[ $variant != tsan || $# != 0 ]] || all=$(grep -vE "$one_thread_suites" <<<"$all")
 	for word in "${@:-}"; do
 		grep -F -- "$word" <<<"$all" || die "no suite's name holds '$word'"
 	done
 }
 
+# A program needs only itself, and the command's scripts need no suite. Other scripts may run any.
+build_suites() {
+	local suite targets=() helpers=
+
+	for suite; do
+		case ${suite%-on-fake-cuda} in
+		tests/command/*.sh) helpers=yes ;;
+		*.sh) make_tree check TESTS= && return ;;
+		*) targets+=("${suite%-on-fake-cuda}") ;;
+		esac
+	done
+	# shellcheck disable=SC2016
+	[[ ! $helpers ]] || read -ra targets <<<"${targets[*]} all $(make_value '$(command_helpers)')"
+	[[ $* != *-on-fake-cuda* && ! $helpers ]] || ! is_configured_with HAVE_CUDA ||
+		targets+=(tests/fake-cuda/libcuda.la)
+	make_tree "${targets[@]}"
+}
+
 run_suites() {
 	local suites status=0 launcher=() logs
 
 	suites=$(select_suites "$@" | sort -u | xargs)
+	# shellcheck disable=SC2086
+	build_suites $suites
 	[[ $suites != *drm/guest.sh* ]] || prepare_guest
 	# Older sanitizer runtimes cannot start under the wide address randomisation of new kernels.
 	if [[ $variant == ?san ]] && setarch -R true 2>/dev/null; then
@@ -29,7 +49,8 @@ run_suites() {
 	fi
 	find "$build" -name '*.trs' -delete
 	UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS-} "${launcher[@]}" \
-		make -s -j "$jobs" -C "$build" --no-print-directory check "TESTS=$suites" |
+		make -s -j "$jobs" -C "$build" --no-print-directory check-TESTS "TESTS=$suites" \
+		check_PROGRAMS= check_LTLIBRARIES= |
 		grep --line-buffered -E '^(PASS|SKIP|FAIL|XPASS|XFAIL|ERROR):' || status=1
 
 	mapfile -t logs < <(find "$build" -name '*.trs' | sed 's/trs$/log/' | sort)

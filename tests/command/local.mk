@@ -39,6 +39,10 @@ command_tests += tests/command/saved-text.sh
 # Explaining a run
 command_tests += tests/command/top.sh tests/command/trace.sh
 
+# What the scripts run beside the command, for ./dev test to build.
+command_helpers = doc/examples/page tests/command/unfenced tests/support/without-uring \
+	tests/trace/actor tools/developer/vramp
+
 AM_TESTS_ENVIRONMENT += VRAMP_BUILD='$(abs_top_builddir)'; export VRAMP_BUILD;
 TESTS += $(command_tests)
 EXTRA_DIST += $(command_tests) tests/command/lib.sh
