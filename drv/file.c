@@ -12,10 +12,8 @@
 
 static int fail_to_open(const char *path)
 {
-	int code = errno;
-
-	return fail(code, "cannot open %s: %s%s", path, strerror(code),
-		    code == EMFILE ? "; raise the limit with ulimit -n" : "");
+	return fail(errno, "cannot open %s: %m%s", path,
+		    errno == EMFILE ? "; raise the limit with ulimit -n" : "");
 }
 
 static int check_regular(const char *path, mode_t mode)
@@ -71,9 +69,7 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 	if (!path || !opened)
 		return fail(EINVAL, "opening a file needs a path and a place for the handle");
 	/* Checked first, since merely opening a device or a pipe has effects. */
-	if (stat(path, &status))
-		return fail_to_open(path);
-	ret = check_regular(path, status.st_mode);
+	ret = stat(path, &status) ? fail_to_open(path) : check_regular(path, status.st_mode);
 	if (ret)
 		return ret;
 
@@ -87,7 +83,7 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 	file->fd = open_for_reading(path, 0, &file->opened);
 	ret = file->fd < 0 ? fail_to_open(path) : check_regular(path, file->opened.st_mode);
 	if (!ret)
-		ret = version_open(file->fd, file->path, &file->opened, &file->version);
+		ret = file_note_version(file);
 	if (ret) {
 		vramp_file_close(file);
 		return ret;
@@ -107,7 +103,7 @@ void vramp_file_close(struct vramp_file *file)
 {
 	if (!file || atomic_fetch_sub(&file->references, 1) > 1)
 		return;
-	version_close(file->version);
+	watch_stop(&file->version.watch);
 	page_cache_close(&file->page_cache);
 	if (file->direct_fd >= 0)
 		close(file->direct_fd);
@@ -146,26 +142,4 @@ int vramp_file_read(struct vramp_file *file, void *to, uint64_t offset, uint64_t
 	return file_check(file)
 		       ?: fail(-ret, "cannot read %s at offset %" PRIu64 ": %s", file->path,
 			       offset + done, strerror(-ret));
-}
-
-int file_check(const struct vramp_file *file)
-{
-	const struct stat *opened = &file->opened;
-	struct stat now;
-
-	if (fstat(file->fd, &now)) {
-		int code = errno;
-
-		return fail(code, "cannot check %s: %s", file->path, strerror(code));
-	}
-	if (now.st_size != opened->st_size)
-		return fail(ESTALE,
-			    "%s changed from %" PRId64 " to %" PRId64
-			    " bytes while it was in use; open it again",
-			    file->path, (int64_t)opened->st_size, (int64_t)now.st_size);
-	if (now.st_mtim.tv_sec != opened->st_mtim.tv_sec ||
-	    now.st_mtim.tv_nsec != opened->st_mtim.tv_nsec)
-		return fail(ESTALE, "%s was modified while it was in use; open it again",
-			    file->path);
-	return version_check(file->version, &now);
 }

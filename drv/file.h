@@ -7,10 +7,33 @@
 #include <vramp/file.h>
 
 #include "drv/page_cache.h"
-#include "drv/version.h"
+#include "drv/watch.h"
 
 /* Every address, offset and length of a direct read is a multiple of this. */
 #define FILE_BLOCK 4096
+
+/* What can change with the ctime, other than the bytes. */
+struct outside {
+	uint64_t name; /* a hash */
+	uint64_t at_path;
+	uint64_t links, mode, user, group;
+};
+
+struct version {
+	/* Why writes may pass the watch, or NULL. Only then are there samples. */
+	const char *blind;
+	uint64_t samples;
+
+	/* The rest is under watch_lock(). */
+	struct watch watch;
+	struct timespec changed;
+	struct outside outside;
+	enum {
+		VERSION_SOUND,
+		VERSION_WRITTEN,
+		VERSION_UNEXPLAINED
+	} verdict;
+};
 
 struct vramp_file {
 	atomic_size_t references;
@@ -18,7 +41,7 @@ struct vramp_file {
 	int direct_fd;		   /* the same file with O_DIRECT, or -1 */
 	atomic_int direct_refusal; /* the errno, once O_DIRECT has been refused */
 	struct stat opened;
-	struct version *version;
+	struct version version;
 	struct page_cache page_cache;
 	char path[];
 };
@@ -26,7 +49,9 @@ struct vramp_file {
 /* A reference of one's own, dropped with vramp_file_close(). */
 void file_retain(struct vramp_file *file);
 
+/* version.c. Notes what an opened file is like. */
+int file_note_version(struct vramp_file *file);
 /* -ESTALE if the file has changed since it was opened. Call it after reading. */
-int file_check(const struct vramp_file *file);
+int file_check(struct vramp_file *file);
 
 #endif

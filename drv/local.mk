@@ -50,7 +50,7 @@ library_sources += \
 	drv/thread_pool.c drv/thread_pool.h \
 	drv/fallback.c drv/fallback.h \
 	drv/file.c drv/file.h \
-	drv/version.c drv/version.h \
+	drv/version.c \
 	drv/watch.c drv/watch.h \
 	drv/flow.c \
 	drv/io_probe.c \

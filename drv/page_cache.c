@@ -9,22 +9,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
-#include "base/numbers.h"
-
-static uint64_t page_bytes(void)
-{
-	return (uint64_t)sysconf(_SC_PAGESIZE);
-}
+#include "drv/mapping.h"
 
 static bool all_present(char *map, uint64_t offset, uint64_t bytes)
 {
-	uint64_t page = page_bytes();
+	uint64_t page = mapping_page_bytes();
 	uint64_t end = align_up(offset + bytes, page);
 	unsigned char present[256];
 
@@ -44,14 +39,14 @@ static bool all_present(char *map, uint64_t offset, uint64_t bytes)
 static bool mincore_is_truthful(int fd, uint64_t file_bytes)
 {
 	off_t beyond = (off_t)align_up(file_bytes + GIB, GIB);
-	void *map = mmap(NULL, page_bytes(), PROT_NONE, MAP_PRIVATE, fd, beyond);
+	void *map = mmap(NULL, mapping_page_bytes(), PROT_NONE, MAP_PRIVATE, fd, beyond);
 	unsigned char present;
 	bool truthful;
 
 	if (map == MAP_FAILED)
 		return false;
-	truthful = !mincore(map, page_bytes(), &present) && !(present & 1);
-	munmap(map, page_bytes());
+	truthful = !mincore(map, mapping_page_bytes(), &present) && !(present & 1);
+	munmap(map, mapping_page_bytes());
 	return truthful;
 }
 
@@ -99,7 +94,7 @@ static bool sample(int fd, uint64_t offset, uint64_t *stray)
 	bool missed = got < 0 ? errno == EAGAIN : blocks_read_by_thread() != blocks;
 
 	if (missed)
-		*stray = align_down(offset, page_bytes());
+		*stray = align_down(offset, mapping_page_bytes());
 	return got == 1 && !missed;
 }
 
@@ -117,5 +112,6 @@ bool page_cache_holds(const struct page_cache *cache, uint64_t offset, uint64_t 
 void page_cache_drop(const struct page_cache *cache, uint64_t stray)
 {
 	if (stray != NO_STRAY_PAGE)
-		posix_fadvise(cache->fd, (off_t)stray, (off_t)page_bytes(), POSIX_FADV_DONTNEED);
+		posix_fadvise(cache->fd, (off_t)stray, (off_t)mapping_page_bytes(),
+			      POSIX_FADV_DONTNEED);
 }

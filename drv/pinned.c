@@ -26,9 +26,8 @@ int vramp_host_alloc(struct vramp_device *device, uint64_t bytes, void **memory)
 	allocation = calloc(1, sizeof(*allocation));
 	if (!allocation)
 		return fail_no_memory();
-	ret = region_open(device, REGION_PINNED, &allocation->region);
-	if (!ret)
-		ret = region_fill(allocation->region, bytes, &allocation->span);
+	ret = region_open(device, REGION_PINNED, &allocation->region)
+		      ?: region_fill(allocation->region, bytes, &allocation->span);
 	if (ret) {
 		struct error error;
 

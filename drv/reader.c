@@ -147,7 +147,7 @@ bool reader_advance(struct reader *reader, struct job_queue *ended)
 
 int read_check(const struct read *read)
 {
-	const struct vramp_file *file = read->file;
+	struct vramp_file *file = read->file;
 	uint64_t reached = read->offset + read->done;
 	int ret = file_check(file);
 

@@ -100,19 +100,6 @@ static int reserve(struct region *region, uint64_t needed)
 	}
 }
 
-static void unreserve(struct region *region)
-{
-	struct vramp_device *device = region->device;
-
-	if (!region->reserved)
-		return;
-	if (on_host(region->backing))
-		mapping_unreserve(region->base, region->reserved);
-	else
-		device->backend->unreserve(device->state, region->base, region->reserved);
-	region->reserved = 0;
-}
-
 static int back(struct vramp_device *device, struct chunk *chunk)
 {
 	int ret;
@@ -147,18 +134,15 @@ static int push_chunk(struct region *region, enum backing backing, uint64_t byte
 {
 	struct chunk chunk = { region->base + region->bytes, bytes, backing };
 	struct vramp_device *device = region->device;
-	int ret = array_reserve(region->chunks, region->capacity, region->count + 1);
+	int ret = array_reserve(region->chunks, region->capacity, region->count + 1)
+			  ?: device_result(device, back(device, &chunk));
 
-	if (!ret)
-		ret = device_result(device, back(device, &chunk));
 	if (ret)
 		return ret;
-	if (!device->backend->plain_memory) {
-		ret = chunks_add(&device->chunks, chunk.address, chunk.bytes);
-		if (ret) {
-			unback(device, &chunk);
-			return ret;
-		}
+	ret = device->backend->plain_memory ? 0 : chunks_add(&device->chunks, chunk.address, bytes);
+	if (ret) {
+		unback(device, &chunk);
+		return ret;
 	}
 	region->chunks[region->count++] = chunk;
 	region->bytes += bytes;
@@ -196,7 +180,10 @@ void region_close(struct region *region)
 		return;
 	device_settle(device);
 	trim(region, 0);
-	unreserve(region);
+	if (region->reserved && on_host(region->backing))
+		mapping_unreserve(region->base, region->reserved);
+	else if (region->reserved)
+		device->backend->unreserve(device->state, region->base, region->reserved);
 	vramp_device_close(device);
 	free(region->chunks);
 	free(region);
@@ -263,10 +250,8 @@ int region_grow(struct region *region, uint64_t bytes, struct span *added)
 	bool contiguous = region->backing != BACKING_ALLOCATED;
 	uint64_t before = region->bytes;
 	size_t first = region->count;
-	int ret = device_check(region->device);
+	int ret = device_check(region->device) ?: check_growth(region, bytes);
 
-	if (!ret)
-		ret = check_growth(region, bytes);
 	if (!ret && contiguous && !region->reserved)
 		ret = reserve(region, bytes);
 	if (ret)

@@ -4,8 +4,6 @@
  * tells those from a write. Where it cannot, a new ctime needs a cause that shows, such as a new
  * name, and samples of the bytes must be as they were.
  */
-#include "drv/version.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,7 +11,6 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -22,7 +19,7 @@
 #include "base/error.h"
 #include "base/exact_io.h"
 #include "base/numbers.h"
-#include "drv/watch.h"
+#include "drv/file.h"
 
 #define SAMPLES 16
 #define SAMPLE_BYTES 4096
@@ -30,31 +27,6 @@
 #define SETTLING_US 50000
 
 #define ZFS_MAGIC 0x2fc12fc1
-
-/* What can change with the ctime, other than the bytes. */
-struct outside {
-	uint64_t name; /* a hash */
-	uint64_t at_path;
-	uint64_t links, mode, user, group;
-};
-
-struct version {
-	int fd;
-	const char *path;
-	/* Why writes may pass the watch, or NULL. Only then are there samples. */
-	const char *blind;
-	uint64_t samples;
-
-	/* The rest is under watch_lock(). */
-	struct watch watch;
-	struct timespec changed;
-	struct outside outside;
-	enum {
-		SOUND,
-		WRITTEN,
-		UNEXPLAINED
-	} verdict;
-};
 
 /* On any other, such as NFS, Lustre or FUSE, another machine may write. */
 static bool is_local(int fd)
@@ -76,7 +48,7 @@ static bool is_local(int fd)
 }
 
 /* Evenly spread, from the first byte to the last. */
-static int take_samples(const struct version *version, uint64_t file_bytes, uint64_t *hash)
+static int take_samples(const struct vramp_file *file, uint64_t file_bytes, uint64_t *hash)
 {
 	uint64_t last = file_bytes - min_u64(file_bytes, SAMPLE_BYTES);
 	struct {
@@ -87,10 +59,10 @@ static int take_samples(const struct version *version, uint64_t file_bytes, uint
 	for (int i = 0; i < SAMPLES; i++) {
 		uint64_t offset = i == SAMPLES - 1 ? last : last / (SAMPLES - 1) * i;
 		size_t done;
-		int ret = read_up_to(version->fd, chain.bytes, SAMPLE_BYTES, offset, &done);
+		int ret = read_up_to(file->fd, chain.bytes, SAMPLE_BYTES, offset, &done);
 
 		if (ret)
-			return fail(-ret, "cannot read %s at offset %" PRIu64 ": %s", version->path,
+			return fail(-ret, "cannot read %s at offset %" PRIu64 ": %s", file->path,
 				    offset + done, strerror(-ret));
 		chain.hash = vramp_key_from(&chain, sizeof(chain.hash) + done).low;
 	}
@@ -99,17 +71,17 @@ static int take_samples(const struct version *version, uint64_t file_bytes, uint
 }
 
 /* The names go first, so that none is newer than the ctime. */
-static int look_outside(const struct version *version, struct stat *status, struct outside *outside)
+static int look_outside(const struct vramp_file *file, struct stat *status, struct outside *outside)
 {
 	char link[32], name[PATH_MAX];
 	struct stat named;
-	bool exists = !stat(version->path, &named);
+	bool exists = !stat(file->path, &named);
 	ssize_t length;
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", version->fd);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", file->fd);
 	length = readlink(link, name, sizeof(name));
-	if (fstat(version->fd, status))
-		return fail(errno, "cannot check %s: %m", version->path);
+	if (fstat(file->fd, status))
+		return fail(errno, "cannot check %s: %m", file->path);
 	*outside = (struct outside){
 		.name = length > 0 ? vramp_key_from(name, length).low : 0,
 		.at_path = exists && named.st_ino == status->st_ino,
@@ -121,52 +93,28 @@ static int look_outside(const struct version *version, struct stat *status, stru
 	return 0;
 }
 
-static int begin(struct version *version, const struct stat *opened)
+int file_note_version(struct vramp_file *file)
 {
+	struct version *version = &file->version;
 	struct stat status;
-	int ret = watch_start(&version->watch, version->fd);
+	int ret = watch_start(&version->watch, file->fd);
 
 	if (ret == -ENOMEM)
 		return fail_no_memory();
 	if (ret)
 		version->blind = "inotify is not available (see sysctl fs.inotify)";
-	else if (!is_local(version->fd))
+	else if (!is_local(file->fd))
 		version->blind = "its file system does not report every write";
-	ret = look_outside(version, &status, &version->outside);
+	ret = look_outside(file, &status, &version->outside);
 	if (ret)
 		return ret;
 	version->changed = status.st_ctim;
-	return version->blind ? take_samples(version, opened->st_size, &version->samples) : 0;
+	return version->blind ? take_samples(file, file->opened.st_size, &version->samples) : 0;
 }
 
-int version_open(int fd, const char *path, const struct stat *opened, struct version **result)
+static bool differ(struct timespec a, struct timespec b)
 {
-	struct version *version = malloc(sizeof(*version));
-	int ret;
-
-	if (!version)
-		return fail_no_memory();
-	*version = (struct version){ .fd = fd, .path = path };
-	ret = begin(version, opened);
-	if (ret)
-		version_close(version);
-	else
-		*result = version;
-	return ret;
-}
-
-void version_close(struct version *version)
-{
-	if (!version)
-		return;
-	watch_stop(&version->watch);
-	free(version);
-}
-
-static bool has_changed(const struct version *version, const struct stat *status)
-{
-	return status->st_ctim.tv_sec != version->changed.tv_sec ||
-	       status->st_ctim.tv_nsec != version->changed.tv_nsec;
+	return a.tv_sec != b.tv_sec || a.tv_nsec != b.tv_nsec;
 }
 
 /* The kernel refuses a read lease while the file is open or mapped for writing. Its owner may ask.
@@ -183,79 +131,91 @@ static bool has_writer(int fd)
 }
 
 /* Whether something other than a write accounts for a new ctime. */
-static bool is_explained(const struct version *version, enum watch_news news,
+static bool is_explained(const struct vramp_file *file, enum watch_news news,
 			 const struct outside *now)
 {
-	const struct outside *old = &version->outside;
+	const struct outside *old = &file->version.outside;
 
 	if (now->links != old->links || now->mode != old->mode || now->user != old->user ||
 	    now->group != old->group)
 		return true;
-	if (version->blind || news == WATCH_UNSURE)
+	if (file->version.blind || news == WATCH_UNSURE)
 		return now->name != old->name || now->at_path != old->at_path;
 	/* A rename is no touch, so a writer may have put the time back. */
-	return news == WATCH_QUIET || (news == WATCH_TOUCHED && !has_writer(version->fd));
+	return news == WATCH_QUIET || (news == WATCH_TOUCHED && !has_writer(file->fd));
 }
 
-static int judge_change(struct version *version, enum watch_news news)
+static int judge_change(struct vramp_file *file, enum watch_news news)
 {
+	struct version *version = &file->version;
 	uint64_t samples = version->samples;
 	struct outside outside = { 0 };
 	struct stat status;
 	bool explained;
-	int ret = look_outside(version, &status, &outside);
+	int ret = look_outside(file, &status, &outside);
 
-	if (ret || !has_changed(version, &status))
+	if (ret || !differ(status.st_ctim, version->changed))
 		return ret;
-	explained = is_explained(version, news, &outside);
+	explained = is_explained(file, news, &outside);
 	if (!explained) {
 		usleep(SETTLING_US);
-		ret = look_outside(version, &status, &outside);
+		ret = look_outside(file, &status, &outside);
 		/* A writer that has left meanwhile still counts. */
 		news = news == WATCH_TOUCHED ? WATCH_TOUCHED_AND_CLOSED : news;
-		explained = !ret && is_explained(version, news, &outside);
+		explained = !ret && is_explained(file, news, &outside);
 	}
 	if (!ret && version->blind)
-		ret = take_samples(version, status.st_size, &samples);
+		ret = take_samples(file, status.st_size, &samples);
 	if (ret)
 		return ret;
 	if (samples != version->samples)
-		version->verdict = WRITTEN;
+		version->verdict = VERSION_WRITTEN;
 	else if (!explained)
-		version->verdict = UNEXPLAINED;
+		version->verdict = VERSION_UNEXPLAINED;
 	version->changed = status.st_ctim;
 	version->outside = outside;
 	return 0;
 }
 
-static int judge(struct version *version, const struct stat *now)
+static int judge(struct vramp_file *file, const struct stat *now)
 {
-	enum watch_news news = watch_look(&version->watch, version->fd);
+	struct version *version = &file->version;
+	enum watch_news news = watch_look(&version->watch, file->fd);
 
-	if (news == WATCH_WRITTEN) {
-		version->verdict = WRITTEN;
-		return 0;
-	}
+	if (news == WATCH_WRITTEN)
+		version->verdict = VERSION_WRITTEN;
 	/* News is told once, and may be newer than `now`. */
-	if (has_changed(version, now) || (news != WATCH_QUIET && version->watch.file))
-		return judge_change(version, news);
+	else if (differ(now->st_ctim, version->changed) ||
+		 (news != WATCH_QUIET && version->watch.number))
+		return judge_change(file, news);
 	return 0;
 }
 
-int version_check(struct version *version, const struct stat *now)
+int file_check(struct vramp_file *file)
 {
+	const struct version *version = &file->version;
+	struct stat now;
+	bool modified;
 	int ret;
 
+	if (fstat(file->fd, &now))
+		return fail(errno, "cannot check %s: %m", file->path);
+	if (now.st_size != file->opened.st_size)
+		return fail(ESTALE,
+			    "%s changed from %" PRId64 " to %" PRId64
+			    " bytes while it was in use; open it again",
+			    file->path, (int64_t)file->opened.st_size, (int64_t)now.st_size);
+	modified = differ(now.st_mtim, file->opened.st_mtim);
 	watch_lock();
-	ret = version->verdict == SOUND ? judge(version, now) : 0;
-	if (version->verdict == WRITTEN)
+	ret = !modified && version->verdict == VERSION_SOUND ? judge(file, &now) : 0;
+	if (modified || version->verdict == VERSION_WRITTEN)
 		ret = fail(ESTALE, "%s was modified while it was in use; open it again",
-			   version->path);
-	else if (version->verdict == UNEXPLAINED)
+			   file->path);
+	else if (version->verdict == VERSION_UNEXPLAINED)
 		ret = fail(ESTALE,
 			   "%s may have been modified while it was in use: its ctime changed, and "
 			   "%s; open it again",
-			   version->path, version->blind ?: "a write cannot be ruled out");
+			   file->path, version->blind ?: "a write cannot be ruled out");
 	watch_unlock();
 	return ret;
 }

@@ -7,27 +7,20 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <search.h>
+#include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
-/* The kernel gives a file one number, however often it is opened. */
-struct watched {
-	int number;
-	unsigned int forks; /* as they stood when it was made */
-	size_t users;
-	struct watch_counts counts;
-};
+#define BUCKETS 256
 
 static struct {
-	pthread_mutex_t lock; /* guards the rest, and every struct watched */
+	pthread_mutex_t lock; /* guards the rest, and every struct watch */
 	int fd;
-	void *files; /* a tree, by number */
-	uint64_t overflows;
-	unsigned int forks;
+	size_t count;
+	LIST_HEAD(, watch) watches[BUCKETS]; /* by number; a parent's are not listed in its child */
+	uint64_t overflows, forks;
 } shared = { .lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1 };
 
 void watch_lock(void)
@@ -42,7 +35,7 @@ void watch_unlock(void)
 
 static void close_if_unused(void)
 {
-	if (shared.files || shared.fd < 0)
+	if (shared.count || shared.fd < 0)
 		return;
 	close(shared.fd);
 	shared.fd = -1;
@@ -52,7 +45,8 @@ static void close_if_unused(void)
 static void leave_to_parent(void)
 {
 	shared.forks++;
-	shared.files = NULL;
+	shared.count = 0;
+	memset(shared.watches, 0, sizeof(shared.watches));
 	close_if_unused();
 	watch_unlock();
 }
@@ -62,30 +56,19 @@ static void prepare_for_forks(void)
 	pthread_atfork(watch_lock, watch_unlock, leave_to_parent);
 }
 
-static int compare_numbers(const void *left, const void *right)
+/* Tells the watches of that number. False if there are none. */
+static bool tell(int number, uint32_t events)
 {
-	const struct watched *a = left, *b = right;
+	struct watch *watch;
+	bool found = false;
 
-	return (a->number > b->number) - (a->number < b->number);
-}
-
-static struct watched *find(int number)
-{
-	void *node = tfind(&(struct watched){ .number = number }, &shared.files, compare_numbers);
-
-	return node ? *(struct watched **)node : NULL;
-}
-
-static void take_event(const struct inotify_event *event)
-{
-	struct watched *file = find(event->wd);
-
-	shared.overflows += !!(event->mask & IN_Q_OVERFLOW);
-	if (!file)
-		return;
-	file->counts.writes += !!(event->mask & IN_MODIFY);
-	file->counts.touches += !!(event->mask & IN_ATTRIB);
-	file->counts.closes += !!(event->mask & IN_CLOSE_WRITE);
+	LIST_FOREACH(watch, &shared.watches[(unsigned int)number % BUCKETS], link) {
+		if (watch->number == number) {
+			watch->events |= events;
+			found = true;
+		}
+	}
+	return found;
 }
 
 static void take_events(void)
@@ -97,37 +80,18 @@ static void take_events(void)
 	while ((bytes = read(shared.fd, events, sizeof(events))) > 0) {
 		for (size_t at = 0; at < (size_t)bytes; at += sizeof(event) + event.len) {
 			memcpy(&event, events + at, sizeof(event));
-			take_event(&event);
+			shared.overflows += !!(event.mask & IN_Q_OVERFLOW);
+			tell(event.wd, event.mask);
 		}
 	}
 }
 
-static struct watched *add(int number)
-{
-	struct watched *file = malloc(sizeof(*file));
-
-	if (file) {
-		*file = (struct watched){ .number = number, .forks = shared.forks };
-		if (tsearch(file, &shared.files, compare_numbers))
-			return file;
-	}
-	free(file);
-	inotify_rm_watch(shared.fd, number);
-	return NULL;
-}
-
-static void catch_up(struct watch *watch)
-{
-	watch->seen = watch->file->counts;
-	watch->seen.overflows = shared.overflows;
-}
-
 static int start(struct watch *watch, int fd)
 {
-	struct watched *file;
 	char path[32];
 	int number;
 
+	*watch = (struct watch){ 0 };
 	if (shared.fd < 0)
 		shared.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (shared.fd < 0)
@@ -137,13 +101,10 @@ static int start(struct watch *watch, int fd)
 	number = inotify_add_watch(shared.fd, path, IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE);
 	if (number < 0)
 		return -errno;
-	file = find(number) ?: add(number);
-	if (!file)
-		return -ENOMEM;
 	take_events();
-	file->users++;
-	watch->file = file;
-	catch_up(watch);
+	*watch = (struct watch){ number, .overflows = shared.overflows, .forks = shared.forks };
+	LIST_INSERT_HEAD(&shared.watches[number % BUCKETS], watch, link);
+	shared.count++;
 	return 0;
 }
 
@@ -153,7 +114,6 @@ int watch_start(struct watch *watch, int fd)
 	int ret;
 
 	pthread_once(&once, prepare_for_forks);
-	*watch = (struct watch){ 0 };
 	watch_lock();
 	ret = start(watch, fd);
 	close_if_unused();
@@ -161,50 +121,41 @@ int watch_start(struct watch *watch, int fd)
 	return ret;
 }
 
-static void stop(struct watch *watch)
-{
-	struct watched *file = watch->file;
-
-	watch->file = NULL;
-	if (!file || --file->users)
-		return;
-	if (file->forks == shared.forks) {
-		inotify_rm_watch(shared.fd, file->number);
-		tdelete(file, &shared.files, compare_numbers);
-	}
-	free(file);
-}
-
 void watch_stop(struct watch *watch)
 {
+	if (!watch->number || watch->forks != shared.forks)
+		return;
 	watch_lock();
-	stop(watch);
+	LIST_REMOVE(watch, link);
+	shared.count--;
+	if (!tell(watch->number, 0))
+		inotify_rm_watch(shared.fd, watch->number);
 	close_if_unused();
 	watch_unlock();
 }
 
 enum watch_news watch_look(struct watch *watch, int fd)
 {
-	struct watch_counts before = watch->seen;
-	bool inherited;
+	bool inherited = watch->forks != shared.forks;
+	uint32_t events;
 
-	if (!watch->file)
+	if (!watch->number)
 		return WATCH_UNSURE;
-	inherited = watch->file->forks != shared.forks;
 	if (!inherited)
 		take_events();
-	if (watch->file->counts.writes != before.writes)
+	events = watch->events;
+	if (events & IN_MODIFY)
 		return WATCH_WRITTEN;
+	watch->events = 0;
 	if (inherited) {
-		stop(watch);
 		start(watch, fd);
 		close_if_unused();
+	}
+	if (inherited || watch->overflows != shared.overflows) {
+		watch->overflows = shared.overflows;
 		return WATCH_UNSURE;
 	}
-	catch_up(watch);
-	if (watch->seen.overflows != before.overflows)
-		return WATCH_UNSURE;
-	if (watch->seen.touches == before.touches)
+	if (!(events & IN_ATTRIB))
 		return WATCH_QUIET;
-	return watch->seen.closes == before.closes ? WATCH_TOUCHED : WATCH_TOUCHED_AND_CLOSED;
+	return events & IN_CLOSE_WRITE ? WATCH_TOUCHED_AND_CLOSED : WATCH_TOUCHED;
 }

@@ -3,16 +3,14 @@
 #ifndef DRV_WATCH_H
 #define DRV_WATCH_H
 
-#include <stdbool.h>
 #include <stdint.h>
-
-struct watch_counts {
-	uint64_t writes, touches, closes, overflows;
-};
+#include <sys/queue.h>
 
 struct watch {
-	struct watched *file;	  /* NULL where nothing is watched */
-	struct watch_counts seen; /* at the last look */
+	int number; /* the kernel's, which is one for a file however often it is opened; or 0 */
+	uint32_t events;	   /* since the last look */
+	uint64_t overflows, forks; /* as they stood then */
+	LIST_ENTRY(watch) link;
 };
 
 enum watch_news {
@@ -26,7 +24,7 @@ enum watch_news {
 	WATCH_WRITTEN,
 };
 
-/* Gives the errno of a refusal, after which the watch is always unsure. */
+/* Gives the errno of a refusal, after which the watch is always unsure. It must not move. */
 int watch_start(struct watch *watch, int fd);
 void watch_stop(struct watch *watch);
 
