@@ -5,20 +5,13 @@
 #include <string.h>
 
 #include "store/kind.h"
+#include "store/redis/url.h"
 
 #ifdef HAVE_HIREDIS
 #define SERVER_ADVICE "a server's URL starts with redis://, and has no TLS"
 #else
 #define SERVER_ADVICE "for redis:// URLs, install hiredis and build vramp again"
 #endif
-
-static const struct store_kind *const kinds[] = {
-	&folder_kind,
-#ifdef HAVE_HIREDIS
-	&redis_kind,
-#endif
-	NULL,
-};
 
 size_t store_scheme_length(const char *location)
 {
@@ -34,10 +27,12 @@ int store_open(const struct store_options *options, struct store **store)
 	if (!options->name_space || !*options->name_space)
 		return fail(EINVAL,
 			    "a store needs a namespace, such as the model's name and the rank");
-	for (const struct store_kind *const *kind = kinds; *kind; kind++) {
-		if ((*kind)->claims(options->location))
-			return (*kind)->open(options, store);
-	}
+	if (!store_scheme_length(options->location))
+		return folder_kind.open(options, store);
+#ifdef HAVE_HIREDIS
+	if (url_is_redis(options->location))
+		return redis_kind.open(options, store);
+#endif
 	/* The rest of a URL may hold a password. */
 	return fail(ENOTSUP, "this build of vramp has no kind of store for %.*s:// URLs; %s",
 		    (int)store_scheme_length(options->location), options->location, SERVER_ADVICE);
@@ -61,10 +56,12 @@ void store_submit(struct store *store, struct store_op *ops)
 
 int store_peek(struct store *store, struct vramp_key key, struct store_page *page)
 {
-	return store->kind->peek(store, key, page);
+	return store->kind->peek ? store->kind->peek(store, key, page) : -EAGAIN;
 }
 
 void store_info(struct store *store, struct store_info *info)
 {
-	store->kind->info(store, info);
+	*info = (struct store_info){ .shared = !store->kind->info };
+	if (store->kind->info)
+		store->kind->info(store, info);
 }

@@ -64,16 +64,14 @@ static int read_slots(struct catalog *catalog, const struct files *files)
 /* After a power loss a serial can be used twice, but not for the same checksum. */
 static int compare_pages(const struct record *a, const struct record *b)
 {
-	return a->serial != b->serial ? compare_u64(a->serial, b->serial)
-				      : compare_u64(a->checksum, b->checksum);
+	return compare_u64(a->serial, b->serial) ?: compare_u64(a->checksum, b->checksum);
 }
 
 static int by_page(const void *left, const void *right)
 {
 	const struct record *a = left, *b = right;
-	int order = compare_pages(a, b);
 
-	return order ? order : compare_u64(a->page_block, b->page_block);
+	return compare_pages(a, b) ?: compare_u64(a->page_block, b->page_block);
 }
 
 static int by_start(const void *left, const void *right)

@@ -6,33 +6,6 @@
 
 #include "base/array.h"
 
-static void push(struct op_queue *queue, struct store_op *op)
-{
-	op->next = NULL;
-	if (queue->first)
-		queue->last->next = op;
-	else
-		queue->first = op;
-	queue->last = op;
-}
-
-static struct store_op *pop(struct op_queue *queue)
-{
-	struct store_op *op = queue->first;
-
-	if (op)
-		queue->first = op->next;
-	return op;
-}
-
-static struct store_op *pop_all(struct op_queue *queue)
-{
-	struct store_op *ops = queue->first;
-
-	queue->first = NULL;
-	return ops;
-}
-
 void entries_init(struct entries *entries)
 {
 	*entries = (struct entries){ .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -107,18 +80,14 @@ int entries_add(struct entries *entries, struct vramp_key key, struct stored_pag
 
 static void conclude(struct entries *entries, struct store_op *op, int status)
 {
-	op->status = status;
-	op->error = status && status != -ENOENT ? malloc(sizeof(*op->error)) : NULL;
-	if (op->error)
-		error_save(op->error, status);
-	push(&entries->finished, op);
+	op_finish(&entries->finished, op, status);
 	entries->unfinished--;
 }
 
 static void enqueue(struct entries *entries, struct entry *entry, struct store_op *op)
 {
 	if (entry->op) {
-		push(&entry->later, op);
+		op_push(&entry->later, op);
 	} else {
 		if (entry->page.bytes && !entry->kept_blocks)
 			TAILQ_REMOVE(&entries->evictable, entry, link);
@@ -140,7 +109,7 @@ static void submit(struct entries *entries, struct store_op *op)
 
 	entries->unfinished++;
 	if (op->action == STORE_FLUSH) {
-		push(&entries->next_flushes, op);
+		op_push(&entries->next_flushes, op);
 		return;
 	}
 	entry = find(entries, op->key);
@@ -160,10 +129,8 @@ bool entries_submit(struct entries *entries, struct store_op *ops)
 
 	pthread_mutex_lock(&entries->lock);
 	nothing_was_ready = TAILQ_EMPTY(&entries->ready);
-	for (struct store_op *op = ops, *next; op; op = next) {
-		next = op->next;
-		submit(entries, op);
-	}
+	while (ops)
+		submit(entries, op_pop(&ops));
 	pthread_mutex_unlock(&entries->lock);
 	return nothing_was_ready;
 }
@@ -214,7 +181,7 @@ void entries_finish(struct entries *entries, struct entry *entry, int status)
 	if (!entry->page.bytes)
 		set_kept(entries, entry, 0);
 	conclude(entries, entry->op, status);
-	entry->op = pop(&entry->later);
+	entry->op = op_pop(&entry->later.first);
 	if (entry->op)
 		TAILQ_INSERT_TAIL(&entries->ready, entry, link);
 	else if (!entry->page.bytes)
@@ -229,7 +196,7 @@ struct store_op *entries_take_finished(struct entries *entries)
 	struct store_op *ops;
 
 	pthread_mutex_lock(&entries->lock);
-	ops = pop_all(&entries->finished);
+	ops = op_pop_all(&entries->finished);
 	pthread_mutex_unlock(&entries->lock);
 	return ops;
 }
@@ -289,7 +256,7 @@ bool entries_evict(struct entries *entries, struct eviction *eviction)
 	found = entry;
 	if (found) {
 		*eviction = (struct eviction){ entries->keys.keys[entry->id], entry->page.first_run,
-					       pop_all(&entries->finished) };
+					       op_pop_all(&entries->finished) };
 		TAILQ_REMOVE(&entries->evictable, entry, link);
 		set_page(entries, entry, (struct stored_page){ 0 });
 		drop(entries, entry);
@@ -317,10 +284,8 @@ bool entries_want_sync(struct entries *entries)
 
 void entries_finish_flushes(struct entries *entries, int status)
 {
-	struct store_op *op;
-
 	pthread_mutex_lock(&entries->lock);
-	while ((op = pop(&entries->flushes)))
-		conclude(entries, op, status);
+	while (entries->flushes.first)
+		conclude(entries, op_pop(&entries->flushes.first), status);
 	pthread_mutex_unlock(&entries->lock);
 }

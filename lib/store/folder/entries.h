@@ -11,11 +11,7 @@
 
 #include "base/keys.h"
 #include "store/folder/runs.h"
-
-/* All zero is empty. */
-struct op_queue {
-	struct store_op *first, *last;
-};
+#include "store/kind.h"
 
 struct stored_page {
 	uint64_t bytes; /* 0 if there is none */

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -92,10 +91,7 @@ static int load(struct folder *folder, const struct store_options *options)
 		files->header.torn_below = catalog.next_serial;
 	files->header.boot = files->boot;
 	files->header.version = FORMAT_VERSION; /* the first is the second with no kept page */
-	if (!ret)
-		ret = check_kept_fit(folder, &catalog, budget);
-	if (!ret)
-		ret = files_write_header(files);
+	ret = ret ?: check_kept_fit(folder, &catalog, budget) ?: files_write_header(files);
 	if (!ret) {
 		report_damage(folder, &catalog, options->logger);
 		ret = fit_budget(folder, &catalog, budget, options->logger);
@@ -146,15 +142,11 @@ static int start(struct folder *folder, const struct store_options *options)
 	int ret;
 
 	folder->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (folder->bell < 0) {
-		int code = errno;
-
-		return fail(code, "cannot make an eventfd for the store: %s", strerror(code));
-	}
-	ret = disk_open(&folder->disk, &folder->files, &folder->runs, options, folder->bell);
-	if (!ret)
-		ret = thread_pool_open(1, folder_sync, folder->bell, &folder->syncer);
-	return ret ? ret : thread_start(&folder->thread, "vramp-store", run, folder);
+	if (folder->bell < 0)
+		return fail(errno, "cannot make an eventfd for the store: %m");
+	ret = disk_open(&folder->disk, &folder->files, &folder->runs, options, folder->bell)
+		      ?: thread_pool_open(1, folder_sync, folder->bell, &folder->syncer);
+	return ret ?: thread_start(&folder->thread, "vramp-store", run, folder);
 }
 
 static int folder_open(const struct store_options *options, struct store **store)
@@ -179,11 +171,8 @@ static int folder_open(const struct store_options *options, struct store **store
 	TAILQ_INIT(&folder->successors);
 	TAILQ_INIT(&folder->sync.successors);
 
-	ret = files_open_to_write(&folder->files, options);
-	if (!ret)
-		ret = load(folder, options);
-	if (!ret)
-		ret = start(folder, options);
+	ret = files_open_to_write(&folder->files, options) ?: load(folder, options);
+	ret = ret ?: start(folder, options);
 	if (ret)
 		destroy(folder);
 	else
@@ -212,11 +201,10 @@ static int folder_close(struct store *store, uint64_t deadline)
 	pthread_join(folder->thread, NULL);
 	failure = folder->sync.failure;
 	destroy(folder);
-	return failure.code
-		       ? fail(EIO,
-			      "the store is closed, but a power loss may undo its last changes: %s",
-			      failure.message)
-		       : 0;
+	if (!failure.code)
+		return 0;
+	return fail(EIO, "the store is closed, but a power loss may undo its last changes: %s",
+		    failure.message);
 }
 
 static void folder_submit(struct store *store, struct store_op *ops)
@@ -236,18 +224,12 @@ static void folder_info(struct store *store, struct store_info *info)
 {
 	struct folder *folder = (struct folder *)store;
 
-	*info = (struct store_info){ .fallbacks = folder->disk.fallbacks.taken,
-				     .budget = folder->limit * STORE_BLOCK };
+	info->fallbacks = folder->disk.fallbacks.taken;
+	info->budget = folder->limit * STORE_BLOCK;
 	entries_count(&folder->entries, info);
 }
 
-static bool folder_claims(const char *location)
-{
-	return !store_scheme_length(location);
-}
-
 const struct store_kind folder_kind = {
-	.claims = folder_claims,
 	.open = folder_open,
 	.close = folder_close,
 	.submit = folder_submit,

@@ -8,7 +8,6 @@
 #define STORE_FOLDER_FOLDER_H
 
 #include "store/folder/disk.h"
-#include "store/kind.h"
 
 struct sync {
 	struct job job;

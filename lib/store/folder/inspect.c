@@ -79,11 +79,8 @@ int vramp_store_clear(const char *path)
 
 	if (ret)
 		return ret;
-	ret = files_open_to_clear(&files, path);
-	if (!ret)
-		ret = files_overwrite_index(&files, NULL, 0);
-	if (!ret)
-		ret = files_truncate(&files, 0);
+	ret = files_open_to_clear(&files, path) ?: files_overwrite_index(&files, NULL, 0);
+	ret = ret ?: files_truncate(&files, 0);
 	files_close(&files);
 	return ret;
 }
@@ -106,9 +103,8 @@ int vramp_store_open(const char *path, struct vramp_store **result)
 	ret = files_open_to_read(&store->files, path);
 	had_writer = !ret && files_have_writer(&store->files);
 	if (!ret)
-		ret = catalog_load(&store->catalog, &store->files);
-	if (!ret)
-		ret = summarize(store, had_writer || files_have_writer(&store->files));
+		ret = catalog_load(&store->catalog, &store->files)
+			      ?: summarize(store, had_writer || files_have_writer(&store->files));
 	if (ret) {
 		vramp_store_close(store);
 		return ret;

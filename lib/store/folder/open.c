@@ -55,13 +55,10 @@ static int begin(struct files *files, const char *path)
 
 static int open_folder(struct files *files)
 {
-	int code;
-
 	files->folder_fd = open(files->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	code = errno;
-	if (files->folder_fd >= 0)
-		return 0;
-	return fail(code, "cannot open the store's folder %s: %s", files->path, strerror(code));
+	if (files->folder_fd < 0)
+		return fail(errno, "cannot open the store's folder %s: %m", files->path);
+	return 0;
 }
 
 static int make_folder(const char *path)
@@ -201,9 +198,8 @@ static int take_header(struct files *files, const struct store_options *options)
 	int ret = exists ? 0 : check_empty(files);
 
 	if (!ret)
-		ret = open_file(files, HEADER_NAME, O_RDWR | O_CREAT, &files->header_fd);
-	if (!ret)
-		ret = become_writer(files, "give each cache a folder of its own");
+		ret = open_file(files, HEADER_NAME, O_RDWR | O_CREAT, &files->header_fd)
+			      ?: become_writer(files, "give each cache a folder of its own");
 	if (!ret)
 		ret = file_size(files->header_fd) ? read_header(files)
 						  : make_header(files, options);
@@ -238,12 +234,10 @@ static int check_options(const struct store_options *options)
 
 static int take_pages(struct files *files)
 {
-	int ret = open_file(files, INDEX_NAME, O_RDWR | O_CREAT, &files->index_fd);
+	int ret = open_file(files, INDEX_NAME, O_RDWR | O_CREAT, &files->index_fd)
+			  ?: open_file(files, DATA_NAME, O_RDWR | O_CREAT, &files->data_fd);
 
-	if (!ret)
-		ret = open_file(files, DATA_NAME, O_RDWR | O_CREAT, &files->data_fd);
-	if (!ret)
-		ret = make_private(files);
+	ret = ret ?: make_private(files);
 	if (ret)
 		return ret;
 	/*
@@ -257,17 +251,10 @@ static int take_pages(struct files *files)
 
 int files_open_to_write(struct files *files, const struct store_options *options)
 {
-	int ret = begin(files, options->location);
+	int ret = begin(files, options->location) ?: check_options(options);
 
-	if (!ret)
-		ret = check_options(options);
-	if (!ret)
-		ret = make_folders(files->path);
-	if (!ret)
-		ret = open_folder(files);
-	if (!ret)
-		ret = take_header(files, options);
-	return ret ? ret : take_pages(files);
+	ret = ret ?: make_folders(files->path) ?: open_folder(files);
+	return ret ?: take_header(files, options) ?: take_pages(files);
 }
 
 static int open_if_there(const struct files *files, const char *name, int *fd)
@@ -279,12 +266,9 @@ static int open_if_there(const struct files *files, const char *name, int *fd)
 
 static int find_header(struct files *files, const char *path)
 {
-	int ret = begin(files, path);
+	int ret = begin(files, path) ?: open_folder(files);
 
-	if (!ret)
-		ret = open_folder(files);
-	if (!ret)
-		ret = open_if_there(files, HEADER_NAME, &files->header_fd);
+	ret = ret ?: open_if_there(files, HEADER_NAME, &files->header_fd);
 	if (!ret && !file_size(files->header_fd))
 		ret = fail(ENOENT, "%s is not a store: it has no " HEADER_NAME " header", path);
 	return ret ? ret : read_header(files);
@@ -292,20 +276,16 @@ static int find_header(struct files *files, const char *path)
 
 int files_open_to_clear(struct files *files, const char *path)
 {
-	int ret = find_header(files, path);
+	int ret = find_header(files, path) ?: become_writer(files, "close that cache first");
 
-	if (!ret)
-		ret = become_writer(files, "close that cache first");
-	return ret ? ret : take_pages(files);
+	return ret ?: take_pages(files);
 }
 
 int files_open_to_read(struct files *files, const char *path)
 {
-	int ret = find_header(files, path);
+	int ret = find_header(files, path) ?: open_if_there(files, INDEX_NAME, &files->index_fd);
 
-	if (!ret)
-		ret = open_if_there(files, INDEX_NAME, &files->index_fd);
-	return ret ? ret : open_if_there(files, DATA_NAME, &files->data_fd);
+	return ret ?: open_if_there(files, DATA_NAME, &files->data_fd);
 }
 
 void files_close(struct files *files)

@@ -76,11 +76,10 @@ static int finish_copy(struct shrink *shrink)
 {
 	size_t bytes = shrink->copy_blocks * STORE_BLOCK;
 	int ret = files_read_data(shrink->files, shrink->buffer, bytes,
-				  shrink->copy_from * STORE_BLOCK);
+				  shrink->copy_from * STORE_BLOCK)
+			  ?: files_write_data(shrink->files, shrink->buffer, bytes,
+					      shrink->copy_to * STORE_BLOCK);
 
-	if (!ret)
-		ret = files_write_data(shrink->files, shrink->buffer, bytes,
-				       shrink->copy_to * STORE_BLOCK);
 	shrink->copy_blocks = 0;
 	return ret ? files_fail(shrink->files, "move a page within", DATA_NAME, ret) : 0;
 }
@@ -151,11 +150,7 @@ static int move_down(const struct catalog *catalog, struct files *files, uint64_
 			ret = settle_run(&shrink, catalog->placed[i]->record);
 	}
 	if (!ret)
-		ret = finish_copy(&shrink);
-	if (!ret)
-		ret = files_sync(files);
-	if (!ret)
-		ret = write_index(&shrink);
+		ret = finish_copy(&shrink) ?: files_sync(files) ?: write_index(&shrink);
 	free(shrink.records);
 	free(shrink.buffer);
 	return ret;

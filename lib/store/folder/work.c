@@ -220,9 +220,8 @@ static int spill(struct folder *folder, struct entry *entry, uint32_t *run)
 	if (!ret && runs->blocks < folder->limit)
 		ret = grow(folder, folder->limit - runs->blocks);
 	if (!ret)
-		ret = files_grow(&folder->files, runs->blocks, runs->blocks + blocks);
-	if (!ret)
-		ret = runs_take_new(runs, blocks, run);
+		ret = files_grow(&folder->files, runs->blocks, runs->blocks + blocks)
+			      ?: runs_take_new(runs, blocks, run);
 	if (ret)
 		return ret;
 	folder->spilling = entry;
@@ -234,10 +233,9 @@ static int take_blocks(struct folder *folder, struct entry *entry, uint32_t *fir
 {
 	uint64_t blocks = blocks_of(entry->op->bytes);
 	bool both_fit;
-	int ret = erase_removed(folder);
+	int ret = erase_removed(folder)
+			  ?: entries_reserve(&folder->entries, entry, folder->limit, &both_fit);
 
-	if (!ret)
-		ret = entries_reserve(&folder->entries, entry, folder->limit, &both_fit);
 	if (ret)
 		return ret;
 	if (!both_fit && entry != folder->spilling)
@@ -343,12 +341,11 @@ static void replace_page(struct folder *folder, struct entry *entry)
 	if (!failure->code)
 		entries_set_page(&folder->entries, entry, entry->successor);
 	erase(folder, loser);
-	if (failure->code)
-		end_write(folder, entry, error_restore(failure));
-	else if (entry == folder->spilling && entry->page.first_run == folder->spill_run)
+	if (!failure->code && entry == folder->spilling &&
+	    entry->page.first_run == folder->spill_run)
 		TAILQ_INSERT_HEAD(&folder->writes, entry, link);
 	else
-		end_write(folder, entry, 0);
+		end_write(folder, entry, error_restore(failure));
 }
 
 static int finish_read(struct folder *folder, const struct transfer *transfer)
@@ -409,8 +406,7 @@ static void finish_sync(struct folder *folder)
 		replace_page(folder, entry);
 	}
 	if (sync->for_flushes)
-		entries_finish_flushes(&folder->entries,
-				       sync->failure.code ? error_restore(&sync->failure) : 0);
+		entries_finish_flushes(&folder->entries, error_restore(&sync->failure));
 }
 
 static bool advance_sync(struct folder *folder)

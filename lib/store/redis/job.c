@@ -82,11 +82,6 @@ void job_abandon(struct job *job)
 		keys_link(stamps, id, (struct vramp_key){ 0, job->piece.stamp });
 }
 
-static bool was_abandoned(const struct job *job, const struct piece *piece)
-{
-	return keys_find(&job->setting->abandoned, (struct vramp_key){ 0, piece->stamp }) != NO_ID;
-}
-
 static int abandoned_page_removed(struct job *job, const char *name)
 {
 	(void)job;
@@ -94,25 +89,31 @@ static int abandoned_page_removed(struct job *job, const char *name)
 	return -ENOENT;
 }
 
-static bool header_is_sound(const struct job *job, const char *name, struct piece *piece)
+/* 0 if the value has at least `least` bytes and starts with a sound header; else the verdict. */
+static int take_header(struct job *job, const char *name, int64_t least, struct piece *piece)
 {
-	return job->exchange.value_bytes >= (int64_t)sizeof(struct piece_header) &&
-	       header_read(&job->exchange.header, name, piece) && piece->index == job->piece.index;
+	const struct exchange *exchange = &job->exchange;
+	int ret = exchange_refused(exchange, "WRONGTYPE") ? -ENOENT : check_accepted(job);
+
+	if (ret || exchange->value_bytes < least)
+		return ret ?: -ENOENT;
+	if (exchange->value_bytes < (int64_t)sizeof(exchange->header) ||
+	    !header_read(&exchange->header, name, piece) || piece->index != job->piece.index)
+		return remove_page(job, name, corrupt_page_removed);
+	if (keys_find(&job->setting->abandoned, (struct vramp_key){ 0, piece->stamp }) != NO_ID)
+		return remove_page(job, name, abandoned_page_removed);
+	return 0;
 }
 
+/* A range of a value that is not there is empty. */
 static int head_received(struct job *job, const char *name)
 {
 	struct piece piece;
-	int ret = exchange_refused(&job->exchange, "WRONGTYPE") ? -ENOENT : check_accepted(job);
+	int verdict = take_header(job, name, 1, &piece);
 
-	if (ret || job->exchange.value_bytes <= 0)
-		return ret ? ret : -ENOENT;
-	if (!header_is_sound(job, name, &piece))
-		return remove_page(job, name, corrupt_page_removed);
-	if (was_abandoned(job, &piece))
-		return remove_page(job, name, abandoned_page_removed);
-	job->op->bytes = piece.page_bytes;
-	return 0;
+	if (!verdict)
+		job->op->bytes = piece.page_bytes;
+	return verdict;
 }
 
 static int string_head_received(struct job *job, const char *name)
@@ -141,15 +142,11 @@ static int read_page(struct job *job, const char *name)
 static int piece_received(struct job *job, const char *name)
 {
 	const struct exchange *exchange = &job->exchange;
-	int ret = exchange_refused(exchange, "WRONGTYPE") ? -ENOENT : check_accepted(job);
 	struct piece piece;
+	int verdict = take_header(job, name, 0, &piece);
 
-	if (ret || exchange->value_bytes == NO_VALUE)
-		return ret ? ret : -ENOENT;
-	if (!header_is_sound(job, name, &piece))
-		return remove_page(job, name, corrupt_page_removed);
-	if (was_abandoned(job, &piece))
-		return remove_page(job, name, abandoned_page_removed);
+	if (verdict)
+		return verdict;
 	if (piece.page_bytes != job->op->bytes)
 		return -ENOENT;
 	if (exchange->value_bytes - sizeof(exchange->header) != exchange->body_bytes ||
@@ -284,12 +281,6 @@ int job_continue(struct job *job)
 	int ret;
 
 	name_page(job->setting->prefix, job->op->key, name);
-	ret = job->conclude(job, name);
+	ret = job->conclude ? job->conclude(job, name) : begin(job, name);
 	return ret == JOB_SEND && job->exchange.out_of_memory ? fail_no_memory() : ret;
-}
-
-int job_begin(struct job *job)
-{
-	job->conclude = begin;
-	return job_continue(job);
 }

@@ -28,12 +28,10 @@ struct job {
 	TAILQ_ENTRY(job) link;
 };
 
-/* Both give JOB_SEND when the exchange is to be sent, and otherwise the operation's status. */
 #define JOB_SEND 1
-int job_begin(struct job *job);
-/* A server has answered. */
+/* At first, and after each answer. JOB_SEND if the exchange is to be sent, else the status. */
 int job_continue(struct job *job);
-/* None has, and the job is given up. */
+/* No server has answered, and the job is given up. */
 void job_abandon(struct job *job);
 
 #endif

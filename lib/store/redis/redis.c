@@ -15,10 +15,6 @@
 #define DEFAULT_SERVER_TIMEOUT_MS 5000
 #define NEVER UINT64_MAX
 
-struct op_list {
-	struct store_op *first, **end;
-};
-
 struct redis {
 	struct store store;
 	void *context;
@@ -27,26 +23,18 @@ struct redis {
 	int wake;
 
 	pthread_mutex_t lock; /* for these three */
-	struct op_list submitted;
+	struct op_queue submitted;
 	uint64_t give_up_at;
 	bool closing;
 
 	/* The thread's own. */
 	TAILQ_HEAD(, job) jobs; /* oldest first, which is the order of their deadlines */
 	void *newest_by_key;	/* a tree of tsearch()'s */
-	struct op_list done;
+	struct op_queue done;
 	bool aborted;
 	struct job_setting job_setting;
 	struct cluster cluster;
 };
-
-static struct store_op *take_ops(struct op_list *list)
-{
-	struct store_op *ops = list->first;
-
-	*list = (struct op_list){ NULL, &list->first };
-	return ops;
-}
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -54,18 +42,6 @@ static int compare_keys(const void *left, const void *right)
 
 	return compare_u64(a->op->key.low, b->op->key.low)
 		       ?: compare_u64(a->op->key.high, b->op->key.high);
-}
-
-/* With this thread's message. */
-static void finish_op(struct redis *redis, struct store_op *op, int status)
-{
-	op->status = status;
-	op->error = status && status != -ENOENT ? malloc(sizeof(*op->error)) : NULL;
-	if (op->error)
-		error_save(op->error, status);
-	op->next = NULL;
-	*redis->done.end = op;
-	redis->done.end = &op->next;
 }
 
 /* Acts on a job's verdict. One that has finished gives way to the next for its key. */
@@ -79,14 +55,14 @@ static void proceed(struct redis *redis, struct job *job, int verdict)
 				fail(ETIMEDOUT, "the cache closed before the server had answered");
 		if (!successor)
 			tdelete(job, &redis->newest_by_key, compare_keys);
-		finish_op(redis, job->op, verdict);
+		op_finish(&redis->done, job->op, verdict);
 		TAILQ_REMOVE(&redis->jobs, job, link);
 		exchange_clear(&job->exchange);
 		free(job);
 		if (!successor)
 			return;
 		job = successor;
-		verdict = job_begin(job);
+		verdict = job_continue(job);
 	}
 	cluster_send(&redis->cluster, &job->exchange);
 }
@@ -103,12 +79,12 @@ static void admit(struct redis *redis, struct store_op *op, uint64_t deadline)
 	}
 	if (!newest) {
 		free(job);
-		finish_op(redis, op, fail_no_memory());
+		op_finish(&redis->done, op, fail_no_memory());
 		return;
 	}
 	TAILQ_INSERT_TAIL(&redis->jobs, job, link);
 	if (*newest == job) {
-		proceed(redis, job, job_begin(job));
+		proceed(redis, job, job_continue(job));
 	} else {
 		(*newest)->successor = job;
 		*newest = job;
@@ -151,16 +127,6 @@ static void expire(struct redis *redis, uint64_t give_up_at)
 	}
 }
 
-static void admit_all(struct redis *redis, struct store_op *ops)
-{
-	uint64_t deadline = clock_now() + redis->cluster.setting.timeout;
-
-	for (struct store_op *op = ops, *next; op; op = next) {
-		next = op->next;
-		admit(redis, op, deadline);
-	}
-}
-
 static void *run(void *argument)
 {
 	struct redis *redis = argument;
@@ -174,17 +140,18 @@ static void *run(void *argument)
 
 		eventfd_read(redis->wake, &wakes);
 		pthread_mutex_lock(&redis->lock);
-		ops = take_ops(&redis->submitted);
+		ops = op_pop_all(&redis->submitted);
 		give_up_at = redis->give_up_at;
 		closing = redis->closing;
 		pthread_mutex_unlock(&redis->lock);
 
-		admit_all(redis, ops);
+		for (uint64_t now = clock_now(); ops;)
+			admit(redis, op_pop(&ops), now + redis->cluster.setting.timeout);
 		take_answers(redis);
 		expire(redis, give_up_at);
 		oldest = TAILQ_FIRST(&redis->jobs);
 		if (redis->done.first) {
-			redis->finished(redis->context, take_ops(&redis->done));
+			redis->finished(redis->context, op_pop_all(&redis->done));
 			if (closing && !oldest)
 				continue; /* the callback may have submitted more */
 		}
@@ -235,12 +202,9 @@ static int set_up(struct redis *redis, const struct store_options *options)
 	jobs->draft_ms = 2 * timeout_ms;
 	nodes->timeout = timeout_ms * MILLISECOND;
 	nodes->logger = options->logger;
-	ret = url_parse(options->location, &nodes->url);
-	if (!ret)
-		ret = name_prefix(options->name_space, jobs->prefix);
-	if (!ret)
-		ret = cluster_init(&redis->cluster);
-	return ret ? ret : make_contact(&redis->cluster);
+	ret = url_parse(options->location, &nodes->url)
+		      ?: name_prefix(options->name_space, jobs->prefix);
+	return ret ?: cluster_init(&redis->cluster) ?: make_contact(&redis->cluster);
 }
 
 static int redis_open(const struct store_options *options, struct store **store)
@@ -254,13 +218,9 @@ static int redis_open(const struct store_options *options, struct store **store)
 	redis->context = options->context;
 	redis->finished = options->finished;
 	redis->give_up_at = NEVER;
-	redis->submitted.end = &redis->submitted.first;
-	redis->done.end = &redis->done.first;
 	pthread_mutex_init(&redis->lock, NULL);
 	TAILQ_INIT(&redis->jobs);
-	ret = set_up(redis, options);
-	if (!ret)
-		ret = thread_start(&redis->thread, "vramp-redis", run, redis);
+	ret = set_up(redis, options) ?: thread_start(&redis->thread, "vramp-redis", run, redis);
 	if (ret)
 		destroy(redis);
 	else
@@ -300,34 +260,16 @@ static void redis_submit(struct store *store, struct store_op *ops)
 
 	pthread_mutex_lock(&redis->lock);
 	was_empty = !redis->submitted.first;
-	*redis->submitted.end = ops;
-	while (*redis->submitted.end)
-		redis->submitted.end = &(*redis->submitted.end)->next;
+	while (ops)
+		op_push(&redis->submitted, op_pop(&ops));
 	pthread_mutex_unlock(&redis->lock);
 	if (was_empty)
 		eventfd_write(redis->wake, 1);
 }
 
-static int redis_peek(struct store *store, struct vramp_key key, struct store_page *page)
-{
-	(void)store;
-	(void)key;
-	(void)page;
-	return -EAGAIN;
-}
-
-static void redis_info(struct store *store, struct store_info *info)
-{
-	(void)store;
-	*info = (struct store_info){ .shared = true };
-}
-
 const struct store_kind redis_kind = {
-	.claims = url_is_redis,
 	.open = redis_open,
 	.give_up_at = redis_give_up_at,
 	.close = redis_close,
 	.submit = redis_submit,
-	.peek = redis_peek,
-	.info = redis_info,
 };
