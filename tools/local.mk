@@ -97,6 +97,7 @@ tools_vramp_SOURCES += \
 # Explaining a peak
 tools_vramp_SOURCES += \
 	tools/bench/snapshots.c \
+	tools/peak/activity.c tools/peak/activity.h \
 	tools/peak/analysis.c tools/peak/analysis.h \
 	tools/peak/dump.c tools/peak/dump.h \
 	tools/peak/frames.c tools/peak/frames.h \
@@ -107,7 +108,6 @@ tools_vramp_SOURCES += \
 	tools/peak/planned.c \
 	tools/peak/recorded.c \
 	tools/peak/repack.c \
-	tools/peak/story.c tools/peak/story.h \
 	tools/peak/summary.c \
 	tools/peak/torch.c \
 	tools/peak/xla.c \

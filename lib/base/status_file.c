@@ -24,7 +24,7 @@
 #define DESCRIPTION_BYTE 1
 #define SILENCE (12 * STATUS_INTERVAL)
 /* So long a dead cache stays in view. */
-#define MOURNING (600 * SECOND)
+#define DEAD_KEPT_FOR (600 * SECOND)
 #define READ_ATTEMPTS 20
 
 const char *status_folder(void)
@@ -79,7 +79,7 @@ static void remove_if_long_dead(int folder, const char *name)
 	int fd;
 
 	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) || status.st_uid != geteuid() ||
-	    clock_unix() < status.st_mtime * SECOND + MOURNING)
+	    clock_unix() < status.st_mtime * SECOND + DEAD_KEPT_FOR)
 		return;
 	fd = status_file_open(folder, name);
 	if (fd < 0)

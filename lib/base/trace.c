@@ -212,6 +212,6 @@ void trace_commit(struct trace_writer *writer, uint64_t time, bool urgent)
 		min_u64(max_u64(writer->booked, time) + CALL_SPACING, time + BURST + FLOOD_MEMORY);
 	if (urgent || writer->booked <= time + BURST)
 		trace_sink_flush(writer->sink);
-	else if (atomic_load_explicit(&writer->sink->dozing, memory_order_relaxed))
+	else if (atomic_load_explicit(&writer->sink->idle, memory_order_relaxed))
 		trace_sink_wake(writer->sink);
 }

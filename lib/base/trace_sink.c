@@ -183,7 +183,7 @@ static void signal_thread(struct trace_sink *sink, bool *flag)
 {
 	pthread_mutex_lock(&sink->lock);
 	*flag = true;
-	sink->dozing = false;
+	sink->idle = false;
 	pthread_cond_signal(&sink->woken);
 	pthread_mutex_unlock(&sink->lock);
 }
@@ -202,7 +202,7 @@ static void *run(void *context)
 		bool busy = sink->wanted || (!sink->error && sink->written != sink->queued);
 
 		sink->wanted = false;
-		sink->dozing = !busy;
+		sink->idle = !busy;
 		pthread_mutex_unlock(&sink->lock);
 		trace_sink_flush(sink);
 		pthread_mutex_lock(&sink->lock);

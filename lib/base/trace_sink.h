@@ -26,7 +26,7 @@ struct trace_sink {
 
 	_Alignas(64) _Atomic uint64_t written; /* likewise */
 	_Atomic uint32_t error;		       /* the errno that ended the recording */
-	_Atomic bool dozing;		       /* the thread rests for long */
+	_Atomic bool idle;		       /* the thread rests for long */
 
 	pthread_mutex_t writing; /* guards these */
 	int fd;

@@ -16,11 +16,11 @@
 #define PYTORCH "which is not read, since loading one can run code" CONVERT
 #define UTF16 "is UTF-16 text; if it is an index, save it as UTF-8"
 
-static const struct impostor {
+static const struct other_format {
 	const char *start;
 	int code;
 	const char *explanation;
-} impostors[] = {
+} other_formats[] = {
 	{ "version https://git-lfs", EBADMSG,
 	  "is a Git LFS pointer, not the weights; run 'git lfs pull' in its repository" },
 	{ "/annex/objects/", EBADMSG,
@@ -92,9 +92,10 @@ int sniff(struct vramp_file *file)
 		return CONTENT_SAFETENSORS;
 
 	text += strspn(text, JSON_SPACE);
-	for (size_t i = 0; i < ARRAY_SIZE(impostors); i++) {
-		if (starts_with(text, impostors[i].start))
-			return fail_file(impostors[i].code, file, "%s", impostors[i].explanation);
+	for (size_t i = 0; i < ARRAY_SIZE(other_formats); i++) {
+		if (starts_with(text, other_formats[i].start))
+			return fail_file(other_formats[i].code, file, "%s",
+					 other_formats[i].explanation);
 	}
 	if (*text == '{' && strlen(head) >= min_u64(length, sizeof(header)))
 		return CONTENT_JSON;

@@ -7,7 +7,7 @@
 #include "cache/cache.h"
 #include "program/program.h"
 
-struct inquiry {
+struct query {
 	struct vramp_cache *cache;
 	struct vramp_program_key key;
 	const struct vramp_graph *forward, *backward;
@@ -51,18 +51,18 @@ static bool same_options(const struct vramp_plan_options *a, const struct vramp_
 					     : a->algorithm == b->algorithm);
 }
 
-static int check_serves(const struct vramp_program *program, const struct inquiry *inquiry)
+static int check_serves(const struct vramp_program *program, const struct query *query)
 {
-	int ret = vramp_plan_fits(program->plan, inquiry->forward, inquiry->backward);
+	int ret = vramp_plan_fits(program->plan, query->forward, query->backward);
 
 	if (ret)
 		return ret;
-	if (!same_options(&program->options, &inquiry->options))
+	if (!same_options(&program->options, &query->options))
 		return fail(EINVAL, "the key's program was planned with another budget or options");
-	for (size_t i = 0; i < inquiry->options.keep_count; i++) {
-		if (!lasts_the_pass(program, inquiry->options.keep[i]))
+	for (size_t i = 0; i < query->options.keep_count; i++) {
+		if (!lasts_the_pass(program, query->options.keep[i]))
 			return fail(EINVAL, "the key's program does not keep '%s'",
-				    inquiry->options.keep[i]);
+				    query->options.keep[i]);
 	}
 	return 0;
 }
@@ -105,39 +105,39 @@ static int copy_options(struct vramp_plan_options *options, const struct vramp_p
 }
 
 /* Slots that never shrink stop shapes that alternate from being planned again and again. */
-static int plan(struct vramp_program *program, const struct inquiry *inquiry,
+static int plan(struct vramp_program *program, const struct query *query,
 		const struct vramp_program *earlier)
 {
 	struct vramp_plan_options options = program->options;
 	int ret;
 
 	options.at_least = earlier ? earlier->plan : NULL;
-	ret = vramp_plan_create(inquiry->forward, inquiry->backward, &options, &program->plan);
+	ret = vramp_plan_create(query->forward, query->backward, &options, &program->plan);
 	if (earlier && (ret == -ENOSPC || ret == -ETIME)) {
 		vramp_plan_close(program->plan);
-		ret = vramp_plan_create(inquiry->forward, inquiry->backward, &program->options,
+		ret = vramp_plan_create(query->forward, query->backward, &program->options,
 					&program->plan);
 	}
 	program->info.size = sizeof(program->info);
 	return ret ?: vramp_plan_info(program->plan, &program->info);
 }
 
-static int replace(struct program_table *table, const struct inquiry *inquiry,
+static int replace(struct program_table *table, const struct query *query,
 		   const struct vramp_program *old, struct vramp_program **result)
 {
 	bool related =
-		old && vramp_plan_fits(old->plan, inquiry->forward, inquiry->backward) != -EINVAL;
+		old && vramp_plan_fits(old->plan, query->forward, query->backward) != -EINVAL;
 	const struct vramp_program *earlier = related ? old : NULL;
 	struct vramp_program *program = calloc(1, sizeof(*program));
 	int ret;
 
 	if (!program)
 		return fail_no_memory();
-	program->key = inquiry->key;
-	program->cache = inquiry->cache;
-	ret = copy_options(&program->options, &inquiry->options, earlier);
+	program->key = query->key;
+	program->cache = query->cache;
+	ret = copy_options(&program->options, &query->options, earlier);
 	if (!ret)
-		ret = plan(program, inquiry, earlier) ?: table_replace(table, old, program);
+		ret = plan(program, query, earlier) ?: table_replace(table, old, program);
 	if (ret)
 		program_free(program);
 	else
@@ -146,19 +146,19 @@ static int replace(struct program_table *table, const struct inquiry *inquiry,
 }
 
 /* -EAGAIN: another thread prepared the key meanwhile, and its program may serve. */
-static int prepare(struct program_table *table, const struct inquiry *inquiry,
+static int prepare(struct program_table *table, const struct query *query,
 		   struct vramp_program **program)
 {
-	struct vramp_program *old = table_find(table, inquiry->key);
-	int ret = old ? check_serves(old, inquiry) : 0;
+	struct vramp_program *old = table_find(table, query->key);
+	int ret = old ? check_serves(old, query) : 0;
 
 	if (old && !ret) {
 		table_count_hit(table);
 		*program = old;
 		return 0;
 	}
-	if (!old || inquiry->may_replan)
-		ret = replace(table, inquiry, old, program);
+	if (!old || query->may_replan)
+		ret = replace(table, query, old, program);
 	vramp_program_close(old);
 	return ret;
 }
@@ -174,9 +174,9 @@ static int check_plan_options(const struct vramp_plan_options *options)
 	return 0;
 }
 
-static int read_options(struct inquiry *inquiry, const struct vramp_program_options *theirs)
+static int read_options(struct query *query, const struct vramp_program_options *theirs)
 {
-	struct vramp_plan_options *options = &inquiry->options;
+	struct vramp_plan_options *options = &query->options;
 	struct vramp_program_options given;
 	int ret = abi_read(&given, sizeof(given), theirs);
 
@@ -185,15 +185,14 @@ static int read_options(struct inquiry *inquiry, const struct vramp_program_opti
 	if (!ret)
 		ret = abi_read(options, sizeof(*options), given.plan);
 	if (!ret)
-		ret = check_plan_options(options) ?: cache_enter(inquiry->cache);
+		ret = check_plan_options(options) ?: cache_enter(query->cache);
 	if (ret)
 		return ret;
 	if (!options->budget)
-		options->budget =
-			inquiry->cache->levels[VRAMP_TIER_DEVICE].budget ?: VRAMP_NO_BUDGET;
+		options->budget = query->cache->levels[VRAMP_TIER_DEVICE].budget ?: VRAMP_NO_BUDGET;
 	options->size = sizeof(*options);
-	inquiry->may_replan = !(given.flags & VRAMP_PROGRAM_NO_REPLAN);
-	return cache_leave(inquiry->cache, 0);
+	query->may_replan = !(given.flags & VRAMP_PROGRAM_NO_REPLAN);
+	return cache_leave(query->cache, 0);
 }
 
 int vramp_program_prepare(struct vramp_cache *cache, struct vramp_program_key key,
@@ -201,7 +200,7 @@ int vramp_program_prepare(struct vramp_cache *cache, struct vramp_program_key ke
 			  const struct vramp_program_options *options,
 			  struct vramp_program **program)
 {
-	struct inquiry inquiry = {
+	struct query query = {
 		.cache = cache, .key = key, .forward = forward, .backward = backward
 	};
 	struct program_table *table;
@@ -210,11 +209,11 @@ int vramp_program_prepare(struct vramp_cache *cache, struct vramp_program_key ke
 	if (!program)
 		return fail(EINVAL, "the place for the program is NULL");
 	*program = NULL;
-	ret = read_options(&inquiry, options) ?: table_of(cache, &table);
+	ret = read_options(&query, options) ?: table_of(cache, &table);
 	if (ret)
 		return ret;
 	do
-		ret = prepare(table, &inquiry, program);
+		ret = prepare(table, &query, program);
 	while (ret == -EAGAIN);
 	return ret;
 }

@@ -85,7 +85,7 @@ void dump_close(struct dump *dump)
 	numbering_free(&dump->site_numbers);
 	numbering_free(&dump->stacks);
 	json_decref(dump->notes);
-	json_decref(dump->story);
+	json_decref(dump->activity);
 	vramp_heap_close(dump->built);
 	vramp_plan_close(dump->plan);
 }

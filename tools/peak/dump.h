@@ -22,7 +22,7 @@ struct dump_options {
 	const char *own;	/* paths that hold this text are the user's source */
 	bool has_budget;
 	uint64_t budget; /* for a graph */
-	bool with_story;
+	bool with_activity;
 	enum {
 		PACK_IF_QUICK,
 		PACK_ALWAYS,
@@ -61,7 +61,7 @@ struct dump {
 	LIST(struct site) sites;
 	LIST(struct level) reserved;
 	LIST(struct shortage) shortages;
-	json_t *story; /* of a cache, if asked for: see story.h */
+	json_t *activity; /* of a cache, if asked for: see activity.h */
 
 	struct numbering site_numbers;
 	struct numbering stacks;  /* long lists of frames: `bytes` is the site plus one */

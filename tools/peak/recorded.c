@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "tools/peak/activity.h"
 #include "tools/peak/dump.h"
-#include "tools/peak/story.h"
 #include "tools/trace/waits.h"
 
 #define BATCH_EVENTS 256
@@ -16,7 +16,7 @@ struct recording {
 	struct dump *dump;
 	struct vramp_trace *trace;
 	struct vramp_trace_info info;
-	struct story *story;
+	struct activity *activity;
 	uint32_t *stays; /* for each page, its live buffer plus one */
 	uint64_t most_bytes;
 	bool crowded; /* a page was evicted to make room */
@@ -124,8 +124,8 @@ static int play(struct recording *recording, const struct vramp_trace_event *eve
 	struct vramp_heap_buffer buffer = { .bytes = event->bytes };
 	uint32_t stay;
 
-	if (recording->story)
-		story_add(recording->story, event);
+	if (recording->activity)
+		activity_add(recording->activity, event);
 	if (event->tier != dump->space || (event->flags & VRAMP_TRACE_IN_POOL))
 		return 0;
 	if (event->kind == VRAMP_TRACE_BUDGET && event->bytes != VRAMP_NO_LIMIT)
@@ -211,12 +211,12 @@ static int read_recording(struct dump *dump, struct input *input)
 	recording.stays = must(calloc((size_t)recording.info.pages + 1, sizeof(*recording.stays)));
 	recording.used = must(calloc((size_t)recording.info.pages + 1, sizeof(*recording.used)));
 	status = each_event(&recording, survey) ?: add_tier(&recording);
-	if (dump->options->with_story && dump->space == VRAMP_TIER_DEVICE)
-		recording.story =
-			story_open(recording.trace, &recording.info, recording.working_set);
+	if (dump->options->with_activity && dump->space == VRAMP_TIER_DEVICE)
+		recording.activity =
+			activity_open(recording.trace, &recording.info, recording.working_set);
 	status = status ?: each_event(&recording, play);
-	if (recording.story)
-		dump->story = story_finish(recording.story);
+	if (recording.activity)
+		dump->activity = activity_finish(recording.activity);
 	note_gaps(dump, &recording.info);
 	note_slack(&recording);
 	waits_note(&recording.waits, dump->notes);

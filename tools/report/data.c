@@ -223,7 +223,7 @@ json_t *page_data(const struct analysis *analysis)
 	json_put(data, "site_names", sites_json(dump));
 	json_put(data, "spans", spans_json(analysis, &layout));
 	json_put(data, "timeline", timeline_json(analysis));
-	json_put(data, "cache", dump->story ? json_incref(dump->story) : json_null());
+	json_put(data, "cache", dump->activity ? json_incref(dump->activity) : json_null());
 	free(layout.bases);
 	free(layout.ranges.at);
 	return data;

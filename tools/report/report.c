@@ -47,7 +47,7 @@ static int run(int argc, char **argv)
 		{ "output", required_argument, NULL, 'o' },
 		{ 0 },
 	};
-	struct dump_options options = { .with_story = true };
+	struct dump_options options = { .with_activity = true };
 	struct analysis analysis;
 	const char *output = NULL;
 	int option, status = 0;

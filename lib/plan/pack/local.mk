@@ -5,7 +5,7 @@ pkginclude_HEADERS += lib/include/vramp/packing.h
 library_sources += \
 	lib/plan/pack/arena.c lib/plan/pack/arena.h \
 	lib/plan/pack/blame.c lib/plan/pack/blame.h \
-	lib/plan/pack/board.c lib/plan/pack/board.h \
+	lib/plan/pack/partial.c lib/plan/pack/partial.h \
 	lib/plan/pack/check.c lib/plan/pack/check.h \
 	lib/plan/pack/combine.c \
 	lib/plan/pack/input.c lib/plan/pack/input.h \
@@ -21,4 +21,4 @@ library_sources += \
 	lib/plan/pack/search.c lib/plan/pack/search.h \
 	lib/plan/pack/simple.c lib/plan/pack/simple.h \
 	lib/plan/pack/skyline.c lib/plan/pack/skyline.h \
-	lib/plan/pack/taste.c lib/plan/pack/taste.h
+	lib/plan/pack/heuristic.c lib/plan/pack/heuristic.h

@@ -86,8 +86,9 @@ static int block(struct occupancy *occupancy, const struct ranges *taken, const 
 {
 	struct ranges old = occupancy->blocked, *merged = &occupancy->merged;
 	int64_t below = (int64_t)piece->to - 1, above = (int64_t)piece->from;
-	bool hurried = occupancy->work > occupancy->allowance && taken->count > FEW_RANGES;
-	uint32_t skipped = hurried ? taken->count - FEW_RANGES : 0, i = 0, j = skipped, count = 0;
+	bool over_allowance = occupancy->work > occupancy->allowance && taken->count > FEW_RANGES;
+	uint32_t skipped = over_allowance ? taken->count - FEW_RANGES : 0, i = 0, j = skipped,
+		 count = 0;
 
 	if (!taken->count)
 		return 0;
@@ -96,9 +97,10 @@ static int block(struct occupancy *occupancy, const struct ranges *taken, const 
 	while (i < old.count || j < taken->count) {
 		struct range next;
 
-		next.start =
-			(j == taken->count || (hurried && j == skipped) ? 0 : taken->at[j].start) -
-			below;
+		next.start = (j == taken->count || (over_allowance && j == skipped)
+				      ? 0
+				      : taken->at[j].start) -
+			     below;
 		if (j == taken->count || (i < old.count && old.at[i].start < next.start))
 			next = old.at[i++];
 		else

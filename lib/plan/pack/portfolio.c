@@ -48,8 +48,8 @@ static int try_skylines(struct portfolio *portfolio)
 	struct skyline *skyline;
 	int ret = skyline_open(problem, &skyline);
 
-	for (size_t i = 0; i < TASTE_COUNT && !ret; i++) {
-		effort->spent += skyline_pack(skyline, &tastes[i], NULL, portfolio->trial);
+	for (size_t i = 0; i < HEURISTIC_COUNT && !ret; i++) {
+		effort->spent += skyline_pack(skyline, &heuristics[i], NULL, portfolio->trial);
 		if (problem->has_fixed || problem->has_gaps)
 			ret = pack_settle(problem, effort->limit, portfolio->trial, &effort->spent);
 		if (!ret)

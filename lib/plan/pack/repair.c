@@ -199,17 +199,17 @@ static void restack(struct repair *repair)
 }
 
 /* The lowest ground among each section's items. The complements make highest stand for lowest. */
-static const uint64_t *find_ledges(struct repair *repair, const struct problem *cone)
+static const uint64_t *find_segments(struct repair *repair, const struct problem *cone)
 {
 	struct profile profile = profile_start(repair->ground, cone->sections);
-	uint64_t *ledges;
+	uint64_t *segments;
 
 	for (const struct item *item = cone->items; item < cone->items + cone->count; item++)
 		profile_raise(profile, (struct span){ item->first, item->end }, ~item->ground);
-	ledges = profile_finish(profile);
+	segments = profile_finish(profile);
 	for (uint32_t s = 0; s < cone->sections; s++)
-		ledges[s] = ~ledges[s];
-	return ledges;
+		segments[s] = ~segments[s];
+	return segments;
 }
 
 /* For a cone too large to search. Any lower plan counts as SEARCH_FITS, since it is progress. */
@@ -217,16 +217,16 @@ static int try_skylines(struct repair *repair, const struct problem *cone, uint6
 			struct effort *effort)
 {
 	uint64_t until = min_u64(effort->spent + patience, effort->limit), height = 0;
-	const uint64_t *ledges = find_ledges(repair, cone);
+	const uint64_t *segments = find_segments(repair, cone);
 	struct skyline *skyline;
 	int ret = skyline_open(cone, &skyline) ? -ENOMEM : SEARCH_GAVE_UP;
 
 	for (uint32_t i = 0; i < cone->count; i++)
 		height = max_u64(height, top_of(repair, repair->places[i]));
 	while (ret == SEARCH_GAVE_UP && effort->spent < until) {
-		struct taste taste = taste_at_random(&effort->random);
+		struct heuristic heuristic = heuristic_at_random(&effort->random);
 
-		effort->spent += skyline_pack(skyline, &taste, ledges, repair->new_offsets);
+		effort->spent += skyline_pack(skyline, &heuristic, segments, repair->new_offsets);
 		if (problem_height(cone, repair->new_offsets) < height)
 			ret = SEARCH_FITS;
 	}

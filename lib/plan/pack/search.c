@@ -12,7 +12,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/numbers.h"
-#include "plan/pack/board.h"
+#include "plan/pack/partial.h"
 #include "plan/pack/score.h"
 
 #define NO_ITEM UINT32_MAX
@@ -33,7 +33,7 @@ struct frame {
 };
 
 struct search {
-	struct board board;
+	struct partial partial;
 	uint64_t capacity;
 	uint64_t *offsets;
 	struct frame *frames;
@@ -60,12 +60,12 @@ struct survey {
 
 static struct region choose_valley(struct search *search)
 {
-	const struct board_section *sections = search->board.sections;
-	uint32_t count = search->board.problem->sections;
+	const struct partial_section *sections = search->partial.sections;
+	uint32_t count = search->partial.problem->sections;
 	struct region best = { 0 };
 	int32_t best_score = INT32_MIN;
 
-	search->board.work += 2 * (uint64_t)count;
+	search->partial.work += 2 * (uint64_t)count;
 	for (uint32_t first = 0, end; first < count; first = end) {
 		uint64_t level = sections[first].base, room = sections[first].room;
 		uint64_t weight = search->section_weights[first];
@@ -83,7 +83,7 @@ static struct region choose_valley(struct search *search)
 		score = score_of(weight + 1) -
 			score_of(search->narrowest_first ? end - first
 							 : room - level + search->capacity / 128);
-		search->board.work += 12;
+		search->partial.work += 12;
 		if (score > best_score) {
 			best_score = score;
 			best = (struct region){ first, end, level };
@@ -94,10 +94,10 @@ static struct region choose_valley(struct search *search)
 
 static struct survey survey_valley(struct search *search, struct region valley)
 {
-	struct board *board = &search->board;
+	struct partial *partial = &search->partial;
 	struct survey survey = {
 		.valley = valley,
-		.nearby = board_nearby(board, valley.first, valley.end),
+		.nearby = partial_nearby(partial, valley.first, valley.end),
 		.candidate_top = PLACED,
 		.floating_top = PLACED,
 		.wall = PLACED,
@@ -107,14 +107,15 @@ static struct survey survey_valley(struct search *search, struct region valley)
 	memset(&search->cover[valley.first], 0,
 	       (valley.end - valley.first + 1) * sizeof(*search->cover));
 	for (uint32_t i = 0; i < survey.nearby; i++) {
-		uint32_t index = board->nearby[i];
-		const struct item *item = &board->problem->items[index];
-		uint64_t floor = board->floors[index], top = floor + board->items[index].thinnest;
+		uint32_t index = partial->nearby[i];
+		const struct item *item = &partial->problem->items[index];
+		uint64_t floor = partial->floors[index],
+			 top = floor + partial->items[index].thinnest;
 
 		if (floor > valley.level) {
 			survey.wall = min_u64(survey.wall, floor);
 			survey.wall_top = min_u64(survey.wall_top, top);
-		} else if (board->items[index].floats) {
+		} else if (partial->items[index].floats) {
 			survey.floating_top = min_u64(survey.floating_top, floor + item->size);
 		} else {
 			search->candidates[survey.candidates++] = index;
@@ -123,7 +124,7 @@ static struct survey survey_valley(struct search *search, struct region valley)
 			search->cover[item->end]--;
 		}
 	}
-	board->work += 4 * (valley.end - valley.first) + 6 * survey.candidates + 80;
+	partial->work += 4 * (valley.end - valley.first) + 6 * survey.candidates + 80;
 	return survey;
 }
 
@@ -138,12 +139,12 @@ static bool choose_section(struct search *search, const struct survey *survey, u
 	int32_t cover = 0;
 
 	for (uint32_t s = survey->valley.first; s < survey->valley.end; s++) {
-		uint64_t room = search->board.sections[s].room, ways, weight;
+		uint64_t room = search->partial.sections[s].room, ways, weight;
 
 		cover += search->cover[s];
 		ways = cover + (next_level <= room);
 		if (!ways) {
-			search->board.failure =
+			search->partial.failure =
 				(struct region){ survey->valley.first, survey->valley.end, room };
 			return false;
 		}
@@ -163,14 +164,14 @@ static bool choose_section(struct search *search, const struct survey *survey, u
 static uint32_t choose_item(const struct search *search, const struct survey *survey,
 			    uint32_t section)
 {
-	const struct board_section *sections = search->board.sections;
+	const struct partial_section *sections = search->partial.sections;
 	struct region valley = survey->valley;
 	uint32_t best = NO_ITEM;
 	int32_t best_score = INT32_MIN;
 
 	for (uint32_t i = 0; i < survey->candidates; i++) {
 		uint32_t index = search->candidates[i];
-		const struct item *item = &search->board.problem->items[index];
+		const struct item *item = &search->partial.problem->items[index];
 		uint64_t top = valley.level + item->size;
 		int32_t fits = 0, score;
 
@@ -190,16 +191,16 @@ static uint32_t choose_item(const struct search *search, const struct survey *su
 }
 
 /* Whether the item spans all that is joined to the valley, and all that could move up over it. */
-static bool can_go_beneath_all(struct board *board, const struct survey *survey,
+static bool can_go_beneath_all(struct partial *partial, const struct survey *survey,
 			       const struct item *item)
 {
 	if (item->first != survey->valley.first || item->end != survey->valley.end ||
-	    board->sections[item->first].crossing || board->sections[item->end].crossing)
+	    partial->sections[item->first].crossing || partial->sections[item->end].crossing)
 		return false;
 	for (uint32_t i = 0; i < survey->nearby; i++) {
-		const struct item *other = &board->problem->items[board->nearby[i]];
+		const struct item *other = &partial->problem->items[partial->nearby[i]];
 
-		board->work += 4;
+		partial->work += 4;
 		if (other->fixed != NOT_FIXED || has_gaps(other) || item->size % other->alignment)
 			return false;
 	}
@@ -210,9 +211,9 @@ static bool can_go_beneath_all(struct board *board, const struct survey *survey,
 static uint32_t forced_item(struct search *search, const struct survey *survey)
 {
 	for (uint32_t i = 0; i < survey->candidates; i++) {
-		const struct item *item = &search->board.problem->items[search->candidates[i]];
+		const struct item *item = &search->partial.problem->items[search->candidates[i]];
 
-		if (item->fixed != NOT_FIXED || can_go_beneath_all(&search->board, survey, item))
+		if (item->fixed != NOT_FIXED || can_go_beneath_all(&search->partial, survey, item))
 			return search->candidates[i];
 	}
 	return NO_ITEM;
@@ -221,7 +222,7 @@ static uint32_t forced_item(struct search *search, const struct survey *survey)
 /* Makes one move, and returns false if it fails. */
 static bool step(struct search *search, struct frame *frame)
 {
-	struct board *board = &search->board;
+	struct partial *partial = &search->partial;
 	struct region valley = choose_valley(search);
 	struct survey survey = survey_valley(search, valley);
 	uint32_t section = 0, item;
@@ -230,9 +231,9 @@ static bool step(struct search *search, struct frame *frame)
 	frame->item = NO_ITEM;
 	if (!survey.candidates) {
 		if (survey.floating_top > survey.wall)
-			return board_lift(board, valley, survey.wall_top);
+			return partial_lift(partial, valley, survey.wall_top);
 		/* An item would fit in the hole for free, and that has been tried. */
-		board->failure = (struct region){ valley.first, valley.end, survey.floating_top };
+		partial->failure = (struct region){ valley.first, valley.end, survey.floating_top };
 		return false;
 	}
 	if (!choose_section(search, &survey, &section))
@@ -241,18 +242,18 @@ static bool step(struct search *search, struct frame *frame)
 	if (item == NO_ITEM)
 		item = frame->item = choose_item(search, &survey, section);
 	search->offsets[item] = valley.level;
-	return board_place(board, item);
+	return partial_place(partial, item);
 }
 
 static void weigh_failure(struct search *search, struct region reason)
 {
-	uint32_t count = board_nearby(&search->board, reason.first, reason.end);
+	uint32_t count = partial_nearby(&search->partial, reason.first, reason.end);
 	uint32_t share = FAILURE_WEIGHT / (reason.end - reason.first);
 
 	for (uint32_t s = reason.first; s < reason.end; s++)
 		search->section_weights[s] += share;
 	for (uint32_t i = 0; i < count; i++)
-		search->item_weights[search->board.nearby[i]]++;
+		search->item_weights[search->partial.nearby[i]]++;
 }
 
 static struct region merge(struct region a, struct region b)
@@ -264,18 +265,18 @@ static struct region merge(struct region a, struct region b)
 /* Returns false if no choice is left to change. */
 static bool backjump(struct search *search)
 {
-	struct board *board = &search->board;
-	struct region reason = board->failure;
+	struct partial *partial = &search->partial;
+	struct region reason = partial->failure;
 
 	for (bool failed_here = true; search->depth; search->depth--, failed_here = false) {
 		struct frame *frame = &search->frames[search->depth - 1];
 
-		if (!board_undo(board, frame->mark, reason) && !failed_here)
+		if (!partial_undo(partial, frame->mark, reason) && !failed_here)
 			continue;
 		reason = merge(reason, frame->reason);
 		if (frame->item != NO_ITEM) {
 			weigh_failure(search, reason);
-			board_float(board, frame->item);
+			partial_float(partial, frame->item);
 			frame->item = NO_ITEM;
 			frame->reason = reason;
 			return true;
@@ -286,22 +287,22 @@ static bool backjump(struct search *search)
 
 static int descend(struct search *search, uint64_t failures, uint64_t work_limit)
 {
-	struct board *board = &search->board;
+	struct partial *partial = &search->partial;
 
-	if (!board_reset(board, search->capacity))
+	if (!partial_reset(partial, search->capacity))
 		return SEARCH_CANNOT_FIT;
 	search->depth = 0;
-	while (board->unplaced) {
+	while (partial->unplaced) {
 		struct frame *frame;
 
-		if (board->work > work_limit || !failures)
+		if (partial->work > work_limit || !failures)
 			return SEARCH_GAVE_UP;
-		if (board->item_trail.count + board->section_trail.count > MOST_CHANGES)
+		if (partial->item_trail.count + partial->section_trail.count > MOST_CHANGES)
 			return SEARCH_TOO_LARGE;
 		if (array_reserve(search->frames, search->frame_room, search->depth + 1))
 			return -ENOMEM;
 		frame = &search->frames[search->depth++];
-		if (board_mark(board, &frame->mark))
+		if (partial_mark(partial, &frame->mark))
 			return -ENOMEM;
 		if (step(search, frame))
 			continue;
@@ -312,10 +313,10 @@ static int descend(struct search *search, uint64_t failures, uint64_t work_limit
 	return SEARCH_FITS;
 }
 
-/* Each run has a taste of its own: for long items or for large ones, and some noise. */
+/* Each run has a preference of its own: for long items or for large ones, and some noise. */
 static void prepare_run(struct search *search, uint64_t *random)
 {
-	const struct problem *problem = search->board.problem;
+	const struct problem *problem = search->partial.problem;
 	int32_t size_halves = score_noise(random, 2);
 	uint64_t heaviest = 1;
 
@@ -333,7 +334,7 @@ static void prepare_run(struct search *search, uint64_t *random)
 				    score_noise(random, 3 * DOUBLING);
 		search->item_weights[i] -= search->item_weights[i] / 8;
 	}
-	search->board.work += 10 * (uint64_t)problem->count;
+	search->partial.work += 10 * (uint64_t)problem->count;
 }
 
 /* 1, 1, 2, 1, 1, 2, 4, ... for an index from 1. It grows without end, so the search is complete. */
@@ -354,12 +355,12 @@ static int search_init(struct search *search, const struct problem *problem)
 	if (!search->section_weights || !search->item_weights || !search->scores ||
 	    !search->candidates || !search->cover)
 		return fail_no_memory();
-	return board_init(&search->board, problem);
+	return partial_init(&search->partial, problem);
 }
 
 static void search_destroy(struct search *search)
 {
-	board_destroy(&search->board);
+	partial_destroy(&search->partial);
 	free(search->frames);
 	free(search->section_weights);
 	free(search->item_weights);
@@ -370,7 +371,7 @@ static void search_destroy(struct search *search)
 
 bool search_is_within_reach(const struct problem *problem, uint64_t patience)
 {
-	uint64_t cells = board_cells(problem);
+	uint64_t cells = partial_cells(problem);
 	/* Placing an item raises the floors of the unplaced ones that are live with it. */
 	uint64_t changes = cells / problem->sections * problem->count / 2;
 
@@ -394,10 +395,10 @@ int search_fit(const struct problem *problem, uint64_t capacity, uint64_t patien
 	for (uint64_t run = 1; ret >= 0; run++) {
 		prepare_run(&search, &effort->random);
 		ret = descend(&search, FAILURES_PER_RUN * luby(run), patience);
-		if (ret != SEARCH_GAVE_UP || search.board.work > patience)
+		if (ret != SEARCH_GAVE_UP || search.partial.work > patience)
 			break;
 	}
-	effort->spent += search.board.work;
+	effort->spent += search.partial.work;
 	search_destroy(&search);
 	return ret == SEARCH_CANNOT_FIT && problem->has_overhangs ? SEARCH_EXHAUSTED : ret;
 }

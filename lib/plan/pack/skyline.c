@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "plan/pack/order.h"
 
-#define NO_LEDGE UINT64_MAX
+#define NO_SEGMENT UINT64_MAX
 
 /* Of the unplaced items below a node. With none, it is `empty_node`. */
 struct node {
@@ -32,10 +32,10 @@ struct skyline {
 	uint32_t leaves;
 	uint32_t *scores; /* of each item */
 	uint64_t *prices;
-	/* A ledge is a run of sections at one level, and is known by its first section. */
-	uint64_t *levels; /* NO_LEDGE where none starts */
+	/* A segment is a run of sections at one level, and is known by its first section. */
+	uint64_t *levels; /* NO_SEGMENT where none starts */
 	uint32_t *ends;
-	uint32_t *before;   /* the ledge that ends here */
+	uint32_t *before;   /* the segment that ends here */
 	uint32_t *lowest;   /* a tournament of the levels */
 	struct need *needs; /* a tree over the sections */
 	uint32_t slots;
@@ -220,11 +220,11 @@ static void find_neediest(struct skyline *skyline, size_t at, struct span span, 
 	find_neediest(skyline, 2 * at + !right, halves[!right], added, found);
 }
 
-/* The leaf of the item that the ledge should take, or 0 if none lies within it. */
-static uint32_t choose(struct skyline *skyline, struct span ledge)
+/* The leaf of the item that the segment should take, or 0 if none lies within it. */
+static uint32_t choose(struct skyline *skyline, struct span segment)
 {
-	struct query any = { ledge, { UINT32_MAX, 0 }, 0 }, needed = any;
-	struct neediest neediest = { ledge, INT64_MIN, 0 };
+	struct query any = { segment, { UINT32_MAX, 0 }, 0 }, needed = any;
+	struct neediest neediest = { segment, INT64_MIN, 0 };
 
 	find_neediest(skyline, 1, (struct span){ 0, skyline->slots }, 0, &neediest);
 	needed.across = (struct span){ neediest.section, neediest.section + 1 };
@@ -235,34 +235,34 @@ static uint32_t choose(struct skyline *skyline, struct span ledge)
 	return any.best;
 }
 
-static void set_level(struct skyline *skyline, uint32_t ledge, uint64_t level)
+static void set_level(struct skyline *skyline, uint32_t segment, uint64_t level)
 {
-	skyline->levels[ledge] = level;
-	for (size_t at = (skyline->slots + ledge) / 2; at; at /= 2) {
+	skyline->levels[segment] = level;
+	for (size_t at = (skyline->slots + segment) / 2; at; at /= 2) {
 		uint32_t a = skyline->lowest[2 * at], b = skyline->lowest[2 * at + 1];
 		uint32_t winner = skyline->levels[b] < skyline->levels[a] ? b : a;
 
-		if (winner == skyline->lowest[at] && winner != ledge)
+		if (winner == skyline->lowest[at] && winner != segment)
 			break;
 		skyline->lowest[at] = winner;
 	}
 }
 
-static void set_end(struct skyline *skyline, uint32_t ledge, uint32_t end)
+static void set_end(struct skyline *skyline, uint32_t segment, uint32_t end)
 {
-	skyline->ends[ledge] = end;
-	skyline->before[end] = ledge;
+	skyline->ends[segment] = end;
+	skyline->before[end] = segment;
 }
 
-/* Makes [first, end) a ledge, joined with its neighbours where they are level with it. */
-static void raise_ledge(struct skyline *skyline, uint32_t first, uint32_t end, uint64_t level)
+/* Makes [first, end) a segment, joined with its neighbours where they are level with it. */
+static void raise_segment(struct skyline *skyline, uint32_t first, uint32_t end, uint64_t level)
 {
 	if (skyline->levels[end] == level) {
-		set_level(skyline, end, NO_LEDGE);
+		set_level(skyline, end, NO_SEGMENT);
 		end = skyline->ends[end];
 	}
 	if (first && skyline->levels[skyline->before[first]] == level) {
-		level = NO_LEDGE;
+		level = NO_SEGMENT;
 		set_end(skyline, skyline->before[first], end);
 	} else {
 		set_end(skyline, first, end);
@@ -276,20 +276,20 @@ static const struct item *item_of(const struct skyline *skyline, uint32_t leaf)
 	return &skyline->problem->items[skyline->item_at[leaf - skyline->leaves]];
 }
 
-static void place(struct skyline *skyline, uint32_t ledge, uint32_t leaf, uint64_t *offsets)
+static void place(struct skyline *skyline, uint32_t segment, uint32_t leaf, uint64_t *offsets)
 {
 	const struct item *item = item_of(skyline, leaf);
-	uint32_t index = item - skyline->problem->items, end = skyline->ends[ledge];
-	uint64_t level = skyline->levels[ledge];
+	uint32_t index = item - skyline->problem->items, end = skyline->ends[segment];
+	uint64_t level = skyline->levels[segment];
 
 	offsets[index] = round_up(max_u64(level, item->ground), item->alignment);
-	if (item->first > ledge)
-		set_end(skyline, ledge, item->first);
+	if (item->first > segment)
+		set_end(skyline, segment, item->first);
 	if (item->end < end) {
 		set_end(skyline, item->end, end);
 		set_level(skyline, item->end, level);
 	}
-	raise_ledge(skyline, item->first, item->end, offsets[index] + item->size);
+	raise_segment(skyline, item->first, item->end, offsets[index] + item->size);
 
 	add_need(skyline, item, -(int64_t)item->size);
 	skyline->nodes[leaf] = empty_node;
@@ -297,11 +297,12 @@ static void place(struct skyline *skyline, uint32_t ledge, uint32_t leaf, uint64
 		sum_up(skyline->nodes, at);
 }
 
-static void reset(struct skyline *skyline, const struct taste *taste, const uint64_t *ground)
+static void reset(struct skyline *skyline, const struct heuristic *heuristic,
+		  const uint64_t *ground)
 {
 	const struct problem *problem = skyline->problem;
 
-	taste_score(taste, problem, skyline->prices, skyline->scores);
+	heuristic_score(heuristic, problem, skyline->prices, skyline->scores);
 	for (uint32_t i = 0; i < skyline->leaves; i++)
 		skyline->nodes[skyline->leaves + i] = empty_node;
 	for (uint32_t i = 0; i < problem->count; i++) {
@@ -315,7 +316,7 @@ static void reset(struct skyline *skyline, const struct taste *taste, const uint
 		sum_up(skyline->nodes, at);
 
 	for (uint32_t s = 0; s < skyline->slots; s++) {
-		skyline->levels[s] = NO_LEDGE;
+		skyline->levels[s] = NO_SEGMENT;
 		skyline->lowest[skyline->slots + s] = s;
 		skyline->needs[skyline->slots + s] = (struct need){
 			.most = s < problem->sections ? (int64_t)problem->load[s] : 0,
@@ -328,26 +329,26 @@ static void reset(struct skyline *skyline, const struct taste *taste, const uint
 	}
 	skyline->work = 0;
 	if (!ground)
-		raise_ledge(skyline, 0, problem->sections, 0);
+		raise_segment(skyline, 0, problem->sections, 0);
 	for (uint32_t s = 0; ground && s < problem->sections; s++)
-		raise_ledge(skyline, s, s + 1, ground[s]);
+		raise_segment(skyline, s, s + 1, ground[s]);
 }
 
-uint64_t skyline_pack(struct skyline *skyline, const struct taste *taste, const uint64_t *ground,
-		      uint64_t *offsets)
+uint64_t skyline_pack(struct skyline *skyline, const struct heuristic *heuristic,
+		      const uint64_t *ground, uint64_t *offsets)
 {
-	reset(skyline, taste, ground);
+	reset(skyline, heuristic, ground);
 	while (skyline->nodes[1].best) {
-		uint32_t ledge = skyline->lowest[1], end = skyline->ends[ledge];
-		uint64_t left = ledge ? skyline->levels[skyline->before[ledge]] : NO_LEDGE;
+		uint32_t segment = skyline->lowest[1], end = skyline->ends[segment];
+		uint64_t left = segment ? skyline->levels[skyline->before[segment]] : NO_SEGMENT;
 		uint64_t wall = min_u64(left, skyline->levels[end]);
-		uint32_t best = choose(skyline, (struct span){ ledge, end });
+		uint32_t best = choose(skyline, (struct span){ segment, end });
 
-		if (best && wall - skyline->levels[ledge] >
-				    item_of(skyline, best)->size / 256 * taste->step)
-			place(skyline, ledge, best, offsets);
+		if (best && wall - skyline->levels[segment] >
+				    item_of(skyline, best)->size / 256 * heuristic->step)
+			place(skyline, segment, best, offsets);
 		else
-			raise_ledge(skyline, ledge, end, wall);
+			raise_segment(skyline, segment, end, wall);
 	}
 	return skyline->work;
 }

@@ -7,8 +7,8 @@
  * is known not to rest there on what is placed so far. A section's base is the lowest floor among
  * the unplaced items that span it.
  */
-#ifndef PLAN_PACK_BOARD_H
-#define PLAN_PACK_BOARD_H
+#ifndef PLAN_PACK_PARTIAL_H
+#define PLAN_PACK_PARTIAL_H
 
 #include "plan/pack/obstacles.h"
 
@@ -27,14 +27,14 @@ struct region {
 	uint64_t level;
 };
 
-struct board_item {
-	uint64_t highest;  /* offset that it may have */
-	uint64_t thinnest; /* of its pieces */
-	uint32_t kin;	   /* items of one kin can swap places when one lies on the other */
+struct partial_item {
+	uint64_t highest;    /* offset that it may have */
+	uint64_t thinnest;   /* of its pieces */
+	uint32_t swap_class; /* items of one class can swap places when one lies on the other */
 	bool floats;
 };
 
-struct board_section {
+struct partial_section {
 	uint64_t base;
 	uint64_t room;	   /* the highest base that its unplaced items still fit above */
 	uint32_t witness;  /* an item whose floor is the base */
@@ -59,17 +59,17 @@ struct mark {
 	uint32_t sections;
 };
 
-struct board {
+struct partial {
 	const struct problem *problem;
 	uint64_t *floors;
-	struct board_item *items;
-	struct board_section *sections;
+	struct partial_item *items;
+	struct partial_section *sections;
 	uint64_t *loads; /* the least height of each section's items, with their padding */
 	uint32_t *live;	 /* those that span section s are live[live_at[s]] and on, shortest first */
 	uint32_t *live_at;
 	uint32_t *starting; /* and likewise those that start there */
 	uint32_t *starting_at;
-	uint32_t *nearby; /* filled by board_nearby() */
+	uint32_t *nearby; /* filled by partial_nearby() */
 	struct obstacles obstacles;
 	struct trail item_trail;
 	struct trail section_trail;
@@ -79,28 +79,28 @@ struct board {
 	uint32_t unplaced;
 };
 
-/* How many (item, section) pairs the board would list. */
-uint64_t board_cells(const struct problem *problem);
+/* How many (item, section) pairs the partial packing would list. */
+uint64_t partial_cells(const struct problem *problem);
 
-/* Even after a failure, the board has to be destroyed. */
-int board_init(struct board *board, const struct problem *problem);
-void board_destroy(struct board *board);
+/* Even after a failure, the partial packing has to be destroyed. */
+int partial_init(struct partial *partial, const struct problem *problem);
+void partial_destroy(struct partial *partial);
 
 /* Starts afresh. Returns false if the capacity is plainly too small. */
-bool board_reset(struct board *board, uint64_t capacity);
+bool partial_reset(struct partial *partial, uint64_t capacity);
 
 /* Makes room to undo one move, and says where that would return to. */
-int board_mark(struct board *board, struct mark *mark);
+int partial_mark(struct partial *partial, struct mark *mark);
 /* Returns whether what it took back could have caused `reason`. */
-bool board_undo(struct board *board, struct mark mark, struct region reason);
+bool partial_undo(struct partial *partial, struct mark mark, struct region reason);
 
 /* Lists in `nearby` the unplaced items that meet sections [first, end), and returns how many. */
-uint32_t board_nearby(struct board *board, uint32_t first, uint32_t end);
+uint32_t partial_nearby(struct partial *partial, uint32_t first, uint32_t end);
 
 /* The moves. One that returns false leaves its reason in `failure`, and has to be undone. */
-bool board_place(struct board *board, uint32_t index);
-void board_float(struct board *board, uint32_t index);
+bool partial_place(struct partial *partial, uint32_t index);
+void partial_float(struct partial *partial, uint32_t index);
 /* Raises the floors that are at the valley's level to `level`, where they float. */
-bool board_lift(struct board *board, struct region valley, uint64_t level);
+bool partial_lift(struct partial *partial, struct region valley, uint64_t level);
 
 #endif

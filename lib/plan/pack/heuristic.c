@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/taste.h"
+#include "plan/pack/heuristic.h"
 
 #include "plan/pack/score.h"
 
-const struct taste tastes[TASTE_COUNT] = {
+const struct heuristic heuristics[HEURISTIC_COUNT] = {
 	{ .load_power = 2, .size_eighths = 1 },
 	{ .step = 8 },
 	{ .load_power = 1, .size_eighths = 1, .step = 3 },
@@ -13,21 +13,21 @@ const struct taste tastes[TASTE_COUNT] = {
 	{ .load_power = 2, .size_eighths = 8 },
 };
 
-struct taste taste_at_random(uint64_t *random)
+struct heuristic heuristic_at_random(uint64_t *random)
 {
-	struct taste taste;
+	struct heuristic heuristic;
 
-	taste.load_power = score_noise(random, 3);
-	taste.size_eighths = score_noise(random, 3);
-	taste.step = score_noise(random, 16);
-	taste.noise = 4;
-	taste.seed = *random;
-	return taste;
+	heuristic.load_power = score_noise(random, 3);
+	heuristic.size_eighths = score_noise(random, 3);
+	heuristic.step = score_noise(random, 16);
+	heuristic.noise = 4;
+	heuristic.seed = *random;
+	return heuristic;
 }
 
 /* A byte left empty costs more in a section that has fewer to spare. Each is summed from the first.
  */
-static void add_up_prices(const struct taste *taste, const struct problem *problem,
+static void add_up_prices(const struct heuristic *heuristic, const struct problem *problem,
 			  uint64_t *prices)
 {
 	uint64_t unit = problem->bound / 4096 + 1, percent = problem->bound / unit / 100 + 1;
@@ -36,23 +36,23 @@ static void add_up_prices(const struct taste *taste, const struct problem *probl
 	for (uint32_t s = 0; s < problem->sections; s++) {
 		uint64_t spare = (problem->bound - problem->load[s]) / unit, price = 1 << 24;
 
-		for (int i = 0; i < taste->load_power; i++)
+		for (int i = 0; i < heuristic->load_power; i++)
 			price = price * percent / (percent + spare);
 		prices[s + 1] = prices[s] + price;
 	}
 }
 
-void taste_score(const struct taste *taste, const struct problem *problem, uint64_t *prices,
-		 uint32_t *scores)
+void heuristic_score(const struct heuristic *heuristic, const struct problem *problem,
+		     uint64_t *prices, uint32_t *scores)
 {
-	uint64_t random = taste->seed;
+	uint64_t random = heuristic->seed;
 
-	add_up_prices(taste, problem, prices);
+	add_up_prices(heuristic, problem, prices);
 	for (uint32_t i = 0; i < problem->count; i++) {
 		const struct item *item = &problem->items[i];
 
 		scores[i] = 1 + score_of(prices[item->end] - prices[item->first]) +
-			    score_of(item->size) * taste->size_eighths / 8 +
-			    score_noise(&random, taste->noise * (DOUBLING / 256));
+			    score_of(item->size) * heuristic->size_eighths / 8 +
+			    score_noise(&random, heuristic->noise * (DOUBLING / 256));
 	}
 }

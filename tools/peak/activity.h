@@ -1,20 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /* What a report says of a cache beyond its memory: stalls, reloads and the miss curve. */
-#ifndef TOOLS_PEAK_STORY_H
-#define TOOLS_PEAK_STORY_H
+#ifndef TOOLS_PEAK_ACTIVITY_H
+#define TOOLS_PEAK_ACTIVITY_H
 
 #include <jansson.h>
 #include <vramp/trace.h>
 
-struct story;
+struct activity;
 
 /* The miss curve ends at `working_set` bytes. */
-struct story *story_open(const struct vramp_trace *trace, const struct vramp_trace_info *info,
-			 uint64_t working_set);
+struct activity *activity_open(const struct vramp_trace *trace, const struct vramp_trace_info *info,
+			       uint64_t working_set);
 /* Takes every event, in order. */
-void story_add(struct story *story, const struct vramp_trace_event *event);
-/* Frees the story. */
-json_t *story_finish(struct story *story);
+void activity_add(struct activity *activity, const struct vramp_trace_event *event);
+/* Frees the activity. */
+json_t *activity_finish(struct activity *activity);
 
 /* A page's label, or else its key. To free(). */
 char *page_name(const struct vramp_trace *trace, uint32_t page);
