@@ -52,3 +52,23 @@ int array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item
 	*capacity = count;
 	return 0;
 }
+
+void *arrays_add(struct arrays *arrays, size_t count, size_t item_size)
+{
+	void *items = NULL;
+
+	if (!arrays->error && !array_reserve(arrays->all, arrays->capacity, arrays->count + 1))
+		items = calloc(max_u64(count, 1), item_size);
+	if (items)
+		arrays->all[arrays->count++] = items;
+	else
+		arrays->error = fail_no_memory();
+	return items;
+}
+
+void arrays_free(struct arrays *arrays)
+{
+	while (arrays->count)
+		free(arrays->all[--arrays->count]);
+	free((void *)arrays->all);
+}

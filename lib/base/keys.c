@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/array.h"
 #include "base/column.h"
@@ -75,8 +76,6 @@ static int grow_entries(struct key_table *table)
 
 int keys_new_id(struct key_table *table, uint32_t *id)
 {
-	int ret = 0;
-
 	if (table->first_free) {
 		*id = table->first_free - 1;
 		table->first_free = table->keys[*id].low;
@@ -84,13 +83,11 @@ int keys_new_id(struct key_table *table, uint32_t *id)
 	}
 	if (table->id_count == MAX_IDS)
 		return fail(E2BIG, "a cache takes at most %u keys", MAX_IDS);
-	if (table->id_count >= table->entry_count / 2)
-		ret = grow_entries(table);
-	if (!ret)
-		ret = column_reserve(table->keys, table->key_capacity, table->id_count + 1);
-	if (!ret)
-		*id = table->id_count++;
-	return ret;
+	if ((table->id_count >= table->entry_count / 2 && grow_entries(table)) ||
+	    column_reserve(table->keys, table->key_capacity, table->id_count + 1))
+		return -ENOMEM;
+	*id = table->id_count++;
+	return 0;
 }
 
 void keys_free_id(struct key_table *table, uint32_t id)
@@ -186,4 +183,11 @@ size_t keys_find_all(const struct key_table *table, const struct vramp_key *keys
 			return i;
 	}
 	return count;
+}
+
+struct vramp_key vramp_key_from(const void *data, size_t bytes)
+{
+	XXH128_hash_t hash = XXH3_128bits(data, bytes);
+
+	return (struct vramp_key){ .high = hash.high64, .low = hash.low64 };
 }

@@ -7,7 +7,6 @@ library_sources += \
 	lib/base/clock.c lib/base/clock.h \
 	lib/base/column.c lib/base/column.h \
 	lib/base/error.c lib/base/error.h \
-	lib/base/key.c \
 	lib/base/keys.c lib/base/keys.h \
 	lib/base/log.c lib/base/log.h \
 	lib/base/numbers.h \

@@ -32,6 +32,12 @@ static inline bool is_power_of_two(uint64_t value)
 	return value && !(value & (value - 1));
 }
 
+/* For a value from 1 to below 2^31. */
+static inline uint32_t power_of_two_above(uint32_t value)
+{
+	return UINT32_C(1) << (32 - __builtin_clz(value));
+}
+
 /* `alignment` is a power of two. */
 static inline uint64_t align_down(uint64_t value, uint64_t alignment)
 {

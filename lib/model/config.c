@@ -1,26 +1,19 @@
 // SPDX-License-Identifier: MIT
-#include "model/config.h"
-
+/* What a transformers configuration says of its weights. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/formats.h"
 #include "model/members.h"
-#include "model/model.h"
-#include "model/paths.h"
 
-struct config {
-	struct json_source source;
-	struct json_span whole;
-};
-
-static void config_close(struct config *config)
+static void config_close(struct json_source *config)
 {
-	free(config->source.text);
-	vramp_file_close(config->source.file);
+	free(config->text);
+	vramp_file_close(config->file);
 }
 
 /* In place of the one that it held. */
-static int config_read(struct config *config, const char *path)
+static int config_read(struct json_source *config, const char *path)
 {
 	struct vramp_file *file;
 	int ret = vramp_file_open(path, &file);
@@ -28,41 +21,25 @@ static int config_read(struct config *config, const char *path)
 	if (ret)
 		return ret;
 	config_close(config);
-	config->source = (struct json_source){ .file = file, .noun = "configuration" };
-	ret = json_source_read(&config->source, vramp_file_bytes(file), &config->whole);
-	if (!ret)
-		config->whole.start = skip_bom(config->whole.start);
-	return ret;
+	*config = (struct json_source){ .file = file, .noun = "configuration" };
+	return json_source_read(config, vramp_file_bytes(file));
 }
 
 /*
  * Gives NULL where there is no such member; a file that never mentions it need not be sound. No
  * other is parsed, since Python writes NaN and Infinity, which jansson refuses.
  */
-static int find_member(const struct config *config, const char *quoted, json_t **value)
+static int find_member(const struct json_source *config, const char *quoted, json_t **value)
 {
-	struct members members = members_of(&config->source, &config->whole);
-	struct member member, last = { 0 };
-	json_t *key;
-	int ret;
+	struct json_span span;
+	int found = strstr(config->text, quoted) ? members_find(config, quoted, &span) : 0;
 
 	*value = NULL;
-	if (!strstr(config->source.text, quoted))
-		return 0;
-	while ((ret = members_next(&members, &member)) > 0) {
-		if (member_is(&member, quoted))
-			last = member;
-	}
-	if (ret || !last.key.start)
-		return ret;
-	ret = member_parse(&config->source, &last, &key, value);
-	if (!ret)
-		json_decref(key);
-	return ret;
+	return found > 0 ? span_parse(config, &span, value) : found;
 }
 
 /* config.json may defer to a config.VERSION.json. A current transformers takes the last. */
-static int follow_versions(struct config *config, const char *folder, char *path)
+static int follow_versions(struct json_source *config, const char *folder, char *path)
 {
 	const char *last = "";
 	json_t *names;
@@ -95,7 +72,7 @@ static int locate(const char *folder, const char *config, const char *name, char
 
 int config_find_weights(const char *folder, char *path)
 {
-	struct config config = { 0 };
+	struct json_source config = { 0 };
 	char source[PATH_MAX];
 	json_t *name = NULL;
 	int ret = path_join(source, folder, "config.json");

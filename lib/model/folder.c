@@ -3,16 +3,11 @@
  * Decides which files of a folder make its model: those that transformers would load, or else, in
  * a folder that has none of its names, what a survey of all the files shows.
  */
-#include "model/folder.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "model/config.h"
 #include "model/formats.h"
-#include "model/paths.h"
-#include "model/sniff.h"
 
 #define USUAL_FILE "model.safetensors"
 #define USUAL_INDEX USUAL_FILE ".index.json"
@@ -32,7 +27,6 @@ struct survey {
 	const char *folder;
 	struct listing listing;
 	enum role *roles; /* of each entry */
-	int counts[ROLES];
 	const char *first[ROLES], *last[ROLES];
 	struct vramp_file *held; /* since closing a process's last file takes milliseconds */
 };
@@ -40,11 +34,8 @@ struct survey {
 int model_read_file(struct vramp_model *model, const char *path)
 {
 	struct vramp_file *file;
-	int ret = model_add_file(model, path, &file);
+	int ret = sniff_add(model, path, NULL, &file);
 
-	if (ret)
-		return ret == -ENOENT ? fail_missing(path, NULL) : ret;
-	ret = sniff(file);
 	if (ret == CONTENT_SAFETENSORS)
 		return safetensors_read(model, file);
 	if (ret == CONTENT_GGUF)
@@ -97,8 +88,7 @@ static int take_survey(struct survey *survey)
 		if (ret)
 			return ret;
 		role = survey->roles[i] = role_of(survey, path);
-		if (!survey->counts[role]++)
-			survey->first[role] = name;
+		survey->first[role] = survey->first[role] ?: name;
 		survey->last[role] = name;
 	}
 	return 0;
@@ -114,9 +104,8 @@ static int fail_ambiguous(const struct survey *survey, const char *one, const ch
 static int read_entry(struct vramp_model *model, const struct survey *survey, const char *name)
 {
 	char path[PATH_MAX];
-	int ret = path_join(path, survey->folder, name);
 
-	return ret ? ret : model_read_file(model, path);
+	return path_join(path, survey->folder, name) ?: model_read_file(model, path);
 }
 
 static bool has_part(const struct part_name *name, unsigned int number, char *path)
@@ -150,9 +139,7 @@ static int read_every_safetensors(struct vramp_model *model, const struct survey
 			continue;
 		ret = path_join(path, survey->folder, survey->listing.entries[i]->d_name);
 		if (!ret)
-			ret = check_neighbours(path);
-		if (!ret)
-			ret = model_read_file(model, path);
+			ret = check_neighbours(path) ?: model_read_file(model, path);
 	}
 	return ret;
 }
@@ -251,7 +238,7 @@ static int read_surveyed(struct vramp_model *model, const struct survey *survey)
 {
 	const char *const *first = survey->first;
 
-	if (survey->counts[ROLE_INDEX] > 1)
+	if (first[ROLE_INDEX] != survey->last[ROLE_INDEX])
 		return fail_ambiguous(survey, first[ROLE_INDEX], survey->last[ROLE_INDEX]);
 	if (first[ROLE_INDEX])
 		return read_entry(model, survey, first[ROLE_INDEX]);

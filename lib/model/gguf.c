@@ -7,8 +7,6 @@
 
 #include "base/numbers.h"
 #include "model/formats.h"
-#include "model/paths.h"
-#include "model/sniff.h"
 
 #define DEFAULT_ALIGNMENT 32
 #define MAX_RANK 4
@@ -210,7 +208,6 @@ static int add_tensor(struct vramp_model *model, struct vramp_tensor *tensor, ui
 {
 	const struct tensor_type *type;
 	uint64_t row = tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
-	int ret;
 
 	if (type_id >= ARRAY_SIZE(tensor_types) || !tensor_types[type_id].name)
 		return fail_file(ENOTSUP, tensor->file,
@@ -227,8 +224,8 @@ static int add_tensor(struct vramp_model *model, struct vramp_tensor *tensor, ui
 		return fail_file(EBADMSG, tensor->file, "the offset of tensor " NAME " overflows",
 				 tensor->name);
 	tensor->dtype = type->name;
-	ret = tensor_measure(tensor, type->elements, type->bytes);
-	return ret ? ret : model_add_tensor(model, tensor);
+	return tensor_measure(tensor, type->elements, type->bytes)
+		       ?: model_add_tensor(model, tensor);
 }
 
 static void take_tensor(struct cursor *cursor, struct vramp_model *model)
@@ -314,13 +311,13 @@ static int add_part(struct vramp_model *model, const struct part_name *name, uns
 	struct settings settings;
 	struct vramp_file *file;
 	char path[PATH_MAX];
-	int ret = part_path(path, name, number);
+	int ret = part_path(path, name, number)
+			  ?: sniff_add_shard(model, path, name->path, CONTENT_GGUF, &file);
 
-	if (!ret)
-		ret = sniff_add_shard(model, path, name->path, CONTENT_GGUF, &file);
-	if (!ret)
-		ret = read_part(model, file, &settings);
-	return ret ? ret : check_part(file, &settings, number, name->count);
+	if (ret)
+		return ret;
+	return read_part(model, file, &settings)
+		       ?: check_part(file, &settings, number, name->count);
 }
 
 int gguf_read(struct vramp_model *model, struct vramp_file *file)

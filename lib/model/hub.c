@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "model/hub.h"
-
+/* The Hugging Face cache: models--ORG--NAME/{refs/main, snapshots/REVISION/, blobs/}. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "model/model.h"
-#include "model/paths.h"
+#include "model/formats.h"
 
 #define WORD_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define NAME_CHARACTERS WORD_CHARACTERS "-."
@@ -157,12 +155,9 @@ static int only_snapshot(const char *snapshots, char *snapshot)
 int hub_snapshot(const char *folder, char *snapshot)
 {
 	char reference[PATH_MAX], snapshots[PATH_MAX];
-	int ret = path_join(reference, folder, "refs/main");
 
-	if (!ret)
-		ret = path_join(snapshots, folder, "snapshots");
-	if (ret)
-		return ret;
+	if (path_join(reference, folder, "refs/main") || path_join(snapshots, folder, "snapshots"))
+		return -ENAMETOOLONG;
 	if (access(reference, F_OK))
 		return only_snapshot(snapshots, snapshot);
 	return follow_reference(reference, snapshots, snapshot);

@@ -1,34 +1,23 @@
 // SPDX-License-Identifier: MIT
 /* model.safetensors.index.json, whose weight_map gives the shard of each tensor. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "model/formats.h"
 #include "model/members.h"
-#include "model/paths.h"
-#include "model/sniff.h"
 
 struct index {
 	struct vramp_model *model;
 	struct json_source source;
 	json_t *shards; /* each name read so far, to [first, count] of its tensors in the model */
+	size_t listed;
 };
 
-static int find_weight_map(const struct json_source *source, const struct json_span *whole,
-			   struct json_span *map)
+static int find_weight_map(const struct json_source *source, struct json_span *map)
 {
-	struct members members = members_of(source, whole);
-	struct member member;
-	int ret, found = 0;
+	int found = members_find(source, "\"weight_map\"", map);
 
-	while ((ret = members_next(&members, &member)) > 0) {
-		if (member_is(&member, "\"weight_map\"")) {
-			*map = member.value;
-			found++;
-		}
-	}
-	if (ret)
-		return ret;
+	if (found < 0)
+		return found;
 	if (!found)
 		return fail_file(EBADMSG, source->file,
 				 "is JSON without a weight_map, so neither weights nor an index of "
@@ -56,21 +45,20 @@ static int add_shard(struct index *index, const char *name)
 		return fail_file(EBADMSG, index->source.file,
 				 "lists the shard " NAME ", which is outside its folder", name);
 	ret = path_format(path, "%.*s%s", (int)(path_base(index_path) - index_path), index_path,
-			  name);
+			  name)
+		      ?: sniff_add_shard(model, path, index_path, CONTENT_SAFETENSORS, &file);
 	if (!ret)
-		ret = sniff_add_shard(model, path, index_path, CONTENT_SAFETENSORS, &file);
-	if (!ret)
-		ret = safetensors_read(model, file);
-	if (!ret)
-		ret = model_sort(model, first);
+		ret = safetensors_read(model, file) ?: model_sort(model, first);
 	if (ret)
 		return ret;
 	range = json_pack("[II]", (json_int_t)first, (json_int_t)(model->count - first));
 	return json_object_set_new(index->shards, name, range) ? fail_no_memory() : 0;
 }
 
-static int check_entry(struct index *index, const char *tensor, const char *shard)
+static int check_entry(void *context, const char *tensor, const json_t *value)
 {
+	const char *shard = json_string_value(value);
+	struct index *index = context;
 	const json_t *range;
 	int ret;
 
@@ -87,33 +75,10 @@ static int check_entry(struct index *index, const char *tensor, const char *shar
 				 "lists tensor " NAME " in %s, where it is missing; download the "
 				 "index and its shards from one revision",
 				 tensor, shard);
+	if (++index->listed > index->model->count)
+		return fail_file(EBADMSG, index->source.file,
+				 "has a duplicate tensor name in its weight_map");
 	return 0;
-}
-
-static int read_weight_map(struct index *index, const struct json_span *map)
-{
-	struct members members = members_of(&index->source, map);
-	struct member member;
-	json_t *tensor, *shard;
-	size_t listed = 0;
-	int ret;
-
-	while ((ret = members_next(&members, &member)) > 0) {
-		ret = member_parse(&index->source, &member, &tensor, &shard);
-		if (ret)
-			break;
-		ret = check_entry(index, json_string_value(tensor), json_string_value(shard));
-		json_decref(tensor);
-		json_decref(shard);
-		if (ret)
-			break;
-		if (++listed > index->model->count)
-			return fail_file(EBADMSG, index->source.file,
-					 "has a duplicate tensor name in its weight_map");
-	}
-	if (!ret && !listed)
-		return fail_file(EBADMSG, index->source.file, "lists no tensors" DOWNLOAD_AGAIN);
-	return ret;
 }
 
 int index_read(struct vramp_model *model, struct vramp_file *file)
@@ -123,19 +88,18 @@ int index_read(struct vramp_model *model, struct vramp_file *file)
 		.source = { .file = file, .noun = "index" },
 		.shards = json_object(),
 	};
-	struct json_span whole, map;
+	struct json_span map;
 	int ret;
 
 	if (!index.shards)
 		return fail_no_memory();
 	model->format = FORMAT_SAFETENSORS;
-	ret = json_source_read(&index.source, vramp_file_bytes(file), &whole);
-	if (!ret) {
-		whole.start = skip_bom(whole.start);
-		ret = find_weight_map(&index.source, &whole, &map);
-	}
+	ret = json_source_read(&index.source, vramp_file_bytes(file))
+		      ?: find_weight_map(&index.source, &map);
 	if (!ret)
-		ret = read_weight_map(&index, &map);
+		ret = members_visit(&index.source, map, NULL, check_entry, &index);
+	if (!ret && !index.listed)
+		ret = fail_file(EBADMSG, file, "lists no tensors" DOWNLOAD_AGAIN);
 	free(index.source.text);
 	json_decref(index.shards);
 	return ret;

@@ -12,9 +12,10 @@
 #define SPAN_MAX_BYTES 65536
 #define BOM "\xef\xbb\xbf"
 
-int json_source_read(struct json_source *source, uint64_t bytes, struct json_span *whole)
+int json_source_read(struct json_source *source, uint64_t bytes)
 {
 	uint64_t left = vramp_file_bytes(source->file) - source->offset;
+	int ret;
 
 	if (bytes > HEADER_MAX_BYTES)
 		return fail_file(E2BIG, source->file,
@@ -30,8 +31,12 @@ int json_source_read(struct json_source *source, uint64_t bytes, struct json_spa
 	if (!source->text)
 		return fail_no_memory();
 	source->text[bytes] = '\0';
-	*whole = (struct json_span){ .start = source->text, .end = source->text + bytes };
-	return vramp_file_read(source->file, source->text, source->offset, bytes);
+	source->whole = (struct json_span){ .start = source->text, .end = source->text + bytes };
+	ret = vramp_file_read(source->file, source->text, source->offset, bytes);
+	/* Only a file of its own may start with a byte order mark. */
+	if (!ret && !source->offset)
+		source->whole.start = skip_bom(source->text);
+	return ret;
 }
 
 const char *skip_bom(const char *text)
@@ -53,15 +58,16 @@ static int fail_syntax(const struct json_source *source, const char *at, const c
 
 static void skip_space(struct members *members)
 {
-	members->at += min_u64(strspn(members->at, JSON_SPACE), members->end - members->at);
+	members->left.start += min_u64(strspn(members->left.start, JSON_SPACE),
+				       members->left.end - members->left.start);
 }
 
 static bool take(struct members *members, char wanted)
 {
 	skip_space(members);
-	if (members->at == members->end || *members->at != wanted)
+	if (members->left.start == members->left.end || *members->left.start != wanted)
 		return false;
-	members->at++;
+	members->left.start++;
 	return true;
 }
 
@@ -82,7 +88,7 @@ static const char *skip_string(const char *at, const char *end)
 /* Takes everything up to the comma or bracket that ends a member's value. */
 static int take_value(struct members *members, struct json_span *span)
 {
-	const char *at = members->at, *end = members->end;
+	const char *at = members->left.start, *end = members->left.end;
 	size_t values = 1;
 	int depth = 0;
 
@@ -101,8 +107,8 @@ static int take_value(struct members *members, struct json_span *span)
 						 position(members->source, at - 1));
 		} else if (c == ',' || c == '}' || c == ']') {
 			if (!depth) {
-				*span = (struct json_span){ members->at, at - 1, values };
-				members->at = at - 1;
+				*span = (struct json_span){ members->left.start, at - 1, values };
+				members->left.start = at - 1;
 				return 0;
 			}
 			values += c == ',';
@@ -112,36 +118,31 @@ static int take_value(struct members *members, struct json_span *span)
 	return fail_syntax(members->source, end, "it ends too soon");
 }
 
-struct members members_of(const struct json_source *source, const struct json_span *object)
-{
-	return (struct members){ .source = source, .at = object->start, .end = object->end };
-}
-
 int members_next(struct members *members, struct member *member)
 {
 	const struct json_source *source = members->source;
 	bool first = !members->started;
-	int ret;
 
 	members->started = true;
 	if (first && !take(members, '{'))
-		return fail_syntax(source, members->at, "an object is expected");
+		return fail_syntax(source, members->left.start, "an object is expected");
 	if (take(members, '}')) {
 		skip_space(members);
-		if (members->at != members->end)
-			return fail_syntax(source, members->at, "text follows the closing brace");
+		if (members->left.start != members->left.end)
+			return fail_syntax(source, members->left.start,
+					   "text follows the closing brace");
 		return 0;
 	}
 	if (!first && !take(members, ','))
-		return fail_syntax(source, members->at, "',' or '}' is expected");
+		return fail_syntax(source, members->left.start, "',' or '}' is expected");
 	if (!take(members, '"'))
-		return fail_syntax(source, members->at, "a name in double quotes is expected");
-	member->key.start = members->at - 1;
-	member->key.end = members->at = skip_string(members->at, members->end);
+		return fail_syntax(source, members->left.start,
+				   "a name in double quotes is expected");
+	member->key.start = members->left.start - 1;
+	member->key.end = members->left.start = skip_string(members->left.start, members->left.end);
 	if (!take(members, ':'))
-		return fail_syntax(source, members->at, "':' is expected");
-	ret = take_value(members, &member->value);
-	return ret ? ret : 1;
+		return fail_syntax(source, members->left.start, "':' is expected");
+	return take_value(members, &member->value) ?: 1;
 }
 
 bool member_is(const struct member *member, const char *quoted)
@@ -151,8 +152,7 @@ bool member_is(const struct member *member, const char *quoted)
 	return length == strlen(quoted) && !memcmp(member->key.start, quoted, length);
 }
 
-static int span_parse(const struct json_source *source, const struct json_span *span,
-		      json_t **parsed)
+int span_parse(const struct json_source *source, const struct json_span *span, json_t **parsed)
 {
 	size_t length = span->end - span->start;
 	json_error_t error;
@@ -178,15 +178,41 @@ static int span_parse(const struct json_source *source, const struct json_span *
 	return fail_syntax(source, span->start + error.position, error.text);
 }
 
-int member_parse(const struct json_source *source, const struct member *member, json_t **key,
-		 json_t **value)
+int members_find(const struct json_source *source, const char *quoted, struct json_span *value)
 {
-	int ret = span_parse(source, &member->key, key);
+	struct members members = { .source = source, .left = source->whole };
+	struct member member;
+	int ret, found = 0;
 
-	if (ret)
-		return ret;
-	ret = span_parse(source, &member->value, value);
-	if (ret)
-		json_decref(*key);
+	while ((ret = members_next(&members, &member)) > 0) {
+		if (member_is(&member, quoted)) {
+			*value = member.value;
+			found++;
+		}
+	}
+	return ret ?: found;
+}
+
+int members_visit(const struct json_source *source, struct json_span object, const char *skipped,
+		  int (*visit)(void *context, const char *key, const json_t *value), void *context)
+{
+	struct members members = { .source = source, .left = object };
+	struct member member;
+	int ret;
+
+	while ((ret = members_next(&members, &member)) > 0) {
+		json_t *key = NULL, *value = NULL;
+
+		if (skipped && member_is(&member, skipped))
+			continue;
+		ret = span_parse(source, &member.key, &key)
+			      ?: span_parse(source, &member.value, &value);
+		if (!ret)
+			ret = visit(context, json_string_value(key), value);
+		json_decref(key);
+		json_decref(value);
+		if (ret)
+			break;
+	}
 	return ret;
 }

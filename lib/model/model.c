@@ -9,17 +9,6 @@
 #include "base/array.h"
 #include "base/numbers.h"
 
-int model_add_file(struct vramp_model *model, const char *path, struct vramp_file **file)
-{
-	int ret = array_reserve(model->files, model->file_capacity, model->file_count + 1);
-
-	if (!ret)
-		ret = vramp_file_open(path, file);
-	if (!ret)
-		model->files[model->file_count++] = *file;
-	return ret;
-}
-
 int model_add_tensor(struct vramp_model *model, const struct vramp_tensor *tensor)
 {
 	size_t shape_size = tensor->rank * sizeof(*tensor->shape);
@@ -65,8 +54,7 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct vramp_tensor *a = left, *b = right;
 
-	return a->offset != b->offset ? compare_u64(a->offset, b->offset)
-				      : compare_u64(a->bytes, b->bytes);
+	return compare_u64(a->offset, b->offset) ?: compare_u64(a->bytes, b->bytes);
 }
 
 static int compare_names(const void *left, const void *right)

@@ -32,9 +32,6 @@ struct vramp_model {
 	size_t count, capacity;
 };
 
-/* The model owns the file. */
-int model_add_file(struct vramp_model *model, const char *path, struct vramp_file **file);
-
 /* Copies the name and the shape. */
 int model_add_tensor(struct vramp_model *model, const struct vramp_tensor *tensor);
 

@@ -3,18 +3,16 @@
 #include <sys/stat.h>
 
 #include "base/abi.h"
-#include "model/folder.h"
-#include "model/hub.h"
-#include "model/paths.h"
+#include "model/formats.h"
 
 static int read_path(struct vramp_model *model, const char *path)
 {
 	char repository[PATH_MAX], snapshot[PATH_MAX];
 	struct stat status;
-	int ret;
 
 	if (lstat(path, &status) && errno == ENOENT) {
-		ret = hub_find(path, repository);
+		int ret = hub_find(path, repository);
+
 		if (ret)
 			return ret;
 		path = repository;
@@ -23,8 +21,7 @@ static int read_path(struct vramp_model *model, const char *path)
 		return model_read_file(model, path);
 	if (!hub_is_repository(path))
 		return model_read_folder(model, path);
-	ret = hub_snapshot(path, snapshot);
-	return ret ? ret : model_read_folder(model, snapshot);
+	return hub_snapshot(path, snapshot) ?: model_read_folder(model, snapshot);
 }
 
 int vramp_model_open(const char *path, const struct vramp_model_options *options,
@@ -32,12 +29,10 @@ int vramp_model_open(const char *path, const struct vramp_model_options *options
 {
 	struct vramp_model_options ours;
 	struct vramp_model *model;
-	int ret = abi_read(&ours, sizeof(ours), options);
+	int ret = abi_read(&ours, sizeof(ours), options) ?: abi_check_flags(ours.flags, 0);
 
 	if (opened)
 		*opened = NULL;
-	if (!ret)
-		ret = abi_check_flags(ours.flags, 0);
 	if (ret)
 		return ret;
 	if (!path || !*path || !opened)
@@ -46,9 +41,7 @@ int vramp_model_open(const char *path, const struct vramp_model_options *options
 	if (!model)
 		return fail_no_memory();
 	model->logger = (struct logger){ ours.log, ours.log_context };
-	ret = read_path(model, path);
-	if (!ret)
-		ret = model_sort(model, 0);
+	ret = read_path(model, path) ?: model_sort(model, 0);
 	if (ret) {
 		vramp_model_close(model);
 		return ret;

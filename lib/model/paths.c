@@ -119,13 +119,8 @@ static int is_visible(const struct dirent *entry)
 
 int listing_read(const char *folder, struct listing *listing)
 {
-	int code;
-
 	listing->count = scandir(folder, &listing->entries, is_visible, versionsort);
-	if (listing->count >= 0)
-		return 0;
-	code = errno;
-	return fail(code, "cannot list %s: %s", folder, strerror(code));
+	return listing->count < 0 ? fail(errno, "cannot list %s: %m", folder) : 0;
 }
 
 void listing_free(struct listing *listing)

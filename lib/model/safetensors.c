@@ -52,9 +52,15 @@ static bool read_numbers(const json_t *list, uint64_t *numbers, size_t most)
 	return true;
 }
 
-static int add_entry(struct vramp_model *model, struct vramp_file *file, const char *name,
-		     const json_t *entry)
+struct header {
+	struct vramp_model *model;
+	struct json_source source;
+};
+
+static int add_entry(void *context, const char *name, const json_t *entry)
 {
+	const struct header *header = context;
+	struct vramp_file *file = header->source.file;
 	const char *dtype_name = json_string_value(json_object_get(entry, "dtype"));
 	const json_t *offsets = json_object_get(entry, "data_offsets");
 	const json_t *dimensions = json_object_get(entry, "shape");
@@ -93,12 +99,12 @@ static int add_entry(struct vramp_model *model, struct vramp_file *file, const c
 				 " bytes by its shape and dtype, but %" PRIu64
 				 " by its data_offsets",
 				 name, tensor.bytes, range[1] - range[0]);
-	return model_add_tensor(model, &tensor);
+	return model_add_tensor(header->model, &tensor);
 }
 
-static int check_limits(const struct json_source *source, const struct json_span *header)
+static int check_limits(const struct json_source *source)
 {
-	struct members members = members_of(source, header);
+	struct members members = { .source = source, .left = source->whole };
 	size_t entries = 0, bytes = 0, values = 0;
 	bool has_metadata = false;
 	struct member member;
@@ -126,47 +132,21 @@ static int check_limits(const struct json_source *source, const struct json_span
 	return ret;
 }
 
-static int add_entries(struct vramp_model *model, const struct json_source *source,
-		       const struct json_span *header)
-{
-	struct members members = members_of(source, header);
-	struct member member;
-	json_t *name, *entry;
-	int ret;
-
-	while ((ret = members_next(&members, &member)) > 0) {
-		if (member_is(&member, METADATA))
-			continue;
-		ret = member_parse(source, &member, &name, &entry);
-		if (ret)
-			break;
-		ret = add_entry(model, source->file, json_string_value(name), entry);
-		json_decref(name);
-		json_decref(entry);
-		if (ret)
-			break;
-	}
-	return ret;
-}
-
 int safetensors_read(struct vramp_model *model, struct vramp_file *file)
 {
-	struct json_source source = { .file = file, .noun = "header", .offset = sizeof(uint64_t) };
+	struct header header = { model,
+				 { .file = file, .noun = "header", .offset = sizeof(uint64_t) } };
+	struct json_source *source = &header.source;
 	size_t first = model->count;
-	struct json_span header;
 	uint64_t length;
 	int ret;
 
 	model->format = FORMAT_SAFETENSORS;
-	ret = vramp_file_read(file, &length, 0, sizeof(length));
-	if (ret)
-		return ret;
-	length = le64toh(length);
-	ret = json_source_read(&source, length, &header);
+	ret = vramp_file_read(file, &length, 0, sizeof(length))
+		      ?: json_source_read(source, le64toh(length));
 	if (!ret)
-		ret = check_limits(&source, &header);
-	if (!ret)
-		ret = add_entries(model, &source, &header);
-	free(source.text);
-	return ret ? ret : model_place(model, first, file, source.offset + length, 1);
+		ret = check_limits(source)
+			      ?: members_visit(source, source->whole, METADATA, add_entry, &header);
+	free(source->text);
+	return ret ?: model_place(model, first, file, source->offset + le64toh(length), 1);
 }

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "model/sniff.h"
-
+/* Tells weights from what often stands in their place, by a file's first bytes. */
 #include <endian.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/numbers.h"
+#include "model/formats.h"
 #include "model/members.h"
-#include "model/paths.h"
 
 #define SNIFF_BYTES 512
 #define QUOTED_BYTES 60
@@ -102,19 +102,25 @@ int sniff(struct vramp_file *file)
 	return fail_unknown(file, head, length, header);
 }
 
+int sniff_add(struct vramp_model *model, const char *path, const char *referrer,
+	      struct vramp_file **file)
+{
+	int ret = array_reserve(model->files, model->file_capacity, model->file_count + 1)
+			  ?: vramp_file_open(path, file);
+
+	if (ret)
+		return ret == -ENOENT ? fail_missing(path, referrer) : ret;
+	model->files[model->file_count++] = *file;
+	return sniff(*file);
+}
+
 int sniff_add_shard(struct vramp_model *model, const char *path, const char *referrer,
 		    enum content content, struct vramp_file **file)
 {
-	int ret = model_add_file(model, path, file);
+	int ret = sniff_add(model, path, referrer, file);
 
-	if (ret == -ENOENT)
-		return fail_missing(path, referrer);
-	if (!ret)
-		ret = sniff(*file);
-	if (ret < 0)
-		return ret;
-	if (ret != (int)content)
+	if (ret >= 0 && ret != (int)content)
 		return fail_file(EBADMSG, *file, "is not a %s file, as %s needs" DOWNLOAD_AGAIN,
 				 content == CONTENT_GGUF ? "GGUF" : "safetensors", referrer);
-	return 0;
+	return ret < 0 ? ret : 0;
 }

@@ -5,9 +5,6 @@
 #include <string.h>
 
 #include "base/abi.h"
-#include "base/array.h"
-#include "base/error.h"
-#include "base/numbers.h"
 #include "plan/graph.h"
 
 /* Stands in for an input that is not defined yet, in a graph that will never be finished. */
@@ -32,15 +29,10 @@ static int open_node(struct vramp_graph *graph, const char *op)
 		.outputs.first = graph->value_count,
 		.links.first = graph->link_count,
 	};
-	int ret = check_count(graph->node_count, 1, "nodes");
+	int ret = check_count(graph->node_count, 1, "nodes")
+			  ?: names_add(&graph->names, op, &node.op);
 
-	if (!ret)
-		ret = array_reserve(graph->nodes, graph->node_capacity, graph->node_count + 1);
-	if (!ret)
-		ret = names_add(&graph->names, op, &node.op);
-	if (!ret)
-		graph->nodes[graph->node_count++] = node;
-	return ret;
+	return ret ?: array_append(graph->nodes, graph->node_count, graph->node_capacity, node);
 }
 
 int vramp_graph_create(struct vramp_graph **graph)
@@ -98,18 +90,15 @@ static int add_value(struct vramp_graph *graph, const struct vramp_value *given)
 		.flags = given->flags,
 	};
 	size_t count = graph->value_count + 1;
-	int ret = check_value(graph, given);
+	int ret = check_value(graph, given) ?: names_add(&graph->names, given->name, &value.name);
 
-	if (given->flags & VRAMP_VALUE_PAGE)
-		value.page = given->page;
-	if (!ret)
-		ret = array_reserve(graph->values, graph->value_capacity, count);
-	if (!ret)
-		ret = array_reserve(graph->bytes, graph->bytes_capacity, count);
-	if (!ret)
-		ret = names_add(&graph->names, given->name, &value.name);
 	if (ret)
 		return ret;
+	if (array_reserve(graph->values, graph->value_capacity, count) ||
+	    array_reserve(graph->bytes, graph->bytes_capacity, count))
+		return -ENOMEM;
+	if (given->flags & VRAMP_VALUE_PAGE)
+		value.page = given->page;
 	graph->values[graph->value_count] = value;
 	graph->bytes[graph->value_count++] = given->bytes;
 	newest_node(graph)->outputs.count++;
@@ -126,20 +115,18 @@ static int add_outputs(struct vramp_graph *graph, const struct vramp_value *valu
 	for (size_t i = 0; !ret && i < count; i++) {
 		struct vramp_value value;
 
-		ret = abi_read_element(&value, sizeof(value), values, value_size, i);
-		if (!ret)
-			ret = add_value(graph, &value);
+		ret = abi_read_element(&value, sizeof(value), values, value_size, i)
+			      ?: add_value(graph, &value);
 	}
 	return ret;
 }
 
 static int add_reads(struct vramp_graph *graph, const char *const *names, size_t count)
 {
-	int ret = check_count(graph->input_count, count, "inputs of nodes");
+	int ret = check_count(graph->input_count, count, "inputs of nodes")
+			  ?: array_reserve(graph->inputs, graph->input_capacity,
+					   graph->input_count + count);
 
-	if (!ret)
-		ret = array_reserve(graph->inputs, graph->input_capacity,
-				    graph->input_count + count);
 	for (size_t i = 0; !ret && i < count; i++) {
 		uint32_t value;
 
@@ -163,9 +150,9 @@ static uint32_t input_at(const struct vramp_graph *graph, const struct node *nod
 
 static int reserve_links(struct vramp_graph *graph, size_t more)
 {
-	int ret = check_count(graph->link_count, more, "alias pairs");
-
-	return ret ?: array_reserve(graph->links, graph->link_capacity, graph->link_count + more);
+	return check_count(graph->link_count, more, "alias pairs")
+		       ?: array_reserve(graph->links, graph->link_capacity,
+					graph->link_count + more);
 }
 
 /* An output's links must be added one after another. */
@@ -197,29 +184,23 @@ static int link_all(struct vramp_graph *graph)
 	return 0;
 }
 
-static int compare_aliases(const void *a, const void *b)
-{
-	const struct vramp_alias *x = a, *y = b;
-
-	return compare_u64(x->output, y->output) ?: compare_u64(x->input, y->input);
-}
-
 static int link_pairs(struct vramp_graph *graph, const struct vramp_alias *aliases, size_t count)
 {
+	SCOPED_ARRAYS(scratch);
 	int ret = reserve_links(graph, count);
-	struct vramp_alias *sorted;
+	struct keyed *order;
 
 	if (ret || !count)
 		return ret;
-	sorted = calloc(count, sizeof(*sorted));
-	if (!sorted)
-		return fail_no_memory();
-	qsort(memcpy(sorted, aliases, count * sizeof(*sorted)), count, sizeof(*sorted),
-	      compare_aliases);
+	order = arrays_add(&scratch, count, sizeof(*order));
+	if (!order)
+		return -ENOMEM;
 	for (size_t i = 0; i < count; i++)
-		add_link(graph, sorted[i].output,
-			 input_at(graph, newest_node(graph), sorted[i].input));
-	free(sorted);
+		order[i] = (struct keyed){ aliases[i].output, 0, aliases[i].input };
+	order_sort(order, count);
+	for (size_t i = 0; i < count; i++)
+		add_link(graph, order[i].major,
+			 input_at(graph, newest_node(graph), order[i].index));
 	return 0;
 }
 
@@ -312,23 +293,19 @@ static int blame_node(const struct vramp_graph *graph, const char *op, int ret)
 static int add_node(struct vramp_graph *graph, const struct vramp_node *theirs)
 {
 	struct vramp_node node;
-	int ret = abi_read(&node, sizeof(node), theirs);
+	int ret = abi_read(&node, sizeof(node), theirs)
+			  ?: abi_check_flags(node.flags, VRAMP_NODE_ALIASES_KNOWN);
 
-	if (!ret)
-		ret = abi_check_flags(node.flags, VRAMP_NODE_ALIASES_KNOWN);
 	if (!ret && !node.op)
 		ret = fail(EINVAL, "node %zu has no operator", graph->node_count);
 	if (!ret)
 		ret = open_node(graph, node.op);
 	if (ret)
 		return ret;
-	ret = add_reads(graph, node.inputs, node.input_count);
+	ret = add_reads(graph, node.inputs, node.input_count)
+		      ?: add_outputs(graph, node.outputs, node.output_count, node.value_size);
 	if (!ret)
-		ret = add_outputs(graph, node.outputs, node.output_count, node.value_size);
-	if (!ret)
-		ret = mark_shape_only(graph, &node);
-	if (!ret)
-		ret = check_aliases(&node);
+		ret = mark_shape_only(graph, &node) ?: check_aliases(&node);
 	if (!ret)
 		ret = link_node(graph, &node);
 	return ret ? blame_node(graph, node.op, ret) : 0;
@@ -353,17 +330,16 @@ static int refuse_early_read(const struct vramp_graph *graph)
 
 static int finish(struct vramp_graph *graph, const char *const *outputs, size_t count)
 {
-	int ret = open_node(graph, NULL);
+	int ret = open_node(graph, NULL) ?: add_reads(graph, outputs, count);
 
-	if (!ret)
-		ret = add_reads(graph, outputs, count);
 	if (ret)
 		return ret;
 	if (graph->early_name != NO_NAME)
 		return refuse_early_read(graph);
-	graph->lives = calloc(graph->value_count + 1, sizeof(*graph->lives));
-	if (!graph->lives)
-		return fail_no_memory();
+	graph->lives = arrays_add(&graph->arrays, graph->value_count, sizeof(*graph->lives));
+	graph->sets = arrays_add(&graph->arrays, graph->value_count, sizeof(*graph->sets));
+	if (graph->arrays.error)
+		return graph->arrays.error;
 	lives_touch(graph, 0, false, graph->lives);
 	lives_extend(graph, graph->lives, NULL);
 	graph->structure = graph_hash_structure(graph);

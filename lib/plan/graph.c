@@ -4,12 +4,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <xxhash.h>
 
 #include "base/abi.h"
-#include "base/array.h"
-#include "base/error.h"
-#include "base/numbers.h"
 
 #define STRUCTURE_PARTS 5
 
@@ -33,59 +31,39 @@ void vramp_graph_close(struct vramp_graph *graph)
 	free(graph->nodes);
 	free(graph->inputs);
 	free(graph->links);
-	free(graph->table);
-	free(graph->lives);
-	free(graph->sets);
+	keys_destroy(&graph->by_name);
+	arrays_free(&graph->arrays);
 	free(graph->members);
 	free(graph);
 }
 
-/* The entry that holds the name, or the empty one where it belongs. */
-static uint32_t *table_entry(const struct vramp_graph *graph, const char *name)
+/* 128 bits tell names apart, and none can be chosen to collide under a seed that varies. */
+static struct vramp_key key_of(const struct vramp_graph *graph, const char *name)
 {
-	size_t mask = graph->table_size - 1;
-	/* Names cannot be chosen to collide under a seed that differs from run to run. */
-	size_t at = XXH3_64bits_withSeed(name, strlen(name), (uintptr_t)graph->table) & mask;
+	XXH128_hash_t hash = XXH3_128bits_withSeed(name, strlen(name), (uintptr_t)graph);
 
-	while (graph->table[at] != VRAMP_NO_VALUE &&
-	       strcmp(value_name(graph, graph->table[at]), name) != 0)
-		at = (at + 1) & mask;
-	return &graph->table[at];
+	return (struct vramp_key){ .high = hash.high64, .low = hash.low64 };
 }
 
 uint32_t graph_lookup(const struct vramp_graph *graph, const char *name)
 {
-	return graph->table ? *table_entry(graph, name) : VRAMP_NO_VALUE;
+	_Static_assert(NO_ID == VRAMP_NO_VALUE, "an unknown key is no value");
+	return keys_find(&graph->by_name, key_of(graph, name));
 }
 
 int graph_index_value(struct vramp_graph *graph)
 {
-	uint32_t value = graph->value_count - 1;
+	uint32_t value;
+	int ret = keys_new_id(&graph->by_name, &value);
 
-	if (graph->value_count * 2 > graph->table_size) {
-		size_t size = max_u64(64, graph->table_size * 4);
-		uint32_t *table = array_alloc(size, sizeof(*table));
-
-		if (!table)
-			return fail_no_memory();
-		free(graph->table);
-		graph->table = memset(table, 0xff, size * sizeof(*table));
-		graph->table_size = size;
-		value = 0;
-	}
-	for (; value < graph->value_count; value++)
-		*table_entry(graph, value_name(graph, value)) = value;
-	return 0;
+	if (!ret)
+		keys_link(&graph->by_name, value, key_of(graph, value_name(graph, value)));
+	return ret;
 }
 
-struct part {
-	const void *data;
-	size_t bytes;
-};
-
-static struct part structure_part(const struct vramp_graph *graph, size_t index)
+static struct iovec structure_part(const struct vramp_graph *graph, size_t index)
 {
-	const struct part parts[STRUCTURE_PARTS] = {
+	const struct iovec parts[STRUCTURE_PARTS] = {
 		{ graph->nodes, graph->node_count * sizeof(*graph->nodes) },
 		{ graph->values, graph->value_count * sizeof(*graph->values) },
 		{ graph->inputs, graph->input_count * sizeof(*graph->inputs) },
@@ -101,9 +79,9 @@ struct vramp_key graph_hash_structure(const struct vramp_graph *graph)
 	struct vramp_key hashes[STRUCTURE_PARTS];
 
 	for (size_t i = 0; i < STRUCTURE_PARTS; i++) {
-		struct part part = structure_part(graph, i);
+		struct iovec part = structure_part(graph, i);
 
-		hashes[i] = vramp_key_from(part.data, part.bytes);
+		hashes[i] = vramp_key_from(part.iov_base, part.iov_len);
 	}
 	return vramp_key_from(hashes, sizeof(hashes));
 }
@@ -113,10 +91,10 @@ bool graph_same_structure(const struct vramp_graph *a, const struct vramp_graph 
 	if (a == b || !a || !b)
 		return a == b;
 	for (size_t i = 0; i < STRUCTURE_PARTS; i++) {
-		struct part ours = structure_part(a, i), theirs = structure_part(b, i);
+		struct iovec ours = structure_part(a, i), theirs = structure_part(b, i);
 
-		if (ours.bytes != theirs.bytes ||
-		    (ours.bytes && memcmp(ours.data, theirs.data, ours.bytes) != 0))
+		if (ours.iov_len != theirs.iov_len ||
+		    (ours.iov_len && memcmp(ours.iov_base, theirs.iov_base, ours.iov_len) != 0))
 			return false;
 	}
 	return true;

@@ -4,10 +4,14 @@
 #define PLAN_GRAPH_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <vramp/graph.h>
 
+#include "base/array.h"
+#include "base/error.h"
+#include "base/keys.h"
+#include "base/numbers.h"
 #include "plan/names.h"
+#include "plan/order.h"
 
 #define LARGEST_ALIGNMENT (UINT64_C(1) << 32)
 /* Beside a value's index among a node's inputs. */
@@ -56,13 +60,13 @@ struct vramp_graph {
 	size_t value_count, node_count, input_count, link_count;
 	size_t value_capacity, bytes_capacity, node_capacity, input_capacity, link_capacity;
 
-	uint32_t *table; /* of values by name, with open addressing */
-	size_t table_size;
+	struct key_table by_name; /* a value's id is its index */
 
 	/* The first name read before its definition. Only the end shows whether it has one. */
 	uint32_t early_name, early_step;
 
 	/* Once finished: */
+	struct arrays arrays;
 	struct vramp_key structure;
 	struct life *lives;
 	struct range *sets; /* for each value; sources.c explains them */

@@ -45,16 +45,11 @@ static int check_room(size_t count, const char *what)
 
 static int append_buffer(struct vramp_heap *heap, struct heap_buffer buffer)
 {
-	int ret = check_room(heap->buffer_count, "buffers");
-
-	if (!ret)
-		ret = array_reserve(heap->buffers, heap->buffer_capacity, heap->buffer_count + 1);
-	if (ret)
-		return ret;
 	buffer.live = buffer.live_at_start;
 	buffer.group = buffer.live ? heap->buffer_count : NOT_STARTED;
-	heap->buffers[heap->buffer_count++] = buffer;
-	return 0;
+	return check_room(heap->buffer_count, "buffers")
+		       ?: array_append(heap->buffers, heap->buffer_count, heap->buffer_capacity,
+				       buffer);
 }
 
 int vramp_heap_add_allocation(struct vramp_heap *heap, const struct vramp_allocation *allocation,
@@ -62,20 +57,18 @@ int vramp_heap_add_allocation(struct vramp_heap *heap, const struct vramp_alloca
 {
 	struct vramp_allocation given;
 	uint32_t name;
-	int ret = abi_read(&given, sizeof(given), allocation);
+	int ret;
 
 	if (!heap || !allocation)
 		return fail(EINVAL, "the heap, or the allocation to add, is NULL");
-	if (!ret)
-		ret = abi_check_flags(given.flags, VRAMP_ALLOCATION_WHOLE_RUN)
-			      ?: abi_check_flags(given.reserved, 0);
-	if (!ret)
-		ret = check_room(heap->allocation_count, "allocations");
-	if (!ret)
-		ret = array_reserve(heap->allocations, heap->allocation_capacity,
-				    heap->allocation_count + 1);
-	if (!ret)
-		ret = names_add(&heap->names, given.name, &name);
+	if (abi_read(&given, sizeof(given), allocation) ||
+	    abi_check_flags(given.flags, VRAMP_ALLOCATION_WHOLE_RUN) ||
+	    abi_check_flags(given.reserved, 0))
+		return -EINVAL;
+	if (array_reserve(heap->allocations, heap->allocation_capacity, heap->allocation_count + 1))
+		return -ENOMEM;
+	ret = check_room(heap->allocation_count, "allocations")
+		      ?: names_add(&heap->names, given.name, &name);
 	if (!ret && (given.flags & VRAMP_ALLOCATION_WHOLE_RUN))
 		ret = append_buffer(heap, (struct heap_buffer){
 						  .bytes = given.bytes,
@@ -114,17 +107,15 @@ int vramp_heap_add_buffer(struct vramp_heap *heap, const struct vramp_heap_buffe
 {
 	struct vramp_heap_buffer given;
 	uint32_t name;
-	int ret = abi_read(&given, sizeof(given), buffer);
+	int ret;
 
 	if (!heap || !buffer)
 		return fail(EINVAL, "the heap, or the buffer to add, is NULL");
-	if (!ret)
-		ret = abi_check_flags(given.flags, VRAMP_HEAP_LIVE_AT_START)
-			      ?: abi_check_flags(given.reserved, 0);
-	if (!ret)
-		ret = check_traced(heap, given.allocation);
-	if (!ret)
-		ret = names_add(&heap->names, given.name, &name);
+	if (abi_read(&given, sizeof(given), buffer) ||
+	    abi_check_flags(given.flags, VRAMP_HEAP_LIVE_AT_START) ||
+	    abi_check_flags(given.reserved, 0))
+		return -EINVAL;
+	ret = check_traced(heap, given.allocation) ?: names_add(&heap->names, given.name, &name);
 	if (!ret)
 		ret = append_buffer(heap,
 				    (struct heap_buffer){
@@ -185,16 +176,14 @@ int vramp_heap_record(struct vramp_heap *heap, const struct vramp_heap_event *ev
 {
 	struct vramp_heap_event given;
 	struct heap_buffer *buffer;
-	int ret = abi_read(&given, sizeof(given), event);
+	int ret;
 
 	if (!heap || !event)
 		return fail(EINVAL, "the heap, or the event to record, is NULL");
-	if (!ret)
-		ret = check_event(heap, &given);
-	if (!ret)
-		ret = check_room(heap->event_count, "events");
-	if (!ret)
-		ret = array_reserve(heap->events, heap->event_capacity, heap->event_count + 1);
+	if (abi_read(&given, sizeof(given), event) || check_event(heap, &given))
+		return -EINVAL;
+	ret = check_room(heap->event_count, "events")
+		      ?: array_reserve(heap->events, heap->event_capacity, heap->event_count + 1);
 	if (ret)
 		return ret;
 	buffer = &heap->buffers[given.buffer];

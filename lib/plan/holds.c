@@ -5,24 +5,17 @@
  */
 #include <stdlib.h>
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/numbers.h"
 #include "plan/plan.h"
 
 static int add_hold(struct planner *planner, uint32_t value, uint32_t first, uint32_t last)
 {
-	int ret;
+	struct hold hold = { .value = value, .first = first, .last = last };
 
 	if (value == VRAMP_NO_VALUE || !is_weight(planner->plan, value))
 		return 0;
 	if (planner->hold_count >= VRAMP_GRAPH_MAX)
 		return fail(E2BIG, "weights may be used at most %u times", VRAMP_GRAPH_MAX);
-	ret = array_reserve(planner->holds, planner->hold_capacity, planner->hold_count + 1);
-	if (!ret)
-		planner->holds[planner->hold_count++] =
-			(struct hold){ .value = value, .first = first, .last = last };
-	return ret;
+	return array_append(planner->holds, planner->hold_count, planner->hold_capacity, hold);
 }
 
 int holds_collect(struct planner *planner, enum direction direction, const uint32_t *link_last)

@@ -6,9 +6,7 @@
  */
 #include <inttypes.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/schedule.h"
+#include "plan/plan.h"
 
 #define ATTEMPTS 10
 /* A schedule that is hard to pack is better loosened than searched. */
@@ -78,8 +76,9 @@ static int attempt(struct scheduler *scheduler, uint64_t slack, struct layout *l
 static int fit_budget(struct planner *planner, struct layout *layout)
 {
 	uint64_t budget = planner->options.budget, slack = 0;
+	SCOPED_ARRAYS(scratch);
 	struct scheduler scheduler;
-	int ret = scheduler_init(&scheduler, planner);
+	int ret = scheduler_init(&scheduler, &scratch, planner);
 
 	for (int left = ATTEMPTS - 1; !ret && left >= 0; left--) {
 		ret = attempt(&scheduler, slack, layout);
@@ -90,7 +89,6 @@ static int fit_budget(struct planner *planner, struct layout *layout)
 		vramp_packing_close(layout->packing);
 		layout->packing = NULL;
 	}
-	scheduler_free(&scheduler);
 	return ret;
 }
 

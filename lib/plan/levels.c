@@ -1,96 +1,99 @@
 // SPDX-License-Identifier: MIT
 #include "plan/levels.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/error.h"
 #include "base/numbers.h"
 
-int levels_init(struct levels *levels, uint32_t steps)
+struct levels levels_new(struct arrays *arrays, uint32_t steps)
 {
-	/* A spare leaf at each side lets every run be walked from just outside its ends. */
-	*levels = (struct levels){ .steps = steps, .leaves = 2 };
-	while (levels->leaves < (size_t)steps + 2)
-		levels->leaves *= 2;
-	levels->highest = calloc(2 * levels->leaves, sizeof(*levels->highest));
-	levels->raised = calloc(2 * levels->leaves, sizeof(*levels->raised));
-	return levels->highest && levels->raised ? 0 : fail_no_memory();
+	uint32_t leaves = power_of_two_above(steps);
+
+	return (struct levels){ arrays_add(arrays, leaves, 2 * sizeof(struct level)), steps,
+				leaves };
 }
 
-void levels_free(struct levels *levels)
+static void update(struct level *nodes, size_t at)
 {
-	free(levels->highest);
-	free(levels->raised);
-}
+	int64_t a = nodes[2 * at].highest, b = nodes[2 * at + 1].highest;
 
-static void update(struct levels *levels, size_t node)
-{
-	levels->highest[node] = levels->raised[node] +
-				max_u64(levels->highest[2 * node], levels->highest[2 * node + 1]);
+	nodes[at].highest = nodes[at].raised + (a > b ? a : b);
 }
 
 void levels_set(struct levels *levels, const uint64_t *bytes)
 {
-	memset(levels->raised, 0, 2 * levels->leaves * sizeof(*levels->raised));
-	memcpy(levels->highest + levels->leaves + 1, bytes, levels->steps * sizeof(*bytes));
-	for (size_t node = levels->leaves - 1; node; node--)
-		update(levels, node);
-}
-
-static void raise_node(struct levels *levels, size_t node, uint64_t bytes)
-{
-	levels->highest[node] += bytes;
-	levels->raised[node] += bytes;
-}
-
-static void raise_run(struct levels *levels, uint32_t first, uint32_t count, uint64_t bytes)
-{
-	size_t left = levels->leaves + first, right = left + count + 1;
-
-	while (count && left > 1) {
-		if (left / 2 != right / 2 && left % 2 == 0)
-			raise_node(levels, left + 1, bytes);
-		if (left / 2 != right / 2 && right % 2 == 1)
-			raise_node(levels, right - 1, bytes);
-		update(levels, left /= 2);
-		update(levels, right /= 2);
+	for (uint32_t i = 0; i < levels->leaves; i++)
+		levels->nodes[levels->leaves + i].highest = i < levels->steps ? bytes[i] : 0;
+	for (size_t at = levels->leaves - 1; at; at--) {
+		levels->nodes[at].raised = 0;
+		update(levels->nodes, at);
 	}
 }
 
-/* Heights are held one above their value, so that 0 can stand for a side with no step yet. */
-static uint64_t highest_in_run(const struct levels *levels, uint32_t first, uint32_t count)
+static void raise_leaves(struct level *nodes, size_t first, size_t end, int64_t bytes)
 {
-	size_t left = levels->leaves + first, right = left + count + 1;
-	uint64_t on_left = 0, on_right = 0;
-
-	if (!count)
-		return 0;
-	while (left > 1) {
-		if (left / 2 != right / 2 && left % 2 == 0)
-			on_left = max_u64(on_left, levels->highest[left + 1] + 1);
-		if (left / 2 != right / 2 && right % 2 == 1)
-			on_right = max_u64(on_right, levels->highest[right - 1] + 1);
-		left /= 2;
-		right /= 2;
-		on_left += on_left ? levels->raised[left] : 0;
-		on_right += on_right ? levels->raised[right] : 0;
+	for (size_t left = first, right = end; left < right; left /= 2, right /= 2) {
+		if (left & 1) {
+			nodes[left].highest += bytes;
+			nodes[left++].raised += bytes;
+		}
+		if (right & 1) {
+			nodes[--right].highest += bytes;
+			nodes[right].raised += bytes;
+		}
 	}
-	return max_u64(on_left, on_right) - 1;
+	for (size_t left = first / 2, right = (end - 1) / 2; left; left /= 2, right /= 2) {
+		update(nodes, left);
+		update(nodes, right);
+	}
 }
 
-void levels_raise(struct levels *levels, uint32_t first, uint32_t count, uint64_t bytes)
+void levels_raise(struct levels *levels, uint32_t first, uint32_t count, int64_t bytes)
 {
-	uint32_t before_end = min_u64(count, levels->steps - first);
+	size_t before_end = min_u64(count, levels->steps - first), leaves = levels->leaves;
 
-	raise_run(levels, first, before_end, bytes);
-	raise_run(levels, 0, count - before_end, bytes);
+	raise_leaves(levels->nodes, leaves + first, leaves + first + before_end, bytes);
+	if (count > before_end)
+		raise_leaves(levels->nodes, leaves, leaves + count - before_end, bytes);
 }
 
-uint64_t levels_highest(const struct levels *levels, uint32_t first, uint32_t count)
+struct query {
+	const struct level *nodes;
+	uint32_t first, end;
+	struct highest found;
+};
+
+/* Node `at` has `width` steps from `first` on. Its higher half goes first, to rule the other out.
+ */
+static void find(struct query *query, size_t at, uint32_t first, uint32_t width, int64_t raised)
+{
+	const struct level *nodes = query->nodes;
+	bool right;
+
+	query->found.visits++;
+	if (first + width <= query->first || query->end <= first ||
+	    raised + nodes[at].highest <= query->found.bytes)
+		return;
+	if (width == 1) {
+		query->found.bytes = raised + nodes[at].highest;
+		query->found.step = first;
+		return;
+	}
+	raised += nodes[at].raised;
+	width /= 2;
+	right = nodes[2 * at + 1].highest > nodes[2 * at].highest;
+	find(query, 2 * at + right, first + right * width, width, raised);
+	find(query, 2 * at + !right, first + !right * width, width, raised);
+}
+
+struct highest levels_highest(const struct levels *levels, uint32_t first, uint32_t count)
 {
 	uint32_t before_end = min_u64(count, levels->steps - first);
+	struct query query = { levels->nodes, first, first + before_end, { .bytes = INT64_MIN } };
 
-	return max_u64(highest_in_run(levels, first, before_end),
-		       highest_in_run(levels, 0, count - before_end));
+	find(&query, 1, 0, levels->leaves, 0);
+	if (count > before_end) {
+		query.first = 0;
+		query.end = count - before_end;
+		find(&query, 1, 0, levels->leaves, 0);
+	}
+	return query.found;
 }

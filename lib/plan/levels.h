@@ -1,24 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* The bytes in use at each step of a loop: raise a run, or find its highest, in O(log n). */
+/* The bytes in use at each step of a loop: raise a run, or find its highest, through a tree. */
 #ifndef PLAN_LEVELS_H
 #define PLAN_LEVELS_H
 
-#include <stddef.h>
 #include <stdint.h>
 
-struct levels {
-	uint32_t steps;
-	size_t leaves;
-	uint64_t *highest; /* under each node of the tree, with its own `raised` */
-	uint64_t *raised;  /* for all of the node's steps */
+#include "base/array.h"
+
+struct level {
+	int64_t highest; /* of the steps under this node, less what its ancestors are raised by */
+	int64_t raised;	 /* for every one of them */
 };
 
-int levels_init(struct levels *levels, uint32_t steps);
-void levels_free(struct levels *levels);
+struct levels {
+	struct level *nodes; /* in heap order */
+	uint32_t steps, leaves;
+};
+
+struct highest {
+	int64_t bytes;
+	uint32_t step;
+	uint32_t visits; /* of nodes, as a measure of the work */
+};
+
+/* A failure is left in `arrays`. */
+struct levels levels_new(struct arrays *arrays, uint32_t steps);
 void levels_set(struct levels *levels, const uint64_t *bytes);
 
-/* A run may go round the end of the loop. */
-void levels_raise(struct levels *levels, uint32_t first, uint32_t count, uint64_t bytes);
-uint64_t levels_highest(const struct levels *levels, uint32_t first, uint32_t count);
+/* A run may go round the end of the loop. The highest needs at least one step. */
+void levels_raise(struct levels *levels, uint32_t first, uint32_t count, int64_t bytes);
+struct highest levels_highest(const struct levels *levels, uint32_t first, uint32_t count);
 
 #endif

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Lifetimes: a value lasts until the last read of it, or of anything that may alias it. */
-#include "base/numbers.h"
 #include "plan/graph.h"
 
 void lives_touch(const struct vramp_graph *graph, uint32_t base, bool shapes_too,

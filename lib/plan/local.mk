@@ -17,9 +17,10 @@ library_sources += \
 	lib/plan/levels.c lib/plan/levels.h \
 	lib/plan/lifetimes.c \
 	lib/plan/names.c lib/plan/names.h \
+	lib/plan/order.c lib/plan/order.h \
 	lib/plan/pass.c \
 	lib/plan/peak.c \
 	lib/plan/plan.c lib/plan/plan.h \
-	lib/plan/schedule.c lib/plan/schedule.h \
+	lib/plan/schedule.c \
 	lib/plan/slots.c \
 	lib/plan/sources.c

@@ -9,7 +9,6 @@
 int names_add(struct names *names, const char *name, uint32_t *offset)
 {
 	size_t bytes;
-	int ret;
 
 	*offset = NO_NAME;
 	if (!name)
@@ -17,9 +16,8 @@ int names_add(struct names *names, const char *name, uint32_t *offset)
 	bytes = strlen(name) + 1;
 	if (bytes >= NO_NAME - names->bytes)
 		return fail(E2BIG, "the names take more than 4 GiB together");
-	ret = array_reserve(names->text, names->capacity, names->bytes + bytes);
-	if (ret)
-		return ret;
+	if (array_reserve(names->text, names->capacity, names->bytes + bytes))
+		return -ENOMEM;
 	memcpy(names->text + names->bytes, name, bytes);
 	*offset = names->bytes;
 	names->bytes += bytes;

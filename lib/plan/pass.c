@@ -1,22 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Joins the graphs into one pass, and decides which values need room in the plan. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <vramp/page.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
 #include "plan/plan.h"
 
 static bool keeps_shapes(const struct planner *planner, enum direction direction)
 {
 	return direction == BACKWARD && (planner->options.flags & VRAMP_PLAN_KEEP_SHAPE_ONLY);
-}
-
-static int compare_keys(struct vramp_key a, struct vramp_key b)
-{
-	return compare_u64(a.high, b.high) ?: compare_u64(a.low, b.low);
 }
 
 static int check_agreement(const struct vramp_plan *plan, uint32_t later, uint32_t earlier)
@@ -26,7 +18,7 @@ static int check_agreement(const struct vramp_plan *plan, uint32_t later, uint32
 	const char *what = NULL;
 
 	if (is_weight(plan, later) &&
-	    (!is_weight(plan, earlier) || compare_keys(asked->page, made->page)))
+	    (!is_weight(plan, earlier) || memcmp(&asked->page, &made->page, sizeof(made->page))))
 		what = "page";
 	else if (asked->colour && asked->colour != made->colour)
 		what = "colour";
@@ -61,41 +53,30 @@ static int bind_names(struct vramp_plan *plan)
 	return ret;
 }
 
-struct named_page {
-	struct vramp_key page;
-	uint32_t value;
-};
-
-static int compare_pages(const void *a, const void *b)
-{
-	const struct named_page *x = a, *y = b;
-
-	return compare_keys(x->page, y->page) ?: compare_u64(x->value, y->value);
-}
-
 /* Tied weights are inputs that name one page. */
 static int bind_pages(struct planner *planner)
 {
 	struct vramp_plan *plan = planner->plan;
-	struct named_page *pages = calloc(plan->info.values + 1, sizeof(*pages));
+	SCOPED_ARRAYS(scratch);
+	struct keyed *pages = arrays_add(&scratch, plan->info.values, sizeof(*pages));
 	size_t count = 0;
 	int ret = 0;
 
 	if (!pages)
-		return fail_no_memory();
+		return -ENOMEM;
 	for (uint32_t value = 0; value < plan->info.values; value++) {
+		struct vramp_key page = plan_value(plan, value)->page;
+
 		if (is_weight(plan, value) && plan->canonical[value] == value)
-			pages[count++] =
-				(struct named_page){ plan_value(plan, value)->page, value };
+			pages[count++] = (struct keyed){ page.high, page.low, value };
 	}
-	qsort(pages, count, sizeof(*pages), compare_pages);
+	order_sort(pages, count);
 	for (size_t i = 1; !ret && i < count; i++) {
-		if (compare_keys(pages[i - 1].page, pages[i].page))
+		if (pages[i - 1].major != pages[i].major || pages[i - 1].minor != pages[i].minor)
 			continue;
-		plan->canonical[pages[i].value] = plan->canonical[pages[i - 1].value];
-		ret = check_agreement(plan, pages[i].value, plan->canonical[pages[i].value]);
+		plan->canonical[pages[i].index] = plan->canonical[pages[i - 1].index];
+		ret = check_agreement(plan, pages[i].index, plan->canonical[pages[i].index]);
 	}
-	free(pages);
 	for (uint32_t value = 0; value < plan->info.values; value++)
 		plan->canonical[value] = plan->canonical[plan->canonical[value]];
 	if (count)
@@ -149,14 +130,14 @@ static int extend(struct planner *planner, enum direction direction)
 {
 	struct vramp_plan *plan = planner->plan;
 	const struct half *half = &plan->halves[direction];
+	SCOPED_ARRAYS(scratch);
 	uint32_t *link_last;
-	int ret;
 
 	if (!half->graph)
 		return 0;
-	link_last = calloc(half->graph->link_count + 1, sizeof(*link_last));
+	link_last = arrays_add(&scratch, half->graph->link_count, sizeof(*link_last));
 	if (!link_last)
-		return fail_no_memory();
+		return -ENOMEM;
 	lives_extend(half->graph, plan->lives + half->value, link_last);
 	for (uint32_t i = 0; i < half->graph->nodes[0].outputs.count; i++) {
 		uint32_t input = half->value + i, same = plan->canonical[input];
@@ -166,9 +147,7 @@ static int extend(struct planner *planner, enum direction direction)
 		life_join(&plan->lives[same], plan->lives[input]);
 		plan->values[same].saved |= direction == BACKWARD;
 	}
-	ret = holds_collect(planner, direction, link_last);
-	free(link_last);
-	return ret;
+	return holds_collect(planner, direction, link_last);
 }
 
 static enum vramp_place place_of(const struct vramp_plan *plan, uint32_t value)

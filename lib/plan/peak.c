@@ -4,14 +4,15 @@
 #include <string.h>
 
 #include "base/abi.h"
+#include "base/array.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "plan/heap.h"
 
 struct vramp_peak {
 	struct vramp_peak_info info;
-	struct vramp_peak_buffer *buffers;
 	size_t count;
+	struct vramp_peak_buffer buffers[];
 };
 
 struct replay {
@@ -93,13 +94,17 @@ static int compare_buffers(const void *a, const void *b)
 	return compare_u64(y->bytes, x->bytes) ?: compare_u64(x->buffer, y->buffer);
 }
 
-static int list_live(struct replay *replay, struct vramp_peak *peak)
+static int list_live(struct replay *replay, const struct vramp_peak_info *info,
+		     struct vramp_peak **result)
 {
 	const struct vramp_heap *heap = replay->heap;
+	struct vramp_peak *peak =
+		calloc(1, sizeof(*peak) + replay->groups * sizeof(*peak->buffers));
 
-	peak->buffers = calloc(replay->groups + 1, sizeof(*peak->buffers));
-	if (!peak->buffers)
+	if (!peak)
 		return fail_no_memory();
+	peak->info = *info;
+	*result = peak;
 	for (uint32_t i = 0; i < heap->buffer_count; i++) {
 		uint32_t group = heap->buffers[i].group;
 
@@ -131,24 +136,23 @@ static int sum_allocations(const struct replay *replay, struct vramp_peak_info *
 	return ret;
 }
 
-static int read_options(struct replay *replay, const struct vramp_peak_options *theirs)
+static int read_options(struct vramp_peak_options *options, const struct vramp_heap *heap,
+			const struct vramp_peak_options *theirs)
 {
-	struct vramp_peak_options *options = &replay->options;
-	int ret = abi_read(options, sizeof(*options), theirs);
+	int ret = abi_read(options, sizeof(*options), theirs)
+			  ?: abi_check_flags(options->flags, VRAMP_PEAK_ONE_ALLOCATION);
 
-	if (!ret)
-		ret = abi_check_flags(options->flags, VRAMP_PEAK_ONE_ALLOCATION);
-	if (!ret && (options->flags & VRAMP_PEAK_ONE_ALLOCATION))
-		ret = heap_check_index(options->allocation, replay->heap->allocation_count,
-				       "allocation");
-	return ret;
+	if (ret || !(options->flags & VRAMP_PEAK_ONE_ALLOCATION))
+		return ret;
+	return heap_check_index(options->allocation, heap->allocation_count, "allocation");
 }
 
 int vramp_heap_peak(const struct vramp_heap *heap, const struct vramp_peak_options *options,
 		    struct vramp_peak **peak)
 {
+	SCOPED_ARRAYS(scratch);
 	struct replay replay = { .heap = heap };
-	struct vramp_peak *found;
+	struct vramp_peak_info info = { 0 };
 	int ret;
 
 	if (!peak)
@@ -156,32 +160,17 @@ int vramp_heap_peak(const struct vramp_heap *heap, const struct vramp_peak_optio
 	*peak = NULL;
 	if (!heap)
 		return fail(EINVAL, "the heap is NULL");
-	replay.members = calloc(heap->buffer_count + 1, sizeof(*replay.members));
-	replay.live = calloc(heap->buffer_count + 1, sizeof(*replay.live));
-	found = calloc(1, sizeof(*found));
-	ret = found && replay.members && replay.live ? 0 : fail_no_memory();
+	replay.members = arrays_add(&scratch, heap->buffer_count, sizeof(*replay.members));
+	replay.live = arrays_add(&scratch, heap->buffer_count, sizeof(*replay.live));
+	ret = scratch.error ?: read_options(&replay.options, heap, options);
+	/* The first play finds the peak, and the second stops at it. */
 	if (!ret)
-		ret = read_options(&replay, options);
-	if (!ret)
-		ret = play(&replay, heap->event_count, &found->info);
-	if (!ret)
-		ret = play(&replay, found->info.events, &found->info);
-	if (!ret)
-		ret = list_live(&replay, found);
-	if (!ret)
-		ret = sum_allocations(&replay, &found->info);
-	free(replay.members);
-	free(replay.live);
-	if (ret)
-		vramp_peak_close(found);
-	*peak = ret ? NULL : found;
-	return ret;
+		ret = play(&replay, heap->event_count, &info) ?: play(&replay, info.events, &info);
+	return ret ?: sum_allocations(&replay, &info) ?: list_live(&replay, &info, peak);
 }
 
 void vramp_peak_close(struct vramp_peak *peak)
 {
-	if (peak)
-		free(peak->buffers);
 	free(peak);
 }
 

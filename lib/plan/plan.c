@@ -6,8 +6,6 @@
 #include <stdlib.h>
 
 #include "base/abi.h"
-#include "base/error.h"
-#include "base/numbers.h"
 
 #define KNOWN_FLAGS (VRAMP_PLAN_KEEP_SHAPE_ONLY | VRAMP_PLAN_NO_PREFETCH)
 
@@ -46,13 +44,11 @@ static int take_graphs(struct vramp_plan *plan, const struct vramp_graph *forwar
 	plan->halves[FORWARD].graph = graph_hold(forward);
 	plan->halves[BACKWARD] = (struct half){ graph_hold(backward), info->forward_steps,
 						info->forward_values, forward->input_count };
-	plan->canonical = calloc(info->values + 1, sizeof(*plan->canonical));
-	plan->lives = calloc(info->values + 1, sizeof(*plan->lives));
-	plan->values = calloc(info->values + 1, sizeof(*plan->values));
-	plan->inputs = calloc(inputs + 1, sizeof(*plan->inputs));
-	if (!plan->canonical || !plan->lives || !plan->values || !plan->inputs)
-		return fail_no_memory();
-	return 0;
+	plan->canonical = arrays_add(&plan->arrays, info->values, sizeof(*plan->canonical));
+	plan->lives = arrays_add(&plan->arrays, info->values, sizeof(*plan->lives));
+	plan->values = arrays_add(&plan->arrays, info->values, sizeof(*plan->values));
+	plan->inputs = arrays_add(&plan->arrays, inputs, sizeof(*plan->inputs));
+	return plan->arrays.error;
 }
 
 int vramp_plan_create(const struct vramp_graph *forward, const struct vramp_graph *backward,
@@ -71,9 +67,9 @@ int vramp_plan_create(const struct vramp_graph *forward, const struct vramp_grap
 	if (!planner.plan)
 		return fail_no_memory();
 	planner.plan->holds = 1;
-	ret = take_graphs(planner.plan, forward, backward);
+	ret = take_graphs(planner.plan, forward, backward) ?: pass_prepare(&planner);
 	if (!ret)
-		ret = pass_prepare(&planner) ?: slots_add_activations(&planner);
+		ret = slots_add_activations(&planner);
 	if (!ret) {
 		verdict = layout_choose(&planner);
 		ret = planner.plan->device ? slots_settle(&planner) : verdict;
@@ -93,12 +89,6 @@ struct vramp_plan *vramp_plan_hold(struct vramp_plan *plan)
 	return plan;
 }
 
-static void free_lists(struct step_lists *lists)
-{
-	free(lists->slots);
-	free(lists->bounds);
-}
-
 void vramp_plan_close(struct vramp_plan *plan)
 {
 	if (!plan || atomic_fetch_sub(&plan->holds, 1) > 1)
@@ -106,14 +96,7 @@ void vramp_plan_close(struct vramp_plan *plan)
 	vramp_heap_close(plan->heap);
 	vramp_packing_close(plan->device);
 	vramp_packing_close(plan->others);
-	free_lists(&plan->starts);
-	free_lists(&plan->needs);
-	free_lists(&plan->carried);
-	free(plan->slots);
-	free(plan->inputs);
-	free(plan->values);
-	free(plan->lives);
-	free(plan->canonical);
+	arrays_free(&plan->arrays);
 	vramp_graph_close(plan->halves[FORWARD].graph);
 	vramp_graph_close(plan->halves[BACKWARD].graph);
 	free(plan);

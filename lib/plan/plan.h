@@ -10,6 +10,7 @@
 #include <vramp/plan.h>
 
 #include "plan/graph.h"
+#include "plan/levels.h"
 
 enum direction {
 	FORWARD,
@@ -46,6 +47,7 @@ struct step_lists {
 
 struct vramp_plan {
 	atomic_size_t holds;
+	struct arrays arrays;
 	struct half halves[DIRECTIONS];
 	struct vramp_plan_info info;
 
@@ -133,6 +135,33 @@ int pass_prepare(struct planner *planner);
 int holds_collect(struct planner *planner, enum direction direction, const uint32_t *link_last);
 /* Orders and joins them, and marks their weights as streamed. */
 void holds_merge(struct planner *planner);
+
+/* schedule.c: for the gap before each hold, whether the weight stays or when its load starts. */
+struct scheduler {
+	struct planner *planner;
+	uint64_t *needed; /* at each step: activations, pinned weights and holds */
+	struct levels levels;
+	uint32_t *by_worth; /* holds, those whose gap is best kept first */
+	uint32_t *by_step;
+	uint32_t *loads; /* the holds that are not kept, by step */
+	size_t load_count;
+};
+
+int scheduler_init(struct scheduler *scheduler, struct arrays *arrays, struct planner *planner);
+/* Every weight stays; or none does, and each is loaded at the step that needs it. */
+void schedule_uniformly(struct planner *planner, bool kept);
+/* Adds nothing to a step that would take its live bytes over `ceiling`. */
+void schedule_under(struct scheduler *scheduler, uint64_t ceiling);
+/* The steps from `from` forwards to `to`, round the end of the pass if need be. */
+static inline uint32_t steps_between(const struct vramp_plan *plan, uint32_t from, uint32_t to)
+{
+	return to >= from ? to - from : plan->info.steps - from + to;
+}
+
+static inline uint32_t step_before(const struct vramp_plan *plan, uint32_t step, uint32_t count)
+{
+	return step >= count ? step - count : plan->info.steps - count + step;
+}
 
 /* layout.c: chooses the schedule and the packings. Fails as vramp_plan_create() does. */
 int layout_choose(struct planner *planner);

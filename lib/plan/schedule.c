@@ -4,12 +4,9 @@
  * so short gaps are kept first, as Belady's rule would. Room is held back from that for loads to
  * run ahead in, and whatever they leave goes to keeping more.
  */
-#include "plan/schedule.h"
-
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
+#include "plan/plan.h"
 
 static uint64_t room_of(const struct planner *planner, const struct hold *hold)
 {
@@ -62,10 +59,11 @@ static int rank_holds(struct scheduler *scheduler)
 {
 	const struct planner *planner = scheduler->planner;
 	size_t count = planner->hold_count, equals = 0;
-	struct ranked *ranked = calloc(count + 1, sizeof(*ranked));
+	SCOPED_ARRAYS(scratch);
+	struct ranked *ranked = arrays_add(&scratch, count, sizeof(*ranked));
 
 	if (!ranked)
-		return fail_no_memory();
+		return -ENOMEM;
 	for (uint32_t i = 0; i < count; i++)
 		ranked[i] = (struct ranked){ .order = planner->holds[i].first, .hold = i };
 	sort_ranked(ranked, count, scheduler->by_step);
@@ -83,7 +81,6 @@ static int rank_holds(struct scheduler *scheduler)
 		ranked[i].order = reverse_bits(i - equals);
 	}
 	sort_ranked(ranked, count, scheduler->by_worth);
-	free(ranked);
 	return 0;
 }
 
@@ -106,28 +103,21 @@ static void sum_needed(struct scheduler *scheduler)
 		needed[step] += needed[step - 1];
 }
 
-int scheduler_init(struct scheduler *scheduler, struct planner *planner)
+int scheduler_init(struct scheduler *scheduler, struct arrays *arrays, struct planner *planner)
 {
 	*scheduler = (struct scheduler){
 		.planner = planner,
-		.needed = calloc(planner->plan->info.steps + 1, sizeof(*scheduler->needed)),
-		.by_worth = calloc(planner->hold_count + 1, sizeof(*scheduler->by_worth)),
-		.by_step = calloc(planner->hold_count + 1, sizeof(*scheduler->by_step)),
-		.loads = calloc(planner->hold_count + 1, sizeof(*scheduler->loads)),
+		.needed = arrays_add(arrays, planner->plan->info.steps + 1,
+				     sizeof(*scheduler->needed)),
+		.levels = levels_new(arrays, planner->plan->info.steps),
+		.by_worth = arrays_add(arrays, planner->hold_count, sizeof(*scheduler->by_worth)),
+		.by_step = arrays_add(arrays, planner->hold_count, sizeof(*scheduler->by_step)),
+		.loads = arrays_add(arrays, planner->hold_count, sizeof(*scheduler->loads)),
 	};
-	if (!scheduler->needed || !scheduler->by_worth || !scheduler->by_step || !scheduler->loads)
-		return fail_no_memory();
+	if (arrays->error)
+		return arrays->error;
 	sum_needed(scheduler);
-	return levels_init(&scheduler->levels, planner->plan->info.steps) ?: rank_holds(scheduler);
-}
-
-void scheduler_free(struct scheduler *scheduler)
-{
-	levels_free(&scheduler->levels);
-	free(scheduler->needed);
-	free(scheduler->by_worth);
-	free(scheduler->by_step);
-	free(scheduler->loads);
+	return rank_holds(scheduler);
 }
 
 void schedule_uniformly(struct planner *planner, bool kept)
@@ -146,7 +136,8 @@ static bool can_extend(const struct scheduler *scheduler, const struct hold *hol
 	uint32_t first = step_before(planner->plan, hold->first, hold->lead + more);
 
 	return !more ||
-	       levels_highest(&scheduler->levels, first, more) + room_of(planner, hold) <= ceiling;
+	       levels_highest(&scheduler->levels, first, more).bytes + room_of(planner, hold) <=
+		       ceiling;
 }
 
 static void extend(struct scheduler *scheduler, struct hold *hold, uint32_t more)

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Slots: made from values and holds, handed to the packer, and listed for each step. */
-#include <stdlib.h>
-
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/schedule.h"
+#include "plan/plan.h"
 
 static void add_activations(struct vramp_plan *plan, bool device)
 {
@@ -25,9 +21,10 @@ int slots_add_activations(struct planner *planner)
 {
 	struct vramp_plan *plan = planner->plan;
 
-	plan->slots = calloc(plan->info.values + planner->hold_count + 1, sizeof(*plan->slots));
+	plan->slots = arrays_add(&plan->arrays, plan->info.values + planner->hold_count,
+				 sizeof(*plan->slots));
 	if (!plan->slots)
-		return fail_no_memory();
+		return -ENOMEM;
 	add_activations(plan, false);
 	plan->first_device_slot = plan->info.slots;
 	add_activations(plan, true);
@@ -96,7 +93,6 @@ uint32_t slots_find(const struct vramp_plan *plan, uint32_t value, uint32_t step
 struct batch {
 	struct slot *slots;
 	struct vramp_buffer *buffers;
-	struct vramp_gap *gaps;
 	size_t count;
 };
 
@@ -120,37 +116,28 @@ static void describe(const struct vramp_plan *plan, const struct slot *slot,
 	buffer->gap_count = 1;
 }
 
-static int batch_make(struct batch *batch, const struct vramp_plan *plan, bool device)
+/* A failure is left in `arrays`. */
+static struct batch batch_of(struct arrays *arrays, const struct vramp_plan *plan, bool device)
 {
-	batch->slots = plan->slots + (device ? plan->first_device_slot : 0);
-	batch->count =
-		device ? plan->info.slots - plan->first_device_slot : plan->first_device_slot;
-	batch->buffers = calloc(batch->count + 1, sizeof(*batch->buffers));
-	batch->gaps = calloc(batch->count + 1, sizeof(*batch->gaps));
-	if (!batch->buffers || !batch->gaps)
-		return fail_no_memory();
-	for (size_t i = 0; i < batch->count; i++)
-		describe(plan, &batch->slots[i], &batch->buffers[i], &batch->gaps[i]);
-	return 0;
-}
+	uint32_t first = device ? plan->first_device_slot : 0;
+	size_t count = (device ? plan->info.slots : plan->first_device_slot) - first;
+	struct vramp_buffer *buffers = arrays_add(arrays, count, sizeof(*buffers));
+	struct vramp_gap *gaps = arrays_add(arrays, count, sizeof(*gaps));
 
-static void batch_free(struct batch *batch)
-{
-	free(batch->buffers);
-	free(batch->gaps);
+	for (size_t i = 0; !arrays->error && i < count; i++)
+		describe(plan, &plan->slots[first + i], &buffers[i], &gaps[i]);
+	return (struct batch){ plan->slots + first, buffers, count };
 }
 
 int slots_pack(const struct vramp_plan *plan, bool device, const struct vramp_pack_options *options,
 	       struct vramp_packing **packing)
 {
-	struct batch batch;
-	int ret = batch_make(&batch, plan, device);
+	SCOPED_ARRAYS(scratch);
+	struct batch batch = batch_of(&scratch, plan, device);
 
-	if (!ret)
-		ret = vramp_pack(batch.buffers, batch.count, sizeof(*batch.buffers), options,
-				 packing);
-	batch_free(&batch);
-	return ret;
+	return scratch.error
+		       ?: vramp_pack(batch.buffers, batch.count, sizeof(*batch.buffers), options,
+				     packing);
 }
 
 static int take_packing(struct vramp_plan *plan, bool device)
@@ -158,18 +145,16 @@ static int take_packing(struct vramp_plan *plan, bool device)
 	const struct vramp_packing *packing = device ? plan->device : plan->others;
 	size_t blamed;
 	const uint32_t *blame = vramp_packing_blame(packing, &blamed);
-	struct batch batch;
-	int ret = batch_make(&batch, plan, device);
+	SCOPED_ARRAYS(scratch);
+	struct batch batch = batch_of(&scratch, plan, device);
 
 	for (size_t i = 0; i < batch.count; i++)
 		batch.slots[i].offset = vramp_packing_offsets(packing)[i];
 	for (size_t i = 0; i < blamed; i++)
 		batch.slots[blame[i]].flags |= VRAMP_SLOT_BLAMED;
-	if (!ret)
-		ret = vramp_heap_add_packing(plan->heap, batch.buffers, batch.count,
-					     sizeof(*batch.buffers), packing);
-	batch_free(&batch);
-	return ret;
+	return scratch.error
+		       ?: vramp_heap_add_packing(plan->heap, batch.buffers, batch.count,
+						 sizeof(*batch.buffers), packing);
 }
 
 /* Each room is a multiple of its alignment, so falling alignments leave no padding between. */
@@ -200,46 +185,35 @@ static int place_residents(struct vramp_plan *plan)
 	return ret;
 }
 
-struct entry {
-	uint32_t step, rank, slot;
-};
-
-static int compare_entries(const void *a, const void *b)
+/* Each entry is a step, a rank within it, and a slot. */
+static int make_lists(struct vramp_plan *plan, struct step_lists *lists, struct keyed *entries,
+		      size_t count)
 {
-	const struct entry *x = a, *y = b;
-
-	return compare_u64(x->step, y->step) ?: compare_u64(x->rank, y->rank)
-					     ?: compare_u64(x->slot, y->slot);
-}
-
-static int make_lists(struct step_lists *lists, uint32_t steps, struct entry *entries, size_t count)
-{
-	lists->slots = calloc(count + 1, sizeof(*lists->slots));
-	lists->bounds = calloc(steps + 1, sizeof(*lists->bounds));
-	if (!lists->slots || !lists->bounds)
-		return fail_no_memory();
-	qsort(entries, count, sizeof(*entries), compare_entries);
+	lists->slots = arrays_add(&plan->arrays, count, sizeof(*lists->slots));
+	lists->bounds = arrays_add(&plan->arrays, plan->info.steps + 1, sizeof(*lists->bounds));
+	if (plan->arrays.error)
+		return plan->arrays.error;
+	order_sort(entries, count);
 	for (size_t i = 0; i < count; i++) {
-		lists->slots[i] = entries[i].slot;
-		lists->bounds[entries[i].step + 1]++;
+		lists->slots[i] = entries[i].index;
+		lists->bounds[entries[i].major + 1]++;
 	}
-	for (uint32_t step = 0; step < steps; step++)
+	for (uint32_t step = 0; step < plan->info.steps; step++)
 		lists->bounds[step + 1] += lists->bounds[step];
 	return 0;
 }
 
 static int list_loads(const struct planner *planner)
 {
+	SCOPED_ARRAYS(scratch);
 	struct vramp_plan *plan = planner->plan;
-	struct entry *needs = calloc(3 * planner->hold_count + 1, sizeof(*needs));
-	size_t need_count = 0, start_count = 0, carried_count = 0;
-	struct entry *starts, *carried;
-	int ret;
+	struct keyed *needs = arrays_add(&scratch, planner->hold_count, sizeof(*needs));
+	struct keyed *starts = arrays_add(&scratch, planner->hold_count, sizeof(*starts));
+	struct keyed *carried = arrays_add(&scratch, planner->hold_count, sizeof(*carried));
+	size_t need_count = 0, start_count = 0;
 
-	if (!needs)
-		return fail_no_memory();
-	starts = needs + planner->hold_count;
-	carried = starts + planner->hold_count;
+	if (scratch.error)
+		return scratch.error;
 	for (size_t i = 0; i < planner->hold_count; i++) {
 		const struct hold *hold = &planner->holds[i];
 		const struct slot *slot;
@@ -249,29 +223,25 @@ static int list_loads(const struct planner *planner)
 			continue;
 		index = slots_find(plan, hold->value, hold->first);
 		slot = &plan->slots[index];
-		needs[need_count++] = (struct entry){ hold->first, 0, index };
+		needs[need_count++] = (struct keyed){ hold->first, 0, index };
 		if (!hold->kept)
-			starts[start_count++] = (struct entry){ slot->first, hold->lead, index };
+			starts[start_count++] = (struct keyed){ slot->first, hold->lead, index };
 		if (slot->first > slot->last && hold->previous >= i)
-			carried[carried_count++] = (struct entry){ 0, hold->first, index };
+			carried[plan->info.carried_count++] =
+				(struct keyed){ 0, hold->first, index };
 	}
-	ret = make_lists(&plan->needs, plan->info.steps, needs, need_count);
-	if (!ret)
-		ret = make_lists(&plan->starts, plan->info.steps, starts, start_count);
-	if (!ret)
-		ret = make_lists(&plan->carried, 1, carried, carried_count);
+	if (make_lists(plan, &plan->needs, needs, need_count) ||
+	    make_lists(plan, &plan->starts, starts, start_count) ||
+	    make_lists(plan, &plan->carried, carried, plan->info.carried_count))
+		return -ENOMEM;
 	plan->info.carried = plan->carried.slots;
-	plan->info.carried_count = carried_count;
-	free(needs);
-	return ret;
+	return 0;
 }
 
 int slots_settle(const struct planner *planner)
 {
 	struct vramp_plan *plan = planner->plan;
-	int ret = vramp_heap_create(&plan->heap);
+	int ret = vramp_heap_create(&plan->heap) ?: take_packing(plan, true);
 
-	if (!ret)
-		ret = take_packing(plan, true) ?: take_packing(plan, false);
-	return ret ?: place_residents(plan) ?: list_loads(planner);
+	return ret ?: take_packing(plan, false) ?: place_residents(plan) ?: list_loads(planner);
 }

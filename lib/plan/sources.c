@@ -11,9 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/numbers.h"
 #include "plan/graph.h"
 
 /* Unions this small are always listed. */
@@ -25,11 +22,6 @@ struct lister {
 	size_t count, capacity; /* of the graph's members */
 	uint64_t allowance;
 };
-
-static int compare_values(const void *a, const void *b)
-{
-	return compare_u64(*(const uint32_t *)a, *(const uint32_t *)b);
-}
 
 static bool same_set(struct range a, struct range b)
 {
@@ -49,7 +41,7 @@ static bool is_subset(const uint32_t *members, struct range part, struct range w
 {
 	for (uint32_t i = 0; i < part.count && !same_set(part, whole); i++) {
 		if (!bsearch(&members[part.first + i], &members[whole.first], whole.count,
-			     sizeof(*members), compare_values))
+			     sizeof(*members), order_compare_u32))
 			return false;
 	}
 	return true;
@@ -64,12 +56,11 @@ static int list_union(struct lister *lister, struct range links, struct range wi
 		      struct range *set)
 {
 	struct vramp_graph *graph = lister->graph;
-	int ret = array_reserve(graph->members, lister->capacity, lister->count + total);
 	size_t count = widest.count;
 	uint32_t *list;
 
-	if (ret)
-		return ret;
+	if (array_reserve(graph->members, lister->capacity, lister->count + total))
+		return -ENOMEM;
 	list = graph->members + lister->count;
 	memcpy(list, graph->members + widest.first, count * sizeof(*list));
 	for (uint32_t i = 0; i < links.count; i++) {
@@ -80,7 +71,7 @@ static int list_union(struct lister *lister, struct range links, struct range wi
 		memcpy(list + count, graph->members + part.first, part.count * sizeof(*list));
 		count += part.count;
 	}
-	qsort(list, count, sizeof(*list), compare_values);
+	qsort(list, count, sizeof(*list), order_compare_u32);
 	*set = (struct range){ lister->count, 1 };
 	for (size_t i = 1; i < count; i++) {
 		if (list[i] != list[set->count - 1])
@@ -131,9 +122,6 @@ int sources_prepare(struct vramp_graph *graph)
 	};
 	int ret = array_reserve(graph->members, lister.capacity, graph->value_count);
 
-	graph->sets = calloc(graph->value_count + 1, sizeof(*graph->sets));
-	if (!graph->sets)
-		return fail_no_memory();
 	for (uint32_t value = 0; !ret && value < graph->value_count; value++) {
 		graph->members[value] = value;
 		if (!is_alias(graph, value))

@@ -13,7 +13,6 @@
 #include "base/numbers.h"
 
 #define RECORD_BYTES sizeof(struct trace_record)
-#define MOST_RING_BLOCKS 1024
 #define MOST_BLOCK_BYTES (16 * MIB) /* of a whole recording */
 /* A writer that laps its reader this often leaves it with nothing. */
 #define RING_ATTEMPTS 100
@@ -107,9 +106,7 @@ static int copy_block(const struct blocks *blocks, uint64_t number, struct trace
 	*copy = malloc(max_u64(bytes, sizeof(head)));
 	if (!*copy)
 		return fail_no_memory();
-	ret = read_at(blocks, *copy, &bytes, offset);
-	if (!ret)
-		ret = read_head(blocks, number, &after);
+	ret = read_at(blocks, *copy, &bytes, offset) ?: read_head(blocks, number, &after);
 	*whole = bytes == head.used;
 	head.used = max_u64(bytes, sizeof(head));
 	**copy = head;
@@ -118,7 +115,7 @@ static int copy_block(const struct blocks *blocks, uint64_t number, struct trace
 
 static void drop_copies(struct blocks *blocks)
 {
-	for (size_t i = 0; blocks->copies && i < MOST_RING_BLOCKS; i++) {
+	for (size_t i = 0; i < MOST_RING_BLOCKS; i++) {
 		free(blocks->copies[i]);
 		blocks->copies[i] = NULL;
 	}
@@ -201,9 +198,6 @@ int blocks_open(struct blocks *blocks, const char *path)
 	if (!S_ISREG(status.st_mode))
 		return fail(EINVAL, "%s is %s: name a trace's file", path,
 			    S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-	blocks->copies = (struct trace_block **)calloc(MOST_RING_BLOCKS, sizeof(*blocks->copies));
-	if (!blocks->copies)
-		return fail_no_memory();
 	ret = read_header(blocks, &blocks->header, path);
 	if (!ret)
 		ret = blocks->header.ring_blocks ? open_ring(blocks, path) : open_whole(blocks);
@@ -218,7 +212,6 @@ int blocks_open(struct blocks *blocks, const char *path)
 void blocks_close(struct blocks *blocks)
 {
 	drop_copies(blocks);
-	free((void *)blocks->copies);
 	if (blocks->fd >= 0)
 		close(blocks->fd);
 }

@@ -7,6 +7,8 @@
 
 #include "base/trace_format.h"
 
+#define MOST_RING_BLOCKS 1024
+
 struct blocks {
 	struct trace_header header; /* its strings are terminated */
 	uint64_t count;
@@ -16,8 +18,9 @@ struct blocks {
 
 	int fd;
 	uint64_t file_bytes;
-	uint64_t last_used;	     /* of a whole recording's last block */
-	struct trace_block **copies; /* a ring's blocks, or the one last read; newest first */
+	uint64_t last_used; /* of a whole recording's last block */
+	/* A ring's blocks, newest first; or the one last read. */
+	struct trace_block *copies[MOST_RING_BLOCKS];
 };
 
 /* Call blocks_close() even after a failure. */

@@ -90,19 +90,17 @@ static int intern(struct vramp_trace *trace, const char *text, size_t length, co
 
 static int learn_page(struct vramp_trace *trace, const struct trace_record *note)
 {
-	struct known_page page = { 0 };
-	int ret = array_reserve(trace->pages, trace->page_capacity, (size_t)trace->at.pages + 1);
+	struct known_page *page;
 
-	memcpy(&page.facts, note + 1, sizeof(page.facts));
-	if (page.facts.kind > VRAMP_TRACE_ARENA ||
-	    (page.facts.bytes | page.facts.tier_bytes[0] | page.facts.tier_bytes[1]) >> 41)
+	if (array_reserve(trace->pages, trace->page_capacity, (size_t)trace->at.pages + 1))
+		return -ENOMEM;
+	page = memset(&trace->pages[trace->at.pages], 0, sizeof(*page));
+	memcpy(&page->facts, note + 1, sizeof(page->facts));
+	if (page->facts.kind > VRAMP_TRACE_ARENA ||
+	    (page->facts.bytes | page->facts.tier_bytes[0] | page->facts.tier_bytes[1]) >> 41)
 		return -EBADMSG;
-	if (!ret)
-		ret = intern(trace, (const char *)(note + 1) + sizeof(page.facts),
-			     note->a - sizeof(page.facts), &page.label);
-	if (!ret)
-		trace->pages[trace->at.pages] = page;
-	return ret;
+	return intern(trace, (const char *)(note + 1) + sizeof(page->facts),
+		      note->a - sizeof(page->facts), &page->label);
 }
 
 static uint32_t number_of(const struct vramp_trace *trace, uint32_t id)
@@ -275,11 +273,9 @@ static int follow_page(struct vramp_trace *trace, const struct vramp_trace_event
 	bool places = event->kind == VRAMP_TRACE_PLACE;
 
 	if (*presence == UNSEEN && !places && trace->blocks.wrapped) {
-		int ret = array_reserve(trace->earlier, trace->earlier_capacity,
-					trace->earlier_count + 1);
-
-		if (ret)
-			return ret;
+		if (array_reserve(trace->earlier, trace->earlier_capacity,
+				  trace->earlier_count + 1))
+			return -ENOMEM;
 		trace->earlier[trace->earlier_count++] = (struct earlier){
 			event->kind == VRAMP_TRACE_MOVE ? event->previous_address : event->address,
 			event->page, event->tier, event->flags & VRAMP_TRACE_IN_POOL

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/blame.h"
-
+/* Explains why buffers cannot fit, by leaving out those that make no difference. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/order.h"
+#include "plan/pack/packers.h"
 
 /* The explanation may cost this much, and a few times what the proof did. */
 #define LEAST_WORK UINT64_C(200000000)
@@ -20,11 +17,11 @@ struct trial {
 	uint64_t *offsets;
 };
 
-/* Leaves out `length` culprits from `first` on, if the rest still cannot fit. Returns an outcome.
- */
+/* Leaves out `length` culprits from `first` on if the rest still cannot fit. Gives an outcome. */
 static int try_without(struct trial *trial, uint32_t *culprits, uint32_t *count, uint32_t first,
 		       uint32_t length)
 {
+	SCOPED_ARRAYS(scratch);
 	uint32_t left = *count - length;
 	struct problem problem;
 	int ret;
@@ -34,12 +31,10 @@ static int try_without(struct trial *trial, uint32_t *culprits, uint32_t *count,
 	memcpy(trial->members, culprits, first * sizeof(*culprits));
 	memcpy(trial->members + first, culprits + first + length,
 	       (left - first) * sizeof(*culprits));
-	ret = problem_init(&problem, trial->buffers, trial->members, left);
-	if (ret)
-		return ret;
+	if (problem_init(&problem, &scratch, trial->buffers, trial->members, left))
+		return -ENOMEM;
 	trial->effort->spent += PROBLEM_WORK_PER_PIECE * problem.piece_count;
 	ret = search_fit(&problem, trial->capacity, trial->patience, trial->effort, trial->offsets);
-	problem_destroy(&problem);
 	if (ret == SEARCH_CANNOT_FIT) {
 		memcpy(culprits, trial->members, left * sizeof(*culprits));
 		*count = left;
@@ -65,40 +60,31 @@ static int narrow(struct trial *trial, uint32_t *culprits, uint32_t *count)
 	return 0;
 }
 
-static void sort_culprits(const struct vramp_buffer *buffers, bool by_time, struct keyed *order,
-			  uint32_t *culprits, uint32_t count)
-{
-	for (uint32_t i = 0; i < count; i++)
-		order[i] = (struct keyed){ by_time ? order_time(buffers[culprits[i]].lower) : 0, 0,
-					   culprits[i] };
-	order_sort(order, count);
-	for (uint32_t i = 0; i < count; i++)
-		culprits[i] = order[i].index;
-}
-
 int blame_narrow(const struct vramp_buffer *buffers, uint64_t capacity, struct effort *effort,
 		 uint32_t *culprits, uint32_t *count)
 {
+	SCOPED_ARRAYS(scratch);
 	uint64_t work = LEAST_WORK + 4 * effort->spent;
 	struct trial trial = {
 		.buffers = buffers,
 		.capacity = capacity,
 		.patience = work / 16,
 		.effort = effort,
-		.members = calloc(*count, sizeof(*trial.members)),
-		.offsets = calloc(*count, sizeof(*trial.offsets)),
+		.members = arrays_add(&scratch, *count, sizeof(*trial.members)),
+		.offsets = arrays_add(&scratch, *count, sizeof(*trial.offsets)),
 	};
-	struct keyed *order = calloc(*count, sizeof(*order));
-	int ret = trial.members && trial.offsets && order ? 0 : fail_no_memory();
+	struct keyed *order = arrays_add(&scratch, *count, sizeof(*order));
+	int ret;
 
+	if (scratch.error)
+		return scratch.error;
 	effort->limit = min_u64(effort->limit, effort->spent + work);
-	if (!ret) {
-		sort_culprits(buffers, true, order, culprits, *count);
-		ret = narrow(&trial, culprits, count);
-		sort_culprits(buffers, false, order, culprits, *count);
-	}
-	free(trial.members);
-	free(trial.offsets);
-	free(order);
+	for (uint32_t i = 0; i < *count; i++)
+		order[i] = (struct keyed){ order_time(buffers[culprits[i]].lower), 0, culprits[i] };
+	order_sort(order, *count);
+	for (uint32_t i = 0; i < *count; i++)
+		culprits[i] = order[i].index;
+	ret = narrow(&trial, culprits, count);
+	qsort(culprits, *count, sizeof(*culprits), order_compare_u32);
 	return ret;
 }

@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/check.h"
-
+/* The checker. It works from the buffers alone, and shares no logic with the packers. */
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 
 #include "base/abi.h"
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/input.h"
+#include "plan/pack/pack.h"
 
 /* At `time`, a buffer takes or gives up the bytes [start, end) of its colour's arena. */
 struct event {
@@ -92,6 +89,7 @@ static void keep_event(void *event)
 /* With no offsets, it looks at the fixed buffers alone. */
 static int check_overlaps(const struct vramp_buffer *buffers, size_t count, const uint64_t *offsets)
 {
+	SCOPED_ARRAYS(scratch);
 	struct event *events, *end;
 	void *taken = NULL;
 	size_t uses = count;
@@ -99,9 +97,9 @@ static int check_overlaps(const struct vramp_buffer *buffers, size_t count, cons
 
 	for (size_t i = 0; i < count; i++)
 		uses += 2 * (size_t)buffers[i].gap_count;
-	end = events = calloc(2 * uses + 1, sizeof(*events));
+	end = events = arrays_add(&scratch, 2 * uses, sizeof(*events));
 	if (!events)
-		return fail_no_memory();
+		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
 		if (offsets)
 			end = add_buffer(end, &buffers[i], i, offsets[i]);
@@ -116,7 +114,6 @@ static int check_overlaps(const struct vramp_buffer *buffers, size_t count, cons
 			tdelete(event, &taken, compare_ranges);
 	}
 	tdestroy(taken, keep_event);
-	free(events);
 	return ret;
 }
 
@@ -155,15 +152,11 @@ int check_fixed(const struct vramp_buffer *buffers, size_t count)
 int vramp_pack_check(const struct vramp_buffer *buffers, size_t count, size_t buffer_size,
 		     const uint64_t *offsets, uint64_t capacity)
 {
+	SCOPED_ARRAYS(scratch);
 	struct vramp_buffer *ours;
-	int ret;
 
 	if (count && !offsets)
 		return fail(EINVAL, "the offsets are NULL");
-	ret = input_read(buffers, count, buffer_size, &ours);
-	if (ret)
-		return ret;
-	ret = check_plan(ours, count, offsets, abi_budget(capacity, 0));
-	free(ours);
-	return ret;
+	return input_read(&scratch, buffers, count, buffer_size, &ours)
+		       ?: check_plan(ours, count, offsets, abi_budget(capacity, 0));
 }

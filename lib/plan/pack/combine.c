@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Temporaries of one colour, combined into as few allocations as a limit allows. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/abi.h"
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/order.h"
-#include "plan/pack/problem.h"
+#include "plan/pack/pack.h"
 
 static int read_temporary(struct vramp_temporary *ours, const void *theirs, size_t size,
 			  size_t index)
@@ -62,13 +58,22 @@ static void number_allocations(struct vramp_temporary *all, size_t count)
 	}
 }
 
-static int combine(struct vramp_temporary *theirs, size_t count, size_t size, uint64_t limit,
-		   struct vramp_temporary *all, struct keyed *order)
+int vramp_pack_combine(struct vramp_temporary *temporaries, size_t count, size_t temporary_size,
+		       uint64_t limit)
 {
-	int ret;
+	SCOPED_ARRAYS(scratch);
+	struct vramp_temporary *all;
+	struct keyed *order;
+	int ret = check_array(temporaries, count, "temporaries");
 
+	if (ret)
+		return ret;
+	all = arrays_add(&scratch, count, sizeof(*all));
+	order = arrays_add(&scratch, count, sizeof(*order));
+	if (scratch.error)
+		return scratch.error;
 	for (size_t i = 0; i < count; i++) {
-		ret = read_temporary(&all[i], theirs, size, i);
+		ret = read_temporary(&all[i], temporaries, temporary_size, i);
 		if (ret)
 			return ret;
 		order[i] = (struct keyed){ (uint64_t)all[i].colour << 32 | all[i].flags, 0, i };
@@ -79,27 +84,6 @@ static int combine(struct vramp_temporary *theirs, size_t count, size_t size, ui
 		return ret;
 	number_allocations(all, count);
 	for (size_t i = 0; i < count; i++)
-		abi_write_element(theirs, size, i, &all[i], sizeof(*all));
+		abi_write_element(temporaries, temporary_size, i, &all[i], sizeof(*all));
 	return 0;
-}
-
-int vramp_pack_combine(struct vramp_temporary *temporaries, size_t count, size_t temporary_size,
-		       uint64_t limit)
-{
-	struct vramp_temporary *all;
-	struct keyed *order;
-	int ret;
-
-	if (count > VRAMP_MAX_BUFFERS)
-		return fail(E2BIG, "%zu temporaries are more than the limit of %d", count,
-			    VRAMP_MAX_BUFFERS);
-	if (count && !temporaries)
-		return fail(EINVAL, "the temporaries are NULL");
-	all = calloc(count + 1, sizeof(*all));
-	order = calloc(count + 1, sizeof(*order));
-	ret = all && order ? combine(temporaries, count, temporary_size, limit, all, order)
-			   : fail_no_memory();
-	free(all);
-	free(order);
-	return ret;
 }

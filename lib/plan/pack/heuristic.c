@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/heuristic.h"
-
-#include "plan/pack/score.h"
+/* The scores by which a skyline chooses among items. */
+#include "plan/pack/packers.h"
 
 const struct heuristic heuristics[HEURISTIC_COUNT] = {
 	{ .load_power = 2, .size_eighths = 1 },
@@ -25,8 +24,7 @@ struct heuristic heuristic_at_random(uint64_t *random)
 	return heuristic;
 }
 
-/* A byte left empty costs more in a section that has fewer to spare. Each is summed from the first.
- */
+/* A byte left empty costs more in a section that has fewer to spare. These are running sums. */
 static void add_up_prices(const struct heuristic *heuristic, const struct problem *problem,
 			  uint64_t *prices)
 {

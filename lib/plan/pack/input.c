@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/input.h"
-
+/* The caller's buffers, copied and found sound. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/abi.h"
-#include "base/error.h"
-#include "base/numbers.h"
+#include "plan/pack/pack.h"
 
 #define LONGEST_NAME 64
 
@@ -101,49 +98,39 @@ static int add_to_total(const struct vramp_buffer *buffer, int64_t *total, int64
 	return 0;
 }
 
-static int read_all(const struct vramp_buffer *theirs, size_t count, size_t buffer_size,
-		    struct vramp_buffer *buffers)
+int check_array(const void *array, size_t count, const char *what)
+{
+	if (count > VRAMP_MAX_BUFFERS)
+		return fail(E2BIG, "%zu %s are more than the limit of %d", count, what,
+			    VRAMP_MAX_BUFFERS);
+	return count && !array ? fail(EINVAL, "the %s are NULL", what) : 0;
+}
+
+int input_read(struct arrays *arrays, const struct vramp_buffer *theirs, size_t count,
+	       size_t buffer_size, struct vramp_buffer **buffers)
 {
 	int64_t total = 0, highest_fixed = 0;
 	uint64_t gaps = 0;
+	int ret = check_array(theirs, count, "buffers");
 
-	for (size_t i = 0; i < count; i++) {
-		int ret = abi_read_element(&buffers[i], sizeof(*buffers), theirs, buffer_size, i);
+	if (ret)
+		return ret;
+	*buffers = arrays_add(arrays, count, sizeof(**buffers));
+	for (size_t i = 0; !arrays->error && i < count; i++) {
+		struct vramp_buffer *buffer = &(*buffers)[i];
 
+		ret = abi_read_element(buffer, sizeof(*buffer), theirs, buffer_size, i);
 		if (ret)
 			return ret;
-		buffers[i].alignment = buffers[i].alignment ?: 1;
-		gaps += buffers[i].gap_count;
+		buffer->alignment = buffer->alignment ?: 1;
+		gaps += buffer->gap_count;
 		if (gaps > VRAMP_MAX_GAPS)
 			return fail(E2BIG, "there are more gaps than the limit of %d",
 				    VRAMP_MAX_GAPS);
-		ret = check_buffer(&buffers[i]);
-		if (!ret)
-			ret = add_to_total(&buffers[i], &total, &highest_fixed);
+		ret = check_buffer(buffer) ?: add_to_total(buffer, &total, &highest_fixed);
 		if (ret)
-			return fail(-ret, "buffer %s: %s", input_label(buffers, i).text,
+			return fail(-ret, "buffer %s: %s", input_label(*buffers, i).text,
 				    vramp_error_message());
 	}
-	return 0;
-}
-
-int input_read(const struct vramp_buffer *theirs, size_t count, size_t buffer_size,
-	       struct vramp_buffer **buffers)
-{
-	int ret;
-
-	if (count > VRAMP_MAX_BUFFERS)
-		return fail(E2BIG, "%zu buffers are more than the limit of %d", count,
-			    VRAMP_MAX_BUFFERS);
-	if (count && !theirs)
-		return fail(EINVAL, "the buffers are NULL");
-	*buffers = calloc(count + 1, sizeof(**buffers));
-	if (!*buffers)
-		return fail_no_memory();
-	ret = read_all(theirs, count, buffer_size, *buffers);
-	if (ret) {
-		free(*buffers);
-		*buffers = NULL;
-	}
-	return ret;
+	return arrays->error;
 }

@@ -8,25 +8,9 @@
 #include <string.h>
 
 #include "base/abi.h"
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/arena.h"
-#include "plan/pack/check.h"
-#include "plan/pack/input.h"
-#include "plan/pack/order.h"
-#include "plan/pack/simple.h"
+#include "plan/pack/packers.h"
 
 #define NAMES_IN_MESSAGE 8
-
-struct vramp_packing {
-	uint64_t *offsets;
-	uint32_t *blame;
-	uint32_t *colours;
-	struct arena *arenas; /* one for each colour */
-	size_t buffer_count;
-	uint32_t blamed;
-	uint32_t colour_count;
-};
 
 /* Small problems are planned while a program waits. A capacity is a need, and is worth more. */
 static uint64_t default_work(size_t count, bool has_capacity)
@@ -66,33 +50,24 @@ static int read_options(struct request *request, const struct vramp_pack_options
 	return 0;
 }
 
-static struct vramp_packing *packing_alloc(size_t count)
-{
-	struct vramp_packing *packing = calloc(1, sizeof(*packing));
-
-	if (!packing)
-		return NULL;
-	packing->buffer_count = count;
-	packing->offsets = calloc(count + 1, sizeof(*packing->offsets));
-	packing->blame = calloc(count + 1, sizeof(*packing->blame));
-	packing->colours = calloc(count + 1, sizeof(*packing->colours));
-	packing->arenas = calloc(count + 1, sizeof(*packing->arenas));
-	if (packing->offsets && packing->blame && packing->colours && packing->arenas)
-		return packing;
-	vramp_packing_close(packing);
-	return NULL;
-}
-
 static int plan_colours(struct vramp_packing *packing, struct request *request, size_t count)
 {
-	struct keyed *order = calloc(count + 1, sizeof(*order));
-	uint32_t *members = calloc(count + 1, sizeof(*members)), size = 0;
-	int ret = order && members ? 0 : fail_no_memory();
+	SCOPED_ARRAYS(scratch);
+	struct keyed *order = arrays_add(&scratch, count, sizeof(*order));
+	uint32_t *members = arrays_add(&scratch, count, sizeof(*members)), size = 0;
+	struct arrays *kept = &packing->arrays;
+	int ret = 0;
 
-	for (size_t i = 0; i < count && !ret; i++)
+	packing->buffer_count = count;
+	packing->offsets = request->offsets = arrays_add(kept, count, sizeof(*packing->offsets));
+	packing->blame = request->blame = arrays_add(kept, count, sizeof(*packing->blame));
+	packing->colours = arrays_add(kept, count, sizeof(*packing->colours));
+	packing->arenas = arrays_add(kept, count, sizeof(*packing->arenas));
+	if (scratch.error || kept->error)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
 		order[i] = (struct keyed){ request->buffers[i].colour, 0, i };
-	if (!ret)
-		order_sort(order, count);
+	order_sort(order, count);
 	for (size_t i = 0; i < count && !ret; i++) {
 		members[size++] = order[i].index;
 		if (i + 1 < count && order[i + 1].major == order[i].major)
@@ -103,8 +78,6 @@ static int plan_colours(struct vramp_packing *packing, struct request *request, 
 		size = 0;
 	}
 	packing->blamed = request->blamed;
-	free(order);
-	free(members);
 	return ret;
 }
 
@@ -155,24 +128,21 @@ static int verdict(const struct vramp_packing *packing, const struct request *re
 
 static int plan_and_check(struct vramp_packing *packing, struct request *request, size_t count)
 {
-	int ret = check_fixed(request->buffers, count);
+	int ret = check_fixed(request->buffers, count) ?: plan_colours(packing, request, count);
 
-	request->offsets = packing->offsets;
-	request->blame = packing->blame;
-	if (!ret)
-		ret = plan_colours(packing, request, count);
 	if (ret)
 		return ret;
 	ret = check_plan(request->buffers, count, packing->offsets, INT64_MAX);
 	if (ret == -EINVAL)
 		return fail(ENOTRECOVERABLE, "a bug in vramp made a wrong plan: %s",
 			    vramp_error_message());
-	return ret ? ret : verdict(packing, request);
+	return ret ?: verdict(packing, request);
 }
 
 int vramp_pack(const struct vramp_buffer *buffers, size_t count, size_t buffer_size,
 	       const struct vramp_pack_options *options, struct vramp_packing **packing)
 {
+	SCOPED_ARRAYS(scratch);
 	struct request request = { 0 };
 	struct vramp_buffer *ours;
 	int ret;
@@ -180,30 +150,24 @@ int vramp_pack(const struct vramp_buffer *buffers, size_t count, size_t buffer_s
 	if (!packing)
 		return fail(EINVAL, "the place for the packing is NULL");
 	*packing = NULL;
-	ret = read_options(&request, options, count);
-	if (!ret)
-		ret = input_read(buffers, count, buffer_size, &ours);
+	ret = read_options(&request, options, count)
+		      ?: input_read(&scratch, buffers, count, buffer_size, &ours);
 	if (ret)
 		return ret;
 	request.buffers = ours;
-	*packing = packing_alloc(count);
+	*packing = calloc(1, sizeof(**packing));
 	ret = *packing ? plan_and_check(*packing, &request, count) : fail_no_memory();
 	if (ret && ret != -ENOSPC && ret != -ETIME) {
 		vramp_packing_close(*packing);
 		*packing = NULL;
 	}
-	free(ours);
 	return ret;
 }
 
 void vramp_packing_close(struct vramp_packing *packing)
 {
-	if (!packing)
-		return;
-	free(packing->offsets);
-	free(packing->blame);
-	free(packing->colours);
-	free(packing->arenas);
+	if (packing)
+		arrays_free(&packing->arrays);
 	free(packing);
 }
 
@@ -235,11 +199,6 @@ int vramp_packing_info(const struct vramp_packing *packing, uint32_t colour,
 const uint64_t *vramp_packing_offsets(const struct vramp_packing *packing)
 {
 	return packing ? packing->offsets : NULL;
-}
-
-size_t packing_buffer_count(const struct vramp_packing *packing)
-{
-	return packing->buffer_count;
 }
 
 const uint32_t *vramp_packing_colours(const struct vramp_packing *packing, size_t *count)

@@ -3,11 +3,6 @@
 
 #include <stdlib.h>
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/order.h"
-
 uint64_t partial_cells(const struct problem *problem)
 {
 	uint64_t cells = 0;
@@ -90,11 +85,12 @@ static bool can_swap(const struct item *a, const struct item *b)
 static int describe_items(struct partial *partial)
 {
 	const struct problem *problem = partial->problem;
-	struct keyed *order = calloc(problem->count, sizeof(*order));
+	SCOPED_ARRAYS(scratch);
+	struct keyed *order = arrays_add(&scratch, problem->count, sizeof(*order));
 	uint32_t swap_class = 0;
 
 	if (!order)
-		return fail_no_memory();
+		return -ENOMEM;
 	for (uint32_t i = 0; i < problem->count; i++) {
 		const struct item *item = &problem->items[i];
 
@@ -113,51 +109,52 @@ static int describe_items(struct partial *partial)
 		partial->items[order[i].index].swap_class = swap_class;
 	}
 	list_items(partial, order);
-	free(order);
 	return 0;
 }
 
-int partial_init(struct partial *partial, const struct problem *problem)
+int partial_init(struct partial *partial, struct arrays *arrays, const struct problem *problem)
 {
 	uint64_t cells = partial_cells(problem);
 
 	*partial = (struct partial){
 		.problem = problem,
-		.floors = calloc(problem->count, sizeof(*partial->floors)),
-		.items = calloc(problem->count, sizeof(*partial->items)),
-		.sections = calloc(problem->sections + 1, sizeof(*partial->sections)),
-		.loads = calloc(problem->sections, sizeof(*partial->loads)),
-		.live = calloc(cells + 1, sizeof(*partial->live)),
-		.live_at = calloc(problem->sections + 1, sizeof(*partial->live_at)),
-		.starting = calloc(problem->count, sizeof(*partial->starting)),
-		.starting_at = calloc(problem->sections + 1, sizeof(*partial->starting_at)),
-		.nearby = calloc(problem->count + 1, sizeof(*partial->nearby)),
+		.floors = arrays_add(arrays, problem->count, sizeof(*partial->floors)),
+		.items = arrays_add(arrays, problem->count, sizeof(*partial->items)),
+		.sections = arrays_add(arrays, problem->sections + 1, sizeof(*partial->sections)),
+		.loads = arrays_add(arrays, problem->sections, sizeof(*partial->loads)),
+		.live = arrays_add(arrays, cells, sizeof(*partial->live)),
+		.live_at = arrays_add(arrays, problem->sections + 1, sizeof(*partial->live_at)),
+		.starting = arrays_add(arrays, problem->count, sizeof(*partial->starting)),
+		.starting_at =
+			arrays_add(arrays, problem->sections + 1, sizeof(*partial->starting_at)),
+		.nearby = arrays_add(arrays, problem->count + 1, sizeof(*partial->nearby)),
 		.work = 4 * cells + 400 * (uint64_t)problem->piece_count + 2000,
 	};
-	if (!partial->floors || !partial->items || !partial->sections || !partial->loads ||
-	    !partial->live || !partial->live_at || !partial->starting || !partial->starting_at ||
-	    !partial->nearby)
-		return fail_no_memory();
+	if (arrays->error)
+		return arrays->error;
 	add_up_loads(partial);
-	if (obstacles_init(&partial->obstacles, problem, &partial->work))
-		return -ENOMEM;
-	return describe_items(partial);
+	return obstacles_list(partial, arrays) ?: describe_items(partial);
 }
 
 void partial_destroy(struct partial *partial)
 {
-	free(partial->floors);
-	free(partial->items);
-	free(partial->sections);
-	free(partial->loads);
-	free(partial->live);
-	free(partial->live_at);
-	free(partial->starting);
-	free(partial->starting_at);
-	free(partial->nearby);
-	obstacles_destroy(&partial->obstacles);
+	free(partial->obstacles.all);
 	free(partial->item_trail.changes);
 	free(partial->section_trail.changes);
+}
+
+/* The first aligned offset that is not denied to the item, from one that is aligned. */
+static uint64_t obstacles_pass(const struct obstacles *obstacles, uint32_t item, uint64_t alignment,
+			       uint64_t offset)
+{
+	if (!obstacles->at)
+		return offset;
+	for (uint32_t i = obstacles->at[item];
+	     i < obstacles->at[item + 1] && obstacles->all[i].start <= offset; i++) {
+		if (offset < obstacles->all[i].end)
+			offset = round_up(obstacles->all[i].end, alignment);
+	}
+	return offset;
 }
 
 /* Stops at a floor of `lowest`, since there can be none below it. */

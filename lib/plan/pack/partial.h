@@ -10,7 +10,7 @@
 #ifndef PLAN_PACK_PARTIAL_H
 #define PLAN_PACK_PARTIAL_H
 
-#include "plan/pack/obstacles.h"
+#include "plan/pack/problem.h"
 
 /* The floor of a placed item, and the base of a finished section. */
 #define PLACED UINT64_MAX
@@ -25,6 +25,18 @@ struct region {
 	uint32_t first;
 	uint32_t end;
 	uint64_t level;
+};
+
+/* Offsets [start, end), which fixed items deny to a free one. */
+struct obstacle {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* Those of item i are all[at[i]] and on, ascending and apart. With no fixed item, both are NULL. */
+struct obstacles {
+	struct obstacle *all;
+	uint32_t *at;
 };
 
 struct partial_item {
@@ -79,11 +91,14 @@ struct partial {
 	uint32_t unplaced;
 };
 
+/* obstacles.c: fills in `obstacles`, if there are fixed items. */
+int obstacles_list(struct partial *partial, struct arrays *arrays);
+
 /* How many (item, section) pairs the partial packing would list. */
 uint64_t partial_cells(const struct problem *problem);
 
 /* Even after a failure, the partial packing has to be destroyed. */
-int partial_init(struct partial *partial, const struct problem *problem);
+int partial_init(struct partial *partial, struct arrays *arrays, const struct problem *problem);
 void partial_destroy(struct partial *partial);
 
 /* Starts afresh. Returns false if the capacity is plainly too small. */

@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/portfolio.h"
-
-#include <stdlib.h>
+/* The default algorithm: quick plans first, then a search for as long as the work allows. */
 #include <string.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/repair.h"
-
-#include "plan/pack/simple.h"
-#include "plan/pack/skyline.h"
+#include "plan/pack/pack.h"
+#include "plan/pack/packers.h"
 
 /* Misses after which a round of minimise() ends. */
 #define MISSES_PER_ROUND 4
@@ -19,66 +13,63 @@
 
 struct portfolio {
 	const struct problem *problem;
-	struct goal *goal;
+	struct effort effort;
+	uint64_t enough; /* stop at a plan no higher than this */
+	uint64_t proved; /* no plan is lower */
 	uint64_t *best;
 	uint64_t height;
-	uint64_t *trial;
 };
 
 static bool is_done(const struct portfolio *portfolio)
 {
-	return portfolio->height <= max_u64(portfolio->goal->enough, portfolio->goal->proved);
+	return portfolio->height <= max_u64(portfolio->enough, portfolio->proved);
 }
 
-static void keep_if_lower(struct portfolio *portfolio)
+static void keep_if_lower(struct portfolio *portfolio, const uint64_t *trial)
 {
-	uint64_t height = problem_height(portfolio->problem, portfolio->trial);
+	uint64_t height = problem_height(portfolio->problem, trial);
 
 	if (height < portfolio->height) {
 		portfolio->height = height;
-		memcpy(portfolio->best, portfolio->trial,
-		       portfolio->problem->count * sizeof(*portfolio->best));
+		memcpy(portfolio->best, trial, portfolio->problem->count * sizeof(*trial));
 	}
 }
 
-static int try_skylines(struct portfolio *portfolio)
+static int try_quick_plans(struct portfolio *portfolio)
 {
+	SCOPED_ARRAYS(scratch);
 	const struct problem *problem = portfolio->problem;
-	struct effort *effort = &portfolio->goal->effort;
-	struct skyline *skyline;
-	int ret = skyline_open(problem, &skyline);
+	struct effort *effort = &portfolio->effort;
+	uint64_t *trial = arrays_add(&scratch, problem->count, sizeof(*trial));
+	struct skyline *skyline = skyline_new(&scratch, problem);
 
-	for (size_t i = 0; i < HEURISTIC_COUNT && !ret; i++) {
-		effort->spent += skyline_pack(skyline, &heuristics[i], NULL, portfolio->trial);
-		if (problem->has_fixed || problem->has_gaps)
-			ret = pack_settle(problem, effort->limit, portfolio->trial, &effort->spent);
-		if (!ret)
-			keep_if_lower(portfolio);
+	if (!skyline)
+		return -ENOMEM;
+	for (size_t i = 0; i < HEURISTIC_COUNT; i++) {
+		effort->spent += skyline_pack(skyline, &heuristics[i], NULL, trial);
+		if ((problem->has_fixed || problem->has_gaps) &&
+		    pack_settle(problem, effort->limit, trial, &effort->spent))
+			return -ENOMEM;
+		keep_if_lower(portfolio, trial);
 		if (is_done(portfolio) || effort->spent >= effort->limit / 3)
 			break;
 	}
-	skyline_close(skyline);
-	return ret;
-}
-
-static int try_greedy(struct portfolio *portfolio)
-{
-	int ret = pack_greedy(portfolio->problem, portfolio->trial);
-
-	if (!ret)
-		keep_if_lower(portfolio);
-	return ret;
+	if (is_done(portfolio) || problem->count > MOST_FOR_GREEDY)
+		return 0;
+	if (pack_greedy(problem, trial))
+		return -ENOMEM;
+	keep_if_lower(portfolio, trial);
+	return 0;
 }
 
 static int aim_at(struct portfolio *portfolio, struct repair *repair, uint64_t target,
 		  uint64_t patience)
 {
-	struct goal *goal = portfolio->goal;
-	int ret = repair_fit(repair, target, patience, &goal->effort);
+	int ret = repair_fit(repair, target, patience, &portfolio->effort);
 
 	portfolio->height = problem_height(portfolio->problem, portfolio->best);
 	if (ret == SEARCH_CANNOT_FIT)
-		goal->proved = target + 1;
+		portfolio->proved = target + 1;
 	return ret;
 }
 
@@ -92,33 +83,33 @@ static uint64_t more_patience(uint64_t patience)
 	return 2 * min_u64(patience, INT64_MAX / 2);
 }
 
-static int fit_capacity(struct portfolio *portfolio, struct repair *repair)
+/* A higher plan is of no use, so this also stops once there can be none so low. */
+static int fit_capacity(struct portfolio *portfolio, struct repair *repair, struct request *request)
 {
-	struct goal *goal = portfolio->goal;
 	int ret = SEARCH_GAVE_UP;
 
 	for (uint64_t patience = first_patience(portfolio->problem);
-	     ret >= SEARCH_GAVE_UP && !effort_is_spent(&goal->effort);
+	     ret >= SEARCH_GAVE_UP && !effort_is_spent(&portfolio->effort);
 	     patience = more_patience(patience))
-		ret = aim_at(portfolio, repair, goal->enough, patience);
+		ret = aim_at(portfolio, repair, portfolio->enough, patience);
 	if (ret == SEARCH_CANNOT_FIT)
-		goal->culprit_count = repair_culprits(repair, goal->culprits);
+		request->blamed = repair_culprits(repair, request->blame);
 	return ret < 0 ? ret : 0;
 }
 
 /* Each round aims at the bound, then bisects between it and the best plan, with more patience. */
 static int minimise(struct portfolio *portfolio, struct repair *repair)
 {
-	struct goal *goal = portfolio->goal;
-	uint64_t lowest = max_u64(goal->enough, goal->proved); /* that is worth aiming at */
+	uint64_t lowest =
+		max_u64(portfolio->enough, portfolio->proved); /* that is worth aiming at */
 
 	for (uint64_t patience = first_patience(portfolio->problem);
-	     lowest < portfolio->height && !effort_is_spent(&goal->effort);
+	     lowest < portfolio->height && !effort_is_spent(&portfolio->effort);
 	     patience = more_patience(patience)) {
 		uint64_t target = lowest, low = lowest;
 
 		for (int misses = 0; misses < MISSES_PER_ROUND && low < portfolio->height &&
-				     !effort_is_spent(&goal->effort);) {
+				     !effort_is_spent(&portfolio->effort);) {
 			int ret = aim_at(portfolio, repair, target, patience);
 
 			if (ret < 0)
@@ -134,36 +125,47 @@ static int minimise(struct portfolio *portfolio, struct repair *repair)
 	return 0;
 }
 
-static int improve(struct portfolio *portfolio)
+static int improve(struct portfolio *portfolio, struct request *request)
 {
-	struct repair *repair;
-	int ret = repair_open(portfolio->problem, portfolio->best, &repair);
+	SCOPED_ARRAYS(scratch);
+	struct repair *repair = repair_new(&scratch, portfolio->problem, portfolio->best);
 
-	if (!ret)
-		ret = portfolio->goal->strict ? fit_capacity(portfolio, repair)
-					      : minimise(portfolio, repair);
-	repair_close(repair);
-	return ret;
+	if (!repair)
+		return -ENOMEM;
+	if (request->capacity == NO_CAPACITY)
+		return minimise(portfolio, repair);
+	return fit_capacity(portfolio, repair, request);
 }
 
-int pack_portfolio(const struct problem *problem, struct goal *goal, uint64_t *offsets)
+int pack_portfolio(struct arena *arena, struct request *request, const struct problem *problem,
+		   uint64_t *offsets)
 {
+	bool strict = request->capacity != NO_CAPACITY;
 	struct portfolio portfolio = {
 		.problem = problem,
-		.goal = goal,
+		.effort.limit = request->work_left,
+		.enough = strict ? request->capacity : arena->bound,
+		.proved = problem->bound,
 		.height = UINT64_MAX,
-		.trial = calloc(problem->count, sizeof(*offsets)),
 	};
-	int ret = portfolio.trial ? 0 : fail_no_memory();
+	int ret;
 
 	portfolio.best = offsets;
-	goal->proved = problem->bound;
-	if (!ret)
-		ret = try_skylines(&portfolio);
-	if (!ret && !is_done(&portfolio) && problem->count <= MOST_FOR_GREEDY)
-		ret = try_greedy(&portfolio);
-	free(portfolio.trial);
-	if (!ret && !is_done(&portfolio) && !effort_is_spent(&goal->effort))
-		ret = improve(&portfolio);
+	/* A capacity is met by all the colours or by none, so none has work kept back for it. */
+	if (request->blamed)
+		portfolio.effort.limit = 0;
+	else if (!strict)
+		portfolio.effort.limit =
+			request->work_left / request->buffers_left * problem->count;
+	ret = try_quick_plans(&portfolio);
+	if (!ret && !is_done(&portfolio) && !effort_is_spent(&portfolio.effort)) {
+		ret = improve(&portfolio, request);
+		if (request->blamed)
+			ret = blame_narrow(request->buffers, request->capacity, &portfolio.effort,
+					   request->blame, &request->blamed);
+	}
+	arena->proved = max_u64(arena->proved, portfolio.proved);
+	arena->work = portfolio.effort.spent;
+	request->work_left -= min_u64(request->work_left, arena->work);
 	return ret;
 }

@@ -1,19 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "plan/pack/problem.h"
 
-#include <stdlib.h>
-
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/order.h"
-
-enum edge {
-	EDGE_END, /* first on a tie, as a lifetime leaves out its upper end */
-	EDGE_START,
-};
-
-/* A buffer's life is 2 * gap_count + 1 stretches: whole, gap, whole and so on. */
-static struct vramp_gap stretch_of(const struct vramp_buffer *buffer, uint32_t index)
+struct vramp_gap stretch_of(const struct vramp_buffer *buffer, uint32_t index)
 {
 	uint32_t gap = index / 2;
 
@@ -24,11 +12,6 @@ static struct vramp_gap stretch_of(const struct vramp_buffer *buffer, uint32_t i
 		.upper = gap < buffer->gap_count ? buffer->gaps[gap].lower : buffer->upper,
 		.to = buffer->bytes,
 	};
-}
-
-static bool is_empty(struct vramp_gap stretch)
-{
-	return stretch.lower == stretch.upper || stretch.from == stretch.to;
 }
 
 bool takes_room(const struct vramp_buffer *buffer)
@@ -98,9 +81,10 @@ static void cut_sections(struct problem *problem, struct keyed *edges)
 	}
 }
 
-int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
+int problem_init(struct problem *problem, struct arrays *arrays, const struct vramp_buffer *buffers,
 		 const uint32_t *members, uint32_t count)
 {
+	SCOPED_ARRAYS(scratch);
 	size_t pieces = count;
 	struct keyed *edges;
 
@@ -108,20 +92,16 @@ int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
 		pieces += 2 * (size_t)buffers[members[i]].gap_count;
 	*problem = (struct problem){
 		.buffers = buffers,
-		.items = calloc(count, sizeof(*problem->items)),
-		.pieces = calloc(pieces, sizeof(*problem->pieces)),
-		.load = calloc(pieces, sizeof(*problem->load)),
+		.items = arrays_add(arrays, count, sizeof(*problem->items)),
+		.pieces = arrays_add(arrays, pieces, sizeof(*problem->pieces)),
+		.load = arrays_add(arrays, pieces, sizeof(*problem->load)),
 	};
-	edges = calloc(2 * pieces, sizeof(*edges));
-	if (!problem->items || !problem->pieces || !problem->load || !edges) {
-		free(edges);
-		problem_destroy(problem);
-		return fail_no_memory();
-	}
+	edges = arrays_add(&scratch, 2 * pieces, sizeof(*edges));
+	if (arrays->error || scratch.error)
+		return -ENOMEM;
 	for (uint32_t i = 0; i < count; i++)
 		add_item(problem, &buffers[members[i]], members[i], edges);
 	cut_sections(problem, edges);
-	free(edges);
 
 	for (struct item *item = problem->items; item < problem->items + count; item++) {
 		item->first = item->pieces[0].first;
@@ -130,13 +110,6 @@ int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
 					 item->size + (item->fixed == NOT_FIXED ? 0 : item->fixed));
 	}
 	return 0;
-}
-
-void problem_destroy(struct problem *problem)
-{
-	free(problem->items);
-	free(problem->pieces);
-	free(problem->load);
 }
 
 uint64_t problem_height(const struct problem *problem, const uint64_t *offsets)

@@ -6,8 +6,12 @@
 #ifndef PLAN_PACK_PROBLEM_H
 #define PLAN_PACK_PROBLEM_H
 
-#include <stdbool.h>
 #include <vramp/packing.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "plan/order.h"
 
 #define NOT_FIXED UINT64_MAX
 
@@ -51,18 +55,31 @@ struct problem {
 	bool has_overhangs; /* a piece that leaves the first bytes of its item free */
 };
 
+/* Of a stretch, as the minor key beside its time. */
+enum edge {
+	EDGE_END, /* first on a tie, as a lifetime leaves out its upper end */
+	EDGE_START,
+};
+
 struct span {
 	uint32_t first;
 	uint32_t end;
 };
 
+/* A buffer's life is 2 * gap_count + 1 stretches: whole, gap, whole and so on. */
+struct vramp_gap stretch_of(const struct vramp_buffer *buffer, uint32_t index);
+
+static inline bool is_empty(struct vramp_gap stretch)
+{
+	return stretch.lower >= stretch.upper || stretch.from >= stretch.to;
+}
+
 /* Whether the buffer ever takes a byte. Only those that do may be members of a problem. */
 bool takes_room(const struct vramp_buffer *buffer);
 
 /* `members` holds at least one index of `buffers`. The items follow its order. */
-int problem_init(struct problem *problem, const struct vramp_buffer *buffers,
+int problem_init(struct problem *problem, struct arrays *arrays, const struct vramp_buffer *buffers,
 		 const uint32_t *members, uint32_t count);
-void problem_destroy(struct problem *problem);
 
 uint64_t problem_height(const struct problem *problem, const uint64_t *offsets);
 

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "base/numbers.h"
-
 struct profile profile_start(uint64_t *memory, size_t width)
 {
 	memset(memory, 0, 2 * width * sizeof(*memory));

@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Lowers a plan by planning again only what lies under its peaks.
+ *
  * A cone is some items, and all that lie above those. The rest of the plan is then only ground for
  * it, so a cone is a small problem of its own. Under each peak, ever larger cones are tried. The
  * last is all that is joined to the peak in time, and if that cannot fit, nothing can.
  */
-#include "plan/pack/repair.h"
-
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/order.h"
+#include "plan/pack/packers.h"
 #include "plan/pack/profile.h"
-#include "plan/pack/score.h"
-#include "plan/pack/skyline.h"
 
 #define FEWEST_ITEMS 24
 
@@ -58,24 +53,23 @@ static bool meet(struct span a, struct span b)
 	return (a.first < b.end) & (b.first < a.end);
 }
 
-int repair_open(const struct problem *problem, uint64_t *offsets, struct repair **out)
+struct repair *repair_new(struct arrays *arrays, const struct problem *problem, uint64_t *offsets)
 {
-	struct repair *repair = *out = calloc(1, sizeof(*repair));
+	struct repair *repair = arrays_add(arrays, 1, sizeof(*repair));
 
 	if (!repair)
-		return fail_no_memory();
+		return NULL;
 	repair->problem = problem;
 	repair->offsets = offsets;
-	repair->stack = calloc(problem->count, sizeof(*repair->stack));
-	repair->reach = calloc(problem->sections, sizeof(*repair->reach));
-	repair->ground = calloc(problem->sections, 2 * sizeof(*repair->ground));
-	repair->places = calloc(problem->count, sizeof(*repair->places));
-	repair->buffers = calloc(problem->count, sizeof(*repair->buffers));
-	repair->new_offsets = calloc(problem->count, sizeof(*repair->new_offsets));
-	repair->restacked = calloc(problem->count, sizeof(*repair->restacked));
-	if (!repair->stack || !repair->reach || !repair->ground || !repair->places ||
-	    !repair->buffers || !repair->new_offsets || !repair->restacked)
-		return fail_no_memory();
+	repair->stack = arrays_add(arrays, problem->count, sizeof(*repair->stack));
+	repair->reach = arrays_add(arrays, problem->sections, sizeof(*repair->reach));
+	repair->ground = arrays_add(arrays, problem->sections, 2 * sizeof(*repair->ground));
+	repair->places = arrays_add(arrays, problem->count, sizeof(*repair->places));
+	repair->buffers = arrays_add(arrays, problem->count, sizeof(*repair->buffers));
+	repair->new_offsets = arrays_add(arrays, problem->count, sizeof(*repair->new_offsets));
+	repair->restacked = arrays_add(arrays, problem->count, sizeof(*repair->restacked));
+	if (arrays->error)
+		return NULL;
 	for (uint32_t i = 0; i < problem->count; i++) {
 		const struct item *item = &problem->items[i];
 
@@ -85,21 +79,7 @@ int repair_open(const struct problem *problem, uint64_t *offsets, struct repair 
 	for (uint32_t s = 1; s < problem->sections; s++)
 		repair->reach[s] = max_u64(repair->reach[s], repair->reach[s - 1]);
 	order_sort(repair->stack, problem->count);
-	return 0;
-}
-
-void repair_close(struct repair *repair)
-{
-	if (!repair)
-		return;
-	free(repair->stack);
-	free(repair->reach);
-	free(repair->ground);
-	free(repair->places);
-	free(repair->buffers);
-	free(repair->new_offsets);
-	free(repair->restacked);
-	free(repair);
+	return repair;
 }
 
 /* Widens the span to where no item crosses either end. */
@@ -218,26 +198,28 @@ static int try_skylines(struct repair *repair, const struct problem *cone, uint6
 {
 	uint64_t until = min_u64(effort->spent + patience, effort->limit), height = 0;
 	const uint64_t *segments = find_segments(repair, cone);
-	struct skyline *skyline;
-	int ret = skyline_open(cone, &skyline) ? -ENOMEM : SEARCH_GAVE_UP;
+	SCOPED_ARRAYS(scratch);
+	struct skyline *skyline = skyline_new(&scratch, cone);
 
+	if (!skyline)
+		return -ENOMEM;
 	for (uint32_t i = 0; i < cone->count; i++)
 		height = max_u64(height, top_of(repair, repair->places[i]));
-	while (ret == SEARCH_GAVE_UP && effort->spent < until) {
+	while (effort->spent < until) {
 		struct heuristic heuristic = heuristic_at_random(&effort->random);
 
 		effort->spent += skyline_pack(skyline, &heuristic, segments, repair->new_offsets);
 		if (problem_height(cone, repair->new_offsets) < height)
-			ret = SEARCH_FITS;
+			return SEARCH_FITS;
 	}
-	skyline_close(skyline);
-	return ret;
+	return SEARCH_GAVE_UP;
 }
 
 static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patience,
 		       struct effort *effort)
 {
 	const struct problem *problem = repair->problem;
+	SCOPED_ARRAYS(scratch);
 	struct problem cone;
 	bool on_ground;
 	int ret;
@@ -246,9 +228,8 @@ static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patien
 		return SEARCH_TOO_LARGE;
 	for (uint32_t i = 0; i < repair->count; i++)
 		repair->buffers[i] = problem->items[repair->stack[repair->places[i]].index].buffer;
-	ret = problem_init(&cone, problem->buffers, repair->buffers, repair->count);
-	if (ret)
-		return ret;
+	if (problem_init(&cone, &scratch, problem->buffers, repair->buffers, repair->count))
+		return -ENOMEM;
 	effort->spent += PROBLEM_WORK_PER_PIECE * cone.piece_count;
 	on_ground = lay_ground(repair, &cone, effort);
 	if (search_is_within_reach(&cone, patience))
@@ -256,7 +237,6 @@ static int replan_cone(struct repair *repair, uint64_t capacity, uint64_t patien
 	else
 		ret = cone.has_fixed ? SEARCH_TOO_LARGE
 				     : try_skylines(repair, &cone, patience, effort);
-	problem_destroy(&cone);
 	if (ret == SEARCH_FITS)
 		restack(repair);
 	if (on_ground && (ret == SEARCH_CANNOT_FIT || ret == SEARCH_EXHAUSTED))

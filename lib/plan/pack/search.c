@@ -4,16 +4,11 @@
  * valley where all float is lifted. A failure jumps back to the last move that had a part in it,
  * and adds weight to its sections and items, which after a restart are then settled first.
  */
-#include "plan/pack/search.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/numbers.h"
+#include "plan/pack/packers.h"
 #include "plan/pack/partial.h"
-#include "plan/pack/score.h"
 
 #define NO_ITEM UINT32_MAX
 
@@ -345,28 +340,15 @@ static uint64_t luby(uint64_t index)
 	return (index + 1) / 2;
 }
 
-static int search_init(struct search *search, const struct problem *problem)
+static int search_init(struct search *search, struct arrays *arrays, const struct problem *problem)
 {
-	search->section_weights = calloc(problem->sections, sizeof(*search->section_weights));
-	search->item_weights = calloc(problem->count, sizeof(*search->item_weights));
-	search->scores = calloc(problem->count, sizeof(*search->scores));
-	search->candidates = calloc(problem->count, sizeof(*search->candidates));
-	search->cover = calloc(problem->sections + 1, sizeof(*search->cover));
-	if (!search->section_weights || !search->item_weights || !search->scores ||
-	    !search->candidates || !search->cover)
-		return fail_no_memory();
-	return partial_init(&search->partial, problem);
-}
-
-static void search_destroy(struct search *search)
-{
-	partial_destroy(&search->partial);
-	free(search->frames);
-	free(search->section_weights);
-	free(search->item_weights);
-	free(search->scores);
-	free(search->candidates);
-	free(search->cover);
+	search->section_weights =
+		arrays_add(arrays, problem->sections, sizeof(*search->section_weights));
+	search->item_weights = arrays_add(arrays, problem->count, sizeof(*search->item_weights));
+	search->scores = arrays_add(arrays, problem->count, sizeof(*search->scores));
+	search->candidates = arrays_add(arrays, problem->count, sizeof(*search->candidates));
+	search->cover = arrays_add(arrays, problem->sections + 1, sizeof(*search->cover));
+	return partial_init(&search->partial, arrays, problem);
 }
 
 bool search_is_within_reach(const struct problem *problem, uint64_t patience)
@@ -382,6 +364,7 @@ bool search_is_within_reach(const struct problem *problem, uint64_t patience)
 int search_fit(const struct problem *problem, uint64_t capacity, uint64_t patience,
 	       struct effort *effort, uint64_t *offsets)
 {
+	SCOPED_ARRAYS(scratch);
 	struct search search = { .capacity = capacity };
 	int ret;
 
@@ -391,7 +374,7 @@ int search_fit(const struct problem *problem, uint64_t capacity, uint64_t patien
 		return SEARCH_TOO_LARGE;
 	patience = min_u64(patience, effort->limit - effort->spent);
 	search.offsets = offsets;
-	ret = search_init(&search, problem);
+	ret = search_init(&search, &scratch, problem);
 	for (uint64_t run = 1; ret >= 0; run++) {
 		prepare_run(&search, &effort->random);
 		ret = descend(&search, FAILURES_PER_RUN * luby(run), patience);
@@ -399,6 +382,7 @@ int search_fit(const struct problem *problem, uint64_t capacity, uint64_t patien
 			break;
 	}
 	effort->spent += search.partial.work;
-	search_destroy(&search);
+	partial_destroy(&search.partial);
+	free(search.frames);
 	return ret == SEARCH_CANNOT_FIT && problem->has_overhangs ? SEARCH_EXHAUSTED : ret;
 }

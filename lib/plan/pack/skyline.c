@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/skyline.h"
-
-#include <stdlib.h>
-
-#include "base/error.h"
-#include "base/numbers.h"
-#include "plan/pack/order.h"
+/* Lowest floor first: a good plan of any size, from the bottom up and with no backtracking. */
+#include "plan/levels.h"
+#include "plan/pack/packers.h"
 
 #define NO_SEGMENT UINT64_MAX
 
@@ -18,12 +14,6 @@ struct node {
 
 static const struct node empty_node = { .outer.first = UINT32_MAX, .inner.end = UINT32_MAX };
 
-/* Of the sections below a node: the most bytes still to place, less what its ancestors add. */
-struct need {
-	int64_t most;
-	int64_t added; /* to every one of them */
-};
-
 struct skyline {
 	const struct problem *problem;
 	/* A heap-ordered tree whose leaves are the items, with like lifetimes side by side. */
@@ -35,17 +25,12 @@ struct skyline {
 	/* A segment is a run of sections at one level, and is known by its first section. */
 	uint64_t *levels; /* NO_SEGMENT where none starts */
 	uint32_t *ends;
-	uint32_t *before;   /* the segment that ends here */
-	uint32_t *lowest;   /* a tournament of the levels */
-	struct need *needs; /* a tree over the sections */
+	uint32_t *before;    /* the segment that ends here */
+	uint32_t *lowest;    /* a tournament of the levels */
+	struct levels needs; /* the bytes still to place in each section */
 	uint32_t slots;
 	uint64_t work;
 };
-
-static uint32_t power_of_two_above(uint32_t value)
-{
-	return UINT32_C(1) << (32 - __builtin_clz(value));
-}
 
 /* Moves bit i to bit 2i. */
 static uint64_t spread_bits(uint64_t x)
@@ -57,14 +42,29 @@ static uint64_t spread_bits(uint64_t x)
 	return (x | x << 1) & UINT64_C(0x5555555555555555);
 }
 
-/* In Z-order of (first, end), so that a subtree is a small box in both. */
-static int arrange_leaves(struct skyline *skyline)
+struct skyline *skyline_new(struct arrays *arrays, const struct problem *problem)
 {
-	const struct problem *problem = skyline->problem;
-	struct keyed *order = calloc(problem->count, sizeof(*order));
+	SCOPED_ARRAYS(scratch);
+	struct keyed *order = arrays_add(&scratch, problem->count, sizeof(*order));
+	struct skyline *skyline = arrays_add(arrays, 1, sizeof(*skyline));
 
-	if (!order)
-		return fail_no_memory();
+	if (!order || !skyline)
+		return NULL;
+	skyline->problem = problem;
+	skyline->leaves = power_of_two_above(problem->count);
+	skyline->slots = power_of_two_above(problem->sections);
+	skyline->nodes = arrays_add(arrays, skyline->leaves, 2 * sizeof(*skyline->nodes));
+	skyline->item_at = arrays_add(arrays, problem->count, sizeof(*skyline->item_at));
+	skyline->levels = arrays_add(arrays, skyline->slots, sizeof(*skyline->levels));
+	skyline->ends = arrays_add(arrays, skyline->slots, sizeof(*skyline->ends));
+	skyline->before = arrays_add(arrays, skyline->slots, sizeof(*skyline->before));
+	skyline->lowest = arrays_add(arrays, skyline->slots, 2 * sizeof(*skyline->lowest));
+	skyline->needs = levels_new(arrays, problem->sections);
+	skyline->scores = arrays_add(arrays, problem->count, sizeof(*skyline->scores));
+	skyline->prices = arrays_add(arrays, problem->sections + 1, sizeof(*skyline->prices));
+	if (arrays->error)
+		return NULL;
+	/* The leaves go in Z-order of (first, end), so that a subtree is a small box in both. */
 	for (uint32_t i = 0; i < problem->count; i++) {
 		const struct item *item = &problem->items[i];
 
@@ -74,49 +74,7 @@ static int arrange_leaves(struct skyline *skyline)
 	order_sort(order, problem->count);
 	for (uint32_t i = 0; i < problem->count; i++)
 		skyline->item_at[i] = order[i].index;
-	free(order);
-	return 0;
-}
-
-int skyline_open(const struct problem *problem, struct skyline **out)
-{
-	struct skyline *skyline = *out = calloc(1, sizeof(*skyline));
-
-	if (!skyline)
-		return fail_no_memory();
-	skyline->problem = problem;
-	skyline->leaves = power_of_two_above(problem->count);
-	skyline->slots = power_of_two_above(problem->sections);
-	skyline->nodes = calloc(skyline->leaves, 2 * sizeof(*skyline->nodes));
-	skyline->item_at = calloc(problem->count, sizeof(*skyline->item_at));
-	skyline->levels = calloc(skyline->slots, sizeof(*skyline->levels));
-	skyline->ends = calloc(skyline->slots, sizeof(*skyline->ends));
-	skyline->before = calloc(skyline->slots, sizeof(*skyline->before));
-	skyline->lowest = calloc(skyline->slots, 2 * sizeof(*skyline->lowest));
-	skyline->needs = calloc(skyline->slots, 2 * sizeof(*skyline->needs));
-	skyline->scores = calloc(problem->count, sizeof(*skyline->scores));
-	skyline->prices = calloc(problem->sections + 1, sizeof(*skyline->prices));
-	if (!skyline->scores || !skyline->prices || !skyline->needs || !skyline->nodes ||
-	    !skyline->item_at || !skyline->levels || !skyline->ends || !skyline->before ||
-	    !skyline->lowest)
-		return fail_no_memory();
-	return arrange_leaves(skyline);
-}
-
-void skyline_close(struct skyline *skyline)
-{
-	if (!skyline)
-		return;
-	free(skyline->nodes);
-	free(skyline->item_at);
-	free(skyline->levels);
-	free(skyline->ends);
-	free(skyline->before);
-	free(skyline->lowest);
-	free(skyline->needs);
-	free(skyline->scores);
-	free(skyline->prices);
-	free(skyline);
+	return skyline;
 }
 
 static void sum_up(struct node *nodes, size_t at)
@@ -163,71 +121,15 @@ static void find_best(struct skyline *skyline, size_t at, struct query *query)
 	find_best(skyline, better ^ 1, query);
 }
 
-static void update_need(struct need *needs, size_t at)
-{
-	int64_t a = needs[2 * at].most, b = needs[2 * at + 1].most;
-
-	needs[at].most = needs[at].added + (a > b ? a : b);
-}
-
-static void add_need(struct skyline *skyline, const struct item *item, int64_t bytes)
-{
-	struct need *needs = skyline->needs;
-	size_t first = skyline->slots + item->first, end = skyline->slots + item->end;
-
-	for (size_t left = first, right = end; left < right; left /= 2, right /= 2) {
-		if (left & 1) {
-			needs[left].most += bytes;
-			needs[left++].added += bytes;
-		}
-		if (right & 1) {
-			needs[--right].most += bytes;
-			needs[right].added += bytes;
-		}
-	}
-	for (size_t left = first / 2, right = (end - 1) / 2; left; left /= 2, right /= 2) {
-		update_need(needs, left);
-		update_need(needs, right);
-	}
-}
-
-struct neediest {
-	struct span within;
-	int64_t most;
-	uint32_t section;
-};
-
-static void find_neediest(struct skyline *skyline, size_t at, struct span span, int64_t added,
-			  struct neediest *found)
-{
-	const struct need *needs = skyline->needs;
-	uint32_t middle = (span.first + span.end) / 2;
-	struct span halves[] = { { span.first, middle }, { middle, span.end } };
-	bool right;
-
-	skyline->work += 10;
-	if (span.end <= found->within.first || found->within.end <= span.first ||
-	    added + needs[at].most <= found->most)
-		return;
-	if (at >= skyline->slots) {
-		found->most = added + needs[at].most;
-		found->section = span.first;
-		return;
-	}
-	added += needs[at].added;
-	right = needs[2 * at + 1].most > needs[2 * at].most;
-	find_neediest(skyline, 2 * at + right, halves[right], added, found);
-	find_neediest(skyline, 2 * at + !right, halves[!right], added, found);
-}
-
 /* The leaf of the item that the segment should take, or 0 if none lies within it. */
 static uint32_t choose(struct skyline *skyline, struct span segment)
 {
 	struct query any = { segment, { UINT32_MAX, 0 }, 0 }, needed = any;
-	struct neediest neediest = { segment, INT64_MIN, 0 };
+	struct highest neediest =
+		levels_highest(&skyline->needs, segment.first, segment.end - segment.first);
 
-	find_neediest(skyline, 1, (struct span){ 0, skyline->slots }, 0, &neediest);
-	needed.across = (struct span){ neediest.section, neediest.section + 1 };
+	skyline->work += 10 * (uint64_t)neediest.visits;
+	needed.across = (struct span){ neediest.step, neediest.step + 1 };
 	find_best(skyline, 1, &needed);
 	if (needed.best)
 		return needed.best;
@@ -291,7 +193,7 @@ static void place(struct skyline *skyline, uint32_t segment, uint32_t leaf, uint
 	}
 	raise_segment(skyline, item->first, item->end, offsets[index] + item->size);
 
-	add_need(skyline, item, -(int64_t)item->size);
+	levels_raise(&skyline->needs, item->first, item->end - item->first, -(int64_t)item->size);
 	skyline->nodes[leaf] = empty_node;
 	for (size_t at = leaf / 2; at; at /= 2)
 		sum_up(skyline->nodes, at);
@@ -318,15 +220,10 @@ static void reset(struct skyline *skyline, const struct heuristic *heuristic,
 	for (uint32_t s = 0; s < skyline->slots; s++) {
 		skyline->levels[s] = NO_SEGMENT;
 		skyline->lowest[skyline->slots + s] = s;
-		skyline->needs[skyline->slots + s] = (struct need){
-			.most = s < problem->sections ? (int64_t)problem->load[s] : 0,
-		};
 	}
-	for (size_t at = skyline->slots - 1; at; at--) {
+	for (size_t at = skyline->slots - 1; at; at--)
 		skyline->lowest[at] = skyline->lowest[2 * at];
-		skyline->needs[at].added = 0;
-		update_need(skyline->needs, at);
-	}
+	levels_set(&skyline->needs, problem->load);
 	skyline->work = 0;
 	if (!ground)
 		raise_segment(skyline, 0, problem->sections, 0);

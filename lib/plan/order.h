@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Sorting by keys. The index breaks ties, so that no order depends on the C library. */
-#ifndef PLAN_PACK_ORDER_H
-#define PLAN_PACK_ORDER_H
+#ifndef PLAN_ORDER_H
+#define PLAN_ORDER_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -14,6 +14,9 @@ struct keyed {
 
 /* Ascending. For a key that descends, give its complement. */
 void order_sort(struct keyed *entries, size_t count);
+
+/* For qsort() and bsearch(). */
+int order_compare_u32(const void *a, const void *b);
 
 /* An unsigned key that sorts as the signed time does. */
 static inline uint64_t order_time(int64_t time)

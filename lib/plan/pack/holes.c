@@ -1,18 +1,25 @@
 // SPDX-License-Identifier: MIT
 /*
- * A segment tree over the sections, whose nodes hold merged byte ranges. Buffers that touch become
- * one range, so a lookup costs about as much as there are holes, however many buffers are live.
+ * The packers that look for holes. What is taken lies in a segment tree over the sections, whose
+ * nodes hold merged byte ranges. Buffers that touch become one range, so a lookup costs about as
+ * much as there are holes, however many buffers are live.
  */
-#include "plan/pack/occupancy.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "base/numbers.h"
+#include "plan/pack/packers.h"
 
 /* Past its allowance, a lookup sees this many ranges of a set, and takes all below as filled. */
 #define FEW_RANGES 8
+
+/* Settling can meet as many holes as there are items, and has to end in linear time. */
+#define SETTLING_WORK UINT64_C(200000000)
+#define SETTLING_WORK_PER_ITEM UINT64_C(10000)
+
+enum hole {
+	HOLE_SMALLEST,
+	HOLE_LOWEST,
+};
 
 struct range {
 	int64_t start;
@@ -36,7 +43,7 @@ struct occupancy {
 	struct ranges merged;
 	uint64_t work, allowance;
 	uint32_t sections;
-	struct node nodes[]; /* in preorder */
+	struct node *nodes; /* in preorder */
 };
 
 /* Most sets hold a range or two, too few for array_reserve()'s smallest allocation. */
@@ -170,8 +177,9 @@ static uint64_t find_hole(const struct ranges *blocked, enum hole hole, uint64_t
 	return best == NOT_FIXED ? round_up(top, alignment) : best;
 }
 
-int occupancy_place(struct occupancy *occupancy, const struct item *item, enum hole hole,
-		    uint64_t *offset)
+/* Puts an item at its fixed offset, in a hole that fits, or above all that it meets. */
+static int place(struct occupancy *occupancy, const struct item *item, enum hole hole,
+		 uint64_t *offset)
 {
 	const struct piece *piece, *end = item->pieces + item->piece_count;
 
@@ -195,30 +203,52 @@ int occupancy_place(struct occupancy *occupancy, const struct item *item, enum h
 	return 0;
 }
 
-uint64_t occupancy_work(const struct occupancy *occupancy)
+/* The fixed items first, then by size for the smallest holes, or by offset for the lowest. */
+static int fill_holes(const struct problem *problem, enum hole hole, uint64_t allowance,
+		      uint64_t *offsets, uint64_t *work)
 {
-	return occupancy->work;
-}
+	SCOPED_ARRAYS(scratch);
+	struct keyed *order = arrays_add(&scratch, problem->count, sizeof(*order));
+	struct occupancy occupancy = {
+		.allowance = allowance,
+		.sections = problem->sections,
+		.nodes = arrays_add(&scratch, problem->sections, 2 * sizeof(struct node)),
+	};
+	int ret = 0;
 
-int occupancy_open(uint32_t sections, uint64_t allowance, struct occupancy **occupancy)
-{
-	*occupancy = calloc(1, sizeof(**occupancy) + 2 * sizeof(struct node) * sections);
-	if (!*occupancy)
-		return fail_no_memory();
-	(*occupancy)->sections = sections;
-	(*occupancy)->allowance = allowance;
-	return 0;
-}
+	if (scratch.error)
+		return scratch.error;
+	for (uint32_t i = 0; i < problem->count; i++) {
+		const struct item *item = &problem->items[i];
 
-void occupancy_close(struct occupancy *occupancy)
-{
-	if (!occupancy)
-		return;
-	for (uint32_t i = 0; i < 2 * occupancy->sections; i++) {
-		free(occupancy->nodes[i].throughout.at);
-		free(occupancy->nodes[i].somewhere.at);
+		order[i] = (struct keyed){ item->fixed == NOT_FIXED,
+					   hole == HOLE_LOWEST ? offsets[i] : ~item->size, i };
 	}
-	free(occupancy->blocked.at);
-	free(occupancy->merged.at);
-	free(occupancy);
+	order_sort(order, problem->count);
+	for (uint32_t i = 0; i < problem->count && !ret; i++)
+		ret = place(&occupancy, &problem->items[order[i].index], hole,
+			    &offsets[order[i].index]);
+	*work += occupancy.work;
+	for (uint32_t i = 0; i < 2 * problem->sections; i++) {
+		free(occupancy.nodes[i].throughout.at);
+		free(occupancy.nodes[i].somewhere.at);
+	}
+	free(occupancy.blocked.at);
+	free(occupancy.merged.at);
+	return ret;
+}
+
+int pack_greedy(const struct problem *problem, uint64_t *offsets)
+{
+	uint64_t work = 0;
+
+	return fill_holes(problem, HOLE_SMALLEST, UINT64_MAX, offsets, &work);
+}
+
+int pack_settle(const struct problem *problem, uint64_t work_limit, uint64_t *offsets,
+		uint64_t *work)
+{
+	uint64_t least = SETTLING_WORK + SETTLING_WORK_PER_ITEM * problem->count;
+
+	return fill_holes(problem, HOLE_LOWEST, max_u64(least, work_limit), offsets, work);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "plan/pack/order.h"
+#include "plan/order.h"
 
 #include <stdlib.h>
 
@@ -9,14 +9,16 @@ static int compare_keyed(const void *left, const void *right)
 {
 	const struct keyed *a = left, *b = right;
 
-	if (a->major != b->major)
-		return compare_u64(a->major, b->major);
-	if (a->minor != b->minor)
-		return compare_u64(a->minor, b->minor);
-	return compare_u64(a->index, b->index);
+	return compare_u64(a->major, b->major) ?: compare_u64(a->minor, b->minor)
+		?: compare_u64(a->index, b->index);
 }
 
 void order_sort(struct keyed *entries, size_t count)
 {
 	qsort(entries, count, sizeof(*entries), compare_keyed);
+}
+
+int order_compare_u32(const void *a, const void *b)
+{
+	return compare_u64(*(const uint32_t *)a, *(const uint32_t *)b);
 }
