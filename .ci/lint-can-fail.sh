@@ -101,7 +101,7 @@ blames calls "none of the cache's layers" lib/cache/astray.c
 ./dev lint drv/three0.c lib/cache/state/to_observe.c
 # Its object stays in the build folder.
 sed -i /four3/d lib/base/local.mk
-echo 'int four3(void) { return 0; }' >>lib/base/key.c
+echo 'int four3(void) { return 0; }' >>lib/base/keys.c
 ./dev lint drv/four0.c
 
 sed -i 's/vramp_version;/vramp_renamed;/' lib/libvramp.map

@@ -81,13 +81,7 @@ int vramp_heap_add_allocation(struct vramp_heap *heap, const struct vramp_alloca
 		return ret;
 	if (index)
 		*index = heap->allocation_count;
-	heap->allocations[heap->allocation_count++] = (struct allocation){
-		.bytes = given.bytes,
-		.tag = given.tag,
-		.name = name,
-		.colour = given.colour,
-		.flags = given.flags,
-	};
+	heap->allocations[heap->allocation_count++] = (struct allocation){ given, name };
 	return 0;
 }
 
@@ -95,7 +89,7 @@ static int check_traced(const struct vramp_heap *heap, uint32_t allocation)
 {
 	int ret = heap_check_index(allocation, heap->allocation_count, "allocation");
 
-	if (!ret && (heap->allocations[allocation].flags & VRAMP_ALLOCATION_WHOLE_RUN))
+	if (!ret && (heap->allocations[allocation].given.flags & VRAMP_ALLOCATION_WHOLE_RUN))
 		return fail(EINVAL,
 			    "allocation %u lasts the whole run, so it takes no buffers or events",
 			    allocation);
@@ -214,15 +208,12 @@ int vramp_heap_allocation(const struct vramp_heap *heap, uint32_t index,
 {
 	int ret = heap ? heap_check_index(index, heap->allocation_count, "allocation")
 		       : fail_no_heap();
-	struct vramp_allocation ours = { 0 };
+	struct vramp_allocation ours;
 
 	if (ret)
 		return ret;
-	ours.flags = heap->allocations[index].flags;
+	ours = heap->allocations[index].given;
 	ours.name = names_get(&heap->names, heap->allocations[index].name);
-	ours.bytes = heap->allocations[index].bytes;
-	ours.tag = heap->allocations[index].tag;
-	ours.colour = heap->allocations[index].colour;
 	return abi_write(allocation, &ours, sizeof(ours));
 }
 

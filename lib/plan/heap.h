@@ -11,8 +11,8 @@
 #define NOT_STARTED UINT32_MAX
 
 struct allocation {
-	uint64_t bytes, tag;
-	uint32_t name, colour, flags;
+	struct vramp_allocation given; /* but for its name */
+	uint32_t name;
 };
 
 struct heap_buffer {

@@ -55,13 +55,12 @@ static void set_uniformly(struct planner *planner, bool kept)
 	slots_set_loads(planner);
 }
 
-static int attempt(struct scheduler *scheduler, uint64_t slack, struct layout *layout)
+static int attempt(struct planner *planner, uint64_t slack, struct layout *layout)
 {
-	struct planner *planner = scheduler->planner;
 	struct vramp_pack_options options = pack_options(planner);
 	uint64_t budget = planner->options.budget, room;
 
-	schedule_under(scheduler, budget - slack);
+	schedule_under(planner, budget - slack);
 	slots_set_loads(planner);
 	room = budget - planner->plan->info.resident_bytes;
 	options.capacity = min_u64(planner->options.capacity, room) ?: VRAMP_NO_BUDGET;
@@ -77,11 +76,10 @@ static int fit_budget(struct planner *planner, struct layout *layout)
 {
 	uint64_t budget = planner->options.budget, slack = 0;
 	SCOPED_ARRAYS(scratch);
-	struct scheduler scheduler;
-	int ret = scheduler_init(&scheduler, &scratch, planner);
+	int ret = schedule_prepare(planner, &scratch);
 
 	for (int left = ATTEMPTS - 1; !ret && left >= 0; left--) {
-		ret = attempt(&scheduler, slack, layout);
+		ret = attempt(planner, slack, layout);
 		if (ret || !layout->error.code)
 			break;
 		slack += max_u64(layout->bytes, budget) - budget;

@@ -28,7 +28,7 @@ static bool is_chosen(const struct replay *replay, uint32_t allocation)
 {
 	if (replay->options.flags & VRAMP_PEAK_ONE_ALLOCATION)
 		return allocation == replay->options.allocation;
-	return replay->heap->allocations[allocation].colour == replay->options.colour;
+	return replay->heap->allocations[allocation].given.colour == replay->options.colour;
 }
 
 static int add_bytes(const struct vramp_heap *heap, uint64_t *total, uint64_t bytes, uint32_t name)
@@ -128,9 +128,10 @@ static int sum_allocations(const struct replay *replay, struct vramp_peak_info *
 
 		if (!is_chosen(replay, i))
 			continue;
-		ret = add_bytes(heap, &info->allocated_bytes, allocation->bytes, allocation->name);
-		if (allocation->flags & VRAMP_ALLOCATION_WHOLE_RUN)
-			info->whole_run_bytes += allocation->bytes;
+		ret = add_bytes(heap, &info->allocated_bytes, allocation->given.bytes,
+				allocation->name);
+		if (allocation->given.flags & VRAMP_ALLOCATION_WHOLE_RUN)
+			info->whole_run_bytes += allocation->given.bytes;
 	}
 	info->fragmentation_bytes = max_u64(info->allocated_bytes, info->bytes) - info->bytes;
 	return ret;

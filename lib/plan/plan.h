@@ -86,6 +86,14 @@ struct planner {
 	struct hold *holds; /* by value, then by step */
 	size_t hold_count, hold_capacity;
 	uint64_t pinned_bytes; /* of weights that can never leave */
+
+	/* From schedule_prepare() on: */
+	uint64_t *needed; /* at each step: activations, pinned weights and holds */
+	struct levels levels;
+	uint32_t *by_worth; /* holds, those whose gap is best kept first */
+	uint32_t *by_step;
+	uint32_t *loads; /* the holds that are not kept, by step */
+	size_t load_count;
 };
 
 static inline const struct half *half_of_value(const struct vramp_plan *plan, uint32_t value)
@@ -137,21 +145,11 @@ int holds_collect(struct planner *planner, enum direction direction, const uint3
 void holds_merge(struct planner *planner);
 
 /* schedule.c: for the gap before each hold, whether the weight stays or when its load starts. */
-struct scheduler {
-	struct planner *planner;
-	uint64_t *needed; /* at each step: activations, pinned weights and holds */
-	struct levels levels;
-	uint32_t *by_worth; /* holds, those whose gap is best kept first */
-	uint32_t *by_step;
-	uint32_t *loads; /* the holds that are not kept, by step */
-	size_t load_count;
-};
-
-int scheduler_init(struct scheduler *scheduler, struct arrays *arrays, struct planner *planner);
+int schedule_prepare(struct planner *planner, struct arrays *arrays);
 /* Every weight stays; or none does, and each is loaded at the step that needs it. */
 void schedule_uniformly(struct planner *planner, bool kept);
 /* Adds nothing to a step that would take its live bytes over `ceiling`. */
-void schedule_under(struct scheduler *scheduler, uint64_t ceiling);
+void schedule_under(struct planner *planner, uint64_t ceiling);
 /* The steps from `from` forwards to `to`, round the end of the pass if need be. */
 static inline uint32_t steps_between(const struct vramp_plan *plan, uint32_t from, uint32_t to)
 {

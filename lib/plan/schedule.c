@@ -55,9 +55,8 @@ static uint32_t reverse_bits(uint32_t bits)
  * would set the size of the window. Equal weights go in bit-reversed order, so that any number of
  * them is evenly spread and the work of those that stay hides the loads of the others.
  */
-static int rank_holds(struct scheduler *scheduler)
+static int rank_holds(struct planner *planner)
 {
-	const struct planner *planner = scheduler->planner;
 	size_t count = planner->hold_count, equals = 0;
 	SCOPED_ARRAYS(scratch);
 	struct ranked *ranked = arrays_add(&scratch, count, sizeof(*ranked));
@@ -66,7 +65,7 @@ static int rank_holds(struct scheduler *scheduler)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < count; i++)
 		ranked[i] = (struct ranked){ .order = planner->holds[i].first, .hold = i };
-	sort_ranked(ranked, count, scheduler->by_step);
+	sort_ranked(ranked, count, planner->by_step);
 	for (size_t i = 0; i < count; i++) {
 		const struct hold *hold = &planner->holds[ranked[i].hold];
 
@@ -74,21 +73,20 @@ static int rank_holds(struct scheduler *scheduler)
 								 : gap_of(planner, hold);
 		ranked[i].bytes = room_of(planner, hold);
 	}
-	sort_ranked(ranked, count, scheduler->by_worth);
+	sort_ranked(ranked, count, planner->by_worth);
 	for (size_t i = 0; i < count; i++) {
 		if (ranked[i].gap != ranked[equals].gap || ranked[i].bytes != ranked[equals].bytes)
 			equals = i;
 		ranked[i].order = reverse_bits(i - equals);
 	}
-	sort_ranked(ranked, count, scheduler->by_worth);
+	sort_ranked(ranked, count, planner->by_worth);
 	return 0;
 }
 
-static void sum_needed(struct scheduler *scheduler)
+static void sum_needed(struct planner *planner)
 {
-	const struct planner *planner = scheduler->planner;
 	const struct vramp_plan *plan = planner->plan;
-	uint64_t *needed = scheduler->needed;
+	uint64_t *needed = planner->needed;
 
 	needed[0] = planner->pinned_bytes;
 	for (uint32_t i = plan->first_device_slot; i < plan->first_load; i++) {
@@ -103,21 +101,18 @@ static void sum_needed(struct scheduler *scheduler)
 		needed[step] += needed[step - 1];
 }
 
-int scheduler_init(struct scheduler *scheduler, struct arrays *arrays, struct planner *planner)
+int schedule_prepare(struct planner *planner, struct arrays *arrays)
 {
-	*scheduler = (struct scheduler){
-		.planner = planner,
-		.needed = arrays_add(arrays, planner->plan->info.steps + 1,
-				     sizeof(*scheduler->needed)),
-		.levels = levels_new(arrays, planner->plan->info.steps),
-		.by_worth = arrays_add(arrays, planner->hold_count, sizeof(*scheduler->by_worth)),
-		.by_step = arrays_add(arrays, planner->hold_count, sizeof(*scheduler->by_step)),
-		.loads = arrays_add(arrays, planner->hold_count, sizeof(*scheduler->loads)),
-	};
+	planner->needed =
+		arrays_add(arrays, planner->plan->info.steps + 1, sizeof(*planner->needed));
+	planner->levels = levels_new(arrays, planner->plan->info.steps);
+	planner->by_worth = arrays_add(arrays, planner->hold_count, sizeof(*planner->by_worth));
+	planner->by_step = arrays_add(arrays, planner->hold_count, sizeof(*planner->by_step));
+	planner->loads = arrays_add(arrays, planner->hold_count, sizeof(*planner->loads));
 	if (arrays->error)
 		return arrays->error;
-	sum_needed(scheduler);
-	return rank_holds(scheduler);
+	sum_needed(planner);
+	return rank_holds(planner);
 }
 
 void schedule_uniformly(struct planner *planner, bool kept)
@@ -129,123 +124,115 @@ void schedule_uniformly(struct planner *planner, bool kept)
 }
 
 /* Whether the weight can be there for `more` steps before it now is. */
-static bool can_extend(const struct scheduler *scheduler, const struct hold *hold, uint32_t more,
+static bool can_extend(const struct planner *planner, const struct hold *hold, uint32_t more,
 		       uint64_t ceiling)
 {
-	const struct planner *planner = scheduler->planner;
 	uint32_t first = step_before(planner->plan, hold->first, hold->lead + more);
 
 	return !more ||
-	       levels_highest(&scheduler->levels, first, more).bytes + room_of(planner, hold) <=
+	       levels_highest(&planner->levels, first, more).bytes + room_of(planner, hold) <=
 		       ceiling;
 }
 
-static void extend(struct scheduler *scheduler, struct hold *hold, uint32_t more)
+static void extend(struct planner *planner, struct hold *hold, uint32_t more)
 {
-	const struct planner *planner = scheduler->planner;
-
 	hold->lead += more;
 	hold->kept = hold->lead == gap_of(planner, hold);
-	levels_raise(&scheduler->levels, step_before(planner->plan, hold->first, hold->lead), more,
+	levels_raise(&planner->levels, step_before(planner->plan, hold->first, hold->lead), more,
 		     room_of(planner, hold));
 }
 
-static void keep_gaps(struct scheduler *scheduler, uint64_t ceiling)
+static void keep_gaps(struct planner *planner, uint64_t ceiling)
 {
-	const struct planner *planner = scheduler->planner;
-
 	for (size_t i = 0; i < planner->hold_count; i++) {
-		struct hold *hold = &planner->holds[scheduler->by_worth[i]];
+		struct hold *hold = &planner->holds[planner->by_worth[i]];
 		uint32_t rest = gap_of(planner, hold) - hold->lead;
 
-		if (can_extend(scheduler, hold, rest, ceiling))
-			extend(scheduler, hold, rest);
+		if (can_extend(planner, hold, rest, ceiling))
+			extend(planner, hold, rest);
 	}
 }
 
 /* Starts afresh, keeps what fits, and lists the loads that remain. */
-static void choose_loads(struct scheduler *scheduler, uint64_t ceiling)
+static void choose_loads(struct planner *planner, uint64_t ceiling)
 {
-	struct planner *planner = scheduler->planner;
-
 	schedule_uniformly(planner, false);
-	levels_set(&scheduler->levels, scheduler->needed);
-	keep_gaps(scheduler, ceiling);
-	scheduler->load_count = 0;
+	levels_set(&planner->levels, planner->needed);
+	keep_gaps(planner, ceiling);
+	planner->load_count = 0;
 	for (size_t i = 0; i < planner->hold_count; i++) {
-		if (!planner->holds[scheduler->by_step[i]].kept)
-			scheduler->loads[scheduler->load_count++] = scheduler->by_step[i];
+		if (!planner->holds[planner->by_step[i]].kept)
+			planner->loads[planner->load_count++] = planner->by_step[i];
 	}
 }
 
 /* Loads are counted on through the passes. */
-static struct hold *load_at(const struct scheduler *scheduler, size_t index)
+static struct hold *load_at(const struct planner *planner, size_t index)
 {
-	return &scheduler->planner->holds[scheduler->loads[index % scheduler->load_count]];
+	return &planner->holds[planner->loads[index % planner->load_count]];
 }
 
 /* The most that one step loads, and a little more for a bias or a norm that comes between. */
-static uint64_t window_for_loads(const struct scheduler *scheduler)
+static uint64_t window_for_loads(const struct planner *planner)
 {
 	uint64_t most = 0, bytes = 0;
 
-	if (scheduler->planner->options.prefetch_bytes)
-		return min_u64(scheduler->planner->options.prefetch_bytes, INT64_MAX);
-	for (size_t i = 0; i < scheduler->load_count; i++) {
-		if (i && load_at(scheduler, i)->first != load_at(scheduler, i - 1)->first)
+	if (planner->options.prefetch_bytes)
+		return min_u64(planner->options.prefetch_bytes, INT64_MAX);
+	for (size_t i = 0; i < planner->load_count; i++) {
+		if (i && load_at(planner, i)->first != load_at(planner, i - 1)->first)
 			bytes = 0;
-		bytes += room_of(scheduler->planner, load_at(scheduler, i));
+		bytes += room_of(planner, load_at(planner, i));
 		most = max_u64(most, bytes);
 	}
 	return most + most / 16;
 }
 
-static void start_early(struct scheduler *scheduler, struct hold *hold, uint32_t wanted,
+static void start_early(struct planner *planner, struct hold *hold, uint32_t wanted,
 			uint64_t ceiling)
 {
-	uint32_t least = 0, most = min_u64(wanted, gap_of(scheduler->planner, hold));
+	uint32_t least = 0, most = min_u64(wanted, gap_of(planner, hold));
 
 	for (uint32_t lead = most; least < most; lead = most - (most - least) / 2) {
-		if (can_extend(scheduler, hold, lead, ceiling))
+		if (can_extend(planner, hold, lead, ceiling))
 			least = lead;
 		else
 			most = lead - 1;
 	}
-	extend(scheduler, hold, least);
+	extend(planner, hold, least);
 }
 
 /*
  * A load starts as soon as it fits the window together with the loads ahead of it that are not yet
  * in use, so the link always has work queued behind the load that is being waited for.
  */
-static void prefetch(struct scheduler *scheduler, uint64_t window, uint64_t ceiling)
+static void prefetch(struct planner *planner, uint64_t window, uint64_t ceiling)
 {
-	const struct planner *planner = scheduler->planner;
-	size_t count = scheduler->load_count, in_use = 0;
+	size_t count = planner->load_count, in_use = 0;
 	uint64_t ahead = 0; /* the loads after `in_use`, up to this one */
 
 	for (size_t i = 1; i < 2 * count; i++) {
-		struct hold *hold = load_at(scheduler, i);
+		struct hold *hold = load_at(planner, i);
 		uint32_t wanted;
 
 		ahead += room_of(planner, hold);
 		while (in_use + 1 < i && (ahead > window || in_use + count < i))
-			ahead -= room_of(planner, load_at(scheduler, ++in_use));
+			ahead -= room_of(planner, load_at(planner, ++in_use));
 		if (i < count)
 			continue;
-		wanted = hold->first - load_at(scheduler, in_use)->first;
+		wanted = hold->first - load_at(planner, in_use)->first;
 		if (in_use < count)
 			wanted += planner->plan->info.steps;
-		start_early(scheduler, hold, wanted, ceiling);
+		start_early(planner, hold, wanted, ceiling);
 	}
 }
 
-void schedule_under(struct scheduler *scheduler, uint64_t ceiling)
+void schedule_under(struct planner *planner, uint64_t ceiling)
 {
-	choose_loads(scheduler, ceiling);
-	if (scheduler->planner->options.flags & VRAMP_PLAN_NO_PREFETCH || !scheduler->load_count)
+	choose_loads(planner, ceiling);
+	if (planner->options.flags & VRAMP_PLAN_NO_PREFETCH || !planner->load_count)
 		return;
-	choose_loads(scheduler, ceiling - min_u64(ceiling, window_for_loads(scheduler)));
-	prefetch(scheduler, window_for_loads(scheduler), ceiling);
-	keep_gaps(scheduler, ceiling);
+	choose_loads(planner, ceiling - min_u64(ceiling, window_for_loads(planner)));
+	prefetch(planner, window_for_loads(planner), ceiling);
+	keep_gaps(planner, ceiling);
 }
