@@ -74,8 +74,8 @@ else
 	spoil ptxas tests/gpu/copy.ptx '/Compiler/d; s/ret;/nanosleep.u32 1; ret;/'
 fi
 
-# link FILE CALLEE: a new source of the library, whose function is named after it and calls another.
-link() {
+# add_caller FILE CALLEE: a new source of the library, with one function that is named after it.
+add_caller() {
 	local name
 
 	name=$(basename "$1" .c)
@@ -85,14 +85,14 @@ link() {
 	echo "library_sources += $1" >>lib/base/local.mk
 }
 
-for i in 0 1 2 3; do link "drv/four$i.c" "four$(((i + 1) % 4))"; done
-for i in 0 1 2; do link "drv/three$i.c" "three$(((i + 1) % 3))"; done
-link lib/cache/api/far_down.c to_observe
-link lib/cache/state/to_observe.c watches
-link lib/cache/observe/watches.c three0
-link lib/cache/transfer/goes_up.c far_down
-link lib/cache/observe/changes.c goes_up
-link lib/cache/astray.c three0
+for i in 0 1 2 3; do add_caller "drv/four$i.c" "four$(((i + 1) % 4))"; done
+for i in 0 1 2; do add_caller "drv/three$i.c" "three$(((i + 1) % 3))"; done
+add_caller lib/cache/api/far_down.c to_observe
+add_caller lib/cache/state/to_observe.c watches
+add_caller lib/cache/observe/watches.c three0
+add_caller lib/cache/transfer/goes_up.c far_down
+add_caller lib/cache/observe/changes.c goes_up
+add_caller lib/cache/astray.c three0
 blames calls 'in a cycle: drv/four0.c drv/four1.c drv/four2.c drv/four3.c' drv/four2.c
 blames calls 'closed where drv/four3.c calls drv/four0.c: four0' drv/four0.c
 blames calls 'transfer may not call api' lib/cache/transfer/goes_up.c
@@ -101,7 +101,7 @@ blames calls "none of the cache's layers" lib/cache/astray.c
 ./dev lint drv/three0.c lib/cache/state/to_observe.c
 # Its object stays in the build folder.
 sed -i /four3/d lib/base/local.mk
-echo 'int four3(void) { return 0; }' >>lib/base/keys.c
+echo 'int four3(void); int four3(void) { return 0; }' >>lib/base/keys.c
 ./dev lint drv/four0.c
 
 sed -i 's/vramp_version;/vramp_renamed;/' lib/libvramp.map
