@@ -51,10 +51,10 @@ def unsigned(value: int, what: str, bits: int = 63) -> int:
     return value
 
 
-def choice(value: str, choices: tuple[str, ...]) -> int:
+def choice(value: str, choices: dict[str, int]) -> int:
     if value not in choices:
         raise ValueError(f"{value!r} is none of {', '.join(choices)}")
-    return choices.index(value)
+    return choices[value]
 
 
 def letting_go(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

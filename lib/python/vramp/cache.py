@@ -27,9 +27,9 @@ from .transfer import Items, Ticket, submit
 Tier = Literal["device", "host"]
 OrderChange = Literal["same", "new", "ended"]
 
-_TIERS = ("device", "host")
+_TIERS = {"device": c.TIER_DEVICE, "host": c.TIER_HOST}
 _CHANGES: dict[int, OrderChange] = {c.ORDER_NEW: "new", c.ORDER_ENDED: "ended"}
-_IO = ("auto", "uring", "threads")
+_IO = {"auto": c.IO_AUTO, "uring": c.IO_URING, "threads": c.IO_THREADS}
 
 
 @dataclass(frozen=True)
@@ -198,7 +198,7 @@ class Cache:
         label: str | None = None,
     ) -> None:
         """Makes a page for `acquire(write=True)` to fill. It is kept unless it is discardable."""
-        options = _page_options(key, pool, label, bool(discardable))
+        options = _page_options(key, pool, label, c.PAGE_DISCARDABLE if discardable else 0)
         c.create(self._handle, to_key(key), parse_size(size), byref(options))
 
     def seal(self, key: Key) -> None:
@@ -231,7 +231,7 @@ class Cache:
         timeout: float | None = None,
     ) -> Ticket:
         """Starts making a page of each item's arrays, which must not change until it is copied."""
-        return self._submit(c.put, items, bool(discardable), stream, timeout)
+        return self._submit(c.put, items, c.PAGE_DISCARDABLE if discardable else 0, stream, timeout)
 
     def get(
         self, items: Items, *, stream: int | None = None, timeout: float | None = None

@@ -14,10 +14,11 @@ import os
 import threading
 
 from . import _native
+from ._abi import LOG_ERROR, LOG_INFO, LOG_WARNING
 
 logger = logging.getLogger("vramp")
 
-_LEVELS = {1: logging.ERROR, 2: logging.WARNING, 3: logging.INFO}
+_LEVELS = {LOG_ERROR: logging.ERROR, LOG_WARNING: logging.WARNING, LOG_INFO: logging.INFO}
 _PATIENCE = 1.0  # seconds
 
 _delivering = threading.RLock()

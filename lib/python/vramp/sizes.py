@@ -7,11 +7,9 @@ import operator
 import re
 from fractions import Fraction
 
-from ._library import unsigned
+from ._library import PAGE_ALIGNMENT, unsigned
 
 Size = int | str
-
-PAGE_ALIGNMENT = 256
 
 _NUMBER = r"(\d+|\d*\.\d+) ?"
 _SIZE = re.compile(_NUMBER + r"(?:b|([kmgtp])(i|ib|b)?)?", re.ASCII | re.IGNORECASE)

@@ -22,7 +22,8 @@ from .spans import Array, Region, region_of
 
 State = Literal["pending", "copied", "done"]
 
-_STATES: tuple[State, ...] = ("pending", "copied", "done")
+_STATES: dict[int, State] = {c.TICKET_COPIED: "copied", c.TICKET_DONE: "done"}
+_UNTIL: dict[str, int] = {name: state for state, name in _STATES.items()}
 _NO_FAILURE = (0, errno.EINPROGRESS)
 _NO_LOSS = (*_NO_FAILURE, errno.EEXIST, errno.ECANCELED)
 _MOST_NAMED = 8
@@ -73,8 +74,8 @@ class Ticket:
         self._call(c.ticket_poll, byref(raw), statuses)
         if isinstance(self._now, TicketInfo):
             return self._now
-        message = raw.message.decode(errors="replace")
-        info = TicketInfo(_STATES[raw.state], [-s for s in statuses], raw.bytes, message)
+        state, message = _STATES.get(raw.state, "pending"), raw.message.decode(errors="replace")
+        info = TicketInfo(state, [-s for s in statuses], raw.bytes, message)
         if info.state != "pending":
             cache.borrowed.pop(id(self._number), None)
             cache.unchecked.pop(id(self._number), None)
@@ -96,7 +97,7 @@ class Ticket:
         unchecked = self._now.unchecked if isinstance(self._now, CacheHandle) else {}
         later = unchecked.pop(id(self._number), None)
         try:
-            self._call(c.ticket_wait, 1 + c.choice(until, _STATES[1:]), c.milliseconds(timeout))
+            self._call(c.ticket_wait, c.choice(until, _UNTIL), c.milliseconds(timeout))
         except BaseException:
             if later:
                 unchecked[id(self._number)] = later
@@ -125,7 +126,7 @@ class Ticket:
     def _finish(self) -> None:
         """Lets go of a cache that is closing. The ticket goes on telling of any failure."""
         with contextlib.suppress(OSError):
-            self._call(c.ticket_wait, _STATES.index("done"), 0)
+            self._call(c.ticket_wait, c.TICKET_DONE, 0)
             if isinstance(self._now, CacheHandle):
                 _check_once(self._now, self._number)
             self.poll()
@@ -153,7 +154,7 @@ def _check(
     info, statuses = c.TicketInfo(), (ctypes.c_int32 * len(keys))()
     try:
         c.ticket_poll(cache, number, byref(info), statuses)
-        if _STATES[info.state] == "pending" or not cache.unchecked.pop(id(number), None):
+        if info.state == c.TICKET_PENDING or not cache.unchecked.pop(id(number), None):
             return
         failed = [i for i, status in enumerate(statuses) if -status not in _NO_LOSS]
         known = _are_known(cache, [keys[i] for i in failed])
@@ -177,7 +178,7 @@ def _check_once(cache: CacheHandle, number: ctypes.c_uint64) -> None:
 def _drop(cache: CacheHandle, number: ctypes.c_uint64) -> None:
     """After a timeout the arrays stay borrowed, for as long as the cache is open."""
     try:
-        c.ticket_wait(cache, number, _STATES.index("copied"), 0)
+        c.ticket_wait(cache, number, c.TICKET_COPIED, 0)
         _check_once(cache, number)
         c.ticket_close(cache, number)
     except OSError as error:
