@@ -43,7 +43,7 @@ static size_t list_misses(struct tier *tier, const uint32_t *pages, size_t count
 				(struct miss){ pages[i], slot->size, slot->zone, listed, 0 };
 			listed++;
 		}
-		slot->flags |= SLOT_MEMBER;
+		tier_set_flag(tier, pages[i], SLOT_MEMBER, true);
 	}
 	sort_misses(misses, listed);
 	return listed;
@@ -52,7 +52,7 @@ static size_t list_misses(struct tier *tier, const uint32_t *pages, size_t count
 static void unmark_members(struct tier *tier, const uint32_t *pages, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		tier->slots[pages[i]].flags &= ~SLOT_MEMBER;
+		tier_set_flag(tier, pages[i], SLOT_MEMBER, false);
 		unpark_if_idle(tier, pages[i]);
 	}
 }
@@ -97,11 +97,14 @@ static bool would_fit(const struct need *need, bool insist)
 {
 	uint64_t available = need->zone->space.free;
 	uint32_t rover = need->zone->space.rover;
+	const struct slot *slot = &need->tier->slots[need->misses->page];
 
 	for (enum rank rank = 0; rank <= need->reach; rank++)
 		available += need->zone->idle[rank];
 	if (need->size > (need->after_leases ? need->zone->space.size : available))
 		return false;
+	if (need->count == 1 && space_find(&need->zone->space, slot->size, slot_alignment(slot)))
+		return true;
 	return fits_in_stretches(need, rover) || (rover && fits_in_stretches(need, NO_BLOCK)) ||
 	       (insist && lay_out(need, false));
 }

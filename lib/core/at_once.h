@@ -56,7 +56,8 @@ static inline int tier_use_at_once(struct tier *tier, uint32_t page, uint64_t ne
 	old = &tier->slots[victim];
 	__builtin_prefetch(old, 1);
 	__builtin_prefetch((char *)(old + 1) - 1, 1);
-	if ((!equal_sizes && old->size != use.size) || (ops->spares && ops->spares(policy, victim)))
+	if ((!equal_sizes && old->size != use.size) ||
+	    (ops->spares && (zone->space.sections || ops->spares(policy, victim))))
 		return claim_at_once(tier, page, next_use);
 
 	prefetch_victims(tier, zone, policy, victim);

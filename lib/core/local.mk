@@ -6,6 +6,7 @@ library_sources += \
 	lib/core/placement.h \
 	lib/core/repack.c \
 	lib/core/search.c \
+	lib/core/sections.c lib/core/sections.h \
 	lib/core/space.c lib/core/space.h \
 	lib/core/tier.c lib/core/tier.h \
 	lib/core/vacate.c \

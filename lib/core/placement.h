@@ -3,6 +3,7 @@
 #ifndef CORE_PLACEMENT_H
 #define CORE_PLACEMENT_H
 
+#include "core/sections.h"
 #include "core/tier.h"
 
 /*
@@ -138,6 +139,7 @@ struct walk {
 	uint32_t first;	 /* the room starts in this block or above it */
 	uint32_t next;	 /* and ends at this one */
 	uint64_t cursor; /* its start */
+	size_t steps;	 /* since it last found room or passed a section */
 };
 
 /* walk.c: NO_BLOCK starts at the bottom, and false means that the zone has ended. */
@@ -145,13 +147,13 @@ struct walk walk_from(const struct need *need, uint32_t first, bool slides);
 uint64_t walk_room(const struct walk *walk, uint64_t alignment);
 bool walk_step(struct walk *walk);
 bool walk_to_room(struct walk *walk, uint64_t size, uint64_t alignment);
-void walk_to_fixed(struct walk *walk);
+void walk_to_fixed(struct walk *walk, uint64_t alignment);
 
 /* Blocks that are to become one hole. */
 struct window {
 	uint32_t first;
 	uint32_t last;
-	bool evicts; /* the pages that find no other hole; otherwise they slide down */
+	bool evicts; /* the pages that yield and find no other hole; the rest slide down */
 };
 
 /* search.c: each finds the cheapest window that it can for a page, and changes nothing. */
@@ -159,6 +161,9 @@ bool find_window_to_move(const struct need *need, const struct slot *slot, uint6
 			 struct window *window);
 /* Finds one if any stretch that yields is long enough. */
 bool find_window_to_evict(const struct need *need, const struct slot *slot, struct window *window);
+/* The next that holds the page, at any cost, once those in it are evicted or, if allowed, slide. */
+bool find_next_window(const struct need *need, const struct slot *slot, bool slides,
+		      struct window *window);
 
 /* window.c: opens a hole for an absent page and places it, or returns false. */
 bool place_in_window(const struct need *need, uint32_t page, bool may_slide);

@@ -163,7 +163,7 @@ bool lay_out(const struct need *need, bool commit)
 	while (left && walk_to_room(&walk, misses[left - 1].size, alignment)) {
 		struct run run;
 
-		walk_to_fixed(&walk);
+		walk_to_fixed(&walk, alignment);
 		run = assign_misses(&walk, alignment);
 		if (commit && run.wanted)
 			fill_run(need, &run);

@@ -12,6 +12,9 @@
 /* A page that slides is copied in pieces as long as the gap, so there may be only so many. */
 #define MOST_PIECES 32
 
+/* With no more blocks than this, every window is tried when none lies near a hole. */
+#define FEW_BLOCKS 256
+
 #define IMPOSSIBLE UINT64_MAX
 
 /* What is free outside a window, as far as a search knows. */
@@ -174,8 +177,38 @@ static void try_evictions(struct search *search, uint32_t left, uint32_t last)
 	}
 }
 
+bool find_next_window(const struct need *need, const struct slot *slot, bool slides,
+		      struct window *window)
+{
+	struct space *space = &need->zone->space;
+	const struct block *blocks = space->blocks;
+	struct walk walk = walk_from(need, space->rover, slides);
+	uint64_t highest;
+	uint32_t at;
+
+	if (!walk_to_room(&walk, slot->size, slot_alignment(slot))) {
+		walk = walk_from(need, NO_BLOCK, slides);
+		if (!walk_to_room(&walk, slot->size, slot_alignment(slot)))
+			return false;
+	}
+	/* Downwards, only as far as it takes to fit the page and those that slide below it. */
+	highest = align_down(blocks[walk.next].start - slot->size, slot_alignment(slot));
+	for (at = walk.next; blocks[at].start > highest;) {
+		at = blocks[at].before;
+		if (resistance_of(need, &blocks[at]) == MOVABLE) {
+			const struct slot *other = &need->tier->slots[blocks[at].page];
+
+			highest = align_down(highest - other->size, slot_alignment(other));
+		}
+	}
+	*window = (struct window){ at, blocks[walk.next].before, true };
+	space->rover = at;
+	return true;
+}
+
 bool find_window_to_evict(const struct need *need, const struct slot *slot, struct window *window)
 {
+	enum rank rank = 0;
 	struct search search;
 
 	start_search(&search, need, slot, IMPOSSIBLE);
@@ -188,8 +221,13 @@ bool find_window_to_evict(const struct need *need, const struct slot *slot, stru
 		}
 		try_evictions(&search, left, search.holes[anchor]);
 	}
-	if (!search.best.first)
+	if (!search.best.first && need->zone->space.block_count <= FEW_BLOCKS)
 		try_evictions(&search, search.blocks[0].after, search.blocks[0].before);
 	*window = search.best;
+	for (struct need lower = *need; !window->first && rank <= need->reach; rank++) {
+		lower.reach = rank;
+		if (need->zone->idle[rank] || rank == need->reach)
+			find_next_window(&lower, slot, false, window);
+	}
 	return window->first;
 }

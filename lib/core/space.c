@@ -6,6 +6,7 @@
 #include "base/column.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "core/sections.h"
 
 #define BIN_BITS 4
 #define BIN_COUNT (BIN_LEVELS * BINS_PER_LEVEL)
@@ -92,6 +93,8 @@ static uint32_t insert_wall(struct space *space, uint32_t before, uint64_t start
 					       .page = BLOCK_WALL };
 	space->blocks[before].after = index;
 	space->blocks[after].before = index;
+	if (space->sections)
+		sections_insert(space, index);
 	return index;
 }
 
@@ -99,6 +102,8 @@ static void remove_block(struct space *space, uint32_t index)
 {
 	struct block *block = &space->blocks[index];
 
+	if (space->sections)
+		sections_remove(space, index);
 	space->blocks[block->before].after = block->after;
 	space->blocks[block->after].before = block->before;
 	if (space->rover == index)
@@ -117,11 +122,13 @@ int space_init(struct space *space)
 		return ret;
 	space->blocks[0] = (struct block){ .bin_next = BLOCK_BOUNDARY, .page = BLOCK_WALL };
 	space->block_count = 1;
+	space->section_blocks = SECTION_BLOCKS;
 	return 0;
 }
 
 void space_destroy(struct space *space)
 {
+	sections_drop(space);
 	column_free(space->blocks, space->block_capacity);
 }
 
@@ -139,6 +146,7 @@ void space_add(struct space *space, uint64_t start, uint64_t size, bool continue
 	struct block *top = &space->blocks[0];
 	uint32_t added;
 
+	sections_drop(space);
 	if (space->size && !continues)
 		space->blocks[insert_wall(space, top->before, top->start)].bin_next =
 			BLOCK_BOUNDARY;
@@ -150,6 +158,7 @@ void space_add(struct space *space, uint64_t start, uint64_t size, bool continue
 
 void space_cut(struct space *space, uint64_t size)
 {
+	sections_drop(space);
 	for (uint32_t top = space->blocks[0].before; top; top = space->blocks[0].before) {
 		struct block *block = &space->blocks[top];
 		uint64_t length = block_size(space->blocks, top);
@@ -218,7 +227,7 @@ void space_take(struct space *space, uint32_t hole, uint64_t start, uint64_t siz
 	if (start + size < top)
 		index_hole(space, insert_wall(space, hole, start + size));
 	block->bin_next = BLOCK_TAKEN;
-	block->page = page;
+	space_replace(space, hole, page);
 }
 
 uint32_t space_free(struct space *space, uint32_t block)
@@ -237,5 +246,6 @@ uint32_t space_free(struct space *space, uint32_t block)
 		block = before;
 	}
 	index_hole(space, block);
+	space_touch(space, block);
 	return block;
 }

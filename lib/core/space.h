@@ -44,6 +44,10 @@ struct space {
 	uint64_t size;
 	uint64_t free;
 
+	struct sections *sections; /* or NULL */
+	uint32_t section_blocks;   /* how many each starts with; tests lower it */
+	uint64_t detour;	   /* the steps that new sections would have saved */
+
 	/* Each power of two has its bins, and the masks say which have holes. */
 	uint64_t level_mask;
 	uint16_t bin_masks[BIN_LEVELS];
@@ -63,12 +67,6 @@ static inline uint64_t block_end(const struct block *blocks, uint32_t at)
 static inline uint64_t block_size(const struct block *blocks, uint32_t at)
 {
 	return block_end(blocks, at) - blocks[at].start;
-}
-
-/* Turns a page's block into a wall. */
-static inline void space_wall_off(struct space *space, uint32_t block)
-{
-	space->blocks[block].page = BLOCK_WALL;
 }
 
 int space_init(struct space *space);

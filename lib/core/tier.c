@@ -22,7 +22,17 @@ static void unpark(struct policy *policy, struct slot *slot, uint32_t page)
 	}
 }
 
-static void dequeue(struct zone *zone, struct slot *slot, uint32_t page)
+static void note_requeued(const struct tier *tier, struct zone *zone, const struct slot *slot,
+			  const struct policy *policy)
+{
+	if (__builtin_expect(!zone->space.sections, 1))
+		return;
+	sections_change(&zone->space, slot->block);
+	if (policy->ops->spares && policy->flipped != NO_PAGE)
+		space_touch(&zone->space, tier->slots[policy->flipped].block);
+}
+
+static void dequeue(struct tier *tier, struct zone *zone, struct slot *slot, uint32_t page)
 {
 	struct policy *policy;
 
@@ -34,16 +44,18 @@ static void dequeue(struct zone *zone, struct slot *slot, uint32_t page)
 	slot->rank = RANK_NONE;
 	unpark(policy, slot, page);
 	policy->ops->remove(policy, page, slot->size);
+	note_requeued(tier, zone, slot, policy);
 }
 
-static void enqueue(struct zone *zone, struct slot *slot, enum rank rank,
+static void enqueue(struct tier *tier, struct zone *zone, struct slot *slot, enum rank rank,
 		    const struct policy_use *use)
 {
-	dequeue(zone, slot, use->page);
+	dequeue(tier, zone, slot, use->page);
 	slot->rank = rank;
 	if (slot_is_idle(slot))
 		zone->idle[rank] += slot->size;
 	zone->policies[rank]->ops->admit(zone->policies[rank], use);
+	note_requeued(tier, zone, slot, zone->policies[rank]);
 }
 
 static enum rank home_rank(const struct slot *slot)
@@ -59,7 +71,7 @@ void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank)
 	struct policy_use use = describe_use(tier, page, UINT64_MAX);
 
 	if (slot->state != SLOT_ABSENT && slot->rank != rank)
-		enqueue(tier->zones[slot->zone], slot, rank, &use);
+		enqueue(tier, tier->zones[slot->zone], slot, rank, &use);
 }
 
 int tier_set_priority(struct tier *tier, uint32_t page, enum rank priority)
@@ -72,7 +84,7 @@ int tier_set_priority(struct tier *tier, uint32_t page, enum rank priority)
 	if (ret || slot->priority == priority)
 		return ret;
 	if (queued)
-		dequeue(zone, slot, page);
+		dequeue(tier, zone, slot, page);
 	/* One policy's record of a page means nothing to another. */
 	memset(tier->nodes[page].history, 0, sizeof(tier->nodes[page].history));
 	if (tier->kin)
@@ -135,7 +147,7 @@ static __attribute__((noinline)) void use_page(struct tier *tier, uint32_t page,
 	struct policy_use use = describe_use(tier, page, claim->next_use);
 
 	if (rank != slot->rank) {
-		enqueue(zone, slot, rank, &use);
+		enqueue(tier, zone, slot, rank, &use);
 	} else if (claim->kind == CLAIM_USE && policy->ops->touch) {
 		unpark(policy, slot, page);
 		policy->ops->touch(policy, &use);
@@ -224,10 +236,12 @@ void tier_loaded(struct tier *tier, uint32_t page, bool succeeded)
 void tier_hold(struct tier *tier, uint32_t page)
 {
 	struct slot *slot = &tier->slots[page];
+	struct zone *zone = tier->zones[slot->zone];
 
 	if (slot_is_idle(slot))
-		tier->zones[slot->zone]->idle[slot->rank] -= slot->size;
+		zone->idle[slot->rank] -= slot->size;
 	slot->holds++;
+	space_touch(&zone->space, slot->block);
 }
 
 void tier_unhold(struct tier *tier, uint32_t page)
@@ -236,6 +250,7 @@ void tier_unhold(struct tier *tier, uint32_t page)
 	struct zone *zone = tier->zones[slot->zone];
 
 	slot->holds--;
+	space_touch(&zone->space, slot->block);
 	if (!slot_is_idle(slot))
 		return;
 	zone->idle[slot->rank] += slot->size;
@@ -252,11 +267,20 @@ __attribute__((flatten)) void tier_unhold_all(struct tier *tier, const uint32_t 
 		tier_unhold(tier, pages[i]);
 }
 
+void tier_set_flag(struct tier *tier, uint32_t page, enum slot_flag flag, bool set)
+{
+	struct slot *slot = &tier->slots[page];
+
+	slot->flags = set ? slot->flags | flag : slot->flags & ~flag;
+	if (slot->state != SLOT_ABSENT)
+		space_touch(&tier->zones[slot->zone]->space, slot->block);
+}
+
 void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty)
 {
 	struct slot *slot = &tier->slots[page];
 
-	slot->flags &= ~SLOT_STUCK;
+	tier_set_flag(tier, page, SLOT_STUCK, false);
 	if (dirty == !!(slot->flags & SLOT_DIRTY))
 		return;
 	tier_hold(tier, page);
@@ -272,7 +296,7 @@ static void take_out(struct tier *tier, struct zone *zone, uint32_t page, enum t
 
 	if (slot->state == SLOT_READY && tier->options.evicted)
 		tier->options.evicted(tier->options.context, page);
-	dequeue(zone, slot, page);
+	dequeue(tier, zone, slot, page);
 	zone->used -= slot->size;
 	observe(tier, change, page, slot->start);
 	slot->state = SLOT_ABSENT;
@@ -345,7 +369,7 @@ static void replace_page(struct tier *tier, struct zone *zone, uint32_t victim, 
 
 	count_eviction(tier, old);
 	take_out(tier, zone, victim, TIER_EVICTED);
-	zone->space.blocks[old->block].page = page;
+	space_replace(&zone->space, old->block, page);
 	put_in(tier, zone, page, old->block, old->start);
 }
 

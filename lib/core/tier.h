@@ -78,6 +78,11 @@ struct zone {
 	uint64_t used;
 	size_t pages; /* defined */
 	size_t reserved_pages;
+	struct {
+		uint64_t size, start;
+		uint32_t page; /* or NO_PAGE */
+		bool above;    /* in the part to return */
+	} refusal;	       /* what tier_vacate() last said that its owner should wait for */
 };
 
 /* Actions: moves are made in order, and before any load. */
@@ -231,6 +236,8 @@ void tier_loaded(struct tier *tier, uint32_t page, bool succeeded);
 void tier_hold(struct tier *tier, uint32_t page);
 void tier_unhold(struct tier *tier, uint32_t page);
 void tier_unhold_all(struct tier *tier, const uint32_t *pages, size_t count);
+/* For SLOT_PINNED and SLOT_STUCK, of which tier_could_fit() may remember what it saw. */
+void tier_set_flag(struct tier *tier, uint32_t page, enum slot_flag flag, bool set);
 /* A dirty page has a place. Either way it is no longer stuck. */
 void tier_set_dirty(struct tier *tier, uint32_t page, bool dirty);
 

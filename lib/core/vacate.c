@@ -73,15 +73,17 @@ static uint32_t find_obstacle(const struct need *need, uint32_t at, enum obstacl
 }
 
 /* Leaves the dirty pages above the stop as the misses, or gives -EBUSY and the page to blame. */
-static int check(struct need *need, uint32_t *held)
+static int check(struct need *need, uint64_t size, uint32_t *held)
 {
 	uint32_t bottom = need->zone->space.blocks[0].after;
 	int ret;
 
+	find_stop(need, size);
 	*held = find_obstacle(need, need->stop, PINNED);
 	if (*held != NO_PAGE)
 		return -EBUSY;
-	if (find_obstacle(need, need->stop, HELD_UNPINNED) == NO_PAGE) {
+	need->zone->refusal.above = find_obstacle(need, need->stop, HELD_UNPINNED) != NO_PAGE;
+	if (!need->zone->refusal.above) {
 		ret = list_flagged(need, SLOT_DIRTY);
 		if (ret || lay_out(need, false))
 			return ret;
@@ -98,6 +100,29 @@ static int check(struct need *need, uint32_t *held)
 	if (!ret && !lay_out(need, false))
 		*held = need->misses[0].page;
 	return ret ? ret : -EBUSY;
+}
+
+/*
+ * An owner tries again whenever a hold ends or a page is cleaned. While that cannot be enough yet,
+ * the search for a page in the way goes on from the one that was named last.
+ */
+static uint32_t still_refused(const struct need *need, uint64_t size)
+{
+	const struct zone *zone = need->zone;
+	const struct slot *slot;
+	uint64_t staying = zone->used;
+
+	if (zone->refusal.page == NO_PAGE || zone->refusal.size != size)
+		return NO_PAGE;
+	slot = &need->tier->slots[zone->refusal.page];
+	if (slot->state == SLOT_ABSENT || need->tier->zones[slot->zone] != zone ||
+	    slot->start != zone->refusal.start)
+		return NO_PAGE;
+	for (enum rank rank = 0; rank < RANK_COUNT; rank++)
+		staying -= zone->idle[rank];
+	if (staying > size)
+		return find_obstacle(need, slot->block, PASSING);
+	return zone->refusal.above ? find_obstacle(need, slot->block, HELD) : NO_PAGE;
 }
 
 /* Holes are tried first, but they may spoil the layout that was proved. */
@@ -133,9 +158,10 @@ static void empty_top(struct need *need, uint64_t size)
 
 	evict_until(need, space->size - size);
 	find_stop(need, size);
-	across = need->count && need->below_stop ? block_page(&space->blocks[need->stop]) : NO_PAGE;
+	/* Dirty pages are laid out up to a wall, which must lie exactly at the cut. */
+	across = need->count ? block_page(&space->blocks[need->stop]) : NO_PAGE;
 	for (size_t i = 0; i < need->count; i++)
-		space_wall_off(space, need->tier->slots[need->misses[i].page].block);
+		space_replace(space, need->tier->slots[need->misses[i].page].block, BLOCK_WALL);
 	if (across != NO_PAGE && slot_is_idle(&need->tier->slots[across])) {
 		tier_evict(need->tier, across);
 		across = NO_PAGE;
@@ -165,8 +191,14 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 	tier->load_count = 0;
 	if (ret || size == need.zone->space.size)
 		return ret;
-	find_stop(&need, size);
-	ret = check(&need, held);
+	*held = still_refused(&need, size);
+	ret = *held == NO_PAGE ? check(&need, size, held) : -EBUSY;
+	need.zone->refusal.page = NO_PAGE;
+	if (ret == -EBUSY && is_obstacle(&tier->slots[*held], PASSING)) {
+		need.zone->refusal.page = *held;
+		need.zone->refusal.start = tier->slots[*held].start;
+		need.zone->refusal.size = size;
+	}
 	if (!ret && need.count)
 		ret = prepare_lay_out(&need);
 	if (!ret)

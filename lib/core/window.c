@@ -42,10 +42,9 @@ static bool relocate(const struct need *need, uint32_t page)
 	uint32_t hole = space_find(space, slot->size, slot_alignment(slot));
 	uint64_t start = align_up(space->blocks[hole].start, slot_alignment(slot));
 
-	if (!hole || !(tier->options.cheap_moves || slot->state == SLOT_EMPTY) ||
-	    !reserve_move(need))
+	if (!hole || !reserve_move(need))
 		return false;
-	space_wall_off(space, slot->block);
+	space_replace(space, slot->block, BLOCK_WALL);
 	space_take(space, hole, start, slot->size, page);
 	slot->block = hole;
 	record_move(tier, page, start);
@@ -72,10 +71,18 @@ void clear_pages(const struct need *need, const struct window *window)
 
 	for (uint32_t at = first; at != space->blocks[last].after; at = space->blocks[at].after) {
 		uint32_t page = block_page(&space->blocks[at]);
+		bool evicts;
 
-		if (page != BLOCK_WALL && !relocate(need, page) && window->evicts) {
+		if (page == BLOCK_WALL)
+			continue;
+		evicts = window->evicts && resistance_of(need, &space->blocks[at]) == YIELDS;
+		if ((!evicts || need->tier->options.cheap_moves ||
+		     need->tier->slots[page].state == SLOT_EMPTY) &&
+		    relocate(need, page))
+			continue;
+		if (evicts) {
 			evict_leaving_block(need->tier, page);
-			space_wall_off(space, at);
+			space_replace(space, at, BLOCK_WALL);
 		}
 	}
 }
@@ -108,7 +115,12 @@ static uint32_t join_blocks(const struct need *need, uint32_t first, uint32_t la
 /* A window of moves was only an estimate, so it can fall short. */
 static bool take_window(const struct need *need, const struct window *window, uint32_t page)
 {
-	wall_off_holes(&need->zone->space, window);
+	struct space *space = &need->zone->space;
+
+	/* A search goes on from here, or one spot might change hands at every miss. */
+	if (space->rover == window->first)
+		space->rover = space->blocks[window->last].after;
+	wall_off_holes(space, window);
 	clear_pages(need, window);
 	return place_in(need, page, join_blocks(need, window->first, window->last));
 }
@@ -174,6 +186,26 @@ static bool place_by_moving(const struct need *need, uint32_t page, const struct
 	return false;
 }
 
+/* Pages that must stay lie everywhere. If many would slide, a few may move aside instead. */
+static bool place_by_sliding(const struct need *need, uint32_t page)
+{
+	static const struct stage no_slack = { 0, SLIDE_RATIO };
+	const struct slot *slot = &need->tier->slots[page];
+	const struct space *space = &need->zone->space;
+	struct window window;
+
+	if (!find_next_window(need, slot, true, &window))
+		return false;
+	if (space->blocks[window.last].start - space->blocks[window.first].start >
+	    (uint64_t)slot->size * SLIDE_RATIO) {
+		if (place_by_moving(need, page, &no_slack))
+			return true;
+		if (!find_next_window(need, slot, true, &window))
+			return false;
+	}
+	return take_window(need, &window, page);
+}
+
 bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 {
 	const struct slot *slot = &need->tier->slots[page];
@@ -188,13 +220,16 @@ bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 			if (place_by_moving(need, page, &stages[i]))
 				return true;
 		}
-		if (may_slide && need->zone->space.size <= (uint64_t)slot->size * SLIDE_RATIO)
+		if (may_slide && need->zone->space.size <= (uint64_t)slot->size * SLIDE_RATIO &&
+		    (need->count > 1 || lay_out(need, false)))
 			return false;
 	}
 	/* Or the policy's victims would stay for good, while one spot changed hands at every miss.
 	 */
 	evict_until(need, need->zone->space.free + 1);
-	return find_window_to_evict(need, slot, &window) && take_window(need, &window, page);
+	if (find_window_to_evict(need, slot, &window))
+		return take_window(need, &window, page);
+	return may_slide && place_by_sliding(need, page);
 }
 
 void tier_reoccupy(struct tier *tier, uint16_t zone)

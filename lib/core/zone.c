@@ -67,6 +67,7 @@ int tier_add_zone(struct tier *tier, uint16_t *zone)
 	added = calloc(1, sizeof(*added));
 	if (!added)
 		return fail_no_memory();
+	added->refusal.page = NO_PAGE;
 	tier->zones[index] = added;
 	tier->zone_count = max_u64(tier->zone_count, index + 1);
 

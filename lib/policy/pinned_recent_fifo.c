@@ -38,6 +38,7 @@ static void recent_admit(struct policy *policy, const struct policy_use *use)
 	uint32_t *history = policy->nodes[use->page].history;
 
 	fifo_admit(policy, use);
+	policy->flipped = recent->vacancies ? NO_PAGE : recent->oldest_spared;
 	history[OLDER] = recent->newest;
 	history[NEWER] = NO_PAGE;
 	history[SPARED] = true;
@@ -64,7 +65,7 @@ static void pass_place_on(struct recent_fifo *recent, uint32_t page)
 
 	if (heir != NO_PAGE) {
 		nodes[heir].history[SPARED] = true;
-		recent->oldest_spared = heir;
+		recent->oldest_spared = recent->fifo.policy.flipped = heir;
 		return;
 	}
 	recent->vacancies++;
@@ -78,6 +79,7 @@ static void recent_remove(struct policy *policy, uint32_t page, uint32_t size)
 	const uint32_t *history = policy->nodes[page].history;
 
 	fifo_remove(policy, page, size);
+	policy->flipped = NO_PAGE;
 	if (history[SPARED])
 		pass_place_on(recent, page);
 	if (history[OLDER] != NO_PAGE)

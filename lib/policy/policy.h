@@ -48,12 +48,15 @@ struct outlook {
 	uint32_t far; /* it will be the near one later */
 };
 
-/* Each policy's state starts with this. The owner keeps all but `ops` current. */
+/* Each policy's state starts with this. The owner keeps `nodes` to `capacity` current. */
 struct policy {
 	const struct policy_ops *ops;
 	struct policy_node *nodes;
 	struct policy_kin *kin; /* NULL while no page has had a parent */
 	uint64_t capacity;
+	/* Set by admit() and remove() where there is spares(): another page whose answer changed.
+	 */
+	uint32_t flipped;
 };
 
 struct policy_ops {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "core/placement.h"
 #include "tests/core/shadow.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
@@ -26,7 +27,7 @@ struct trial {
 
 /* Over all seeds, to show that the hard cases were reached. */
 struct tally {
-	uint64_t granted, refused, refused_late, moves, cuts, dirty_cuts;
+	uint64_t granted, refused, refused_late, moves, cuts, dirty_cuts, leaps;
 };
 
 static uint32_t pick(struct trial *trial, uint32_t count)
@@ -216,7 +217,7 @@ static void check_granted(struct trial *trial, const struct slot *before, const 
 	}
 }
 
-static void claim_batch(struct trial *trial, struct tally *tally)
+static void claim_some(struct trial *trial, struct tally *tally)
 {
 	struct tier *tier = &trial->shadow.tier;
 	const struct claim claim = {
@@ -279,7 +280,7 @@ static void release_one(struct trial *trial, uint32_t first)
 
 		if (!tier->slots[page].holds)
 			continue;
-		tier->slots[page].flags &= ~SLOT_PINNED;
+		tier_set_flag(tier, page, SLOT_PINNED, false);
 		if (tier->slots[page].state == SLOT_FILLING)
 			finish_load(trial, page);
 		else
@@ -296,7 +297,7 @@ static void change_page(struct trial *trial, uint32_t page)
 	if (trial->dirties && slot->state == SLOT_READY && pick(trial, 3)) {
 		tier_set_dirty(tier, page, pick(trial, 4));
 		if (slot->flags & SLOT_DIRTY && pick(trial, 2))
-			slot->flags |= SLOT_STUCK;
+			tier_set_flag(tier, page, SLOT_STUCK, true);
 		return;
 	}
 	switch (pick(trial, 6)) {
@@ -312,7 +313,7 @@ static void change_page(struct trial *trial, uint32_t page)
 	case 3:
 		if (trial->holds && slot->state == SLOT_READY) {
 			hold(trial, page);
-			slot->flags |= SLOT_PINNED;
+			tier_set_flag(tier, page, SLOT_PINNED, true);
 		}
 		break;
 	case 4:
@@ -345,8 +346,43 @@ static void start_trial(struct trial *trial, uint64_t seed)
 	shadow_init(&trial->shadow, options);
 	for (uint32_t page = 0; page < PAGES; page++)
 		define(trial, page);
-	for (uint16_t zone = 0; zone < ZONES; zone++)
+	for (uint16_t zone = 0; zone < ZONES; zone++) {
 		grow(trial, zone);
+		if (seed / ARRAY_SIZE(policies) % 2)
+			trial->shadow.tier.zones[zone]->space.section_blocks = 1 + pick(trial, 2);
+	}
+}
+
+/* Passing whole sections must find what going block by block does, however old they are. */
+static void compare_walks(struct trial *trial, struct tally *tally)
+{
+	struct tier *tier = &trial->shadow.tier;
+	const struct need need = { .tier = tier,
+				   .zone = tier->zones[0],
+				   .reach = pick(trial, 2) ? RANK_KEPT : RANK_HIGH,
+				   .after_leases = !pick(trial, 3) };
+	struct space *space = &need.zone->space;
+	uint64_t size = 1 + pick(trial, 2 * trial->largest_page),
+		 alignment = 1 << 2 * pick(trial, 2);
+	struct walk slow = walk_from(&need, NO_BLOCK, pick(trial, 2)), fast = slow;
+	bool found;
+
+	if (space->section_blocks == SECTION_BLOCKS)
+		return;
+	if (!space->sections)
+		sections_build(space);
+	found = walk_to_room(&fast, size, alignment);
+	if (found && pick(trial, 2))
+		walk_to_fixed(&fast, alignment);
+	while (slow.next != fast.next) {
+		bool fits = walk_room(&slow, alignment) >= size;
+
+		assert_true(walk_step(&slow));
+		/* Room that an aligned page takes back as it slides may be overlooked. */
+		assert_true(!fits || found || (slow.slides && (trial->aligns || alignment > 1)));
+	}
+	assert_true(!found || slow.cursor == fast.cursor);
+	tally->leaps += space->sections && space->sections->trees;
 }
 
 static void run_trial(uint64_t seed, struct tally *tally)
@@ -358,7 +394,7 @@ static void run_trial(uint64_t seed, struct tally *tally)
 		uint32_t choice = pick(&trial, 100);
 
 		if (choice < 60)
-			claim_batch(&trial, tally);
+			claim_some(&trial, tally);
 		else if (choice < 80)
 			release_one(&trial, pick(&trial, PAGES));
 		else if (choice < 95)
@@ -368,6 +404,7 @@ static void run_trial(uint64_t seed, struct tally *tally)
 		else
 			shrink(&trial, pick(&trial, ZONES), tally);
 		shadow_check(&trial.shadow);
+		compare_walks(&trial, tally);
 	}
 	tier_destroy(&trial.shadow.tier);
 }
@@ -382,7 +419,7 @@ static void test_random_operations_keep_every_promise(void **state)
 	for (uint64_t seed = 0; seed < seeds; seed++)
 		run_trial(seed, &tally);
 	assert_true(tally.granted > tally.refused && tally.refused > seeds && tally.moves > seeds &&
-		    tally.cuts > seeds && tally.dirty_cuts > seeds / 8);
+		    tally.cuts > seeds && tally.dirty_cuts > seeds / 8 && tally.leaps > seeds);
 	assert_in_range(tally.refused_late, 0, tally.refused / 100);
 }
 
