@@ -8,10 +8,24 @@
 #define DRV_BACKEND_H
 
 #include "base/log.h"
+#include "drv/chunks.h"
 #include "drv/device.h"
 
 /* The most copies in one call. Drivers have crashed on batches of tens of thousands. */
 #define BACKEND_BATCH 512
+/* The widest pitch of rows. A driver with a lower limit refuses them. */
+#define BACKEND_PITCH INT32_MAX
+
+/* Beside the flags of enum vramp_device_flag: it is opened in the middle of a transfer. */
+#define DEVICE_IS_PEER (UINT32_C(1) << 31)
+
+/* Copies of one size, evenly spaced. */
+struct rows {
+	struct copy first;
+	uint64_t count;
+	uint64_t target_pitch;
+	uint64_t source_pitch;
+};
 
 /* What opening a device gives. */
 struct backend_device {
@@ -20,6 +34,7 @@ struct backend_device {
 	struct vramp_device_info info;
 	uint64_t own_stream; /* does the work of VRAMP_NO_STREAM */
 	bool takes_reads;    /* its addresses are pointers that O_DIRECT can read a file into */
+	bool scatters;	     /* the four operations for drv/scatter.c may be used */
 	bool exists; /* after -ENODEV: its driver has shown that there is one, which fails */
 };
 
@@ -53,6 +68,16 @@ struct backend {
 	int (*stream_call)(void *state, uint64_t stream, void (*function)(void *), void *argument);
 	/* Later work waits for the event as it is recorded now. */
 	int (*stream_follow)(void *state, uint64_t stream, void *event);
+
+	/* The allocation around an address, and its kind. Any error but -EIO means "unknown". */
+	int (*inspect)(void *state, uint64_t address, struct address_range *range);
+	/* Each side is within one allocation. Rows that are refused go another way. */
+	int (*stream_copy_rows)(void *state, uint64_t stream, enum direction direction,
+				const struct rows *rows);
+	bool (*suits_kernel)(const struct copy *copy);
+	/* Copies that suit the kernel, whose addresses have been checked. */
+	int (*stream_scatter)(void *state, uint64_t stream, const struct copy *copies,
+			      size_t count);
 
 	int (*event_create)(void *state, void **event);
 	void (*event_destroy)(void *state, void *event);
@@ -89,10 +114,7 @@ struct backend {
 	int (*share)(void *state, uint64_t address, uint64_t bytes, struct shared_range *range);
 };
 
-/*
- * -ENOTSUP, with the reason, if the flags or the environment force this fallback, which is
- * VRAMP_FALLBACK_NO_VMM or VRAMP_FALLBACK_NO_BATCH_COPY.
- */
+/* -ENOTSUP, with the reason, if the flags or the environment force this fallback. */
 int check_not_forced(uint32_t flags, enum vramp_fallback fallback);
 
 /* Says what the device does instead, with this thread's error message as the reason. */

@@ -32,7 +32,7 @@ static size_t first_ending_after(const struct chunks *chunks, uint64_t address)
 	return low;
 }
 
-int chunks_add(struct chunks *chunks, uint64_t address, uint64_t bytes)
+int chunks_add(struct chunks *chunks, uint64_t address, uint64_t bytes, enum memory_kind kind)
 {
 	int ret;
 
@@ -43,7 +43,7 @@ int chunks_add(struct chunks *chunks, uint64_t address, uint64_t bytes)
 		struct address_range *chunk = &chunks->ranges[index];
 
 		memmove(chunk + 1, chunk, (chunks->count++ - index) * sizeof(*chunk));
-		*chunk = (struct address_range){ address, address + bytes };
+		*chunk = (struct address_range){ address, address + bytes, kind };
 	}
 	pthread_mutex_unlock(&chunks->lock);
 	return ret;
@@ -72,9 +72,11 @@ uint64_t chunks_reach(const struct chunks *chunks, uint64_t address)
 	return (address < chunk->start ? chunk->start : chunk->end) - address;
 }
 
-bool chunks_joined(const struct chunks *chunks, uint64_t address)
+const struct address_range *chunks_find(const struct chunks *chunks, uint64_t address)
 {
 	size_t index = first_ending_after(chunks, address);
 
-	return index < chunks->count && chunks->ranges[index].start < address;
+	if (index == chunks->count || address < chunks->ranges[index].start)
+		return NULL;
+	return &chunks->ranges[index];
 }

@@ -11,10 +11,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum memory_kind {
+	MEMORY_OTHER, /* no kernel may use it */
+	MEMORY_DEVICE,
+	MEMORY_PINNED,
+};
+
 struct address_range {
 	uint64_t start;
 	uint64_t end;
+	enum memory_kind kind;
 };
+
+static inline bool range_holds(const struct address_range *range, uint64_t address, uint64_t bytes)
+{
+	return range->start <= address && address < range->end && bytes <= range->end - address;
+}
 
 struct chunks {
 	pthread_mutex_t lock;
@@ -26,7 +38,7 @@ struct chunks {
 void chunks_init(struct chunks *chunks);
 void chunks_destroy(struct chunks *chunks);
 
-int chunks_add(struct chunks *chunks, uint64_t address, uint64_t bytes);
+int chunks_add(struct chunks *chunks, uint64_t address, uint64_t bytes, enum memory_kind kind);
 void chunks_remove(struct chunks *chunks, uint64_t address);
 
 /* The rest need `lock`. */
@@ -34,7 +46,7 @@ void chunks_remove(struct chunks *chunks, uint64_t address);
 /* The bytes from an address to the next chunk boundary. */
 uint64_t chunks_reach(const struct chunks *chunks, uint64_t address);
 
-/* Whether the bytes on both sides of an address are known to be one chunk's. */
-bool chunks_joined(const struct chunks *chunks, uint64_t address);
+/* The chunk that holds an address, or NULL. */
+const struct address_range *chunks_find(const struct chunks *chunks, uint64_t address);
 
 #endif

@@ -1,13 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* Turns any list of copies into batches that a driver takes. */
 #include "base/numbers.h"
-#include "drv/device-private.h"
+#include "drv/scatter.h"
 
 struct cursor {
 	struct copy rest; /* of the copy before `next` */
 	const struct copy *next;
 	const struct copy *end;
 };
+
+static bool is_inside_chunk(const struct vramp_device *device, uint64_t address)
+{
+	const struct address_range *chunk = chunks_find(&device->chunks, address);
+
+	return chunk && chunk->start < address;
+}
 
 /*
  * Memory that is not ours is never merged: two of a caller's buffers may be neighbours and yet be
@@ -19,8 +26,8 @@ static bool can_merge(const struct vramp_device *device, const struct copy *firs
 	if (first->target + first->bytes != second->target ||
 	    first->source + first->bytes != second->source)
 		return false;
-	return device->backend->plain_memory || (chunks_joined(&device->chunks, second->target) &&
-						 chunks_joined(&device->chunks, second->source));
+	return device->backend->plain_memory ||
+	       (is_inside_chunk(device, second->target) && is_inside_chunk(device, second->source));
 }
 
 static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, struct copy *batch)
@@ -62,11 +69,13 @@ static int queue_singly(struct vramp_device *device, uint64_t stream, enum direc
 }
 
 static int queue_batch(struct vramp_device *device, uint64_t stream, enum direction direction,
-		       const struct copy *batch, size_t count)
+		       struct copy *batch, size_t count, struct allocations *met)
 {
-	int ret;
+	int ret = scatter(device, stream, direction, batch, &count, met);
 
-	if (count == 1 || device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)
+	if (ret)
+		return ret;
+	if (count <= 1 || device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)
 		return queue_singly(device, stream, direction, batch, count);
 	ret = device->backend->stream_copy(device->state, stream, direction, batch, count);
 	if (ret != -ENOTSUP && ret != -EINVAL)
@@ -83,13 +92,14 @@ static int queue_batch(struct vramp_device *device, uint64_t stream, enum direct
 
 /* In the peer's own context, which needs no access between the two. `stream` then covers them. */
 static int queue_on_peer(struct vramp_device *device, uint64_t stream, struct vramp_device *peer,
-			 enum direction direction, const struct copy *batch, size_t count)
+			 enum direction direction, struct copy *batch, size_t count)
 {
+	struct allocations met = { 0 };
 	int ret = device_check(peer) ?: peer_follow(peer, peer->own_stream, device, stream);
 
 	if (!ret) {
-		ret = device_result(peer,
-				    queue_batch(peer, peer->own_stream, direction, batch, count));
+		ret = device_result(
+			peer, queue_batch(peer, peer->own_stream, direction, batch, count, &met));
 		if (peer_follow(device, stream, peer, peer->own_stream)) {
 			ret = device_latch(peer);
 			device_settle(peer);
@@ -105,7 +115,7 @@ static uint64_t device_side(const struct copy *copy, enum direction direction)
 }
 
 static int queue_on_holders(struct vramp_device *device, uint64_t stream, enum direction direction,
-			    const struct copy *batch, size_t count)
+			    struct copy *batch, size_t count, struct allocations *met)
 {
 	struct vramp_device *holder, *next;
 	int ret = device_holding(device, device_side(batch, direction), &next);
@@ -119,10 +129,10 @@ static int queue_on_holders(struct vramp_device *device, uint64_t stream, enum d
 			if (next != holder)
 				break;
 		}
-		ret = holder == device
-			      ? queue_batch(device, stream, direction, batch + first, end - first)
-			      : queue_on_peer(device, stream, holder, direction, batch + first,
-					      end - first);
+		ret = holder == device ? queue_batch(device, stream, direction, batch + first,
+						     end - first, met)
+				       : queue_on_peer(device, stream, holder, direction,
+						       batch + first, end - first);
 	}
 	return ret;
 }
@@ -132,14 +142,16 @@ int device_copy(struct vramp_device *device, uint64_t stream, enum direction dir
 {
 	struct cursor cursor = { .next = copies, .end = count ? copies + count : copies };
 	struct copy batch[BACKEND_BATCH];
+	struct allocations met;
 	int ret = 0;
 
+	met.count = met.latest = 0;
 	*queued = false;
 	while (!ret && (count = fill_batch(device, &cursor, batch))) {
 		*queued = true;
 		ret = device->peers && direction != COPY_WITHIN
-			      ? queue_on_holders(device, stream, direction, batch, count)
-			      : queue_batch(device, stream, direction, batch, count);
+			      ? queue_on_holders(device, stream, direction, batch, count, &met)
+			      : queue_batch(device, stream, direction, batch, count, &met);
 	}
 	return device_result(device, ret);
 }

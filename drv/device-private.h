@@ -10,7 +10,6 @@
 
 #include "base/error.h"
 #include "drv/backend.h"
-#include "drv/chunks.h"
 
 struct event {
 	void *handle;
@@ -24,6 +23,7 @@ struct vramp_device {
 	void *state;
 	uint64_t own_stream;
 	bool takes_reads;
+	bool scatters;
 	struct vramp_device_info info; /* as it was on opening */
 	struct logger logger;
 	uint32_t flags;
@@ -47,6 +47,9 @@ struct vramp_device {
 	atomic_bool failed;
 	atomic_bool lost; /* it failed and runs nothing any more */
 };
+
+int device_open(const struct backend *backend, const char *which, uint32_t flags,
+		const struct logger *logger, struct vramp_device **device);
 
 bool device_forked(const struct vramp_device *device);
 

@@ -11,7 +11,9 @@
 #include "drv/device-private.h"
 #include "drv/vendor/vendor.h"
 
-#define KNOWN_FLAGS (VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY | VRAMP_DEVICE_NO_UDMABUF)
+#define KNOWN_FLAGS                                                                                \
+	(VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY | VRAMP_DEVICE_NO_UDMABUF |              \
+	 VRAMP_DEVICE_NO_SCATTER_KERNEL)
 
 /* In the order of the list, which the host ends. */
 static const struct backend *const backends[] = { &cuda_backend, &drm_backend, &host_backend };
@@ -85,6 +87,7 @@ static int adopt(struct backend_device opened, uint32_t flags, const struct logg
 	device->state = opened.state;
 	device->own_stream = opened.own_stream;
 	device->takes_reads = opened.takes_reads;
+	device->scatters = opened.scatters;
 	device->info = opened.info;
 	device->logger = *logger;
 	device->flags = flags;
@@ -108,8 +111,8 @@ static int adopt(struct backend_device opened, uint32_t flags, const struct logg
 	return 0;
 }
 
-static int open_backend(const struct backend *backend, const char *which, uint32_t flags,
-			const struct logger *logger, struct vramp_device **device)
+int device_open(const struct backend *backend, const char *which, uint32_t flags,
+		const struct logger *logger, struct vramp_device **device)
 {
 	struct backend_device opened = { .backend = backend };
 
@@ -133,7 +136,7 @@ static int open_best(uint32_t flags, const struct logger *logger, struct vramp_d
 			    sign, vramp_error_message());
 	log_message(logger, VRAMP_LOG_INFO, "using host instead of cuda: %s",
 		    vramp_error_message());
-	return open_backend(&host_backend, NULL, flags, logger, device);
+	return device_open(&host_backend, NULL, flags, logger, device);
 }
 
 static int read_options(const struct vramp_device_options *theirs, uint32_t *flags,
@@ -189,10 +192,10 @@ int vramp_device_open(const char *name, const struct vramp_device_options *optio
 	which = strchr(name, ':');
 	which = which ? which + 1 : NULL;
 	if (is_kind(&plugin_backend, name))
-		return open_backend(&plugin_backend, which, flags, &logger, device);
+		return device_open(&plugin_backend, which, flags, &logger, device);
 	for (size_t i = 0; i < ARRAY_SIZE(backends); i++) {
 		if (is_kind(backends[i], name))
-			return open_backend(backends[i], which, flags, &logger, device);
+			return device_open(backends[i], which, flags, &logger, device);
 	}
 	return fail(EINVAL,
 		    "'%.64s' is no kind of device: use auto, host, cuda, cuda:N, cuda:GPU-<uuid>, "
@@ -253,32 +256,50 @@ void device_settle(struct vramp_device *device)
 		device_result(device, device->backend->settle(device->state));
 }
 
+static const struct slower_path {
+	enum vramp_fallback fallback;
+	uint32_t flag; /* forces it, as does the variable */
+	const char *variable;
+	const char *instead;
+} slower_paths[] = {
+	{ VRAMP_FALLBACK_NO_VMM, VRAMP_DEVICE_NO_VMM, "VRAMP_NO_VMM",
+	  "makes its arena of plain allocations, which shrink only whole" },
+	{ VRAMP_FALLBACK_NO_BATCH_COPY, VRAMP_DEVICE_NO_BATCH_COPY, "VRAMP_NO_BATCH_COPY",
+	  "makes a driver call for each copy, which slows small pages" },
+	{ VRAMP_FALLBACK_NO_SCATTER_KERNEL, VRAMP_DEVICE_NO_SCATTER_KERNEL,
+	  "VRAMP_NO_SCATTER_KERNEL",
+	  "copies small scattered pieces without its kernel, which is slower" },
+	{ VRAMP_FALLBACK_NO_UDMABUF, 0, NULL,
+	  "makes its arena of dumb buffers, which reads reach only by a copy" },
+	{ VRAMP_FALLBACK_PAGEABLE, 0, NULL,
+	  "copies from pageable memory, which is slower (lower the host budget)" },
+};
+
+static const struct slower_path *slower_path(enum vramp_fallback fallback)
+{
+	const struct slower_path *path = slower_paths;
+
+	while (path->fallback != fallback)
+		path++;
+	return path;
+}
+
 int check_not_forced(uint32_t flags, enum vramp_fallback fallback)
 {
-	bool is_vmm = fallback == VRAMP_FALLBACK_NO_VMM;
-	const char *variable = is_vmm ? "VRAMP_NO_VMM" : "VRAMP_NO_BATCH_COPY";
-	const char *value = secure_getenv(variable);
+	const struct slower_path *path = slower_path(fallback);
+	const char *value = secure_getenv(path->variable);
 
-	if (flags & (is_vmm ? VRAMP_DEVICE_NO_VMM : VRAMP_DEVICE_NO_BATCH_COPY))
-		return fail(ENOTSUP, "%s is set",
-			    is_vmm ? "VRAMP_DEVICE_NO_VMM" : "VRAMP_DEVICE_NO_BATCH_COPY");
+	if (flags & path->flag)
+		return fail(ENOTSUP, "VRAMP_DEVICE_%s is set", path->variable + strlen("VRAMP_"));
 	if (value && *value && strcmp(value, "0") != 0)
-		return fail(ENOTSUP, "%s is set in the environment", variable);
+		return fail(ENOTSUP, "%s is set in the environment", path->variable);
 	return 0;
 }
 
 void log_fallback(const struct logger *logger, const char *name, enum vramp_fallback fallback)
 {
-	const char *instead =
-		"copies from pageable memory, which is slower (lower the host budget)";
-
-	if (fallback == VRAMP_FALLBACK_NO_VMM)
-		instead = "makes its arena of plain allocations, which shrink only whole";
-	else if (fallback == VRAMP_FALLBACK_NO_BATCH_COPY)
-		instead = "makes a driver call for each copy, which slows small pages";
-	else if (fallback == VRAMP_FALLBACK_NO_UDMABUF)
-		instead = "makes its arena of dumb buffers, which reads reach only by a copy";
-	log_message(logger, VRAMP_LOG_WARNING, "%s %s: %s", name, instead, vramp_error_message());
+	log_message(logger, VRAMP_LOG_WARNING, "%s %s: %s", name, slower_path(fallback)->instead,
+		    vramp_error_message());
 }
 
 void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback)

@@ -16,6 +16,7 @@ library_sources += \
 	drv/peer.c \
 	drv/pinned.c \
 	drv/region.c drv/region.h \
+	drv/scatter.c drv/scatter.h \
 	drv/chunks.c drv/chunks.h \
 	drv/stall_meter.c drv/stall_meter.h \
 	drv/mapping.c drv/mapping.h \
@@ -26,10 +27,16 @@ library_sources += \
 	drv/cuda/device.c \
 	drv/cuda/driver.c drv/cuda/driver.h \
 	drv/cuda/memory.c \
+	drv/cuda/scatter.c drv/cuda/scatter_kernel.h \
 	drv/cuda/work.c
+embeds_ptx = drv/cuda/scatter.lo
+$(embeds_ptx): $(srcdir)/drv/cuda/scatter_kernel.ptx
+# Link-time optimisation would assemble it where the PTX cannot be found.
+$(embeds_ptx): CFLAGS += -fno-lto
 else
 library_sources += drv/cuda/absent.c
 endif
+EXTRA_DIST += drv/cuda/scatter_kernel.cu drv/cuda/scatter_kernel.ptx
 if HAVE_DRM
 library_sources += \
 	drv/drm/buffer.c \

@@ -6,19 +6,19 @@
 
 static int open_peer(struct vramp_device *device, unsigned int index, struct vramp_device **peer)
 {
-	struct vramp_device_options options = { sizeof(options), device->flags,
-						device->logger.function, device->logger.context };
-	char name[sizeof(device->info.name)];
+	char which[16];
 	int ret;
 
 	for (*peer = device->peers; *peer; *peer = (*peer)->next_peer) {
 		if ((*peer)->index == index)
 			return 0;
 	}
-	snprintf(name, sizeof(name), "%s:%u", device->backend->name, index);
-	ret = vramp_device_open(name, &options, peer);
+	snprintf(which, sizeof(which), "%u", index);
+	ret = device_open(device->backend, which, device->flags | DEVICE_IS_PEER, &device->logger,
+			  peer);
 	if (ret)
-		return fail(-ret, "the memory is on %s: %s", name, vramp_error_message());
+		return fail(-ret, "the memory is on %s:%u: %s", device->backend->name, index,
+			    vramp_error_message());
 	(*peer)->index = index;
 	(*peer)->next_peer = device->peers;
 	device->peers = *peer;

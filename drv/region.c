@@ -132,6 +132,7 @@ static int unback(struct vramp_device *device, const struct chunk *chunk)
 
 static int push_chunk(struct region *region, enum backing backing, uint64_t bytes)
 {
+	enum memory_kind host = backing == BACKING_PINNED ? MEMORY_PINNED : MEMORY_OTHER;
 	struct chunk chunk = { region->base + region->bytes, bytes, backing };
 	struct vramp_device *device = region->device;
 	int ret = array_reserve(region->chunks, region->capacity, region->count + 1)
@@ -139,7 +140,9 @@ static int push_chunk(struct region *region, enum backing backing, uint64_t byte
 
 	if (ret)
 		return ret;
-	ret = device->backend->plain_memory ? 0 : chunks_add(&device->chunks, chunk.address, bytes);
+	if (!device->backend->plain_memory)
+		ret = chunks_add(&device->chunks, chunk.address, bytes,
+				 on_host(backing) ? host : MEMORY_DEVICE);
 	if (ret) {
 		unback(device, &chunk);
 		return ret;

@@ -22,6 +22,8 @@ static const struct {
 	{ VRAMP_FALLBACK_PAGEABLE, "pageable", "uploads come from memory that is not pinned" },
 	{ VRAMP_FALLBACK_NO_UDMABUF, "no_udmabuf",
 	  "no udmabufs, so the arena is dumb buffers, which reads reach only by a copy" },
+	{ VRAMP_FALLBACK_NO_SCATTER_KERNEL, "no_scatter_kernel",
+	  "no scatter kernel, so small scattered pieces go as plain copies" },
 };
 
 const char *fallback_name(uint64_t fallback)

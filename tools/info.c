@@ -184,6 +184,8 @@ static void print_device_faults(const struct vramp_device_info *device)
 		print_remedy("VRAMP_NO_VMM", "a whole GPU; some virtual ones lack this");
 	if (device->fallbacks & VRAMP_FALLBACK_NO_BATCH_COPY)
 		print_remedy("VRAMP_NO_BATCH_COPY", "a driver for CUDA 12.8 or later");
+	if (device->fallbacks & VRAMP_FALLBACK_NO_SCATTER_KERNEL)
+		print_remedy("VRAMP_NO_SCATTER_KERNEL", "a driver that can compile PTX");
 	if (now.lanes && link_rate(now) < link_rate(most)) {
 		print_line("%-*sits link can reach PCIe %d.0 x%d", MARGIN, device->name,
 			   most.generation, most.lanes);

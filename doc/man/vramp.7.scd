@@ -112,9 +112,9 @@ Any function may give these, beside those on its own page.
 *VRAMP_TRACE_RING*
 	A size that keeps that file to its newest events.
 
-*VRAMP_NO_BATCH_COPY*, *VRAMP_NO_VMM*
-	Set to 1, each turns off a fast path of the devices opened from then on: batch copies,
-	and virtual memory management.
+*VRAMP_NO_BATCH_COPY*, *VRAMP_NO_SCATTER_KERNEL*, *VRAMP_NO_VMM*
+	Set to 1, each turns off a fast path of the devices opened from then on: copies in
+	batches of any kind, the kernel for small pieces, and virtual memory management.
 
 *VRAMP_STATUS_DIR*
 	Where named caches publish their state; _/dev/shm_ by default, and nowhere if it is

@@ -15,6 +15,8 @@ struct cuda {
 	CUdevice device;
 	CUcontext context;
 	uint64_t own_stream;
+	CUmodule module;
+	CUfunction scatter;
 	bool has_rdma; /* it claims to make chunks that a network card can reach */
 	atomic_bool rdma_was_refused;
 	atomic_bool peer_was_refused;
@@ -55,15 +57,16 @@ static inline int cuda_leave_relaxed(struct cuda *cuda, CUstreamCaptureMode mode
 	return cuda_leave(cuda, ret);
 }
 
+/* Evaluates `work` between those two. */
+#define CUDA_RELAXED(cuda, work)                                                                   \
+	({                                                                                         \
+		CUstreamCaptureMode mode_;                                                         \
+		cuda_enter_relaxed(cuda, &mode_) ?: cuda_leave_relaxed(cuda, mode_, work);         \
+	})
+
 /* An operation that is one call to the driver. */
 #define CUDA_RUN(state, name, ...)                                                                 \
-	({                                                                                         \
-		struct cuda *cuda_ = (state);                                                      \
-		CUstreamCaptureMode mode_;                                                         \
-		cuda_enter_relaxed(cuda_, &mode_)                                                  \
-			?: cuda_leave_relaxed(cuda_, mode_,                                        \
-					      CUDA_CALL(&cuda_->driver, name, __VA_ARGS__));       \
-	})
+	CUDA_RELAXED(state, CUDA_CALL(&((struct cuda *)(state))->driver, name, __VA_ARGS__))
 
 /* memory.c */
 /* Also sets `has_rdma`. */
@@ -76,9 +79,16 @@ int cuda_unmap(void *state, uint64_t address, uint64_t bytes);
 int cuda_allocate(void *state, uint64_t bytes, uint64_t *address);
 int cuda_deallocate(void *state, uint64_t address);
 int cuda_locate(void *state, uint64_t address, unsigned int *index);
+int cuda_inspect(void *state, uint64_t address, struct address_range *range);
 int cuda_pin(void *state, uint64_t address, uint64_t bytes);
 int cuda_unpin(void *state, uint64_t address);
 int cuda_share(void *state, uint64_t address, uint64_t bytes, struct shared_range *range);
+
+/* scatter.c */
+/* May wait for every kernel that is running in the context. */
+int cuda_scatter_load(struct cuda *cuda);
+bool cuda_suits_kernel(const struct copy *copy);
+int cuda_stream_scatter(void *state, uint64_t stream, const struct copy *copies, size_t count);
 
 /* work.c */
 int cuda_settle(void *state);
@@ -88,6 +98,8 @@ int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind);
 int cuda_stream_query(void *state, uint64_t stream);
 int cuda_stream_copy(void *state, uint64_t stream, enum direction direction,
 		     const struct copy *copies, size_t count);
+int cuda_stream_copy_rows(void *state, uint64_t stream, enum direction direction,
+			  const struct rows *rows);
 int cuda_stream_call(void *state, uint64_t stream, void (*function)(void *), void *argument);
 int cuda_stream_follow(void *state, uint64_t stream, void *event);
 int cuda_event_create(void *state, void **event);

@@ -78,44 +78,66 @@ static int check_vmm(struct cuda *cuda, struct vramp_device_info *info)
 	return ret;
 }
 
-static int check_batch(struct cuda *cuda)
+static int check_host_pointers(struct cuda *cuda)
 {
-	const struct cuda_driver *driver = &cuda->driver;
 	int same_pointers = 0;
-	int ret;
+	int ret = CUDA_CALL(&cuda->driver, DeviceGetAttribute, &same_pointers,
+			    CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
+			    cuda->device);
 
-	if (!driver->batch_copy)
-		return fail(ENOTSUP,
-			    "the driver, for CUDA %d.%d, has no cuMemcpyBatchAsync, which came "
-			    "with release 570",
-			    driver->version / 1000, driver->version % 1000 / 10);
-	ret = CUDA_CALL(driver, DeviceGetAttribute, &same_pointers,
-			CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, cuda->device);
 	if (!ret && !same_pointers)
 		return fail(ENOTSUP, "the GPU cannot use host pointers to registered memory");
 	return ret;
 }
 
-static int choose_paths(struct cuda *cuda, uint32_t flags, const struct logger *logger,
+static int check_batch(const struct cuda_driver *driver)
+{
+	if (driver->batch_copy)
+		return 0;
+	return fail(ENOTSUP,
+		    "the driver, for CUDA %d.%d, has no cuMemcpyBatchAsync, which came "
+		    "with release 570",
+		    driver->version / 1000, driver->version % 1000 / 10);
+}
+
+static int check_kernel(struct cuda *cuda, uint32_t flags)
+{
+	if (flags & DEVICE_IS_PEER)
+		return fail(ENOTSUP,
+			    "loading it on another GPU than the cache's could hold a transfer up");
+	return cuda->context ? cuda_scatter_load(cuda) : 0;
+}
+
+/* Takes the fallback if its check has failed, unless the GPU is lost. */
+static int fall_back_if(int ret, enum vramp_fallback fallback, const struct logger *logger,
 			struct vramp_device_info *info)
 {
+	if (!ret || ret == -EIO)
+		return ret;
+	info->fallbacks |= fallback;
+	log_fallback(logger, info->name, fallback);
+	return 0;
+}
+
+static int choose_paths(struct cuda *cuda, uint32_t flags, struct backend_device *device)
+{
+	struct vramp_device_info *info = &device->info;
 	int ret = check_not_forced(flags, VRAMP_FALLBACK_NO_VMM) ?: check_vmm(cuda, info);
 
-	if (ret == -EIO)
-		return ret;
-	if (ret) {
-		info->fallbacks |= VRAMP_FALLBACK_NO_VMM;
+	if (ret)
 		info->granularity = PLAIN_GRANULARITY;
-		log_fallback(logger, info->name, VRAMP_FALLBACK_NO_VMM);
-	}
-	ret = check_not_forced(flags, VRAMP_FALLBACK_NO_BATCH_COPY) ?: check_batch(cuda);
-	if (ret == -EIO)
+	if (fall_back_if(ret, VRAMP_FALLBACK_NO_VMM, &cuda->logger, info))
 		return ret;
-	if (ret) {
-		info->fallbacks |= VRAMP_FALLBACK_NO_BATCH_COPY;
-		log_fallback(logger, info->name, VRAMP_FALLBACK_NO_BATCH_COPY);
-	}
-	return 0;
+	/* Either of these leaves only single copies. A driver that just lacks batches scatters. */
+	ret = check_not_forced(flags, VRAMP_FALLBACK_NO_BATCH_COPY) ?: check_host_pointers(cuda);
+	device->scatters = !ret;
+	ret = fall_back_if(ret ?: check_batch(&cuda->driver), VRAMP_FALLBACK_NO_BATCH_COPY,
+			   &cuda->logger, info);
+	if (ret || !device->scatters)
+		return ret;
+	ret = check_not_forced(flags, VRAMP_FALLBACK_NO_SCATTER_KERNEL)
+		      ?: check_kernel(cuda, flags);
+	return fall_back_if(ret, VRAMP_FALLBACK_NO_SCATTER_KERNEL, &cuda->logger, info);
 }
 
 static int count_gpus(struct cuda *cuda)
@@ -127,7 +149,7 @@ static int count_gpus(struct cuda *cuda)
 
 static int cuda_describe(unsigned int index, struct vramp_device_info *info)
 {
-	const struct logger silent = { 0 };
+	struct backend_device device = { .info = *info };
 	struct cuda cuda = { 0 };
 	int ret = count_gpus(&cuda);
 
@@ -135,8 +157,9 @@ static int cuda_describe(unsigned int index, struct vramp_device_info *info)
 		return ret;
 	if (index >= (unsigned int)cuda.gpus)
 		return fail(ENODEV, "there are only %d GPUs", cuda.gpus);
-	ret = read_identity(&cuda, (int)index, info);
-	return ret ? ret : choose_paths(&cuda, 0, &silent, info);
+	ret = read_identity(&cuda, (int)index, &device.info) ?: choose_paths(&cuda, 0, &device);
+	*info = device.info;
+	return ret;
 }
 
 static bool is_uuid(const char *which)
@@ -171,6 +194,8 @@ static void cuda_close(void *state)
 {
 	struct cuda *cuda = state;
 
+	if (cuda->module)
+		CUDA_RUN(cuda, ModuleUnload, cuda->module);
 	if (cuda->own_stream)
 		cuda_stream_destroy(cuda, cuda->own_stream);
 	if (cuda->context)
@@ -194,10 +219,9 @@ static int cuda_open(const char *which, uint32_t flags, const struct logger *log
 		ret = CUDA_CALL(&cuda->driver, DevicePrimaryCtxRetain, &context, cuda->device);
 	if (!ret) {
 		cuda->context = context;
-		ret = choose_paths(cuda, flags, logger, &device->info);
+		ret = cuda_stream_create(cuda, &cuda->own_stream)
+			      ?: choose_paths(cuda, flags, device);
 	}
-	if (!ret)
-		ret = cuda_stream_create(cuda, &cuda->own_stream);
 	if (ret) {
 		cuda_close(cuda);
 		return ret;
@@ -221,6 +245,10 @@ const struct backend cuda_backend = {
 	.stream_copy = cuda_stream_copy,
 	.stream_call = cuda_stream_call,
 	.stream_follow = cuda_stream_follow,
+	.inspect = cuda_inspect,
+	.stream_copy_rows = cuda_stream_copy_rows,
+	.suits_kernel = cuda_suits_kernel,
+	.stream_scatter = cuda_stream_scatter,
 	.event_create = cuda_event_create,
 	.event_destroy = cuda_event_destroy,
 	.event_record = cuda_event_record,

@@ -35,12 +35,18 @@
 	X(StreamGetCtx, 9020)                                                                      \
 	X(StreamIsCapturing, 10000)                                                                \
 	X(StreamQuery, 2000)                                                                       \
+	X(StreamSynchronize, 2000)                                                                 \
 	X(StreamWaitEvent, 3020)                                                                   \
 	X(LaunchHostFunc, 10000)                                                                   \
+	X(LaunchKernel, 4000)                                                                      \
+	X(ModuleGetFunction, 2000)                                                                 \
+	X(ModuleLoadData, 2000)                                                                    \
+	X(ModuleUnload, 2000)                                                                      \
 	X(EventCreate, 2000)                                                                       \
 	X(EventDestroy, 4000)                                                                      \
 	X(EventQuery, 2000)                                                                        \
 	X(EventRecord, 2000)                                                                       \
+	X(Memcpy2DAsync, 3020)                                                                     \
 	X(MemcpyDtoDAsync, 3020)                                                                   \
 	X(MemcpyDtoHAsync, 3020)                                                                   \
 	X(MemcpyHtoDAsync, 3020)                                                                   \
@@ -50,6 +56,7 @@
 	X(MemAlloc, 3020)                                                                          \
 	X(MemCreate, 10020)                                                                        \
 	X(MemFree, 3020)                                                                           \
+	X(MemGetAddressRange, 3020)                                                                \
 	X(MemGetAllocationGranularity, 10020)                                                      \
 	X(MemGetHandleForAddressRange, 11070)                                                      \
 	X(MemGetInfo, 3020)                                                                        \

@@ -161,13 +161,8 @@ static int create_chunk(struct cuda *cuda, uint64_t address, uint64_t bytes)
 
 int cuda_map(void *state, uint64_t address, uint64_t bytes)
 {
-	CUstreamCaptureMode mode;
-	int ret = cuda_enter_relaxed(state, &mode);
-
-	if (ret)
-		return ret;
-	ret = cuda_leave_relaxed(state, mode, create_chunk(state, address, bytes));
-	return explain_shortage(state, bytes, ret);
+	return explain_shortage(state, bytes,
+				CUDA_RELAXED(state, create_chunk(state, address, bytes)));
 }
 
 int cuda_unmap(void *state, uint64_t address, uint64_t bytes)
@@ -215,6 +210,36 @@ int cuda_locate(void *state, uint64_t address, unsigned int *index)
 	if (cuda->gpus == 1)
 		return 0;
 	return cuda_enter(cuda) ?: cuda_leave(cuda, locate(cuda, address, index));
+}
+
+/* Not the pointer's own RANGE attributes, which take in the unmapped parts of a reservation. */
+static int inspect(const struct cuda_driver *driver, uint64_t address, struct address_range *range)
+{
+	CUdeviceptr start = 0, for_kernels = 0;
+	unsigned int type = 0, access = 0;
+	size_t bytes = 0;
+	int ret = CUDA_CALL(driver, PointerGetAttribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+			    address);
+
+	if (!ret)
+		ret = CUDA_CALL(driver, PointerGetAttribute, &access,
+				CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, address);
+	if (!ret)
+		ret = CUDA_CALL(driver, PointerGetAttribute, &for_kernels,
+				CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);
+	if (!ret)
+		ret = CUDA_CALL(driver, MemGetAddressRange, &start, &bytes, address);
+	*range = (struct address_range){ start, start + bytes, MEMORY_OTHER };
+	if (access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE && for_kernels == address)
+		range->kind = type == CU_MEMORYTYPE_DEVICE ? MEMORY_DEVICE : MEMORY_PINNED;
+	return ret;
+}
+
+int cuda_inspect(void *state, uint64_t address, struct address_range *range)
+{
+	struct cuda *cuda = state;
+
+	return CUDA_RELAXED(cuda, inspect(&cuda->driver, address, range));
 }
 
 /* Unlike those of cuMemHostAlloc(), our own pages are huge, and io_uring always accepts them. */

@@ -18,13 +18,9 @@ static bool is_default(uint64_t stream)
 int cuda_settle(void *state)
 {
 	struct cuda *cuda = state;
-	CUstreamCaptureMode mode;
-	int ret = cuda_enter_relaxed(cuda, &mode);
 
-	if (ret)
-		return ret;
-	ret = cuda_result(&cuda->driver, "cuCtxSynchronize", cuda->driver.CtxSynchronize());
-	return cuda_leave_relaxed(cuda, mode, ret);
+	return CUDA_RELAXED(cuda, cuda_result(&cuda->driver, "cuCtxSynchronize",
+					      cuda->driver.CtxSynchronize()));
 }
 
 int cuda_stream_create(void *state, uint64_t *stream)
@@ -89,13 +85,9 @@ static int answer(const struct cuda_driver *driver, const char *query, CUresult 
 int cuda_stream_query(void *state, uint64_t stream)
 {
 	struct cuda *cuda = state;
-	CUstreamCaptureMode mode;
-	int ret = cuda_enter_relaxed(cuda, &mode);
 
-	if (ret)
-		return ret;
-	ret = answer(&cuda->driver, "cuStreamQuery", cuda->driver.StreamQuery(pointer_to(stream)));
-	return cuda_leave_relaxed(cuda, mode, ret);
+	return CUDA_RELAXED(cuda, answer(&cuda->driver, "cuStreamQuery",
+					 cuda->driver.StreamQuery(pointer_to(stream))));
 }
 
 static int copy_one(const struct cuda_driver *driver, CUstream stream, enum direction direction,
@@ -150,13 +142,29 @@ int cuda_stream_copy(void *state, uint64_t stream, enum direction direction,
 		     const struct copy *copies, size_t count)
 {
 	struct cuda *cuda = state;
-	CUstreamCaptureMode mode;
-	int ret = cuda_enter_relaxed(cuda, &mode);
 
-	if (ret)
-		return ret;
-	ret = copy_all(&cuda->driver, stream, direction, copies, count);
-	return cuda_leave_relaxed(cuda, mode, ret);
+	return CUDA_RELAXED(cuda, copy_all(&cuda->driver, stream, direction, copies, count));
+}
+
+int cuda_stream_copy_rows(void *state, uint64_t stream, enum direction direction,
+			  const struct rows *rows)
+{
+	CUDA_MEMCPY2D copy = {
+		.srcMemoryType =
+			direction == COPY_UPLOAD ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+		.srcHost = pointer_to(rows->first.source),
+		.srcDevice = rows->first.source,
+		.srcPitch = rows->source_pitch,
+		.dstMemoryType =
+			direction == COPY_DOWNLOAD ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+		.dstHost = pointer_to(rows->first.target),
+		.dstDevice = rows->first.target,
+		.dstPitch = rows->target_pitch,
+		.WidthInBytes = rows->first.bytes,
+		.Height = rows->count,
+	};
+
+	return CUDA_RUN(state, Memcpy2DAsync, &copy, pointer_to(stream));
 }
 
 int cuda_stream_call(void *state, uint64_t stream, void (*function)(void *), void *argument)
@@ -167,12 +175,10 @@ int cuda_stream_call(void *state, uint64_t stream, void (*function)(void *), voi
 int cuda_stream_follow(void *state, uint64_t stream, void *event)
 {
 	struct cuda *cuda = state;
-	int ret = cuda_enter(cuda);
 
-	if (ret)
-		return ret;
-	ret = CUDA_CALL(&cuda->driver, StreamWaitEvent, pointer_to(stream), event, 0);
-	return cuda_leave(cuda, ret);
+	return cuda_enter(cuda)
+		       ?: cuda_leave(cuda, CUDA_CALL(&cuda->driver, StreamWaitEvent,
+						     pointer_to(stream), event, 0));
 }
 
 static int create_event(void *state, unsigned int flags, void **event)
@@ -204,37 +210,29 @@ void cuda_event_destroy(void *state, void *event)
 int cuda_event_record(void *state, void *event, uint64_t stream)
 {
 	struct cuda *cuda = state;
-	int ret = cuda_enter(cuda);
 
-	if (ret)
-		return ret;
-	return cuda_leave(cuda, CUDA_CALL(&cuda->driver, EventRecord, event, pointer_to(stream)));
+	return cuda_enter(cuda)
+		       ?: cuda_leave(cuda, CUDA_CALL(&cuda->driver, EventRecord, event,
+						     pointer_to(stream)));
 }
 
 int cuda_event_query(void *state, void *event)
 {
 	struct cuda *cuda = state;
-	CUstreamCaptureMode mode;
-	int ret = cuda_enter_relaxed(cuda, &mode);
 
-	if (ret)
-		return ret;
-	ret = answer(&cuda->driver, "cuEventQuery", cuda->driver.EventQuery(event));
-	return cuda_leave_relaxed(cuda, mode, ret);
+	return CUDA_RELAXED(cuda,
+			    answer(&cuda->driver, "cuEventQuery", cuda->driver.EventQuery(event)));
 }
 
 int cuda_timers_read(void *state, void *start, void *end, uint64_t *ns)
 {
 	struct cuda *cuda = state;
-	CUstreamCaptureMode mode;
 	float milliseconds = 0;
-	int ret = cuda_enter_relaxed(cuda, &mode);
+	int ret = CUDA_RELAXED(cuda,
+			       answer(&cuda->driver, "cuEventElapsedTime",
+				      cuda->driver.EventElapsedTime(&milliseconds, start, end)));
 
-	if (ret)
-		return ret;
-	ret = answer(&cuda->driver, "cuEventElapsedTime",
-		     cuda->driver.EventElapsedTime(&milliseconds, start, end));
 	if (ret > 0 && milliseconds > 0)
 		*ns = (uint64_t)((double)milliseconds * MILLISECOND);
-	return cuda_leave_relaxed(cuda, mode, ret);
+	return ret;
 }

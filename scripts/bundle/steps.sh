@@ -15,6 +15,7 @@ define_step stream "the main job, verified; again without batch copies, and with
 define_step ordering "kernels on leased pages, under eviction and before write-back"
 define_step torch "generate(), the dense model's benchmark, and the Python tests"
 define_step bench "vramp bench: link, scatter, cold, steady and kv"
+define_step scatter "strided and small pieces, through 2-D copies and the scatter kernel"
 define_step capture "leases and CUDA graph capture"
 define_step dma-buf "exporting pages as dma-bufs"
 define_step conformance "the conformance suites"
@@ -66,6 +67,10 @@ run_suite() {
 
 step_ordering() {
 	run_suite "$bundle/gpu/ordering"
+}
+
+step_scatter() {
+	run_suite "$bundle/gpu/scatter"
 }
 
 step_capture() {

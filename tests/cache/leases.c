@@ -241,10 +241,11 @@ static void a_pin_given_up_in_a_capture_ends_after_it(void **state)
 static void a_streams_wait_for_an_upload_is_a_stall(void **state)
 {
 	struct rig *rig = *state;
-	const struct fake_cuda *fake = rig_need_fake(
-		rig, &(struct fake_cuda_config){ .link_bytes_per_second = 1000 * PAGE });
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
 	uint64_t stream = rig->streams[0], records;
 
+	/* After opening, which loads a kernel and blocks. */
+	fake->reset(&(struct fake_cuda_config){ .link_bytes_per_second = 1000 * PAGE });
 	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 16 * MIB));
 	rig_define(rig, "AB", PAGE);
 	assert_ok(vramp_pin(rig->cache, (struct vramp_key[]){ key_of('A'), key_of('B') }, 2,

@@ -109,7 +109,8 @@ static void both_signatures_carry_batches_from_pinned_memory(void **state)
 		struct rig *rig =
 			reopen(*state, (struct fake_cuda_config){ .version = versions[i] }, 0);
 
-		assert_ok(rig_round_trip(rig, 2 * BACKEND_BATCH, KIB));
+		/* Too long for the kernel, which would go byte by byte. */
+		assert_ok(rig_round_trip(rig, 2 * BACKEND_BATCH - 16, 4 * KIB + 1));
 		assert_int_equal(fake->stats().batches, 4);
 		assert_int_equal(fake->stats().pageable_copies, 0);
 		assert_int_equal(device_fallbacks(rig->device), 0);
@@ -196,7 +197,7 @@ static void the_environment_turns_each_fast_path_off(void **state)
 		assert_int_equal(fake->calls(switches[i].function), 0);
 
 		setenv(switches[i].variable, "0", 1);
-		assert_ok(rig_round_trip(reopen(rig, (struct fake_cuda_config){ 0 }, 0), 40, KIB));
+		assert_ok(rig_round_trip(reopen(rig, (struct fake_cuda_config){ 0 }, 0), 8, KIB));
 		assert_true(fake->calls(switches[i].function));
 		unsetenv(switches[i].variable);
 	}
@@ -304,9 +305,11 @@ static void the_arena_is_open_to_the_peers_that_can_reach_it(void **state)
 
 static void a_steady_state_asks_the_driver_for_nothing(void **state)
 {
-	struct fake_cuda_stats before = fake->stats();
+	struct fake_cuda_stats before;
 	struct rig *rig = *state;
 
+	fake->reset(NULL); /* opening has loaded a kernel */
+	before = fake->stats();
 	for (int i = 0; i < 100; i++) {
 		assert_ok(rig_round_trip(rig, 2, KIB));
 		assert_ok(vramp_stream_wait(rig->device, rig->stream, 0));

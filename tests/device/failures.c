@@ -45,6 +45,21 @@ static int move_bytes(struct rig *rig)
 	return ret;
 }
 
+/* Rows without the kernel, and a launch with it. The driver is asked about `theirs`. */
+static int scatter_bytes(struct rig *rig, uint64_t theirs)
+{
+	struct copy copies[16];
+	int ret;
+
+	memset(pointer_to(theirs), 0, CHUNK);
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++)
+		copies[i] = (struct copy){ theirs + 16 * i, rig->arena + 32 * i, 16 };
+	ret = rig_copy(rig, COPY_DOWNLOAD, copies, ARRAY_SIZE(copies));
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(copies); i++)
+		assert_true(same_bytes(copies[i].target, rig->source + 32 * i, 16));
+	return ret;
+}
+
 static int share_bytes(struct rig *rig)
 {
 	struct shared_range range;
@@ -56,14 +71,22 @@ static int share_bytes(struct rig *rig)
 }
 
 /* A whole life, which ends with nothing left in the driver. Keeps the first error's message. */
-static int live(char *message, size_t capacity)
+static int live(uint32_t flags, bool scatters, char *message, size_t capacity)
 {
 	struct vramp_device_info info = { .size = sizeof(info) };
-	struct vramp_device *holder;
+	struct vramp_device_options plain = { .size = sizeof(plain),
+					      .flags = VRAMP_DEVICE_NO_SCATTER_KERNEL };
+	struct vramp_device *holder, *other = NULL;
+	void *theirs = NULL;
 	static struct rig rig;
-	int ret = rig_open_with(&rig, 0, BYTES);
+	int ret = rig_open_with(&rig, flags, BYTES);
 
 	ret = ret ?: move_bytes(&rig);
+	if (scatters) {
+		ret = ret ?: vramp_device_open("cuda", &plain, &other);
+		ret = ret ?: vramp_host_alloc(other, CHUNK, &theirs);
+		ret = ret ?: scatter_bytes(&rig, (uintptr_t)theirs);
+	}
 	ret = ret ?: share_bytes(&rig);
 	ret = ret ?: device_holding(rig.device, rig.arena, &holder);
 	ret = ret ?: vramp_device_info(rig.device, &info);
@@ -73,6 +96,10 @@ static int live(char *message, size_t capacity)
 		assert_int_not_equal(copy_stream_wait(rig.queue, copy_stream_newest(rig.queue),
 						      clock_deadline(0)),
 				     -ETIMEDOUT);
+	region_close(rig.arena_region);
+	rig.arena_region = NULL;
+	vramp_host_free(other, theirs);
+	vramp_device_close(other);
 	rig_close(&rig);
 	return ret;
 }
@@ -83,6 +110,9 @@ static uint64_t fail_in_turn(const char *function, int error, uint64_t no_vmm)
 	struct fake_cuda_config config = {
 		.order = FAKE_CUDA_LAZY, .gpus = 2, .granularity = CHUNK, .no_vmm = no_vmm
 	};
+	bool scatters =
+		strstr("cuLaunchKernel cuMemcpy2DAsync cuMemGetAddressRange cuPointerGetAttribute",
+		       function);
 	uint64_t turn = 0;
 	char message[1024];
 
@@ -91,7 +121,8 @@ static uint64_t fail_in_turn(const char *function, int error, uint64_t no_vmm)
 
 		fake->reset(&config);
 		fake->fail(function, turn + 1, error);
-		ret = live(message, sizeof(message));
+		ret = live(no_vmm ? VRAMP_DEVICE_NO_SCATTER_KERNEL : 0, scatters, message,
+			   sizeof(message));
 		if (!fake->stats().failures) {
 			assert_ok(ret);
 			break;

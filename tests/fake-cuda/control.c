@@ -30,6 +30,7 @@ static const struct field config_fields[] = {
 	CONFIG(no_host_pointers),
 	CONFIG(no_dma_buf),
 	CONFIG(no_peers),
+	CONFIG(lost_block),
 	CONFIG(integrated),
 	CONFIG(hasty_events),
 	CONFIG(largest_registration),

@@ -70,6 +70,7 @@ struct fake_cuda_config {
 	uint64_t no_peers;	   /* no GPU can map the memory of another */
 	uint64_t hasty_events; /* an event passes without waiting for kernels, as if no fence were
 				  there */
+	uint64_t lost_block;   /* the last block of a kernel does not run */
 	uint64_t integrated;   /* it reports that its memory is the host's */
 	uint64_t largest_registration; /* bytes in one call; 1 refuses every one */
 	uint64_t most_registered;      /* bytes in all */
@@ -111,7 +112,7 @@ struct fake_cuda_stats {
 	uint64_t memory_calls; /* that reserve, allocate, map, register or undo one of those */
 	uint64_t context_syncs;
 	uint64_t blocking_calls; /* synchronisations of any kind, and synchronous copies */
-	uint64_t copies;	 /* each of a batch counts */
+	uint64_t copies;	 /* each of a batch counts; a 2-D copy is one, and a kernel none */
 	uint64_t pageable_copies;
 	uint64_t batches;
 	uint64_t largest_batch;

@@ -105,12 +105,22 @@ static void stage_pageable_sources(struct work *work, uint64_t bytes)
 	}
 }
 
-static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *targets,
-			     const CUdeviceptr *sources, const size_t *sizes, size_t count)
+static uint64_t copy_account(int direction, uint64_t bytes)
 {
 	uint64_t *totals[] = { &fake.stats.bytes_uploaded, &fake.stats.bytes_downloaded,
 			       &fake.stats.bytes_moved };
-	uint64_t rate = fake.config.link_bytes_per_second, bytes = 0, pageable = 0;
+	uint64_t rate = fake.config.link_bytes_per_second;
+
+	*totals[direction] += bytes;
+	return rate && direction != MOVE ? (unsigned __int128)bytes * SECOND / rate : 0;
+}
+
+/* The rows of a 2-D copy have one descriptor between them. */
+static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *targets,
+			     const CUdeviceptr *sources, const size_t *sizes, size_t count,
+			     size_t descriptors)
+{
+	uint64_t bytes = 0, pageable = 0;
 	struct work *work;
 	CUstream stream;
 	CUresult error;
@@ -127,6 +137,7 @@ static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *
 		return fake.sticky;
 	work = must_allocate(1, sizeof(*work));
 	work->kind = WORK_COPY;
+	work->copies = true;
 	work->direction = direction;
 	for (size_t i = 0; i < count; i++) {
 		add_pieces(work, targets[i], sources[i], sizes[i]);
@@ -135,19 +146,18 @@ static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *
 	if (pageable && direction == UPLOAD)
 		stage_pageable_sources(work, bytes);
 	shuffle(work);
-	fake.stats.copies += count;
+	fake.stats.copies += descriptors;
 	fake.stats.pageable_copies += pageable;
-	*totals[direction] += bytes;
-	work->real_ns = timeline_link_ns(direction, bytes, count);
-	engine_submit(stream, work,
-		      rate && direction != MOVE ? (unsigned __int128)bytes * SECOND / rate : 0);
+	work->real_ns = timeline_link_ns(direction, bytes, descriptors);
+	engine_submit(stream, work, copy_account(direction, bytes));
 	return pageable && direction == DOWNLOAD ? mark_wait(mark_of(stream)) : CUDA_SUCCESS;
 }
 
 static CUresult queue_copy(CUstream stream, int direction, CUdeviceptr target, CUdeviceptr source,
 			   size_t bytes)
 {
-	return bytes ? queue_copies(stream, direction, &target, &source, &bytes, 1) : CUDA_SUCCESS;
+	return bytes ? queue_copies(stream, direction, &target, &source, &bytes, 1, 1)
+		     : CUDA_SUCCESS;
 }
 
 static CUresult copy_now(int direction, CUdeviceptr target, CUdeviceptr source, size_t bytes)
@@ -187,6 +197,53 @@ CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t bytes)
 	return copy_now(DOWNLOAD, (uintptr_t)target, source, bytes);
 }
 
+/* All the rows, and the gaps between them, must be in one allocation, or all pageable. */
+static bool are_valid_rows(uint64_t address, uint64_t pitch, const CUDA_MEMCPY2D *copy)
+{
+	uint64_t bytes = (copy->Height - 1) * pitch + copy->WidthInBytes;
+	struct block *block = block_at(address);
+
+	if (pitch < copy->WidthInBytes || pitch > INT32_MAX)
+		return false;
+	return block ? bytes <= room_in(block, address) : !is_known_memory(address, bytes);
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream)
+{
+	bool from_host = copy->srcMemoryType == CU_MEMORYTYPE_HOST;
+	bool to_host = copy->dstMemoryType == CU_MEMORYTYPE_HOST;
+	uint64_t source = from_host ? (uintptr_t)copy->srcHost : copy->srcDevice;
+	uint64_t target = to_host ? (uintptr_t)copy->dstHost : copy->dstDevice;
+	CUdeviceptr *targets, *sources;
+	CUresult error;
+	size_t *sizes;
+
+	ENTER("cuMemcpy2DAsync", COPY_CALL);
+	if (from_host == to_host ||
+	    (from_host ? copy->dstMemoryType : copy->srcMemoryType) != CU_MEMORYTYPE_DEVICE ||
+	    copy->srcXInBytes || copy->srcY || copy->dstXInBytes || copy->dstY)
+		violation("only 2-D copies between host and device, with no offsets, are modelled");
+	if (!copy->WidthInBytes || !copy->Height)
+		return CUDA_SUCCESS;
+	if (!are_valid_rows(target, copy->dstPitch, copy) ||
+	    !are_valid_rows(source, copy->srcPitch, copy))
+		return CUDA_ERROR_INVALID_VALUE;
+	targets = must_allocate(copy->Height, sizeof(*targets));
+	sources = must_allocate(copy->Height, sizeof(*sources));
+	sizes = must_allocate(copy->Height, sizeof(*sizes));
+	for (size_t row = 0; row < copy->Height; row++) {
+		targets[row] = target + row * copy->dstPitch;
+		sources[row] = source + row * copy->srcPitch;
+		sizes[row] = copy->WidthInBytes;
+	}
+	error = queue_copies(stream, from_host ? UPLOAD : DOWNLOAD, targets, sources, sizes,
+			     copy->Height, 1);
+	free(targets);
+	free(sources);
+	free(sizes);
+	return error;
+}
+
 struct access {
 	uint64_t start;
 	uint64_t end;
@@ -219,6 +276,30 @@ static void check_independent(const CUdeviceptr *targets, const CUdeviceptr *sou
 			written_until = access->end;
 	}
 	free(accesses);
+}
+
+uint64_t copy_by_kernel(struct work *work, const struct scatter_job *job)
+{
+	CUdeviceptr targets[SCATTER_PIECES], sources[SCATTER_PIECES];
+	bool to_device = on_device(job->pieces->target),
+	     from_device = on_device(job->pieces->source);
+	size_t sizes[SCATTER_PIECES], count = 0;
+	uint64_t bytes = 0;
+
+	/* Its check stays within host memory. */
+	if (!to_device && !from_device)
+		return 0;
+	work->copies = true;
+	work->direction = !from_device ? UPLOAD : to_device ? MOVE : DOWNLOAD;
+	for (; count < SCATTER_PIECES && job->pieces[count].bytes; count++) {
+		targets[count] = job->pieces[count].target;
+		sources[count] = job->pieces[count].source;
+		sizes[count] = job->pieces[count].bytes;
+		add_pieces(work, targets[count], sources[count], sizes[count]);
+		bytes += sizes[count];
+	}
+	check_independent(targets, sources, sizes, count);
+	return copy_account(work->direction, bytes);
 }
 
 static bool are_valid_attributes(const CUmemcpyAttributes *attributes, const size_t *firsts,
@@ -268,8 +349,8 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr *targets, CUdeviceptr *sources, size_t *
 	fake.stats.batches++;
 	fake.stats.largest_batch = max_u64(fake.stats.largest_batch, count);
 	if (!call.error)
-		return queue_copies(stream, direction, targets, sources, sizes, count);
-	queue_copies(stream, direction, targets, sources, sizes, count / 2);
+		return queue_copies(stream, direction, targets, sources, sizes, count, count);
+	queue_copies(stream, direction, targets, sources, sizes, count / 2, count / 2);
 	return call.error;
 }
 

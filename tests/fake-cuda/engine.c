@@ -39,8 +39,7 @@ static bool is_held(CUstream stream)
 	if (fake.sticky)
 		return true;
 	return !stream->context->closing &&
-	       (stream->held ||
-		(work->kind == WORK_COPY && fake.held_copies >> work->direction & 1));
+	       (stream->held || (work->copies && fake.held_copies >> work->direction & 1));
 }
 
 static void release_pieces(struct work *work)
@@ -176,7 +175,7 @@ static void advance_model(CUstream stream, const struct work *work, uint64_t ns)
 {
 	uint64_t start = max_u64(max_u64(stream->ns, fake.host_ns), work->awaited.ns);
 
-	if (work->kind == WORK_COPY) {
+	if (work->copies) {
 		uint64_t *link = &stream->context->link_ns[work->direction];
 
 		start = max_u64(start, *link);

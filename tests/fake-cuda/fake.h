@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "drv/cuda/scatter_kernel.h"
 #include "tests/fake-cuda/control.h"
 
 #define MOST_GPUS 8
@@ -89,6 +90,7 @@ struct work {
 	struct work *next;
 	void *owned; /* freed with it */
 
+	bool copies; /* a copy, or the scatter kernel */
 	int direction;
 	struct piece *pieces;
 	size_t piece_count;
@@ -246,7 +248,10 @@ void timeline_finish(CUstream stream, uint64_t end);
 
 #define STREAM_ALIVE UINT64_C(0x73747265616d)
 
-/* copy.c. The signature of CUDA 12.8 has the name that cuda.h now defines as the newer one's. */
+/* copy.c */
+/* Has a launch held, counted and checked as a batch is. Gives its time on the model's clock. */
+uint64_t copy_by_kernel(struct work *work, const struct scatter_job *job);
+/* The signature of CUDA 12.8 has the name that cuda.h now defines as the newer one's. */
 __attribute__((visibility("default"))) CUresult
 batch_copy_12080(CUdeviceptr *targets, CUdeviceptr *sources, size_t *sizes, size_t count,
 		 CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count,

@@ -142,10 +142,13 @@ struct launch *launch_copy(const struct launch *launch, const void *argument)
 void launch_submit(CUstream stream, struct launch *launch)
 {
 	struct work *work = must_allocate(1, sizeof(*work));
+	uint64_t ns = 0;
 
 	module_of(launch->function->module);
 	*work = (struct work){ .kind = WORK_KERNEL, .owned = launch };
-	engine_submit(stream, work, 0);
+	if (!strcmp(launch->function->kernel->name, "scatter"))
+		ns = copy_by_kernel(work, (const struct scatter_job *)launch->argument);
+	engine_submit(stream, work, ns);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned int blocks, unsigned int blocks_y,
@@ -247,6 +250,7 @@ uint64_t launch_run(const struct launch *launch, uint64_t start)
 {
 	const struct kernel *kernel = launch->function->kernel;
 	CUcontext context = launch->function->module->context;
+	unsigned int blocks = launch->blocks - !!fake.config.lost_block;
 	uint64_t end;
 
 	cost = (struct cost){ 0 };
@@ -257,7 +261,7 @@ uint64_t launch_run(const struct launch *launch, uint64_t start)
 	gridDim.x = launch->blocks;
 	blockDim.x = launch->threads;
 	pthread_mutex_unlock(&fake.lock);
-	for (blockIdx.x = gridDim.x; blockIdx.x--;) {
+	for (blockIdx.x = blocks; blockIdx.x--;) {
 		for (threadIdx.x = blockDim.x; threadIdx.x--;) {
 			kernel->run(launch->argument);
 			cost.warp += threadIdx.x % WARP_THREADS == 0;

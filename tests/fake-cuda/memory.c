@@ -457,8 +457,32 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
 	else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
 		*(int *)value =
 			block->physical ? (int)(block->physical->context - fake.contexts) : 0;
-	else
+	else if (attribute != CU_POINTER_ATTRIBUTE_ACCESS_FLAGS &&
+		 attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
 		violation("attribute %d of a pointer is not modelled", attribute);
+	else if (!current_context())
+		return CUDA_ERROR_INVALID_CONTEXT;
+	else if (attribute == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS)
+		*(unsigned int *)value =
+			block_is_open(block) ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0;
+	else if (block_is_open(block))
+		*(CUdeviceptr *)value = address;
+	else
+		return CUDA_ERROR_INVALID_VALUE;
+	return CUDA_SUCCESS;
+}
+
+/* Of one mapping, and not of its reservation. */
+CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr address)
+{
+	struct block *block;
+
+	ENTER("cuMemGetAddressRange", CONTEXT);
+	block = block_at(address);
+	if (!block)
+		return CUDA_ERROR_NOT_FOUND;
+	*start = block->address;
+	*bytes = block->bytes;
 	return CUDA_SUCCESS;
 }
 

@@ -358,6 +358,33 @@ static void ptx_must_be_no_newer_than_the_driver_and_hold_the_kernel(void **stat
 	assert_cuda(cuModuleUnload(module));
 }
 
+static void rows_keep_to_their_pitch_and_to_one_allocation(void **state)
+{
+	struct gpu *gpu = *state;
+	CUdeviceptr mapped = gpu_map(2);
+	CUDA_MEMCPY2D copy = { .srcMemoryType = CU_MEMORYTYPE_HOST,
+			       .srcHost = gpu->pinned,
+			       .srcPitch = 16,
+			       .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+			       .dstDevice = mapped,
+			       .dstPitch = GPU_CHUNK - 16,
+			       .WidthInBytes = 16,
+			       .Height = 2 };
+
+	gpu_grant(mapped, 2);
+	gpu->pinned[16] = 7;
+	assert_cuda(cuMemcpy2DAsync(&copy, NULL));
+	assert_int_equal(gpu_peek(mapped + copy.dstPitch), 7);
+	copy.dstPitch = GPU_CHUNK;
+	assert_int_equal(cuMemcpy2DAsync(&copy, NULL), CUDA_ERROR_INVALID_VALUE);
+	copy.dstPitch = 15;
+	assert_int_equal(cuMemcpy2DAsync(&copy, NULL), CUDA_ERROR_INVALID_VALUE);
+	copy.dstPitch = UINT64_C(1) << 31;
+	copy.Height = 1;
+	assert_int_equal(cuMemcpy2DAsync(&copy, NULL), CUDA_ERROR_INVALID_VALUE);
+	gpu_unmap(mapped, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -380,6 +407,7 @@ int main(void)
 		GPU_TEST(the_environment_steers_it_too),
 		GPU_TEST(ptx_must_be_no_newer_than_the_driver_and_hold_the_kernel),
 		GPU_TEST(a_sticky_error_drops_work_and_fails_unrelated_calls),
+		GPU_TEST(rows_keep_to_their_pitch_and_to_one_allocation),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@
 
 if HAVE_CUDA
 if HAVE_CMOCKA
-gpu_suites += tests/gpu/ordering tests/gpu/capture tests/gpu/dma-buf
+gpu_suites += tests/gpu/ordering tests/gpu/capture tests/gpu/dma-buf tests/gpu/scatter
 check_LTLIBRARIES += tests/gpu/libapp.la
 check_PROGRAMS += $(gpu_suites)
 fake_cuda_suites += $(gpu_suites) tests/gpu/verdicts.sh
@@ -18,3 +18,4 @@ gpu_libraries = tests/gpu/libapp.la $(cache_libraries)
 tests_gpu_capture_LDADD = tests/plan/libgraphs.la $(gpu_libraries)
 tests_gpu_dma_buf_LDADD = $(gpu_libraries)
 tests_gpu_ordering_LDADD = $(gpu_libraries)
+tests_gpu_scatter_LDADD = $(gpu_libraries)

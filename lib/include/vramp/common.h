@@ -68,13 +68,14 @@ typedef void (*vramp_log_fn)(void *context, enum vramp_log_level level, const ch
 
 /* The slower paths that stand in for what a system refuses. Each gives the same bytes. */
 enum vramp_fallback {
-	VRAMP_FALLBACK_NO_URING = 1 << 0,	  /* threads read files */
-	VRAMP_FALLBACK_NO_DIRECT = 1 << 1,	  /* cold reads pass through the page cache */
-	VRAMP_FALLBACK_NO_FIXED_BUFFERS = 1 << 2, /* io_uring pins its buffer for every read */
-	VRAMP_FALLBACK_NO_VMM = 1 << 3,		  /* the arena is made of plain allocations */
-	VRAMP_FALLBACK_NO_BATCH_COPY = 1 << 4,	  /* one driver call for each copy */
-	VRAMP_FALLBACK_PAGEABLE = 1 << 5,	  /* uploads come from memory that is not pinned */
-	VRAMP_FALLBACK_NO_UDMABUF = 1 << 6,	  /* a drm arena is made of dumb buffers */
+	VRAMP_FALLBACK_NO_URING = 1 << 0,	   /* threads read files */
+	VRAMP_FALLBACK_NO_DIRECT = 1 << 1,	   /* cold reads pass through the page cache */
+	VRAMP_FALLBACK_NO_FIXED_BUFFERS = 1 << 2,  /* io_uring pins its buffer for every read */
+	VRAMP_FALLBACK_NO_VMM = 1 << 3,		   /* the arena is made of plain allocations */
+	VRAMP_FALLBACK_NO_BATCH_COPY = 1 << 4,	   /* one driver call for each copy */
+	VRAMP_FALLBACK_PAGEABLE = 1 << 5,	   /* uploads come from memory that is not pinned */
+	VRAMP_FALLBACK_NO_UDMABUF = 1 << 6,	   /* a drm arena is made of dumb buffers */
+	VRAMP_FALLBACK_NO_SCATTER_KERNEL = 1 << 7, /* small scattered pieces go as plain copies */
 };
 
 #endif

@@ -20,13 +20,14 @@ struct vramp_device;
 #define VRAMP_NO_STREAM UINT64_MAX
 
 /*
- * Flags that force a fallback, to measure it or to avoid a faulty driver. VRAMP_NO_VMM=1 and
- * VRAMP_NO_BATCH_COPY=1 in the environment do the same as the first two.
+ * Flags that force a fallback, to measure it or to avoid a faulty driver. VRAMP_NO_VMM=1,
+ * VRAMP_NO_BATCH_COPY=1 and VRAMP_NO_SCATTER_KERNEL=1 in the environment do the same.
  */
 enum vramp_device_flag {
 	VRAMP_DEVICE_NO_VMM = 1 << 0,
 	VRAMP_DEVICE_NO_BATCH_COPY = 1 << 1,
 	VRAMP_DEVICE_NO_UDMABUF = 1 << 2,
+	VRAMP_DEVICE_NO_SCATTER_KERNEL = 1 << 3,
 };
 
 struct vramp_device_options {
@@ -64,7 +65,7 @@ VRAMP_API int vramp_device_list(struct vramp_device_info *infos, size_t capacity
 /*
  * Opens "auto" (or NULL), "host", "cuda", "cuda:N", "cuda:GPU-<uuid>", "drm" or
  * "drm:/dev/dri/NODE". "auto" is "cuda", or "host" where this process has no GPU: one that is
- * there but fails is an error. Blocks while the driver starts.
+ * there but fails is an error. Blocks while the driver starts, and perhaps for running kernels.
  * "plugin:PATH[:WHICH]" loads and runs a vendor's code: see backend.h.
  * -EINVAL: no such kind of device. -ENODEV: it is not there. -EACCES: its node is closed to this
  * user. -ENOTSUP: the node can hold no memory. The message gives the remedy.

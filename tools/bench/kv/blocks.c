@@ -41,6 +41,17 @@ void blocks_init(struct blocks *blocks, const struct bench *bench, struct vramp_
 	}
 }
 
+void blocks_shuffle(struct blocks *blocks)
+{
+	for (size_t left = blocks->count * blocks->items->span_count; left > 1; left--) {
+		uint64_t address = blocks->spans[left - 1].address, chosen;
+
+		fill_noise(&chosen, left * sizeof(chosen), sizeof(chosen));
+		blocks->spans[left - 1].address = blocks->spans[chosen % left].address;
+		blocks->spans[chosen % left].address = address;
+	}
+}
+
 void blocks_destroy(struct blocks *blocks)
 {
 	blocks_forget(blocks);

@@ -19,6 +19,8 @@ struct blocks {
 /* Each block has one span in each layer, and the layers follow each other, as engines have it. */
 void blocks_init(struct blocks *blocks, const struct bench *bench, struct vramp_cache *cache,
 		 uint64_t address, uint64_t bytes, uint64_t block_bytes, uint64_t span_bytes);
+/* Deals the spans' addresses out at random, so that none is evenly spaced. */
+void blocks_shuffle(struct blocks *blocks);
 /* Forgets them too. */
 void blocks_destroy(struct blocks *blocks);
 

@@ -13,6 +13,8 @@
 
 #define BLOCK_BYTES (2 * MIB)
 #define SPAN_BYTES (32 * KIB)
+#define SMALL_SPAN_BYTES (4 * KIB)
+#define LAYERS 64
 #define LINK_ROUNDS 7
 
 struct result *kv_rate(struct bench *bench, const char *name, const char *ceiling, double goal)
@@ -64,22 +66,47 @@ static void put_and_get(struct bench *bench, struct link *link, struct vramp_cac
 	result_note(result, "blocks of %s", format_size(BLOCK_BYTES).text);
 }
 
+/* Destroys the blocks afterwards. */
+static void race_gets(struct bench *bench, struct link *link, struct blocks *blocks,
+		      struct result *result)
+{
+	blocks_fill(blocks);
+	blocks_put(blocks);
+	for (int round = bench->quick ? 1 : LINK_ROUNDS; round; round--) {
+		double ceiling = link_rate(link);
+
+		kv_note_round(result, blocks_get(blocks), ceiling);
+	}
+	blocks_verify(blocks);
+	blocks_destroy(blocks);
+}
+
 static void get_scattered(struct bench *bench, struct link *link, struct vramp_cache *cache)
 {
 	struct result *result = kv_rate(bench, "get into scattered spans", link->name, 0.80);
 	struct blocks blocks;
 
 	blocks_init(&blocks, bench, cache, link->destination, link->bytes, BLOCK_BYTES, SPAN_BYTES);
-	blocks_fill(&blocks);
-	blocks_put(&blocks);
-	for (int round = bench->quick ? 1 : LINK_ROUNDS; round; round--) {
-		double ceiling = link_rate(link);
-
-		kv_note_round(result, blocks_get(&blocks), ceiling);
-	}
-	blocks_verify(&blocks);
-	blocks_destroy(&blocks);
+	race_gets(bench, link, &blocks, result);
 	result_note(result, "spans of %s", format_size(SPAN_BYTES).text);
+}
+
+static void get_small_spans(struct bench *bench, struct link *link, struct vramp_cache *cache,
+			    bool shuffled)
+{
+	struct result *result = kv_rate(
+		bench, shuffled ? "get into shuffled 4 KiB spans" : "get into strided 4 KiB spans",
+		link->name, 0.85);
+	struct blocks blocks;
+
+	blocks_init(&blocks, bench, cache, link->destination, link->bytes,
+		    LAYERS * SMALL_SPAN_BYTES, SMALL_SPAN_BYTES);
+	if (shuffled)
+		blocks_shuffle(&blocks);
+	race_gets(bench, link, &blocks, result);
+	/* Elsewhere each span is a memcpy. */
+	if (!bench_on_gpu(bench))
+		result_goal(result, NO_GOAL, 0);
 }
 
 static void beside_the_link(struct bench *bench, struct link *link)
@@ -92,6 +119,8 @@ static void beside_the_link(struct bench *bench, struct link *link)
 	check(vramp_cache_open(bench->device, &options, &cache));
 	put_and_get(bench, link, cache);
 	get_scattered(bench, link, cache);
+	get_small_spans(bench, link, cache, false);
+	get_small_spans(bench, link, cache, true);
 	check(vramp_cache_close(cache));
 }
 
