@@ -2,7 +2,7 @@
 
 # Devices
 library_sources += \
-	drv/backend.h \
+	drv/backend.c drv/backend.h \
 	drv/copy.c \
 	drv/cuda/presence.c drv/cuda/presence.h \
 	drv/device.c drv/device.h drv/device-private.h \
