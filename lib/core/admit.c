@@ -200,7 +200,8 @@ static ONLY_PREFETCHES void prefetch_nodes(const struct tier *tier, const uint32
 	}
 }
 
-int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim)
+int tier_claim_batch(struct tier *tier, const uint32_t *pages, size_t count,
+		     const struct claim *claim)
 {
 	bool missing = false;
 	int ret = array_reserve(tier->loads, tier->load_capacity, count);

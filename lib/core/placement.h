@@ -110,6 +110,8 @@ static inline enum resistance resistance_of(const struct need *need, const struc
 
 /* zone.c */
 int zone_create_policy(struct tier *tier, struct zone *zone, enum rank rank);
+/* Brings a zone's policies up to date with its size and with the tier's nodes. */
+void zone_sync_policies(struct tier *tier, struct zone *zone);
 
 /* tier.c */
 /* The policies' next choice that is neither held nor a member, or NO_PAGE. */
@@ -125,8 +127,7 @@ void unpark_if_idle(struct tier *tier, uint32_t page);
 /* Applies a claim to its pages, which have places. */
 void use_pages(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
 
-/* admit.c: tier_claim() for any list of pages. */
-int claim_batch(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
+/* admit.c */
 void sort_misses(struct miss *misses, size_t count);
 /* Each places an absent page if the hole, or some hole, will hold it. */
 bool place_in(const struct need *need, uint32_t page, uint32_t hole);

@@ -326,6 +326,12 @@ void tier_drop(struct tier *tier, uint32_t page)
 	free_place(tier, page, TIER_DROPPED);
 }
 
+void tier_undefine(struct tier *tier, uint32_t page)
+{
+	tier_drop(tier, page);
+	tier->zones[tier->slots[page].zone]->pages--;
+}
+
 void tier_evict(struct tier *tier, uint32_t page)
 {
 	count_eviction(tier, &tier->slots[page]);
@@ -442,8 +448,9 @@ static bool replace_victim(struct tier *tier, uint32_t page, enum rank reach)
 	return true;
 }
 
-/* False, with nothing changed, where the claim takes more than that. */
-static bool claim_quickly(struct tier *tier, uint32_t page, const struct claim *claim)
+/* Flattened, since calls between this file's small steps cost more than the steps. */
+__attribute__((flatten)) bool tier_claim_quickly(struct tier *tier, uint32_t page,
+						 const struct claim *claim)
 {
 	tier->load_count = 0;
 	if (!tier->load_capacity || tier->slots[page].flags & SLOT_DRAINING ||
@@ -451,13 +458,4 @@ static bool claim_quickly(struct tier *tier, uint32_t page, const struct claim *
 		return false;
 	use_pages(tier, &page, 1, claim);
 	return true;
-}
-
-/* Flattened, since calls between this file's small steps cost more than the steps. */
-__attribute__((flatten)) int tier_claim(struct tier *tier, const uint32_t *pages, size_t count,
-					const struct claim *claim)
-{
-	if (count == 1 && claim_quickly(tier, pages[0], claim))
-		return 0;
-	return claim_batch(tier, pages, count, claim);
 }

@@ -219,13 +219,24 @@ void tier_set_role(struct tier *tier, uint32_t page, enum role role);
 /* Moves a placed page to another queue until its next use. */
 void tier_set_rank(struct tier *tier, uint32_t page, enum rank rank);
 
+/* The two halves of tier_claim(). The first gives false, with nothing changed, if it takes more. */
+bool tier_claim_quickly(struct tier *tier, uint32_t page, const struct claim *claim);
+int tier_claim_batch(struct tier *tier, const uint32_t *pages, size_t count,
+		     const struct claim *claim);
+
 /*
  * Gives every page a place, all or none, and never at the cost of another in the list. Pages that
  * need bytes become SLOT_FILLING and are listed in `loads`. -EAGAIN, with no message: there is no
  * room now. That is nearly always known before anything is evicted, but `moves` counts regardless.
  * A SLOT_DRAINING page gives the same, since its old copy would land on the newer bytes.
  */
-int tier_claim(struct tier *tier, const uint32_t *pages, size_t count, const struct claim *claim);
+static inline int tier_claim(struct tier *tier, const uint32_t *pages, size_t count,
+			     const struct claim *claim)
+{
+	if (count == 1 && tier_claim_quickly(tier, pages[0], claim))
+		return 0;
+	return tier_claim_batch(tier, pages, count, claim);
+}
 
 /* Would an insisting claim succeed once only pinned and stuck pages resist? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);

@@ -205,3 +205,11 @@ int tier_vacate(struct tier *tier, uint16_t zone, uint64_t size, uint32_t *held)
 		empty_top(&need, size);
 	return ret;
 }
+
+void tier_cut(struct tier *tier, uint16_t zone, uint64_t size)
+{
+	/* This also gives back the lower part of a page that lay across the cut. */
+	tier_reoccupy(tier, zone);
+	space_cut(&tier->zones[zone]->space, size);
+	zone_sync_policies(tier, tier->zones[zone]);
+}

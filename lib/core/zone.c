@@ -8,8 +8,7 @@
 #include "base/numbers.h"
 #include "core/placement.h"
 
-/* Brings a zone's policies up to date with its size and with the tier's nodes. */
-static void sync_policies(struct tier *tier, struct zone *zone)
+void zone_sync_policies(struct tier *tier, struct zone *zone)
 {
 	for (enum rank rank = 0; rank < RANK_COUNT; rank++) {
 		if (zone->policies[rank]) {
@@ -24,7 +23,7 @@ static void sync_zones(struct tier *tier)
 {
 	for (size_t i = 0; i < tier->zone_count; i++) {
 		if (tier->zones[i])
-			sync_policies(tier, tier->zones[i]);
+			zone_sync_policies(tier, tier->zones[i]);
 	}
 }
 
@@ -126,15 +125,7 @@ int tier_prepare_growth(struct tier *tier, uint16_t zone)
 void tier_grow(struct tier *tier, uint16_t zone, uint64_t start, uint64_t size, bool continues)
 {
 	space_add(&tier->zones[zone]->space, start, size, continues);
-	sync_policies(tier, tier->zones[zone]);
-}
-
-void tier_cut(struct tier *tier, uint16_t zone, uint64_t size)
-{
-	/* This also gives back the lower part of a page that lay across the cut. */
-	tier_reoccupy(tier, zone);
-	space_cut(&tier->zones[zone]->space, size);
-	sync_policies(tier, tier->zones[zone]);
+	zone_sync_policies(tier, tier->zones[zone]);
 }
 
 static int reserve_page(struct tier *tier, uint32_t page, struct zone *zone)
@@ -194,10 +185,4 @@ int tier_set_parent(struct tier *tier, uint32_t page, uint32_t parent)
 	if (tier->kin)
 		tier->kin[page].parent = parent;
 	return 0;
-}
-
-void tier_undefine(struct tier *tier, uint32_t page)
-{
-	tier_drop(tier, page);
-	tier->zones[tier->slots[page].zone]->pages--;
 }
