@@ -15,6 +15,7 @@ struct schedule_item {
 	uint64_t size;
 	uint32_t first; /* the item of the page's first use */
 	bool kept;	/* the result, alike for all uses of a page; true for one with no size */
+	bool candidate; /* scratch: the page may yet be streamed */
 };
 
 /* The owner fills in the items and the steps, and counts them. */
@@ -23,7 +24,6 @@ struct schedule {
 	size_t count;
 	size_t *step_ends;
 	size_t steps;
-	struct ranked_step *ranking;
 };
 
 /* Call schedule_destroy() even after a failure. */
