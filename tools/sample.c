@@ -37,56 +37,124 @@ static const char help[] =
 	"Options:\n"
 	"  --size SIZE  of all the tensors, rounded down to equal layers\n"
 	"  --layers N   (default: 32)\n"
+	"  --shape NAME plain (default); llama, with the proportions of Llama-3-8B; or\n"
+	"               llama-layers, without its embedding and head\n"
 	"  --shards N   make PATH a folder of N files and their index\n"
 	"  --seed N     for other weights\n"
 	"  --json       print one JSON object\n";
 
 static const struct option options[] = {
-	{ "json", no_argument, NULL, 'J' },	  { "layers", required_argument, NULL, 'l' },
-	{ "seed", required_argument, NULL, 'r' }, { "shards", required_argument, NULL, 'n' },
-	{ "size", required_argument, NULL, 's' }, { 0 },
+	{ "json", no_argument, NULL, 'J' },
+	{ "layers", required_argument, NULL, 'l' },
+	{ "seed", required_argument, NULL, 'r' },
+	{ "shards", required_argument, NULL, 'n' },
+	{ "size", required_argument, NULL, 's' },
+	{ "shape", required_argument, NULL, 'p' },
+	{ 0 },
 };
 
-static const char *const tensor_names[] = { "attention", "mlp.down", "mlp.up", "norm" };
-#define LAYER_TENSORS ARRAY_SIZE(tensor_names)
+/* A matrix is so many parts of one size. A norm has none, and is one row. */
+struct tensor {
+	const char *name;
+	uint64_t parts;
+};
+
+static const struct tensor no_tensors[] = { { 0 } };
+static const struct tensor plain_layer[] = {
+	{ "attention", 1 }, { "mlp.down", 1 }, { "mlp.up", 1 }, { "norm", 0 }, { 0 },
+};
+/* Llama-3-8B's, where a part is 256 by 4096. */
+static const struct tensor llama_layer[] = {
+	{ "self_attn.q_proj", 16 },	   { "self_attn.k_proj", 4 },
+	{ "self_attn.v_proj", 4 },	   { "self_attn.o_proj", 16 },
+	{ "mlp.gate_proj", 56 },	   { "mlp.up_proj", 56 },
+	{ "mlp.down_proj", 56 },	   { "input_layernorm", 0 },
+	{ "post_attention_layernorm", 0 }, { 0 },
+};
+static const struct tensor llama_others[] = {
+	{ "model.embed_tokens", 501 },
+	{ "model.norm", 0 },
+	{ "lm_head", 501 },
+	{ 0 },
+};
+
+static const struct shape {
+	const char *name, *layers_name;
+	const struct tensor *layer, *others;
+} shapes[] = {
+	{ "plain", "layers", plain_layer, no_tensors },
+	{ "llama", "model.layers", llama_layer, llama_others },
+	{ "llama-layers", "model.layers", llama_layer, no_tensors },
+};
 
 struct sample {
 	const char *path;
+	const struct shape *shape;
 	uint64_t bytes, layers, seed;
 	uint64_t shards; /* 0 for a lone file */
 	bool json;
 
-	uint64_t layer_rows;
+	uint64_t part_rows;
+	uint64_t spare_rows; /* so many of a layer's first tensors have one row more */
 	uint64_t words_written;
 	json_t *weight_map;
 };
 
-/* The norm is one row, and the three matrices share the rest. */
-static uint64_t tensor_rows(const struct sample *sample, size_t tensor)
+static size_t count_tensors(const struct tensor *tensors)
 {
-	uint64_t matrices = LAYER_TENSORS - 1, rows = sample->layer_rows - 1;
+	size_t count = 0;
 
-	return tensor == matrices ? 1 : rows / matrices + (tensor < rows % matrices);
+	while (tensors[count].name)
+		count++;
+	return count;
 }
 
-static char *describe_layers(struct sample *sample, uint64_t first, uint64_t end, const char *file)
+/* Of the matrices' parts, and one for each norm. */
+static uint64_t count_rows(const struct tensor *tensors, uint64_t part_rows)
 {
-	json_t *header = json_pack("{s{ss}}", "__metadata__", "format", "pt");
-	json_int_t offset = 0;
-	char name[64], *text;
+	uint64_t rows = 0;
 
-	for (uint64_t i = first * LAYER_TENSORS; i < end * LAYER_TENSORS; i++) {
-		json_int_t rows = (json_int_t)tensor_rows(sample, i % LAYER_TENSORS);
+	for (; tensors->name; tensors++)
+		rows += tensors->parts ? tensors->parts * part_rows : 1;
+	return rows;
+}
+
+/* Returns the offset after them. */
+static json_int_t describe_tensors(struct sample *sample, json_t *header, const char *file,
+				   const char *prefix, const struct tensor *tensors,
+				   json_int_t offset)
+{
+	for (size_t i = 0; tensors[i].name; i++) {
+		json_int_t rows = (json_int_t)max_u64(tensors[i].parts * sample->part_rows, 1) +
+				  (i < sample->spare_rows);
 		json_int_t next = offset + rows * (json_int_t)ROW_BYTES;
+		char name[96];
 
-		snprintf(name, sizeof(name), "layers.%" PRIu64 ".%s.weight", i / LAYER_TENSORS,
-			 tensor_names[i % LAYER_TENSORS]);
+		snprintf(name, sizeof(name), "%s%s.weight", prefix, tensors[i].name);
 		json_put(header, name,
 			 json_pack("{sss[Ii]s[II]}", "dtype", "BF16", "shape", rows, ROW_ELEMENTS,
 				   "data_offsets", offset, next));
 		json_put(sample->weight_map, name, json_text(file));
 		offset = next;
 	}
+	return offset;
+}
+
+static char *describe_layers(struct sample *sample, uint64_t first, uint64_t end, const char *file,
+			     uint64_t *bytes)
+{
+	json_t *header = json_pack("{s{ss}}", "__metadata__", "format", "pt");
+	const struct shape *shape = sample->shape;
+	json_int_t offset = 0;
+	char prefix[48], *text;
+
+	if (!first)
+		offset = describe_tensors(sample, header, file, "", shape->others, offset);
+	for (uint64_t layer = first; layer < end; layer++) {
+		snprintf(prefix, sizeof(prefix), "%s.%" PRIu64 ".", shape->layers_name, layer);
+		offset = describe_tensors(sample, header, file, prefix, shape->layer, offset);
+	}
+	*bytes = (uint64_t)offset;
 	text = must(json_dumps(header, JSON_COMPACT));
 	json_decref(header);
 	return text;
@@ -149,9 +217,9 @@ static int write_file(struct sample *sample, const char *path, const char *text,
 
 static int write_layers(struct sample *sample, const char *path, uint64_t first, uint64_t end)
 {
-	char *header = describe_layers(sample, first, end, basename(path));
-	int status =
-		write_file(sample, path, header, (end - first) * sample->layer_rows * ROW_BYTES);
+	uint64_t bytes;
+	char *header = describe_layers(sample, first, end, basename(path), &bytes);
+	int status = write_file(sample, path, header, bytes);
 
 	free(header);
 	return status;
@@ -182,6 +250,15 @@ static int write_shards(struct sample *sample)
 	return status;
 }
 
+static int parse_shape(const char *text, const struct shape **shape)
+{
+	for (*shape = shapes; *shape < shapes + ARRAY_SIZE(shapes); ++*shape) {
+		if (!strcmp((*shape)->name, text))
+			return 0;
+	}
+	return usage_error("--shape: '%s' is not plain, llama or llama-layers", text);
+}
+
 static int take_option(struct sample *sample, int option, char **argv)
 {
 	switch (option) {
@@ -192,6 +269,8 @@ static int take_option(struct sample *sample, int option, char **argv)
 		return parse_count("--layers", optarg, 1, MOST_LAYERS, &sample->layers);
 	case 'n':
 		return parse_count("--shards", optarg, 1, MOST_LAYERS, &sample->shards);
+	case 'p':
+		return parse_shape(optarg, &sample->shape);
 	case 'r':
 		return parse_count("--seed", optarg, 0, UINT64_MAX, &sample->seed);
 	case 's':
@@ -201,28 +280,46 @@ static int take_option(struct sample *sample, int option, char **argv)
 	}
 }
 
+static uint64_t total_rows(const struct sample *sample, uint64_t part_rows)
+{
+	return sample->layers * count_rows(sample->shape->layer, part_rows) +
+	       count_rows(sample->shape->others, part_rows);
+}
+
 static int settle_shape(struct sample *sample)
 {
-	uint64_t least_layer = LAYER_TENSORS * ROW_BYTES;
+	uint64_t least_layer = max_u64(count_rows(sample->shape->layer, 1), 1) * ROW_BYTES;
+	uint64_t rows = sample->bytes / ROW_BYTES, norms;
+	uint64_t others = count_rows(sample->shape->others, 1) * ROW_BYTES;
 
 	if (!sample->layers)
-		sample->layers = max_u64(min_u64(DEFAULT_LAYERS, sample->bytes / least_layer),
-					 max_u64(sample->shards, 1));
-	if (sample->bytes < sample->layers * least_layer)
+		sample->layers = max_u64(
+			min_u64(DEFAULT_LAYERS,
+				(sample->bytes - min_u64(others, sample->bytes)) / least_layer),
+			max_u64(sample->shards, 1));
+	if (rows < total_rows(sample, 1))
 		return usage_error("--size must be at least %s, which is %s a layer",
-				   format_size(sample->layers * least_layer).text,
+				   format_size(total_rows(sample, 1) * ROW_BYTES).text,
 				   format_size(least_layer).text);
 	if (sample->shards > sample->layers)
 		return usage_error("--shards: %" PRIu64 " layers cannot fill %" PRIu64 " shards",
 				   sample->layers, sample->shards);
-	sample->layer_rows = sample->bytes / sample->layers / ROW_BYTES;
-	sample->bytes = sample->layers * sample->layer_rows * ROW_BYTES;
+	norms = total_rows(sample, 0);
+	sample->part_rows = (rows - norms) / max_u64(total_rows(sample, 1) - norms, 1);
+	/* The plain shape has no proportions to keep. */
+	if (sample->shape->layer == plain_layer)
+		sample->spare_rows =
+			(rows - total_rows(sample, sample->part_rows)) / sample->layers;
+	sample->bytes =
+		(total_rows(sample, sample->part_rows) + sample->layers * sample->spare_rows) *
+		ROW_BYTES;
 	return 0;
 }
 
 static int report(const struct sample *sample)
 {
-	uint64_t tensors = sample->layers * LAYER_TENSORS;
+	uint64_t tensors = sample->layers * count_tensors(sample->shape->layer) +
+			   count_tensors(sample->shape->others);
 
 	if (sample->json)
 		return json_report(json_pack("{sosososo}", "path", json_text(sample->path),
@@ -236,7 +333,7 @@ static int report(const struct sample *sample)
 
 static int run(int argc, char **argv)
 {
-	struct sample sample = { 0 };
+	struct sample sample = { .shape = shapes };
 	int option, status = 0;
 	struct stat existing;
 

@@ -27,6 +27,17 @@ test_weights_depend_on_the_seed_and_not_on_the_shards() {
 		fail "two tensors are alike"
 }
 
+test_a_llama_has_its_proportions() {
+	succeeds sample whole --size 2MiB --shape llama --shards 3 --json
+	json '.tensors == 291 and .model_bytes == (32 * 210 + 2 * 501 + 1) * 256'
+	succeeds stream whole --device host --budget 50% --verify --json
+	json '.tensors == 291 and .model_bytes == 1977088 and .checksums["lm_head.weight"]'
+	succeeds sample layers --size 4MiB --shape llama-layers --json
+	json '.tensors == 288 and .model_bytes == 32 * (2 * 208 + 2) * 256'
+	misused "at least 1.89 MiB" sample small --size 1MiB --shape llama --layers 32
+	misused "'gpt' is not plain" sample other --size 1MiB --shape gpt
+}
+
 test_nothing_is_replaced() {
 	echo precious >m
 	fails "m exists" sample m --size 1MiB
