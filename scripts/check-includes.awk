@@ -17,7 +17,7 @@ BEGIN {
 	may["program"] = "public base plan cache"
 	may["python"] = "public"
 	may["tools"] = "public base/numbers.h base/decimal.h base/exact_io.h base/kernel_file.h " \
-		"base/staging.h"
+		"base/staging.h drv/cuda/kernel.h"
 	may["doc"] = "public"
 
 	# These only compute: they never lock, wait, or touch a device or a file.

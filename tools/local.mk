@@ -27,12 +27,19 @@ tools_vramp_SOURCES += \
 	tools/nodes.c tools/nodes.h \
 	tools/sample.c \
 	tools/stream.c \
+	tools/stream/compute.c tools/stream/compute.h \
 	tools/stream/job.c tools/stream/job.h \
 	tools/stream/layout.c tools/stream/layout.h \
+	tools/stream/link.c \
 	tools/stream/passes.c \
 	tools/stream/progress.c tools/stream/progress.h \
 	tools/stream/report.c \
 	tools/stream/verify.c tools/stream/verify.h
+if HAVE_CUDA
+tools_vramp_SOURCES += tools/stream/compute_cuda.c
+endif
+EXTRA_DIST += tools/stream/busy.cu tools/stream/busy.h tools/stream/busy.ptx
+$(tools_vramp_OBJECTS): $(srcdir)/tools/stream/busy.ptx
 
 # Storing written pages
 tools_vramp_SOURCES += tools/store.c

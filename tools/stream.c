@@ -31,6 +31,8 @@ static const char help[] =
 	"  --policy NAME       schedule (default), adaptive, s3fifo, lru, fifo, "
 	"pinned-recent-fifo\n"
 	"  --passes N          (default: 2)\n"
+	"  --compute SECONDS   of kernel time in each pass, spread over its steps by size; the\n"
+	"                      report then shows each pass beside its floor\n"
 	"  --io WAY            auto (default), uring or threads\n"
 	"  --verify            read each tensor back on every pass, and compare it with its file\n"
 	"  --trace FILE        record the cache's events, for 'vramp trace', 'peak' and 'report'\n"
@@ -38,6 +40,7 @@ static const char help[] =
 
 static const struct option options[] = {
 	{ "budget", required_argument, NULL, 'b' },
+	{ "compute", required_argument, NULL, 'c' },
 	{ "device", required_argument, NULL, 'd' },
 	{ "host-budget", required_argument, NULL, 'H' },
 	{ "io", required_argument, NULL, 'i' },
@@ -79,6 +82,9 @@ static int take_option(struct request *request, int option, char **argv)
 	case 'b':
 		request->has_budget = true;
 		return parse_amount("--budget", optarg, &request->budget);
+	case 'c':
+		request->has_compute = true;
+		return parse_duration("--compute", optarg, &request->compute_ns);
 	case 'd':
 		request->device = optarg;
 		return 0;

@@ -52,6 +52,11 @@ what that took. See _stream.md_.
 *--passes* _N_
 	Two by default, and at most a million.
 
+*--compute* _SECONDS_
+	Gives each pass that much kernel time, spread over its steps by size. The report then shows
+	each pass beside its floor: the larger of this, and the time that the link takes for the
+	model's bytes over the budget.
+
 *--io* _WAY_
 	auto, uring or threads. Only auto falls back.
 
@@ -72,6 +77,10 @@ Writes a checkpoint of random weights. It replaces nothing.
 
 *--size* _SIZE_
 	Of all the tensors. It is required.
+
+*--shape* _NAME_
+	plain, the default; llama, with the proportions of Llama-3-8B; or llama-layers, without its
+	embedding and head.
 
 *--layers* _N_, *--shards* _N_, *--seed* _N_
 	How many equal layers, 32 by default; how many files, which makes _PATH_ a folder; and

@@ -16,6 +16,7 @@ define_step ordering "kernels on leased pages, under eviction and before write-b
 define_step torch "generate(), the dense model's benchmark, and the Python tests"
 define_step bench "vramp bench: link, scatter, cold, steady and kv"
 define_step scatter "strided and small pieces, through 2-D copies and the scatter kernel"
+define_step floor "passes over Llama-3-8B's shape with kernels, beside their floor"
 define_step capture "leases and CUDA graph capture"
 define_step dma-buf "exporting pages as dma-bufs"
 define_step conformance "the conformance suites"
@@ -58,6 +59,28 @@ step_stream() {
 	fi
 	# Hashing is slower than the link.
 	fallback='' check timed "${vramp[@]}" "${main_job[@]}" --json
+}
+
+# time_passes SHAPE SIZE: compute is a share of the link's time for the bytes over the budget.
+time_passes() {
+	local model=$scratch/$1.safetensors row budget part ns link_ns stdout=$report share=20
+	local job=("${vramp[@]}" stream "$model" --device "$device" --json)
+
+	stdout='' check "writing $1" "${vramp[@]}" sample "$model" --shape "$1" --size "$2" &&
+		check "the link, for $1" "${job[@]}" --budget 50% --compute 0 --passes 1 || return
+	link_ns=$(jq '.model_bytes / .link_bytes_per_second * 1e9' "$scratch/report.json")
+	for row in "50 0.3" "50 1.4" "80 0.7"; do
+		read -r budget part <<<"$row"
+		ns=$(jq -n "$link_ns * (100 - $budget) / 100 * $part | round")
+		check "$1 at $budget%, compute $part" "${job[@]}" --budget "$budget%" \
+			--compute "${ns}ns" --passes "$(sized 3 7)"
+	done
+	rm "$model"
+}
+
+step_floor() {
+	time_passes llama-layers "$(sized 16MiB 13313MiB)"
+	time_passes llama "$(sized 16MiB 15317MiB)"
 }
 
 # Suites write their files in the current folder.

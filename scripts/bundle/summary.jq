@@ -43,8 +43,16 @@ def stream_rows:
 	{name: "stream: the speed of its uploads",
 		figure: ($bytes / ($steady | map(.seconds) | add) | quantity("bytes/s"))};
 
+def floor_rows:
+	(.report.passes[2:] | select(.[0]) | map(.of_floor) | sort | .[length / 2 | floor]) as $ratio
+	| (if .check | startswith("llama-layers at 50%") then 1.04
+		elif .check | startswith("llama-layers at 80%") then 1.1 else null end) as $goal
+	| {name: "\(.check): time over the floor", figure: "\($ratio * 1000 | round / 1000) x",
+		goal: (if $goal then "at most \($goal) x" else null end), met: ($ratio <= $goal)};
+
 def report_rows:
-	if .report.passes then select(.check == "timed") | .report | select(.passes[2]) | stream_rows
+	if .report.compute_seconds then floor_rows
+	elif .report.passes then select(.check == "timed") | .report | select(.passes[2]) | stream_rows
 	else .report | (if .versions then torch_rows else bench_rows end),
 		{name: .unfinished[], goal: "its goals"} end;
 
@@ -99,7 +107,7 @@ def latest($name):
 def goal_rows:
 	.run as $run | (.reports | map(.check)) as $reported
 	| (.reports[] | report_rows | select(.figure or .goal)),
-	(select(.name | IN("torch", "bench", "experts", "load", "costs"))
+	(select(.name | IN("torch", "bench", "floor", "experts", "load", "costs"))
 		| if .reports == [] then {name: "the step \(.name)", goal: "its goals"}
 		else .checks[] | select(is_failure and (.check | IN($reported[]) | not))
 			| select(.check | startswith("tests") | not) | {name: .check, goal: "its goals"} end)

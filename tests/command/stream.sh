@@ -361,7 +361,33 @@ test_a_name_cannot_drive_the_terminal() {
 	fails 'a\x1b[2J%s' "${stream[@]}" m --budget 256
 }
 
+test_compute_takes_its_time_and_is_the_floor_of_a_model_that_fits() {
+	sample m --size 1MiB
+	succeeds "${stream[@]}" m --budget 100% --compute 30ms --verify --json
+	json '.compute_seconds == 0.03 and .link_bytes_per_second > 0 and .bytes_uploaded == .model_bytes'
+	json '.passes[] | .floor_seconds == 0.03 and .seconds >= 0.03 and (.of_floor - .seconds / 0.03 | fabs) < 1e-6'
+	succeeds "${stream[@]}" m --budget 100% --json
+	json '.passes[] | has("floor_seconds") | not'
+}
+
+test_a_modelled_link_sets_the_floor_and_is_called_no_gpu() {
+	on_fake_cuda || skip "this needs the fake CUDA driver"
+	export FAKE_CUDA_LINK=20000000 FAKE_CUDA_REPORT=driver.json
+	sample m --size 1MiB --layers 8 --shape llama
+	succeeds "${stream[@]}" m --budget 50% --compute 0.001 --passes 3 --verify --json
+	has_checksums_of m
+	json '.modelled and .link_bytes_per_second <= 2e7'
+	json '.passes[0].floor_seconds * .link_bytes_per_second / (.model_bytes - .budget_bytes) - 1 | fabs < 1e-6'
+	json '.passes[0].seconds >= .model_bytes / 2e7'
+	jq -e '.resources == 0' driver.json >/dev/null || fail "the driver has resources left"
+	succeeds "${stream[@]}" m --budget 50% --compute 0 --passes 1
+	has out "OF FLOOR" "modelled, and not a GPU's"
+	FAKE_CUDA_FAIL=cuLaunchKernel:0:1 fails "--compute: cuLaunchKernel gave CUDA error 1" \
+		"${stream[@]}" m --budget 50% --compute 0.001
+}
+
 test_wrong_usage() {
+	misused "--compute" stream m --budget 50% --compute -1
 	misused "MODEL is missing" stream --budget 50%
 	misused "--budget is missing" stream m
 	misused "'half' is not a size" stream m --budget half

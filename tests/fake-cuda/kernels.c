@@ -4,3 +4,4 @@
 
 #include "drv/cuda/scatter_kernel.cu"
 #include "tests/gpu/copy.cu"
+#include "tools/stream/busy.cu"

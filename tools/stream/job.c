@@ -194,12 +194,27 @@ static int grow_host_budget(struct job *job, uint64_t available)
 	return read_split(job);
 }
 
+/* Before the cache opens, and within the budgets that it will take. */
+static int measure_link(struct job *job, uint64_t available)
+{
+	const struct request *request = &job->request;
+	uint64_t host = request->has_host_budget ? request->host_budget : available / 2;
+
+	if (!request->has_compute || !arena_bytes(job))
+		return 0;
+	return job_measure_link(job, min_u64(arena_bytes(job), max_u64(host, LEAST_HOST_BUDGET)));
+}
+
 int job_open(struct job *job)
 {
 	uint64_t available;
 
 	if (open_model(job) || open_device(job) || settle_budget(job) ||
-	    check_host_memory(job, &available) || open_cache(job) || define_pages(job))
+	    check_host_memory(job, &available) || measure_link(job, available) || open_cache(job) ||
+	    define_pages(job))
+		return EXIT_FAILURE;
+	if (job->request.has_compute && compute_open(&job->layout, job->request.compute_ns,
+						     job->device, job->stream, &job->compute))
 		return EXIT_FAILURE;
 	if (job->request.verify &&
 	    verifier_open(&job->layout, job->device, job->stream, &job->verifier))
@@ -220,10 +235,12 @@ int job_finish(struct job *job)
 
 void job_close(struct job *job)
 {
-	/* A stream that is stuck may still write to the verifier's buffer. */
+	/* A stream that is stuck may still use what these two own. */
 	if (!job->has_stream ||
-	    vramp_stream_wait(job->device, job->stream, CLOSING_MS) != -ETIMEDOUT)
+	    vramp_stream_wait(job->device, job->stream, CLOSING_MS) != -ETIMEDOUT) {
 		verifier_free(job->verifier);
+		compute_free(job->compute);
+	}
 	vramp_cache_close(job->cache);
 	if (job->has_stream)
 		vramp_stream_destroy(job->device, job->stream);

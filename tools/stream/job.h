@@ -7,6 +7,7 @@
 #include <vramp/vramp.h>
 
 #include "tools/memory.h"
+#include "tools/stream/compute.h"
 #include "tools/stream/layout.h"
 #include "tools/stream/verify.h"
 #include "tools/units.h"
@@ -15,9 +16,9 @@
 struct request {
 	const char *path, *device, *policy, *trace;
 	struct amount budget;
-	uint64_t host_budget, passes;
+	uint64_t host_budget, passes, compute_ns;
 	uint32_t io;
-	bool has_budget, has_host_budget, verify, json;
+	bool has_budget, has_host_budget, has_compute, verify, json;
 };
 
 struct pass {
@@ -36,6 +37,8 @@ struct job {
 	uint64_t stream;
 	bool has_stream;
 	struct verifier *verifier; /* NULL without --verify */
+	struct compute *compute;   /* NULL without --compute */
+	double link_rate;	   /* with --compute, unless the model is empty: bytes a second */
 
 	uint64_t budget; /* as rounded */
 	struct vramp_order_info split;
@@ -47,6 +50,9 @@ struct job {
 
 /* Opens the model, the device and a cache with a page for each tensor. Always call job_close(). */
 int job_open(struct job *job);
+
+/* Sets `link_rate`, and takes up to `most_bytes` of each kind of memory meanwhile. */
+int job_measure_link(struct job *job, uint64_t most_bytes);
 
 /* An interrupt ends this early, and is no failure. */
 int job_run_passes(struct job *job);
@@ -60,6 +66,12 @@ void job_close(struct job *job);
 static inline bool job_is_on_host(const struct job *job)
 {
 	return is_host_memory(&job->device_info);
+}
+
+/* The fake CUDA driver of the tests says so in its GPUs' names. */
+static inline bool job_is_on_fake_gpu(const struct job *job)
+{
+	return strstr(job->device_info.description, "test double");
 }
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The loop that an inference engine would run, with nothing or a read-back for its kernels. */
+/* The loop that an inference engine would run, with a delay or a read-back for its kernels. */
 #include <inttypes.h>
 
 #include "base/numbers.h"
@@ -7,8 +7,9 @@
 #include "tools/stream/job.h"
 #include "tools/stream/progress.h"
 
-static int run_step(struct job *job, size_t first, size_t count)
+static int run_step(struct job *job, size_t step, size_t first)
 {
+	size_t count = job->layout.step_sizes[step];
 	struct vramp_acquire_options options = { .size = sizeof(options),
 						 .stream = job->stream,
 						 .owner = "stream" };
@@ -19,7 +20,9 @@ static int run_step(struct job *job, size_t first, size_t count)
 		bytes += job->layout.tensors[i].bytes;
 	if (vramp_acquire(job->cache, job->layout.keys + first, count, &options, &lease, addresses))
 		return pass_failure();
-	if (job->verifier)
+	if (job->compute)
+		status = compute_queue(job->compute, step);
+	if (job->verifier && !status)
 		status = verifier_read(job->verifier, first, count, addresses);
 	if (vramp_release(job->cache, lease) && !status)
 		status = pass_failure();
@@ -37,7 +40,7 @@ static int run_steps(struct job *job)
 	     first += layout->step_sizes[step++]) {
 		if (interrupted())
 			return 0;
-		if (run_step(job, first, layout->step_sizes[step]))
+		if (run_step(job, step, first))
 			return EXIT_FAILURE;
 	}
 	if (job->verifier)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/numbers.h"
@@ -20,15 +21,53 @@ static bool follows_schedule(const struct job *job)
 	return job->split.resident_bytes || job->split.streamed_bytes;
 }
 
+static double compute_seconds(const struct job *job)
+{
+	return (double)job->request.compute_ns / SECOND;
+}
+
+static uint64_t bytes_over_budget(const struct job *job)
+{
+	return job->layout.info.bytes - min_u64(job->budget, job->layout.info.bytes);
+}
+
+static double link_seconds(const struct job *job)
+{
+	return bytes_over_budget(job) ? (double)bytes_over_budget(job) / job->link_rate : 0;
+}
+
+/* What no pager could beat, pass after pass. */
+static double floor_seconds(const struct job *job)
+{
+	return fmax(compute_seconds(job), link_seconds(job));
+}
+
+static bool has_floor(const struct job *job)
+{
+	return job->compute && floor_seconds(job) > 0;
+}
+
+static json_t *pass_json(const struct job *job, const struct pass *pass)
+{
+	json_t *object =
+		json_pack("{sfsoso}", "seconds", pass->seconds, "bytes_uploaded",
+			  json_u64(pass->bytes_uploaded), "bytes_read", json_u64(pass->bytes_read));
+
+	if (job->compute) {
+		json_put(object, "floor_seconds", json_real(floor_seconds(job)));
+		json_put(object, "of_floor",
+			 has_floor(job) ? json_real(pass->seconds / floor_seconds(job))
+					: json_null());
+	}
+	return object;
+}
+
 static json_t *passes_json(const struct job *job)
 {
 	json_t *passes = json_array();
 
 	for (const struct pass *pass = job->passes; pass < job->passes + job->passes_done; pass++)
-		json_array_append_new(passes,
-				      json_pack("{sfsoso}", "seconds", pass->seconds,
-						"bytes_uploaded", json_u64(pass->bytes_uploaded),
-						"bytes_read", json_u64(pass->bytes_read)));
+		json_array_append_new(passes, pass_json(job, pass));
 	return passes;
 }
 
@@ -76,6 +115,8 @@ static int print_json(const struct job *job)
 	json_put(report, "model", json_text(job->request.path));
 	json_put(report, "format", json_text(job->layout.info.format));
 	json_put(report, "device", json_text(job->device_info.name));
+	json_put(report, "device_description", json_text(job->device_info.description));
+	json_put(report, "modelled", json_boolean(job_is_on_fake_gpu(job)));
 	json_put(report, "io", json_text(io_name(stats->io)));
 	json_put(report, "policy", json_text(job->request.policy));
 	json_put(report, "fallbacks", fallbacks_json(stats->fallbacks));
@@ -88,6 +129,10 @@ static int print_json(const struct job *job)
 				   json_u64(job->split.resident_bytes), "streamed_bytes",
 				   json_u64(job->split.streamed_bytes), "window_bytes",
 				   json_u64(job->split.window_bytes)));
+	if (job->compute) {
+		json_put(report, "compute_seconds", json_real(compute_seconds(job)));
+		json_put(report, "link_bytes_per_second", json_real(job->link_rate));
+	}
 	json_put(report, "passes", passes_json(job));
 	if (job->verifier && job->passes_done)
 		json_put(report, "checksums", checksums_json(job));
@@ -112,9 +157,10 @@ static void print_setting(const struct job *job)
 	print_row("Model", "%s: %s, %" PRIu64 " tensor%s in %u %s file%s", job->request.path,
 		  format_size(model->bytes).text, model->tensors, plural(model->tensors, "s"),
 		  model->files, model->format, plural(model->files, "s"));
-	print_row("Device", "%s (%s)", job->device_info.name,
+	print_row("Device", "%s (%s)%s", job->device_info.name,
 		  job_is_on_host(job) ? "ordinary memory, so these are not a GPU's speeds"
-				      : job->device_info.description);
+				      : job->device_info.description,
+		  job_is_on_fake_gpu(job) ? ": these times are modelled, and not a GPU's" : "");
 	print_row("Budget", "%s on the device (%.0f%% of the model), %s on the host",
 		  format_size(job->budget).text, percent(job->budget, job->layout.padded_bytes),
 		  format_size(job->stats.host_budget_bytes).text);
@@ -128,6 +174,14 @@ static void print_setting(const struct job *job)
 			  format_size(split->resident_bytes).text,
 			  format_size(split->streamed_bytes).text,
 			  format_size(split->window_bytes).text);
+	if (job->compute)
+		print_row("Floor",
+			  "%s: the larger of %s of compute, and %s for %s over the budget at %s",
+			  format_seconds(floor_seconds(job)).text,
+			  format_seconds(compute_seconds(job)).text,
+			  format_seconds(link_seconds(job)).text,
+			  format_size(bytes_over_budget(job)).text,
+			  format_rate(job->link_rate).text);
 }
 
 /* One row: the mean of the passes from `first` up to `end`. */
@@ -154,12 +208,15 @@ static void add_passes(struct libscols_table *table, const struct job *job, size
 		table_cell(table, "%s", format_rate((double)sum.bytes_uploaded / sum.seconds).text);
 	else
 		table_cell(table, "-");
+	if (has_floor(job))
+		table_cell(table, "%.3f", sum.seconds / (double)count / floor_seconds(job));
 }
 
 static void print_passes(const struct job *job)
 {
 	struct libscols_table *table =
-		table_new("PASS", ">TIME", ">READ", ">UPLOADED", ">OF MODEL", ">UPLOAD RATE", NULL);
+		table_new("PASS", ">TIME", ">READ", ">UPLOADED", ">OF MODEL", ">UPLOAD RATE",
+			  has_floor(job) ? ">OF FLOOR" : NULL, NULL);
 	size_t rows = min_u64(job->passes_done, MOST_PASS_ROWS);
 
 	for (size_t row = 0; row < rows; row++)
