@@ -3,10 +3,17 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "drv/device-private.h"
+#include "drv/link_window.h"
 #include "drv/stall_meter.h"
 
 #define FIRST_CAPACITY 8
+
+struct submission {
+	struct event *event;
+	uint64_t link_bytes; /* of all submissions up to this one */
+};
 
 struct copy_stream {
 	struct vramp_device *device;
@@ -20,29 +27,32 @@ struct copy_stream {
 	pthread_mutex_t lock;
 	_Atomic uint64_t newest;
 	_Atomic uint64_t passed;
-	struct event **events; /* of the fences in (passed, newest], by fence modulo capacity */
-	size_t capacity;       /* a power of two; changes under both locks */
+	struct submission *ring; /* of the fences in (passed, newest], by fence modulo capacity */
+	size_t capacity;	 /* a power of two; changes under both locks */
+	struct link_window window;
+	uint64_t last_poll; /* by copy_stream_allowance() */
+	uint64_t newest_at_last_poll;
 };
 
-static struct event **slot_of(struct copy_stream *queue, uint64_t fence)
+static struct submission *slot_of(struct copy_stream *queue, uint64_t fence)
 {
-	return &queue->events[fence & (queue->capacity - 1)];
+	return &queue->ring[fence & (queue->capacity - 1)];
 }
 
 int copy_stream_open(struct vramp_device *device, struct copy_stream **result)
 {
-	struct event **events = calloc(FIRST_CAPACITY, sizeof(struct event *));
+	struct submission *ring = calloc(FIRST_CAPACITY, sizeof(*ring));
 	struct copy_stream *queue = calloc(1, sizeof(*queue));
-	int ret = queue && events ? vramp_stream_create(device, &queue->stream) : fail_no_memory();
+	int ret = queue && ring ? vramp_stream_create(device, &queue->stream) : fail_no_memory();
 
 	if (ret) {
-		free(events);
+		free(ring);
 		free(queue);
 		return ret;
 	}
 	device_retain(device);
 	queue->device = device;
-	queue->events = events;
+	queue->ring = ring;
 	queue->capacity = FIRST_CAPACITY;
 	stall_meter_init(&queue->followers, device);
 	pthread_mutex_init(&queue->submit_lock, NULL);
@@ -56,7 +66,8 @@ static void retire(struct copy_stream *queue, uint64_t fence)
 	pthread_mutex_lock(&queue->lock);
 	if (fence > queue->passed) {
 		for (uint64_t old = queue->passed + 1; old <= fence; old++)
-			event_recycle(queue->device, *slot_of(queue, old));
+			event_recycle(queue->device, slot_of(queue, old)->event);
+		link_window_passed(&queue->window, slot_of(queue, fence)->link_bytes, clock_now());
 		queue->passed = fence;
 	}
 	pthread_mutex_unlock(&queue->lock);
@@ -73,7 +84,7 @@ void copy_stream_close(struct copy_stream *queue)
 	vramp_device_close(queue->device);
 	pthread_mutex_destroy(&queue->submit_lock);
 	pthread_mutex_destroy(&queue->lock);
-	free(queue->events);
+	free(queue->ring);
 	free(queue);
 }
 
@@ -89,7 +100,7 @@ static int find_event(struct copy_stream *queue, uint64_t fence, struct event **
 	if (fence > queue->newest) {
 		ret = fail(EINVAL, "fence %llu has not been issued", (unsigned long long)fence);
 	} else if (fence > queue->passed) {
-		*event = *slot_of(queue, fence);
+		*event = slot_of(queue, fence)->event;
 		event_retain(*event);
 	}
 	pthread_mutex_unlock(&queue->lock);
@@ -113,6 +124,27 @@ int copy_stream_passed(struct copy_stream *queue, uint64_t fence)
 	if (ret == 1)
 		retire(queue, fence);
 	return ret;
+}
+
+uint64_t copy_stream_allowance(struct copy_stream *queue)
+{
+	uint64_t now = clock_now(), allowance;
+	int ret = copy_stream_passed(queue, 0);
+
+	for (uint64_t fence = queue->passed + 1; ret > 0 && fence <= queue->newest; fence++)
+		ret = copy_stream_passed(queue, fence);
+	if (ret < 0)
+		return LEAST_WINDOW;
+	pthread_mutex_lock(&queue->lock);
+	/* What was queued at the last poll and still is has kept the link busy in between. */
+	if (queue->passed < queue->newest_at_last_poll && now > queue->last_poll)
+		link_window_busy(&queue->window, now - queue->last_poll,
+				 slot_of(queue, queue->passed + 1)->link_bytes, now);
+	queue->last_poll = clock_now();
+	queue->newest_at_last_poll = queue->newest;
+	allowance = link_window_allowance(&queue->window);
+	pthread_mutex_unlock(&queue->lock);
+	return allowance;
 }
 
 int copy_stream_wait(struct copy_stream *queue, uint64_t fence, uint64_t deadline)
@@ -150,15 +182,15 @@ uint64_t copy_stream_stall_ns(struct copy_stream *queue)
 static int double_capacity(struct copy_stream *queue)
 {
 	size_t capacity = 2 * queue->capacity;
-	struct event **events = calloc(capacity, sizeof(struct event *));
+	struct submission *ring = calloc(capacity, sizeof(*ring));
 
-	if (!events)
+	if (!ring)
 		return fail_no_memory();
 	pthread_mutex_lock(&queue->lock);
 	for (uint64_t fence = queue->passed + 1; fence <= queue->newest; fence++)
-		events[fence & (capacity - 1)] = *slot_of(queue, fence);
-	free(queue->events);
-	queue->events = events;
+		ring[fence & (capacity - 1)] = *slot_of(queue, fence);
+	free(queue->ring);
+	queue->ring = ring;
 	queue->capacity = capacity;
 	pthread_mutex_unlock(&queue->lock);
 	return 0;
@@ -181,6 +213,7 @@ static int submit(struct copy_stream *queue, enum direction direction, const str
 		  size_t count)
 {
 	struct vramp_device *device = queue->device;
+	uint64_t start = clock_now();
 	struct event *event;
 	bool queued;
 	int ret = make_room(queue);
@@ -195,7 +228,12 @@ static int submit(struct copy_stream *queue, enum direction direction, const str
 		return queued ? device_latch(device) : ret;
 	}
 	pthread_mutex_lock(&queue->lock);
-	*slot_of(queue, queue->newest + 1) = event;
+	/* These bytes may be under way already, so no interval that counts them starts later. */
+	if (queue->passed == queue->newest || queue->window.start > start)
+		link_window_restart(&queue->window, start);
+	for (size_t i = 0; !ret && direction != COPY_WITHIN && i < count; i++)
+		queue->window.submitted += copies[i].bytes;
+	*slot_of(queue, queue->newest + 1) = (struct submission){ event, queue->window.submitted };
 	queue->newest++;
 	pthread_mutex_unlock(&queue->lock);
 	return ret;

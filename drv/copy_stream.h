@@ -23,6 +23,14 @@ void copy_stream_close(struct copy_stream *queue);
 int copy_stream_submit(struct copy_stream *queue, enum direction direction,
 		       const struct copy *copies, size_t count, uint64_t *fence);
 
+/*
+ * How many bytes of background uploads may be submitted now, so that a later copy waits for under
+ * 1 ms of the link's time. That window is given out in halves, so the link has one to carry while
+ * the other's fence is being noticed: submit, ask again, and after 0 ask about every 100 us.
+ * Never 0 once the device has failed, so that a submission reports it.
+ */
+uint64_t copy_stream_allowance(struct copy_stream *queue);
+
 uint64_t copy_stream_newest(struct copy_stream *queue);
 /* 1, 0 or an error. A fence already seen to have passed costs no lock and no driver call. */
 int copy_stream_passed(struct copy_stream *queue, uint64_t fence);

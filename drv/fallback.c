@@ -65,6 +65,6 @@ void fallback_take(struct fallbacks *fallbacks, enum vramp_fallback fallback, co
 	default:
 		log_message(logger, VRAMP_LOG_INFO,
 			    "the staging is not pinned, so uploads are slower; raise the host "
-			    "budget to 4 MiB or more");
+			    "budget to 4 MiB or more, and above its pinned and kept pages");
 	}
 }

@@ -16,6 +16,7 @@
 /* Bounds the reads that skip staging, and with it how long an urgent one queues at the disk. */
 #define IN_PLACE_LIMIT (MOST_STAGING / FILLING_SHARE)
 #define URGENT_PIECES 32
+#define ORDINARY_BYTES (2 * MIB)
 /* Arranging this much costs less than handing it to another thread. */
 #define INLINE_BYTES (64 * KIB)
 
@@ -44,52 +45,30 @@ static unsigned int count_processors(void)
 	return CPU_COUNT(&allowed);
 }
 
-static void register_slots(struct pipeline *pipeline)
+int flow_open(struct pipeline *pipeline)
 {
-	const struct staging *staging = &pipeline->staging;
-	struct iovec buffers[MAX_SLOTS];
+	uint64_t address;
+	/* Until it is used, the ordinary memory is only addresses. */
+	int ret = mapping_reserve(ORDINARY_BYTES, -1, &address);
 
-	for (unsigned int i = 0; i < staging->slot_count; i++)
-		buffers[i] = (struct iovec){ staging->slots[i].memory, staging->slot_bytes };
-	reader_set_buffers(&pipeline->reader, buffers, staging->slot_count);
-}
-
-int flow_open(struct pipeline *pipeline, struct vramp_device *device)
-{
-	int ret = reader_open(&pipeline->reader, pipeline->options.io, pipeline->bell,
-			      &pipeline->fallbacks);
-
-	if (!ret)
-		ret = thread_pool_open(count_processors(), run_arrange, pipeline->bell,
-				       &pipeline->arrangers);
-	if (!ret)
-		ret = staging_open(&pipeline->staging, device, pipeline->options.staging_bytes);
-	if (!ret)
-		register_slots(pipeline);
-	return ret;
+	if (ret)
+		return ret;
+	pipeline->ordinary_memory = pointer_to(address);
+	staging_add(&pipeline->ordinary, pipeline->ordinary_memory, ORDINARY_BYTES);
+	ret = mapping_map(address, ORDINARY_BYTES)
+		      ?: reader_open(&pipeline->reader, pipeline->options.io, pipeline->bell,
+				     &pipeline->fallbacks);
+	return ret
+		       ?: thread_pool_open(count_processors(), run_arrange, pipeline->bell,
+					   &pipeline->arrangers);
 }
 
 void flow_close(struct pipeline *pipeline)
 {
 	reader_close(&pipeline->reader);
 	thread_pool_close(pipeline->arrangers);
-	staging_close(&pipeline->staging);
-}
-
-int flow_resize(struct pipeline *pipeline, uint64_t bytes)
-{
-	struct error error;
-
-	/* A registration would keep the old pages, and go on reading into them. */
-	reader_set_buffers(&pipeline->reader, NULL, 0);
-	error_save(&error, staging_resize(&pipeline->staging, bytes));
-	register_slots(pipeline);
-	return error_restore(&error);
-}
-
-bool flow_is_idle(const struct pipeline *pipeline)
-{
-	return !pipeline->busy_count;
+	if (pipeline->ordinary_memory)
+		mapping_unreserve((uintptr_t)pipeline->ordinary_memory, ORDINARY_BYTES);
 }
 
 static struct piece *take_piece(struct pipeline *pipeline, uint64_t room, bool urgent)
@@ -106,19 +85,35 @@ static struct piece *take_piece(struct pipeline *pipeline, uint64_t room, bool u
 static void free_piece(struct pipeline *pipeline, struct piece *piece)
 {
 	if (piece->slot)
-		staging_release(&pipeline->staging, piece->slot);
+		staging_release(piece->slot);
 	pipeline->spare_pieces[pipeline->spare_count++] = piece;
 	pipeline->busy_count--;
 }
 
-void flow_retire(struct pipeline *pipeline)
+bool flow_retire(struct pipeline *pipeline)
 {
 	struct job_queue *uploading = &pipeline->uploading;
+	bool reclaiming;
 
 	/* After a device error all of it is free, since nothing more is written there. */
 	while (uploading->first &&
 	       copy_stream_passed(pipeline->uploads, piece_of(uploading->first)->fence))
 		free_piece(pipeline, piece_of(job_pop(uploading)));
+
+	pthread_mutex_lock(&pipeline->lock);
+	reclaiming = pipeline->reclaiming;
+	pthread_mutex_unlock(&pipeline->lock);
+	if (!reclaiming || pipeline->lent.free_bytes < pipeline->lent.bytes)
+		return reclaiming;
+	/* A registration would keep the pages, and go on reading into them. */
+	reader_set_buffers(&pipeline->reader, NULL, 0);
+	pipeline->stretches_offered = 0;
+	pipeline->lent = (struct staging){ 0 };
+	pthread_mutex_lock(&pipeline->lock);
+	pipeline->stretch_count = 0;
+	pipeline->reclaiming = false;
+	pthread_mutex_unlock(&pipeline->lock);
+	return false;
 }
 
 void load_stop(struct pipeline *pipeline, struct load *load)
@@ -163,33 +158,33 @@ static struct load *first_waiting(struct pipeline *pipeline, const struct load_q
 	return load;
 }
 
-static struct piece *cut_staged(struct pipeline *pipeline, struct load *load)
+static struct piece *cut_staged(struct pipeline *pipeline, struct staging *staging,
+				struct load *load)
 {
-	struct staging *staging = &pipeline->staging;
 	struct load_queue *queue = &pipeline->waiting[load->urgent];
-	uint64_t wanted = min_u64(load_wanted_room(load), staging->slot_bytes);
-	struct slot *slot = staging_find(staging, wanted, load->urgent);
+	struct slot *slot = staging_find(staging, load_wanted_room(load), load->urgent);
 	struct piece *piece;
 
 	if (!slot)
 		return NULL;
-	piece = take_piece(pipeline, staging->slot_bytes - slot->used, load->urgent);
+	piece = take_piece(pipeline, slot->bytes - slot->used, load->urgent);
 	while (cut_load(pipeline, piece, load)) {
 		load = first_waiting(pipeline, queue);
 		if (!load || load_skips_staging(load))
 			break;
 	}
 	piece->slot = slot;
-	piece->read.fixed_buffer = (int)(slot - staging->slots);
+	if (staging == &pipeline->lent)
+		piece->read.fixed_buffer = slot->stretch;
 	piece_place(piece, staging_take(slot, piece_staging_bytes(piece)));
 	return piece;
 }
 
-static bool may_start(const struct pipeline *pipeline, const struct load *load)
+static bool may_start(const struct pipeline *pipeline, const struct staging *staging,
+		      const struct load *load)
 {
 	bool staged = !load_skips_staging(load);
-	uint64_t limit =
-		staged ? staging_bytes(&pipeline->staging) / FILLING_SHARE : IN_PLACE_LIMIT;
+	uint64_t limit = staged ? staging->bytes / FILLING_SHARE : IN_PLACE_LIMIT;
 
 	return pipeline->busy_count < PIECE_COUNT - (load->urgent ? 0 : URGENT_PIECES) &&
 	       pipeline->filling_bytes[load->urgent][staged] < limit;
@@ -200,18 +195,38 @@ static uint64_t *filling_bytes(struct pipeline *pipeline, const struct piece *pi
 	return &pipeline->filling_bytes[piece->read.urgent][piece->slot != NULL];
 }
 
+/* The staging for new pieces. Needs the lock. */
+static struct staging *choose_staging(struct pipeline *pipeline)
+{
+	struct staging *lent = &pipeline->lent;
+
+	while (lent->stretch_count < pipeline->stretch_count) {
+		const struct iovec *stretch = &pipeline->stretches[lent->stretch_count];
+
+		staging_add(lent, stretch->iov_base, stretch->iov_len);
+	}
+	return lent->bytes && !pipeline->reclaiming ? lent : &pipeline->ordinary;
+}
+
 static struct piece *cut_next(struct pipeline *pipeline, bool *waits)
 {
 	struct piece *piece = NULL;
+	struct staging *staging;
 	struct load *load;
 
 	pthread_mutex_lock(&pipeline->lock);
+	staging = choose_staging(pipeline);
 	load = first_waiting(pipeline, &pipeline->waiting[true])
 		       ?: first_waiting(pipeline, &pipeline->waiting[false]);
-	if (load && may_start(pipeline, load))
+	if (load && may_start(pipeline, staging, load))
 		piece = load_skips_staging(load) ? cut_in_place(pipeline, load)
-						 : cut_staged(pipeline, load);
+						 : cut_staged(pipeline, staging, load);
 	pthread_mutex_unlock(&pipeline->lock);
+	if (pipeline->stretches_offered < pipeline->lent.stretch_count) {
+		pipeline->stretches_offered = pipeline->lent.stretch_count;
+		reader_set_buffers(&pipeline->reader, pipeline->stretches,
+				   pipeline->stretches_offered);
+	}
 	*waits = load;
 	return piece;
 }
@@ -308,86 +323,144 @@ static bool collect_reads(struct pipeline *pipeline)
 }
 
 /* Only the worker changes the status of a load that has started. */
-static bool is_uploaded(const struct part *part)
+static bool is_uploaded(const struct piece *piece, const struct part *part)
 {
-	return part->load->device && !part->load->status;
+	return !piece->on_device && part->load->device && !part->load->status;
 }
 
-static size_t list_uploads(struct piece *piece, struct copy *copies)
+/* Whether it has bytes for the link, and nobody waits for any of it. Needs the lock. */
+static bool is_background(const struct piece *piece)
+{
+	bool uploads = false;
+
+	for (size_t i = piece->parts_ended; i < piece->part_count; i++) {
+		if (piece->parts[i].load->urgent)
+			return false;
+		uploads |= is_uploaded(piece, &piece->parts[i]);
+	}
+	return uploads;
+}
+
+bool flow_land(struct pipeline *pipeline, bool *again)
+{
+	struct job_queue unsorted = { 0 };
+	struct job *job;
+	bool landed;
+
+	*again = collect_reads(pipeline);
+	thread_pool_collect(pipeline->arrangers, &pipeline->landed);
+	landed = pipeline->landed.first;
+
+	pthread_mutex_lock(&pipeline->lock);
+	while (pipeline->promoted && (job = job_pop(&pipeline->ready[false])))
+		job_push(&unsorted, job);
+	pipeline->promoted = false;
+	while ((job = job_pop(&pipeline->landed))) {
+		*filling_bytes(pipeline, piece_of(job)) -= piece_bytes(piece_of(job));
+		job_push(&unsorted, job);
+	}
+	while ((job = job_pop(&unsorted)))
+		job_push(&pipeline->ready[!is_background(piece_of(job))], job);
+	pthread_mutex_unlock(&pipeline->lock);
+	return landed;
+}
+
+/* Lists the piece's uploads as far as `allowance` goes, and takes them from it. */
+static size_t list_uploads(struct piece *piece, struct copy *copies, uint64_t *allowance)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < piece->part_count; i++) {
-		const struct part *part = &piece->parts[i];
+	for (; *allowance && piece->parts_listed < piece->part_count; piece->parts_listed++) {
+		struct part *part = &piece->parts[piece->parts_listed];
+		uint64_t bytes = min_u64(part_bytes(part), *allowance);
 
-		if (piece->on_device || !is_uploaded(part))
+		if (!is_uploaded(piece, part))
 			continue;
 		copies[count++] = (struct copy){ part->load->device + part->page_offset,
-						 (uintptr_t)part->packed, part_bytes(part) };
+						 (uintptr_t)part->packed, bytes };
 		piece->staging_is_read |= !part->load->host;
+		*allowance -= bytes;
+		if (bytes < part_bytes(part)) {
+			part->row_bytes = part_bytes(part) - bytes;
+			part->rows = 1;
+			part->page_offset += bytes;
+			part->packed += bytes;
+			break;
+		}
 	}
 	return count;
 }
 
+/* Takes in the result of a submission that had some of the piece. */
 static void end_parts(struct pipeline *pipeline, struct piece *piece, uint64_t fence, int status)
 {
-	for (size_t i = 0; status && i < piece->part_count; i++)
-		if (is_uploaded(&piece->parts[i]))
+	for (size_t i = piece->parts_ended; status && i < piece->part_count; i++)
+		if (is_uploaded(piece, &piece->parts[i]))
 			fail_load(pipeline, piece->parts[i].load, status);
+	piece->fence = max_u64(piece->fence, fence);
+	if (piece->staging_is_read && piece->slot->staging == &pipeline->ordinary)
+		fallback_take(&pipeline->fallbacks, VRAMP_FALLBACK_PAGEABLE, NULL, 0);
 
 	pthread_mutex_lock(&pipeline->lock);
-	for (size_t i = 0; i < piece->part_count; i++) {
-		struct load *load = piece->parts[i].load;
+	for (; piece->parts_ended < piece->parts_listed; piece->parts_ended++) {
+		struct load *load = piece->parts[piece->parts_ended].load;
 
 		if (load->device)
-			load->fence = max_u64(load->fence, fence);
+			load->fence = max_u64(load->fence, piece->fence);
 		if (!--load->parts_running && !load->queued)
 			load_stop(pipeline, load);
 	}
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
-static void upload_batch(struct pipeline *pipeline)
+/* One submission from the front of `ready`. A piece that is cut short stays there. */
+static void upload_batch(struct pipeline *pipeline, struct job_queue *ready, uint64_t allowance)
 {
-	uint64_t limit = staging_bytes(&pipeline->staging) / FENCE_SHARE;
+	uint64_t limit = (pipeline->lent.bytes ?: ORDINARY_BYTES) / FENCE_SHARE;
 	struct job_queue batch = { 0 };
+	struct piece *cut_short = NULL;
 	uint64_t fence = 0;
 	size_t count = 0;
 	struct job *job;
 	int status = 0;
 
-	for (uint64_t held = 0; held < limit && (job = job_pop(&pipeline->landed));) {
-		count += list_uploads(piece_of(job), pipeline->copies + count);
-		if (piece_of(job)->staging_is_read)
-			held += piece_bytes(piece_of(job));
-		job_push(&batch, job);
+	for (uint64_t held = 0; held < limit && allowance && ready->first;) {
+		struct piece *piece = piece_of(ready->first);
+
+		count += list_uploads(piece, pipeline->copies + count, &allowance);
+		if (piece->staging_is_read)
+			held += piece_bytes(piece);
+		if (piece->parts_listed < piece->part_count)
+			cut_short = piece;
+		else
+			job_push(&batch, job_pop(ready));
 	}
 	if (count)
 		status = copy_stream_submit(pipeline->uploads, COPY_UPLOAD, pipeline->copies, count,
 					    &fence);
 
 	while ((job = job_pop(&batch))) {
-		struct piece *piece = piece_of(job);
-
-		end_parts(pipeline, piece, fence, status);
-		*filling_bytes(pipeline, piece) -= piece_bytes(piece);
-		piece->fence = fence;
-		if (piece->staging_is_read)
+		end_parts(pipeline, piece_of(job), fence, status);
+		if (piece_of(job)->staging_is_read)
 			job_push(&pipeline->uploading, job);
 		else
-			free_piece(pipeline, piece);
+			free_piece(pipeline, piece_of(job));
 	}
-	if (pipeline->uploading.first && !staging_is_pinned(&pipeline->staging))
-		fallback_take(&pipeline->fallbacks, VRAMP_FALLBACK_PAGEABLE, NULL, 0);
+	if (cut_short)
+		end_parts(pipeline, cut_short, fence, status);
 }
 
-bool flow_land(struct pipeline *pipeline, bool *again)
+bool flow_upload(struct pipeline *pipeline, bool paced)
 {
-	*again = collect_reads(pipeline);
-	thread_pool_collect(pipeline->arrangers, &pipeline->landed);
-	if (!pipeline->landed.first)
-		return false;
-	while (pipeline->landed.first)
-		upload_batch(pipeline);
-	return true;
+	bool urgent = pipeline->ready[true].first;
+	uint64_t allowance = 0;
+
+	while (pipeline->ready[true].first)
+		upload_batch(pipeline, &pipeline->ready[true], UINT64_MAX);
+	/* Only one batch, since a driver may block in it and an urgent load come meanwhile. */
+	if (pipeline->ready[false].first)
+		allowance = paced ? copy_stream_allowance(pipeline->uploads) : UINT64_MAX;
+	if (allowance)
+		upload_batch(pipeline, &pipeline->ready[false], allowance);
+	return urgent || allowance;
 }

@@ -62,6 +62,7 @@ library_sources += \
 	drv/flow.c \
 	drv/io_probe.c \
 	drv/job.h \
+	drv/link_window.c drv/link_window.h \
 	drv/load_queue.h \
 	drv/mover.c drv/mover.h \
 	drv/page_cache.c drv/page_cache.h \

@@ -11,25 +11,7 @@
 void mover_init(struct mover *mover, struct copy_stream *queue)
 {
 	mover->queue = queue;
-	pthread_mutex_init(&mover->lock, NULL);
-	mover_set_bounce(mover, NULL, 0);
-}
-
-void mover_destroy(struct mover *mover)
-{
-	pthread_mutex_destroy(&mover->lock);
-}
-
-uint64_t mover_set_bounce(struct mover *mover, char *memory, uint64_t bytes)
-{
-	uint64_t fence;
-
-	pthread_mutex_lock(&mover->lock);
-	mover->bounce = memory ? memory : mover->spare;
-	mover->bounce_bytes = memory ? bytes : sizeof(mover->spare);
-	fence = mover->bounce_fence;
-	pthread_mutex_unlock(&mover->lock);
-	return fence;
+	mover->held.bytes = 0;
 }
 
 static bool overlap(uint64_t a, uint64_t a_bytes, uint64_t b, uint64_t b_bytes)
@@ -64,78 +46,94 @@ static size_t count_independent(const struct copy *moves, size_t count)
 	return taken;
 }
 
-/* A move that stops halfway loses its bytes, and each of its copies can safely run twice. */
-static int copy_twice_if_refused(struct mover *mover, enum direction direction,
-				 const struct copy *copy, uint64_t *fence)
+static bool resumes(const struct mover *mover, const struct copy *move)
 {
-	return copy_stream_submit(mover->queue, direction, copy, 1, fence)
-		       ? copy_stream_submit(mover->queue, direction, copy, 1, fence)
-		       : 0;
+	return mover->held.bytes && mover->held.source == move->source &&
+	       mover->held.target == move->target;
 }
 
 /* Upwards through the move. The copy stream runs in order, so the memory is reused with no wait. */
-static int bounce(struct mover *mover, const struct copy *move, uint64_t *fence)
+static int bounce(struct mover *mover, const struct copy *move, uint64_t *moved, uint64_t *fence)
 {
-	int ret = 0;
+	for (uint64_t done = 0; done < move->bytes; done += sizeof(mover->bounce)) {
+		struct copy step = { move->target + done, move->source + done,
+				     min_u64(sizeof(mover->bounce), move->bytes - done) };
+		struct copy down = { (uintptr_t)mover->bounce, step.source, step.bytes };
+		struct copy up = { step.target, (uintptr_t)mover->bounce, step.bytes };
+		int ret = 0;
 
-	for (uint64_t done = 0; !ret && done < move->bytes; done += mover->bounce_bytes) {
-		uint64_t bytes = min_u64(mover->bounce_bytes, move->bytes - done);
-		struct copy down = { (uintptr_t)mover->bounce, move->source + done, bytes };
-		struct copy up = { move->target + done, (uintptr_t)mover->bounce, bytes };
-
-		ret = copy_twice_if_refused(mover, COPY_DOWNLOAD, &down, fence);
-		if (!ret)
-			ret = copy_twice_if_refused(mover, COPY_UPLOAD, &up, fence);
+		if (!resumes(mover, &step))
+			ret = copy_stream_submit(mover->queue, COPY_DOWNLOAD, &down, 1, fence);
+		if (ret)
+			return ret;
+		ret = copy_stream_submit(mover->queue, COPY_UPLOAD, &up, 1, fence);
+		/* Some of a refused upload may run all the same. */
+		mover->held = ret && overlaps_itself(&step) ? step : (struct copy){ 0 };
+		if (ret)
+			return ret;
+		*moved += step.bytes;
 	}
-	mover->bounce_fence = *fence;
-	return ret;
+	return 0;
 }
 
-/* What the driver refuses to copy within the device goes by way of the host. */
-static int copy_within(struct mover *mover, const struct copy *moves, size_t count, uint64_t *fence)
+/*
+ * What the driver refuses to copy within the device goes by way of the host. The moves are
+ * independent, so any of them can safely run twice.
+ */
+static int copy_within(struct mover *mover, const struct copy *moves, size_t count, uint64_t *moved,
+		       uint64_t *fence)
 {
+	bool refused = copy_stream_submit(mover->queue, COPY_WITHIN, moves, count, fence);
 	int ret = 0;
 
-	if (!copy_stream_submit(mover->queue, COPY_WITHIN, moves, count, fence))
-		return 0;
-	for (size_t i = 0; !ret && i < count; i++)
-		ret = bounce(mover, &moves[i], fence);
+	for (size_t i = 0; !ret && i < count; i++) {
+		if (refused)
+			ret = bounce(mover, &moves[i], moved, fence);
+		else
+			*moved += moves[i].bytes;
+	}
 	return ret;
 }
 
-static int slide_down(struct mover *mover, const struct copy *move, uint64_t *fence)
+static int slide_down(struct mover *mover, const struct copy *move, uint64_t *moved,
+		      uint64_t *fence)
 {
 	uint64_t distance = move->source - move->target;
 	int ret = 0;
 
 	if (move->target > move->source)
 		return fail(EINVAL, "a move that overlaps itself must go downwards");
-	if (!distance)
+	if (!distance) {
+		*moved += move->bytes;
 		return 0;
-	if (min_u64(move->bytes, mover->bounce_bytes) / distance > CALLS_PER_BOUNCE)
-		return bounce(mover, move, fence);
+	}
+	if (resumes(mover, move) ||
+	    min_u64(move->bytes, sizeof(mover->bounce)) / distance > CALLS_PER_BOUNCE)
+		return bounce(mover, move, moved, fence);
 	for (uint64_t done = 0; !ret && done < move->bytes; done += distance) {
 		struct copy step = { move->target + done, move->source + done,
 				     min_u64(distance, move->bytes - done) };
 
-		ret = copy_within(mover, &step, 1, fence);
+		ret = copy_within(mover, &step, 1, moved, fence);
 	}
 	return ret;
 }
 
-int mover_move(struct mover *mover, const struct copy *moves, size_t count, uint64_t *fence)
+int mover_move(struct mover *mover, const struct copy *moves, size_t count, uint64_t *moved,
+	       uint64_t *fence)
 {
 	int ret = 0;
 
+	*moved = 0;
 	*fence = copy_stream_newest(mover->queue);
-	pthread_mutex_lock(&mover->lock);
+	if (count && !resumes(mover, moves))
+		mover->held.bytes = 0;
 	for (size_t done = 0; !ret && done < count;) {
 		size_t batch = count_independent(moves + done, count - done);
 
-		ret = batch ? copy_within(mover, moves + done, batch, fence)
-			    : slide_down(mover, moves + done, fence);
+		ret = batch ? copy_within(mover, moves + done, batch, moved, fence)
+			    : slide_down(mover, moves + done, moved, fence);
 		done += max_u64(batch, 1);
 	}
-	pthread_mutex_unlock(&mover->lock);
 	return ret;
 }

@@ -1,32 +1,30 @@
 /* SPDX-License-Identifier: MIT */
-/* Moves within the device, made of copies that a driver allows: none overlaps another or itself. */
+/*
+ * Moves within the device, made of copies that a driver allows: none overlaps another or itself.
+ * One thread at a time uses a mover, and its memory stays until its last fence has passed.
+ */
 #ifndef DRV_MOVER_H
 #define DRV_MOVER_H
 
-#include <pthread.h>
-
+#include "base/numbers.h"
 #include "drv/copy_stream.h"
-#include "drv/staging.h"
 
 struct mover {
 	struct copy_stream *queue;
-	pthread_mutex_t lock; /* guards the rest, and keeps the two copies of a bounce together */
-	char *bounce;
-	uint64_t bounce_bytes;
-	uint64_t bounce_fence; /* of the last copy through it */
-	char spare[SMALLEST_SLOT];
+	struct copy held; /* its source may be overwritten in part, so `bounce` has the only copy */
+	char bounce[MIB]; /* takes no memory until a move needs it */
 };
 
+/* Also forgets a failed move that will not be resumed. */
 void mover_init(struct mover *mover, struct copy_stream *queue);
-void mover_destroy(struct mover *mover);
 
 /*
- * Lends it host memory, or with NULL leaves it to its own slower spare. Gives the fence after which
- * no earlier memory is in use.
+ * Queues the moves one after the other. A move may overlap itself, and then it goes downwards.
+ * `moved` receives how many bytes from the start of the list are queued for good. After a failure
+ * no byte is lost if the ranges of the rest are left alone, and the mover's next call is given that
+ * rest, with its first move advanced by what was moved of it.
  */
-uint64_t mover_set_bounce(struct mover *mover, char *memory, uint64_t bytes);
-
-/* As pipeline_move(). */
-int mover_move(struct mover *mover, const struct copy *moves, size_t count, uint64_t *fence);
+int mover_move(struct mover *mover, const struct copy *moves, size_t count, uint64_t *moved,
+	       uint64_t *fence);
 
 #endif

@@ -28,6 +28,8 @@ struct piece {
 	bool staging_is_read; /* by its uploads, so the slot is held until `fence` */
 	uint64_t fence;
 	size_t part_count;
+	size_t parts_listed; /* for upload, in full; the next has lost what was listed of it */
+	size_t parts_ended;  /* their loads may be gone */
 	struct part parts[PIECE_MAX_PARTS];
 };
 

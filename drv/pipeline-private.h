@@ -6,19 +6,16 @@
 #ifndef DRV_PIPELINE_PRIVATE_H
 #define DRV_PIPELINE_PRIVATE_H
 
+#include <pthread.h>
+
 #include "drv/load_queue.h"
-#include "drv/mover.h"
 #include "drv/piece.h"
+#include "drv/staging.h"
 #include "drv/thread_pool.h"
 
 #define PIECE_COUNT READER_DEPTH
 
-enum resize_state {
-	RESIZE_NONE,
-	RESIZE_WANTED,
-	RESIZE_RUNNING,
-	RESIZE_DONE,
-};
+_Static_assert(PIPELINE_MAX_STRETCHES <= MAX_FIXED_BUFFERS, "a stretch is one fixed buffer");
 
 struct pipeline {
 	struct pipeline_options options;
@@ -27,7 +24,6 @@ struct pipeline {
 	bool device_takes_reads;
 	int bell; /* an eventfd that wakes the worker */
 	pthread_t worker;
-	struct mover mover;
 	struct fallbacks fallbacks;
 	_Atomic uint64_t bytes_read;
 	_Atomic uint64_t bytes_read_direct;
@@ -38,25 +34,30 @@ struct pipeline {
 	struct load_queue finished;
 	bool news; /* there has been a call since the worker last looked */
 	bool asleep;
-	bool kicked;
+	bool promoted; /* a load, since the worker last sorted the pieces */
 	bool calling_back;
 	bool closing;
 	bool abandoned; /* closing timed out */
 	bool stopped;
-	enum resize_state resize;
-	uint64_t resize_bytes;
-	struct error resize_result;
+	bool reclaiming;
+	struct iovec
+		stretches[PIPELINE_MAX_STRETCHES]; /* lent; an entry stays as it is meanwhile */
+	unsigned int stretch_count;
 
 	/* The worker's own. */
 	struct reader reader;
 	struct thread_pool *arrangers;
-	struct staging staging;
-	struct job_queue landed;    /* pieces that are ready for upload */
+	char *ordinary_memory;
+	struct staging ordinary;
+	struct staging lent;
+	unsigned int stretches_offered; /* to the reader, for registration */
+	struct job_queue landed;	/* pieces that have just become ready for upload */
+	struct job_queue ready[2];  /* by urgency: those that are not urgent wait for the link */
 	struct job_queue uploading; /* pieces whose staging waits for their fence */
 	struct piece *spare_pieces[PIECE_COUNT];
 	size_t spare_count;
 	size_t busy_count; /* with `spare_count`, how many of `pieces` have ever been used */
-	/* Of the pieces that are cut and not yet uploaded: by urgency, then by use of staging. */
+	/* Of the pieces that are cut and have not landed: by urgency, then by use of staging. */
 	uint64_t filling_bytes[2][2];
 	/* Most of these two is never touched, and so takes no memory. */
 	struct copy copies[PIECE_COUNT * PIECE_MAX_PARTS];
@@ -66,18 +67,17 @@ struct pipeline {
 /* Cuts no more of the load, and finishes it once its parts have ended. Needs the lock. */
 void load_stop(struct pipeline *pipeline, struct load *load);
 
-int flow_open(struct pipeline *pipeline, struct vramp_device *device);
+int flow_open(struct pipeline *pipeline);
 /* It is idle, or never opened. */
 void flow_close(struct pipeline *pipeline);
-/* Frees the staging of uploads that have ended. */
-void flow_retire(struct pipeline *pipeline);
+/* Frees the staging of uploads that have ended. True while lent memory has yet to go back. */
+bool flow_retire(struct pipeline *pipeline);
 /* Starts pieces. True if some load has to wait for room. */
 bool flow_start(struct pipeline *pipeline);
-/* Uploads what has landed. True if anything had; `again` is as for reader_advance(). */
+/* Takes in the pieces that have landed. True if any has; `again` is as for reader_advance(). */
 bool flow_land(struct pipeline *pipeline, bool *again);
-bool flow_is_idle(const struct pipeline *pipeline);
-/* It is idle. */
-int flow_resize(struct pipeline *pipeline, uint64_t bytes);
+/* Uploads what may go now, which unless `paced` is all that is ready. True if anything went. */
+bool flow_upload(struct pipeline *pipeline, bool paced);
 
 void *worker_run(void *pipeline);
 /* The owner's logger, for as long as the owner is there. `context` is the pipeline. */

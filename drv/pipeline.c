@@ -13,28 +13,21 @@ static void destroy(struct pipeline *pipeline)
 	flow_close(pipeline);
 	if (pipeline->bell >= 0)
 		close(pipeline->bell);
-	mover_destroy(&pipeline->mover);
 	pthread_cond_destroy(&pipeline->changed);
 	pthread_mutex_destroy(&pipeline->lock);
 	free(pipeline);
 }
 
-static int start(struct pipeline *pipeline, struct vramp_device *device)
+static int start(struct pipeline *pipeline)
 {
-	int ret;
-
 	pipeline->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (pipeline->bell < 0) {
 		int code = errno;
 
 		return fail(code, "cannot make an eventfd: %s; check ulimit -n", strerror(code));
 	}
-	ret = flow_open(pipeline, device);
-	if (ret)
-		return ret;
-	mover_set_bounce(&pipeline->mover, pipeline->staging.slots->memory,
-			 pipeline->staging.slot_bytes);
-	return thread_start(&pipeline->worker, "vramp-pipeline", worker_run, pipeline);
+	return flow_open(pipeline)
+		       ?: thread_start(&pipeline->worker, "vramp-pipeline", worker_run, pipeline);
 }
 
 int pipeline_open(struct vramp_device *device, struct copy_stream *uploads,
@@ -53,8 +46,7 @@ int pipeline_open(struct vramp_device *device, struct copy_stream *uploads,
 	pipeline->device_takes_reads = device_takes_reads(device);
 	pthread_mutex_init(&pipeline->lock, NULL);
 	pthread_cond_init(&pipeline->changed, NULL);
-	mover_init(&pipeline->mover, uploads);
-	ret = start(pipeline, device);
+	ret = start(pipeline);
 	if (ret) {
 		destroy(pipeline);
 		return ret;
@@ -72,21 +64,6 @@ static void wake_worker(struct pipeline *pipeline)
 	pipeline->asleep = false;
 }
 
-/* Needs the lock. False, at once, when the deadline has passed. */
-static bool wait_for_worker(struct pipeline *pipeline, uint64_t deadline)
-{
-	if (clock_now() >= deadline)
-		return false;
-	clock_wait(&pipeline->changed, &pipeline->lock, deadline);
-	return true;
-}
-
-/* An idle worker still needs a moment to answer, even for a caller who would not wait. */
-static uint64_t allow_hand_off(uint64_t deadline)
-{
-	return max_u64(deadline, clock_now() + 100 * MILLISECOND);
-}
-
 int pipeline_close(struct pipeline *pipeline, uint64_t deadline)
 {
 	bool stopped;
@@ -95,10 +72,11 @@ int pipeline_close(struct pipeline *pipeline, uint64_t deadline)
 		return 0;
 	pthread_mutex_lock(&pipeline->lock);
 	pipeline->closing = true;
-	deadline = allow_hand_off(deadline);
+	/* An idle worker still needs a moment to answer, even for a caller who would not wait. */
+	deadline = max_u64(deadline, clock_now() + 100 * MILLISECOND);
 	wake_worker(pipeline);
-	while (!pipeline->stopped && wait_for_worker(pipeline, deadline))
-		;
+	while (!pipeline->stopped && clock_now() < deadline)
+		clock_wait(&pipeline->changed, &pipeline->lock, deadline);
 	stopped = pipeline->stopped;
 	pipeline->abandoned = !stopped;
 	while (pipeline->calling_back)
@@ -140,6 +118,9 @@ void pipeline_promote(struct pipeline *pipeline, struct load *load)
 	if (load->queued && !load->urgent) {
 		load_queue_remove(&pipeline->waiting[false], load);
 		load_queue_append(&pipeline->waiting[true], load);
+	}
+	if (!load->urgent) {
+		pipeline->promoted = true;
 		wake_worker(pipeline);
 	}
 	load->urgent = true;
@@ -162,58 +143,27 @@ void pipeline_drop_queued(struct pipeline *pipeline)
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
-void pipeline_kick(struct pipeline *pipeline)
+void pipeline_lend(struct pipeline *pipeline, char *memory, uint64_t bytes)
 {
 	pthread_mutex_lock(&pipeline->lock);
-	pipeline->kicked = true;
+	if (pipeline->stretch_count < PIPELINE_MAX_STRETCHES)
+		pipeline->stretches[pipeline->stretch_count++] = (struct iovec){ memory, bytes };
 	wake_worker(pipeline);
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
-int pipeline_move(struct pipeline *pipeline, const struct copy *moves, size_t count,
-		  uint64_t *fence)
+bool pipeline_reclaim(struct pipeline *pipeline)
 {
-	return mover_move(&pipeline->mover, moves, count, fence);
-}
-
-static int fail_to_resize(void)
-{
-	return fail(ETIMEDOUT, "the staging was still in use at the deadline, so it keeps its "
-			       "size; look for a stuck disk or stream");
-}
-
-/* Needs the lock. */
-static int have_worker_resize(struct pipeline *pipeline, uint64_t bytes, uint64_t deadline)
-{
-	int ret;
-
-	while (pipeline->resize != RESIZE_NONE)
-		if (!wait_for_worker(pipeline, deadline))
-			return fail_to_resize();
-	pipeline->resize = RESIZE_WANTED;
-	pipeline->resize_bytes = bytes;
-	wake_worker(pipeline);
-	while (pipeline->resize == RESIZE_WANTED && wait_for_worker(pipeline, deadline))
-		;
-	/* Only calls to the driver remain, and they cannot be taken back. */
-	while (pipeline->resize == RESIZE_RUNNING)
-		pthread_cond_wait(&pipeline->changed, &pipeline->lock);
-	ret = pipeline->resize == RESIZE_DONE ? error_restore(&pipeline->resize_result)
-					      : fail_to_resize();
-	pipeline->resize = RESIZE_NONE;
-	pthread_cond_broadcast(&pipeline->changed);
-	wake_worker(pipeline);
-	return ret;
-}
-
-int pipeline_set_staging(struct pipeline *pipeline, uint64_t bytes, uint64_t deadline)
-{
-	int ret;
+	bool returned;
 
 	pthread_mutex_lock(&pipeline->lock);
-	ret = have_worker_resize(pipeline, bytes, allow_hand_off(deadline));
+	returned = !pipeline->stretch_count;
+	if (!returned && !pipeline->reclaiming) {
+		pipeline->reclaiming = true;
+		wake_worker(pipeline);
+	}
 	pthread_mutex_unlock(&pipeline->lock);
-	return ret;
+	return returned;
 }
 
 void pipeline_stats(struct pipeline *pipeline, struct pipeline_stats *stats)

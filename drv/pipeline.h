@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Carries bytes from files and ordinary memory to the device and to pinned memory. One worker
- * thread owns the reads, and uploads each piece as it lands. Calls are safe from any thread and
- * may be made under the owner's lock: the callbacks run on the worker with no lock of ours held.
+ * thread owns the reads, and uploads each piece as it lands, or if it is not urgent, as
+ * copy_stream_allowance() lets it. Calls are safe from any thread and may be made under the owner's
+ * lock: the callbacks run on the worker with no lock of ours held.
  */
 #ifndef DRV_PIPELINE_H
 #define DRV_PIPELINE_H
@@ -15,6 +16,7 @@
 #include "drv/file.h"
 
 #define PIPELINE_BLOCK FILE_BLOCK
+#define PIPELINE_MAX_STRETCHES 8
 
 struct pipeline;
 
@@ -55,8 +57,6 @@ struct load {
 
 struct pipeline_options {
 	enum vramp_io io;
-	/* Of pinned memory, a multiple of 1 MiB; 0 uses 2 MiB of ordinary memory. */
-	uint64_t staging_bytes;
 	const struct logger *logger;
 	void *context;
 	/*
@@ -64,8 +64,6 @@ struct pipeline_options {
 	 * owner's again; each `error` is freed by the owner.
 	 */
 	void (*finished)(void *context, struct load *loads);
-	/* Runs after pipeline_kick(), and again every 50 us or so while it returns true. */
-	bool (*poll)(void *context);
 };
 
 struct pipeline_stats {
@@ -81,7 +79,7 @@ int pipeline_open(struct vramp_device *device, struct copy_stream *uploads,
 /*
  * Cancels what it can and blocks until every load has finished and staging is idle. -ETIMEDOUT: no
  * callback runs any more, but reads or uploads may, so the owner must leak whatever they use:
- * the unfinished loads with their extents, sources and targets, and the copy stream.
+ * the unfinished loads with their extents, sources and targets, lent memory and the copy stream.
  */
 int pipeline_close(struct pipeline *pipeline, uint64_t deadline);
 
@@ -91,21 +89,21 @@ void pipeline_submit(struct pipeline *pipeline, struct load *loads);
 void pipeline_promote(struct pipeline *pipeline, struct load *load);
 /* Finishes, with -ECANCELED, every load that is not urgent and has not started. */
 void pipeline_drop_queued(struct pipeline *pipeline);
-void pipeline_kick(struct pipeline *pipeline);
+
+/* False for a load that is read whole into its place in the host tier. */
+bool load_needs_staging(const struct load *load);
 
 /*
- * Queues moves within the device on the upload copy stream, one after the other, before it returns.
- * A move may overlap itself, and then it goes downwards.
+ * Adds a stretch of pinned memory to the staging, for the loads that are submitted from now on. It
+ * starts at a block, and is a multiple of 1 MiB and at least 2 MiB. With none lent, the staging is
+ * 2 MiB of ordinary memory. At most PIPELINE_MAX_STRETCHES are lent at a time. Never blocks.
  */
-int pipeline_move(struct pipeline *pipeline, const struct copy *moves, size_t count,
-		  uint64_t *fence);
-
+void pipeline_lend(struct pipeline *pipeline, char *memory, uint64_t bytes);
 /*
- * Replaces the staging while loads go on, never holding more pinned memory than the larger of the
- * two sizes. Blocks, so not under the owner's lock. On failure the old size stands. Loads pause
- * while the running pieces end; -ETIMEDOUT if they do not.
+ * From now on no new piece uses lent memory. True once all of it is the owner's again: call it
+ * until then, and lend nothing meanwhile. Never blocks.
  */
-int pipeline_set_staging(struct pipeline *pipeline, uint64_t bytes, uint64_t deadline);
+bool pipeline_reclaim(struct pipeline *pipeline);
 
 void pipeline_stats(struct pipeline *pipeline, struct pipeline_stats *stats);
 

@@ -43,7 +43,7 @@ int reader_open(struct reader *reader, enum vramp_io io, int bell, struct fallba
 /* No read is running. A reader that is all zero may be closed too. */
 void reader_close(struct reader *reader);
 
-/* Replaces the buffers that `fixed_buffer` counts, while no read uses them. */
+/* Lengthens the list that `fixed_buffer` indexes, or with none empties it while no read uses it. */
 void reader_set_buffers(struct reader *reader, const struct iovec *buffers, unsigned int count);
 
 /* At most READER_DEPTH run at once. It may not start before reader_advance(). */

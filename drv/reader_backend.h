@@ -12,6 +12,7 @@
 /* The most requests that may be outstanding. */
 #define READER_DEPTH 256
 
+#define MAX_FIXED_BUFFERS 8
 #define NO_FIXED_BUFFER (-1)
 
 /* One pread(2) or pwrite(2). It may come up short. */
@@ -36,7 +37,7 @@ struct reader_backend {
 	int (*open)(int bell, void **state, int *fd);
 	/* Nothing is outstanding. */
 	void (*close)(void *state);
-	/* Replaces the fixed buffers while none is in use. NULL if there is no such thing. */
+	/* As reader_set_buffers(). NULL if there is no such thing. */
 	int (*register_buffers)(void *state, const struct iovec *buffers, unsigned int count);
 	void (*submit)(void *state, struct request *request);
 	/* Starts what was submitted and appends what has completed. True: call again soon. */

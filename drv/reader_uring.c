@@ -18,7 +18,8 @@ struct uring {
 	struct job_queue unsent; /* not yet taken by the kernel, in the order of their entries */
 	uint64_t stalled_since;
 	int broken; /* why the ring takes no more; entries left in it must never be submitted */
-	bool registered;
+	bool has_table;
+	int registered; /* how many of its entries have a buffer */
 };
 
 /* A filter may allow io_uring_setup() and still refuse io_uring_enter(). */
@@ -46,7 +47,7 @@ static void uring_close(void *state)
 	struct uring *uring = state;
 
 	/* A ring is torn down in the background, and would hold its memlock charge until then. */
-	if (uring->registered)
+	if (uring->has_table)
 		io_uring_unregister_buffers(&uring->ring);
 	io_uring_queue_exit(&uring->ring);
 	free(uring);
@@ -75,16 +76,25 @@ static int uring_open(int bell, void **state, int *fd)
 	return 0;
 }
 
+/* Since Linux 5.13 a table may start empty, and be filled while reads use its other entries. */
 static int uring_register_buffers(void *state, const struct iovec *buffers, unsigned int count)
 {
+	static const struct iovec empty[MAX_FIXED_BUFFERS];
 	struct uring *uring = state;
-	int ret;
+	int ret = 0;
 
-	if (uring->registered)
+	if (!count && uring->has_table) {
 		io_uring_unregister_buffers(&uring->ring);
-	ret = count ? io_uring_register_buffers(&uring->ring, buffers, count) : 0;
-	uring->registered = count && !ret;
-	return ret;
+		uring->registered = 0;
+	} else if (count && !uring->has_table) {
+		ret = io_uring_register_buffers(&uring->ring, empty, MAX_FIXED_BUFFERS);
+	}
+	uring->has_table = count && !ret;
+	for (unsigned int i = uring->registered; ret >= 0 && i < count; i++) {
+		ret = io_uring_register_buffers_update_tag(&uring->ring, i, &buffers[i], NULL, 1);
+		uring->registered += ret > 0;
+	}
+	return ret < 0 ? ret : 0;
 }
 
 static void uring_submit(void *state, struct request *request)
@@ -101,7 +111,8 @@ static void uring_submit(void *state, struct request *request)
 	if (request->write)
 		io_uring_prep_write(sqe, request->fd, request->buffer, request->bytes,
 				    request->offset);
-	else if (uring->registered && request->fixed_buffer != NO_FIXED_BUFFER)
+	else if (request->fixed_buffer != NO_FIXED_BUFFER &&
+		 request->fixed_buffer < uring->registered)
 		io_uring_prep_read_fixed(sqe, request->fd, request->buffer, request->bytes,
 					 request->offset, request->fixed_buffer);
 	else

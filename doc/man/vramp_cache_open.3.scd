@@ -31,7 +31,8 @@ driver. Its main options are:
 	pages; *VRAMP_NO_BUDGET* takes nothing.
 
 *host_budget*
-	Pinned host memory, staging included; 256 MiB by default. Below 4 MiB, staging is
+	Pinned host memory, staging included; 256 MiB by default. Reads borrow up to half
+	of it as staging while they last. Below 4 MiB, or when pages leave no room, staging is
 	2 MiB of ordinary memory outside the budget.
 
 *policy*

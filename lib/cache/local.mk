@@ -1,44 +1,75 @@
 # SPDX-License-Identifier: MIT
 
-library_sources += \
-	lib/cache/admit/learn.c lib/cache/admit/learn.h \
+checked_sources += \
+	lib/cache/api/api.h \
+	lib/cache/api/arguments.c \
+	lib/cache/api/cache.c \
+	lib/cache/api/dma_buf.c \
+	lib/cache/api/group.c \
+	lib/cache/api/lease.c \
+	lib/cache/api/page.c \
 	lib/cache/api/pass.c \
-	lib/cache/budget.c \
-	lib/cache/cache.c lib/cache/cache.h \
-	lib/cache/deadline.c lib/cache/deadline.h \
-	lib/cache/delivery.c lib/cache/delivery.h \
-	lib/cache/explain.c \
-	lib/cache/export.c \
-	lib/cache/fence.c \
-	lib/cache/group.c lib/cache/group.h \
-	lib/cache/lease.c lib/cache/lease.h \
-	lib/cache/load.c lib/cache/load.h \
-	lib/cache/move.c lib/cache/move.h \
-	lib/cache/order.c lib/cache/order.h \
-	lib/cache/page.c lib/cache/page.h \
-	lib/cache/pin.c lib/cache/pin.h \
-	lib/cache/pool.c lib/cache/pool.h \
-	lib/cache/publisher.c lib/cache/publisher.h \
-	lib/cache/recorder.c lib/cache/recorder.h \
-	lib/cache/request.c lib/cache/request.h \
-	lib/cache/reservation.c lib/cache/reservation.h \
-	lib/cache/residency.c \
-	lib/cache/source.c lib/cache/source.h \
-	lib/cache/stats.c \
-	lib/cache/workspace.c lib/cache/workspace.h
+	lib/cache/api/pool.c \
+	lib/cache/api/residency.c \
+	lib/cache/api/ticket.c \
+	lib/cache/api/transfer.c \
+	lib/cache/api/workspace.c lib/cache/api/workspace.h
 
-library_sources += \
-	lib/cache/written/access.c \
-	lib/cache/written/carry.c \
-	lib/cache/written/clean.c \
-	lib/cache/written/courier.c lib/cache/written/courier.h \
-	lib/cache/written/fetch.c \
-	lib/cache/written/flush.c \
-	lib/cache/written/import.c \
-	lib/cache/written/loss.c \
-	lib/cache/written/record.c \
-	lib/cache/written/removal.c \
-	lib/cache/written/storage.c lib/cache/written/storage.h \
-	lib/cache/written/submit.c \
-	lib/cache/written/ticket.c lib/cache/written/ticket.h \
-	lib/cache/written/written.h
+checked_sources += \
+	lib/cache/admit/admit.h \
+	lib/cache/admit/budget.c \
+	lib/cache/admit/finish.c \
+	lib/cache/admit/learn.c \
+	lib/cache/admit/lease.c \
+	lib/cache/admit/load.c \
+	lib/cache/admit/order.c \
+	lib/cache/admit/page.c \
+	lib/cache/admit/request.c \
+	lib/cache/admit/staging.c \
+	lib/cache/admit/thread.c \
+	lib/cache/admit/wait.c \
+	lib/cache/admit/weight.c
+
+checked_sources += \
+	lib/cache/admit/written/access.c \
+	lib/cache/admit/written/clean.c \
+	lib/cache/admit/written/flush.c \
+	lib/cache/admit/written/get.c \
+	lib/cache/admit/written/host.c \
+	lib/cache/admit/written/items.c \
+	lib/cache/admit/written/put.c \
+	lib/cache/admit/written/removal.c \
+	lib/cache/admit/written/storage.c \
+	lib/cache/admit/written/ticket.c \
+	lib/cache/admit/written/written.h
+
+checked_sources += \
+	lib/cache/transfer/copy.c \
+	lib/cache/transfer/fence.c \
+	lib/cache/transfer/move.c \
+	lib/cache/transfer/transfer.c lib/cache/transfer/transfer.h
+
+checked_sources += \
+	lib/cache/state/cache.h \
+	lib/cache/state/fence.h \
+	lib/cache/state/flush.c \
+	lib/cache/state/group.c lib/cache/state/group.h \
+	lib/cache/state/lease.c lib/cache/state/lease.h \
+	lib/cache/state/order.h \
+	lib/cache/state/page.c lib/cache/state/page.h \
+	lib/cache/state/pin.c lib/cache/state/pin.h \
+	lib/cache/state/pool.c lib/cache/state/pool.h \
+	lib/cache/state/request.h \
+	lib/cache/state/source.c lib/cache/state/source.h \
+	lib/cache/state/store.h \
+	lib/cache/state/ticket.h \
+	lib/cache/state/workspace.h \
+	lib/cache/state/written.c lib/cache/state/written.h
+
+checked_sources += \
+	lib/cache/observe/check.c \
+	lib/cache/observe/explain.c \
+	lib/cache/observe/observe.h \
+	lib/cache/observe/publisher.c \
+	lib/cache/observe/recorder.c \
+	lib/cache/observe/stats.c

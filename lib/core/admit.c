@@ -209,11 +209,8 @@ int tier_claim_batch(struct tier *tier, const uint32_t *pages, size_t count,
 	tier->load_count = 0;
 	if (count > 1)
 		prefetch_nodes(tier, pages, count);
-	for (size_t i = 0; !ret && i < count; i++) {
-		if (tier->slots[pages[i]].flags & SLOT_DRAINING)
-			return -EAGAIN;
+	for (size_t i = 0; !ret && i < count; i++)
 		missing |= tier->slots[pages[i]].state == SLOT_ABSENT;
-	}
 	if (!ret && missing)
 		ret = place(tier, pages, count, claim);
 	if (ret)

@@ -453,7 +453,7 @@ __attribute__((flatten)) bool tier_claim_quickly(struct tier *tier, uint32_t pag
 						 const struct claim *claim)
 {
 	tier->load_count = 0;
-	if (!tier->load_capacity || tier->slots[page].flags & SLOT_DRAINING ||
+	if (!tier->load_capacity ||
 	    (tier->slots[page].state == SLOT_ABSENT && !replace_victim(tier, page, claim->reach)))
 		return false;
 	use_pages(tier, &page, 1, claim);

@@ -34,11 +34,11 @@ enum slot_flag {
 	SLOT_MEMBER = 1 << 1,	  /* of the claim in progress */
 	SLOT_PREFETCHED = 1 << 2, /* and not used since */
 	/* The owner's to set: */
-	SLOT_PINNED = 1 << 3,	/* one of its holds will not end soon */
-	SLOT_NEAR = 1 << 4,	/* cheap to reload, from the tier below */
-	SLOT_DIRTY = 1 << 5,	/* by tier_set_dirty(): it may be moved, but not evicted */
-	SLOT_STUCK = 1 << 6,	/* and it will not be clean soon */
-	SLOT_DRAINING = 1 << 7, /* a queued copy of a load that failed still uses its memory */
+	SLOT_PINNED = 1 << 3, /* one of its holds will not end soon */
+	SLOT_NEAR = 1 << 4,   /* cheap to reload, from the tier below */
+	SLOT_DIRTY = 1 << 5,  /* by tier_set_dirty(): it may be moved, but not evicted */
+	SLOT_STUCK = 1 << 6,  /* and it will not be clean soon */
+	SLOT_MOVING = 1 << 7, /* its bytes have yet to reach the place that it was moved to */
 };
 
 /* What a schedule has decided for a page. */
@@ -228,7 +228,6 @@ int tier_claim_batch(struct tier *tier, const uint32_t *pages, size_t count,
  * Gives every page a place, all or none, and never at the cost of another in the list. Pages that
  * need bytes become SLOT_FILLING and are listed in `loads`. -EAGAIN, with no message: there is no
  * room now. That is nearly always known before anything is evicted, but `moves` counts regardless.
- * A SLOT_DRAINING page gives the same, since its old copy would land on the newer bytes.
  */
 static inline int tier_claim(struct tier *tier, const uint32_t *pages, size_t count,
 			     const struct claim *claim)

@@ -2,7 +2,7 @@
 
 pkginclude_HEADERS += lib/include/vramp/program.h
 
-library_sources += \
+checked_sources += \
 	lib/program/prepare.c \
 	lib/program/program.h \
 	lib/program/run.c \

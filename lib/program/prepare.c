@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/abi.h"
-#include "cache/cache.h"
+#include "cache/api/api.h"
 #include "program/program.h"
 
 struct query {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Following a plan in a workspace, whose deliveries are the plan's slots. */
+/* Following a plan in a workspace, whose weights are the plan's slots. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 
 #include "base/abi.h"
 #include "base/error.h"
-#include "cache/cache.h"
-#include "cache/workspace.h"
+#include "cache/api/api.h"
+#include "cache/api/workspace.h"
 #include "program/program.h"
 
 static struct vramp_placement placement_of(const struct vramp_program *program, uint32_t value,
@@ -52,8 +52,8 @@ static bool is_resident(const struct vramp_placement *placement, uint32_t value)
 static void list_pages(struct vramp_program *program, struct expected_page *pages,
 		       struct workspace_shape *shape)
 {
-	shape->deliveries = pages;
-	shape->delivery_count = program->info.slots;
+	shape->weights = pages;
+	shape->weight_count = program->info.slots;
 	for (uint32_t i = 0; i < program->info.slots; i++) {
 		struct vramp_slot slot = slot_of(program, i);
 		struct vramp_placement weight = placement_of(program, slot.value, 0);
@@ -89,9 +89,9 @@ static bool could_fit(const struct vramp_program *program)
 	struct vramp_cache *cache = program->cache;
 	uint64_t budget;
 
-	pthread_mutex_lock(&cache->lock);
+	cache_lock(cache);
 	budget = cache->levels[VRAMP_TIER_DEVICE].budget;
-	pthread_mutex_unlock(&cache->lock);
+	cache_unlock(cache);
 	return program->info.arena_bytes + program->info.resident_bytes <= budget;
 }
 

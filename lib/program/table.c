@@ -6,7 +6,7 @@
 
 #include "base/abi.h"
 #include "base/numbers.h"
-#include "cache/cache.h"
+#include "cache/api/api.h"
 #include "program/program.h"
 
 #define DEFAULT_LIMIT 64

@@ -183,20 +183,6 @@ static void a_growth_that_fails_midway_is_undone(void **state)
 	assert_int_equal(rig_stats(rig).hits, 2);
 }
 
-/* Callers size a host budget by this, so their pins would no longer fit if it grew. */
-static void staging_is_half_of_the_host_budget_up_to_128_mib(void **state)
-{
-	static const uint64_t mebibytes[][2] = { { 3, 0 }, { 4, 2 }, { 100, 50 }, { 260, 128 } };
-	struct rig *rig = *state;
-
-	rig_open_lru(rig, 1, "A");
-	for (size_t i = 0; i < ARRAY_SIZE(mebibytes); i++) {
-		assert_ok(
-			vramp_set_budget(rig->cache, VRAMP_TIER_HOST, mebibytes[i][0] * MIB, NULL));
-		assert_int_equal(rig_stats(rig).host_bytes, mebibytes[i][1] * MIB);
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -205,7 +191,6 @@ int main(void)
 		rig_test(an_idle_model_gives_up_the_device_and_wakes_from_the_host),
 		rig_test(a_shrink_that_has_begun_outlasts_its_timeout),
 		rig_test(the_host_tier_goes_to_nothing_and_back),
-		rig_test(staging_is_half_of_the_host_budget_up_to_128_mib),
 		rig_test(a_shrink_that_leases_block_changes_nothing),
 		rig_test(a_shrink_waits_for_fences),
 		rig_test(a_shrink_fails_the_waiter_that_it_makes_impossible),

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cache/cache.h"
+#include "cache/transfer/transfer.h"
 #include "tests/plan/sketch.h"
 #include "tests/store/folder_rig.h"
 
@@ -194,7 +194,7 @@ static bool read_twice_a_minute(uint64_t seconds)
 	static uint64_t counted, last;
 	struct pipeline_stats reads;
 
-	pipeline_stats(rig->cache->pipeline, &reads);
+	pipeline_stats(rig->cache->engine->pipeline, &reads);
 	if (seconds > last && seconds % 30 == 0) {
 		last = seconds;
 		counted = reads.bytes_read;

@@ -159,7 +159,7 @@ static void the_kernel_never_sees_more_than_an_awkward_host_budget(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(budgets); i++) {
 		rig_open(rig, OPTIONS(cache, .device_budget = VRAMP_NO_BUDGET,
 				      .host_budget = budgets[i]));
-		for (int page = 0; page < 40; page++) {
+		for (int page = 0; page < 80; page++) {
 			assert_ok(rig_define_in(rig, page, 256 * KIB + 1, 0));
 			assert_ok(vramp_pin(rig->cache, KEY(page), 1,
 					    OPTIONS(pin, .tier = VRAMP_TIER_HOST), NULL));
@@ -190,7 +190,15 @@ static void the_host_tier_evicts_within_its_budget(void **state)
 	rig_open(rig,
 		 OPTIONS(cache, .device_budget = PAGE, .host_budget = 10 * MIB, .policy = "lru"));
 	rig_define(rig, "ABCD", PAGE);
-	rig_use(rig, "ABCD");
+	assert_ok(rig_define_in(rig, 0, 5 * MIB, 0));
+	assert_ok(vramp_pin(rig->cache, KEY(0), 1, OPTIONS(pin, .tier = VRAMP_TIER_HOST), NULL));
+	/* Read straight into the tier, so that no staging comes and goes. */
+	for (char letter[] = "A"; *letter <= 'D'; ++*letter) {
+		assert_ok(vramp_prefetch(rig->cache, KEY(*letter), 1,
+					 OPTIONS(prefetch, .tier = VRAMP_TIER_HOST)));
+		await(rig_where(rig, *letter) == VRAMP_ON_HOST);
+		rig_use(rig, letter);
+	}
 	assert_string_equal(rig_letters(rig, VRAMP_ON_HOST), "CD");
 	assert_int_equal(rig_stats(rig).host_evictions, 2);
 	assert_in_range(rig_stats(rig).peak_host_bytes, 9 * MIB, 10 * MIB);

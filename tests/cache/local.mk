@@ -2,6 +2,7 @@
 
 cache_suites = \
 	tests/cache/budgets \
+	tests/cache/engine \
 	tests/cache/eviction \
 	tests/cache/faults \
 	tests/cache/groups \
@@ -32,6 +33,8 @@ tests_cache_budgets_LDADD = $(cache_libraries)
 tests_cache_deadlines_LDADD = tests/plan/libgraphs.la $(folder_libraries)
 tests_cache_deadlines_LDFLAGS = \
 	-Wl,--wrap=clock_gettime,--wrap=pthread_cond_clockwait,--wrap=pread,--wrap=pread64
+tests_cache_engine_LDADD = $(cache_libraries)
+tests_cache_engine_LDFLAGS = -Wl,--wrap=memmove
 tests_cache_eviction_LDADD = $(cache_libraries)
 tests_cache_faults_LDADD = $(cache_libraries)
 tests_cache_groups_LDADD = $(cache_libraries)

@@ -11,7 +11,7 @@ static void open_with(struct rig *rig, uint64_t room, uint64_t host_room, const 
 		      uint32_t flags)
 {
 	rig_open(rig, OPTIONS(cache, .device_budget = room * PAGE, .policy = "lru",
-			      .host_budget = 2 * host_room * PAGE));
+			      .host_budget = host_room * PAGE));
 	for (; *letters; letters++)
 		assert_ok(rig_create(rig, *letters, PAGE, flags));
 }
@@ -367,7 +367,7 @@ static void a_move_that_the_driver_refuses_goes_by_way_of_the_host(void **state)
 	assert_int_equal(rig_stats(rig).bytes_moved_on_device, PAGE);
 }
 
-static void a_page_spoilt_by_a_failed_move_is_reported(void **state)
+static void a_failed_move_loses_no_page(void **state)
 {
 	struct rig *rig = *state;
 	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
@@ -378,12 +378,11 @@ static void a_page_spoilt_by_a_failed_move_is_reported(void **state)
 		leave_holes_around_b(rig, flags);
 		(fake->fail)("cuMemcpyDto*", 0, FAKE_CUDA_INVALID_VALUE);
 		assert_int_not_equal(rig_acquire(rig, PAGES('Z', 'B'), NULL, &lease, NULL), 0);
+		assert_fails(rig_acquire(rig, PAGES('B'), NULL, &lease, NULL), EINVAL, "cuMemcpy");
 		(fake->fail)(NULL, 0, 0);
-		assert_string_equal(discarded(rig), "B");
-		assert_int_equal(rig_stats(rig).device_dirty_bytes, 0);
-		assert_int_equal(rig_acquire(rig, PAGES('B'), NULL, &lease, NULL),
-				 flags == KEEP ? -ENODATA : -ENOENT);
-		rig_use(rig, "Z");
+		assert_string_equal(discarded(rig), "");
+		assert_int_equal(rig_stats(rig).device_dirty_bytes, PAGE);
+		rig_use(rig, "BZB");
 	}
 }
 
@@ -429,7 +428,7 @@ static void a_page_that_its_own_acquire_discards_is_a_miss(void **state)
 	struct rig *rig = *state;
 	uint64_t lease;
 
-	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 2 * PAGE));
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = PAGE));
 	rig_define(rig, "RSTU", PAGE / 2 + 1);
 	assert_ok(vramp_set_order(rig->cache, order, NULL, ARRAY_SIZE(order)));
 	assert_ok(rig_create(rig, 'A', PAGE, VRAMP_PAGE_DISCARDABLE));
@@ -481,7 +480,7 @@ int main(void)
 		rig_test(written_pages_survive_a_budget_of_nothing),
 		rig_test(dirty_pages_are_moved_to_join_holes),
 		rig_test(a_move_that_the_driver_refuses_goes_by_way_of_the_host),
-		rig_test(a_page_spoilt_by_a_failed_move_is_reported),
+		rig_test(a_failed_move_loses_no_page),
 		rig_test(a_pool_takes_written_pages),
 		rig_test(sealed_pages_stream_along_an_order),
 		rig_test(a_page_that_its_own_acquire_discards_is_a_miss),

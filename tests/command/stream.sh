@@ -142,7 +142,7 @@ launcher=() model=m wanted=()
 as_an_ordinary_user() {
 	local memlock
 	memlock=$(ulimit -Hl)
-	[[ $memlock != unlimited && $memlock -lt 8192 ]] || ulimit -l 8192
+	[[ $memlock != unlimited && $memlock -lt 1024 ]] || ulimit -l 1024
 	wanted+=('.io == "threads" or (.fallbacks | index("no_fixed_buffers"))')
 	((EUID == 0)) || return 0
 	launcher+=(setpriv --reuid 65534 --regid 65534 --clear-groups)
@@ -168,7 +168,7 @@ from_tmpfs() {
 	wanted+=('.bytes_read_direct == 0 and (.fallbacks | index("no_direct") | not)')
 }
 
-# With a cold file, and a host budget whose staging, 32 MiB, is above the usual memlock limit.
+# With a cold file, and a host budget that has room for staging.
 main_job() {
 	local confinement filter reader
 	sample sample --size 6MiB --layers 2

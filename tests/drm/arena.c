@@ -2,7 +2,7 @@
 /* What is particular to the drm device. It runs in the guest, where card0 is vgem. */
 #include <sys/resource.h>
 
-#include "cache/cache.h"
+#include "cache/transfer/transfer.h"
 #include "tests/cache/rig.h"
 #include "tests/drm/descriptors.h"
 #include "tests/support/random.h"
@@ -83,10 +83,10 @@ static void direct_reads_land_in_the_arena_with_no_copy(void **state)
 	rig_open_lru(rig, 3, "");
 	check_run(rig, 0, BLOCK, 5 * MIB);
 	assert_int_equal(rig_stats(rig).bytes_read_direct, 5 * MIB);
-	assert_int_equal(copy_stream_newest(rig->cache->uploads), 0);
+	assert_int_equal(copy_stream_newest(rig->cache->engine->uploads), 0);
 	/* Only the last byte is copied. */
 	check_run(rig, 1, 0, 3 * MIB + 1);
-	assert_int_equal(copy_stream_newest(rig->cache->uploads), 1);
+	assert_int_equal(copy_stream_newest(rig->cache->engine->uploads), 1);
 }
 
 static void a_read_does_not_overtake_an_upload_to_its_place(void **state)
@@ -105,8 +105,8 @@ static void a_read_does_not_overtake_an_upload_to_its_place(void **state)
 	assert_ok(rig_acquire(rig, PAGES('B'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
 			      &address));
 	holding = false;
-	assert_ok(copy_stream_wait(rig->cache->uploads, copy_stream_newest(rig->cache->uploads),
-				   UINT64_MAX));
+	assert_ok(copy_stream_wait(rig->cache->engine->uploads,
+				   copy_stream_newest(rig->cache->engine->uploads), UINT64_MAX));
 	assert_int_equal(address % PAGE, 0);
 	assert_true(rig_device_has(rig, address, rig->source.bytes, extent.bytes));
 	assert_ok(vramp_release(rig->cache, lease));

@@ -160,7 +160,7 @@ static void run_batch(struct batch *batch)
 
 static void random_loads_give_their_bytes(void **state)
 {
-	static const uint64_t stagings[] = { 0, MIB, 2 * MIB, 16 * MIB };
+	static const uint64_t stagings[] = { 0, 2 * MIB, 3 * MIB, 16 * MIB };
 	static const uint64_t largest[] = { 6 * KIB, 200 * KIB, LARGEST_EXTENT, LARGEST_EXTENT };
 	static struct batch batch;
 	struct rig *rig = *state;
@@ -178,10 +178,13 @@ static void random_loads_give_their_bytes(void **state)
 		if (warm_halves < 2)
 			source_chill(&rig->source, warm_halves * RIG_SOURCE_BYTES / 2, 0);
 		for (size_t i = 0; i < ARRAY_SIZE(stagings) * ARRAY_SIZE(largest); i++) {
-			if (i % ARRAY_SIZE(largest) == 0)
-				assert_ok(pipeline_set_staging(rig->pipeline,
-							       stagings[i / ARRAY_SIZE(largest)],
-							       clock_deadline(0)));
+			if (i % ARRAY_SIZE(largest) == 0) {
+				uint64_t more = stagings[i / ARRAY_SIZE(largest)];
+
+				if (!more)
+					rig_reclaim(rig);
+				assert_ok(rig_lend(rig, more));
+			}
 			batch.largest = largest[i % ARRAY_SIZE(largest)];
 			run_batch(&batch);
 		}
@@ -189,51 +192,10 @@ static void random_loads_give_their_bytes(void **state)
 	source_remove(&other);
 }
 
-static struct copy random_move(uint64_t *random, uint64_t room)
-{
-	struct copy move = { .bytes = random_size(random, room / 2) };
-	uint64_t last = room - move.bytes;
-
-	move.source = random_below(random, last + 1);
-	move.target = random_below(random, last + 1);
-	if (random_below(random, 2) ||
-	    (move.target > move.source && move.target < move.source + move.bytes))
-		move.target = move.source - min_u64(move.source, random_size(random, move.bytes));
-	return move;
-}
-
-static void random_moves_act_one_after_the_other(void **state)
-{
-	const uint64_t room = 2 * MIB;
-	struct rig *rig = *state;
-	char *model = rig->source.bytes;
-	uint64_t random = 7, fence;
-	struct copy moves[100];
-
-	rig_open(rig, 0);
-	rig_load_source(rig);
-	for (int round = 0; round < 12; round++) {
-		size_t count = 1 + random_below(&random, ARRAY_SIZE(moves));
-
-		for (size_t i = 0; i < count; i++) {
-			moves[i] = random_move(&random, room);
-			memmove(model + moves[i].target, model + moves[i].source, moves[i].bytes);
-			moves[i].source += rig->arena;
-			moves[i].target += rig->arena;
-		}
-		assert_ok(pipeline_move(rig->pipeline, moves, count, &fence));
-		/* The bounces that are still queued must keep their memory. */
-		assert_ok(pipeline_set_staging(rig->pipeline, round % 3 * MIB, clock_deadline(0)));
-		assert_ok(copy_stream_wait(rig->queue, fence, clock_deadline(0)));
-		rig_expect_device(rig, rig->arena, model, room + KIB);
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_tests_of_both_readers(random_loads_give_their_bytes),
-		rig_test(random_moves_act_one_after_the_other),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

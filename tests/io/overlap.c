@@ -82,6 +82,8 @@ static uint64_t time_loads(struct rig *rig, uint64_t disk_rate, uint64_t link_ra
 		struct vramp_extent extent = source_run(&rig->source, offset, BYTES / loads);
 		struct load load = rig_upload(rig, &extent, offset);
 
+		/* Others are paced in real time, which the model's clock does not follow. */
+		load.urgent = true;
 		rig_load(rig, &load, 1);
 		assert_ok(load.status);
 		assert_ok(copy_stream_wait(rig->queue, load.fence, clock_deadline(0)));

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Order, cancelling, resizing and closing. What needs a stalled link runs on the fake driver. */
+/* Order, cancelling, pacing, lending and closing. What needs a stalled link runs on the fake
+ * driver. */
 #include <signal.h>
 #include <unistd.h>
 
@@ -159,18 +160,49 @@ static void a_fence_covers_an_eighth_of_the_staging(void **state)
 	assert_true(copy_stream_newest(rig->queue) >= RIG_SOURCE_BYTES / (2 * MIB / 8));
 }
 
-static void poll_runs_until_it_has_had_enough(void **state)
+static void with_nothing_lent_uploads_come_from_ordinary_memory(void **state)
 {
 	struct rig *rig = *state;
 
-	rig_open(rig, 0);
-	rig->polls_wanted = 5;
-	pipeline_kick(rig->pipeline);
-	for (int i = 0; i < 5; i++)
-		await_post(&rig->polled);
+	rig_open(rig, 2 * MIB);
 	rig_load_source(rig);
-	assert_int_equal(rig->polls_wanted, 0);
+	assert_false(rig_stats(rig).fallbacks & VRAMP_FALLBACK_PAGEABLE);
+	rig_reclaim(rig);
+	assert_true(pipeline_reclaim(rig->pipeline));
+	rig_load_source(rig);
 	assert_true(rig_stats(rig).fallbacks & VRAMP_FALLBACK_PAGEABLE);
+}
+
+static void a_stalled_link_holds_one_window_and_what_is_urgent(void **state)
+{
+	struct rig *rig = *state;
+	struct slices slices;
+	struct load *loads = slices.loads;
+	const struct fake_cuda *fake;
+
+	slice(rig, &slices, 128 * KIB);
+	rig_open(rig, 4 * MIB);
+	fake = hold_uploads();
+	/* One by one, so that each is a piece of its own. */
+	for (size_t i = 0; i < 8; i++) {
+		rig_submit(rig, &loads[i], 1);
+		await_bytes_read(rig, (i + 1) * 128 * KIB);
+	}
+	loads[8].urgent = true;
+	rig_load(rig, &loads[8], 1);
+	assert_int_equal(fake->stats().bytes_uploaded, (64 + 128) * KIB);
+	pipeline_promote(rig->pipeline, &loads[5]);
+	rig_await(rig, 1);
+	assert_ptr_equal(rig->finished[1], &loads[5]);
+	/* Half of this one had gone already. */
+	pipeline_promote(rig->pipeline, &loads[0]);
+	rig_await(rig, 1);
+	assert_int_equal(fake->stats().bytes_uploaded, 3 * (128 * KIB));
+
+	fake->hold_copies(0);
+	rig_await(rig, 6);
+	for (size_t i = 0; i < 9; i++)
+		expect_run(rig, &loads[i]);
 }
 
 /* With this thread blocking it too, the signal stays pending unless another thread takes it. */
@@ -189,9 +221,9 @@ static void no_thread_of_ours_takes_signals(void **state)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static void staging_is_resized_under_load(void **state)
+static void staging_is_lent_and_reclaimed_under_load(void **state)
 {
-	static const uint64_t sizes[] = { 8 * MIB, 3 * MIB, 0, 5 * MIB, MIB, 8 * MIB };
+	static const uint64_t sizes[] = { 8 * MIB, 3 * MIB, 0, 5 * MIB, 2 * MIB, 8 * MIB };
 	struct rig *rig = *state;
 	struct slices slices;
 
@@ -203,7 +235,8 @@ static void staging_is_resized_under_load(void **state)
 			slices.loads[j].device += i;
 		rig_submit(rig, slices.loads, SLICES);
 		rig_await(rig, 1);
-		assert_ok(pipeline_set_staging(rig->pipeline, sizes[i], clock_deadline(0)));
+		rig_reclaim(rig);
+		assert_ok(rig_lend(rig, sizes[i]));
 		if (fake_cuda())
 			assert_int_equal(fake_cuda()->stats().pinned_bytes,
 					 RIG_PINNED_BYTES + sizes[i]);
@@ -214,12 +247,15 @@ static void staging_is_resized_under_load(void **state)
 	if (fake_cuda())
 		assert_int_equal(fake_cuda()->stats().peak_pinned_bytes,
 				 RIG_PINNED_BYTES + 8 * MIB);
-	assert_fails(pipeline_set_staging(rig->pipeline, UINT64_C(1) << 60, clock_deadline(0)),
-		     ENOMEM, "lower the budget");
-	rig_load_source(rig);
+	/* As many stretches as it takes. */
+	for (size_t i = 1; i < PIPELINE_MAX_STRETCHES; i++) {
+		assert_ok(rig_lend(rig, 2 * MIB));
+		source_chill(&rig->source, 0, 0);
+		rig_load_source(rig);
+	}
 }
 
-static void a_resize_gives_up_on_a_stalled_link(void **state)
+static void a_reclaim_waits_for_a_stalled_link(void **state)
 {
 	struct rig *rig = *state;
 	struct vramp_extent extent = source_run(&rig->source, 1, MIB);
@@ -228,9 +264,15 @@ static void a_resize_gives_up_on_a_stalled_link(void **state)
 
 	rig_open(rig, 4 * MIB);
 	fake = hold_uploads();
+	load.urgent = true;
 	rig_load(rig, &load, 1);
-	assert_fails(pipeline_set_staging(rig->pipeline, 0, 0), ETIMEDOUT, "keeps its size");
+	for (int turn = 0; turn < 3; turn++) {
+		assert_false(pipeline_reclaim(rig->pipeline));
+		rig_hold(rig);
+		rig_release(rig);
+	}
 	fake->hold_copies(0);
+	rig_reclaim(rig);
 	expect_run(rig, &load);
 	rig_load_source(rig);
 }
@@ -277,26 +319,6 @@ static void a_device_error_fails_the_loads_that_wait_for_staging(void **state)
 	assert_int_equal(rig_stats(rig).bytes_read, bytes_read);
 }
 
-static void moves_take_few_calls(void **state)
-{
-	struct rig *rig = *state;
-	struct copy moves[10];
-	uint64_t fence;
-
-	rig_open(rig, 16 * MIB);
-	for (size_t i = 0; i < ARRAY_SIZE(moves); i++)
-		moves[i] =
-			(struct copy){ rig->arena + i * KIB, rig->arena + MIB + 2 * i * KIB, KIB };
-	assert_ok(pipeline_move(rig->pipeline, moves, ARRAY_SIZE(moves), &fence));
-	assert_int_equal(fence, 1);
-	/* Four bounces, where steps of the distance would be 16384. */
-	moves[0] = (struct copy){ rig->arena, rig->arena + 256, 4 * MIB };
-	assert_ok(pipeline_move(rig->pipeline, moves, 1, &fence));
-	assert_int_equal(fence, 1 + 2 * 4);
-	moves[0] = (struct copy){ rig->arena + 256, rig->arena, KIB };
-	assert_fails(pipeline_move(rig->pipeline, moves, 1, &fence), EINVAL, "downwards");
-}
-
 /* The last test, since its rig stays behind. */
 static void closing_gives_up_on_a_stalled_link(void **state)
 {
@@ -313,6 +335,7 @@ static void closing_gives_up_on_a_stalled_link(void **state)
 	rig_open(rig, 2 * MIB);
 	hold_uploads();
 	slice(rig, &slices, SLICE_BYTES);
+	slices.loads[0].urgent = true;
 	rig_submit(rig, slices.loads, SLICES);
 	rig_await(rig, 1);
 	assert_fails(pipeline_close(rig->pipeline, 0), ETIMEDOUT, "leaked");
@@ -329,13 +352,13 @@ int main(void)
 		rig_test(urgent_loads_go_first_and_are_never_dropped),
 		rig_tests_of_both_readers(reads_overlap_uploads_and_leave_staging_for_urgent_loads),
 		rig_tests_of_both_readers(a_fence_covers_an_eighth_of_the_staging),
-		rig_test(poll_runs_until_it_has_had_enough),
+		rig_test(with_nothing_lent_uploads_come_from_ordinary_memory),
+		rig_test(a_stalled_link_holds_one_window_and_what_is_urgent),
 		rig_tests_of_both_readers(no_thread_of_ours_takes_signals),
-		rig_tests_of_both_readers(staging_is_resized_under_load),
-		rig_test(a_resize_gives_up_on_a_stalled_link),
+		rig_tests_of_both_readers(staging_is_lent_and_reclaimed_under_load),
+		rig_test(a_reclaim_waits_for_a_stalled_link),
 		rig_tests_of_both_readers(closing_finishes_every_load),
 		rig_test(a_device_error_fails_the_loads_that_wait_for_staging),
-		rig_test(moves_take_few_calls),
 		cmocka_unit_test(closing_gives_up_on_a_stalled_link),
 	};
 

@@ -150,6 +150,9 @@ static void a_low_memlock_limit_only_costs_the_registration(void **state)
 	assert_int_equal(syscall(SYS_capset, &header, without), 0);
 	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &low), 0);
 	ret = vramp_io_probe(NULL, &info) ?: rig_try_open(rig, 16 * MIB);
+	/* The worker registers what is lent, and has done so before a load ends. */
+	if (!ret)
+		rig_load_source(rig);
 	setrlimit(RLIMIT_MEMLOCK, &usual);
 	syscall(SYS_capset, &header, before);
 

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "drv/mapping.h"
 
@@ -31,7 +32,7 @@ static int set_up(void **state, enum vramp_io io)
 	rig->host = pointer_to(open_region(rig, REGION_PINNED));
 	rig->seen = test_pinned(rig->device, RIG_SEEN_BYTES);
 	sem_init(&rig->finishing, 0, 0);
-	sem_init(&rig->polled, 0, 0);
+	sem_init(&rig->held, 0, 0);
 	sem_init(&rig->released, 0, 0);
 	*state = rig;
 	return 0;
@@ -70,21 +71,17 @@ static void on_finished(void *context, struct load *loads)
 	struct rig *rig = context;
 
 	while (loads) {
-		rig->finished[rig->finished_count++ % RIG_MAX_LOADS] = loads;
-		loads = loads->next;
+		struct load *load = loads;
+
+		loads = load->next;
+		if (load == &rig->hold) {
+			sem_post(&rig->held);
+			sem_wait(&rig->released);
+			continue;
+		}
+		rig->finished[rig->finished_count++ % RIG_MAX_LOADS] = load;
 		sem_post(&rig->finishing);
 	}
-}
-
-static bool on_poll(void *context)
-{
-	struct rig *rig = context;
-	bool holding = atomic_exchange(&rig->holding, false);
-
-	sem_post(&rig->polled);
-	if (holding)
-		sem_wait(&rig->released);
-	return --rig->polls_wanted > 0;
 }
 
 static void on_log(void *context, enum vramp_log_level level, const char *message)
@@ -99,14 +96,46 @@ int rig_try_open(struct rig *rig, uint64_t staging_bytes)
 {
 	struct pipeline_options options = {
 		.io = rig->io,
-		.staging_bytes = staging_bytes,
 		.logger = &(struct logger){ on_log, rig },
 		.context = rig,
 		.finished = on_finished,
-		.poll = on_poll,
 	};
 
-	return pipeline_open(rig->device, rig->queue, &options, &rig->pipeline);
+	return pipeline_open(rig->device, rig->queue, &options, &rig->pipeline)
+		       ?: rig_lend(rig, staging_bytes);
+}
+
+int rig_lend(struct rig *rig, uint64_t bytes)
+{
+	void *memory;
+	int ret = bytes ? vramp_host_alloc(rig->device, bytes, &memory) : 0;
+
+	if (ret || !bytes)
+		return ret;
+	rig->lent[rig->lent_count++] = (struct iovec){ memory, bytes };
+	pipeline_lend(rig->pipeline, memory, bytes);
+	return 0;
+}
+
+static void free_lent(struct rig *rig)
+{
+	while (rig->lent_count) {
+		const struct iovec *stretch = &rig->lent[--rig->lent_count];
+
+		memset(stretch->iov_base, 0, stretch->iov_len);
+		vramp_host_free(rig->device, stretch->iov_base);
+	}
+}
+
+void rig_reclaim(struct rig *rig)
+{
+	uint64_t deadline = clock_deadline(0);
+
+	while (!pipeline_reclaim(rig->pipeline)) {
+		assert_true(clock_now() < deadline);
+		usleep(100);
+	}
+	free_lent(rig);
 }
 
 void skip_without_uring(void)
@@ -131,6 +160,7 @@ void rig_close(struct rig *rig)
 {
 	assert_ok(pipeline_close(rig->pipeline, clock_deadline(0)));
 	rig->pipeline = NULL;
+	free_lent(rig);
 }
 
 void await_post(sem_t *semaphore)
@@ -146,9 +176,9 @@ void await_post(sem_t *semaphore)
 
 void rig_hold(struct rig *rig)
 {
-	rig->holding = true;
-	pipeline_kick(rig->pipeline);
-	await_post(&rig->polled);
+	rig->hold = (struct load){ 0 };
+	pipeline_submit(rig->pipeline, &rig->hold);
+	await_post(&rig->held);
 }
 
 void rig_release(struct rig *rig)

@@ -4,6 +4,7 @@
 #define IO_RIG_H
 
 #include <semaphore.h>
+#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
@@ -29,15 +30,16 @@ struct rig {
 	char *host;
 	char *seen; /* pinned, to read the device into */
 	struct pipeline *pipeline;
+	struct iovec lent[PIPELINE_MAX_STRETCHES];
+	size_t lent_count;
 
 	/* Written by the worker. Each post of `finishing` hands over one more of `finished`. */
 	struct load *finished[RIG_MAX_LOADS];
 	size_t finished_count;
 	sem_t finishing;
 	char log[4096];
-	atomic_int polls_wanted;
-	atomic_bool holding;
-	sem_t polled;
+	struct load hold;
+	sem_t held;
 	sem_t released;
 };
 
@@ -62,7 +64,12 @@ void rig_open(struct rig *rig, uint64_t staging_bytes);
 void rig_close(struct rig *rig);
 void skip_without_uring(void);
 
-/* Stops the worker in its poll callback, so that several calls reach it at once. */
+/* Lends new pinned memory, or with 0 none. Asserts nothing. */
+int rig_lend(struct rig *rig, uint64_t bytes);
+/* Waits for all that was lent, overwrites it and frees it. */
+void rig_reclaim(struct rig *rig);
+
+/* Stops the worker in its callback, so that several calls reach it at once. */
 void rig_hold(struct rig *rig);
 void rig_release(struct rig *rig);
 

@@ -108,7 +108,7 @@ static void a_small_host_tier_keeps_a_fixed_share(void **state)
 	struct vramp_program *program;
 	uint64_t hits;
 
-	open_layers(rig, PAGE, 8 * MIB);
+	open_layers(rig, PAGE, 4 * MIB - 4 * KIB);
 	program = prepare_layers(rig, 1, WEIGHT + 2 * ACTIVATION);
 	assert_ok(try_pass(rig, program));
 	hits = settled_stats(rig, program, 1).host_hits;
@@ -212,12 +212,17 @@ static void a_run_follows_the_uploads_of_its_room(void **state)
 	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
 	struct vramp_program *program;
 	struct vramp_run *run;
+	uint64_t lease;
 
 	open_layers(rig, PAGE, 32 * MIB);
 	rig_define(rig, "A", PAGE);
 	program = prepare(rig, 1, sketch("x; a:8 = f x; r = f a; r"), 0);
 	fake->hold_copies(FAKE_CUDA_UPLOADS);
-	assert_ok(vramp_prefetch(rig->cache, KEY('A'), 1, NULL));
+	assert_int_equal(
+		rig_acquire(rig, PAGES('A'),
+			    OPTIONS(acquire, .timeout_ms = BRIEF_MS, .stream = VRAMP_NO_STREAM),
+			    &lease, NULL),
+		-ETIMEDOUT);
 	await(rig_where(rig, 'A') & VRAMP_ON_DEVICE);
 	run = begin(program, rig->streams[0], 0);
 	assert_int_equal(vramp_stream_wait(rig->device, rig->streams[0], BRIEF_MS), -ETIMEDOUT);

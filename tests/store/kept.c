@@ -73,7 +73,7 @@ static void closing_names_the_pages_that_the_disk_refused(void **state)
 	struct rig *rig = *state;
 
 	logged_losses = 0;
-	open_store(rig, .device_budget = 2 * PAGE, .host_budget = 8 * PAGE, .log = count_losses);
+	open_store(rig, .device_budget = 2 * PAGE, .host_budget = 4 * PAGE, .log = count_losses);
 	write_new(rig, "A", KEEP);
 	assert_ok(vramp_flush(rig->cache, 0));
 	limit_files(size_of("pages"));
@@ -287,7 +287,7 @@ static void a_folder_that_is_full_of_kept_pages_takes_their_successors(void **st
 {
 	struct rig *rig = *state;
 
-	open_store(rig, .device_budget = 3 * PAGE, .host_budget = 4 * PAGE,
+	open_store(rig, .device_budget = 3 * PAGE, .host_budget = 2 * PAGE,
 		   .store_budget = BUDGET_FOR(3 * PAGE));
 	write_new(rig, "ABC", KEEP);
 	for (int round = 0; round < 3; round++) {
@@ -364,7 +364,7 @@ static void a_page_made_kept_stays_in_memory_where_there_is_no_store(void **stat
 {
 	struct rig *rig = *state;
 
-	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 2 * PAGE));
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = PAGE));
 	put_range(rig, 0, 2, SMALL, DISCARDABLE);
 	assert_int_equal(put_sample(rig->cache, SAMPLE(0, SMALL, 1), KEEP), -EEXIST);
 	flood(rig);

@@ -32,7 +32,7 @@ static void pages_of_any_size_outlast_the_cache(void **state)
 	uint64_t padded = 0;
 
 	for (uint32_t io = VRAMP_IO_AUTO; io <= VRAMP_IO_THREADS; io += VRAMP_IO_THREADS) {
-		open_store(rig, .host_budget = 16 * MIB, .io = io);
+		open_store(rig, .host_budget = 8 * MIB, .io = io);
 		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 			assert_ok(put_sample(rig->cache, SAMPLE(i, sizes[i], io), KEEP));
 			padded += align_up(sizes[i], BLOCK);
@@ -40,7 +40,7 @@ static void pages_of_any_size_outlast_the_cache(void **state)
 		assert_int_equal(rig_stats(rig).store_bytes, padded);
 		assert_sound(ARRAY_SIZE(sizes));
 
-		open_store(rig, .host_budget = 16 * MIB, .io = io);
+		open_store(rig, .host_budget = 8 * MIB, .io = io);
 		assert_int_equal(rig_stats(rig).store_pages, ARRAY_SIZE(sizes));
 		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 			assert_ok(get_sample(rig->cache, SAMPLE(i, sizes[i], io)));
@@ -118,11 +118,11 @@ static void a_slow_reader_is_safe_from_a_load_out_of_any_tier(void **state)
 	struct rig *rig = *state;
 
 	rig_need_fake(rig, NULL);
-	open_store(rig, .host_budget = 8 * PAGE);
+	open_store(rig, .host_budget = 4 * PAGE);
 	create_letters(rig, "S", KEEP);
 	rig_write(rig, "S", rig->streams[0]);
 	assert_ok(vramp_flush(rig->cache, 0));
-	open_store(rig, .host_budget = 8 * PAGE);
+	open_store(rig, .host_budget = 4 * PAGE);
 	rig_define(rig, "RF", PAGE);
 
 	assert_int_equal(rig_where(rig, 'S'), VRAMP_IN_STORE);
@@ -142,7 +142,7 @@ static void a_page_rewritten_while_it_is_stored_ends_with_its_last_bytes(void **
 	struct rig *rig = *state;
 	uint64_t random = 1;
 
-	open_store(rig, .device_budget = 2 * PAGE, .host_budget = 8 * PAGE,
+	open_store(rig, .device_budget = 2 * PAGE, .host_budget = 4 * PAGE,
 		   .store_budget = BUDGET_FOR(PAGE));
 	create_letters(rig, "A", KEEP);
 	for (int round = 0; round < 40; round++) {
@@ -201,7 +201,7 @@ static void a_page_forgotten_on_its_way_down_never_arrives(void **state)
 {
 	struct rig *rig = *state;
 
-	open_store(rig, .host_budget = 8 * PAGE);
+	open_store(rig, .host_budget = 4 * PAGE);
 	for (int round = 0; round < 20; round++) {
 		create_letters(rig, "A", KEEP);
 		rig_write(rig, "A", rig->streams[0]);

@@ -82,7 +82,7 @@ static void a_stopped_server_times_out_and_then_fails_at_once(void **state)
 
 	open_server(rig, server.url);
 	put_range(rig, 0, 2, 100, DISCARDABLE);
-	open_store(rig, .store = server.url, .host_budget = 32 * MIB, .store_timeout_ms = SHORT_MS,
+	open_store(rig, .store = server.url, .host_budget = 16 * MIB, .store_timeout_ms = SHORT_MS,
 		   .log = count_log);
 	await_server(!get_sample(rig->cache, SAMPLE(0, 100, 0)));
 	assert_ok(vramp_clear(rig->cache));
@@ -107,7 +107,7 @@ static void a_stopped_server_never_stalls_the_local_tiers(void **state)
 	struct batch gets = { .count = 8, .bytes = MIB / 4 };
 	struct rig *rig = *state;
 
-	open_store(rig, .store = server.url, .host_budget = 8 * MIB, .store_timeout_ms = 600000);
+	open_store(rig, .store = server.url, .host_budget = 4 * MIB, .store_timeout_ms = 600000);
 	put_range(rig, 0, gets.count, gets.bytes, DISCARDABLE);
 	assert_ok(vramp_clear(rig->cache));
 	process_stop(server.pid);
@@ -133,7 +133,7 @@ static void prefetching_from_a_stopped_server_leaves_room_in_both_tiers(void **s
 	struct vramp_key keys[16];
 	struct rig *rig = *state;
 
-	open_store(rig, .store = server.url, .host_budget = 8 * MIB, .store_timeout_ms = 600000);
+	open_store(rig, .store = server.url, .host_budget = 4 * MIB, .store_timeout_ms = 600000);
 	put_range(rig, 0, ARRAY_SIZE(keys), MIB / 4, DISCARDABLE);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		keys[i] = key_of(i);
@@ -184,7 +184,7 @@ static void a_stopped_server_holds_up_neither_opening_nor_closing(void **state)
 	struct batch get = { .first = 100, .count = 4, .bytes = MIB };
 	struct rig *rig = *state;
 
-	open_store(rig, .store = server.url, .host_budget = 48 * MIB, .store_timeout_ms = 600000,
+	open_store(rig, .store = server.url, .host_budget = 24 * MIB, .store_timeout_ms = 600000,
 		   .timeout_ms = 2 * SHORT_MS);
 	process_stop(server.pid);
 	batch_put(rig, &put);
@@ -208,7 +208,7 @@ static void a_flush_of_more_than_the_host_tier_waits_for_a_slow_server(void **st
 	struct rig *rig = *state;
 	struct gate gate;
 
-	open_store(rig, .store = server.url, .device_budget = 8 * PAGE, .host_budget = 6 * PAGE,
+	open_store(rig, .store = server.url, .device_budget = 8 * PAGE, .host_budget = 3 * PAGE,
 		   .store_timeout_ms = 60000);
 	gate_close(&gate, rig->device, rig->streams[0]);
 	for (char letter[] = "A"; *letter <= 'H'; ++*letter) {

@@ -360,7 +360,7 @@ static int write_versions(const char *url, long count)
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (long i = 0; i != count; i++) {
-		open_store(&rig, .store = url, .host_budget = 24 * MIB,
+		open_store(&rig, .store = url, .host_budget = 12 * MIB,
 			   .store_timeout_ms = WRITER_TIMEOUT_MS);
 		assert_ok(put_sample(rig.cache, SAMPLE(0, LARGE, i % VERSIONS), DISCARDABLE));
 	}

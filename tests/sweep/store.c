@@ -13,7 +13,7 @@ static struct vramp_store *store;
 
 static void open_store(uint64_t pages)
 {
-	stage_open(OPTIONS(cache, .device_budget = PAGE, .host_budget = HOST_BUDGET,
+	stage_open(OPTIONS(cache, .device_budget = PAGE, .host_budget = HOST_BUDGET / 2,
 			   .store = FOLDER, .store_namespace = "swept",
 			   .store_budget = BUDGET_FOR(pages)));
 }

@@ -4,7 +4,7 @@
 
 static void open_small(void)
 {
-	stage_open(OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = HOST_BUDGET));
+	stage_open(OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = HOST_BUDGET / 2));
 }
 
 static void play_writing(void)
@@ -115,12 +115,11 @@ static const struct scenario growing = { open_unlimited, play_growing, stage_clo
 int main(void)
 {
 	const struct CMUnitTest sweeps[] = {
-		SWEEP_MEMORY(writing),	    SWEEP_NO_MEMORY(writing), SWEEP_HANDLES(writing),
-		SWEEP_DRIVER(writing),	    SWEEP_DEAD_GPU(writing),  SWEEP_MEMORY(shrinking),
-		SWEEP_NO_MEMORY(shrinking), SWEEP_DRIVER(shrinking),  SWEEP_MEMORY(transfers),
-		SWEEP_NO_MEMORY(transfers), SWEEP_HANDLES(transfers), SWEEP_DRIVER(transfers),
-		SWEEP_DEAD_GPU(transfers),  SWEEP_IO(transfers),      SWEEP_MEMORY(growing),
-		SWEEP_MEMORY(moving),	    SWEEP_DRIVER(moving),
+		SWEEP_MEMORY(writing),	 SWEEP_NO_MEMORY(writing),  SWEEP_DRIVER(writing),
+		SWEEP_DEAD_GPU(writing), SWEEP_MEMORY(shrinking),   SWEEP_NO_MEMORY(shrinking),
+		SWEEP_DRIVER(shrinking), SWEEP_MEMORY(transfers),   SWEEP_NO_MEMORY(transfers),
+		SWEEP_DRIVER(transfers), SWEEP_DEAD_GPU(transfers), SWEEP_IO(transfers),
+		SWEEP_MEMORY(growing),	 SWEEP_MEMORY(moving),	    SWEEP_DRIVER(moving),
 	};
 
 	return sweep_main(sweeps, ARRAY_SIZE(sweeps), stage_setup);

@@ -182,8 +182,8 @@ static void note_slack(const struct recording *recording)
 {
 	if (recording->dump->space == VRAMP_TIER_HOST)
 		dump_note(recording->dump,
-			  "The host's budget also holds the staging for uploads. That "
-			  "counts as fragmentation here, and cannot be won back.");
+			  "The host's budget also holds the staging while files are read. That "
+			  "counts as fragmentation here.");
 	else if (!recording->crowded)
 		dump_note(recording->dump,
 			  "No page was evicted for room, so any fragmentation may be "

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "cache/admit/learn.h"
-
+/* Learning the order from the acquires of a pass, and noticing that it has changed. */
 #include <stdlib.h>
 #include <vramp/pass.h>
 
 #include "base/array.h"
-#include "base/numbers.h"
-#include "cache/order.h"
-#include "cache/page.h"
-#include "cache/written/written.h"
+#include "cache/admit/admit.h"
 
 /* These bound the record of a model that has stopped running. */
 #define MOST_STEPS (1 << 16)

@@ -4,10 +4,8 @@
 #include <vramp/pass.h>
 #include <vramp/pool.h>
 
-#include "base/abi.h"
 #include "base/staging.h"
-#include "cache/admit/learn.h"
-#include "cache/page.h"
+#include "cache/api/api.h"
 
 /* So that their bytes add up without overflow. */
 #define MOST_EXPERTS (1 << 24)
@@ -172,7 +170,7 @@ static int share(struct vramp_cache *cache, const struct sharing *sharing)
 		return ret;
 	budget = cache->levels[VRAMP_TIER_DEVICE].budget;
 	fixed = cache->levels[VRAMP_TIER_DEVICE].fixed * UNIT;
-	cache_leave(cache, 0);
+	cache_unlock(cache);
 	if (step > budget || sharing->least_bytes > budget - step)
 		return fail(ENOSPC,
 			    "a device budget of %" PRIu64 " bytes cannot hold a step of %" PRIu64
@@ -239,6 +237,6 @@ int vramp_grow_host(struct vramp_cache *cache, uint64_t ceiling)
 	wanted = min_u64(wanted_host_budget(cache, info.host_budget_bytes), abi_budget(ceiling, 0));
 	if (wanted <= cache->levels[VRAMP_TIER_HOST].budget)
 		return cache_leave(cache, 0);
-	cache_leave(cache, 0);
+	cache_unlock(cache);
 	return vramp_set_budget(cache, VRAMP_TIER_HOST, wanted, NULL);
 }

@@ -20,8 +20,8 @@ struct vramp_cache_options {
 	const char *name;	/* for messages, and for `vramp top` to show it */
 	uint64_t device_budget; /* default VRAMP_NO_LIMIT: it grows as pages are defined */
 	/*
-	 * Default 256 MiB. Staging for reads takes half of it, up to 128 MiB, and the rest keeps
-	 * copies of pages. Below 4 MiB, staging is 2 MiB of ordinary memory instead.
+	 * Default 256 MiB. It keeps copies of pages. While sources are read, staging borrows up to
+	 * half of it and 128 MiB; below 4 MiB, or with no room, 2 MiB of ordinary memory instead.
 	 */
 	uint64_t host_budget;
 	/*

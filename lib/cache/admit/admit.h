@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Who gets room, and when. This layer claims places from the tiers, submits the transfers that fill
+ * them, and takes those back when they are done. A file calls only files that come before it here.
+ */
+#ifndef CACHE_ADMIT_ADMIT_H
+#define CACHE_ADMIT_ADMIT_H
+
+#include "cache/observe/observe.h"
+#include "cache/state/workspace.h"
+#include "cache/transfer/transfer.h"
+
+/* staging.c: the part of the host tier that reads borrow. */
+uint64_t budget_staging(uint64_t host_budget);
+/* The least host budget that holds this many bytes of pages while files are read. */
+uint64_t budget_for_host_tier(uint64_t bytes);
+/* A read of this many bytes is about to be submitted. It goes on even if there is no room. */
+void staging_borrow(struct vramp_cache *cache, uint64_t bytes);
+/* Gives it back if that is due, or borrows what is owed. Returns when to call again, or UINT64_MAX.
+ */
+uint64_t staging_advance(struct vramp_cache *cache);
+
+/* load.c. Its transfers start with the next transfers_start(). */
+/* The only way for a written page leads through the host tier, so nothing there is spared. */
+static const struct claim passing_claim = {
+	.kind = CLAIM_USE, .reach = RANK_KEPT, .insist = true, .next_use = UINT64_MAX
+};
+/* tier_claim(), and the transfers of its moves and loads. */
+int loads_claim(struct vramp_cache *cache, enum vramp_tier which, const uint32_t *pages,
+		size_t count, const struct claim *claim);
+/*
+ * Claims one page ahead of its use, if there is room at no protected page's cost. -ENODATA: it is
+ * a written page that is not to be read now.
+ */
+int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page);
+/* Loads the page to the weight's place. */
+int load_weight(struct vramp_cache *cache, uint32_t page, struct weight *weight);
+/* Saves a page that has been evicted from that address, if the host tier has room at once. */
+void load_demote(struct vramp_cache *cache, uint32_t page, uint64_t address);
+/* Tells the loads of these pages that a caller waits. */
+void loads_hurry(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
+		 size_t count);
+/* Tells its slots, and those who wait for them, how it has ended. */
+void load_finish(struct vramp_cache *cache, const struct transfer *load, int status);
+bool page_needs_server(struct vramp_cache *cache, uint32_t page);
+/* Whether the store should be given more, beside that many bytes in the same direction. */
+bool store_has_room(struct vramp_cache *cache, uint64_t running);
+
+/* order.c. Those that need an order do nothing without one. */
+int order_replace(struct vramp_cache *cache, const uint32_t *pages, size_t count,
+		  const size_t *step_sizes, size_t steps);
+void order_end(struct vramp_cache *cache);
+/* Splits it anew, if that is due and can be done now. */
+void order_refresh(struct vramp_cache *cache);
+/* Notes that these pages are about to be claimed. */
+void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count);
+/* Starts prefetches as far as there is room. */
+void order_prefetch(struct vramp_cache *cache);
+size_t order_unpinned_pages(struct vramp_cache *cache);
+
+/* learn.c: learning the order from the acquires of a pass, and noticing that it has changed. */
+/* Notes a granted acquire. Only for a cache that has a learner. */
+void learn_record(struct vramp_cache *cache, const uint32_t *pages, size_t count);
+/* Gives an enum vramp_order_change, or fails with nothing changed. */
+int learn_begin_pass(struct vramp_cache *cache, uint32_t model);
+void learn_reset(struct vramp_cache *cache);
+void learn_destroy(struct vramp_cache *cache);
+
+/* written/ has its own header, and comes here. */
+
+/* page.c: keys, and the end of pages. */
+/* Looks in the cache, then in its folder. With no message: -ENOENT, or -EAGAIN to ask a server. */
+int page_find(struct vramp_cache *cache, struct vramp_key key, uint32_t *page);
+/* Pages that only the cache's folder has become known. -ENOENT names the key. */
+int pages_find(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+	       uint32_t *pages);
+/* A page for a put, or with WRITTEN_SEALED for one that the store has. */
+int page_add_transient(struct vramp_cache *cache, struct vramp_key key, struct store_page shape,
+		       enum written_state state, struct written **result);
+/* It is not leased, pinned or being loaded. */
+void page_forget(struct vramp_cache *cache, uint32_t page);
+/* Forgets a page that only the store has, and leaves it there, unless something needs the record.
+ */
+bool page_drop_cold(struct vramp_cache *cache, struct written *written);
+/* Forgets lost pages, and the oldest of too many cold ones. No list of page ids may be in use. */
+void pages_trim(struct vramp_cache *cache);
+
+/* lease.c */
+/* A live lease holds its pages for a caller. */
+void lease_begin(struct vramp_cache *cache, struct lease *lease);
+void lease_end(struct vramp_cache *cache, struct lease *lease);
+/* Takes one that is in no list and has its fences, and drops it when they have passed. */
+void lease_watch(struct vramp_cache *cache, struct lease *lease);
+/* Drops the holds of one that is in no list at once, and recycles it. */
+void lease_drop(struct vramp_cache *cache, struct lease *lease);
+/* Fails with the lease still live. */
+int lease_release(struct vramp_cache *cache, struct lease *lease);
+/* Leaves a live lease for the cache to release. */
+void lease_abandon(struct vramp_cache *cache, struct lease *lease);
+/* Releases the abandoned leases that can now be. Only on callers' threads. Keeps the message. */
+void leases_release_abandoned(struct vramp_cache *cache);
+
+/* weight.c: the loads of programs. */
+/* -ENOENT or -EINVAL, naming it. */
+int weight_find(struct vramp_cache *cache, const struct expected_page *expected, uint32_t *page);
+/* They are loaded once the work queued on the workspace's stream so far has run. */
+int weights_start(struct workspace *workspace, const uint32_t *indexes, size_t count);
+/* Loads those that have waited long enough, in every workspace. Returns whether any still wait. */
+bool weights_advance(struct vramp_cache *cache);
+/* Drops those that wait. */
+void weights_cancel(struct workspace *workspace);
+/* Lets the host tier evict the pages like any others again. */
+void weights_release_copies(struct workspace *workspace);
+/* Its load has ended. A failure's cause is this thread's message. */
+void weight_finish(struct weight *weight, uint64_t fence, int status);
+
+/* finish.c */
+/* Ends the leases and transfers whose fences have passed. Returns whether there were any. */
+bool cache_settle(struct vramp_cache *cache);
+/* The pipeline's and the store's callbacks, without the lock. */
+void reads_finished(void *context, struct load *reads);
+void store_ops_finished(void *context, struct store_op *ops);
+
+/* From here on, functions may drop the lock. */
+
+/* wait.c */
+/* These three need no lock. */
+uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms);
+bool deadline_is_default(uint64_t deadline);
+/* After progress, or behind the caller's work: a default deadline starts afresh. */
+uint64_t deadline_renew(uint64_t deadline);
+/* How long to sleep before polling a fence again. `polls` starts at 0. */
+uint64_t poll_pause(unsigned int *polls);
+/* Queues the copies that callers may, up to that priority, and settles. Returns whether it got on.
+ */
+bool cache_advance(struct vramp_cache *cache, enum priority priority);
+/*
+ * The one wait: `while (!ret && !done()) ret = cache_wait(cache, &wait);`. It gives 0 when
+ * something may have changed, or the device's error. Or it sets `expired`, and leaves the message
+ * to the caller: -ETIMEDOUT, or -EAGAIN if no time was given.
+ */
+int cache_wait(struct vramp_cache *cache, struct wait *wait);
+/* Orders a stream after the uploads up to a fence. The caller's own thread waits for them. */
+int wait_for_uploads(struct vramp_cache *cache, struct wait *wait, uint64_t fence, uint64_t stream,
+		     enum stream_kind kind);
+/* For one that had a reason. Returns whether it stalled. */
+bool wait_end(struct vramp_cache *cache, struct wait *wait);
+
+/* Keeps later calls out of its tier. The oldest request has its turn. */
+void request_queue(struct vramp_cache *cache, struct request *request);
+/* Has written pages cleaned, and staging returned, for it until it is unqueued. */
+void request_want_room(struct vramp_cache *cache, struct request *request);
+void request_unqueue(struct vramp_cache *cache, struct request *request);
+
+/* budget.c */
+int budget_set(struct vramp_cache *cache, enum vramp_tier tier, uint64_t budget, uint64_t deadline);
+/* Grows each tier with no limit until that many more units fit. */
+int budget_cover(struct vramp_cache *cache, const uint64_t units[TIER_COUNT]);
+/* The same for what page_note_lag() has noted, unless another thread is resizing the tier. */
+void budget_catch_up(struct vramp_cache *cache, enum vramp_tier tier);
+/* The page is leaving the device. */
+void budget_note_eviction(struct vramp_cache *cache, uint32_t page);
+/* Until tier_vacate() succeeds. -EBUSY, with no message, gives the page that stays in the way. */
+int budget_vacate(struct vramp_cache *cache, struct request *turn, uint16_t zone, uint64_t size,
+		  uint32_t *held);
+
+/* request.c */
+int request_fulfil(struct vramp_cache *cache, struct request *request);
+/* Orders a stream after a live lease's uploads, and after the released leases that conflict. */
+int lease_order_stream(struct vramp_cache *cache, struct lease *lease, struct wait *wait,
+		       uint64_t stream, enum stream_kind kind);
+/*
+ * A page with no key and no bytes that never moves, for a pool or a program's arena. It is claimed
+ * together with places for the request's keys, so that it cannot lie in their way, and the
+ * request's lease holds those. Earlier transfers may touch its range until the newest upload has
+ * landed.
+ */
+int reservation_make(struct vramp_cache *cache, const struct page_shape *shape,
+		     struct request *request, uint32_t *page);
+/* Only the upload stream may still be using the range. */
+void reservation_end(struct vramp_cache *cache, uint32_t page);
+
+/* thread.c */
+int transfer_thread_start(struct vramp_cache *cache);
+/* Lets all that was submitted finish, and then ends the thread. -ETIMEDOUT: it did not finish. */
+int transfer_thread_stop(struct vramp_cache *cache, uint64_t deadline);
+
+#endif

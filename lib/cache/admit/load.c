@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: MIT
+/* Claims, and for each slot that they leave to be filled, a transfer from the nearest copy. */
+#include "cache/admit/admit.h"
+
+/* Enough to keep a disk or a network busy. */
+#define MOST_STORE_BYTES (128 * MIB)
+/* A server that hangs can hold up this share of the host tier in each direction. */
+#define SERVER_DIVISOR 4
+
+bool store_has_room(struct vramp_cache *cache, uint64_t running)
+{
+	uint64_t share = host_tier(cache)->zones[0]->space.size * UNIT / SERVER_DIVISOR;
+
+	return running < MOST_STORE_BYTES && (!running || !cache->store.shared || running < share);
+}
+
+bool page_needs_server(struct vramp_cache *cache, uint32_t page)
+{
+	return written_of(cache, page) && cache->store.shared &&
+	       device_tier(cache)->slots[page].state != SLOT_READY &&
+	       host_tier(cache)->slots[page].state != SLOT_READY;
+}
+
+/* It comes from the host tier until it is routed otherwise. */
+static struct transfer *new_load(struct vramp_cache *cache, uint32_t page, enum vramp_tier tier,
+				 enum priority priority)
+{
+	const struct written *written = written_of(cache, page);
+	enum place from = written && written->state == WRITTEN_BLANK ? IN_NOTHING : IN_HOST;
+	struct transfer *load = transfer_new(cache, page, from, (enum place)tier, priority);
+
+	if (!load)
+		return NULL;
+	cache->loads.count++;
+	cache->loads.bytes += load->bytes;
+	cache->pages[page].loads++;
+	return load;
+}
+
+/* The slot is filling. */
+static void fill(struct vramp_cache *cache, struct transfer *load, enum vramp_tier tier)
+{
+	load->fills[tier] = true;
+	transfer_hold(cache, load, tier);
+	if (tier == VRAMP_TIER_DEVICE)
+		cache->pages[load->page].load = load;
+}
+
+/* Gives a page that passes by a place in the host tier, if one can be had at once. */
+static bool claim_host_copy(struct vramp_cache *cache, uint32_t page, enum claim_kind kind)
+{
+	struct claim claim = { .kind = kind, .reach = RANK_HIGH, .next_use = UINT64_MAX };
+	struct level *host = &cache->levels[VRAMP_TIER_HOST];
+	bool claimed;
+
+	if (host->tier.slots[page].state >= SLOT_FILLING || !TAILQ_EMPTY(&host->waiters) ||
+	    host->tier.move_count)
+		return false;
+	claimed = !tier_claim(&host->tier, &page, 1, &claim);
+	moves_begin(cache, VRAMP_TIER_HOST);
+	return claimed;
+}
+
+/* Not if the page will never be evicted, or if the schedule has no room for it there. */
+static bool is_worth_a_host_copy(struct vramp_cache *cache, uint32_t page)
+{
+	const struct level *device = &cache->levels[VRAMP_TIER_DEVICE];
+
+	if (host_tier(cache)->slots[page].role != ROLE_NONE)
+		return host_tier(cache)->slots[page].role == ROLE_KEPT;
+	return device->tier.slots[page].zone || device->defined > device->tier.zones[0]->space.size;
+}
+
+/* Returns whether it has all that it needs. */
+static bool take_from_host(struct vramp_cache *cache, struct transfer *load, enum claim_kind kind)
+{
+	struct claim claim = { .kind = kind, .next_use = UINT64_MAX };
+
+	if (load->from != IN_NOTHING) {
+		if (host_tier(cache)->slots[load->page].state != SLOT_READY ||
+		    tier_claim(host_tier(cache), &load->page, 1, &claim))
+			return false;
+		cache->counters.host_hits++;
+		transfer_hold(cache, load, VRAMP_TIER_HOST);
+	}
+	transfer_submit(cache, load);
+	return true;
+}
+
+/* Staging comes before the copy, or a large batch would leave no room for any. */
+static void take_from_source(struct vramp_cache *cache, struct transfer *load, enum claim_kind kind)
+{
+	const struct level *host = &cache->levels[VRAMP_TIER_HOST];
+	bool copies = !load->host && is_worth_a_host_copy(cache, load->page);
+	bool has_place = host->tier.slots[load->page].state == SLOT_EMPTY ||
+			 host->defined <= host->tier.zones[0]->space.size;
+
+	if (!(load->host || (copies && has_place)) ||
+	    !source_reads_in_place(&cache->pages[load->page].source, load->bytes))
+		staging_borrow(cache, load->bytes);
+	if (copies && claim_host_copy(cache, load->page, kind))
+		fill(cache, load, VRAMP_TIER_HOST);
+	load->from = IN_SOURCE;
+}
+
+/* A load that the host tier could not serve. A written page's way up always leads through it. */
+static void route(struct vramp_cache *cache, struct transfer *load, enum claim_kind kind)
+{
+	struct written *written = written_of(cache, load->page);
+
+	if (!written) {
+		take_from_source(cache, load, kind);
+	} else if (load->to == IN_DEVICE) {
+		transfer_enqueue(cache, load, QUEUE_SLOT_TO_LOAD);
+		cache_wake(cache);
+		return;
+	} else if (written_slot(cache, written, VRAMP_TIER_DEVICE)->state == SLOT_READY) {
+		load->from = IN_DEVICE;
+		transfer_hold(cache, load, VRAMP_TIER_DEVICE);
+		clean_withdraw(cache, written);
+		cache->written.download_bytes += load->bytes;
+		cache_wake(cache);
+	} else {
+		load->from = IN_STORE;
+		cache->store.fetching_bytes += load->bytes;
+	}
+	transfer_submit(cache, load);
+}
+
+/* Host hits are held first, so that the copies made for the other pages cannot evict them. */
+static int add_loads(struct vramp_cache *cache, enum vramp_tier tier, enum claim_kind kind)
+{
+	struct tier *target = tier_of(cache, tier);
+	enum claim_kind host_kind = kind == CLAIM_USE_ONCE ? kind : CLAIM_USE;
+	struct transfer_list others = TAILQ_HEAD_INITIALIZER(others);
+	int ret = 0;
+
+	for (size_t i = 0; i < target->load_count; i++) {
+		struct transfer *load =
+			new_load(cache, target->loads[i], tier,
+				 kind == CLAIM_PREFETCH ? PRIORITY_PREFETCH : PRIORITY_DEMAND);
+
+		if (!load) {
+			ret = fail_no_memory();
+			tier_loaded(target, target->loads[i], false);
+			continue;
+		}
+		fill(cache, load, tier);
+		if (tier == VRAMP_TIER_HOST || !take_from_host(cache, load, host_kind))
+			TAILQ_INSERT_TAIL(&others, load, link);
+	}
+	for (struct transfer *load = TAILQ_FIRST(&others), *next; load; load = next) {
+		next = TAILQ_NEXT(load, link);
+		route(cache, load, host_kind);
+	}
+	return ret;
+}
+
+int loads_claim(struct vramp_cache *cache, enum vramp_tier which, const uint32_t *pages,
+		size_t count, const struct claim *claim)
+{
+	struct tier *tier = tier_of(cache, which);
+	int ret = tier_claim(tier, pages, count, claim);
+
+	if (tier->move_count)
+		moves_begin(cache, which);
+	if (!ret && tier->load_count) {
+		ret = add_loads(cache, which, claim->kind);
+		if (ret && claim->hold)
+			tier_unhold_all(tier, pages, count);
+		if (ret && count > 1)
+			cache_wake(cache); /* the others go on */
+	}
+	groups_sweep(cache);
+	return ret;
+}
+
+int loads_prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page)
+{
+	struct claim claim = { .kind = CLAIM_PREFETCH, .reach = RANK_HIGH, .next_use = UINT64_MAX };
+
+	if (!page_may_be_read(cache, page))
+		return -ENODATA;
+	if (tier == VRAMP_TIER_HOST && page_needs_server(cache, page) &&
+	    host_tier(cache)->slots[page].state != SLOT_FILLING &&
+	    !store_has_room(cache, cache->store.fetching_bytes))
+		return -EAGAIN;
+	return loads_claim(cache, tier, &page, 1, &claim);
+}
+
+int load_weight(struct vramp_cache *cache, uint32_t page, struct weight *weight)
+{
+	uint32_t reservation = weight->workspace->reservation;
+	struct transfer *load = weight->load =
+		new_load(cache, page, VRAMP_TIER_DEVICE, PRIORITY_PREFETCH);
+
+	if (!load)
+		return fail_no_memory();
+	load->owner = weight;
+	load->whole.address = device_address(cache, reservation) + weight->page.offset;
+	load->holds[VRAMP_TIER_DEVICE] = reservation;
+	tier_hold(device_tier(cache), reservation);
+	if (!take_from_host(cache, load, CLAIM_USE))
+		route(cache, load, CLAIM_USE);
+	return 0;
+}
+
+/* It could not wait for moves in the host tier, since those on the device wait for it. */
+void load_demote(struct vramp_cache *cache, uint32_t page, uint64_t address)
+{
+	const struct written *written = written_of(cache, page);
+	struct transfer *load;
+
+	if (!cache->pages[page].keyed || (written && !written_is_stored(written)) ||
+	    !claim_host_copy(cache, page, CLAIM_USE))
+		return;
+	load = host_tier(cache)->move_count
+		       ? NULL
+		       : new_load(cache, page, VRAMP_TIER_HOST, PRIORITY_VACATE);
+	if (!load) {
+		tier_loaded(host_tier(cache), page, false);
+		return;
+	}
+	fill(cache, load, VRAMP_TIER_HOST);
+	load->from = IN_DEVICE;
+	load->whole.address = address;
+	cache->engine->vacating[VRAMP_TIER_DEVICE]++;
+	transfer_submit(cache, load);
+}
+
+void loads_hurry(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t *pages,
+		 size_t count)
+{
+	const struct slot *slots = tier_of(cache, tier)->slots;
+	struct transfer *load;
+
+	for (size_t i = 0; tier == VRAMP_TIER_DEVICE && i < count; i++) {
+		if (slots[pages[i]].state == SLOT_FILLING)
+			transfer_hurry(cache, cache->pages[pages[i]].load);
+	}
+	if (tier == VRAMP_TIER_DEVICE)
+		return;
+	/* A host slot does not know its load, but one with a second hold has someone waiting. */
+	TAILQ_FOREACH(load, &cache->engine->all, among_all) {
+		if (load->fills[tier] && slots[load->page].holds > 1)
+			transfer_hurry(cache, load);
+	}
+}
+
+static void fail_waiters(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page, int status)
+{
+	struct request *request;
+	struct transfer *waiter;
+
+	TAILQ_FOREACH(request, &cache->loads.requests, link) {
+		if (!request->failure->code && lease_has(request->lease, tier, page))
+			error_save(request->failure, status);
+	}
+	for (enum queue queue = QUEUE_SLOT_TO_LOAD; tier == VRAMP_TIER_HOST && queue < QUEUE_NONE;
+	     queue++) {
+		TAILQ_FOREACH(waiter, &cache->engine->queues[queue], link) {
+			if (waiter->holds[tier] == page)
+				transfer_fail(waiter, status);
+		}
+	}
+}
+
+static void report_failure(struct vramp_cache *cache, const struct transfer *load, int status)
+{
+	char name[PAGE_NAME_MAX];
+
+	if (status == -ECANCELED) {
+		cache->counters.prefetches_dropped++;
+		return;
+	}
+	if (load->from == IN_DEVICE && !device_check(cache->device))
+		error_set("its download from the device failed: %s", vramp_error_message());
+	error_set("cannot load %s: %s", explain_page(cache, load->page, name),
+		  vramp_error_message());
+	/* A dead disk fails thousands of loads alike. A page that a store lacks is only a miss. */
+	if (status != -ENOENT && is_power_of_two(++cache->counters.failed_loads))
+		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s", vramp_error_message());
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		if (load->fills[tier])
+			fail_waiters(cache, tier, load->page, status);
+	}
+}
+
+void load_finish(struct vramp_cache *cache, const struct transfer *load, int status)
+{
+	uint32_t page = load->page;
+
+	cache->loads.count--;
+	cache->loads.bytes -= load->bytes;
+	cache->pages[page].loads--;
+	if (status)
+		report_failure(cache, load, status);
+	else if (load->to == IN_DEVICE)
+		cache->counters.bytes_uploaded += load->bytes;
+	else if (load->from == IN_DEVICE)
+		cache->counters.bytes_downloaded += load->bytes;
+
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		if (load->fills[tier])
+			tier_loaded(tier_of(cache, tier), page, !status);
+	}
+	if (load->fills[VRAMP_TIER_HOST] && !status)
+		device_tier(cache)->slots[page].flags |= SLOT_NEAR;
+	if (load->fills[VRAMP_TIER_DEVICE])
+		cache->pages[page].fence = load->fence.number;
+}

@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: MIT
+/* A known loop of acquires: what stays resident, and prefetching what does not. */
+#include <stdlib.h>
+
+#include "base/staging.h"
+#include "cache/admit/admit.h"
+
+/* Enough to keep a disk busy. More would only make a departure from the order dearer. */
+#define MOST_LOADS 2048
+#define MOST_LOADING_BYTES (512 * MIB)
+/* A window this large covers a disk's latency, however small the steps are. */
+#define AMPLE_WINDOW (64 * MIB)
+/* Reads reach their full speed with the staging that comes with a host tier of this size. */
+#define AMPLE_HOST_TIER MOST_STAGING
+
+static const struct position *position_at(const struct order *order, uint64_t count)
+{
+	return &order->positions[count % order->schedule.count];
+}
+
+static size_t step_start(const struct order *order, uint32_t step)
+{
+	return step ? order->schedule.step_ends[step - 1] : 0;
+}
+
+/* Pinned pages have their room already, so they enter the schedule with no size. */
+static uint64_t list_sizes(struct vramp_cache *cache, enum vramp_tier which)
+{
+	const struct level *level = &cache->levels[which];
+	bool lends = which == VRAMP_TIER_HOST && level->budget != VRAMP_NO_LIMIT;
+	uint64_t staging = lends ? budget_staging(level->budget) : 0;
+	uint64_t room = level->tier.zones[0]->space.size - level->fixed;
+	struct order *order = cache->order;
+
+	for (size_t i = 0; i < order->schedule.count; i++) {
+		const struct slot *slot = &level->tier.slots[order->positions[i].page];
+		struct schedule_item *item = &order->schedule.items[i];
+		bool skipped = which == VRAMP_TIER_HOST && item->kept;
+
+		item->size = skipped || slot->flags & SLOT_PINNED
+				     ? 0
+				     : slot->size + slot_alignment(slot) - 1;
+	}
+	return room - min_u64(room, staging / UNIT);
+}
+
+/*
+ * Gives the kept pages their places now, beside one stretch for the window. Placed as they come,
+ * they would lie among the streamed pages and cut the window to pieces. Without room for this, the
+ * core sorts it out later by moving pages.
+ */
+static void reserve_places(struct vramp_cache *cache, enum vramp_tier tier, size_t count,
+			   uint64_t window)
+{
+	struct claim claim = { .kind = CLAIM_RESERVE, .reach = RANK_HIGH, .insist = true };
+	struct page_shape shape = { .bytes = min_u64(window * UNIT, VRAMP_PAGE_MAX_BYTES),
+				    .alignment = UNIT,
+				    .kind = TRACE_PLACEHOLDER };
+	struct tier_counters *counters = &tier_of(cache, tier)->counters;
+	uint64_t peak = counters->peak_used;
+	uint32_t *pages = cache->order->kept;
+
+	if (window && page_create(cache, &shape, NULL, &pages[count]))
+		window = 0;
+	loads_claim(cache, tier, pages, count + (window > 0), &claim);
+	if (window)
+		page_remove(cache, pages[count]);
+	counters->peak_used = max_u64(peak, tier_of(cache, tier)->zones[0]->used);
+}
+
+static void assign_roles(struct vramp_cache *cache, enum vramp_tier which, uint64_t window)
+{
+	struct tier *tier = tier_of(cache, which);
+	struct order *order = cache->order;
+	size_t count = 0;
+
+	for (size_t i = 0; i < order->schedule.count; i++) {
+		const struct schedule_item *item = &order->schedule.items[i];
+		uint32_t page = order->positions[i].page;
+		bool kept = item->kept && (which == VRAMP_TIER_DEVICE || item->size);
+
+		if (item->first != i)
+			continue;
+		tier_set_role(tier, page, kept ? ROLE_KEPT : ROLE_STREAMED);
+		if (kept)
+			order->kept[count++] = page;
+	}
+	reserve_places(cache, which, count, window);
+}
+
+static void describe_split(struct vramp_cache *cache, uint64_t window)
+{
+	struct order *order = cache->order;
+	struct vramp_order_info info = { .window_bytes = window * UNIT };
+	uint64_t host_bytes = cache->levels[VRAMP_TIER_HOST].fixed * UNIT;
+
+	for (size_t i = 0; i < order->schedule.count; i++) {
+		const struct slot *host = &host_tier(cache)->slots[order->positions[i].page];
+		uint64_t bytes = device_tier(cache)->slots[order->positions[i].page].size * UNIT;
+
+		if (order->schedule.items[i].first != i)
+			continue;
+		if (order->schedule.items[i].kept) {
+			info.resident_bytes += bytes;
+		} else {
+			info.streamed_bytes += bytes;
+			/* A copy would take the very memory that the budget is there to save. */
+			if (!device_is_integrated(cache->device))
+				host_bytes += (host->size + slot_alignment(host) - 1) * UNIT;
+		}
+	}
+	info.host_budget_bytes = budget_for_host_tier(max_u64(
+		host_bytes, min_u64(info.resident_bytes + info.streamed_bytes, AMPLE_HOST_TIER)));
+	order->info = info;
+}
+
+/* The host tier keeps a fixed share of what streams, as it would thrash on the loop too. */
+static void split(struct vramp_cache *cache)
+{
+	struct order *order = cache->order;
+	uint64_t window = schedule_split(&order->schedule, list_sizes(cache, VRAMP_TIER_DEVICE),
+					 AMPLE_WINDOW / UNIT);
+
+	describe_split(cache, window);
+	assign_roles(cache, VRAMP_TIER_DEVICE, window);
+	schedule_spread(&order->schedule, list_sizes(cache, VRAMP_TIER_HOST));
+	assign_roles(cache, VRAMP_TIER_HOST, 0);
+	order->ahead = order->current;
+	order->stale = false;
+}
+
+static bool can_split(const struct vramp_cache *cache)
+{
+	return !cache->levels[VRAMP_TIER_DEVICE].shrinking &&
+	       !cache->levels[VRAMP_TIER_HOST].shrinking;
+}
+
+/* How many positions after `current` the page's next step starts. */
+static uint64_t distance_to(const struct order *order, uint32_t first_position)
+{
+	uint64_t count = order->schedule.count;
+	uint64_t nearest = count;
+
+	for (uint32_t at = first_position; at != NO_POSITION; at = order->positions[at].next_use) {
+		uint64_t start = step_start(order, order->positions[at].step);
+
+		nearest = min_u64(nearest, (start + count - order->current % count) % count);
+	}
+	return nearest;
+}
+
+static uint64_t current_step_end(const struct order *order)
+{
+	uint32_t step = position_at(order, order->current)->step;
+
+	return order->current + order->schedule.step_ends[step] - step_start(order, step);
+}
+
+/* Stops protecting what was fetched for these positions. */
+static void spend(struct vramp_cache *cache, uint64_t from, uint64_t to)
+{
+	struct tier *tier = device_tier(cache);
+
+	for (uint64_t at = from; at < to; at++) {
+		uint32_t page = position_at(cache->order, at)->page;
+
+		if (tier->slots[page].rank == RANK_AHEAD)
+			tier_set_rank(tier, page, RANK_SPENT);
+	}
+}
+
+static void advance(struct vramp_cache *cache, uint64_t distance, bool absent)
+{
+	struct order *order = cache->order;
+	uint64_t count = order->schedule.count;
+	uint64_t next = order->current + distance;
+	bool new_pass = !order->started || next / count != order->current / count;
+	uint64_t end;
+
+	spend(cache, order->current, min_u64(next, order->ahead));
+	order->current = next;
+	if (new_pass)
+		order_refresh(cache);
+	order->started = true;
+
+	/*
+	 * A page that prefetching passed is gone. Going on from there, each step would evict the
+	 * next one's page to make room, while the window holds later ones.
+	 */
+	end = current_step_end(order);
+	if (absent)
+		spend(cache, end, order->ahead);
+	order->ahead = absent ? end : max_u64(order->ahead, end);
+}
+
+void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count)
+{
+	uint64_t distance = 0;
+	bool ordered = false, absent = false;
+
+	/* The farthest page tells the step, since a shared page is in the step before as well. */
+	for (size_t i = 0; cache->order && i < count; i++) {
+		uint32_t position = cache->pages[pages[i]].position;
+
+		if (position != NO_POSITION) {
+			distance = max_u64(distance, distance_to(cache->order, position));
+			ordered = true;
+			absent |= device_tier(cache)->slots[pages[i]].state == SLOT_ABSENT;
+		}
+	}
+	if (ordered)
+		advance(cache, distance, absent);
+}
+
+/* A use spends a page, though prefetching may have passed its next use, as with tied weights. */
+static void protect_reused(struct vramp_cache *cache)
+{
+	const struct order *order = cache->order;
+	struct tier *tier = device_tier(cache);
+	uint64_t count = order->schedule.count, end = current_step_end(order);
+
+	for (uint64_t at = order->current; at < end; at++) {
+		const struct position *position = position_at(order, at);
+		const struct slot *slot = &tier->slots[position->page];
+		uint64_t again = position->next_use != NO_POSITION
+					 ? position->next_use
+					 : count + cache->pages[position->page].position;
+
+		if (slot->state >= SLOT_FILLING && slot->rank == RANK_SPENT &&
+		    at - at % count + again < order->ahead)
+			tier_set_rank(tier, position->page, RANK_AHEAD);
+	}
+}
+
+void order_prefetch(struct vramp_cache *cache)
+{
+	struct order *order = cache->order;
+	bool polled = order && order->polling;
+	int ret = 0;
+
+	if (!order)
+		return;
+	order->polling = false;
+	if (!order->started || !TAILQ_EMPTY(&cache->levels[VRAMP_TIER_DEVICE].waiters) ||
+	    device_check(cache->device))
+		return;
+	protect_reused(cache);
+	while (!ret && order->ahead < order->current + order->schedule.count &&
+	       cache->loads.count < MOST_LOADS && cache->loads.bytes < MOST_LOADING_BYTES) {
+		ret = loads_prefetch(cache, VRAMP_TIER_DEVICE,
+				     position_at(order, order->ahead)->page);
+		order->ahead += !ret;
+	}
+	order->polling = ret == -EAGAIN && !TAILQ_EMPTY(&cache->leases.released);
+	transfers_start(cache);
+	if (order->polling && !polled)
+		cache_wake(cache);
+}
+
+size_t order_unpinned_pages(struct vramp_cache *cache)
+{
+	const struct order *order = cache->order;
+	size_t count = 0;
+
+	for (size_t i = 0; order && i < order->schedule.count; i++)
+		count += order->positions[i].next_use == NO_POSITION &&
+			 !(device_tier(cache)->slots[order->positions[i].page].flags & SLOT_PINNED);
+	return count;
+}
+
+static void free_order(struct order *order)
+{
+	if (!order)
+		return;
+	schedule_destroy(&order->schedule);
+	free(order->positions);
+	free(order->kept);
+	free(order);
+}
+
+void order_end(struct vramp_cache *cache)
+{
+	struct order *order = cache->order;
+
+	for (size_t i = 0; order && i < order->schedule.count; i++) {
+		uint32_t page = order->positions[i].page;
+
+		cache->pages[page].position = NO_POSITION;
+		tier_set_role(device_tier(cache), page, ROLE_NONE);
+		tier_set_role(host_tier(cache), page, ROLE_NONE);
+	}
+	free_order(order);
+	cache->order = NULL;
+}
+
+static struct order *allocate_order(size_t count, size_t steps)
+{
+	struct order *order = calloc(1, sizeof(*order));
+
+	if (!order)
+		return NULL;
+	order->positions = calloc(count + 1, sizeof(*order->positions));
+	order->kept = calloc(count + 1, sizeof(*order->kept));
+	if (schedule_init(&order->schedule, count, steps) || !order->positions || !order->kept) {
+		free_order(order);
+		return NULL;
+	}
+	return order;
+}
+
+/* Leaves out the pages of pools, and the steps that this leaves empty. */
+static void list_positions(struct vramp_cache *cache, struct order *order, const uint32_t *pages,
+			   const size_t *step_sizes, size_t steps)
+{
+	struct schedule *schedule = &order->schedule;
+
+	for (size_t step = 0; step < steps; step++) {
+		for (size_t left = step_sizes ? step_sizes[step] : 1; left; left--, pages++) {
+			if (!device_tier(cache)->slots[*pages].zone)
+				order->positions[schedule->count++] =
+					(struct position){ *pages, schedule->steps, NO_POSITION };
+		}
+		if (schedule->count > step_start(order, schedule->steps))
+			schedule->step_ends[schedule->steps++] = schedule->count;
+	}
+	for (size_t i = schedule->count; i--;) {
+		struct page *page = &cache->pages[order->positions[i].page];
+
+		order->positions[i].next_use = page->position;
+		page->position = i;
+	}
+	for (size_t i = 0; i < schedule->count; i++)
+		schedule->items[i].first = cache->pages[order->positions[i].page].position;
+}
+
+int order_replace(struct vramp_cache *cache, const uint32_t *pages, size_t count,
+		  const size_t *step_sizes, size_t steps)
+{
+	struct order *order = allocate_order(count, min_u64(steps, count));
+
+	if (!order)
+		return fail_no_memory();
+	order_end(cache);
+	list_positions(cache, order, pages, step_sizes, steps);
+	for (size_t i = 0; i < count; i++)
+		page_count_on_device(cache, pages[i]);
+	if (!order->schedule.count) {
+		free_order(order);
+		return 0;
+	}
+	cache->order = order;
+	order_restart(cache);
+	return 0;
+}
+
+void order_refresh(struct vramp_cache *cache)
+{
+	if (cache->order && cache->order->stale && can_split(cache))
+		split(cache);
+}

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: MIT
+/* <vramp/cache.h>: a cache's life, its budgets and its counters. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cache/api/api.h"
+
+#define DEFAULT_HOST_BUDGET (256 * MIB)
+
+int cache_enter_failed(struct vramp_cache *cache)
+{
+	if (!cache)
+		return fail(EINVAL, "the cache is NULL");
+	if (device_check(cache->device) == -ECHILD)
+		return -ECHILD;
+	cache_lock(cache);
+	if (cache->leases.abandoned)
+		leases_release_abandoned(cache);
+	return 0;
+}
+
+int cache_enter(struct vramp_cache *cache)
+{
+	int ret = cache ? device_check(cache->device) : 0;
+
+	return ret ? ret : cache_enter_failed(cache);
+}
+
+static void note_host_eviction(void *cache, uint32_t page)
+{
+	device_tier(cache)->slots[page].flags &= ~SLOT_NEAR;
+	written_note_gone(cache, page, VRAMP_TIER_HOST);
+}
+
+static void note_device_eviction(void *cache, uint32_t page)
+{
+	budget_note_eviction(cache, page);
+	groups_note_eviction(cache, page);
+	written_note_gone(cache, page, VRAMP_TIER_DEVICE);
+}
+
+static int open_tiers(struct vramp_cache *cache, const struct vramp_cache_options *options)
+{
+	struct tier_options tier = { .policy_options = { options->seed, options->spared_pages },
+				     .context = cache };
+	int ret;
+
+	cache->follows_order = !options->policy || !strcmp(options->policy, "schedule");
+	ret = policy_find(cache->follows_order ? "adaptive" : options->policy, &tier.policy);
+	if (ret)
+		return ret;
+	if (tier.policy->needs_future)
+		return fail(EINVAL,
+			    "the policy %s needs to know the future, so it runs only in a replay",
+			    tier.policy->name);
+
+	tier.evicted = note_host_eviction;
+	ret = tier_init(host_tier(cache), &tier);
+	if (ret)
+		return ret;
+	tier.evicted = note_device_eviction;
+	tier.first_victim = groups_first_victim;
+	tier.cheap_moves = true;
+	return tier_init(device_tier(cache), &tier);
+}
+
+static int open_level(struct vramp_cache *cache, enum vramp_tier tier, uint64_t budget)
+{
+	return region_open(cache->device, tier == VRAMP_TIER_DEVICE ? REGION_DEVICE : REGION_PINNED,
+			   &cache->levels[tier].region)
+		       ?: budget_set(cache, tier, budget, 0);
+}
+
+/* Its callbacks need the lock, and may come before it has opened. */
+static int open_store(struct vramp_cache *cache, const struct vramp_cache_options *options)
+{
+	struct store_options store_options = { .location = options->store,
+					       .name_space = options->store_namespace,
+					       .budget = options->store_budget,
+					       .io = options->io,
+					       .timeout_ms = options->store_timeout_ms,
+					       .logger = &cache->logger,
+					       .context = cache,
+					       .finished = store_ops_finished,
+					       .evicted = storage_evicted };
+	struct store_info info;
+	struct store *store;
+	int ret;
+
+	cache_unlock(cache);
+	ret = store_open(&store_options, &store);
+	cache_lock(cache);
+	if (ret)
+		return ret;
+	store_info(store, &info);
+	cache->store.handle = store;
+	cache->store.shared = info.shared;
+	cache->store.budget = info.budget;
+	cache->written.kept_bytes = info.kept_bytes;
+	return 0;
+}
+
+static int open_parts(struct vramp_cache *cache, const struct vramp_cache_options *options)
+{
+	int ret = tickets_init(&cache->tickets) ?: written_init(cache) ?: open_tiers(cache, options);
+
+	ret = ret ?: recorder_open(cache, options) ?: engine_open(cache, options->io, reads_finished);
+	ret = ret ?: open_level(cache, VRAMP_TIER_DEVICE, options->device_budget ?: VRAMP_NO_LIMIT);
+	ret = ret
+		      ?: open_level(cache, VRAMP_TIER_HOST,
+				    options->host_budget ?: DEFAULT_HOST_BUDGET);
+	if (!ret && options->store)
+		ret = open_store(cache, options);
+	return ret ?: transfer_thread_start(cache);
+}
+
+/* Ends the threads of the store and the pipeline. -ETIMEDOUT: the cache must be leaked. */
+static int stop_io(struct vramp_cache *cache, uint64_t deadline)
+{
+	struct error *failure = &cache->store.closing_failure;
+	int ret;
+
+	cache_unlock(cache);
+	error_save(failure, cache->store.handle ? store_close(cache->store.handle, deadline) : 0);
+	ret = cache->engine ? pipeline_close(cache->engine->pipeline, deadline) : 0;
+	cache_lock(cache);
+	if (ret)
+		return fail(ETIMEDOUT, "reads or uploads never finished");
+	if (failure->code == -ETIMEDOUT)
+		return fail(ETIMEDOUT, "the store's reads or writes never finished");
+	return 0;
+}
+
+/* Nothing is running any more. Returns `result`, with its message. */
+static int destroy(struct vramp_cache *cache, int result)
+{
+	struct error error;
+
+	error_save(&error, result);
+	cache->is_open = false;
+	recorder_close(cache);
+	engine_close(cache);
+	leases_destroy(cache);
+	pins_destroy(cache);
+	pools_destroy(cache);
+	groups_destroy(cache);
+	learn_destroy(cache);
+	pages_destroy(cache);
+	tickets_destroy(&cache->tickets);
+	keys_destroy(&cache->store.removals.owed);
+	free(cache->written.discards);
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		tier_destroy(tier_of(cache, tier));
+		region_close(cache->levels[tier].region);
+	}
+	cache_unlock(cache);
+	vramp_device_close(cache->device);
+	pthread_cond_destroy(&cache->thread.wake);
+	pthread_cond_destroy(&cache->changed);
+	pthread_mutex_destroy(&cache->lock);
+	free(cache);
+	return error_restore(&error);
+}
+
+static struct vramp_cache *allocate(struct vramp_device *device,
+				    const struct vramp_cache_options *options)
+{
+	struct vramp_cache *cache = calloc(1, sizeof(*cache));
+
+	if (!cache)
+		return NULL;
+	device_retain(device);
+	cache->device = device;
+	cache->logger = (struct logger){ options->log, options->log_context };
+	cache->timeout_ms = options->timeout_ms;
+	snprintf(cache->name, sizeof(cache->name), "%s", options->name ? options->name : "");
+	pthread_mutex_init(&cache->lock, NULL);
+	pthread_cond_init(&cache->changed, NULL);
+	pthread_cond_init(&cache->thread.wake, NULL);
+	for (int tier = 0; tier < TIER_COUNT; tier++)
+		TAILQ_INIT(&cache->levels[tier].waiters);
+	TAILQ_INIT(&cache->loads.requests);
+	TAILQ_INIT(&cache->stalls);
+	cache->forgotten = NO_PAGE;
+	leases_init(cache);
+	groups_init(cache, options->max_groups);
+	return cache;
+}
+
+static int read_options(struct vramp_cache_options *ours, const struct vramp_cache_options *theirs)
+{
+	int ret = abi_read(ours, sizeof(*ours), theirs)
+			  ?: abi_check_flags(ours->flags | ours->reserved, 0);
+
+	if (!ret && ours->io > VRAMP_IO_THREADS)
+		ret = fail(EINVAL, "there is no way of reading numbered %u", ours->io);
+	if (!ret && ours->timeout_ms == VRAMP_NO_WAIT)
+		ret = fail(EINVAL,
+			   "a cache needs time to close: give VRAMP_NO_WAIT to single calls");
+	return ret;
+}
+
+int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_options *user_options,
+		     struct vramp_cache **result)
+{
+	struct vramp_cache_options options;
+	struct vramp_cache *cache;
+	struct error error;
+	int ret;
+
+	if (!result)
+		return fail(EINVAL, "the place for the cache is NULL");
+	*result = NULL;
+	ret = device_check(device) ?: read_options(&options, user_options);
+	if (ret)
+		return ret;
+	cache = allocate(device, &options);
+	if (!cache)
+		return fail_no_memory();
+
+	cache_lock(cache);
+	error_save(&error, open_parts(cache, &options));
+	if (error.code) {
+		stop_io(cache, cache_deadline(cache, 0));
+		return destroy(cache, error_restore(&error));
+	}
+	cache->is_open = true;
+	cache_unlock(cache);
+	publisher_start(cache);
+	*result = cache;
+	return 0;
+}
+
+/* Only a timeout matters: a failed device runs nothing. */
+static int drain(struct vramp_cache *cache)
+{
+	struct wait wait = { .deadline = cache_deadline(cache, 0), .outlasts_device = true };
+	struct error stopped;
+	int ret = 0;
+
+	cache->closing = true;
+	order_end(cache);
+	flush_for_closing(cache, &wait.deadline);
+	while (!ret && fences_are_behind(cache, UINT64_MAX))
+		ret = cache_wait(cache, &wait);
+	/* Halfway, which leaves time to wind up: a server that hangs is no reason to leak. */
+	if (cache->store.handle)
+		store_give_up_at(cache->store.handle, clock_now() / 2 + wait.deadline / 2);
+	error_save(&stopped, transfer_thread_stop(cache, wait.deadline));
+	ret = stop_io(cache, wait.deadline) ?: error_restore(&stopped);
+	if (ret)
+		return ret;
+	if (wait_for_uploads(cache, &wait, copy_stream_newest(cache->engine->uploads), 0,
+			     STREAM_CALLER) == -ETIMEDOUT)
+		return fail(ETIMEDOUT, "uploads never finished");
+	if (!TAILQ_EMPTY(&cache->leases.released))
+		return fail(ETIMEDOUT, "work under a released lease never finished");
+	return 0;
+}
+
+int vramp_cache_close(struct vramp_cache *cache)
+{
+	int ret = cache ? cache_enter_failed(cache) : 0;
+
+	if (ret || !cache)
+		return ret;
+	if (!TAILQ_EMPTY(&cache->leases.live) && !device_check(cache->device)) {
+		error_set("the cache cannot close before its leases are released");
+		explain_holders(cache, VRAMP_TIER_DEVICE, NO_PAGE);
+		return cache_leave(cache, -EBUSY);
+	}
+	cache_unlock(cache);
+	ret = cache->programs ? cache->close_programs(cache->programs) : 0;
+	if (ret)
+		return ret;
+	publisher_stop(cache);
+	cache_lock(cache);
+	ret = drain(cache);
+	if (ret) {
+		error_set("%s, so the cache's memory is leaked", vramp_error_message());
+		cache_leave(cache, flush_closing_result(cache, ret));
+		log_message(&cache->logger, VRAMP_LOG_ERROR, "%s", vramp_error_message());
+		return ret;
+	}
+	ret = device_check(cache->device);
+	if (ret)
+		explain_losses(cache);
+	return destroy(cache, flush_closing_result(cache, ret));
+}
+
+int vramp_set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t bytes,
+		     const struct vramp_budget_options *user_options)
+{
+	struct vramp_budget_options options;
+	int ret = abi_read(&options, sizeof(options), user_options) ?: check_tier(tier) ?: cache_enter(cache);
+
+	return ret
+		       ?: cache_leave(cache, budget_set(cache, tier, bytes,
+							cache_deadline(cache, options.timeout_ms)));
+}
+
+int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)
+{
+	struct vramp_stats stats;
+	int ret = cache_enter_failed(cache);
+
+	if (ret)
+		return ret;
+	cache_read_stats(cache, &stats);
+	return cache_leave(cache, abi_write(result, &stats, sizeof(stats)));
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+/* <vramp/lease.h>: leases and pins. */
+#include "cache/api/api.h"
+
+int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		  const struct vramp_acquire_options *user_options, uint64_t *handle,
+		  uint64_t *addresses)
+{
+	struct vramp_acquire_options options;
+	struct request request = { .keys = keys, .count = count };
+	int ret;
+
+	if (!handle)
+		return fail(EINVAL, "the place for the lease is NULL");
+	*handle = 0;
+	ret = abi_read(&options, sizeof(options), user_options);
+	ret = ret ?: abi_check_flags(options.flags, VRAMP_ACQUIRE_ONCE | VRAMP_ACQUIRE_WRITE);
+	ret = ret ?: abi_check_flags(options.reserved, 0) ?: check_owner(options.owner);
+	ret = ret ?: check_keys(keys, count) ?: cache_enter(cache);
+	if (ret)
+		return ret;
+	request.kind = options.flags & VRAMP_ACQUIRE_ONCE ? CLAIM_USE_ONCE : CLAIM_USE;
+	request.writes = options.flags & VRAMP_ACQUIRE_WRITE;
+	request.stream = options.stream;
+	request.wait.owner = options.owner;
+	request.wait.deadline = cache_deadline(cache, options.timeout_ms);
+	ret = request_fulfil(cache, &request);
+	if (ret)
+		return cache_leave(cache, ret);
+	if (cache->learner && request.kind == CLAIM_USE)
+		learn_record(cache, request.lease->pages, count);
+	*handle = lease_issue_handle(cache, request.lease);
+	for (size_t i = 0; addresses && i < count; i++)
+		addresses[i] = device_address(cache, request.lease->pages[i]);
+	for (size_t i = 0; options.slots && i < count; i++)
+		options.slots[i] = pool_slot(cache, request.lease->pages[i]);
+	return cache_leave(cache, 0);
+}
+
+int vramp_lease_use(struct vramp_cache *cache, uint64_t handle, uint64_t stream)
+{
+	struct wait wait = { 0 };
+	enum stream_kind kind;
+	struct lease *lease;
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	wait.deadline = cache_deadline(cache, 0);
+	ret = lease_find(cache, handle, &lease) ?: lease_add_stream(cache, lease, stream, &kind);
+	return cache_leave(cache, ret ?: lease_order_stream(cache, lease, &wait, stream, kind));
+}
+
+static int release_handle(struct vramp_cache *cache, uint64_t handle, bool may_abandon)
+{
+	struct lease *lease;
+	int ret = cache_enter_failed(cache);
+
+	if (ret)
+		return ret;
+	ret = lease_find(cache, handle, &lease);
+	if (ret)
+		return cache_leave(cache, ret);
+	ret = lease_release(cache, lease);
+	if (!ret) {
+		order_prefetch(cache);
+		return cache_leave(cache, device_check(cache->device));
+	}
+	if (!may_abandon)
+		return cache_leave(cache, ret);
+	lease_abandon(cache, lease);
+	return cache_leave(cache, 0);
+}
+
+int vramp_release(struct vramp_cache *cache, uint64_t handle)
+{
+	return release_handle(cache, handle, false);
+}
+
+int vramp_release_later(struct vramp_cache *cache, uint64_t handle)
+{
+	return release_handle(cache, handle, true);
+}
+
+static int enter_to_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+			struct vramp_pin_options *ours, const struct vramp_pin_options *theirs)
+{
+	int ret = abi_read(ours, sizeof(*ours), theirs) ?: abi_check_flags(ours->reserved, 0);
+
+	ret = ret ?: check_owner(ours->owner) ?: check_tier(ours->tier);
+	return ret ?: check_keys(keys, count) ?: cache_enter(cache);
+}
+
+static int pin_pages(struct vramp_cache *cache, struct request *request, uint64_t *addresses)
+{
+	int ret = request_fulfil(cache, request);
+	struct lease *lease = request->lease;
+
+	if (ret)
+		return ret;
+	lease_end(cache, lease);
+	ret = pins_add(cache, lease);
+	if (ret) {
+		lease_drop(cache, lease);
+		return ret;
+	}
+	for (size_t i = 0; addresses && i < lease->count; i++)
+		addresses[i] = lease->tier == VRAMP_TIER_DEVICE
+				       ? device_address(cache, lease->pages[i])
+				       : host_address(cache, lease->pages[i]);
+	lease_recycle(cache, lease);
+	cache_notify(cache); /* a waiter may now never fit */
+	return 0;
+}
+
+int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+	      const struct vramp_pin_options *user_options, uint64_t *addresses)
+{
+	struct vramp_pin_options options;
+	struct request request = {
+		.kind = CLAIM_USE, .keys = keys, .count = count, .stream = VRAMP_NO_STREAM
+	};
+	int ret = enter_to_pin(cache, keys, count, &options, user_options);
+
+	if (ret)
+		return ret;
+	request.wait.tier = options.tier;
+	request.wait.owner = options.owner;
+	request.wait.deadline = cache_deadline(cache, options.timeout_ms);
+	return cache_leave(cache, pin_pages(cache, &request, addresses));
+}
+
+/* The lease takes over the pins' holds, and ends them when its stream has caught up. */
+static int unpin(struct vramp_cache *cache, struct lease *lease, bool is_captured)
+{
+	int ret = pins_count_down(cache, lease);
+
+	if (ret)
+		return ret;
+	ret = is_captured ? 0 : fences_record(cache, lease);
+	pins_conclude(cache, lease, !ret);
+	if (is_captured) {
+		lease_begin(cache, lease);
+		lease_abandon(cache, lease);
+	} else if (!ret) {
+		lease_watch(cache, lease);
+	}
+	return ret;
+}
+
+static int unpin_keys(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		      const struct vramp_pin_options *user_options, bool may_abandon)
+{
+	struct vramp_pin_options options;
+	enum stream_kind kind = STREAM_SHARED;
+	struct lease *lease;
+	int ret = enter_to_pin(cache, keys, count, &options, user_options);
+
+	if (ret)
+		return ret;
+	ret = lease_new(cache, options.tier, count, options.owner, &lease);
+	if (ret)
+		return cache_leave(cache, ret);
+	ret = pages_find(cache, keys, count, lease->pages);
+	if (!ret)
+		ret = lease_add_stream(cache, lease, options.stream, &kind);
+	if (ret == -EPERM && may_abandon)
+		ret = lease_cover(lease, options.stream, kind) ?: unpin(cache, lease, true);
+	else if (!ret)
+		ret = unpin(cache, lease, false);
+	if (ret)
+		lease_recycle(cache, lease);
+	return cache_leave(cache, ret);
+}
+
+int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		const struct vramp_pin_options *options)
+{
+	return unpin_keys(cache, keys, count, options, false);
+}
+
+int vramp_unpin_later(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		      const struct vramp_pin_options *options)
+{
+	return unpin_keys(cache, keys, count, options, true);
+}

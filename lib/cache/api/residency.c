@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT
+/* <vramp/page.h>: asking where pages are, and steering that without holding them. */
+#include <stdlib.h>
+#include <vramp/written.h>
+
+#include "cache/api/api.h"
+
+/* Given what its slots say. */
+static uint32_t written_where(const struct written *written, uint32_t where)
+{
+	if (!written_has_bytes(written))
+		return written->state == WRITTEN_PARTIAL || written->writers ? VRAMP_PENDING : 0;
+	return where | (written_is_stored(written) ? VRAMP_IN_STORE : 0);
+}
+
+static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
+{
+	static const uint32_t ready[TIER_COUNT] = { VRAMP_ON_DEVICE, VRAMP_ON_HOST };
+	uint32_t page = keys_find(&cache->keys, key), where = 0;
+	struct store_page stored;
+
+	if (page == NO_ID)
+		return cache->store.handle && store_peek(cache->store.handle, key, &stored) > 0
+			       ? VRAMP_IN_STORE
+			       : VRAMP_UNKNOWN;
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		enum slot_state state = tier_of(cache, tier)->slots[page].state;
+
+		if (state == SLOT_READY)
+			where |= ready[tier];
+		if (state == SLOT_FILLING)
+			where |= VRAMP_PENDING;
+	}
+	return written_of(cache, page) ? written_where(written_of(cache, page), where) : where;
+}
+
+int vramp_lookup(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		 uint32_t *where)
+{
+	int ret = check_keys(keys, count);
+
+	if (!ret && count && !where)
+		ret = fail(EINVAL, "the place for the answers is NULL");
+	if (!ret)
+		ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	for (size_t i = 0; i < count; i++)
+		where[i] = where_is(cache, keys[i]);
+	return cache_leave(cache, 0);
+}
+
+int vramp_page_bytes(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		     uint64_t *bytes)
+{
+	uint32_t *pages;
+	int ret;
+
+	if (count && !bytes)
+		return fail(EINVAL, "the place for the sizes is NULL");
+	ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	ret = pages_list(cache, keys, count, &pages);
+	for (size_t i = 0; !ret && i < count; i++)
+		bytes[i] = page_bytes(cache, pages[i]);
+	free(pages);
+	return cache_leave(cache, ret);
+}
+
+static void prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t *pages, size_t count)
+{
+	struct level *level = &cache->levels[tier];
+	size_t held = 0;
+
+	/* Holding them for now keeps the later pages from evicting the earlier. */
+	for (size_t i = 0; i < count; i++) {
+		if (TAILQ_EMPTY(&level->waiters) && !loads_prefetch(cache, tier, pages[i])) {
+			tier_hold(&level->tier, pages[i]);
+			pages[held++] = pages[i];
+		} else if (level->tier.slots[pages[i]].state < SLOT_FILLING) {
+			cache->counters.prefetches_dropped++;
+		}
+	}
+	for (size_t i = 0; i < held; i++)
+		tier_unhold(&level->tier, pages[i]);
+	cache_advance(cache, PRIORITY_PREFETCH);
+	cache_wake(cache);
+}
+
+int vramp_prefetch(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		   const struct vramp_prefetch_options *user_options)
+{
+	struct vramp_prefetch_options options;
+	uint32_t *pages;
+	int ret = abi_read(&options, sizeof(options), user_options) ?: check_tier(options.tier) ?: cache_enter(cache);
+
+	if (ret)
+		return ret;
+	cache_settle(cache);
+	ret = pages_list(cache, keys, count, &pages);
+	if (!ret)
+		prefetch(cache, options.tier, pages, count);
+	free(pages);
+	return cache_leave(cache, ret);
+}
+
+/* Not those that wait for a server, nor puts, gets and writes to the store. */
+static bool loads_are_running(struct vramp_cache *cache)
+{
+	bool on_server = cache->store.shared && cache->store.fetching_bytes;
+	const struct transfer *at;
+
+	TAILQ_FOREACH(at, &cache->engine->all, among_all) {
+		if (at->from != IN_CALLER && at->to <= IN_HOST &&
+		    !(on_server && (at->from == IN_STORE || at->queue == QUEUE_SLOT_TO_LOAD)))
+			return true;
+	}
+	return false;
+}
+
+/* Lets the loads that are under way end, so that their pages are not left behind. */
+static void finish_transfers(struct vramp_cache *cache)
+{
+	struct wait wait = { .deadline = cache_deadline(cache, 0), .excuse = EXCUSE_NONE };
+
+	transfers_drop_prefetches(cache);
+	cache_settle(cache);
+	while (TAILQ_EMPTY(&cache->loads.requests) && loads_are_running(cache) &&
+	       !cache_wait(cache, &wait))
+		;
+}
+
+int vramp_clear(struct vramp_cache *cache)
+{
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	order_restart(cache);
+	finish_transfers(cache);
+	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
+		const struct written *written = written_of(cache, page);
+
+		if (!cache->pages[page].keyed || (written && !written_is_stored(written)))
+			continue;
+		for (int tier = 0; tier < TIER_COUNT; tier++) {
+			if (slot_is_idle(&tier_of(cache, tier)->slots[page]))
+				tier_drop(tier_of(cache, tier), page);
+		}
+	}
+	groups_sweep(cache);
+	cache_notify(cache);
+	return cache_leave(cache, 0);
+}
+
+static int apply_hint(struct vramp_cache *cache, uint32_t page, int priority, uint32_t parent)
+{
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		int ret = tier_set_priority(tier_of(cache, tier), page, RANK_NORMAL + priority);
+
+		if (!ret)
+			ret = tier_set_parent(tier_of(cache, tier), page,
+					      parent == page ? NO_PAGE : parent);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+int vramp_hint(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+	       const struct vramp_hint *user_hint)
+{
+	uint32_t parent = NO_PAGE;
+	struct vramp_hint hint;
+	uint32_t *pages;
+	int ret = abi_read(&hint, sizeof(hint), user_hint);
+
+	if (!ret && (hint.priority < VRAMP_PRIORITY_LOW || hint.priority > VRAMP_PRIORITY_HIGH))
+		ret = fail(EINVAL, "there is no priority %d", hint.priority);
+	if (!ret)
+		ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	ret = pages_list(cache, keys, count, &pages);
+	if (!ret && hint.parent)
+		ret = pages_find(cache, hint.parent, 1, &parent);
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = apply_hint(cache, pages[i], hint.priority, parent);
+	free(pages);
+	return cache_leave(cache, ret);
+}
+
+int vramp_set_order(struct vramp_cache *cache, const struct vramp_key *keys,
+		    const size_t *step_sizes, size_t steps)
+{
+	size_t count = step_sizes ? 0 : steps;
+	uint32_t *pages;
+	int ret;
+
+	for (size_t step = 0; step_sizes && step < steps; step++) {
+		if (__builtin_add_overflow(count, step_sizes[step], &count))
+			return fail(E2BIG, "the sizes of the steps overflow");
+	}
+	ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	ret = pages_list(cache, keys, count, &pages);
+	if (!ret && cache->follows_order)
+		ret = order_replace(cache, pages, count, step_sizes, steps);
+	free(pages);
+	return cache_leave(cache, ret);
+}
+
+int vramp_order_info(struct vramp_cache *cache, struct vramp_order_info *result)
+{
+	struct vramp_order_info info = { 0 };
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	cache_settle(cache);
+	order_refresh(cache);
+	if (cache->order)
+		info = cache->order->info;
+	return cache_leave(cache, abi_write(result, &info, sizeof(info)));
+}
+
+int vramp_order_keeps(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		      uint8_t *kept)
+{
+	uint32_t *pages;
+	int ret;
+
+	if (count && !kept)
+		return fail(EINVAL, "the place for the answers is NULL");
+	ret = cache_enter(cache);
+	if (ret)
+		return ret;
+	cache_settle(cache);
+	order_refresh(cache);
+	ret = pages_list(cache, keys, count, &pages);
+	for (size_t i = 0; !ret && i < count; i++)
+		kept[i] = device_tier(cache)->slots[pages[i]].role == ROLE_KEPT;
+	free(pages);
+	return cache_leave(cache, ret);
+}

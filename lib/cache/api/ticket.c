@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+/* <vramp/transfer.h>: what its caller sees of a ticket. */
+#include "cache/api/api.h"
+
+int vramp_ticket_poll(struct vramp_cache *cache, uint64_t handle, struct vramp_ticket_info *info,
+		      int32_t *statuses)
+{
+	struct ticket *ticket;
+	int ret = cache_enter_failed(cache);
+
+	if (ret)
+		return ret;
+	ret = ticket_find(cache, handle, &ticket);
+	if (!ret && info)
+		ret = abi_write(info, &ticket->info, sizeof(ticket->info));
+	for (size_t i = 0; !ret && statuses && i < ticket->count; i++)
+		statuses[i] = ticket->items[i].stage == ITEM_DONE ? ticket->items[i].status
+								  : -EINPROGRESS;
+	return cache_leave(cache, ret);
+}
+
+/* The ticket is looked up in every round, since another thread may close it. */
+static int wait_for_state(struct vramp_cache *cache, uint64_t handle, enum vramp_ticket_state state,
+			  uint32_t timeout_ms)
+{
+	struct wait wait = { .deadline = cache_deadline(cache, timeout_ms),
+			     .excuse = EXCUSE_NONE,
+			     .outlasts_device = true };
+	size_t unfinished = SIZE_MAX;
+
+	for (int late = 0;; late = cache_wait(cache, &wait)) {
+		struct ticket *ticket;
+		int ret = ticket_find(cache, handle, &ticket);
+
+		if (ret || ticket->info.state >= state)
+			return ret;
+		if (late)
+			return fail(
+				-late,
+				"of %zu items, %zu have yet to be copied and %zu more to be stored",
+				ticket->count, ticket->uncopied,
+				ticket->unfinished - ticket->uncopied);
+		/* While it is active, it has a deadline of its own. */
+		if (ticket->active || ticket->unfinished < unfinished)
+			wait.deadline = deadline_renew(wait.deadline);
+		unfinished = ticket->unfinished;
+	}
+}
+
+int vramp_ticket_wait(struct vramp_cache *cache, uint64_t handle, enum vramp_ticket_state state,
+		      uint32_t timeout_ms)
+{
+	int ret = (unsigned int)state > VRAMP_TICKET_DONE
+			  ? fail(EINVAL, "a ticket has no state %u", state)
+			  : cache_enter_failed(cache);
+
+	return ret ?: cache_leave(cache, wait_for_state(cache, handle, state, timeout_ms));
+}
+
+static int close_ticket(struct vramp_cache *cache, uint64_t handle)
+{
+	struct ticket *ticket;
+	int ret = ticket_find(cache, handle, &ticket);
+
+	if (ret)
+		return ret;
+	for (size_t i = ticket->first_waiting; i < ticket->count; i++) {
+		if (ticket->items[i].stage < ITEM_COPYING)
+			item_finish(cache, &ticket->items[i], fail(ECANCELED, "it was cancelled"));
+	}
+	ret = wait_for_state(cache, handle, VRAMP_TICKET_COPIED, 0);
+	if (!ret)
+		ticket_close(cache, ticket);
+	return ret;
+}
+
+int vramp_ticket_close(struct vramp_cache *cache, uint64_t handle)
+{
+	int ret = cache_enter_failed(cache);
+
+	return ret ? ret : cache_leave(cache, close_ticket(cache, handle));
+}
+
+int vramp_ticket_fd(struct vramp_cache *cache, int *fd)
+{
+	int ret = fd ? cache_enter(cache) : fail(EINVAL, "the place for the descriptor is NULL");
+
+	if (ret)
+		return ret;
+	*fd = cache->tickets.fd;
+	return cache_leave(cache, 0);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* A pin is a hold with an owner's name on it. */
+#ifndef CACHE_STATE_PIN_H
+#define CACHE_STATE_PIN_H
+
+#include "cache/state/lease.h"
+
+/* One owner's pins of one page. */
+struct pin {
+	uint32_t page;
+	uint64_t count;
+};
+
+/* Lives for as long as it has a pin. */
+struct pin_owner {
+	char name[VRAMP_OWNER_MAX + 1];
+	enum vramp_tier tier;
+	bool own;   /* the cache's, so no caller can undo its pins */
+	void *pins; /* a tree, for tsearch() */
+	uint64_t bytes;
+	uint64_t size; /* in units of its tier */
+	LIST_ENTRY(pin_owner) link;
+};
+
+struct pins {
+	LIST_HEAD(, pin_owner) owners;
+	void *tree; /* the same, for tsearch() */
+};
+
+/* The pins take over the holds of a lease that has ended, one each. */
+int pins_add(struct vramp_cache *cache, const struct lease *lease);
+/*
+ * Undoing them takes two steps. The first fails unchanged if the lease's owner lacks one. After the
+ * second, either the lease has their holds or the pins stand as they did.
+ */
+int pins_count_down(struct vramp_cache *cache, const struct lease *lease);
+void pins_conclude(struct vramp_cache *cache, const struct lease *lease, bool undone);
+
+/* A pin of the cache's own on a device page that is ready, with a hold of its own. */
+int pin_own(struct vramp_cache *cache, const char *name, uint32_t page);
+void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page);
+
+/* Everyone's, in one tier. */
+void pins_end(struct vramp_cache *cache, enum vramp_tier tier);
+void pins_destroy(struct vramp_cache *cache);
+
+static inline int compare_pins(const void *left, const void *right)
+{
+	return compare_u64(((const struct pin *)left)->page, ((const struct pin *)right)->page);
+}
+
+#endif
