@@ -24,6 +24,11 @@ int abi_write(void *theirs, const void *ours, size_t our_size);
 /* Refuses bits outside `known`. A reserved field is checked with none known. */
 int abi_check_flags(uint32_t flags, uint32_t known);
 
+/* abi_read() and both checks, for options that have `flags` and `reserved`. */
+#define abi_read_options(ours, theirs, known)                                                      \
+	(abi_read(ours, sizeof(*(ours)), theirs)                                                   \
+		 ?: abi_check_flags(((ours)->flags & ~(known)) ?: (ours)->reserved, 0))
+
 /* The bytes that a budget or a capacity in a caller's options stands for. */
 static inline uint64_t abi_budget(uint64_t given, uint64_t by_default)
 {

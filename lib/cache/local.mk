@@ -2,15 +2,16 @@
 
 checked_sources += \
 	lib/cache/api/api.h \
-	lib/cache/api/arguments.c \
 	lib/cache/api/cache.c \
+	lib/cache/api/call.c \
 	lib/cache/api/dma_buf.c \
 	lib/cache/api/group.c \
 	lib/cache/api/lease.c \
+	lib/cache/api/order.c \
 	lib/cache/api/page.c \
-	lib/cache/api/pass.c \
 	lib/cache/api/pool.c \
 	lib/cache/api/residency.c \
+	lib/cache/api/share.c \
 	lib/cache/api/ticket.c \
 	lib/cache/api/transfer.c \
 	lib/cache/api/workspace.c lib/cache/api/workspace.h

@@ -253,7 +253,7 @@ int vramp_run_step(struct vramp_run *run, uint32_t step, uint64_t *addresses, si
 	if (addresses && capacity < node.input_count + node.output_count)
 		return fail(ERANGE, "step %u has %u addresses, and there is room for %zu", step,
 			    node.input_count + node.output_count, capacity);
-	ret = workspace_check(run->program->workspace) ?: advance(run, step);
+	ret = device_check(run->program->cache->device) ?: advance(run, step);
 	if (ret || !addresses)
 		return ret;
 	for (uint32_t i = 0; i < node.input_count; i++)
@@ -291,7 +291,7 @@ int vramp_run_end(struct vramp_run *run)
 	ret = workspace_end(run->program->workspace, complete);
 	if (ret)
 		return ret;
-	error_save(&error, workspace_check(run->program->workspace));
+	error_save(&error, device_check(run->program->cache->device));
 	finish(run);
 	return error_restore(&error);
 }

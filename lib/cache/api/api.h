@@ -6,23 +6,37 @@
 #include "base/abi.h"
 #include "cache/admit/written/written.h"
 
-/* cache.c */
 /* Takes the lock, unless the cache is NULL, belongs to the parent process or has failed. */
 int cache_enter(struct vramp_cache *cache);
 /* The same, but a failed device is no obstacle. */
 int cache_enter_failed(struct vramp_cache *cache);
 
-/* arguments.c. Only the last two need the lock. */
+/* A call's hold on the lock and its list of pages, which both end with its scope. */
+struct call {
+	struct vramp_cache *cache; /* NULL until it has entered */
+	uint32_t *pages;
+};
+
+#define SCOPED_CALL(name) struct call name __attribute__((cleanup(call_end))) = { 0 }
+
+int call_enter(struct call *call, struct vramp_cache *cache);
+int call_enter_failed(struct call *call, struct vramp_cache *cache);
+/* order.c. Enters, and splits the order anew if that is due. */
+int call_enter_order(struct call *call, struct vramp_cache *cache);
+/* Checks the keys and allocates `pages` for them. */
+int call_allocate(struct call *call, const struct vramp_key *keys, size_t count);
+/* The same, and fills it by pages_find(). */
+int call_list(struct call *call, const struct vramp_key *keys, size_t count);
+void call_end(struct call *call);
+
 int check_tier(uint32_t tier);
 int check_owner(const char *owner);
 /* Refuses NULL keys and too many. */
 int check_keys(const struct vramp_key *keys, size_t count);
 /* Turns 0 into the default, and refuses what is not a power of two up to 2 MiB. */
 int check_alignment(uint64_t *alignment);
-/* Gives an array that the caller frees, even after a failure. */
-int pages_allocate(const struct vramp_key *keys, size_t count, uint32_t **pages);
-/* The same, filled by pages_find(). */
-int pages_list(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
-	       uint32_t **pages);
+/* Refuses a NULL place for a result, which the message names. A macro, as fail() is. */
+#define check_place(is_given, what)                                                                \
+	((is_given) ? 0 : fail(EINVAL, "the place for " what " is NULL"))
 
 #endif

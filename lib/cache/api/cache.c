@@ -8,25 +8,6 @@
 
 #define DEFAULT_HOST_BUDGET (256 * MIB)
 
-int cache_enter_failed(struct vramp_cache *cache)
-{
-	if (!cache)
-		return fail(EINVAL, "the cache is NULL");
-	if (device_check(cache->device) == -ECHILD)
-		return -ECHILD;
-	cache_lock(cache);
-	if (cache->leases.abandoned)
-		leases_release_abandoned(cache);
-	return 0;
-}
-
-int cache_enter(struct vramp_cache *cache)
-{
-	int ret = cache ? device_check(cache->device) : 0;
-
-	return ret ? ret : cache_enter_failed(cache);
-}
-
 static void note_host_eviction(void *cache, uint32_t page)
 {
 	device_tier(cache)->slots[page].flags &= ~SLOT_NEAR;
@@ -48,21 +29,16 @@ static int open_tiers(struct vramp_cache *cache, const struct vramp_cache_option
 
 	cache->follows_order = !options->policy || !strcmp(options->policy, "schedule");
 	ret = policy_find(cache->follows_order ? "adaptive" : options->policy, &tier.policy);
-	if (ret)
-		return ret;
-	if (tier.policy->needs_future)
-		return fail(EINVAL,
-			    "the policy %s needs to know the future, so it runs only in a replay",
-			    tier.policy->name);
-
+	if (!ret && tier.policy->needs_future)
+		ret = fail(EINVAL,
+			   "the policy %s needs to know the future, so it runs only in a replay",
+			   tier.policy->name);
 	tier.evicted = note_host_eviction;
-	ret = tier_init(host_tier(cache), &tier);
-	if (ret)
-		return ret;
+	ret = ret ?: tier_init(host_tier(cache), &tier);
 	tier.evicted = note_device_eviction;
 	tier.first_victim = groups_first_victim;
 	tier.cheap_moves = true;
-	return tier_init(device_tier(cache), &tier);
+	return ret ?: tier_init(device_tier(cache), &tier);
 }
 
 static int open_level(struct vramp_cache *cache, enum vramp_tier tier, uint64_t budget)
@@ -103,13 +79,13 @@ static int open_store(struct vramp_cache *cache, const struct vramp_cache_option
 
 static int open_parts(struct vramp_cache *cache, const struct vramp_cache_options *options)
 {
-	int ret = tickets_init(&cache->tickets) ?: written_init(cache) ?: open_tiers(cache, options);
+	uint64_t host_budget = options->host_budget ?: DEFAULT_HOST_BUDGET;
+	int ret = tickets_init(&cache->tickets) ?: written_init(cache);
 
-	ret = ret ?: recorder_open(cache, options) ?: engine_open(cache, options->io, reads_finished);
+	ret = ret ?: open_tiers(cache, options) ?: recorder_open(cache, options);
+	ret = ret ?: engine_open(cache, options->io, reads_finished);
 	ret = ret ?: open_level(cache, VRAMP_TIER_DEVICE, options->device_budget ?: VRAMP_NO_LIMIT);
-	ret = ret
-		      ?: open_level(cache, VRAMP_TIER_HOST,
-				    options->host_budget ?: DEFAULT_HOST_BUDGET);
+	ret = ret ?: open_level(cache, VRAMP_TIER_HOST, host_budget);
 	if (!ret && options->store)
 		ret = open_store(cache, options);
 	return ret ?: transfer_thread_start(cache);
@@ -163,18 +139,14 @@ static int destroy(struct vramp_cache *cache, int result)
 	return error_restore(&error);
 }
 
-static struct vramp_cache *allocate(struct vramp_device *device,
-				    const struct vramp_cache_options *options)
+static void init(struct vramp_cache *cache, struct vramp_device *device,
+		 const struct vramp_cache_options *options)
 {
-	struct vramp_cache *cache = calloc(1, sizeof(*cache));
-
-	if (!cache)
-		return NULL;
 	device_retain(device);
 	cache->device = device;
 	cache->logger = (struct logger){ options->log, options->log_context };
 	cache->timeout_ms = options->timeout_ms;
-	snprintf(cache->name, sizeof(cache->name), "%s", options->name ? options->name : "");
+	snprintf(cache->name, sizeof(cache->name), "%s", options->name ?: "");
 	pthread_mutex_init(&cache->lock, NULL);
 	pthread_cond_init(&cache->changed, NULL);
 	pthread_cond_init(&cache->thread.wake, NULL);
@@ -185,20 +157,6 @@ static struct vramp_cache *allocate(struct vramp_device *device,
 	cache->forgotten = NO_PAGE;
 	leases_init(cache);
 	groups_init(cache, options->max_groups);
-	return cache;
-}
-
-static int read_options(struct vramp_cache_options *ours, const struct vramp_cache_options *theirs)
-{
-	int ret = abi_read(ours, sizeof(*ours), theirs)
-			  ?: abi_check_flags(ours->flags | ours->reserved, 0);
-
-	if (!ret && ours->io > VRAMP_IO_THREADS)
-		ret = fail(EINVAL, "there is no way of reading numbered %u", ours->io);
-	if (!ret && ours->timeout_ms == VRAMP_NO_WAIT)
-		ret = fail(EINVAL,
-			   "a cache needs time to close: give VRAMP_NO_WAIT to single calls");
-	return ret;
 }
 
 int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_options *user_options,
@@ -212,13 +170,19 @@ int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_optio
 	if (!result)
 		return fail(EINVAL, "the place for the cache is NULL");
 	*result = NULL;
-	ret = device_check(device) ?: read_options(&options, user_options);
+	ret = device_check(device) ?: abi_read_options(&options, user_options, 0);
 	if (ret)
 		return ret;
-	cache = allocate(device, &options);
+	if (options.io > VRAMP_IO_THREADS)
+		return fail(EINVAL, "there is no way of reading numbered %u", options.io);
+	if (options.timeout_ms == VRAMP_NO_WAIT)
+		return fail(EINVAL,
+			    "a cache needs time to close: give VRAMP_NO_WAIT to single calls");
+	cache = calloc(1, sizeof(*cache));
 	if (!cache)
 		return fail_no_memory();
 
+	init(cache, device, &options);
 	cache_lock(cache);
 	error_save(&error, open_parts(cache, &options));
 	if (error.code) {
@@ -293,11 +257,11 @@ int vramp_set_budget(struct vramp_cache *cache, enum vramp_tier tier, uint64_t b
 		     const struct vramp_budget_options *user_options)
 {
 	struct vramp_budget_options options;
-	int ret = abi_read(&options, sizeof(options), user_options) ?: check_tier(tier) ?: cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = abi_read(&options, sizeof(options), user_options) ?: check_tier(tier);
 
-	return ret
-		       ?: cache_leave(cache, budget_set(cache, tier, bytes,
-							cache_deadline(cache, options.timeout_ms)));
+	ret = ret ?: call_enter(&call, cache);
+	return ret ?: budget_set(cache, tier, bytes, cache_deadline(cache, options.timeout_ms));
 }
 
 int vramp_stats(struct vramp_cache *cache, struct vramp_stats *result)

@@ -20,9 +20,9 @@ static int make_parts(struct vramp_device *device, struct exported *export)
 		struct shared_range range;
 		int ret = array_reserve(export->parts, export->capacity, export->count + 1);
 
-		if (!ret)
-			ret = device_share(device, export->address + done, export->bytes - done,
-					   &range);
+		ret = ret
+			      ?: device_share(device, export->address + done, export->bytes - done,
+					      &range);
 		if (ret)
 			return ret;
 		export->parts[export->count++] = (struct vramp_dma_buf){ .fd = range.fd,
@@ -72,14 +72,6 @@ static int export_page(struct vramp_cache *cache, uint32_t page, uint64_t deadli
 	return ret;
 }
 
-static int check_places(const struct vramp_dma_buf *parts, size_t capacity, size_t part_size,
-			const size_t *count)
-{
-	if (!count || (capacity && !parts))
-		return fail(EINVAL, "the place for the parts or their count is NULL");
-	return capacity ? abi_check_size(part_size) : 0;
-}
-
 int vramp_export(struct vramp_cache *cache, struct vramp_key key,
 		 const struct vramp_export_options *user_options, struct vramp_dma_buf *parts,
 		 size_t capacity, size_t part_size, size_t *count)
@@ -87,8 +79,10 @@ int vramp_export(struct vramp_cache *cache, struct vramp_key key,
 	struct vramp_export_options options;
 	struct exported export = { 0 };
 	uint32_t page;
-	int ret = check_places(parts, capacity, part_size, count);
+	int ret = check_place(count && (parts || !capacity), "the parts or their count");
 
+	if (!ret && capacity)
+		ret = abi_check_size(part_size);
 	if (ret)
 		return ret;
 	*count = 0;
@@ -96,8 +90,7 @@ int vramp_export(struct vramp_cache *cache, struct vramp_key key,
 	if (ret)
 		return ret;
 	ret = find_held(cache, key, &page);
-	if (!ret)
-		ret = export_page(cache, page, cache_deadline(cache, options.timeout_ms), &export);
+	ret = ret ?: export_page(cache, page, cache_deadline(cache, options.timeout_ms), &export);
 	cache_unlock(cache);
 
 	if (!ret)

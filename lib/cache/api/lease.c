@@ -13,10 +13,8 @@ int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_
 	if (!handle)
 		return fail(EINVAL, "the place for the lease is NULL");
 	*handle = 0;
-	ret = abi_read(&options, sizeof(options), user_options);
-	ret = ret ?: abi_check_flags(options.flags, VRAMP_ACQUIRE_ONCE | VRAMP_ACQUIRE_WRITE);
-	ret = ret ?: abi_check_flags(options.reserved, 0) ?: check_owner(options.owner);
-	ret = ret ?: check_keys(keys, count) ?: cache_enter(cache);
+	ret = abi_read_options(&options, user_options, VRAMP_ACQUIRE_ONCE | VRAMP_ACQUIRE_WRITE);
+	ret = ret ?: check_owner(options.owner) ?: check_keys(keys, count) ?: cache_enter(cache);
 	if (ret)
 		return ret;
 	request.kind = options.flags & VRAMP_ACQUIRE_ONCE ? CLAIM_USE_ONCE : CLAIM_USE;
@@ -42,13 +40,14 @@ int vramp_lease_use(struct vramp_cache *cache, uint64_t handle, uint64_t stream)
 	struct wait wait = { 0 };
 	enum stream_kind kind;
 	struct lease *lease;
-	int ret = cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache) ?: lease_find(cache, handle, &lease);
 
 	if (ret)
 		return ret;
 	wait.deadline = cache_deadline(cache, 0);
-	ret = lease_find(cache, handle, &lease) ?: lease_add_stream(cache, lease, stream, &kind);
-	return cache_leave(cache, ret ?: lease_order_stream(cache, lease, &wait, stream, kind));
+	return lease_add_stream(cache, lease, stream, &kind)
+		       ?: lease_order_stream(cache, lease, &wait, stream, kind);
 }
 
 static int release_handle(struct vramp_cache *cache, uint64_t handle, bool may_abandon)
@@ -82,52 +81,39 @@ int vramp_release_later(struct vramp_cache *cache, uint64_t handle)
 	return release_handle(cache, handle, true);
 }
 
-static int enter_to_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
-			struct vramp_pin_options *ours, const struct vramp_pin_options *theirs)
+static int check_pins(const struct vramp_key *keys, size_t count, struct vramp_pin_options *ours,
+		      const struct vramp_pin_options *theirs)
 {
 	int ret = abi_read(ours, sizeof(*ours), theirs) ?: abi_check_flags(ours->reserved, 0);
 
-	ret = ret ?: check_owner(ours->owner) ?: check_tier(ours->tier);
-	return ret ?: check_keys(keys, count) ?: cache_enter(cache);
-}
-
-static int pin_pages(struct vramp_cache *cache, struct request *request, uint64_t *addresses)
-{
-	int ret = request_fulfil(cache, request);
-	struct lease *lease = request->lease;
-
-	if (ret)
-		return ret;
-	lease_end(cache, lease);
-	ret = pins_add(cache, lease);
-	if (ret) {
-		lease_drop(cache, lease);
-		return ret;
-	}
-	for (size_t i = 0; addresses && i < lease->count; i++)
-		addresses[i] = lease->tier == VRAMP_TIER_DEVICE
-				       ? device_address(cache, lease->pages[i])
-				       : host_address(cache, lease->pages[i]);
-	lease_recycle(cache, lease);
-	cache_notify(cache); /* a waiter may now never fit */
-	return 0;
+	return ret ?: check_owner(ours->owner) ?: check_tier(ours->tier) ?: check_keys(keys, count);
 }
 
 int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 	      const struct vramp_pin_options *user_options, uint64_t *addresses)
 {
 	struct vramp_pin_options options;
-	struct request request = {
-		.kind = CLAIM_USE, .keys = keys, .count = count, .stream = VRAMP_NO_STREAM
-	};
-	int ret = enter_to_pin(cache, keys, count, &options, user_options);
+	struct request request = { .kind = CLAIM_USE, .keys = keys, .count = count };
+	SCOPED_CALL(call);
+	int ret = check_pins(keys, count, &options, user_options) ?: call_enter(&call, cache);
 
 	if (ret)
 		return ret;
+	request.stream = VRAMP_NO_STREAM;
 	request.wait.tier = options.tier;
 	request.wait.owner = options.owner;
 	request.wait.deadline = cache_deadline(cache, options.timeout_ms);
-	return cache_leave(cache, pin_pages(cache, &request, addresses));
+	ret = request_fulfil(cache, &request);
+	if (ret)
+		return ret;
+	lease_end(cache, request.lease);
+	ret = pins_add(cache, request.lease);
+	for (size_t i = 0; !ret && addresses && i < count; i++)
+		addresses[i] = options.tier == VRAMP_TIER_DEVICE
+				       ? device_address(cache, request.lease->pages[i])
+				       : host_address(cache, request.lease->pages[i]);
+	lease_drop(cache, request.lease); /* which tells a waiter that may now never fit */
+	return ret;
 }
 
 /* The lease takes over the pins' holds, and ends them when its stream has caught up. */
@@ -154,23 +140,21 @@ static int unpin_keys(struct vramp_cache *cache, const struct vramp_key *keys, s
 	struct vramp_pin_options options;
 	enum stream_kind kind = STREAM_SHARED;
 	struct lease *lease;
-	int ret = enter_to_pin(cache, keys, count, &options, user_options);
+	SCOPED_CALL(call);
+	int ret = check_pins(keys, count, &options, user_options) ?: call_enter(&call, cache);
 
+	ret = ret ?: lease_new(cache, options.tier, count, options.owner, &lease);
 	if (ret)
 		return ret;
-	ret = lease_new(cache, options.tier, count, options.owner, &lease);
-	if (ret)
-		return cache_leave(cache, ret);
 	ret = pages_find(cache, keys, count, lease->pages);
-	if (!ret)
-		ret = lease_add_stream(cache, lease, options.stream, &kind);
+	ret = ret ?: lease_add_stream(cache, lease, options.stream, &kind);
 	if (ret == -EPERM && may_abandon)
 		ret = lease_cover(lease, options.stream, kind) ?: unpin(cache, lease, true);
 	else if (!ret)
 		ret = unpin(cache, lease, false);
 	if (ret)
 		lease_recycle(cache, lease);
-	return cache_leave(cache, ret);
+	return ret;
 }
 
 int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,

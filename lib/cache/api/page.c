@@ -1,23 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* <vramp/page.h> and <vramp/written.h>: making, sealing and forgetting pages. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <vramp/written.h>
 
 #include "cache/api/api.h"
 
-/* Sets the shape's alignment and label. */
+/* Starts a shape, with the alignment and the label. */
 static int read_options(struct vramp_page_options *ours, const struct vramp_page_options *theirs,
 			uint32_t known_flags, struct page_shape *shape)
 {
-	int ret =
-		abi_read(ours, sizeof(*ours), theirs) ?: abi_check_flags(ours->flags, known_flags);
+	int ret = abi_read_options(ours, theirs, known_flags) ?: check_alignment(&ours->alignment);
 
-	if (ret)
-		return ret;
-	shape->alignment = ours->alignment;
-	shape->label = ours->label;
-	return abi_check_flags(ours->reserved, 0) ?: check_alignment(&shape->alignment);
+	if (!ret)
+		*shape = (struct page_shape){ .alignment = ours->alignment, .label = ours->label };
+	return ret;
 }
 
 static int check_undefined(struct vramp_cache *cache, struct vramp_key key)
@@ -46,19 +42,8 @@ static int prepare(struct vramp_cache *cache, struct vramp_key key, uint32_t poo
 		return ret;
 	pages_trim(cache);
 	page_measure(cache, shape, source, shares);
-	return budget_cover(cache, shares) ?: pool_accepts(cache, pool, shape) ?: check_undefined(cache, key);
-}
-
-static int define(struct vramp_cache *cache, struct vramp_key key, uint32_t pool,
-		  struct page_shape *shape, const struct page_source *source)
-{
-	uint32_t page;
-	int ret = prepare(cache, key, pool, shape, source)
-			  ?: page_create(cache, shape, source, &page);
-
-	if (!ret)
-		page_link(cache, page, key);
-	return ret;
+	ret = budget_cover(cache, shares) ?: pool_accepts(cache, pool, shape);
+	return ret ?: check_undefined(cache, key);
 }
 
 int vramp_define(struct vramp_cache *cache, struct vramp_key key,
@@ -66,19 +51,19 @@ int vramp_define(struct vramp_cache *cache, struct vramp_key key,
 		 const struct vramp_page_options *user_options)
 {
 	struct vramp_page_options options;
-	struct page_shape shape = { 0 };
-	struct page_source source;
+	struct page_source source = { 0 };
+	struct page_shape shape;
+	uint32_t page;
+	SCOPED_CALL(call);
 	int ret = read_options(&options, user_options, 0, &shape);
 
-	if (!ret)
-		ret = source_init(&source, extents, count, extent_size, &shape.bytes);
-	if (ret)
-		return ret;
-	ret = cache_enter(cache);
-	if (!ret)
-		ret = cache_leave(cache, define(cache, key, options.pool, &shape, &source));
+	ret = ret ?: source_init(&source, extents, count, extent_size, &shape.bytes);
+	ret = ret ?: call_enter(&call, cache) ?: prepare(cache, key, options.pool, &shape, &source);
+	ret = ret ?: page_create(cache, &shape, &source, &page);
 	if (ret)
 		source_destroy(&source);
+	else
+		page_link(cache, page, key);
 	return ret;
 }
 
@@ -86,7 +71,7 @@ int vramp_create(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes
 		 const struct vramp_page_options *user_options)
 {
 	struct vramp_page_options options;
-	struct page_shape shape = { .bytes = bytes };
+	struct page_shape shape;
 	struct written *written;
 	int ret = read_options(&options, user_options, VRAMP_PAGE_DISCARDABLE, &shape);
 
@@ -96,6 +81,7 @@ int vramp_create(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes
 	ret = ret ?: cache_enter(cache);
 	if (ret)
 		return ret;
+	shape.bytes = bytes;
 	shape.whole_blocks = cache->store.handle != NULL;
 	ret = prepare(cache, key, options.pool, &shape, NULL)
 		      ?: written_create(cache, key, &shape, WRITTEN_BLANK,
@@ -103,14 +89,16 @@ int vramp_create(struct vramp_cache *cache, struct vramp_key key, uint64_t bytes
 	return cache_leave(cache, ret);
 }
 
-static int seal(struct vramp_cache *cache, uint32_t page)
+int vramp_seal(struct vramp_cache *cache, struct vramp_key key)
 {
-	struct written *written = written_of(cache, page);
 	char name[PAGE_NAME_MAX];
-	int ret;
+	uint32_t page;
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache) ?: pages_find(cache, &key, 1, &page);
+	struct written *written = ret ? NULL : written_of(cache, page);
 
 	if (!written || written_is_sealed(written))
-		return 0;
+		return ret;
 	if (written->writers) {
 		error_set("%s is being written", explain_page(cache, page, name));
 		explain_holders(cache, VRAMP_TIER_DEVICE, page);
@@ -124,26 +112,14 @@ static int seal(struct vramp_cache *cache, uint32_t page)
 	return 0;
 }
 
-int vramp_seal(struct vramp_cache *cache, struct vramp_key key)
-{
-	uint32_t page;
-	int ret = cache_enter(cache);
-
-	if (ret)
-		return ret;
-	ret = pages_find(cache, &key, 1, &page);
-	return cache_leave(cache, ret ? ret : seal(cache, page));
-}
-
 int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms)
 {
-	int ret = cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache);
 
-	if (ret)
-		return ret;
-	if (!cache->store.handle)
-		return cache_leave(cache, fail(ENOTSUP, "the cache has no store to flush to"));
-	return cache_leave(cache, flush_run(cache, timeout_ms));
+	if (!ret && !cache->store.handle)
+		return fail(ENOTSUP, "the cache has no store to flush to");
+	return ret ?: flush_run(cache, timeout_ms);
 }
 
 static int check_unused(struct vramp_cache *cache, const uint32_t *pages, size_t count)
@@ -191,8 +167,7 @@ static int try_to_forget(struct vramp_cache *cache, const struct vramp_key *keys
 	int ret = find_to_forget(cache, keys, key_count, pages, &count);
 	bool loading = false;
 
-	if (!ret)
-		ret = check_unused(cache, pages, count);
+	ret = ret ?: check_unused(cache, pages, count);
 	if (ret)
 		return ret;
 	for (size_t i = 0; i < count; i++) {
@@ -200,9 +175,7 @@ static int try_to_forget(struct vramp_cache *cache, const struct vramp_key *keys
 			order_end(cache);
 		loading |= cache->pages[pages[i]].loads > 0;
 	}
-	if (loading)
-		return -EINPROGRESS;
-	ret = removals_begin_blind(cache, keys, key_count);
+	ret = loading ? -EINPROGRESS : removals_begin_blind(cache, keys, key_count);
 	if (ret)
 		return ret;
 	for (size_t i = 0; i < count; i++) {
@@ -218,33 +191,28 @@ static int try_to_forget(struct vramp_cache *cache, const struct vramp_key *keys
 int vramp_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t count)
 {
 	struct wait wait = { .excuse = EXCUSE_NONE, .outlasts_device = true };
-	uint32_t *pages;
-	int ret = cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache) ?: call_allocate(&call, keys, count);
 
 	if (ret)
 		return ret;
 	wait.deadline = cache_deadline(cache, 0);
 	cache_settle(cache);
-	ret = pages_allocate(keys, count, &pages);
-	while (!ret && (ret = try_to_forget(cache, keys, count, pages)) == -EINPROGRESS) {
+	while ((ret = try_to_forget(cache, keys, count, call.pages)) == -EINPROGRESS) {
 		transfers_drop_prefetches(cache);
-		ret = cache_wait(cache, &wait)
-			      ? fail(ETIMEDOUT, "a page to forget is still being read")
-			      : 0;
+		if (cache_wait(cache, &wait))
+			return fail(ETIMEDOUT, "a page to forget is still being read");
 	}
-	free(pages);
-	return cache_leave(cache, ret ?: flush_removals(cache, &wait));
+	return ret ?: flush_removals(cache, &wait);
 }
 
 int vramp_discarded(struct vramp_cache *cache, struct vramp_key *keys, size_t capacity,
 		    size_t *count, uint64_t *missed)
 {
 	uint64_t added, oldest;
-	int ret;
+	int ret = check_place(count && (keys || !capacity), "the keys, or for their count,");
 
-	if (!count || (capacity && !keys))
-		return fail(EINVAL, "the place for the keys, or for their count, is NULL");
-	ret = cache_enter_failed(cache);
+	ret = ret ?: cache_enter_failed(cache);
 	if (ret)
 		return ret;
 	added = cache->counters.discards;

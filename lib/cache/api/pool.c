@@ -70,35 +70,31 @@ static void remove_pool(struct vramp_cache *cache, struct pool *pool)
 	free(pool);
 }
 
-static int create(struct vramp_cache *cache, struct pool *pool, uint32_t slots,
-		  const struct vramp_pool_options *options)
+/* An empty pool, and its zone. */
+static int add_pool(struct vramp_cache *cache, uint64_t stride,
+		    const struct vramp_pool_options *options, struct pool **result)
 {
 	struct tier *tier = device_tier(cache);
+	struct pool *pool = malloc(sizeof(*pool));
 	uint16_t zone;
 	int ret = array_reserve(cache->pools.by_zone, cache->pools.capacity, tier->zone_count + 1);
 
-	if (!ret)
-		ret = tier_add_zone(tier, &zone);
+	ret = ret ?: pool ? tier_add_zone(tier, &zone) : fail_no_memory();
 	if (ret) {
 		free(pool);
 		return ret;
 	}
-	cache->pools.by_zone[zone] = pool;
-	pool->id = (uint32_t)cache->pools.serial++ << POOL_ZONE_BITS | zone;
+	*pool = (struct pool){ .id = (uint32_t)cache->pools.serial++ << POOL_ZONE_BITS | zone,
+			       .stride = stride,
+			       .alignment = options->alignment,
+			       .reservation = NO_PAGE };
+	written_list_init(&pool->dirty);
 	if (options->label)
 		snprintf(pool->label, sizeof(pool->label), "the pool \"%.50s\"", options->label);
 	else
 		snprintf(pool->label, sizeof(pool->label), "pool %u", pool->id);
-
-	pool->changing = true;
-	if (zone > VRAMP_MAX_POOLS)
-		ret = fail(E2BIG, "a cache takes at most %d pools", VRAMP_MAX_POOLS);
-	else
-		ret = reserve_slots(cache, pool, slots, cache_deadline(cache, options->timeout_ms));
-	pool->changing = false;
-	if (ret)
-		remove_pool(cache, pool);
-	return ret;
+	*result = cache->pools.by_zone[zone] = pool;
+	return 0;
 }
 
 int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, uint32_t slots,
@@ -107,32 +103,33 @@ int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, uint32_t s
 	struct vramp_pool_options options;
 	struct pool *pool;
 	uint64_t stride;
+	SCOPED_CALL(call);
 	int ret = abi_read(&options, sizeof(options), user_options);
 
-	if (!ret)
-		ret = check_alignment(&options.alignment);
+	ret = ret ?: check_alignment(&options.alignment);
 	if (ret)
 		return ret;
 	if (!id || !slot_bytes || slot_bytes > VRAMP_PAGE_MAX_BYTES)
 		return fail(slot_bytes > VRAMP_PAGE_MAX_BYTES ? E2BIG : EINVAL,
 			    "a pool needs a place for its number, and slots of 1 byte to 512 GiB");
+	*id = 0;
 	stride = align_up(slot_bytes, options.alignment);
-	ret = check_size(stride, slots);
-	if (!ret)
-		ret = cache_enter(cache);
+	ret = check_size(stride, slots) ?: call_enter(&call, cache);
+	ret = ret ?: add_pool(cache, stride, &options, &pool);
 	if (ret)
 		return ret;
 
-	pool = malloc(sizeof(*pool));
-	if (!pool)
-		return cache_leave(cache, fail_no_memory());
-	*pool = (struct pool){ .stride = stride,
-			       .alignment = options.alignment,
-			       .reservation = NO_PAGE };
-	written_list_init(&pool->dirty);
-	ret = create(cache, pool, slots, &options);
-	*id = ret ? 0 : pool->id;
-	return cache_leave(cache, ret);
+	pool->changing = true;
+	if (zone_of(pool->id) > VRAMP_MAX_POOLS)
+		ret = fail(E2BIG, "a cache takes at most %d pools", VRAMP_MAX_POOLS);
+	else
+		ret = reserve_slots(cache, pool, slots, cache_deadline(cache, options.timeout_ms));
+	pool->changing = false;
+	if (ret)
+		remove_pool(cache, pool);
+	else
+		*id = pool->id;
+	return ret;
 }
 
 /* Refuses what no eviction could make fit, while the pool still has its pages. */
@@ -149,6 +146,7 @@ static int check_growth(struct vramp_cache *cache, const struct pool *pool, uint
 	return check_size(pool->stride, slots);
 }
 
+/* If the new size finds no place, the pool takes its old one again. */
 static int resize(struct vramp_cache *cache, struct pool *pool, uint32_t slots)
 {
 	uint64_t deadline = cache_deadline(cache, 0);
@@ -156,53 +154,40 @@ static int resize(struct vramp_cache *cache, struct pool *pool, uint32_t slots)
 	struct error error;
 	int ret = release_slots(cache, pool, deadline);
 
-	if (ret)
-		return ret;
-	ret = reserve_slots(cache, pool, slots, deadline);
-	if (!ret)
-		return 0;
-	error_save(&error, ret);
-	reserve_slots(cache, pool, old_slots, deadline);
+	error_save(&error, ret ?: reserve_slots(cache, pool, slots, deadline));
+	if (error.code && !ret)
+		reserve_slots(cache, pool, old_slots, deadline);
 	return error_restore(&error);
 }
 
 int vramp_pool_resize(struct vramp_cache *cache, uint32_t id, uint32_t slots)
 {
 	struct pool *pool;
-	int ret = cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache) ?: pool_find(cache, id, &pool);
 
-	if (ret)
-		return ret;
-	ret = pool_find(cache, id, &pool);
-	if (!ret)
-		ret = check_growth(cache, pool, slots);
+	ret = ret ?: check_growth(cache, pool, slots);
 	if (ret || slots == pool->slots)
-		return cache_leave(cache, ret);
+		return ret;
 	pool->changing = true;
 	ret = resize(cache, pool, slots);
 	pool->changing = false;
-	return cache_leave(cache, ret);
-}
-
-static size_t count_pages(struct vramp_cache *cache, uint16_t zone)
-{
-	size_t count = device_tier(cache)->zones[zone]->pages;
-
-	for (uint32_t page = cache->forgotten; page != NO_PAGE; page = cache->pages[page].position)
-		count -= device_tier(cache)->slots[page].zone == zone;
-	return count;
+	return ret;
 }
 
 static int destroy(struct vramp_cache *cache, struct pool *pool)
 {
 	const struct zone *zone = device_tier(cache)->zones[zone_of(pool->id)];
 	struct wait wait = { .deadline = cache_deadline(cache, 0), .outlasts_device = true };
+	size_t count;
 
+	/* Forgotten pages are no obstacle: they leave the zone with their last holds. */
 	pages_trim(cache);
-	if (count_pages(cache, zone_of(pool->id)))
-		return fail(EBUSY, "%s has %zu pages: forget them first", pool->label,
-			    count_pages(cache, zone_of(pool->id)));
-	/* Forgotten pages leave the zone with their last holds. */
+	count = zone->pages;
+	for (uint32_t page = cache->forgotten; page != NO_PAGE; page = cache->pages[page].position)
+		count -= device_tier(cache)->slots[page].zone == zone_of(pool->id);
+	if (count)
+		return fail(EBUSY, "%s has %zu pages: forget them first", pool->label, count);
 	cache_settle(cache);
 	while (zone->pages) {
 		if (cache_wait(cache, &wait))
@@ -214,34 +199,30 @@ static int destroy(struct vramp_cache *cache, struct pool *pool)
 int vramp_pool_destroy(struct vramp_cache *cache, uint32_t id)
 {
 	struct pool *pool;
-	int ret = cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache) ?: pool_find(cache, id, &pool);
 
 	if (ret)
 		return ret;
-	ret = pool_find(cache, id, &pool);
-	if (ret)
-		return cache_leave(cache, ret);
 	pool->changing = true;
 	ret = destroy(cache, pool);
 	pool->changing = false;
 	if (!ret)
 		remove_pool(cache, pool);
-	return cache_leave(cache, ret);
+	return ret;
 }
 
 int vramp_pool_info(struct vramp_cache *cache, uint32_t id, struct vramp_pool_info *result)
 {
 	struct vramp_pool_info info = { 0 };
 	struct pool *pool;
-	int ret = cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache) ?: pool_find(cache, id, &pool);
 
 	if (ret)
 		return ret;
-	ret = pool_find(cache, id, &pool);
-	if (ret)
-		return cache_leave(cache, ret);
 	info.slots = pool->slots;
 	info.stride = pool->stride;
 	info.base = pool->slots ? device_address(cache, pool->reservation) : 0;
-	return cache_leave(cache, abi_write(result, &info, sizeof(info)));
+	return abi_write(result, &info, sizeof(info));
 }

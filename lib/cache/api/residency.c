@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* <vramp/page.h>: asking where pages are, and steering that without holding them. */
-#include <stdlib.h>
 #include <vramp/written.h>
 
 #include "cache/api/api.h"
@@ -37,35 +36,25 @@ static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
 int vramp_lookup(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 		 uint32_t *where)
 {
-	int ret = check_keys(keys, count);
+	SCOPED_CALL(call);
+	int ret = check_keys(keys, count) ?: check_place(where || !count, "the answers");
 
-	if (!ret && count && !where)
-		ret = fail(EINVAL, "the place for the answers is NULL");
-	if (!ret)
-		ret = cache_enter(cache);
-	if (ret)
-		return ret;
-	for (size_t i = 0; i < count; i++)
+	ret = ret ?: call_enter(&call, cache);
+	for (size_t i = 0; !ret && i < count; i++)
 		where[i] = where_is(cache, keys[i]);
-	return cache_leave(cache, 0);
+	return ret;
 }
 
 int vramp_page_bytes(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 		     uint64_t *bytes)
 {
-	uint32_t *pages;
-	int ret;
+	SCOPED_CALL(call);
+	int ret = check_place(bytes || !count, "the sizes");
 
-	if (count && !bytes)
-		return fail(EINVAL, "the place for the sizes is NULL");
-	ret = cache_enter(cache);
-	if (ret)
-		return ret;
-	ret = pages_list(cache, keys, count, &pages);
+	ret = ret ?: call_enter(&call, cache) ?: call_list(&call, keys, count);
 	for (size_t i = 0; !ret && i < count; i++)
-		bytes[i] = page_bytes(cache, pages[i]);
-	free(pages);
-	return cache_leave(cache, ret);
+		bytes[i] = page_bytes(cache, call.pages[i]);
+	return ret;
 }
 
 static void prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t *pages, size_t count)
@@ -92,17 +81,17 @@ int vramp_prefetch(struct vramp_cache *cache, const struct vramp_key *keys, size
 		   const struct vramp_prefetch_options *user_options)
 {
 	struct vramp_prefetch_options options;
-	uint32_t *pages;
-	int ret = abi_read(&options, sizeof(options), user_options) ?: check_tier(options.tier) ?: cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = abi_read(&options, sizeof(options), user_options) ?: check_tier(options.tier);
 
+	ret = ret ?: call_enter(&call, cache);
 	if (ret)
 		return ret;
 	cache_settle(cache);
-	ret = pages_list(cache, keys, count, &pages);
+	ret = call_list(&call, keys, count);
 	if (!ret)
-		prefetch(cache, options.tier, pages, count);
-	free(pages);
-	return cache_leave(cache, ret);
+		prefetch(cache, options.tier, call.pages, count);
+	return ret;
 }
 
 /* Not those that wait for a server, nor puts, gets and writes to the store. */
@@ -154,94 +143,26 @@ int vramp_clear(struct vramp_cache *cache)
 	return cache_leave(cache, 0);
 }
 
-static int apply_hint(struct vramp_cache *cache, uint32_t page, int priority, uint32_t parent)
-{
-	for (int tier = 0; tier < TIER_COUNT; tier++) {
-		int ret = tier_set_priority(tier_of(cache, tier), page, RANK_NORMAL + priority);
-
-		if (!ret)
-			ret = tier_set_parent(tier_of(cache, tier), page,
-					      parent == page ? NO_PAGE : parent);
-		if (ret)
-			return ret;
-	}
-	return 0;
-}
-
 int vramp_hint(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 	       const struct vramp_hint *user_hint)
 {
 	uint32_t parent = NO_PAGE;
 	struct vramp_hint hint;
-	uint32_t *pages;
+	SCOPED_CALL(call);
 	int ret = abi_read(&hint, sizeof(hint), user_hint);
 
 	if (!ret && (hint.priority < VRAMP_PRIORITY_LOW || hint.priority > VRAMP_PRIORITY_HIGH))
 		ret = fail(EINVAL, "there is no priority %d", hint.priority);
-	if (!ret)
-		ret = cache_enter(cache);
-	if (ret)
-		return ret;
-	ret = pages_list(cache, keys, count, &pages);
+	ret = ret ?: call_enter(&call, cache) ?: call_list(&call, keys, count);
 	if (!ret && hint.parent)
 		ret = pages_find(cache, hint.parent, 1, &parent);
-	for (size_t i = 0; !ret && i < count; i++)
-		ret = apply_hint(cache, pages[i], hint.priority, parent);
-	free(pages);
-	return cache_leave(cache, ret);
-}
+	for (size_t i = 0; !ret && i < count; i++) {
+		uint32_t page = call.pages[i], above = parent == page ? NO_PAGE : parent;
 
-int vramp_set_order(struct vramp_cache *cache, const struct vramp_key *keys,
-		    const size_t *step_sizes, size_t steps)
-{
-	size_t count = step_sizes ? 0 : steps;
-	uint32_t *pages;
-	int ret;
-
-	for (size_t step = 0; step_sizes && step < steps; step++) {
-		if (__builtin_add_overflow(count, step_sizes[step], &count))
-			return fail(E2BIG, "the sizes of the steps overflow");
+		for (int tier = 0; !ret && tier < TIER_COUNT; tier++)
+			ret = tier_set_priority(tier_of(cache, tier), page,
+						RANK_NORMAL + hint.priority)
+				      ?: tier_set_parent(tier_of(cache, tier), page, above);
 	}
-	ret = cache_enter(cache);
-	if (ret)
-		return ret;
-	ret = pages_list(cache, keys, count, &pages);
-	if (!ret && cache->follows_order)
-		ret = order_replace(cache, pages, count, step_sizes, steps);
-	free(pages);
-	return cache_leave(cache, ret);
-}
-
-int vramp_order_info(struct vramp_cache *cache, struct vramp_order_info *result)
-{
-	struct vramp_order_info info = { 0 };
-	int ret = cache_enter(cache);
-
-	if (ret)
-		return ret;
-	cache_settle(cache);
-	order_refresh(cache);
-	if (cache->order)
-		info = cache->order->info;
-	return cache_leave(cache, abi_write(result, &info, sizeof(info)));
-}
-
-int vramp_order_keeps(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
-		      uint8_t *kept)
-{
-	uint32_t *pages;
-	int ret;
-
-	if (count && !kept)
-		return fail(EINVAL, "the place for the answers is NULL");
-	ret = cache_enter(cache);
-	if (ret)
-		return ret;
-	cache_settle(cache);
-	order_refresh(cache);
-	ret = pages_list(cache, keys, count, &pages);
-	for (size_t i = 0; !ret && i < count; i++)
-		kept[i] = device_tier(cache)->slots[pages[i]].role == ROLE_KEPT;
-	free(pages);
-	return cache_leave(cache, ret);
+	return ret;
 }

@@ -6,17 +6,15 @@ int vramp_ticket_poll(struct vramp_cache *cache, uint64_t handle, struct vramp_t
 		      int32_t *statuses)
 {
 	struct ticket *ticket;
-	int ret = cache_enter_failed(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter_failed(&call, cache) ?: ticket_find(cache, handle, &ticket);
 
-	if (ret)
-		return ret;
-	ret = ticket_find(cache, handle, &ticket);
 	if (!ret && info)
 		ret = abi_write(info, &ticket->info, sizeof(ticket->info));
 	for (size_t i = 0; !ret && statuses && i < ticket->count; i++)
 		statuses[i] = ticket->items[i].stage == ITEM_DONE ? ticket->items[i].status
 								  : -EINPROGRESS;
-	return cache_leave(cache, ret);
+	return ret;
 }
 
 /* The ticket is looked up in every round, since another thread may close it. */
@@ -57,10 +55,11 @@ int vramp_ticket_wait(struct vramp_cache *cache, uint64_t handle, enum vramp_tic
 	return ret ?: cache_leave(cache, wait_for_state(cache, handle, state, timeout_ms));
 }
 
-static int close_ticket(struct vramp_cache *cache, uint64_t handle)
+int vramp_ticket_close(struct vramp_cache *cache, uint64_t handle)
 {
 	struct ticket *ticket;
-	int ret = ticket_find(cache, handle, &ticket);
+	SCOPED_CALL(call);
+	int ret = call_enter_failed(&call, cache) ?: ticket_find(cache, handle, &ticket);
 
 	if (ret)
 		return ret;
@@ -74,16 +73,9 @@ static int close_ticket(struct vramp_cache *cache, uint64_t handle)
 	return ret;
 }
 
-int vramp_ticket_close(struct vramp_cache *cache, uint64_t handle)
-{
-	int ret = cache_enter_failed(cache);
-
-	return ret ? ret : cache_leave(cache, close_ticket(cache, handle));
-}
-
 int vramp_ticket_fd(struct vramp_cache *cache, int *fd)
 {
-	int ret = fd ? cache_enter(cache) : fail(EINVAL, "the place for the descriptor is NULL");
+	int ret = check_place(fd, "the descriptor") ?: cache_enter(cache);
 
 	if (ret)
 		return ret;

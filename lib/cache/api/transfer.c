@@ -6,34 +6,25 @@
 #include "base/array.h"
 #include "cache/api/api.h"
 
-static int find_view(struct ticket *ticket, int fd, const struct dma_buf_view **view)
-{
-	size_t i = 0;
-
-	while (i < ticket->import_count && ticket->imports[i].theirs != fd)
-		i++;
-	if (i == ticket->import_count) {
-		int ret = array_reserve(ticket->imports, ticket->import_capacity, i + 1);
-
-		if (!ret)
-			ret = dma_buf_view_open(&ticket->imports[i].view, fd,
-						ticket->direction == COPY_UPLOAD);
-		if (ret)
-			return ret;
-		ticket->imports[ticket->import_count++].theirs = fd;
-	}
-	*view = &ticket->imports[i].view;
-	return 0;
-}
-
 /* Turns a span's offset and descriptor into a pointer and a descriptor of the ticket's own. */
 static int import_span(struct ticket *ticket, struct vramp_span *span)
 {
 	const struct dma_buf_view *view;
-	int ret = find_view(ticket, span->fd, &view);
+	size_t i = 0;
 
-	if (ret)
-		return ret;
+	while (i < ticket->import_count && ticket->imports[i].theirs != span->fd)
+		i++;
+	if (i == ticket->import_count) {
+		int ret = array_reserve(ticket->imports, ticket->import_capacity, i + 1);
+
+		ret = ret
+			      ?: dma_buf_view_open(&ticket->imports[i].view, span->fd,
+						   ticket->direction == COPY_UPLOAD);
+		if (ret)
+			return ret;
+		ticket->imports[ticket->import_count++].theirs = span->fd;
+	}
+	view = &ticket->imports[i].view;
 	if (span->address > view->bytes || span->bytes > view->bytes - span->address)
 		return fail(EINVAL,
 			    "a span of %" PRIu64 " bytes at %" PRIu64
@@ -86,8 +77,7 @@ static int read_spans(struct item *item, const struct vramp_item *theirs, bool m
 		int ret =
 			abi_read_element(span, sizeof(*span), theirs->spans, theirs->span_size, i);
 
-		if (!ret)
-			ret = read_span(item->ticket, span);
+		ret = ret ?: read_span(item->ticket, span);
 		if (ret)
 			return ret;
 		item->span_count += span->bytes > 0;
@@ -172,8 +162,7 @@ static int read_ticket(enum direction direction, const struct vramp_item *items,
 				       .spans = ticket->spans + spans,
 				       .page = NO_PAGE };
 		ret = abi_read_element(&theirs, sizeof(theirs), items, item_size, i);
-		if (!ret)
-			ret = read_item(item, &theirs);
+		ret = ret ?: read_item(item, &theirs);
 		if (ret)
 			return fail(-ret, "item %zu: %s", i, vramp_error_message());
 		spans += item->span_count;
@@ -238,18 +227,14 @@ static int submit(struct vramp_cache *cache, enum direction direction,
 		  const struct vramp_transfer_options *user_options, uint64_t *handle)
 {
 	struct vramp_transfer_options options;
+	uint32_t known_flags = direction == COPY_DOWNLOAD ? VRAMP_PAGE_DISCARDABLE : 0;
 	struct ticket *ticket = NULL;
 	int ret;
 
 	if (!handle)
 		return fail(EINVAL, "the place for the ticket is NULL");
 	*handle = 0;
-	ret = abi_read(&options, sizeof(options), user_options);
-	if (!ret)
-		ret = abi_check_flags(options.flags,
-				      direction == COPY_DOWNLOAD ? VRAMP_PAGE_DISCARDABLE : 0);
-	if (!ret)
-		ret = abi_check_flags(options.reserved, 0);
+	ret = abi_read_options(&options, user_options, known_flags);
 	if (!ret && options.timeout_ms == VRAMP_NO_WAIT)
 		ret = fail(EINVAL, "submitting never waits, and the items need some time");
 	ret = ret ?: read_ticket(direction, items, count, item_size, &ticket);

@@ -9,30 +9,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static struct workspace *allocate(struct vramp_cache *cache, const struct workspace_shape *shape)
-{
-	struct workspace *workspace =
-		calloc(1, sizeof(*workspace) + shape->weight_count * sizeof(struct weight));
-	struct vramp_key *pinned = calloc(shape->pinned_count + 1, sizeof(*pinned));
+#include "base/array.h"
 
-	if (!workspace || !pinned) {
-		free(workspace);
-		free(pinned);
-		return NULL;
-	}
+static void init(struct workspace *workspace, struct vramp_cache *cache,
+		 const struct workspace_shape *shape)
+{
 	workspace->cache = cache;
 	workspace->reservation = NO_PAGE;
-	workspace->pinned = pinned;
+	workspace->pinned = (uint32_t *)&workspace->weights[shape->weight_count];
 	workspace->pinned_count = shape->pinned_count;
 	workspace->weight_count = shape->weight_count;
 	snprintf(workspace->owner, sizeof(workspace->owner), "%s", shape->owner);
 	STAILQ_INIT(&workspace->waiting);
-	for (size_t i = 0; i < shape->pinned_count; i++)
-		pinned[i] = shape->pinned[i].key;
 	for (size_t i = 0; i < shape->weight_count; i++)
 		workspace->weights[i] =
 			(struct weight){ .workspace = workspace, .page = shape->weights[i] };
-	return workspace;
 }
 
 static int check_pinned(struct vramp_cache *cache, const struct expected_page *expected)
@@ -69,20 +60,16 @@ static int check_pages(struct vramp_cache *cache, const struct workspace_shape *
 	return ret;
 }
 
-/* `places` keeps the pages' places beside the reservation until they are pinned. */
+/* The request's lease keeps the pages' places beside the reservation until they are pinned. */
 static int reserve(struct workspace *workspace, const struct workspace_shape *shape,
-		   uint64_t deadline, struct lease **places)
+		   struct request *request)
 {
-	struct vramp_cache *cache = workspace->cache;
 	char label[sizeof(workspace->owner) + 16];
 	struct page_shape arena = { .bytes = shape->bytes,
 				    .alignment = shape->alignment,
 				    .kind = VRAMP_TRACE_ARENA,
 				    .label = label };
-	struct request request = { .keys = workspace->pinned,
-				   .count = workspace->pinned_count,
-				   .wait = { .owner = workspace->owner, .deadline = deadline } };
-	int ret = check_pages(cache, shape) ?: check_alignment(&arena.alignment);
+	int ret = check_pages(workspace->cache, shape) ?: check_alignment(&arena.alignment);
 
 	if (ret || !shape->bytes)
 		return ret;
@@ -90,10 +77,7 @@ static int reserve(struct workspace *workspace, const struct workspace_shape *sh
 		return fail(E2BIG, "an arena of %" PRIu64 " bytes passes the limit of %" PRIu64,
 			    shape->bytes, VRAMP_PAGE_MAX_BYTES);
 	snprintf(label, sizeof(label), "the arena of %s", workspace->owner);
-	ret = reservation_make(cache, &arena, &request, &workspace->reservation);
-	if (!ret)
-		*places = request.lease;
-	return ret;
+	return reservation_make(workspace->cache, &arena, request, &workspace->reservation);
 }
 
 static void unreserve(struct workspace *workspace)
@@ -105,81 +89,82 @@ static void unreserve(struct workspace *workspace)
 	reservation_end(workspace->cache, workspace->reservation);
 }
 
-static struct vramp_pin_options pin_options(const struct workspace *workspace, uint32_t timeout_ms)
+static int pin(struct workspace *workspace, struct request *request, uint64_t *addresses)
 {
-	return (struct vramp_pin_options){ .size = sizeof(struct vramp_pin_options),
-					   .owner = workspace->owner,
-					   .stream = VRAMP_NO_STREAM,
-					   .timeout_ms = timeout_ms };
-}
+	struct vramp_cache *cache = workspace->cache;
+	int ret = request_fulfil(cache, request);
 
-/* What remains of a timeout that ends at the deadline. */
-static uint32_t time_left(uint64_t deadline)
-{
-	uint64_t now = clock_now();
-
-	if (deadline_is_default(deadline))
-		return 0;
-	return now < deadline ? (deadline - now) / MILLISECOND + 1 : VRAMP_NO_WAIT;
+	if (ret)
+		return ret;
+	for (size_t i = 0; i < request->count; i++) {
+		workspace->pinned[i] = request->lease->pages[i];
+		addresses[i] = device_address(cache, workspace->pinned[i]);
+	}
+	lease_end(cache, request->lease);
+	ret = pins_add_own(cache, workspace->owner, workspace->pinned, request->count);
+	lease_drop(cache, request->lease);
+	return ret;
 }
 
 static int take_memory(struct workspace *workspace, const struct workspace_shape *shape,
-		       uint32_t timeout_ms, uint64_t *addresses)
+		       const struct vramp_key *keys, uint64_t deadline, uint64_t *addresses)
 {
 	struct vramp_cache *cache = workspace->cache;
-	uint64_t deadline = cache_deadline(cache, timeout_ms);
-	struct vramp_pin_options options;
-	struct lease *places = NULL;
-	int ret = cache_enter(cache);
+	struct request pages = { .kind = CLAIM_USE,
+				 .keys = keys,
+				 .count = shape->pinned_count,
+				 .stream = VRAMP_NO_STREAM,
+				 .wait = { .owner = workspace->owner, .deadline = deadline } };
+	struct request places = pages;
+	int ret = reserve(workspace, shape, &places);
 
-	if (!ret)
-		ret = cache_leave(cache, reserve(workspace, shape, deadline, &places));
-	if (ret)
-		return ret;
-	options = pin_options(workspace, time_left(deadline));
-	ret = vramp_pin(cache, workspace->pinned, workspace->pinned_count, &options, addresses);
-
-	cache_lock(cache);
-	addresses[shape->pinned_count] = places ? device_address(cache, workspace->reservation) : 0;
-	if (places) {
-		lease_end(cache, places);
-		lease_drop(cache, places);
+	pages.wait.deadline = deadline_renew(deadline);
+	ret = ret ?: pin(workspace, &pages, addresses);
+	if (workspace->reservation != NO_PAGE) {
+		addresses[pages.count] = device_address(cache, workspace->reservation);
+		lease_end(cache, places.lease);
+		lease_drop(cache, places.lease);
 	}
 	if (ret)
 		unreserve(workspace);
-	else
-		LIST_INSERT_HEAD(&cache->workspaces, workspace, link);
-	return cache_leave(cache, ret);
+	return ret;
 }
 
 int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shape,
 		   uint32_t timeout_ms, uint64_t *addresses, struct workspace **opened)
 {
-	struct workspace *workspace = allocate(cache, shape);
-	int ret;
+	SCOPED_ARRAYS(arrays);
+	SCOPED_CALL(call);
+	struct vramp_key *keys = arrays_add(&arrays, shape->pinned_count, sizeof(*keys));
+	struct workspace *workspace =
+		calloc(1, sizeof(*workspace) + shape->weight_count * sizeof(struct weight) +
+				  shape->pinned_count * sizeof(uint32_t));
+	int ret = keys && workspace ? call_enter(&call, cache) : fail_no_memory();
 
-	if (!workspace)
-		return fail_no_memory();
-	ret = take_memory(workspace, shape, timeout_ms, addresses);
+	if (!ret) {
+		init(workspace, cache, shape);
+		for (size_t i = 0; i < shape->pinned_count; i++)
+			keys[i] = shape->pinned[i].key;
+		ret = take_memory(workspace, shape, keys, cache_deadline(cache, timeout_ms),
+				  addresses);
+	}
 	if (ret) {
-		free(workspace->pinned);
 		free(workspace);
 		return ret;
 	}
+	LIST_INSERT_HEAD(&cache->workspaces, workspace, link);
 	*opened = workspace;
 	return 0;
 }
 
 void workspace_close(struct workspace *workspace)
 {
-	struct vramp_pin_options options = pin_options(workspace, 0);
 	struct vramp_cache *cache = workspace->cache;
 
-	/* Should this fail, the device has too, or memory has run out. The cache ends the pins. */
-	vramp_unpin(cache, workspace->pinned, workspace->pinned_count, &options);
-	free(workspace->pinned);
-
 	cache_lock(cache);
+	for (size_t i = 0; i < workspace->pinned_count; i++)
+		pin_end_own(cache, workspace->owner, workspace->pinned[i]);
+	cache_notify(cache);
 	LIST_REMOVE(workspace, link);
 	weights_cancel(workspace);
 	weights_release_copies(workspace);
@@ -220,57 +205,24 @@ static int wait_for_last_pass(struct workspace *workspace, bool its_work, bool i
 	return ret;
 }
 
-static int open_lease(struct workspace *workspace, uint64_t stream, enum stream_kind *kind)
-{
-	struct vramp_cache *cache = workspace->cache;
-	size_t count = workspace->pinned_count;
-	struct lease *lease;
-	int ret = lease_new(cache, VRAMP_TIER_DEVICE, count + (workspace->reservation != NO_PAGE),
-			    workspace->owner, &lease);
-
-	if (ret)
-		return ret;
-	ret = lease_add_stream(cache, lease, stream, kind);
-	if (!ret)
-		ret = pages_find(cache, workspace->pinned, count, lease->pages);
-	if (ret) {
-		lease_recycle(cache, lease);
-		return ret;
-	}
-	if (workspace->reservation != NO_PAGE)
-		lease->pages[count] = workspace->reservation;
-	workspace->lease = lease;
-	return 0;
-}
-
-static bool is_same_stream(const struct workspace *workspace, uint64_t stream,
-			   enum stream_kind kind)
-{
-	return stream == workspace->stream &&
-	       (kind != STREAM_PER_THREAD || pthread_equal(workspace->thread, pthread_self()));
-}
-
-/* A page that was forgotten may since have been defined with other bytes. */
-static bool can_carry_over(const struct workspace *workspace)
-{
-	return workspace->complete && !workspace->failure.code &&
-	       workspace->forgets == workspace->cache->forgets;
-}
-
 static int take_over(struct workspace *workspace, uint64_t stream, enum stream_kind kind,
 		     const uint32_t *carried, size_t count)
 {
 	struct vramp_cache *cache = workspace->cache;
 	struct wait wait = { .deadline = cache_deadline(cache, workspace->timeout_ms) };
-	bool afresh = !can_carry_over(workspace);
+	bool same_stream =
+		stream == workspace->stream &&
+		(kind != STREAM_PER_THREAD || pthread_equal(workspace->thread, pthread_self()));
+	/* A page that was forgotten may since have been defined with other bytes. */
+	bool afresh = !workspace->complete || workspace->failure.code ||
+		      workspace->forgets != cache->forgets;
 	int ret;
 
 	if (afresh) {
 		workspace->complete = false;
 		weights_cancel(workspace);
 	}
-	ret = wait_for_last_pass(workspace, !is_same_stream(workspace, stream, kind), afresh,
-				 &wait);
+	ret = wait_for_last_pass(workspace, !same_stream, afresh, &wait);
 	if (ret)
 		return ret;
 	workspace->stream = stream;
@@ -290,29 +242,30 @@ int workspace_begin(struct workspace *workspace, uint64_t stream, uint32_t timeo
 		    const uint32_t *carried, size_t count)
 {
 	struct vramp_cache *cache = workspace->cache;
+	size_t holds = workspace->pinned_count + (workspace->reservation != NO_PAGE);
 	enum stream_kind kind;
-	int ret = cache_enter(cache);
+	struct lease *lease;
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache);
 
+	ret = ret ?: lease_new(cache, VRAMP_TIER_DEVICE, holds, workspace->owner, &lease);
 	if (ret)
 		return ret;
 	workspace->timeout_ms = timeout_ms;
-	ret = open_lease(workspace, stream, &kind);
-	if (ret)
-		return cache_leave(cache, ret);
-	ret = take_over(workspace, stream, kind, carried, count);
+	ret = lease_add_stream(cache, lease, stream, &kind)
+		      ?: take_over(workspace, stream, kind, carried, count);
 	if (ret) {
-		lease_recycle(cache, workspace->lease);
-		return cache_leave(cache, ret);
+		lease_recycle(cache, lease);
+		return ret;
 	}
-	for (size_t i = 0; i < workspace->lease->count; i++)
-		tier_hold(device_tier(cache), workspace->lease->pages[i]);
-	lease_begin(cache, workspace->lease);
-	return cache_leave(cache, 0);
-}
-
-int workspace_check(const struct workspace *workspace)
-{
-	return device_check(workspace->cache->device);
+	for (size_t i = 0; i < holds; i++) {
+		lease->pages[i] =
+			i < workspace->pinned_count ? workspace->pinned[i] : workspace->reservation;
+		tier_hold(device_tier(cache), lease->pages[i]);
+	}
+	workspace->lease = lease;
+	lease_begin(cache, lease);
+	return 0;
 }
 
 int workspace_start(struct workspace *workspace, const uint32_t *weights, size_t count)
@@ -363,7 +316,8 @@ int workspace_need(struct workspace *workspace, const uint32_t *weights, size_t 
 			     .page = workspace->reservation,
 			     .owner = workspace->owner };
 	uint64_t fence = 0;
-	int ret = check_stream(workspace) ?: cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = check_stream(workspace) ?: call_enter(&call, cache);
 
 	if (ret)
 		return ret;
@@ -377,23 +331,19 @@ int workspace_need(struct workspace *workspace, const uint32_t *weights, size_t 
 	}
 	wait_end(cache, &wait);
 	wait.reason = 0;
-	return cache_leave(
-		cache,
-		ret ?: wait_for_uploads(cache, &wait, fence, workspace->stream, workspace->kind));
+	return ret ?: wait_for_uploads(cache, &wait, fence, workspace->stream, workspace->kind);
 }
 
 int workspace_end(struct workspace *workspace, bool complete)
 {
 	struct vramp_cache *cache = workspace->cache;
-	int ret = cache_enter_failed(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter_failed(&call, cache) ?: lease_release(cache, workspace->lease);
 
 	if (ret)
 		return ret;
-	ret = lease_release(cache, workspace->lease);
-	if (ret)
-		return cache_leave(cache, ret);
 	workspace->complete = complete;
 	if (!complete)
 		weights_cancel(workspace);
-	return cache_leave(cache, 0);
+	return 0;
 }

@@ -18,7 +18,7 @@ struct workspace_shape {
 /*
  * Takes the reservation and the pins together, or neither, and fails as vramp_pin() does. -EINVAL:
  * a page is not as expected. `addresses` receives those of the pinned pages, and then the
- * reservation's.
+ * reservation's if it has bytes.
  */
 int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shape,
 		   uint32_t timeout_ms, uint64_t *addresses, struct workspace **opened);
@@ -32,9 +32,6 @@ void workspace_close(struct workspace *workspace);
  */
 int workspace_begin(struct workspace *workspace, uint64_t stream, uint32_t timeout_ms,
 		    const uint32_t *carried, size_t count);
-
-/* 0, or the device's error. It takes no lock. */
-int workspace_check(const struct workspace *workspace);
 
 /* The weights start once the work queued on the stream so far has run. It does not block. */
 int workspace_start(struct workspace *workspace, const uint32_t *weights, size_t count);

@@ -9,23 +9,18 @@ static int compare_owners(const void *left, const void *right)
 {
 	const struct pin_owner *a = left, *b = right;
 
-	return compare_u64(a->tier, b->tier) ?: compare_u64(a->own, b->own) ?: strcmp(a->name, b->name);
-}
-
-static struct pin_owner owner_named(const char *name, enum vramp_tier tier, bool own)
-{
-	struct pin_owner owner = { .tier = tier, .own = own };
-
-	memcpy(owner.name, name, strlen(name) + 1);
-	return owner;
+	if (a->tier != b->tier)
+		return compare_u64(a->tier, b->tier);
+	return compare_u64(a->own, b->own) ?: strcmp(a->name, b->name);
 }
 
 static struct pin_owner *find_owner(struct vramp_cache *cache, const char *name,
 				    enum vramp_tier tier, bool own)
 {
-	struct pin_owner wanted = owner_named(name, tier, own);
-	struct pin_owner **found = tfind(&wanted, &cache->pins.tree, compare_owners);
+	struct pin_owner wanted = { .tier = tier, .own = own }, **found;
 
+	memcpy(wanted.name, name, strlen(name) + 1);
+	found = tfind(&wanted, &cache->pins.tree, compare_owners);
 	return found ? *found : NULL;
 }
 
@@ -39,7 +34,8 @@ static struct pin_owner *add_owner(struct vramp_cache *cache, const char *name,
 	owner = malloc(sizeof(*owner));
 	if (!owner)
 		return NULL;
-	*owner = owner_named(name, tier, own);
+	*owner = (struct pin_owner){ .tier = tier, .own = own };
+	memcpy(owner->name, name, strlen(name) + 1);
 	if (!tsearch(owner, &cache->pins.tree, compare_owners)) {
 		free(owner);
 		return NULL;
@@ -88,10 +84,9 @@ static int add_pin(struct vramp_cache *cache, struct pin_owner *owner, uint32_t 
 	}
 	extra = page_extra(cache, page);
 	pin = extra ? malloc(sizeof(*pin)) : NULL;
-	if (!pin)
-		return fail_no_memory();
-	*pin = (struct pin){ page, 1 };
-	if (!tsearch(pin, &owner->pins, compare_pins)) {
+	if (pin)
+		*pin = (struct pin){ page, 1 };
+	if (!pin || !tsearch(pin, &owner->pins, compare_pins)) {
 		free(pin);
 		return fail_no_memory();
 	}
@@ -147,22 +142,35 @@ static void sweep_pins(struct vramp_cache *cache, struct pin_owner *owner, const
 	}
 }
 
-int pins_add(struct vramp_cache *cache, const struct lease *lease)
+static int add_pins(struct vramp_cache *cache, struct pin_owner *owner, const uint32_t *pages,
+		    size_t count)
 {
-	struct pin_owner *owner = add_owner(cache, lease->owner, lease->tier, false);
 	size_t added = 0;
 	int ret = 0;
 
 	if (!owner)
 		return fail_no_memory();
-	while (!ret && added < lease->count) {
-		ret = add_pin(cache, owner, lease->pages[added]);
+	while (!ret && added < count) {
+		ret = add_pin(cache, owner, pages[added]);
 		added += !ret;
 	}
 	if (ret)
-		count_down(owner, lease->pages, added);
-	sweep_pins(cache, owner, lease->pages, ret ? added : 0);
+		count_down(owner, pages, added);
+	for (size_t i = 0; !ret && i < count; i++)
+		tier_hold(tier_of(cache, owner->tier), pages[i]);
+	sweep_pins(cache, owner, pages, ret ? added : 0);
 	return ret;
+}
+
+int pins_add(struct vramp_cache *cache, const struct lease *lease)
+{
+	return add_pins(cache, add_owner(cache, lease->owner, lease->tier, false), lease->pages,
+			lease->count);
+}
+
+int pins_add_own(struct vramp_cache *cache, const char *name, const uint32_t *pages, size_t count)
+{
+	return add_pins(cache, add_owner(cache, name, VRAMP_TIER_DEVICE, true), pages, count);
 }
 
 static void count_up(const struct pin_owner *owner, const uint32_t *pages, size_t count)
@@ -192,20 +200,6 @@ void pins_conclude(struct vramp_cache *cache, const struct lease *lease, bool un
 		count_up(owner, lease->pages, lease->count);
 	else if (owner)
 		sweep_pins(cache, owner, lease->pages, lease->count);
-}
-
-int pin_own(struct vramp_cache *cache, const char *name, uint32_t page)
-{
-	struct pin_owner *owner = add_owner(cache, name, VRAMP_TIER_DEVICE, true);
-	int ret;
-
-	if (!owner)
-		return fail_no_memory();
-	ret = add_pin(cache, owner, page);
-	if (!ret)
-		tier_hold(device_tier(cache), page);
-	sweep_pins(cache, owner, NULL, 0);
-	return ret;
 }
 
 void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page)

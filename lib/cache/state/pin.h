@@ -27,7 +27,7 @@ struct pins {
 	void *tree; /* the same, for tsearch() */
 };
 
-/* The pins take over the holds of a lease that has ended, one each. */
+/* Pins the lease's pages for its owner, all or none. Each pin has a hold of its own. */
 int pins_add(struct vramp_cache *cache, const struct lease *lease);
 /*
  * Undoing them takes two steps. The first fails unchanged if the lease's owner lacks one. After the
@@ -36,8 +36,8 @@ int pins_add(struct vramp_cache *cache, const struct lease *lease);
 int pins_count_down(struct vramp_cache *cache, const struct lease *lease);
 void pins_conclude(struct vramp_cache *cache, const struct lease *lease, bool undone);
 
-/* A pin of the cache's own on a device page that is ready, with a hold of its own. */
-int pin_own(struct vramp_cache *cache, const char *name, uint32_t page);
+/* Pins of the cache's own, on device pages that are ready. */
+int pins_add_own(struct vramp_cache *cache, const char *name, const uint32_t *pages, size_t count);
 void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page);
 
 /* Everyone's, in one tier. */

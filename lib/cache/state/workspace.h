@@ -40,7 +40,7 @@ struct workspace {
 	struct vramp_cache *cache;
 	char owner[VRAMP_OWNER_MAX + 1];
 	uint32_t reservation; /* or NO_PAGE, if it has no bytes */
-	struct vramp_key *pinned;
+	uint32_t *pinned;     /* pages; the array lies behind `weights` */
 	size_t pinned_count;
 
 	/* The pass in progress, or else the last. */

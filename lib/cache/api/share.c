@@ -1,39 +1,16 @@
 // SPDX-License-Identifier: MIT
+/* <vramp/pass.h>: sharing the budgets between dense pages, pools of experts and the host tier. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <vramp/pass.h>
 #include <vramp/pool.h>
 
+#include "base/array.h"
 #include "base/staging.h"
 #include "cache/api/api.h"
 
 /* So that their bytes add up without overflow. */
 #define MOST_EXPERTS (1 << 24)
-
-int vramp_pass_begin(struct vramp_cache *cache, uint32_t model, uint32_t *change)
-{
-	int ret;
-
-	if (model >= VRAMP_MAX_MODELS)
-		return fail(E2BIG, "models are numbered from 0 to %d, and not %u",
-			    VRAMP_MAX_MODELS - 1, model);
-	ret = cache_enter(cache);
-	if (!ret)
-		ret = cache_leave(cache, cache->follows_order ? learn_begin_pass(cache, model) : 0);
-	if (ret >= 0 && change)
-		*change = ret;
-	return ret < 0 ? ret : 0;
-}
-
-int vramp_pass_reset(struct vramp_cache *cache)
-{
-	int ret = cache_enter(cache);
-
-	if (ret)
-		return ret;
-	learn_reset(cache);
-	return cache_leave(cache, 0);
-}
 
 struct layer {
 	struct vramp_expert_layer given; /* with its padding and defaults */
@@ -193,24 +170,22 @@ int vramp_share_budget(struct vramp_cache *cache, const struct vramp_expert_laye
 		       uint32_t *pools)
 {
 	struct sharing sharing = { .count = count };
+	SCOPED_ARRAYS(arrays);
 	int ret = abi_read(&sharing.options, sizeof(sharing.options), options);
 
-	if (!ret)
-		ret = abi_check_flags(sharing.options.reserved, 0);
+	ret = ret ?: abi_check_flags(sharing.options.reserved, 0);
 	if (ret)
 		return ret;
 	if (count && (!layers || !pools))
 		return fail(EINVAL, "the layers, or the place for their pools, is NULL");
-	sharing.layers = calloc(count ?: 1, sizeof(*sharing.layers));
-	ret = sharing.layers ? read_layers(&sharing, layers, layer_size, pools) : fail_no_memory();
-	if (!ret)
-		ret = share(cache, &sharing);
-	free(sharing.layers);
-	return ret;
+	sharing.layers = arrays_add(&arrays, count, sizeof(*sharing.layers));
+	ret = arrays.error ?: read_layers(&sharing, layers, layer_size, pools);
+	return ret ?: share(cache, &sharing);
 }
 
-static uint64_t wanted_host_budget(struct vramp_cache *cache, uint64_t for_order)
+static uint64_t wanted_host_budget(struct vramp_cache *cache)
 {
+	uint64_t for_order = cache->order ? cache->order->info.host_budget_bytes : 0;
 	uint64_t defined = cache->levels[VRAMP_TIER_HOST].defined * UNIT, pooled = 0;
 	uint64_t for_reads = min_u64(max_u64(defined, budget_for_host_tier(0)),
 				     budget_for_host_tier(MOST_STAGING));
@@ -226,17 +201,14 @@ static uint64_t wanted_host_budget(struct vramp_cache *cache, uint64_t for_order
 
 int vramp_grow_host(struct vramp_cache *cache, uint64_t ceiling)
 {
-	struct vramp_order_info info = { .size = sizeof(info) };
 	uint64_t wanted;
-	int ret = vramp_order_info(cache, &info);
+	SCOPED_CALL(call);
+	int ret = call_enter_order(&call, cache);
 
-	if (!ret)
-		ret = cache_enter(cache);
 	if (ret)
 		return ret;
-	wanted = min_u64(wanted_host_budget(cache, info.host_budget_bytes), abi_budget(ceiling, 0));
+	wanted = min_u64(wanted_host_budget(cache), abi_budget(ceiling, 0));
 	if (wanted <= cache->levels[VRAMP_TIER_HOST].budget)
-		return cache_leave(cache, 0);
-	cache_unlock(cache);
-	return vramp_set_budget(cache, VRAMP_TIER_HOST, wanted, NULL);
+		return 0;
+	return budget_set(cache, VRAMP_TIER_HOST, wanted, cache_deadline(cache, 0));
 }
