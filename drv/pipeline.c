@@ -127,9 +127,10 @@ void pipeline_promote(struct pipeline *pipeline, struct load *load)
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
-void pipeline_drop_queued(struct pipeline *pipeline)
+size_t pipeline_drop_queued(struct pipeline *pipeline)
 {
 	struct load *load, *next;
+	size_t dropped = 0;
 
 	pthread_mutex_lock(&pipeline->lock);
 	for (load = pipeline->waiting[false].first; load; load = next) {
@@ -139,8 +140,10 @@ void pipeline_drop_queued(struct pipeline *pipeline)
 		load->status = -ECANCELED;
 		load_stop(pipeline, load);
 		wake_worker(pipeline);
+		dropped++;
 	}
 	pthread_mutex_unlock(&pipeline->lock);
+	return dropped;
 }
 
 void pipeline_lend(struct pipeline *pipeline, char *memory, uint64_t bytes)

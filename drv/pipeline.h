@@ -87,8 +87,8 @@ int pipeline_close(struct pipeline *pipeline, uint64_t deadline);
 void pipeline_submit(struct pipeline *pipeline, struct load *loads);
 /* Makes a load urgent. Harmless at any time until its `finished` callback lets go of it. */
 void pipeline_promote(struct pipeline *pipeline, struct load *load);
-/* Finishes, with -ECANCELED, every load that is not urgent and has not started. */
-void pipeline_drop_queued(struct pipeline *pipeline);
+/* Finishes, with -ECANCELED, every load that is not urgent and has not started, and counts them. */
+size_t pipeline_drop_queued(struct pipeline *pipeline);
 
 /* False for a load that is read whole into its place in the host tier. */
 bool load_needs_staging(const struct load *load);

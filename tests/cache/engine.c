@@ -113,6 +113,24 @@ static void a_miss_takes_the_room_of_a_prefetch_that_is_half_queued(void **state
 	rig_use(rig, "BA");
 }
 
+static void a_read_whose_room_is_needed_is_no_longer_paced(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t lease;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 32 * MIB));
+	rig_define(rig, "AB", PAGE);
+	fake->hold_copies(FAKE_CUDA_UPLOADS);
+	assert_ok(vramp_prefetch(rig->cache, KEY('A'), 1, NULL));
+	await(rig_stats(rig).bytes_read == PAGE);
+	assert_ok(rig_acquire(rig, PAGES('B'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
+			      NULL));
+	fake->hold_copies(0);
+	assert_ok(vramp_release(rig->cache, lease));
+	rig_use(rig, "BA");
+}
+
 static void a_hit_does_not_wait_for_a_compaction_of_the_host_tier(void **state)
 {
 	struct vramp_key gaps[] = { key_of('A'), key_of('C') };
@@ -142,34 +160,108 @@ static void a_hit_does_not_wait_for_a_compaction_of_the_host_tier(void **state)
 	assert_gets(rig, 'D');
 }
 
-/* So short a slide goes through ordinary memory, and the driver blocks in such a copy. */
-static void a_hit_does_not_wait_for_a_compaction_of_the_device(void **state)
+/*
+ * Starts an acquire of Z that is stuck in its move of the written page B, beside H. So short a
+ * slide goes through ordinary memory, and the driver blocks in such a copy.
+ */
+static const struct fake_cuda *stall_a_move(struct rig *rig, struct caller *mover)
 {
 	struct vramp_key gaps[] = { key_of('A'), key_of('C') };
-	struct rig *rig = *state;
 	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
-	struct caller mover;
 	uint64_t lease;
 
-	rig_open(rig, OPTIONS(cache, .device_budget = PAGE));
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = 16 * MIB));
 	rig_define(rig, "HAC", KIB);
-	rig_define(rig, "Z", 2 * KIB);
 	assert_ok(rig_create(rig, 'B', PAGE - 3 * KIB, 0));
 	lease = rig_hold(rig, PAGES('H'));
 	rig_use(rig, "A");
 	rig_write(rig, "B", VRAMP_NO_STREAM);
 	rig_use(rig, "C");
 	assert_ok(vramp_forget(rig->cache, gaps, 2));
+	rig_define(rig, "Z", 2 * KIB);
 	fake->hold_copies(FAKE_CUDA_DOWNLOADS);
-	caller_start(&mover, rig, PAGES('Z'), 0);
+	caller_start(mover, rig, PAGES('Z'), 0);
 	await(rig_stats(rig).bytes_moved_on_device);
 	assert_ok(vramp_release(rig->cache, lease));
+	return fake;
+}
+
+static void a_hit_does_not_wait_for_a_compaction_of_the_device(void **state)
+{
+	struct rig *rig = *state;
+	struct caller mover;
+	const struct fake_cuda *fake = stall_a_move(rig, &mover);
+	uint64_t lease;
+
 	assert_ok(rig_acquire(rig, PAGES('H'), NOW, &lease, NULL));
 	assert_false(mover.done);
 	fake->hold_copies(0);
 	caller_finish(&mover);
 	assert_ok(vramp_release(rig->cache, lease));
 	rig_use(rig, "B");
+}
+
+static void a_write_back_and_a_read_go_on_after_the_move_that_they_wait_for(void **state)
+{
+	struct rig *rig = *state;
+	struct caller mover;
+	const struct fake_cuda *fake = stall_a_move(rig, &mover);
+
+	assert_int_equal(vramp_pin(rig->cache, KEY('B'), 1,
+				   OPTIONS(pin, .tier = VRAMP_TIER_HOST, .timeout_ms = BRIEF_MS),
+				   NULL),
+			 -ETIMEDOUT);
+	fake->hold_copies(0);
+	caller_finish(&mover);
+	await(rig_where(rig, 'B') & VRAMP_ON_HOST);
+	assert_gets(rig, 'B');
+	assert_false(rig_stats(rig).fallbacks & VRAMP_FALLBACK_PAGEABLE);
+}
+
+static void an_acquire_that_will_not_wait_still_makes_its_moves(void **state)
+{
+	const struct vramp_acquire_options *writing =
+		OPTIONS(acquire, .stream = VRAMP_NO_STREAM, .flags = VRAMP_ACQUIRE_WRITE);
+	struct rig *rig = *state;
+	uint64_t lease;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = PAGE, .host_budget = PAGE));
+	for (uint64_t page = 1000; page < 1000 + PAGE / KIB; page++) {
+		assert_ok(vramp_create(rig->cache, key_of(page), KIB, NULL));
+		assert_ok(vramp_acquire(rig->cache, KEY(page), 1, writing, &lease, NULL));
+		assert_ok(vramp_release(rig->cache, lease));
+	}
+	for (uint64_t page = 1000; page < 1000 + PAGE / KIB; page += 2)
+		assert_ok(vramp_forget(rig->cache, KEY(page), 1));
+	rig_define(rig, "Z", PAGE / 2);
+	assert_ok(vramp_pin(rig->cache, KEY('Z'), 1, IN_HOST_TIER, NULL));
+	assert_ok(rig_acquire(
+		rig, PAGES('Z'),
+		OPTIONS(acquire, .stream = rig->streams[0], .timeout_ms = VRAMP_NO_WAIT), &lease,
+		NULL));
+	assert_ok(vramp_release(rig->cache, lease));
+	assert_true(rig_stats(rig).bytes_moved_on_device > 900 * KIB);
+	rig_use(rig, "Z");
+}
+
+static void a_call_that_needs_the_room_of_a_refused_move_is_told(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t lease;
+
+	rig_open_lru(rig, 1, "W");
+	rig_define(rig, "ABCDEFGHIJKLMNOP", PAGE / 16);
+	rig_use(rig, "ABCDEFGHIJKLMNOP");
+	for (int page = 'A'; page < 'P'; page += 2)
+		assert_ok(vramp_forget(rig->cache, KEY(page), 1));
+	rig_define(rig, "Z", PAGE / 4);
+	(fake->fail)("cuMemcpy*", 0, FAKE_CUDA_INVALID_VALUE);
+	assert_fails(rig_acquire(rig, PAGES('Z'), NULL, &lease, NULL), EINVAL, "cuMemcpy");
+	assert_fails(rig_acquire(rig, PAGES('W'), NULL, &lease, NULL), EINVAL, "cuMemcpy");
+	assert_fails(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, 0, NULL), EINVAL, "cuMemcpy");
+	(fake->fail)(NULL, 0, 0);
+	rig_use(rig, "BDFHJLNPZW");
 }
 
 static void kept_pages_outlast_any_run_of_refused_copies(void **state)
@@ -276,6 +368,45 @@ static void staging_is_at_most_half_of_the_host_budget_and_only_while_reading(vo
 	}
 }
 
+static void a_host_tier_with_no_limit_grows_for_its_staging(void **state)
+{
+	struct rig *rig = *state;
+
+	for (int gaps = 0; gaps < 2; gaps++) {
+		rig_open(rig,
+			 OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = VRAMP_NO_LIMIT));
+		for (int page = 100; page < 164; page++) {
+			struct vramp_span span = { (uintptr_t)rig->source.bytes, 0, 256 * KIB,
+						   VRAMP_TIER_HOST, 0 };
+			struct vramp_item item = { key_of(page), &span, 1, sizeof(span), 0 };
+			uint64_t ticket;
+
+			assert_ok(vramp_put(rig->cache, &item, 1, sizeof(item),
+					    OPTIONS(transfer, .flags = VRAMP_PAGE_DISCARDABLE),
+					    &ticket));
+			assert_int_equal(finish(rig, ticket), 0);
+		}
+		for (int page = 100; gaps && page < 164; page += 2)
+			assert_ok(vramp_forget(rig->cache, KEY(page), 1));
+		rig_define(rig, "ABCDEFGHIJKLMNOPQRSTUVWXYZ", 200 * KIB);
+		rig_use(rig, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+		assert_int_equal(rig_stats(rig).discards, 0);
+		assert_false(rig_stats(rig).fallbacks & VRAMP_FALLBACK_PAGEABLE);
+	}
+}
+
+static void a_read_beside_one_into_the_host_tier_has_staging(void **state)
+{
+	struct rig *rig = *state;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 32 * MIB));
+	rig_define(rig, "AB", 2 * PAGE);
+	assert_ok(vramp_prefetch(rig->cache, KEY('A'), 1,
+				 OPTIONS(prefetch, .tier = VRAMP_TIER_HOST)));
+	rig_use(rig, "A");
+	assert_false(rig_stats(rig).fallbacks & VRAMP_FALLBACK_PAGEABLE);
+}
+
 static void parts_come_in_any_order_and_none_twice(void **state)
 {
 	struct rig *rig = *state;
@@ -309,12 +440,18 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(a_miss_overtakes_prefetches_from_the_host_tier_and_from_files),
 		rig_test(a_miss_takes_the_room_of_a_prefetch_that_is_half_queued),
+		rig_test(a_read_whose_room_is_needed_is_no_longer_paced),
 		rig_test(a_hit_does_not_wait_for_a_compaction_of_the_host_tier),
 		rig_test(a_hit_does_not_wait_for_a_compaction_of_the_device),
+		rig_test(a_write_back_and_a_read_go_on_after_the_move_that_they_wait_for),
+		rig_test(an_acquire_that_will_not_wait_still_makes_its_moves),
+		rig_test(a_call_that_needs_the_room_of_a_refused_move_is_told),
 		rig_test(kept_pages_outlast_any_run_of_refused_copies),
 		rig_test(a_shrink_moves_kept_pages_out_of_its_way),
 		rig_test(puts_have_the_whole_host_budget_even_after_reads),
 		rig_test(staging_is_at_most_half_of_the_host_budget_and_only_while_reading),
+		rig_test(a_host_tier_with_no_limit_grows_for_its_staging),
+		rig_test(a_read_beside_one_into_the_host_tier_has_staging),
 		rig_test(parts_come_in_any_order_and_none_twice),
 	};
 

@@ -14,8 +14,9 @@
 uint64_t budget_staging(uint64_t host_budget);
 /* The least host budget that holds this many bytes of pages while files are read. */
 uint64_t budget_for_host_tier(uint64_t bytes);
-/* A read of this many bytes is about to be submitted. It goes on even if there is no room. */
-void staging_borrow(struct vramp_cache *cache, uint64_t bytes);
+/* A read that needs some has been counted. It goes on even if there is no room. */
+void staging_borrow(struct vramp_cache *cache);
+bool staging_is_idle(struct vramp_cache *cache);
 /* Gives it back if that is due, or borrows what is owed. Returns when to call again, or UINT64_MAX.
  */
 uint64_t staging_advance(struct vramp_cache *cache);
@@ -143,6 +144,9 @@ int cache_wait(struct vramp_cache *cache, struct wait *wait);
 /* Orders a stream after the uploads up to a fence. The caller's own thread waits for them. */
 int wait_for_uploads(struct vramp_cache *cache, struct wait *wait, uint64_t fence, uint64_t stream,
 		     enum stream_kind kind);
+/* Has staging that no read uses given back now, which takes a moment. Returns whether there was
+ * any. */
+bool wait_for_staging(struct vramp_cache *cache);
 /* For one that had a reason. Returns whether it stalled. */
 bool wait_end(struct vramp_cache *cache, struct wait *wait);
 

@@ -10,8 +10,6 @@
 /* A tier with no limit grows by a quarter at a time, within these. */
 #define LEAST_GROWTH (2 * MIB)
 #define MOST_GROWTH (256 * MIB)
-/* Staging that has just gone idle still needs a moment, even for a caller who would not wait. */
-#define STAGING_HAND_OFF (100 * MILLISECOND)
 
 /* Pages that a shrink evicts from the device, and where their bytes still lie. */
 struct demotions {
@@ -107,6 +105,7 @@ int budget_vacate(struct vramp_cache *cache, struct request *turn, uint16_t zone
 	enum vramp_tier tier = turn->wait.tier;
 	int ret;
 
+	turn->wait.needs_moves = tier == VRAMP_TIER_DEVICE;
 	cache_settle(cache);
 	while ((ret = try_to_vacate(cache, tier, zone, size, held)) == -EBUSY) {
 		const struct slot *slot = &tier_of(cache, tier)->slots[*held];
@@ -179,11 +178,7 @@ static int shrink(struct vramp_cache *cache, enum vramp_tier tier, uint64_t byte
 	uint32_t held;
 	int ret;
 
-	if (tier == VRAMP_TIER_HOST && cache->staging.count) {
-		turn.wait.deadline =
-			max_u64(deadline, (clock_now() + STAGING_HAND_OFF) & ~UINT64_C(1));
-		request_want_room(cache, &turn);
-	}
+	wait_for_staging(cache); /* demotions can use its room too */
 	request_queue(cache, &turn);
 	ret = budget_vacate(cache, &turn, 0, floor / UNIT, &held);
 	if (ret == -EBUSY) {

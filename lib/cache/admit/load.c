@@ -91,16 +91,19 @@ static bool take_from_host(struct vramp_cache *cache, struct transfer *load, enu
 static void take_from_source(struct vramp_cache *cache, struct transfer *load, enum claim_kind kind)
 {
 	const struct level *host = &cache->levels[VRAMP_TIER_HOST];
+	bool in_place = source_reads_in_place(&cache->pages[load->page].source, load->bytes);
 	bool copies = !load->host && is_worth_a_host_copy(cache, load->page);
 	bool has_place = host->tier.slots[load->page].state == SLOT_EMPTY ||
 			 host->defined <= host->tier.zones[0]->space.size;
 
-	if (!(load->host || (copies && has_place)) ||
-	    !source_reads_in_place(&cache->pages[load->page].source, load->bytes))
-		staging_borrow(cache, load->bytes);
+	load->from = IN_SOURCE;
+	cache->staging.reading += load->bytes;
+	if (!in_place || !(load->host || (copies && has_place)))
+		staging_borrow(cache);
 	if (copies && claim_host_copy(cache, load->page, kind))
 		fill(cache, load, VRAMP_TIER_HOST);
-	load->from = IN_SOURCE;
+	else if (copies)
+		staging_borrow(cache);
 }
 
 /* A load that the host tier could not serve. A written page's way up always leads through it. */
@@ -119,7 +122,6 @@ static void route(struct vramp_cache *cache, struct transfer *load, enum claim_k
 		transfer_hold(cache, load, VRAMP_TIER_DEVICE);
 		clean_withdraw(cache, written);
 		cache->written.download_bytes += load->bytes;
-		cache_wake(cache);
 	} else {
 		load->from = IN_STORE;
 		cache->store.fetching_bytes += load->bytes;
@@ -293,6 +295,10 @@ void load_finish(struct vramp_cache *cache, const struct transfer *load, int sta
 	cache->loads.count--;
 	cache->loads.bytes -= load->bytes;
 	cache->pages[page].loads--;
+	if (load->from == IN_SOURCE) {
+		cache->staging.reading -= load->bytes;
+		cache->staging.fence = max_u64(cache->staging.fence, load->fence.number);
+	}
 	if (status)
 		report_failure(cache, load, status);
 	else if (load->to == IN_DEVICE)

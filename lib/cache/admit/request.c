@@ -121,7 +121,10 @@ static int wait_in_line(struct vramp_cache *cache, struct request *request)
 	ret = check_could_fit(cache, lease);
 	if (ret)
 		return ret;
+	if (lease->tier == VRAMP_TIER_HOST && wait_for_staging(cache))
+		return 0;
 	request_queue(cache, request);
+	wait->needs_moves = lease->tier == VRAMP_TIER_DEVICE && request->contested == NO_PAGE;
 	/* What else is under way is no excuse once a lease that nobody releases is in the way too.
 	 */
 	if (deadline_is_default(wait->deadline) && now >= wait->deadline &&
@@ -140,6 +143,7 @@ static int wait_for_room(struct vramp_cache *cache, struct request *request)
 	int ret;
 
 	do {
+		cache_settle(cache); /* or a load that has been dropped would be joined */
 		ret = device_check(cache->device);
 		if (!ret && request->keys)
 			ret = pages_find(cache, request->keys, request->count,
@@ -148,6 +152,8 @@ static int wait_for_room(struct vramp_cache *cache, struct request *request)
 		if ((!ret || ret == -EAGAIN) && level->lag) {
 			budget_catch_up(cache, request->wait.tier);
 			ret = level->lag ? cache_wait(cache, &request->wait) : 0;
+			if (request->wait.expired)
+				explain_no_room(cache, request);
 			continue;
 		}
 		TRACE(cache, owner, request->wait.owner);
@@ -198,7 +204,6 @@ static int wait_for_bytes(struct vramp_cache *cache, struct request *request, si
 				    device_tier(cache)->slots[wait->page].flags & SLOT_MOVING;
 		ret = cache_wait(cache, wait);
 	}
-	wait->needs_moves = false;
 	if (wait->expired) {
 		error_set("%s was not loaded in time; the load goes on",
 			  explain_page(cache, wait->page, name));
@@ -232,6 +237,7 @@ int lease_order_stream(struct vramp_cache *cache, struct lease *lease, struct wa
 			  : 0;
 
 	wait->excuse = EXCUSE_WORK;
+	wait->needs_moves = false;
 	wait->patience.began = 0;
 	while (!ret && lease->handle == handle) {
 		ret = lease->has_written ? access_follow(cache, lease, stream, kind) : 0;
@@ -303,7 +309,6 @@ int request_fulfil(struct vramp_cache *cache, struct request *request)
 	struct wait *wait = &request->wait;
 	int ret;
 
-	cache_settle(cache);
 	ret = lease_new(cache, wait->tier, request->count + reserves, wait->owner, &request->lease);
 	if (ret)
 		return ret;

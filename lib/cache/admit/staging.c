@@ -11,6 +11,8 @@
 #define LEAST_STAGING (2 * MIB)
 /* Saves a run of single misses from borrowing anew for each. */
 #define LINGER (20 * MILLISECOND)
+/* Kept pages slide together for a first stretch of up to this size. */
+#define MOST_BY_MOVING (16 * MIB)
 
 uint64_t budget_staging(uint64_t host_budget)
 {
@@ -33,7 +35,9 @@ static bool is_wanted_for_pages(struct vramp_cache *cache)
 static bool borrow(struct vramp_cache *cache, uint64_t bytes)
 {
 	/* Kept copies would otherwise crowd it out for good. */
-	struct claim claim = { .kind = CLAIM_RESERVE, .reach = RANK_KEPT };
+	struct claim claim = { .kind = CLAIM_RESERVE,
+			       .reach = RANK_KEPT,
+			       .insist = !cache->staging.count && bytes <= MOST_BY_MOVING };
 	struct page_shape shape = { .bytes = bytes,
 				    .alignment = UNIT,
 				    .kind = TRACE_PLACEHOLDER,
@@ -44,6 +48,10 @@ static bool borrow(struct vramp_cache *cache, uint64_t bytes)
 	uint32_t page;
 	int ret;
 
+	/* A tier with no limit evicts nothing. */
+	if (host->budget == VRAMP_NO_LIMIT &&
+	    !space_find(&host->tier.zones[0]->space, bytes / UNIT, PIPELINE_BLOCK / UNIT))
+		return false;
 	if (cache->engine->vacating[VRAMP_TIER_HOST] || page_create(cache, &shape, NULL, &page))
 		return false;
 	ret = tier_claim(&host->tier, &page, 1, &claim);
@@ -55,43 +63,68 @@ static bool borrow(struct vramp_cache *cache, uint64_t bytes)
 	tier_hold(&host->tier, page);
 	host->own_holds++;
 	host->defined += bytes / UNIT;
-	page_note_lag(cache, VRAMP_TIER_HOST, page);
 	staging->pages[staging->count++] = page;
 	staging->bytes += bytes;
 	pipeline_lend(cache->engine->pipeline, host_pointer(host_address(cache, page)), bytes);
 	return true;
 }
 
-void staging_borrow(struct vramp_cache *cache, uint64_t bytes)
+/* At least doubles it. After a try that falls short, reads go without another for a while. */
+static void borrow_more(struct vramp_cache *cache, uint64_t wanted, uint64_t most)
+{
+	struct level *host = &cache->levels[VRAMP_TIER_HOST];
+	struct staging_pages *staging = &cache->staging;
+	uint64_t bytes = max_u64(max_u64(wanted - staging->bytes, staging->bytes), LEAST_STAGING);
+
+	bytes = min_u64(align_up(bytes, MIB), most - staging->bytes);
+	if (host->budget == VRAMP_NO_LIMIT &&
+	    host->defined + bytes / UNIT > host->tier.zones[0]->space.size) {
+		host->lag = max_u64(host->lag, (bytes + PIPELINE_BLOCK) / UNIT);
+		bytes = 0;
+	}
+	while (bytes >= LEAST_STAGING && !borrow(cache, bytes))
+		bytes = align_down(bytes / 2, MIB);
+	if (staging->bytes >= wanted)
+		return;
+	/* Reads with none at all wait for the growth or the moves that will bring some, but once.
+	 */
+	cache->engine->reads_wait =
+		!staging->count && !staging->retry_at && (host->lag || host->tier.move_count);
+	staging->retry_at = clock_now() + LINGER / 2;
+	cache_wake(cache);
+}
+
+static void cover(struct vramp_cache *cache, uint64_t now)
 {
 	struct level *host = &cache->levels[VRAMP_TIER_HOST];
 	struct staging_pages *staging = &cache->staging;
 	uint64_t most = budget_staging(host->budget);
 	/* Half of it is filling while the other half goes up. */
-	uint64_t wanted = min_u64(2 * (cache->engine->reading_bytes + bytes), most);
-	uint64_t spare = align_down(host->tier.zones[0]->space.free * UNIT, MIB);
-	bool may_borrow =
-		!staging->returning && !is_wanted_for_pages(cache) && TAILQ_EMPTY(&host->waiters);
+	uint64_t wanted = min_u64(2 * staging->reading, most);
+	bool was_owed = staging->owed, was_lent = staging->count;
 
-	if (may_borrow)
-		staging->keep_until = clock_now() + LINGER;
-	if (staging->bytes >= wanted && !staging->returning)
-		return;
-	bytes = align_up(max_u64(max_u64(wanted - staging->bytes, staging->bytes), LEAST_STAGING),
-			 MIB);
-	bytes = may_borrow && staging->count < ARRAY_SIZE(staging->pages)
-			? min_u64(bytes, most - staging->bytes)
-			: 0;
-	/* A tier with no limit evicts nothing: it lends what is free, and grows for the rest. */
-	if (host->budget == VRAMP_NO_LIMIT && bytes > spare) {
-		host->lag = max_u64(host->lag, bytes / UNIT);
-		bytes = spare;
-	}
-	while (bytes >= LEAST_STAGING && !borrow(cache, bytes))
-		bytes = align_down(bytes / 2, MIB);
-	if (!staging->owed)
+	if (staging->bytes < wanted && now >= staging->retry_at && !staging->returning &&
+	    !cache->engine->reads_wait && staging->count < ARRAY_SIZE(staging->pages) &&
+	    !is_wanted_for_pages(cache) && TAILQ_EMPTY(&host->waiters))
+		borrow_more(cache, wanted, most);
+	staging->owed = wanted && (staging->bytes < wanted || staging->returning);
+	if (!was_owed && !was_lent && (staging->owed || staging->count))
 		cache_wake(cache);
-	staging->owed = staging->bytes < wanted || staging->returning;
+}
+
+void staging_borrow(struct vramp_cache *cache)
+{
+	uint64_t now = clock_now();
+
+	if (!is_wanted_for_pages(cache))
+		cache->staging.keep_until = now + LINGER;
+	cover(cache, now);
+}
+
+bool staging_is_idle(struct vramp_cache *cache)
+{
+	return cache->staging.count && !cache->staging.reading &&
+	       copy_stream_passed(cache->engine->uploads, cache->staging.fence);
 }
 
 static void give_back(struct vramp_cache *cache)
@@ -105,7 +138,8 @@ static void give_back(struct vramp_cache *cache)
 	}
 	host->own_holds -= staging->count;
 	host->defined -= staging->bytes / UNIT;
-	*staging = (struct staging_pages){ .owed = staging->owed };
+	staging->count = staging->bytes = staging->retry_at = 0;
+	staging->returning = false;
 	cache->engine->reads_wait = false;
 	cache_notify(cache);
 	cache_wake(cache);
@@ -114,13 +148,13 @@ static void give_back(struct vramp_cache *cache)
 /* Reads that never pause renew it only while no page wants the room. */
 uint64_t staging_advance(struct vramp_cache *cache)
 {
+	const struct level *host = &cache->levels[VRAMP_TIER_HOST];
 	struct staging_pages *staging = &cache->staging;
 	struct engine *engine = cache->engine;
 	uint64_t now = clock_now();
 
 	if (staging->count && !staging->returning) {
-		bool idle =
-			!engine->reads && copy_stream_passed(engine->uploads, engine->read_fence);
+		bool idle = staging_is_idle(cache);
 
 		staging->returning =
 			idle + is_wanted_for_pages(cache) + (now >= staging->keep_until) >= 2;
@@ -131,8 +165,13 @@ uint64_t staging_advance(struct vramp_cache *cache)
 		return now + 100 * MICROSECOND;
 	if (staging->returning)
 		give_back(cache);
-	staging->owed = staging->owed && engine->reads;
-	if (staging->owed && now >= staging->keep_until - min_u64(staging->keep_until, LINGER / 2))
-		staging_borrow(cache, 0);
+	if (engine->reads_wait && !host->lag && !host->tier.move_count) {
+		engine->reads_wait = false;
+		staging->retry_at = 1;
+	}
+	if (staging->owed)
+		cover(cache, now);
+	if (!staging->reading)
+		staging->retry_at = 0;
 	return staging->count || staging->owed ? now + LINGER / 2 : UINT64_MAX;
 }

@@ -18,6 +18,8 @@
 #define LONGEST_SLEEP (50 * MILLISECOND)
 /* So many times a call looks again after work of its own, even with no time to wait. */
 #define FREE_LOOKS 4
+/* And each time it gives a thread of ours so long to queue copies or to let go of staging. */
+#define HAND_OFF (10 * MILLISECOND)
 
 uint64_t cache_deadline(const struct vramp_cache *cache, uint32_t timeout_ms)
 {
@@ -142,8 +144,12 @@ int cache_wait(struct vramp_cache *cache, struct wait *wait)
 		ret = transfer_result(&moves->transfer);
 	if (ret || (wait->looks++ < FREE_LOOKS && progress))
 		return ret;
-	if (is_overdue(cache, wait))
-		return expire(wait);
+	if (is_overdue(cache, wait)) {
+		if (!cache->engine->queuing || wait->looks > FREE_LOOKS)
+			return expire(wait);
+		cache_sleep(cache, &cache->changed, clock_now() + HAND_OFF);
+		return 0;
+	}
 	if (progress)
 		return 0;
 
@@ -174,6 +180,20 @@ int wait_for_uploads(struct vramp_cache *cache, struct wait *wait, uint64_t fenc
 	ret = copy_stream_wait(uploads, fence, deadline_renew(wait->deadline));
 	cache_lock(cache);
 	return ret == -ETIMEDOUT ? expire(wait) : ret;
+}
+
+bool wait_for_staging(struct vramp_cache *cache)
+{
+	struct wait wait = { .deadline = clock_now() + FREE_LOOKS * HAND_OFF,
+			     .excuse = EXCUSE_NONE };
+
+	if (!staging_is_idle(cache))
+		return false;
+	cache->staging.keep_until = 0;
+	cache_wake(cache);
+	while (staging_is_idle(cache) && !cache_wait(cache, &wait))
+		;
+	return !cache->staging.count;
 }
 
 void request_queue(struct vramp_cache *cache, struct request *request)

@@ -51,7 +51,9 @@ struct staging_pages {
 	uint32_t pages[PIPELINE_MAX_STRETCHES];
 	size_t count;
 	uint64_t bytes;
-	uint64_t keep_until;
+	uint64_t reading; /* bytes of loads from sources */
+	uint64_t fence;	  /* covers the uploads of those that have ended */
+	uint64_t keep_until, retry_at;
 	bool returning;
 	bool owed; /* the reads under way have less than they asked for */
 };

@@ -185,9 +185,11 @@ static bool run(struct vramp_cache *cache, enum queue queue)
 	if (TAILQ_EMPTY(&batch))
 		return false;
 	engine->running[queue] = queue != (enum queue)PRIORITY_DEMAND;
+	engine->queuing += queue < QUEUE_GET;
 	cache_unlock(cache);
 	make_copies(cache, stream, TAILQ_FIRST(&batch));
 	cache_lock(cache);
+	engine->queuing -= queue < QUEUE_GET;
 	engine->running[queue] = false;
 	for (struct transfer *at = TAILQ_FIRST(&batch), *next; at; at = next) {
 		next = TAILQ_NEXT(at, link);
@@ -203,7 +205,12 @@ bool transfers_run(struct vramp_cache *cache, enum queue last)
 
 	for (enum queue queue = 0; queue <= last; queue++) {
 		transfers_start(cache);
-		ran |= run(cache, queue);
+		/* Moves go some at a time, and everything else waits for the last. */
+		while (run(cache, queue)) {
+			ran = true;
+			if (queue != (enum queue)PRIORITY_VACATE)
+				break;
+		}
 	}
 	return ran;
 }

@@ -142,8 +142,8 @@ void transfer_submit(struct vramp_cache *cache, struct transfer *transfer)
 		}
 		transfer->fence.number = 0;
 	}
-	engine->reads += queue == QUEUE_READ;
-	engine->reading_bytes += queue == QUEUE_READ ? transfer->bytes : 0;
+	if (queue == QUEUE_GET || queue == QUEUE_TO_HOST)
+		cache_wake(cache);
 	transfer_enqueue(cache, transfer, queue);
 }
 
@@ -172,7 +172,10 @@ void transfer_hurry(struct vramp_cache *cache, struct transfer *transfer)
 
 void transfers_drop_prefetches(struct vramp_cache *cache)
 {
-	pipeline_drop_queued(cache->engine->pipeline);
+	struct engine *engine = cache->engine;
+	struct transfer *oldest = TAILQ_FIRST(&engine->all);
+
+	engine->dropping += pipeline_drop_queued(engine->pipeline);
 	for (struct transfer *at = transfers_first(cache, (enum queue)PRIORITY_PREFETCH), *next; at;
 	     at = next) {
 		next = TAILQ_NEXT(at, link);
@@ -181,6 +184,13 @@ void transfers_drop_prefetches(struct vramp_cache *cache)
 		at->status = -ECANCELED;
 		transfer_enqueue(cache, at, QUEUE_DONE);
 	}
+	if (engine->dropping || transfers_first(cache, QUEUE_DONE))
+		return;
+	/* The room is then in reads that have begun, which must not go at a prefetch's pace. */
+	while (oldest && !(oldest->is_reading && oldest->priority == PRIORITY_PREFETCH))
+		oldest = TAILQ_NEXT(oldest, among_all);
+	if (oldest)
+		pipeline_promote(engine->pipeline, &oldest->read);
 }
 
 static struct load *begin_read(struct vramp_cache *cache, struct transfer *transfer)
@@ -240,9 +250,7 @@ void transfers_take_reads(struct vramp_cache *cache, struct load *reads)
 	for (struct load *read = reads; read; read = read->next) {
 		struct transfer *transfer = (struct transfer *)read;
 
-		cache->engine->reads--;
-		cache->engine->reading_bytes -= transfer->bytes;
-		cache->engine->read_fence = max_u64(cache->engine->read_fence, read->fence);
+		cache->engine->dropping -= cache->engine->dropping && read->status == -ECANCELED;
 		transfer->is_reading = false;
 		/* It was dropped, and yet someone needs it. */
 		if (read->status == -ECANCELED && !cache->closing &&

@@ -112,11 +112,10 @@ struct engine {
 	size_t watched[THEN_FREE + 1]; /* transfers among those */
 	struct transfer_list all, queues[QUEUE_NONE];
 	bool running[QUEUE_READ];
-	bool pacing;  /* the thread knows of the prefetches */
-	size_t reads; /* from sources */
-	uint64_t reading_bytes;
-	uint64_t read_fence;	     /* covers the uploads of those that have ended */
-	bool reads_wait;	     /* for a moment, while the staging changes hands */
+	bool pacing;		     /* the thread knows of the prefetches */
+	size_t queuing;		     /* threads that are making copies of the first three queues */
+	size_t dropping;	     /* reads that the pipeline has yet to hand back */
+	bool reads_wait;	     /* for staging that is about to come */
 	size_t vacating[TIER_COUNT]; /* transfers of PRIORITY_VACATE that are not queued yet */
 	struct moves moves[TIER_COUNT];
 	struct mover mover; /* these two are for the thread that runs the device's moves */

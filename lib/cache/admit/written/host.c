@@ -50,6 +50,7 @@ static int claim(struct vramp_cache *cache, struct transfer *transfer)
 	bool is_being_written =
 		written && written->writers &&
 		written_slot(cache, written, VRAMP_TIER_DEVICE)->state == SLOT_READY;
+	bool joins = !written && host_tier(cache)->slots[transfer->page].state == SLOT_FILLING;
 	int ret = written && !is_being_written ? written_check_bytes(cache, written) : 0;
 
 	if (ret || must_hang_back(cache, transfer->page))
@@ -59,6 +60,8 @@ static int claim(struct vramp_cache *cache, struct transfer *transfer)
 		loads_claim(cache, VRAMP_TIER_HOST, &transfer->page, 1, &passing_claim));
 	if (ret > 0)
 		transfer_hold(cache, transfer, VRAMP_TIER_HOST);
+	if (ret > 0 && joins && transfer->priority == PRIORITY_DEMAND)
+		loads_hurry(cache, VRAMP_TIER_HOST, &transfer->page, 1);
 	return ret;
 }
 
