@@ -14,7 +14,7 @@ define_step() {
 define_step stream "the main job, verified; again without batch copies, and without VMM"
 define_step ordering "kernels on leased pages, under eviction and before write-back"
 define_step torch "generate(), the dense model's benchmark, and the Python tests"
-define_step bench "vramp bench: link, scatter, cold, steady and kv"
+define_step bench "vramp bench: link, scatter, cold, overtake, steady and kv"
 define_step scatter "strided and small pieces, through 2-D copies and the scatter kernel"
 define_step floor "passes over Llama-3-8B's shape with kernels, beside their floor"
 define_step capture "leases and CUDA graph capture"
@@ -125,7 +125,7 @@ benchmarks() {
 
 step_bench() {
 	unpack fio
-	PATH=$scratch/fio/bin:$PATH benchmarks link scatter cold steady kv
+	PATH=$scratch/fio/bin:$PATH benchmarks link scatter cold overtake steady kv
 }
 
 step_costs() {

@@ -8,10 +8,10 @@ device=${VRAMP_TEST_DEVICE:-host}
 quick=(bench --quick --device "$device" --dir .)
 
 test_the_benchmarks_of_the_cache_report() {
-	exits 0 "$build_root/tools/developer/vramp" "${quick[@]}" --json link scatter cold steady hit scale bookkeeping memory
+	exits 0 "$build_root/tools/developer/vramp" "${quick[@]}" --json link scatter cold overtake steady hit scale bookkeeping memory
 	json ".device == \"$device\" and .gpu == false and .quick and .failed == []"
 	json '([.results[].benchmark] | unique) ==
-		["bookkeeping", "cold", "hit", "link", "memory", "scale", "scatter", "steady"]'
+		["bookkeeping", "cold", "hit", "link", "memory", "overtake", "scale", "scatter", "steady"]'
 	json '.results[] | select(.benchmark != "cold") | .value | type == "number"'
 	json '.results[] | select(.ratio) | (.value / .reference / .ratio - 1 | fabs) < 0.001'
 	json '.results[] | select(.at_least and .ratio) | .met == (.ratio >= .at_least)'

@@ -70,6 +70,9 @@ struct json_t *bench_json(const struct bench *bench);
 /* For work that never waits, so that other work on the machine need not count against it. */
 double processor_seconds(void);
 
+/* Sorts them. */
+double median_of(double *seconds, size_t count);
+
 /* Ends the benchmark's process with the library's message if a call failed. */
 void check(int status);
 

@@ -8,6 +8,7 @@
 BENCHMARK(link, "a copy from ordinary memory, beside one from pinned memory")
 BENCHMARK(scatter, "scattered pinned pages to the device, beside one large copy")
 BENCHMARK(cold, "a cold file to the device, beside fio")
+BENCHMARK(overtake, "how long a miss waits behind prefetches, and how fast those go")
 BENCHMARK(steady, "bytes uploaded by a pass over 128 layers at a 50% budget")
 
 /* Written pages */

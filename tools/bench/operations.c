@@ -62,10 +62,15 @@ static int compare_seconds(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+double median_of(double *seconds, size_t count)
+{
+	qsort(seconds, count, sizeof(*seconds), compare_seconds);
+	return seconds[count / 2];
+}
+
 static double median(struct samples samples)
 {
-	qsort(samples.seconds, samples.count, sizeof(*samples.seconds), compare_seconds);
-	return samples.seconds[samples.count / 2];
+	return median_of(samples.seconds, samples.count);
 }
 
 /* Every page must be on the device. A new order each round keeps the CPU from learning it. */

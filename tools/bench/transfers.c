@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* How fast bytes move, and how many of them must. Ceilings and vramp take turns, round by round. */
 #include <math.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "tools/bench/disk.h"
@@ -9,6 +10,7 @@
 #include "tools/units.h"
 
 #define LAYERS 128
+#define OVERTAKE_ROUNDS 21
 
 /* The best of each over the rounds, in bytes a second. */
 struct rates {
@@ -135,6 +137,66 @@ void bench_cold(struct bench *bench)
 			    "files stay in memory in %s; name a folder on a disk with --dir",
 			    bench->folder);
 	scratch_close(&scratch);
+}
+
+/* Empties the device and prefetches every page but the last. Pins keep them in the host tier. */
+static void prefetch_anew(struct workload *work)
+{
+	check(vramp_clear(work->cache));
+	check(vramp_prefetch(work->cache, work->keys, work->pages - 1, NULL));
+}
+
+static double time_prefetch(struct workload *work)
+{
+	const struct vramp_key *last = &work->keys[work->pages - 2];
+	uint32_t where = 0;
+	double start;
+
+	check(vramp_clear(work->cache));
+	start = seconds_now();
+	for (prefetch_anew(work); !(where & VRAMP_ON_DEVICE); usleep(200))
+		check(vramp_lookup(work->cache, last, 1, &where));
+	workload_use(work, last, 1);
+	return seconds_now() - start;
+}
+
+void bench_overtake(struct bench *bench)
+{
+	uint64_t bytes = bench->quick ? 8 * MIB : 256 * MIB;
+	struct workload work = {
+		.pages = bytes / (256 * KIB),
+		.page_bytes = 256 * KIB,
+		.batch = BATCH,
+		.options = { .device_budget = bytes, .host_budget = host_budget_for(bytes) },
+	};
+	struct vramp_pin_options on_host = { .size = sizeof(on_host), .tier = VRAMP_TIER_HOST };
+	struct result *wait = bench_result(bench, "a miss's wait behind prefetches");
+	double alone[OVERTAKE_ROUNDS], behind[OVERTAKE_ROUNDS];
+	int count = rounds(bench, OVERTAKE_ROUNDS);
+	struct link *link = link_open(bench);
+	struct rates best = { 0 };
+
+	workload_open(&work, bench);
+	workload_define(&work);
+	check(vramp_pin(work.cache, work.keys, work.pages, &on_host, NULL));
+	for (int round = rounds(bench, 3); round; round--) {
+		best.link = fmax(best.link, link_rate(link));
+		best.vramp = fmax(best.vramp, (bytes - work.page_bytes) / time_prefetch(&work));
+	}
+	for (int round = 0; round < count; round++) {
+		check(vramp_clear(work.cache));
+		alone[round] = workload_use(&work, &work.keys[work.pages - 1], 1);
+		prefetch_anew(&work);
+		usleep(1000 + 100 * round);
+		behind[round] = workload_use(&work, &work.keys[work.pages - 1], 1);
+	}
+	workload_verify(&work);
+	workload_close(&work);
+	wait->unit = UNIT_SECONDS;
+	wait->value = fmax(median_of(behind, count) - median_of(alone, count), 0);
+	result_goal(wait, AT_MOST, 1e-3);
+	report_rates(bench_result(bench, "prefetches from the host tier"), link, best);
+	link->close(link);
 }
 
 static struct result *steady(struct bench *bench, const char *policy)
