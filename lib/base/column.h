@@ -12,8 +12,7 @@
 int column_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
 void column_release(void *items, size_t bytes);
 
-/* Makes room for `wanted` items, or fails with the column as it was. New items are uninitialised.
- */
+/* As array_reserve(). */
 #define column_reserve(items, capacity, wanted)                                                    \
 	((wanted) <= (capacity) ? 0                                                                \
 				: column_grow(&(items), &(capacity), (wanted), sizeof(*(items))))

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -103,8 +102,20 @@ int trace_check_ring(uint64_t ring_bytes)
 	return 0;
 }
 
-static void fill_header(struct trace_header *header, uint64_t ring_bytes)
+static void release(int fd)
 {
+	/* A forked child may share the descriptor. */
+	flock(fd, LOCK_UN);
+	close(fd);
+}
+
+int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
+	       const struct trace_header *given)
+{
+	struct trace_header *header = &writer->header;
+	int ret;
+
+	*writer = (struct trace_writer){ .fd = fd, .header = *given };
 	memcpy(header->magic, VRAMP_TRACE_MAGIC, sizeof(header->magic));
 	header->version = TRACE_VERSION;
 	header->pid = getpid();
@@ -115,32 +126,10 @@ static void fill_header(struct trace_header *header, uint64_t ring_bytes)
 		header->block_bytes = align_down((ring_bytes - TRACE_HEADER_BYTES) / RING_BLOCKS,
 						 sizeof(struct trace_record));
 	}
-}
-
-static void release(struct trace_writer *writer)
-{
-	free(writer->header);
-	/* A forked child may share the descriptor. */
-	flock(writer->fd, LOCK_UN);
-	close(writer->fd);
-}
-
-int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
-	       const struct trace_header *header)
-{
-	int ret;
-
-	*writer = (struct trace_writer){ .fd = fd, .header = malloc(sizeof(*header)) };
-	if (writer->header) {
-		*writer->header = *header;
-		fill_header(writer->header, ring_bytes);
-		ret = trace_sink_open(fd, writer->header, &writer->sink);
-	} else {
-		ret = fail_no_memory();
-	}
+	ret = trace_sink_open(fd, header, &writer->sink);
 	if (ret) {
 		(void)!ftruncate(fd, 0);
-		release(writer);
+		release(fd);
 	}
 	return ret;
 }
@@ -148,9 +137,9 @@ int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
 static void stop(struct trace_writer *writer)
 {
 	if (!writer->stopped)
-		trace_sink_stop(writer->sink, writer->header->error);
+		trace_sink_stop(writer->sink, writer->header.error);
 	writer->stopped = true;
-	writer->header->error = writer->sink->error;
+	writer->header.error = writer->sink->error;
 	writer->end = writer->next;
 }
 
@@ -158,12 +147,12 @@ void trace_close(struct trace_writer *writer)
 {
 	stop(writer);
 	trace_sink_close(writer->sink);
-	release(writer);
+	release(writer->fd);
 }
 
 int trace_turn(struct trace_writer *writer)
 {
-	struct trace_header *header = writer->header;
+	struct trace_header *header = &writer->header;
 	struct trace_block head = { .events_before = writer->events,
 				    .reserved = writer->end - writer->next };
 
@@ -189,7 +178,7 @@ void trace_put_note(struct trace_writer *writer, struct trace_record note, const
 		memset(to, 0, sizeof(*to));
 		memcpy(to, (const char *)data + done, min_u64(note.a - done, sizeof(*to)));
 	}
-	atomic_store_explicit(&writer->sink->page_ids, writer->header->page_ids,
+	atomic_store_explicit(&writer->sink->page_ids, writer->header.page_ids,
 			      memory_order_relaxed);
 }
 

@@ -16,10 +16,10 @@ struct trace_writer {
 	uint64_t checkpoint; /* where the queue's room is next seen to */
 	uint64_t booked;     /* the time up to which calls have used their share of writes */
 	uint64_t events;
-	struct trace_header *header; /* the owner sets `page_ids`, and may set `error` */
 	struct trace_sink *sink;
 	bool stopped;
 	int fd;
+	struct trace_header header; /* the owner sets `page_ids`, and may set `error` */
 };
 
 /* Each gives a descriptor for trace_open(). This one replaces an older trace, and nothing else. */
@@ -30,7 +30,7 @@ int trace_file_add(const char *path, const char *cache_name);
 int trace_check_ring(uint64_t ring_bytes);
 /* Takes the descriptor. `ring_bytes` is the file's size, or 0. No block has begun yet. */
 int trace_open(struct trace_writer *writer, int fd, uint64_t ring_bytes,
-	       const struct trace_header *header);
+	       const struct trace_header *given);
 void trace_close(struct trace_writer *writer);
 
 /*

@@ -59,8 +59,7 @@ static int put_header(struct trace_sink *sink, const struct trace_header *header
 	ret = read_exactly(sink->fd, &found, sizeof(found), 0);
 	if (ret == -ENODATA || (!ret && memcmp(&found, &sink->header, sizeof(found)) != 0))
 		return -ESTALE;
-	if (!ret)
-		ret = put(sink, header, sizeof(*header), 0);
+	ret = ret ?: put(sink, header, sizeof(*header), 0);
 	if (!ret)
 		sink->header = *header;
 	return ret;
@@ -100,11 +99,10 @@ static int advance(struct trace_sink *sink, uint64_t queued)
 
 	header.page_ids = sink->page_ids;
 	header.blocks = start / block_records(sink) + 1;
-	if (!ret)
-		ret = put_records(sink, from, to) ?: put_header(sink, &header);
-	if (!ret)
-		ret = put(sink, &used, sizeof(used),
-			  offset_of(sink, start) + offsetof(struct trace_block, used));
+	ret = ret ?: put_records(sink, from, to) ?: put_header(sink, &header);
+	ret = ret
+		      ?: put(sink, &used, sizeof(used),
+			     offset_of(sink, start) + offsetof(struct trace_block, used));
 	if (!ret)
 		sink->written = min_u64(queued, end);
 	return ret;

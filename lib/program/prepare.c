@@ -19,10 +19,7 @@ void program_free(struct vramp_program *program)
 {
 	program_release_memory(program);
 	vramp_plan_close(program->plan);
-	for (size_t i = 0; i < program->options.keep_count; i++)
-		free((void *)program->options.keep[i]);
-	free((void *)program->options.keep);
-	free((void *)program->options.algorithm);
+	arrays_free(&program->strings);
 	free(program);
 }
 
@@ -67,41 +64,37 @@ static int check_serves(const struct vramp_program *program, const struct query 
 	return 0;
 }
 
-static int add_kept(struct vramp_plan_options *options, const char **names, const char *name)
+static const char *copy_string(struct arrays *strings, const char *text)
 {
-	names[options->keep_count] = strdup(name);
-	if (!names[options->keep_count])
-		return fail_no_memory();
-	options->keep_count++;
-	return 0;
+	char *copy = text ? arrays_add(strings, strlen(text) + 1, 1) : NULL;
+
+	return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 /* The values to keep are those asked for and those of `earlier`, which may be NULL. */
-static int copy_options(struct vramp_plan_options *options, const struct vramp_plan_options *asked,
+static int copy_options(struct vramp_program *program, const struct vramp_plan_options *asked,
 			const struct vramp_program *earlier)
 {
-	size_t inherited = earlier ? earlier->options.keep_count : 0;
+	struct arrays *strings = &program->strings;
+	size_t inherited = earlier ? earlier->options.keep_count : 0, count = 0;
 	const char **names =
-		(const char **)calloc(inherited + asked->keep_count + 1, sizeof(*names));
-	int ret = 0;
+		(const char **)arrays_add(strings, inherited + asked->keep_count, sizeof(*names));
 
-	*options = *asked;
-	options->keep = names;
-	options->keep_count = 0;
-	options->algorithm = asked->algorithm ? strdup(asked->algorithm) : NULL;
-	if (!names || (asked->algorithm && !options->algorithm))
-		return fail_no_memory();
-	for (size_t i = 0; !ret && i < inherited; i++)
-		ret = add_kept(options, names, earlier->options.keep[i]);
-	for (size_t i = 0; !ret && i < asked->keep_count; i++) {
+	for (; names && count < inherited; count++)
+		names[count] = copy_string(strings, earlier->options.keep[count]);
+	for (size_t i = 0; names && i < asked->keep_count; i++) {
 		size_t at = 0;
 
-		while (at < inherited && strcmp(names[at], asked->keep[i]) != 0)
+		while (at < inherited && strcmp(earlier->options.keep[at], asked->keep[i]) != 0)
 			at++;
 		if (at == inherited)
-			ret = add_kept(options, names, asked->keep[i]);
+			names[count++] = copy_string(strings, asked->keep[i]);
 	}
-	return ret;
+	program->options = *asked;
+	program->options.keep = names;
+	program->options.keep_count = count;
+	program->options.algorithm = copy_string(strings, asked->algorithm);
+	return strings->error;
 }
 
 /* Slots that never shrink stop shapes that alternate from being planned again and again. */
@@ -135,9 +128,8 @@ static int replace(struct program_table *table, const struct query *query,
 		return fail_no_memory();
 	program->key = query->key;
 	program->cache = query->cache;
-	ret = copy_options(&program->options, &query->options, earlier);
-	if (!ret)
-		ret = plan(program, query, earlier) ?: table_replace(table, old, program);
+	ret = copy_options(program, &query->options, earlier);
+	ret = ret ?: plan(program, query, earlier) ?: table_replace(table, old, program);
 	if (ret)
 		program_free(program);
 	else
@@ -163,29 +155,21 @@ static int prepare(struct program_table *table, const struct query *query,
 	return ret;
 }
 
-static int check_plan_options(const struct vramp_plan_options *options)
-{
-	if (options->at_least)
-		return fail(EINVAL, "a program sets `at_least` itself");
-	for (size_t i = 0; i < options->keep_count; i++) {
-		if (!options->keep || !options->keep[i])
-			return fail(EINVAL, "the name of value %zu to keep is NULL", i);
-	}
-	return 0;
-}
-
 static int read_options(struct query *query, const struct vramp_program_options *theirs)
 {
 	struct vramp_plan_options *options = &query->options;
 	struct vramp_program_options given;
 	int ret = abi_read(&given, sizeof(given), theirs);
 
-	if (!ret)
-		ret = abi_check_flags(given.flags, VRAMP_PROGRAM_NO_REPLAN);
-	if (!ret)
-		ret = abi_read(options, sizeof(*options), given.plan);
-	if (!ret)
-		ret = check_plan_options(options) ?: cache_enter(query->cache);
+	ret = ret ?: abi_check_flags(given.flags, VRAMP_PROGRAM_NO_REPLAN);
+	ret = ret ?: abi_read(options, sizeof(*options), given.plan);
+	if (!ret && options->at_least)
+		return fail(EINVAL, "a program sets `at_least` itself");
+	for (size_t i = 0; !ret && i < options->keep_count; i++) {
+		if (!options->keep || !options->keep[i])
+			return fail(EINVAL, "the name of value %zu to keep is NULL", i);
+	}
+	ret = ret ?: cache_enter(query->cache);
 	if (ret)
 		return ret;
 	if (!options->budget)

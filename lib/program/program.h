@@ -10,6 +10,8 @@
 #include <sys/queue.h>
 #include <vramp/program.h>
 
+#include "base/array.h"
+
 struct program_table;
 
 struct vramp_run {
@@ -26,7 +28,8 @@ struct vramp_program {
 	struct program_table *table;
 	struct vramp_plan *plan;
 	struct vramp_plan_info info;
-	struct vramp_plan_options options; /* it owns their strings */
+	struct vramp_plan_options options;
+	struct arrays strings; /* of the options */
 
 	/* Under the table's lock. */
 	size_t holds; /* of callers and their runs */
@@ -36,9 +39,8 @@ struct vramp_program {
 
 	/* The run's, and the table's while nobody holds the program. */
 	struct workspace *workspace; /* NULL while it has no memory */
-	uint64_t base;
-	uint64_t *addresses; /* of the resident weights */
-	uint32_t *residents; /* for each value that is one, its index there */
+	uint64_t *addresses;	     /* by value, of the resident weights */
+	uint64_t base;		     /* of the arena */
 	struct vramp_run run;
 };
 

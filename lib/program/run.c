@@ -8,7 +8,6 @@
 
 #include "base/abi.h"
 #include "base/error.h"
-#include "cache/api/api.h"
 #include "cache/api/workspace.h"
 #include "program/program.h"
 
@@ -37,15 +36,11 @@ static struct vramp_step step_of(const struct vramp_program *program, uint32_t i
 	return step;
 }
 
-static struct expected_page page_of(const struct vramp_placement *weight, uint64_t offset)
+static struct expected_page page_of(const struct vramp_placement *weight, uint64_t offset,
+				    uint64_t *address)
 {
-	return (struct expected_page){ weight->name, weight->page, weight->bytes, weight->alignment,
-				       offset };
-}
-
-static bool is_resident(const struct vramp_placement *placement, uint32_t value)
-{
-	return placement->place == VRAMP_PLACE_RESIDENT && placement->value == value;
+	return (struct expected_page){ weight->name,	  weight->page, weight->bytes,
+				       weight->alignment, offset,	address };
 }
 
 /* `pages` has room for every slot and every value. */
@@ -59,16 +54,15 @@ static void list_pages(struct vramp_program *program, struct expected_page *page
 		struct vramp_placement weight = placement_of(program, slot.value, 0);
 
 		if (slot.flags & VRAMP_SLOT_LOAD)
-			pages[i] = page_of(&weight, slot.offset);
+			pages[i] = page_of(&weight, slot.offset, NULL);
 	}
 	shape->pinned = pages += program->info.slots;
 	for (uint32_t value = 0; value < program->info.values; value++) {
 		struct vramp_placement weight = placement_of(program, value, 0);
 
-		if (!is_resident(&weight, value))
-			continue;
-		program->residents[value] = shape->pinned_count;
-		pages[shape->pinned_count++] = page_of(&weight, 0);
+		if (weight.place == VRAMP_PLACE_RESIDENT && weight.value == value)
+			pages[shape->pinned_count++] =
+				page_of(&weight, 0, &program->addresses[value]);
 	}
 }
 
@@ -77,10 +71,8 @@ void program_release_memory(struct vramp_program *program)
 	if (program->workspace)
 		workspace_close(program->workspace);
 	free(program->addresses);
-	free(program->residents);
 	program->workspace = NULL;
 	program->addresses = NULL;
-	program->residents = NULL;
 }
 
 /* No other program gives way to one that exceeds the cache's whole budget. */
@@ -95,40 +87,28 @@ static bool could_fit(const struct vramp_program *program)
 	return program->info.arena_bytes + program->info.resident_bytes <= budget;
 }
 
-static int open_workspace(struct vramp_program *program, struct expected_page *pages,
-			  uint32_t timeout_ms)
+static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
 {
+	SCOPED_ARRAYS(arrays);
+	size_t values = program->info.values;
+	struct expected_page *pages =
+		arrays_add(&arrays, program->info.slots + values, sizeof(*pages));
 	char owner[VRAMP_OWNER_MAX + 1];
 	struct workspace_shape shape = { .owner = owner,
 					 .bytes = program->info.arena_bytes,
 					 .alignment = program->info.alignment };
 	int ret;
 
+	program->addresses = program->addresses ?: calloc(values + 1, sizeof(*program->addresses));
+	if (!pages || !program->addresses)
+		return fail_no_memory();
 	snprintf(owner, sizeof(owner), "program %" PRIu64, program->key.id);
 	list_pages(program, pages, &shape);
 	do
-		ret = workspace_open(program->cache, &shape, timeout_ms, program->addresses,
+		ret = workspace_open(program->cache, &shape, timeout_ms, &program->base,
 				     &program->workspace);
 	while (ret == -ENOSPC && could_fit(program) && table_reclaim(program->table));
-	program->base = program->addresses[shape.pinned_count];
 	return ret ? fail(-ret, "cannot run %s: %s", owner, vramp_error_message()) : 0;
-}
-
-static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
-{
-	size_t values = program->info.values;
-	struct expected_page *pages = calloc(program->info.slots + values + 1, sizeof(*pages));
-	int ret;
-
-	program->addresses = calloc(values + 1, sizeof(*program->addresses));
-	program->residents = calloc(values + 1, sizeof(*program->residents));
-	ret = pages && program->addresses && program->residents
-		      ? open_workspace(program, pages, timeout_ms)
-		      : fail_no_memory();
-	if (ret)
-		program_release_memory(program);
-	free(pages);
-	return ret;
 }
 
 static int take_bases(struct vramp_run *run, const struct vramp_run_options *options)
@@ -183,9 +163,9 @@ int vramp_run_begin(struct vramp_program *program, const struct vramp_run_option
 	ret = take_bases(&program->run, &given);
 	if (!ret && !program->workspace)
 		ret = take_memory(program, given.timeout_ms);
-	if (!ret)
-		ret = workspace_begin(program->workspace, given.stream, given.timeout_ms,
-				      program->info.carried, program->info.carried_count);
+	ret = ret
+		      ?: workspace_begin(program->workspace, given.stream, given.timeout_ms,
+					 program->info.carried, program->info.carried_count);
 	if (ret)
 		finish(&program->run);
 	else
@@ -234,7 +214,7 @@ static uint64_t address_of(const struct vramp_run *run, uint32_t value, uint32_t
 	case VRAMP_PLACE_STREAMED:
 		return read ? program->base + at.offset : 0;
 	case VRAMP_PLACE_RESIDENT:
-		return program->addresses[program->residents[at.value]];
+		return program->addresses[at.value];
 	default:
 		return 0;
 	}
@@ -268,8 +248,7 @@ int vramp_run_address(const struct vramp_run *run, uint32_t value, uint64_t *add
 	struct vramp_placement checked = { .size = sizeof(checked) };
 	int ret = check_run(run) ?: vramp_plan_value(run->program->plan, value, 0, &checked);
 
-	if (!ret && !address)
-		return fail(EINVAL, "the place for the address is NULL");
+	ret = ret ?: check_place(address, "the address");
 	if (!ret)
 		*address = address_of(run, value, 0, false);
 	return ret;
@@ -284,8 +263,7 @@ int vramp_run_end(struct vramp_run *run)
 
 	if (ret)
 		return ret;
-	/* The last step has no operator and needs nothing, but may start loads for the next pass.
-	 */
+	/* The last step has no operator and no needs, but may start loads for the next pass. */
 	last = run->program->info.steps - 1;
 	complete = run->ready >= last && !advance(run, last);
 	ret = workspace_end(run->program->workspace, complete);

@@ -39,11 +39,14 @@ static void hold(struct vramp_program *program)
 	program->table->holds++;
 }
 
-static void drop(struct vramp_program *program)
+static void drop_and_leave(struct vramp_program *program)
 {
-	program->table->holds--;
+	struct program_table *table = program->table;
+
+	table->holds--;
 	if (!--program->holds && !program->listed)
 		program_free(program);
+	leave(table, 0);
 }
 
 /* It is out of the tree already. */
@@ -87,29 +90,24 @@ static int close_table(struct program_table *table)
 	return 0;
 }
 
-static int create_table(struct vramp_cache *cache)
-{
-	struct program_table *table = calloc(1, sizeof(*table));
-
-	if (!table)
-		return fail_no_memory();
-	pthread_mutex_init(&table->lock, NULL);
-	TAILQ_INIT(&table->by_use);
-	table->stats.limit = DEFAULT_LIMIT;
-	cache->programs = table;
-	cache->close_programs = close_table;
-	return 0;
-}
-
 int table_of(struct vramp_cache *cache, struct program_table **table)
 {
-	int ret = cache_enter_failed(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter_failed(&call, cache);
 
 	if (ret)
 		return ret;
-	ret = cache->programs ? 0 : create_table(cache);
-	*table = cache->programs;
-	return cache_leave(cache, ret);
+	*table = cache->programs ?: calloc(1, sizeof(**table));
+	if (!*table)
+		return fail_no_memory();
+	if (!cache->programs) {
+		pthread_mutex_init(&(*table)->lock, NULL);
+		TAILQ_INIT(&(*table)->by_use);
+		(*table)->stats.limit = DEFAULT_LIMIT;
+		cache->programs = *table;
+		cache->close_programs = close_table;
+	}
+	return 0;
 }
 
 struct vramp_program *table_find(struct program_table *table, struct vramp_program_key key)
@@ -190,12 +188,9 @@ int table_start_run(struct vramp_program *program)
 
 void table_end_run(struct vramp_program *program)
 {
-	struct program_table *table = program->table;
-
-	pthread_mutex_lock(&table->lock);
+	pthread_mutex_lock(&program->table->lock);
 	program->running = false;
-	drop(program);
-	leave(table, 0);
+	drop_and_leave(program);
 }
 
 bool table_reclaim(struct program_table *table)
@@ -215,12 +210,8 @@ bool table_reclaim(struct program_table *table)
 
 void vramp_program_close(struct vramp_program *program)
 {
-	struct program_table *table = program ? program->table : NULL;
-
-	if (!program || enter(program))
-		return;
-	drop(program);
-	leave(table, 0);
+	if (program && !enter(program))
+		drop_and_leave(program);
 }
 
 int vramp_program_lookup(struct vramp_cache *cache, struct vramp_program_key key,

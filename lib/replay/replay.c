@@ -43,13 +43,11 @@ static int start_tier(struct vramp_replay *replay, const struct vramp_replay_opt
 		.policy_options = { .seed = options->seed, .spared_pages = options->spared_pages },
 		.cheap_moves = true,
 	};
-	int ret = policy_find(options->policy ? options->policy : "adaptive", &tier_options.policy);
+	int ret = policy_find(options->policy ?: "adaptive", &tier_options.policy);
 
 	replay->size = min_u64(abi_budget(options->budget, 0) / unit_of(replay), TIER_MAX_ADDRESS);
-	if (!ret)
-		ret = tier_init(&replay->tier, &tier_options);
-	if (!ret)
-		ret = tier_prepare_growth(&replay->tier, 0);
+	ret = ret ?: tier_init(&replay->tier, &tier_options);
+	ret = ret ?: tier_prepare_growth(&replay->tier, 0);
 	if (!ret && replay->size)
 		tier_grow(&replay->tier, 0, 0, replay->size, true);
 	return ret;
@@ -64,11 +62,7 @@ int vramp_replay_open(const struct vramp_replay_options *options, struct vramp_r
 	if (!replay)
 		return fail(EINVAL, "the place for the replay is NULL");
 	*replay = NULL;
-	ret = abi_read(&ours, sizeof(ours), options);
-	if (!ret)
-		ret = abi_check_flags(ours.flags, VRAMP_REPLAY_PAGES);
-	if (!ret)
-		ret = abi_check_flags(ours.reserved, 0);
+	ret = abi_read_options(&ours, options, VRAMP_REPLAY_PAGES);
 	if (ret)
 		return ret;
 
@@ -206,8 +200,7 @@ static int decide(struct vramp_replay *replay, const struct vramp_request *reque
 
 		if (!ret && request->flags & VRAMP_REQUEST_FORGET)
 			return forget(replay, request->page);
-		if (!ret)
-			ret = describe_page(replay, request);
+		ret = ret ?: describe_page(replay, request);
 		if (ret)
 			return ret;
 	}
@@ -244,8 +237,7 @@ int vramp_replay_feed(struct vramp_replay *replay, const struct vramp_request *r
 		struct vramp_request request;
 
 		ret = abi_read_element(&request, sizeof(request), requests, request_size, i);
-		if (!ret)
-			ret = decide_all(replay, &request, 1);
+		ret = ret ?: decide_all(replay, &request, 1);
 	}
 	return ret;
 }

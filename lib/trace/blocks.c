@@ -199,11 +199,9 @@ int blocks_open(struct blocks *blocks, const char *path)
 		return fail(EINVAL, "%s is %s: name a trace's file", path,
 			    S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
 	ret = read_header(blocks, &blocks->header, path);
-	if (!ret)
-		ret = blocks->header.ring_blocks ? open_ring(blocks, path) : open_whole(blocks);
+	ret = ret ?: blocks->header.ring_blocks ? open_ring(blocks, path) : open_whole(blocks);
 	/* A running writer may have added pages, and bytes, since the header was read. */
-	if (!ret)
-		ret = read_header(blocks, &later, path);
+	ret = ret ?: read_header(blocks, &later, path);
 	if (!ret)
 		blocks->header.page_ids = later.page_ids;
 	return ret;

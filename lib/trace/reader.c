@@ -372,8 +372,7 @@ int vramp_trace_open(const char *path, struct vramp_trace **result)
 			   "%s is a vramp trace whose header is damaged: it has more than the "
 			   "limit of %u pages",
 			   path, MOST_PAGE_IDS);
-	if (!ret)
-		ret = vramp_trace_rewind(trace) ?: survey(trace) ?: vramp_trace_rewind(trace);
+	ret = ret ?: vramp_trace_rewind(trace) ?: survey(trace) ?: vramp_trace_rewind(trace);
 	if (ret) {
 		vramp_trace_close(trace);
 		return ret;

@@ -34,30 +34,25 @@ static int make_parts(struct vramp_device *device, struct exported *export)
 	return 0;
 }
 
-static int find_held(struct vramp_cache *cache, struct vramp_key key, uint32_t *page)
-{
-	char name[PAGE_NAME_MAX];
-	const struct slot *slot;
-	int ret = pages_find(cache, &key, 1, page);
-
-	if (ret)
-		return ret;
-	slot = &device_tier(cache)->slots[*page];
-	/* An acquire or a pin has its lease before the page has bytes or a fence. */
-	if (slot->state == SLOT_READY && !(slot->flags & SLOT_MOVING) &&
-	    (slot->flags & SLOT_PINNED || leases_hold(cache, VRAMP_TIER_DEVICE, *page)))
-		return 0;
-	return fail(EINVAL, "%s could leave at any moment: acquire it, or pin it on the device",
-		    explain_page(cache, *page, name));
-}
-
 /* Drops the lock, under a hold of its own, since another thread may end the caller's. */
-static int export_page(struct vramp_cache *cache, uint32_t page, uint64_t deadline,
+static int export_page(struct vramp_cache *cache, struct vramp_key key, uint64_t deadline,
 		       struct exported *export)
 {
 	struct wait wait = { .deadline = deadline };
-	int ret;
+	char name[PAGE_NAME_MAX];
+	const struct slot *slot;
+	uint32_t page;
+	int ret = pages_find(cache, &key, 1, &page);
 
+	if (ret)
+		return ret;
+	slot = &device_tier(cache)->slots[page];
+	/* An acquire or a pin has its lease before the page has bytes or a fence. */
+	if (slot->state != SLOT_READY || slot->flags & SLOT_MOVING ||
+	    !(slot->flags & SLOT_PINNED || leases_hold(cache, VRAMP_TIER_DEVICE, page)))
+		return fail(EINVAL,
+			    "%s could leave at any moment: acquire it, or pin it on the device",
+			    explain_page(cache, page, name));
 	export->address = device_address(cache, page);
 	export->bytes = page_bytes(cache, page);
 	tier_hold(device_tier(cache), page);
@@ -78,7 +73,6 @@ int vramp_export(struct vramp_cache *cache, struct vramp_key key,
 {
 	struct vramp_export_options options;
 	struct exported export = { 0 };
-	uint32_t page;
 	int ret = check_place(count && (parts || !capacity), "the parts or their count");
 
 	if (!ret && capacity)
@@ -89,8 +83,7 @@ int vramp_export(struct vramp_cache *cache, struct vramp_key key,
 	ret = abi_read(&options, sizeof(options), user_options) ?: cache_enter(cache);
 	if (ret)
 		return ret;
-	ret = find_held(cache, key, &page);
-	ret = ret ?: export_page(cache, page, cache_deadline(cache, options.timeout_ms), &export);
+	ret = export_page(cache, key, cache_deadline(cache, options.timeout_ms), &export);
 	cache_unlock(cache);
 
 	if (!ret)

@@ -5,6 +5,8 @@
 
 #include "cache/api/api.h"
 
+#define NO_SUCH_GROUP "there is no such group: it was never made, or it was evicted"
+
 /* The lease has the pages on the device. Other threads may have changed the group meanwhile. */
 static int pin_members(struct vramp_cache *cache, struct group *group, const struct lease *lease)
 {
@@ -82,11 +84,6 @@ int vramp_group_add(struct vramp_cache *cache, struct vramp_key key, size_t memb
 	return ret;
 }
 
-static int explain_no_group(void)
-{
-	return fail(ENOENT, "there is no such group: it was never made, or it was evicted");
-}
-
 int vramp_group_get(struct vramp_cache *cache, struct vramp_key key, struct vramp_key *keys,
 		    size_t capacity, size_t *count)
 {
@@ -104,7 +101,7 @@ int vramp_group_get(struct vramp_cache *cache, struct vramp_key key, struct vram
 		cache->counters.group_misses++;
 		return group ? fail(ENOENT, "the group has %u of its %u pages", group->count,
 				    group->size)
-			     : explain_no_group();
+			     : fail(ENOENT, NO_SUCH_GROUP);
 	}
 	if (group->count > capacity)
 		return fail(ERANGE, "the group has %u pages, and there is room for %zu",
@@ -117,15 +114,13 @@ int vramp_group_get(struct vramp_cache *cache, struct vramp_key key, struct vram
 
 int vramp_group_forget(struct vramp_cache *cache, struct vramp_key key)
 {
-	struct group *group;
-	int ret = cache_enter(cache);
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache);
+	struct group *group = ret ? NULL : group_find(&cache->groups, key);
 
-	if (ret)
-		return ret;
-	group = group_find(&cache->groups, key);
 	if (!group)
-		return cache_leave(cache, explain_no_group());
+		return ret ?: fail(ENOENT, NO_SUCH_GROUP);
 	group_remove(cache, group);
 	cache_notify(cache);
-	return cache_leave(cache, 0);
+	return 0;
 }

@@ -65,10 +65,9 @@ static int release_handle(struct vramp_cache *cache, uint64_t handle, bool may_a
 		order_prefetch(cache);
 		return cache_leave(cache, device_check(cache->device));
 	}
-	if (!may_abandon)
-		return cache_leave(cache, ret);
-	lease_abandon(cache, lease);
-	return cache_leave(cache, 0);
+	if (may_abandon)
+		lease_abandon(cache, lease);
+	return cache_leave(cache, may_abandon ? 0 : ret);
 }
 
 int vramp_release(struct vramp_cache *cache, uint64_t handle)
@@ -116,30 +115,14 @@ int vramp_pin(struct vramp_cache *cache, const struct vramp_key *keys, size_t co
 	return ret;
 }
 
-/* The lease takes over the pins' holds, and ends them when its stream has caught up. */
-static int unpin(struct vramp_cache *cache, struct lease *lease, bool is_captured)
-{
-	int ret = pins_count_down(cache, lease);
-
-	if (ret)
-		return ret;
-	ret = is_captured ? 0 : fences_record(cache, lease);
-	pins_conclude(cache, lease, !ret);
-	if (is_captured) {
-		lease_begin(cache, lease);
-		lease_abandon(cache, lease);
-	} else if (!ret) {
-		lease_watch(cache, lease);
-	}
-	return ret;
-}
-
-static int unpin_keys(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
-		      const struct vramp_pin_options *user_options, bool may_abandon)
+/* A lease takes over the pins' holds, and ends them when its stream has caught up. */
+static int unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
+		 const struct vramp_pin_options *user_options, bool may_abandon)
 {
 	struct vramp_pin_options options;
 	enum stream_kind kind = STREAM_SHARED;
 	struct lease *lease;
+	bool is_captured;
 	SCOPED_CALL(call);
 	int ret = check_pins(keys, count, &options, user_options) ?: call_enter(&call, cache);
 
@@ -148,23 +131,33 @@ static int unpin_keys(struct vramp_cache *cache, const struct vramp_key *keys, s
 		return ret;
 	ret = pages_find(cache, keys, count, lease->pages);
 	ret = ret ?: lease_add_stream(cache, lease, options.stream, &kind);
-	if (ret == -EPERM && may_abandon)
-		ret = lease_cover(lease, options.stream, kind) ?: unpin(cache, lease, true);
-	else if (!ret)
-		ret = unpin(cache, lease, false);
-	if (ret)
+	is_captured = ret == -EPERM && may_abandon;
+	if (is_captured)
+		ret = lease_cover(lease, options.stream, kind);
+	ret = ret ?: pins_count_down(cache, lease);
+	if (!ret) {
+		ret = is_captured ? 0 : fences_record(cache, lease);
+		pins_conclude(cache, lease, !ret);
+	}
+	if (ret) {
 		lease_recycle(cache, lease);
+	} else if (is_captured) {
+		lease_begin(cache, lease);
+		lease_abandon(cache, lease);
+	} else {
+		lease_watch(cache, lease);
+	}
 	return ret;
 }
 
 int vramp_unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 		const struct vramp_pin_options *options)
 {
-	return unpin_keys(cache, keys, count, options, false);
+	return unpin(cache, keys, count, options, false);
 }
 
 int vramp_unpin_later(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 		      const struct vramp_pin_options *options)
 {
-	return unpin_keys(cache, keys, count, options, true);
+	return unpin(cache, keys, count, options, true);
 }

@@ -16,26 +16,16 @@ static int read_options(struct vramp_page_options *ours, const struct vramp_page
 	return ret;
 }
 
-static int check_undefined(struct vramp_cache *cache, struct vramp_key key)
-{
-	char name[PAGE_NAME_MAX];
-	uint32_t page;
-	int ret = page_find(cache, key, &page);
-
-	if (ret)
-		return ret == -ENOENT || ret == -EAGAIN ? 0 : ret;
-	return fail(EEXIST, "%s is already defined: forget it first",
-		    explain_page(cache, page, name));
-}
-
 /*
- * Returns with the key free, the pool's zone in the shape, and room in tiers with no limit. Growing
+ * Returns with the key free, the pool's zone in the shape, and tiers with no limit grown. Growing
  * a tier drops the lock, so the pool is checked before and after.
  */
 static int prepare(struct vramp_cache *cache, struct vramp_key key, uint32_t pool,
 		   struct page_shape *shape, const struct page_source *source)
 {
 	uint64_t shares[TIER_COUNT];
+	char name[PAGE_NAME_MAX];
+	uint32_t page;
 	int ret = pool_accepts(cache, pool, shape);
 
 	if (ret)
@@ -43,7 +33,13 @@ static int prepare(struct vramp_cache *cache, struct vramp_key key, uint32_t poo
 	pages_trim(cache);
 	page_measure(cache, shape, source, shares);
 	ret = budget_cover(cache, shares) ?: pool_accepts(cache, pool, shape);
-	return ret ?: check_undefined(cache, key);
+	if (ret)
+		return ret;
+	ret = page_find(cache, key, &page);
+	if (ret)
+		return ret == -ENOENT || ret == -EAGAIN ? 0 : ret;
+	return fail(EEXIST, "%s is already defined: forget it first",
+		    explain_page(cache, page, name));
 }
 
 int vramp_define(struct vramp_cache *cache, struct vramp_key key,
@@ -145,28 +141,19 @@ static int check_unused(struct vramp_cache *cache, const uint32_t *pages, size_t
 	return 0;
 }
 
-/* A server may have keys that the cache does not know, so with one those are no error. */
-static int find_to_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t key_count,
-			  uint32_t *pages, size_t *count)
-{
-	*count = cache->store.shared ? 0 : key_count;
-	if (*count)
-		return pages_find(cache, keys, key_count, pages);
-	for (size_t i = 0; i < key_count; i++) {
-		pages[*count] = keys_find(&cache->keys, keys[i]);
-		*count += pages[*count] != NO_ID;
-	}
-	return 0;
-}
-
 /* -EINPROGRESS, with no message, while a load may read one of the sources. */
 static int try_to_forget(struct vramp_cache *cache, const struct vramp_key *keys, size_t key_count,
 			 uint32_t *pages)
 {
-	size_t count;
-	int ret = find_to_forget(cache, keys, key_count, pages, &count);
+	size_t count = cache->store.shared ? 0 : key_count;
+	int ret = pages_find(cache, keys, count, pages);
 	bool loading = false;
 
+	/* A server may have keys that the cache does not know, so with one those are no error. */
+	for (size_t i = 0; cache->store.shared && i < key_count; i++) {
+		pages[count] = keys_find(&cache->keys, keys[i]);
+		count += pages[count] != NO_ID;
+	}
 	ret = ret ?: check_unused(cache, pages, count);
 	if (ret)
 		return ret;

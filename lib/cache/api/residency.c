@@ -4,18 +4,11 @@
 
 #include "cache/api/api.h"
 
-/* Given what its slots say. */
-static uint32_t written_where(const struct written *written, uint32_t where)
-{
-	if (!written_has_bytes(written))
-		return written->state == WRITTEN_PARTIAL || written->writers ? VRAMP_PENDING : 0;
-	return where | (written_is_stored(written) ? VRAMP_IN_STORE : 0);
-}
-
 static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
 {
 	static const uint32_t ready[TIER_COUNT] = { VRAMP_ON_DEVICE, VRAMP_ON_HOST };
 	uint32_t page = keys_find(&cache->keys, key), where = 0;
+	const struct written *written;
 	struct store_page stored;
 
 	if (page == NO_ID)
@@ -30,7 +23,10 @@ static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
 		if (state == SLOT_FILLING)
 			where |= VRAMP_PENDING;
 	}
-	return written_of(cache, page) ? written_where(written_of(cache, page), where) : where;
+	written = written_of(cache, page);
+	if (written && !written_has_bytes(written))
+		return written->state == WRITTEN_PARTIAL || written->writers ? VRAMP_PENDING : 0;
+	return where | (written && written_is_stored(written) ? VRAMP_IN_STORE : 0);
 }
 
 int vramp_lookup(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
@@ -57,30 +53,12 @@ int vramp_page_bytes(struct vramp_cache *cache, const struct vramp_key *keys, si
 	return ret;
 }
 
-static void prefetch(struct vramp_cache *cache, enum vramp_tier tier, uint32_t *pages, size_t count)
-{
-	struct level *level = &cache->levels[tier];
-	size_t held = 0;
-
-	/* Holding them for now keeps the later pages from evicting the earlier. */
-	for (size_t i = 0; i < count; i++) {
-		if (TAILQ_EMPTY(&level->waiters) && !loads_prefetch(cache, tier, pages[i])) {
-			tier_hold(&level->tier, pages[i]);
-			pages[held++] = pages[i];
-		} else if (level->tier.slots[pages[i]].state < SLOT_FILLING) {
-			cache->counters.prefetches_dropped++;
-		}
-	}
-	for (size_t i = 0; i < held; i++)
-		tier_unhold(&level->tier, pages[i]);
-	cache_advance(cache, PRIORITY_PREFETCH);
-	cache_wake(cache);
-}
-
 int vramp_prefetch(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 		   const struct vramp_prefetch_options *user_options)
 {
 	struct vramp_prefetch_options options;
+	struct level *level;
+	size_t held = 0;
 	SCOPED_CALL(call);
 	int ret = abi_read(&options, sizeof(options), user_options) ?: check_tier(options.tier);
 
@@ -89,9 +67,24 @@ int vramp_prefetch(struct vramp_cache *cache, const struct vramp_key *keys, size
 		return ret;
 	cache_settle(cache);
 	ret = call_list(&call, keys, count);
-	if (!ret)
-		prefetch(cache, options.tier, call.pages, count);
-	return ret;
+	if (ret)
+		return ret;
+	level = &cache->levels[options.tier];
+	/* Holding them for now keeps the later pages from evicting the earlier. */
+	for (size_t i = 0; i < count; i++) {
+		uint32_t page = call.pages[i];
+
+		if (TAILQ_EMPTY(&level->waiters) && !loads_prefetch(cache, options.tier, page)) {
+			tier_hold(&level->tier, page);
+			call.pages[held++] = page;
+		} else if (level->tier.slots[page].state < SLOT_FILLING) {
+			cache->counters.prefetches_dropped++;
+		}
+	}
+	tier_unhold_all(&level->tier, call.pages, held);
+	cache_advance(cache, PRIORITY_PREFETCH);
+	cache_wake(cache);
+	return 0;
 }
 
 /* Not those that wait for a server, nor puts, gets and writes to the store. */
@@ -108,26 +101,20 @@ static bool loads_are_running(struct vramp_cache *cache)
 	return false;
 }
 
-/* Lets the loads that are under way end, so that their pages are not left behind. */
-static void finish_transfers(struct vramp_cache *cache)
-{
-	struct wait wait = { .deadline = cache_deadline(cache, 0), .excuse = EXCUSE_NONE };
-
-	transfers_drop_prefetches(cache);
-	cache_settle(cache);
-	while (TAILQ_EMPTY(&cache->loads.requests) && loads_are_running(cache) &&
-	       !cache_wait(cache, &wait))
-		;
-}
-
 int vramp_clear(struct vramp_cache *cache)
 {
+	struct wait wait = { .excuse = EXCUSE_NONE };
 	int ret = cache_enter(cache);
 
 	if (ret)
 		return ret;
 	order_restart(cache);
-	finish_transfers(cache);
+	transfers_drop_prefetches(cache);
+	cache_settle(cache);
+	/* The loads that are under way end first, so that their pages are not left behind. */
+	wait.deadline = cache_deadline(cache, 0);
+	while (!ret && TAILQ_EMPTY(&cache->loads.requests) && loads_are_running(cache))
+		ret = cache_wait(cache, &wait);
 	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
 		const struct written *written = written_of(cache, page);
 

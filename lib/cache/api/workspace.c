@@ -26,14 +26,14 @@ static void init(struct workspace *workspace, struct vramp_cache *cache,
 			(struct weight){ .workspace = workspace, .page = shape->weights[i] };
 }
 
-static int check_pinned(struct vramp_cache *cache, const struct expected_page *expected)
+static int check_page(struct vramp_cache *cache, const struct expected_page *expected, bool pinned)
 {
 	const struct slot *slot;
 	uint64_t alignment;
 	uint32_t page;
 	int ret = weight_find(cache, expected, &page);
 
-	if (ret)
+	if (ret || !pinned)
 		return ret;
 	slot = &device_tier(cache)->slots[page];
 	alignment = slot->zone ? cache->pools.by_zone[slot->zone]->alignment
@@ -46,20 +46,6 @@ static int check_pinned(struct vramp_cache *cache, const struct expected_page *e
 	return 0;
 }
 
-static int check_pages(struct vramp_cache *cache, const struct workspace_shape *shape)
-{
-	uint32_t page;
-	int ret = 0;
-
-	for (size_t i = 0; !ret && i < shape->pinned_count; i++)
-		ret = check_pinned(cache, &shape->pinned[i]);
-	for (size_t i = 0; !ret && i < shape->weight_count; i++) {
-		if (shape->weights[i].name)
-			ret = weight_find(cache, &shape->weights[i], &page);
-	}
-	return ret;
-}
-
 /* The request's lease keeps the pages' places beside the reservation until they are pinned. */
 static int reserve(struct workspace *workspace, const struct workspace_shape *shape,
 		   struct request *request)
@@ -69,8 +55,15 @@ static int reserve(struct workspace *workspace, const struct workspace_shape *sh
 				    .alignment = shape->alignment,
 				    .kind = VRAMP_TRACE_ARENA,
 				    .label = label };
-	int ret = check_pages(workspace->cache, shape) ?: check_alignment(&arena.alignment);
+	int ret = 0;
 
+	for (size_t i = 0; !ret && i < shape->pinned_count; i++)
+		ret = check_page(workspace->cache, &shape->pinned[i], true);
+	for (size_t i = 0; !ret && i < shape->weight_count; i++)
+		ret = shape->weights[i].name
+			      ? check_page(workspace->cache, &shape->weights[i], false)
+			      : 0;
+	ret = ret ?: check_alignment(&arena.alignment);
 	if (ret || !shape->bytes)
 		return ret;
 	if (shape->bytes > VRAMP_PAGE_MAX_BYTES)
@@ -89,7 +82,8 @@ static void unreserve(struct workspace *workspace)
 	reservation_end(workspace->cache, workspace->reservation);
 }
 
-static int pin(struct workspace *workspace, struct request *request, uint64_t *addresses)
+static int pin(struct workspace *workspace, const struct workspace_shape *shape,
+	       struct request *request)
 {
 	struct vramp_cache *cache = workspace->cache;
 	int ret = request_fulfil(cache, request);
@@ -98,7 +92,7 @@ static int pin(struct workspace *workspace, struct request *request, uint64_t *a
 		return ret;
 	for (size_t i = 0; i < request->count; i++) {
 		workspace->pinned[i] = request->lease->pages[i];
-		addresses[i] = device_address(cache, workspace->pinned[i]);
+		*shape->pinned[i].address = device_address(cache, workspace->pinned[i]);
 	}
 	lease_end(cache, request->lease);
 	ret = pins_add_own(cache, workspace->owner, workspace->pinned, request->count);
@@ -107,7 +101,7 @@ static int pin(struct workspace *workspace, struct request *request, uint64_t *a
 }
 
 static int take_memory(struct workspace *workspace, const struct workspace_shape *shape,
-		       const struct vramp_key *keys, uint64_t deadline, uint64_t *addresses)
+		       const struct vramp_key *keys, uint64_t deadline, uint64_t *base)
 {
 	struct vramp_cache *cache = workspace->cache;
 	struct request pages = { .kind = CLAIM_USE,
@@ -119,9 +113,9 @@ static int take_memory(struct workspace *workspace, const struct workspace_shape
 	int ret = reserve(workspace, shape, &places);
 
 	pages.wait.deadline = deadline_renew(deadline);
-	ret = ret ?: pin(workspace, &pages, addresses);
+	ret = ret ?: pin(workspace, shape, &pages);
 	if (workspace->reservation != NO_PAGE) {
-		addresses[pages.count] = device_address(cache, workspace->reservation);
+		*base = device_address(cache, workspace->reservation);
 		lease_end(cache, places.lease);
 		lease_drop(cache, places.lease);
 	}
@@ -131,7 +125,7 @@ static int take_memory(struct workspace *workspace, const struct workspace_shape
 }
 
 int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shape,
-		   uint32_t timeout_ms, uint64_t *addresses, struct workspace **opened)
+		   uint32_t timeout_ms, uint64_t *base, struct workspace **opened)
 {
 	SCOPED_ARRAYS(arrays);
 	SCOPED_CALL(call);
@@ -145,8 +139,7 @@ int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shap
 		init(workspace, cache, shape);
 		for (size_t i = 0; i < shape->pinned_count; i++)
 			keys[i] = shape->pinned[i].key;
-		ret = take_memory(workspace, shape, keys, cache_deadline(cache, timeout_ms),
-				  addresses);
+		ret = take_memory(workspace, shape, keys, cache_deadline(cache, timeout_ms), base);
 	}
 	if (ret) {
 		free(workspace);
@@ -175,14 +168,16 @@ void workspace_close(struct workspace *workspace)
 	cache_unlock(cache);
 }
 
-static int check_stream(const struct workspace *workspace)
+/* A pass stays on the stream that it began on. */
+static int enter_pass(struct call *call, const struct workspace *workspace)
 {
 	enum stream_kind kind;
 
 	if (workspace->kind == STREAM_PER_THREAD &&
 	    !pthread_equal(workspace->thread, pthread_self()))
 		return fail(EPERM, "the run is on another thread's default stream");
-	return device_stream_check(workspace->cache->device, workspace->stream, &kind);
+	return device_stream_check(workspace->cache->device, workspace->stream, &kind)
+		       ?: call_enter(call, workspace->cache);
 }
 
 /* Beside its own and its loads', the holds are those of passes whose work has not run. */
@@ -270,12 +265,13 @@ int workspace_begin(struct workspace *workspace, uint64_t stream, uint32_t timeo
 
 int workspace_start(struct workspace *workspace, const uint32_t *weights, size_t count)
 {
-	int ret = check_stream(workspace) ?: cache_enter(workspace->cache);
+	SCOPED_CALL(call);
+	int ret = enter_pass(&call, workspace);
 
 	if (ret)
 		return ret;
 	cache_settle(workspace->cache);
-	return cache_leave(workspace->cache, weights_start(workspace, weights, count));
+	return weights_start(workspace, weights, count);
 }
 
 /* Until its upload is queued. */
@@ -317,7 +313,7 @@ int workspace_need(struct workspace *workspace, const uint32_t *weights, size_t 
 			     .owner = workspace->owner };
 	uint64_t fence = 0;
 	SCOPED_CALL(call);
-	int ret = check_stream(workspace) ?: call_enter(&call, cache);
+	int ret = enter_pass(&call, workspace);
 
 	if (ret)
 		return ret;

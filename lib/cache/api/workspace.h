@@ -17,11 +17,10 @@ struct workspace_shape {
 
 /*
  * Takes the reservation and the pins together, or neither, and fails as vramp_pin() does. -EINVAL:
- * a page is not as expected. `addresses` receives those of the pinned pages, and then the
- * reservation's if it has bytes.
+ * a page is not as expected. `base` receives the reservation's address, if it has bytes.
  */
 int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shape,
-		   uint32_t timeout_ms, uint64_t *addresses, struct workspace **opened);
+		   uint32_t timeout_ms, uint64_t *base, struct workspace **opened);
 
 /* Outside a pass. It does not block: the memory is free once the work on it has run. */
 void workspace_close(struct workspace *workspace);

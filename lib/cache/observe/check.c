@@ -11,7 +11,7 @@
 struct census {
 	struct vramp_cache *cache;
 	enum vramp_tier tier;
-	uint64_t holds, used, dirty, pinned, idle;
+	uint64_t holds, used, dirty, idle;
 };
 
 static void count_hold(struct census *census, uint32_t page, uint64_t times)

@@ -241,9 +241,12 @@ static void explain_tier(struct vramp_cache *cache, enum vramp_tier which, const
 	struct tier *tier = tier_of(cache, which);
 	const struct space *space = &tier->zones[0]->space;
 	struct demand demand = measure_demand(tier, 0, pages, count);
-	struct leftover leftover = measure_leftover(tier, space);
+	struct leftover leftover = { .total = (space->size - cache->levels[which].fixed) * UNIT };
 	char name[PAGE_NAME_MAX];
 
+	/* The walk is needed only to find stuck pages, which are dirty, or the largest hole. */
+	if (tier->dirty || demand.bytes <= leftover.total)
+		leftover = measure_leftover(tier, space);
 	if (demand.count == 1)
 		error_set("%s needs", explain_page(cache, demand.largest, name));
 	else

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What reads a cache and changes nothing in it: messages, counters, the trace and the status file.
- */
+/* What only reads a cache: messages, counters, the trace and the status file. */
 #ifndef CACHE_OBSERVE_OBSERVE_H
 #define CACHE_OBSERVE_OBSERVE_H
 
@@ -53,32 +52,22 @@ int recorder_open(struct vramp_cache *cache, const struct vramp_cache_options *o
 void recorder_close(struct vramp_cache *cache);
 
 void recorder_new_page(struct vramp_cache *cache, uint32_t page, uint8_t kind);
-
 void recorder_forget(struct vramp_cache *cache, uint32_t page);
-
 /* Spares a hit its own reading of the clock. */
 void recorder_time(struct vramp_cache *cache, uint64_t now);
-
 /* What the tiers do is put down to these until they are set back to NULL and 0, under the lock. */
 void recorder_owner(struct vramp_cache *cache, const char *owner);
-
 void recorder_reason(struct vramp_cache *cache, enum vramp_trace_reason reason);
-
 void recorder_lease(struct vramp_cache *cache, const struct lease *lease);
-
 void recorder_release(struct vramp_cache *cache, const struct lease *lease);
-
 void recorder_pin(struct vramp_cache *cache, enum vramp_trace_kind kind, enum vramp_tier tier,
 		  uint32_t page, const char *owner);
-
 /* It succeeded. */
 void recorder_transfer(struct vramp_cache *cache, const struct transfer *transfer);
 /* Ends the stretch if the reason is another. With a reason of 0, none begins. */
 void recorder_stall(struct vramp_cache *cache, struct stall *stall, enum vramp_trace_reason reason,
 		    enum vramp_tier tier, uint32_t page, const char *owner);
-
 void recorder_failure(struct vramp_cache *cache, enum vramp_tier tier, int code, const char *owner);
-
 void recorder_budget(struct vramp_cache *cache, enum vramp_tier tier);
 
 #endif

@@ -12,6 +12,7 @@
 #include "cache/state/workspace.h"
 
 #define RECENT_SAMPLES 8
+#define set_text(field, text) snprintf(field, sizeof(field), "%s", text)
 
 /* One lease, owner of pins, arena or pool, copied under the lock to be summed without it. */
 struct holding {
@@ -37,20 +38,17 @@ struct publisher {
 	uint32_t page_ids;
 
 	pthread_t thread;
-	pthread_mutex_t lock; /* guards `stopping` */
 	pthread_cond_t stopped;
-	bool stopping;
+	bool stopping; /* under the cache's lock */
 };
 
 /* Memory that runs out costs one sample some owners. */
 static void add_holding(struct publisher *publisher, const char *name, struct holding holding)
 {
-	if (array_reserve(publisher->holdings, publisher->holding_capacity,
-			  publisher->holding_count + 1))
-		return;
 	holding.owner.owners = 1;
 	memcpy(holding.owner.name, name, strnlen(name, VRAMP_OWNER_MAX));
-	publisher->holdings[publisher->holding_count++] = holding;
+	(void)array_append(publisher->holdings, publisher->holding_count,
+			   publisher->holding_capacity, holding);
 }
 
 static void add_lease(struct vramp_cache *cache, const struct lease *lease)
@@ -69,13 +67,14 @@ static void add_lease(struct vramp_cache *cache, const struct lease *lease)
 		    (struct holding){ .first_page = first, .page_count = lease->count });
 }
 
-static void add_room(struct vramp_cache *cache, const char *name, uint32_t room)
+static void add_reservation(struct vramp_cache *cache, const char *name, uint32_t page)
 {
-	if (room != NO_PAGE)
-		add_holding(
-			cache->publisher, name,
-			(struct holding){ .owner.reserved_bytes =
-						  device_tier(cache)->slots[room].size * UNIT });
+	struct holding holding = { 0 };
+
+	if (page == NO_PAGE)
+		return;
+	holding.owner.reserved_bytes = device_tier(cache)->slots[page].size * UNIT;
+	add_holding(cache->publisher, name, holding);
 }
 
 static void copy_holdings(struct vramp_cache *cache)
@@ -96,11 +95,11 @@ static void copy_holdings(struct vramp_cache *cache)
 		add_holding(publisher, pins->name, holding);
 	}
 	LIST_FOREACH(workspace, &cache->workspaces, link)
-		add_room(cache, workspace->owner, workspace->reservation);
+		add_reservation(cache, workspace->owner, workspace->reservation);
 	for (size_t zone = 1; zone < device_tier(cache)->zone_count; zone++) {
 		if (device_tier(cache)->zones[zone])
-			add_room(cache, cache->pools.by_zone[zone]->label,
-				 cache->pools.by_zone[zone]->reservation);
+			add_reservation(cache, cache->pools.by_zone[zone]->label,
+					cache->pools.by_zone[zone]->reservation);
 	}
 }
 
@@ -112,8 +111,7 @@ static void copy_ages(struct vramp_cache *cache, struct status_record *record)
 
 	record->longest_wait_ns = longest ? now - longest->stalled_since : 0;
 	record->oldest_lease_ns = oldest ? max_u64(now - oldest->since, 1) : 0;
-	snprintf(record->oldest_lease_owner, sizeof(record->oldest_lease_owner), "%s",
-		 oldest ? oldest->owner : "");
+	set_text(record->oldest_lease_owner, oldest ? oldest->owner : "");
 }
 
 static uint64_t total_of(const struct vramp_status_owner *owner)
@@ -233,17 +231,14 @@ static int publish(struct vramp_cache *cache)
 }
 
 /* False once it is to stop. */
-static bool rest(struct publisher *publisher)
+static bool rest(struct vramp_cache *cache)
 {
 	uint64_t deadline = clock_now() + STATUS_INTERVAL;
-	bool stopping;
 
-	pthread_mutex_lock(&publisher->lock);
-	while (!publisher->stopping && clock_now() < deadline)
-		clock_wait(&publisher->stopped, &publisher->lock, deadline);
-	stopping = publisher->stopping;
-	pthread_mutex_unlock(&publisher->lock);
-	return !stopping;
+	cache_lock(cache);
+	while (!cache->publisher->stopping && clock_now() < deadline)
+		cache_sleep(cache, &cache->publisher->stopped, deadline);
+	return cache_leave(cache, !cache->publisher->stopping);
 }
 
 /* A write that fails shows as silence. */
@@ -251,12 +246,10 @@ static void *run(void *context)
 {
 	struct vramp_cache *cache = context;
 
-	while (rest(cache->publisher))
+	while (rest(cache))
 		publish(cache);
 	return NULL;
 }
-
-#define set_text(field, text) snprintf(field, sizeof(field), "%s", text)
 
 static int start(struct vramp_cache *cache)
 {
@@ -274,7 +267,6 @@ static int start(struct vramp_cache *cache)
 	set_text(record->device_uuid, device.uuid);
 	record->pid = getpid();
 	record->opened_unix_ns = clock_unix();
-	record->stats.size = sizeof(record->stats);
 	ret = publish(cache) ?: thread_start(&publisher->thread, "vramp-status", run, cache);
 	if (ret)
 		status_file_remove(&publisher->file);
@@ -286,7 +278,6 @@ static void destroy(struct vramp_cache *cache)
 	struct publisher *publisher = cache->publisher;
 
 	pthread_cond_destroy(&publisher->stopped);
-	pthread_mutex_destroy(&publisher->lock);
 	free(publisher->holdings);
 	free(publisher->leased);
 	free(publisher);
@@ -300,7 +291,6 @@ void publisher_start(struct vramp_cache *cache)
 	cache->publisher = calloc(1, sizeof(*cache->publisher));
 	if (!cache->publisher)
 		return;
-	pthread_mutex_init(&cache->publisher->lock, NULL);
 	pthread_cond_init(&cache->publisher->stopped, NULL);
 	if (!start(cache))
 		return;
@@ -316,10 +306,10 @@ void publisher_stop(struct vramp_cache *cache)
 
 	if (!publisher)
 		return;
-	pthread_mutex_lock(&publisher->lock);
+	cache_lock(cache);
 	publisher->stopping = true;
 	pthread_cond_signal(&publisher->stopped);
-	pthread_mutex_unlock(&publisher->lock);
+	cache_unlock(cache);
 	pthread_join(publisher->thread, NULL);
 	status_file_remove(&publisher->file);
 	destroy(cache);

@@ -47,7 +47,7 @@ struct recorder {
 /* Pages defined after the recording stopped have no entry. */
 static bool is_left_out(const struct recorder *recorder, uint32_t page)
 {
-	return !recorder->writer.header->error && recorder->pages[page].kind == TRACE_PLACEHOLDER;
+	return !recorder->writer.header.error && recorder->pages[page].kind == TRACE_PLACEHOLDER;
 }
 
 static void describe_page(struct vramp_cache *cache, uint32_t page)
@@ -110,20 +110,22 @@ static IN_REGISTERS void put(struct vramp_cache *cache, struct trace_record reco
 	trace_put(&recorder->writer, record);
 }
 
-static struct trace_record budget_record(struct vramp_cache *cache, enum vramp_tier tier)
+static struct trace_record budget_record(struct vramp_cache *cache, enum vramp_tier tier,
+					 uint8_t flags)
 {
 	return (struct trace_record){ .kind = VRAMP_TRACE_BUDGET,
 				      .tier = tier,
+				      .flags = flags,
 				      .page = NO_PAGE,
 				      .a = cache->levels[tier].budget,
 				      .b = cache->recorder->resident[tier] };
 }
 
-static struct trace_record fallback_record(uint32_t bits)
+static struct trace_record fallback_record(uint32_t bits, uint8_t flags)
 {
-	return (struct trace_record){ .kind = VRAMP_TRACE_FALLBACK,
-				      .page = NO_PAGE,
-				      .a = bits & -bits };
+	return (struct trace_record){
+		.kind = VRAMP_TRACE_FALLBACK, .flags = flags, .page = NO_PAGE, .a = bits & -bits
+	};
 }
 
 static IN_REGISTERS struct trace_record slot_record(struct vramp_cache *cache, uint8_t kind,
@@ -138,12 +140,6 @@ static IN_REGISTERS struct trace_record slot_record(struct vramp_cache *cache, u
 				      .a = slot->start * UNIT };
 }
 
-static void put_earlier(struct vramp_cache *cache, struct trace_record record)
-{
-	record.flags |= VRAMP_TRACE_EARLIER;
-	put(cache, record);
-}
-
 /*
  * Opens a ring's block with what its reader cannot learn from events. Pages take turns, so the
  * cost follows the block and not the cache. `changing` is ahead of its event, and is left out.
@@ -154,15 +150,15 @@ static void restate(struct vramp_cache *cache, uint32_t changing)
 	size_t room = trace_room(&recorder->writer), floor = room - room / REMINDER_DIVISOR;
 
 	for (int tier = 0; tier < TIER_COUNT; tier++)
-		put_earlier(cache, budget_record(cache, tier));
+		put(cache, budget_record(cache, tier, VRAMP_TRACE_EARLIER));
 	for (uint32_t bits = recorder->fallbacks; bits; bits &= bits - 1)
-		put_earlier(cache, fallback_record(bits));
+		put(cache, fallback_record(bits, VRAMP_TRACE_EARLIER));
 	for (size_t left = min_u64(cache->keys.id_count, room);
 	     left && trace_room(&recorder->writer) > floor; left--) {
 		uint32_t page = recorder->next_reminder++ % cache->keys.id_count;
 
 		for (int tier = 0; page != changing && tier < TIER_COUNT; tier++) {
-			if (page < recorder->writer.header->page_ids &&
+			if (page < recorder->writer.header.page_ids &&
 			    !is_left_out(recorder, page) &&
 			    tier_of(cache, tier)->slots[page].state != SLOT_ABSENT)
 				put(cache, slot_record(cache, TRACE_NOTE_RESIDENT, tier, page));
@@ -170,29 +166,23 @@ static void restate(struct vramp_cache *cache, uint32_t changing)
 	}
 }
 
-static void log_stop(struct vramp_cache *cache, int code)
-{
-	if (code == -ESTALE) {
-		log_message(
-			&cache->logger, VRAMP_LOG_WARNING,
-			"the trace's file was truncated or rewritten, so the recording has ended");
-		return;
-	}
-	log_message(&cache->logger, VRAMP_LOG_WARNING,
-		    "the trace cannot grow (%s), so further events are only counted; "
-		    "give it more room or make it a ring",
-		    strerror(-code));
-}
-
 static bool turn_block(struct vramp_cache *cache, uint8_t kind, uint32_t page)
 {
 	struct recorder *recorder = cache->recorder;
-	struct trace_header *header = recorder->writer.header;
+	struct trace_header *header = &recorder->writer.header;
 	bool changes = kind >= VRAMP_TRACE_PLACE && kind <= VRAMP_TRACE_MOVE;
 	int ret = trace_turn(&recorder->writer);
 
-	if (ret && !header->lost++)
-		log_stop(cache, ret);
+	if (ret == -ESTALE && !header->lost)
+		log_message(
+			&cache->logger, VRAMP_LOG_WARNING,
+			"the trace's file was truncated or rewritten, so the recording has ended");
+	else if (ret && !header->lost)
+		log_message(&cache->logger, VRAMP_LOG_WARNING,
+			    "the trace cannot grow (%s), so further events are only counted; "
+			    "give it more room or make it a ring",
+			    strerror(-ret));
+	header->lost += ret != 0;
 	if (!ret && header->ring_blocks && header->blocks > 1) {
 		recorder->epoch = header->blocks % (1U << 29) + 1;
 		restate(cache, changes ? page : NO_PAGE);
@@ -291,7 +281,7 @@ static void observe(void *context, const struct tier *which, enum tier_change ch
 void recorder_new_page(struct vramp_cache *cache, uint32_t page, uint8_t kind)
 {
 	struct recorder *recorder = cache->recorder;
-	struct trace_header *header = recorder->writer.header;
+	struct trace_header *header = &recorder->writer.header;
 
 	if (header->error)
 		return;
@@ -362,7 +352,7 @@ static void record_fallbacks(struct vramp_cache *cache)
 
 	for (uint32_t bits = cache_fallbacks(cache) & ~recorder->fallbacks; bits;
 	     bits &= bits - 1) {
-		emit(cache, fallback_record(bits), NULL);
+		emit(cache, fallback_record(bits, 0), NULL);
 		recorder->fallbacks |= bits & -bits;
 	}
 }
@@ -448,17 +438,8 @@ void recorder_failure(struct vramp_cache *cache, enum vramp_tier tier, int code,
 
 void recorder_budget(struct vramp_cache *cache, enum vramp_tier tier)
 {
-	emit_now(cache, budget_record(cache, tier), NULL);
+	emit_now(cache, budget_record(cache, tier, 0), NULL);
 	record_fallbacks(cache);
-}
-
-static int read_ring_variable(uint64_t *bytes)
-{
-	const char *text = secure_getenv("VRAMP_TRACE_RING");
-
-	if (text && *text && decimal_size(text, bytes))
-		return fail(EINVAL, "VRAMP_TRACE_RING is no size such as 512K, 64MB or 1.5GiB");
-	return 0;
 }
 
 static int start(struct vramp_cache *cache, const struct vramp_cache_options *options,
@@ -469,12 +450,12 @@ static int start(struct vramp_cache *cache, const struct vramp_cache_options *op
 	struct vramp_device_info device = { .size = sizeof(device) };
 	uint64_t ring_bytes = options->trace_ring_bytes;
 	struct recorder *recorder;
-	int fd, ret = options->trace || ring_bytes ? 0 : read_ring_variable(&ring_bytes);
+	const char *ring = options->trace || ring_bytes ? NULL : secure_getenv("VRAMP_TRACE_RING");
+	int fd, ret;
 
-	if (!ret)
-		ret = trace_check_ring(ring_bytes);
-	if (!ret)
-		ret = vramp_device_info(cache->device, &device);
+	if (ring && *ring && decimal_size(ring, &ring_bytes))
+		return fail(EINVAL, "VRAMP_TRACE_RING is no size such as 512K, 64MB or 1.5GiB");
+	ret = trace_check_ring(ring_bytes) ?: vramp_device_info(cache->device, &device);
 	if (ret)
 		return ret;
 	snprintf(header.name, sizeof(header.name), "%s", cache->name);

@@ -35,17 +35,6 @@ static void read_levels(struct vramp_cache *cache, struct vramp_stats *stats)
 	}
 }
 
-/* A hang must show while it lasts, and not all at once when it ends. */
-static uint64_t stalled_so_far(const struct vramp_cache *cache)
-{
-	const struct wait *wait;
-	uint64_t total = 0;
-
-	TAILQ_FOREACH(wait, &cache->stalls, link)
-		total += clock_now() - wait->stalled_since;
-	return total;
-}
-
 void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 {
 	struct store_info store = { 0 };
@@ -58,7 +47,10 @@ void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 	stats->size = sizeof(*stats);
 	stats->fallbacks = cache_fallbacks(cache);
 	stats->stream_stall_ns = copy_stream_stall_ns(cache->engine->uploads);
-	stats->stall_ns += stalled_so_far(cache) + stats->stream_stall_ns;
+	stats->stall_ns += stats->stream_stall_ns;
+	/* A hang must show while it lasts, and not all at once when it ends. */
+	for (const struct wait *at = TAILQ_FIRST(&cache->stalls); at; at = TAILQ_NEXT(at, link))
+		stats->stall_ns += clock_now() - at->stalled_since;
 	stats->io = reads.io;
 	stats->bytes_read = reads.bytes_read;
 	stats->bytes_read_direct = reads.bytes_read_direct;

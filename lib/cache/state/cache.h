@@ -206,7 +206,7 @@ static inline struct slot *written_slot(struct vramp_cache *cache, const struct 
 	return &tier_of(cache, tier)->slots[written->page];
 }
 
-/* The room has changed a little: split the order anew when the next pass starts. */
+/* Its share of the device has changed a little: split the order anew when the next pass starts. */
 static inline void order_invalidate(struct vramp_cache *cache)
 {
 	if (cache->order)

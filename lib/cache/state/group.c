@@ -106,12 +106,9 @@ void group_remove(struct vramp_cache *cache, struct group *group)
 {
 	struct groups *groups = &cache->groups;
 
-	for (uint32_t i = 0; i < group->count; i++) {
-		LIST_REMOVE(&group->members[i], link);
-		if (group->fixed)
-			pin_end_own(cache, FIXED_GROUP_OWNER, group->members[i].page);
-		page_trim_extra(cache, group->members[i].page);
-	}
+	for (uint32_t i = 0; group->fixed && i < group->count; i++)
+		pin_end_own(cache, FIXED_GROUP_OWNER, group->members[i].page);
+	group_truncate(cache, group, 0);
 	set_broken(groups, group, false);
 	if (!group->fixed) {
 		TAILQ_REMOVE(&groups->by_recency, group, by_recency);
@@ -163,8 +160,7 @@ static int make_group(struct groups *groups, struct vramp_key key, size_t size, 
 			: fail_no_memory();
 	uint32_t id;
 
-	if (!ret)
-		ret = keys_new_id(&groups->keys, &id);
+	ret = ret ?: keys_new_id(&groups->keys, &id);
 	if (ret) {
 		free(group);
 		return ret;

@@ -58,8 +58,7 @@ int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, con
 	int ret = TAILQ_EMPTY(&cache->leases.spare) ? add_spare(cache) : 0;
 	struct lease *lease = TAILQ_FIRST(&cache->leases.spare);
 
-	if (!ret)
-		ret = array_reserve(lease->pages, lease->page_capacity, count);
+	ret = ret ?: array_reserve(lease->pages, lease->page_capacity, count);
 	if (ret)
 		return ret;
 	TAILQ_REMOVE(&cache->leases.spare, lease, link);

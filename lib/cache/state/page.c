@@ -92,19 +92,11 @@ static int define_slots(struct vramp_cache *cache, uint32_t page, uint16_t zone,
 	return ret;
 }
 
-static int set_label(struct vramp_cache *cache, uint32_t page, const char *label)
-{
-	struct page_extra *extra = page_extra(cache, page);
-
-	if (extra)
-		extra->label = strdup(label);
-	return extra && extra->label ? 0 : fail_no_memory();
-}
-
 int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 		const struct page_source *source, uint32_t *page)
 {
 	struct footprint footprints[TIER_COUNT];
+	const char *label = NULL;
 	int ret = column_reserve(cache->pages, cache->page_capacity, cache->keys.id_count + 1)
 			  ?: keys_new_id(&cache->keys, page);
 
@@ -114,9 +106,10 @@ int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 	measure(cache, shape, source, footprints);
 	cache->pages[*page] =
 		(struct page){ .position = NO_POSITION, .off_device = shape->off_device };
-	ret = shape->label ? set_label(cache, *page, shape->label) : 0;
-	if (!ret)
-		ret = define_slots(cache, *page, shape->zone, footprints);
+	if (shape->label && page_extra(cache, *page))
+		label = cache->pages[*page].extra->label = strdup(shape->label);
+	ret = shape->label && !label ? fail_no_memory()
+				     : define_slots(cache, *page, shape->zone, footprints);
 	if (ret) {
 		empty_record(&cache->pages[*page]);
 		keys_free_id(&cache->keys, *page);

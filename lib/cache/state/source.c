@@ -149,10 +149,8 @@ int source_init(struct page_source *source, const struct vramp_extent *extents, 
 		return fail_no_memory();
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = read_extent(&work[i], extents, extent_size, i);
-	if (!ret)
-		ret = tile(work, count, work + count, &tile_count);
-	if (!ret)
-		ret = keep_tiles(source, work + count, tile_count);
+	ret = ret ?: tile(work, count, work + count, &tile_count);
+	ret = ret ?: keep_tiles(source, work + count, tile_count);
 	*bytes = tile_count ? page_end(&work[count + tile_count - 1]) : 0;
 	free(work);
 	return ret;

@@ -16,7 +16,8 @@ struct expected_page {
 	struct vramp_key key;
 	uint64_t bytes;
 	uint64_t alignment;
-	uint64_t offset; /* in the reservation */
+	uint64_t offset;   /* in the reservation */
+	uint64_t *address; /* of a pinned page: workspace_open() sets it */
 };
 
 enum weight_state {
