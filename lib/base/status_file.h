@@ -4,7 +4,6 @@
 #define BASE_STATUS_FILE_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <vramp/status.h>
 
 #include "base/clock.h"

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/abi.h"
 #include "cache/api/api.h"
 #include "program/program.h"
 
@@ -137,24 +136,6 @@ static int replace(struct program_table *table, const struct query *query,
 	return ret;
 }
 
-/* -EAGAIN: another thread prepared the key meanwhile, and its program may serve. */
-static int prepare(struct program_table *table, const struct query *query,
-		   struct vramp_program **program)
-{
-	struct vramp_program *old = table_find(table, query->key);
-	int ret = old ? check_serves(old, query) : 0;
-
-	if (old && !ret) {
-		table_count_hit(table);
-		*program = old;
-		return 0;
-	}
-	if (!old || query->may_replan)
-		ret = replace(table, query, old, program);
-	vramp_program_close(old);
-	return ret;
-}
-
 static int read_options(struct query *query, const struct vramp_program_options *theirs)
 {
 	struct vramp_plan_options *options = &query->options;
@@ -196,8 +177,19 @@ int vramp_program_prepare(struct vramp_cache *cache, struct vramp_program_key ke
 	ret = read_options(&query, options) ?: table_of(cache, &table);
 	if (ret)
 		return ret;
-	do
-		ret = prepare(table, &query, program);
-	while (ret == -EAGAIN);
+	/* -EAGAIN: another thread prepared the key meanwhile, and its program may serve. */
+	do {
+		struct vramp_program *old = table_find(table, key);
+
+		ret = old ? check_serves(old, &query) : 0;
+		if (old && !ret) {
+			table_count_hit(table);
+			*program = old;
+			return 0;
+		}
+		if (!old || query.may_replan)
+			ret = replace(table, &query, old, program);
+		vramp_program_close(old);
+	} while (ret == -EAGAIN);
 	return ret;
 }

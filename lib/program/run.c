@@ -4,10 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <vramp/lease.h>
 
-#include "base/abi.h"
-#include "base/error.h"
 #include "cache/api/workspace.h"
 #include "program/program.h"
 
@@ -26,14 +23,6 @@ static struct vramp_slot slot_of(const struct vramp_program *program, uint32_t i
 
 	vramp_plan_slot(program->plan, index, &slot);
 	return slot;
-}
-
-static struct vramp_step step_of(const struct vramp_program *program, uint32_t index)
-{
-	struct vramp_step step = { .size = sizeof(step) };
-
-	vramp_plan_step(program->plan, index, &step);
-	return step;
 }
 
 static struct expected_page page_of(const struct vramp_placement *weight, uint64_t offset,
@@ -184,10 +173,10 @@ static int advance(struct vramp_run *run, uint32_t index)
 	struct workspace *workspace = run->program->workspace;
 
 	for (; run->ready <= index; run->ready++) {
-		struct vramp_step step = step_of(run->program, run->ready);
-		int ret = 0;
+		struct vramp_step step = { .size = sizeof(step) };
+		int ret = vramp_plan_step(run->program->plan, run->ready, &step);
 
-		if (step.start_count && run->started == run->ready)
+		if (!ret && step.start_count && run->started == run->ready)
 			ret = workspace_start(workspace, step.starts, step.start_count);
 		if (ret)
 			return ret;

@@ -4,8 +4,6 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "base/abi.h"
-#include "base/numbers.h"
 #include "cache/api/api.h"
 #include "program/program.h"
 

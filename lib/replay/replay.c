@@ -37,46 +37,37 @@ static uint64_t unit_of(const struct vramp_replay *replay)
 	return replay->counts_pages ? 1 : VRAMP_PAGE_ALIGNMENT;
 }
 
-static int start_tier(struct vramp_replay *replay, const struct vramp_replay_options *options)
+int vramp_replay_open(const struct vramp_replay_options *user_options, struct vramp_replay **result)
 {
-	struct tier_options tier_options = {
-		.policy_options = { .seed = options->seed, .spared_pages = options->spared_pages },
-		.cheap_moves = true,
-	};
-	int ret = policy_find(options->policy ?: "adaptive", &tier_options.policy);
-
-	replay->size = min_u64(abi_budget(options->budget, 0) / unit_of(replay), TIER_MAX_ADDRESS);
-	ret = ret ?: tier_init(&replay->tier, &tier_options);
-	ret = ret ?: tier_prepare_growth(&replay->tier, 0);
-	if (!ret && replay->size)
-		tier_grow(&replay->tier, 0, 0, replay->size, true);
-	return ret;
-}
-
-int vramp_replay_open(const struct vramp_replay_options *options, struct vramp_replay **replay)
-{
-	struct vramp_replay_options ours;
-	struct vramp_replay *opened;
+	struct tier_options tier = { .cheap_moves = true };
+	struct vramp_replay_options options;
+	struct vramp_replay *replay;
 	int ret;
 
-	if (!replay)
+	if (!result)
 		return fail(EINVAL, "the place for the replay is NULL");
-	*replay = NULL;
-	ret = abi_read_options(&ours, options, VRAMP_REPLAY_PAGES);
+	*result = NULL;
+	ret = abi_read_options(&options, user_options, VRAMP_REPLAY_PAGES);
+	ret = ret ?: policy_find(options.policy ?: "adaptive", &tier.policy);
 	if (ret)
 		return ret;
 
-	opened = calloc(1, sizeof(*opened));
-	if (!opened)
+	replay = calloc(1, sizeof(*replay));
+	if (!replay)
 		return fail_no_memory();
-	opened->counts_pages = ours.flags & VRAMP_REPLAY_PAGES;
-	opened->least_used = UINT64_MAX;
-	ret = start_tier(opened, &ours);
-	if (ret)
-		vramp_replay_close(opened);
-	else
-		*replay = opened;
-	return ret;
+	replay->counts_pages = options.flags & VRAMP_REPLAY_PAGES;
+	replay->size = min_u64(abi_budget(options.budget, 0) / unit_of(replay), TIER_MAX_ADDRESS);
+	replay->least_used = UINT64_MAX;
+	tier.policy_options = (struct policy_options){ options.seed, options.spared_pages };
+	ret = tier_init(&replay->tier, &tier) ?: tier_prepare_growth(&replay->tier, 0);
+	if (ret) {
+		vramp_replay_close(replay);
+		return ret;
+	}
+	if (replay->size)
+		tier_grow(&replay->tier, 0, 0, replay->size, true);
+	*result = replay;
+	return 0;
 }
 
 void vramp_replay_close(struct vramp_replay *replay)
@@ -85,18 +76,6 @@ void vramp_replay_close(struct vramp_replay *replay)
 		return;
 	tier_destroy(&replay->tier);
 	free(replay);
-}
-
-static int check_request(const struct vramp_request *request)
-{
-	uint32_t unknown = (request->flags & ~KNOWN_FLAGS) | request->reserved;
-
-	if (unknown)
-		return abi_check_flags(unknown, 0);
-	if (request->bytes > VRAMP_PAGE_MAX_BYTES)
-		return fail(E2BIG, "a page of %" PRIu64 " bytes is above the limit of %" PRIu64,
-			    request->bytes, VRAMP_PAGE_MAX_BYTES);
-	return 0;
 }
 
 static int define_up_to(struct vramp_replay *replay, uint32_t page)
@@ -196,8 +175,12 @@ static bool is_routine(const struct vramp_replay *replay, const struct vramp_req
 static int decide(struct vramp_replay *replay, const struct vramp_request *request)
 {
 	if (__builtin_expect(!is_routine(replay, request), 0)) {
-		int ret = check_request(request);
+		int ret = abi_check_flags((request->flags & ~KNOWN_FLAGS) | request->reserved, 0);
 
+		if (!ret && request->bytes > VRAMP_PAGE_MAX_BYTES)
+			return fail(E2BIG,
+				    "a page of %" PRIu64 " bytes is above the limit of %" PRIu64,
+				    request->bytes, VRAMP_PAGE_MAX_BYTES);
 		if (!ret && request->flags & VRAMP_REQUEST_FORGET)
 			return forget(replay, request->page);
 		ret = ret ?: describe_page(replay, request);

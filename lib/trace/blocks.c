@@ -27,23 +27,9 @@ static int read_at(const struct blocks *blocks, void *data, uint64_t *bytes, uin
 	return ret ? fail(EIO, "cannot read the trace: %s", strerror(-ret)) : 0;
 }
 
-/* A ring is read into memory whole, and another trace a block at a time. */
-static int check_size(const struct trace_header *header, const char *path)
-{
-	uint64_t ring = header->ring_blocks;
-
-	if (header->block_bytes <= (ring ? TRACE_RING_MAX_BYTES / ring : MOST_BLOCK_BYTES))
-		return 0;
-	return fail(EBADMSG,
-		    "%s is a vramp trace whose header is damaged: it passes the limit of %" PRIu64
-		    " MiB for a %s",
-		    path, (ring ? TRACE_RING_MAX_BYTES : MOST_BLOCK_BYTES) / MIB,
-		    ring ? "ring" : "block");
-}
-
 static int read_header(struct blocks *blocks, struct trace_header *header, const char *path)
 {
-	uint64_t bytes = sizeof(*header);
+	uint64_t bytes = sizeof(*header), limit;
 	struct stat status;
 	int ret = read_at(blocks, header, &bytes, 0);
 
@@ -69,7 +55,14 @@ static int read_header(struct blocks *blocks, struct trace_header *header, const
 	if (fstat(blocks->fd, &status))
 		return fail(EIO, "cannot read %s: %m", path);
 	blocks->file_bytes = status.st_size;
-	return check_size(header, path);
+	/* A ring is read into memory whole, and another trace a block at a time. */
+	limit = header->ring_blocks ? TRACE_RING_MAX_BYTES : MOST_BLOCK_BYTES;
+	if (header->block_bytes <= limit / max_u64(header->ring_blocks, 1))
+		return 0;
+	return fail(EBADMSG,
+		    "%s is a vramp trace whose header is damaged: it passes the limit of %" PRIu64
+		    " MiB for a %s",
+		    path, limit / MIB, header->ring_blocks ? "ring" : "block");
 }
 
 static uint64_t offset_of(const struct blocks *blocks, uint64_t number)

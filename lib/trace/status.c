@@ -125,11 +125,18 @@ void vramp_status_close(struct vramp_status *status)
 	free(status);
 }
 
-static struct vramp_status_cache describe(const struct entry *entry)
+int vramp_status_cache(const struct vramp_status *status, size_t index,
+		       struct vramp_status_cache *cache, struct vramp_stats *stats)
 {
-	const struct status_record *record = &entry->record;
+	const struct status_record *record;
+	const struct entry *entry;
+	struct vramp_status_cache ours;
 
-	return (struct vramp_status_cache){
+	if (!status || index >= status->count)
+		return fail(EINVAL, "the status is NULL, or has no cache %zu", index);
+	entry = &status->entries[index];
+	record = &entry->record;
+	ours = (struct vramp_status_cache){
 		.state = entry->state,
 		.path = entry->path,
 		.problem = entry->problem,
@@ -150,18 +157,8 @@ static struct vramp_status_cache describe(const struct entry *entry)
 		.oldest_lease_ns = record->oldest_lease_ns,
 		.oldest_lease_owner = record->oldest_lease_owner,
 	};
-}
-
-int vramp_status_cache(const struct vramp_status *status, size_t index,
-		       struct vramp_status_cache *cache, struct vramp_stats *stats)
-{
-	struct vramp_status_cache ours;
-
-	if (!status || index >= status->count)
-		return fail(EINVAL, "the status is NULL, or has no cache %zu", index);
-	ours = describe(&status->entries[index]);
 	return abi_write(cache, &ours, sizeof(ours))
-		       ?: abi_write(stats, &status->entries[index].record.stats, sizeof(*stats));
+		       ?: abi_write(stats, &record->stats, sizeof(*stats));
 }
 
 int vramp_status_owner(const struct vramp_status *status, size_t cache, size_t index,

@@ -41,13 +41,6 @@ static int open_tiers(struct vramp_cache *cache, const struct vramp_cache_option
 	return ret ?: tier_init(device_tier(cache), &tier);
 }
 
-static int open_level(struct vramp_cache *cache, enum vramp_tier tier, uint64_t budget)
-{
-	return region_open(cache->device, tier == VRAMP_TIER_DEVICE ? REGION_DEVICE : REGION_PINNED,
-			   &cache->levels[tier].region)
-		       ?: budget_set(cache, tier, budget, 0);
-}
-
 /* Its callbacks need the lock, and may come before it has opened. */
 static int open_store(struct vramp_cache *cache, const struct vramp_cache_options *options)
 {
@@ -79,13 +72,16 @@ static int open_store(struct vramp_cache *cache, const struct vramp_cache_option
 
 static int open_parts(struct vramp_cache *cache, const struct vramp_cache_options *options)
 {
-	uint64_t host_budget = options->host_budget ?: DEFAULT_HOST_BUDGET;
+	const enum region_kind kinds[TIER_COUNT] = { REGION_DEVICE, REGION_PINNED };
+	const uint64_t budgets[TIER_COUNT] = { options->device_budget ?: VRAMP_NO_LIMIT,
+					       options->host_budget ?: DEFAULT_HOST_BUDGET };
 	int ret = tickets_init(&cache->tickets) ?: written_init(cache);
 
 	ret = ret ?: open_tiers(cache, options) ?: recorder_open(cache, options);
 	ret = ret ?: engine_open(cache, options->io, reads_finished);
-	ret = ret ?: open_level(cache, VRAMP_TIER_DEVICE, options->device_budget ?: VRAMP_NO_LIMIT);
-	ret = ret ?: open_level(cache, VRAMP_TIER_HOST, host_budget);
+	for (int tier = 0; !ret && tier < TIER_COUNT; tier++)
+		ret = region_open(cache->device, kinds[tier], &cache->levels[tier].region)
+			      ?: budget_set(cache, tier, budgets[tier], 0);
 	if (!ret && options->store)
 		ret = open_store(cache, options);
 	return ret ?: transfer_thread_start(cache);
@@ -154,9 +150,11 @@ static void init(struct vramp_cache *cache, struct vramp_device *device,
 		TAILQ_INIT(&cache->levels[tier].waiters);
 	TAILQ_INIT(&cache->loads.requests);
 	TAILQ_INIT(&cache->stalls);
+	TAILQ_INIT(&cache->groups.by_recency);
+	TAILQ_INIT(&cache->groups.broken);
 	cache->forgotten = NO_PAGE;
 	leases_init(cache);
-	groups_init(cache, options->max_groups);
+	cache->groups.most = options->max_groups ?: SIZE_MAX;
 }
 
 int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_options *user_options,

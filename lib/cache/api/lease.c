@@ -134,10 +134,12 @@ static int unpin(struct vramp_cache *cache, const struct vramp_key *keys, size_t
 	is_captured = ret == -EPERM && may_abandon;
 	if (is_captured)
 		ret = lease_cover(lease, options.stream, kind);
-	ret = ret ?: pins_count_down(cache, lease);
+	else if (!ret)
+		ret = fences_record(cache, lease);
 	if (!ret) {
-		ret = is_captured ? 0 : fences_record(cache, lease);
-		pins_conclude(cache, lease, !ret);
+		ret = pins_remove(cache, lease);
+		if (ret && !is_captured && lease->stream_count)
+			event_recycle(cache->device, lease->streams->event);
 	}
 	if (ret) {
 		lease_recycle(cache, lease);

@@ -132,11 +132,6 @@ static int share_room(struct vramp_cache *cache, const struct sharing *sharing, 
 	return error_restore(&error);
 }
 
-static uint64_t left_of(uint64_t bytes, uint64_t taken)
-{
-	return bytes - min_u64(bytes, taken);
-}
-
 /* Every token reads all dense pages and few experts, so the experts get what is left. */
 static int share(struct vramp_cache *cache, const struct sharing *sharing)
 {
@@ -153,8 +148,9 @@ static int share(struct vramp_cache *cache, const struct sharing *sharing)
 			    "a device budget of %" PRIu64 " bytes cannot hold a step of %" PRIu64
 			    " and one expert of each size, which take %" PRIu64,
 			    budget, step, sharing->least_bytes);
-	room = max_u64(left_of(budget, sharing->options.dense_bytes), sharing->token_bytes);
-	room = min_u64(room, left_of(budget - step, fixed));
+	room = max_u64(budget - min_u64(budget, sharing->options.dense_bytes),
+		       sharing->token_bytes);
+	room = min_u64(room, budget - min_u64(budget, step + fixed));
 	room = min_u64(room, sharing->total_bytes + sharing->least_bytes);
 	/* Pins may have cut the room to pieces. */
 	for (; sharing->count; room -= room / 4) {

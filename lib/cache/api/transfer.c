@@ -42,18 +42,6 @@ static int compare_spans(const void *left, const void *right)
 	return compare_u64(a->page_offset, b->page_offset);
 }
 
-/* They mostly come in order, and no copy starts until all of a call's have been read. */
-static void sort_spans(struct item *item)
-{
-	size_t sorted = 1;
-
-	while (sorted < item->span_count &&
-	       item->spans[sorted - 1].page_offset <= item->spans[sorted].page_offset)
-		sorted++;
-	if (sorted < item->span_count)
-		qsort(item->spans, item->span_count, sizeof(*item->spans), compare_spans);
-}
-
 static int read_span(struct ticket *ticket, struct vramp_span *span)
 {
 	if (span->bytes > VRAMP_PAGE_MAX_BYTES ||
@@ -72,6 +60,8 @@ static int read_span(struct ticket *ticket, struct vramp_span *span)
 /* Leaves out the empty ones. */
 static int read_spans(struct item *item, const struct vramp_item *theirs, bool may_overlap)
 {
+	bool sorted = true;
+
 	for (size_t i = 0; i < theirs->span_count; i++) {
 		struct vramp_span *span = &item->spans[item->span_count];
 		int ret =
@@ -80,9 +70,12 @@ static int read_spans(struct item *item, const struct vramp_item *theirs, bool m
 		ret = ret ?: read_span(item->ticket, span);
 		if (ret)
 			return ret;
+		sorted &= !item->span_count || span[-1].page_offset <= span->page_offset;
 		item->span_count += span->bytes > 0;
 	}
-	sort_spans(item);
+	/* They mostly come in order, and no copy starts until all of a call's have been read. */
+	if (!sorted)
+		qsort(item->spans, item->span_count, sizeof(*item->spans), compare_spans);
 	for (const struct vramp_span *at = item->spans; at < item->spans + item->span_count; at++) {
 		if (at->page_offset < item->end && !may_overlap)
 			return fail(EINVAL, "two spans overlap at byte %" PRIu64 " of the page",
@@ -229,6 +222,7 @@ static int submit(struct vramp_cache *cache, enum direction direction,
 	struct vramp_transfer_options options;
 	uint32_t known_flags = direction == COPY_DOWNLOAD ? VRAMP_PAGE_DISCARDABLE : 0;
 	struct ticket *ticket = NULL;
+	SCOPED_CALL(call);
 	int ret;
 
 	if (!handle)
@@ -238,14 +232,12 @@ static int submit(struct vramp_cache *cache, enum direction direction,
 	if (!ret && options.timeout_ms == VRAMP_NO_WAIT)
 		ret = fail(EINVAL, "submitting never waits, and the items need some time");
 	ret = ret ?: read_ticket(direction, items, count, item_size, &ticket);
-	ret = ret ?: find_device(cache, ticket, options.stream) ?: cache_enter(cache);
-	if (!ret) {
-		ret = begin(cache, ticket, &options);
-		*handle = ticket->handle;
-		cache_unlock(cache);
-	}
+	ret = ret ?: find_device(cache, ticket, options.stream) ?: call_enter(&call, cache);
+	ret = ret ?: begin(cache, ticket, &options);
 	if (ret)
 		ticket_free(ticket);
+	else
+		*handle = ticket->handle;
 	return ret;
 }
 

@@ -180,26 +180,7 @@ static int enter_pass(struct call *call, const struct workspace *workspace)
 		       ?: call_enter(call, workspace->cache);
 }
 
-/* Beside its own and its loads', the holds are those of passes whose work has not run. */
-static int wait_for_last_pass(struct workspace *workspace, bool its_work, bool its_loads,
-			      struct wait *wait)
-{
-	struct vramp_cache *cache = workspace->cache;
-	uint32_t arena = workspace->reservation;
-	int ret = 0;
-
-	cache_settle(cache);
-	while (!ret && arena != NO_PAGE &&
-	       ((its_loads && workspace->loading) ||
-		(its_work && device_tier(cache)->slots[arena].holds > 1 + workspace->loading)))
-		ret = cache_wait(cache, wait);
-	if (wait->expired) {
-		error_set("the last pass of %s did not finish in time", workspace->owner);
-		explain_holders(cache, VRAMP_TIER_DEVICE, arena);
-	}
-	return ret;
-}
-
+/* Orders a pass after the last. */
 static int take_over(struct workspace *workspace, uint64_t stream, enum stream_kind kind,
 		     const uint32_t *carried, size_t count)
 {
@@ -211,13 +192,23 @@ static int take_over(struct workspace *workspace, uint64_t stream, enum stream_k
 	/* A page that was forgotten may since have been defined with other bytes. */
 	bool afresh = !workspace->complete || workspace->failure.code ||
 		      workspace->forgets != cache->forgets;
-	int ret;
+	uint32_t arena = workspace->reservation;
+	int ret = 0;
 
 	if (afresh) {
 		workspace->complete = false;
 		weights_cancel(workspace);
 	}
-	ret = wait_for_last_pass(workspace, !same_stream, afresh, &wait);
+	cache_settle(cache);
+	/* Beside its own and its loads', the holds are those of passes whose work has not run. */
+	while (!ret && arena != NO_PAGE &&
+	       ((afresh && workspace->loading) ||
+		(!same_stream && device_tier(cache)->slots[arena].holds > 1 + workspace->loading)))
+		ret = cache_wait(cache, &wait);
+	if (wait.expired) {
+		error_set("the last pass of %s did not finish in time", workspace->owner);
+		explain_holders(cache, VRAMP_TIER_DEVICE, arena);
+	}
 	if (ret)
 		return ret;
 	workspace->stream = stream;

@@ -28,7 +28,10 @@ struct leased_page {
 struct publisher {
 	struct status_file file;
 	struct status_record record;
-	struct vramp_status_recent totals[RECENT_SAMPLES]; /* `duration_ns` is the clock */
+	struct sample {
+		uint64_t time;
+		struct vramp_stats stats;
+	} recent[RECENT_SAMPLES];
 	uint64_t samples;
 
 	struct holding *holdings;
@@ -101,17 +104,6 @@ static void copy_holdings(struct vramp_cache *cache)
 			add_reservation(cache, cache->pools.by_zone[zone]->label,
 					cache->pools.by_zone[zone]->reservation);
 	}
-}
-
-static void copy_ages(struct vramp_cache *cache, struct status_record *record)
-{
-	const struct lease *oldest = TAILQ_FIRST(&cache->leases.live);
-	const struct wait *longest = TAILQ_FIRST(&cache->stalls);
-	uint64_t now = clock_now();
-
-	record->longest_wait_ns = longest ? now - longest->stalled_since : 0;
-	record->oldest_lease_ns = oldest ? max_u64(now - oldest->since, 1) : 0;
-	set_text(record->oldest_lease_owner, oldest ? oldest->owner : "");
 }
 
 static uint64_t total_of(const struct vramp_status_owner *owner)
@@ -189,56 +181,44 @@ static void sum_owners(struct publisher *publisher)
 
 static void note_recent(struct publisher *publisher)
 {
-	const struct vramp_stats *stats = &publisher->record.stats;
-	struct vramp_status_recent *slot = &publisher->totals[publisher->samples % RECENT_SAMPLES];
-	struct vramp_status_recent now = {
-		.duration_ns = clock_now(),
-		.hits = stats->hits,
-		.misses = stats->misses,
-		.bytes_read = stats->bytes_read + stats->bytes_fetched,
-		.bytes_uploaded = stats->bytes_uploaded,
-		.bytes_downloaded = stats->bytes_downloaded,
-		.stall_ns = stats->stall_ns,
-	};
+	struct sample now = { clock_now(), publisher->record.stats };
+	struct sample *oldest = &publisher->recent[publisher->samples % RECENT_SAMPLES];
 
 	for (size_t i = 0; !publisher->samples && i < RECENT_SAMPLES; i++)
-		publisher->totals[i] = now;
+		publisher->recent[i] = now;
+#define growth(field) (now.stats.field - oldest->stats.field)
 	publisher->record.recent = (struct vramp_status_recent){
-		.duration_ns = now.duration_ns - slot->duration_ns,
-		.hits = now.hits - slot->hits,
-		.misses = now.misses - slot->misses,
-		.bytes_read = now.bytes_read - slot->bytes_read,
-		.bytes_uploaded = now.bytes_uploaded - slot->bytes_uploaded,
-		.bytes_downloaded = now.bytes_downloaded - slot->bytes_downloaded,
-		.stall_ns = now.stall_ns - slot->stall_ns,
+		.duration_ns = now.time - oldest->time,
+		.hits = growth(hits),
+		.misses = growth(misses),
+		.bytes_read = growth(bytes_read) + growth(bytes_fetched),
+		.bytes_uploaded = growth(bytes_uploaded),
+		.bytes_downloaded = growth(bytes_downloaded),
+		.stall_ns = growth(stall_ns),
 	};
-	*slot = now;
+	*oldest = now;
 	publisher->samples++;
 }
 
 static int publish(struct vramp_cache *cache)
 {
 	struct publisher *publisher = cache->publisher;
+	struct status_record *record = &publisher->record;
+	const struct lease *oldest;
+	const struct wait *longest;
 
 	cache_lock(cache);
-	cache_read_stats(cache, &publisher->record.stats);
+	cache_read_stats(cache, &record->stats);
 	copy_holdings(cache);
-	copy_ages(cache, &publisher->record);
+	oldest = TAILQ_FIRST(&cache->leases.live);
+	longest = TAILQ_FIRST(&cache->stalls);
+	record->longest_wait_ns = longest ? clock_now() - longest->stalled_since : 0;
+	record->oldest_lease_ns = oldest ? max_u64(clock_now() - oldest->since, 1) : 0;
+	set_text(record->oldest_lease_owner, oldest ? oldest->owner : "");
 	cache_unlock(cache);
 	sum_owners(publisher);
 	note_recent(publisher);
-	return status_file_write(&publisher->file, &publisher->record);
-}
-
-/* False once it is to stop. */
-static bool rest(struct vramp_cache *cache)
-{
-	uint64_t deadline = clock_now() + STATUS_INTERVAL;
-
-	cache_lock(cache);
-	while (!cache->publisher->stopping && clock_now() < deadline)
-		cache_sleep(cache, &cache->publisher->stopped, deadline);
-	return cache_leave(cache, !cache->publisher->stopping);
+	return status_file_write(&publisher->file, record);
 }
 
 /* A write that fails shows as silence. */
@@ -246,9 +226,16 @@ static void *run(void *context)
 {
 	struct vramp_cache *cache = context;
 
-	while (rest(cache))
+	for (;;) {
+		uint64_t deadline = clock_now() + STATUS_INTERVAL;
+
+		cache_lock(cache);
+		while (!cache->publisher->stopping && clock_now() < deadline)
+			cache_sleep(cache, &cache->publisher->stopped, deadline);
+		if (cache_leave(cache, cache->publisher->stopping))
+			return NULL;
 		publish(cache);
-	return NULL;
+	}
 }
 
 static int start(struct vramp_cache *cache)

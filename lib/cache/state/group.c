@@ -4,13 +4,6 @@
 #include "base/array.h"
 #include "cache/observe/observe.h"
 
-void groups_init(struct vramp_cache *cache, size_t most)
-{
-	cache->groups.most = most ? most : SIZE_MAX;
-	TAILQ_INIT(&cache->groups.by_recency);
-	TAILQ_INIT(&cache->groups.broken);
-}
-
 void groups_destroy(struct vramp_cache *cache)
 {
 	for (uint32_t id = 0; id < cache->groups.keys.id_count; id++)
@@ -152,43 +145,35 @@ struct group *group_find(struct groups *groups, struct vramp_key key)
 	return group;
 }
 
-static int make_group(struct groups *groups, struct vramp_key key, size_t size, bool fixed,
-		      struct group **made)
-{
-	struct group *group = malloc(sizeof(*group) + size * sizeof(struct member));
-	int ret = group ? array_reserve(groups->by_id, groups->capacity, groups->keys.id_count + 1)
-			: fail_no_memory();
-	uint32_t id;
-
-	ret = ret ?: keys_new_id(&groups->keys, &id);
-	if (ret) {
-		free(group);
-		return ret;
-	}
-	*group = (struct group){ .id = id, .size = size, .fixed = fixed };
-	keys_link(&groups->keys, id, key);
-	groups->by_id[id] = group;
-	if (!group->fixed) {
-		TAILQ_INSERT_TAIL(&groups->by_recency, group, by_recency);
-		groups->evictable++;
-	}
-	*made = group;
-	return 0;
-}
-
 int group_open(struct groups *groups, struct vramp_key key, size_t size, bool fixed,
 	       struct group **group)
 {
 	uint32_t id = keys_find(&groups->keys, key);
+	int ret;
 
-	if (id == NO_ID)
-		return make_group(groups, key, size, fixed, group);
-	if (groups->by_id[id]->size != size)
+	if (id != NO_ID && groups->by_id[id]->size != size)
 		return fail(EEXIST, "the group is of %u pages, not %zu: forget it first",
 			    groups->by_id[id]->size, size);
-	if (fixed && !groups->by_id[id]->fixed)
+	if (id != NO_ID && fixed && !groups->by_id[id]->fixed)
 		return fail(EEXIST, "the group was not made as a fixed one: forget it first");
 	*group = group_find(groups, key);
+	if (*group)
+		return 0;
+
+	ret = array_reserve(groups->by_id, groups->capacity, groups->keys.id_count + 1);
+	*group = malloc(sizeof(**group) + size * sizeof(struct member));
+	ret = ret ?: *group ? keys_new_id(&groups->keys, &id) : fail_no_memory();
+	if (ret) {
+		free(*group);
+		return ret;
+	}
+	**group = (struct group){ .id = id, .size = size, .fixed = fixed };
+	keys_link(&groups->keys, id, key);
+	groups->by_id[id] = *group;
+	if (!fixed) {
+		TAILQ_INSERT_TAIL(&groups->by_recency, *group, by_recency);
+		groups->evictable++;
+	}
 	return 0;
 }
 

@@ -34,7 +34,6 @@ struct groups {
 	TAILQ_HEAD(, group) broken;	/* a member has left the device, and the rest have yet to */
 };
 
-void groups_init(struct vramp_cache *cache, size_t most);
 void groups_destroy(struct vramp_cache *cache);
 
 /* NULL if there is none. It counts as used. */

@@ -154,31 +154,24 @@ bool thread_holds_lease(struct vramp_cache *cache)
 	return false;
 }
 
-static bool is_long_held(const struct lease *lease, enum vramp_tier tier, uint64_t before)
-{
-	return lease->handle && lease->tier == tier && lease->granted < before;
-}
-
 bool leases_shut_out(struct vramp_cache *cache, const struct lease *wanted, uint64_t before)
 {
-	size_t count = wanted->count;
+	size_t count = 0, capacity = 0;
 	const struct lease *lease;
-	uint32_t *pages;
-	int fits;
+	uint32_t *pages = NULL;
+	int ret = 0;
 
-	TAILQ_FOREACH(lease, &cache->leases.live, link)
-		count += is_long_held(lease, wanted->tier, before) ? lease->count : 0;
-	pages = count > wanted->count ? calloc(count, sizeof(*pages)) : NULL;
-	if (!pages)
-		return false;
-	for (count = 0; count < wanted->count; count++)
-		pages[count] = wanted->pages[count];
+	for (size_t i = 0; !ret && i < wanted->count; i++)
+		ret = array_append(pages, count, capacity, wanted->pages[i]);
 	TAILQ_FOREACH(lease, &cache->leases.live, link) {
-		for (size_t i = 0; is_long_held(lease, wanted->tier, before) && i < lease->count;
-		     i++)
-			pages[count++] = lease->pages[i];
+		bool is_old =
+			lease->handle && lease->tier == wanted->tier && lease->granted < before;
+
+		for (size_t i = 0; !ret && is_old && i < lease->count; i++)
+			ret = array_append(pages, count, capacity, lease->pages[i]);
 	}
-	fits = tier_could_fit(tier_of(cache, wanted->tier), pages, count, RANK_KEPT);
+	ret = !ret && count > wanted->count &&
+	      !tier_could_fit(tier_of(cache, wanted->tier), pages, count, RANK_KEPT);
 	free(pages);
-	return !fits;
+	return ret;
 }

@@ -77,25 +77,12 @@ void page_measure(struct vramp_cache *cache, const struct page_shape *shape,
 					     tier == VRAMP_TIER_DEVICE ? shape->zone : 0);
 }
 
-static int define_slots(struct vramp_cache *cache, uint32_t page, uint16_t zone,
-			const struct footprint footprints[TIER_COUNT])
-{
-	const struct footprint *device = &footprints[VRAMP_TIER_DEVICE];
-	const struct footprint *host = &footprints[VRAMP_TIER_HOST];
-	int ret = tier_define(device_tier(cache), page, device->size, device->alignment, zone);
-
-	if (ret)
-		return ret;
-	ret = tier_define(host_tier(cache), page, host->size, host->alignment, 0);
-	if (ret)
-		tier_undefine(device_tier(cache), page);
-	return ret;
-}
-
 int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 		const struct page_source *source, uint32_t *page)
 {
 	struct footprint footprints[TIER_COUNT];
+	const struct footprint *device = &footprints[VRAMP_TIER_DEVICE];
+	const struct footprint *host = &footprints[VRAMP_TIER_HOST];
 	const char *label = NULL;
 	int ret = column_reserve(cache->pages, cache->page_capacity, cache->keys.id_count + 1)
 			  ?: keys_new_id(&cache->keys, page);
@@ -108,15 +95,19 @@ int page_create(struct vramp_cache *cache, const struct page_shape *shape,
 		(struct page){ .position = NO_POSITION, .off_device = shape->off_device };
 	if (shape->label && page_extra(cache, *page))
 		label = cache->pages[*page].extra->label = strdup(shape->label);
-	ret = shape->label && !label ? fail_no_memory()
-				     : define_slots(cache, *page, shape->zone, footprints);
+	ret = shape->label && !label ? fail_no_memory() : 0;
+	ret = ret
+		      ?: tier_define(device_tier(cache), *page, device->size, device->alignment,
+				     shape->zone);
+	if (!ret && (ret = tier_define(host_tier(cache), *page, host->size, host->alignment, 0)))
+		tier_undefine(device_tier(cache), *page);
 	if (ret) {
 		empty_record(&cache->pages[*page]);
 		keys_free_id(&cache->keys, *page);
 		return ret;
 	}
 	cache->pages[*page].source = *source;
-	cache->pages[*page].padding = footprints[VRAMP_TIER_HOST].size * UNIT - shape->bytes;
+	cache->pages[*page].padding = host->size * UNIT - shape->bytes;
 	TRACE(cache, new_page, *page, shape->kind);
 	return 0;
 }

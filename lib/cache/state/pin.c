@@ -173,33 +173,21 @@ int pins_add_own(struct vramp_cache *cache, const char *name, const uint32_t *pa
 	return add_pins(cache, add_owner(cache, name, VRAMP_TIER_DEVICE, true), pages, count);
 }
 
-static void count_up(const struct pin_owner *owner, const uint32_t *pages, size_t count)
-{
-	while (count--)
-		find_pin(owner, pages[count])->count++;
-}
-
-int pins_count_down(struct vramp_cache *cache, const struct lease *lease)
+int pins_remove(struct vramp_cache *cache, const struct lease *lease)
 {
 	struct pin_owner *owner = find_owner(cache, lease->owner, lease->tier, false);
 	size_t found = count_down(owner, lease->pages, lease->count);
 	char name[PAGE_NAME_MAX];
 
-	if (found == lease->count)
+	if (found == lease->count) {
+		if (owner)
+			sweep_pins(cache, owner, lease->pages, found);
 		return 0;
-	count_up(owner, lease->pages, found);
+	}
+	for (size_t i = 0; i < found; i++)
+		find_pin(owner, lease->pages[i])->count++;
 	return fail(EINVAL, "the owner \"%s\" has no pin left on %s in the %s tier", lease->owner,
 		    explain_page(cache, lease->pages[found], name), tier_name(lease->tier));
-}
-
-void pins_conclude(struct vramp_cache *cache, const struct lease *lease, bool undone)
-{
-	struct pin_owner *owner = find_owner(cache, lease->owner, lease->tier, false);
-
-	if (!undone)
-		count_up(owner, lease->pages, lease->count);
-	else if (owner)
-		sweep_pins(cache, owner, lease->pages, lease->count);
 }
 
 void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page)

@@ -29,12 +29,8 @@ struct pins {
 
 /* Pins the lease's pages for its owner, all or none. Each pin has a hold of its own. */
 int pins_add(struct vramp_cache *cache, const struct lease *lease);
-/*
- * Undoing them takes two steps. The first fails unchanged if the lease's owner lacks one. After the
- * second, either the lease has their holds or the pins stand as they did.
- */
-int pins_count_down(struct vramp_cache *cache, const struct lease *lease);
-void pins_conclude(struct vramp_cache *cache, const struct lease *lease, bool undone);
+/* Undoes a pin of each, all or none. The lease takes over their holds. */
+int pins_remove(struct vramp_cache *cache, const struct lease *lease);
 
 /* Pins of the cache's own, on device pages that are ready. */
 int pins_add_own(struct vramp_cache *cache, const char *name, const uint32_t *pages, size_t count);
