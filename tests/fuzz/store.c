@@ -65,12 +65,12 @@ static void repair_record(uint64_t *words)
 
 static void write_index(struct bytes file)
 {
-	struct packed_record *records = memcpy(malloc(file.size + 1), file.data, file.size);
+	uint64_t *words = memcpy(malloc(file.size + 1), file.data, file.size);
 
 	for (size_t i = 0; i < file.size / RECORD_BYTES; i++)
-		repair_record(records[i].words);
-	write_file(FOLDER "/" INDEX_NAME, (struct bytes){ (uint8_t *)records, file.size });
-	free(records);
+		repair_record(words + i * RECORD_BYTES / sizeof(*words));
+	write_file(FOLDER "/" INDEX_NAME, (struct bytes){ (uint8_t *)words, file.size });
+	free(words);
 }
 
 static int transfer(struct vramp_cache *cache, __typeof__(vramp_put) *submit, struct vramp_key key,

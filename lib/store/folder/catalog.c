@@ -12,52 +12,42 @@
 #define READ_BYTES (4 * MIB)
 #define MOST_SLOTS (UINT32_C(1) << 31)
 
-static int add_slot(struct catalog *catalog, uint32_t slot, const struct packed_record *packed)
+static int add_slot(struct catalog *catalog, struct listed_run run)
 {
-	struct listed_run run = { .slot = slot };
-	int ret = record_unpack(&run.record, packed);
+	int ret = record_check(&run.record);
 
 	if (ret == -ENOENT)
 		return 0;
-	if (ret) {
-		ret = array_reserve(catalog->damaged, catalog->damaged_capacity,
-				    catalog->damaged_count + 1);
-		if (!ret)
-			catalog->damaged[catalog->damaged_count++] = slot;
-		return ret;
-	}
-	ret = array_reserve(catalog->runs, catalog->run_capacity, catalog->run_count + 1);
-	if (!ret)
-		catalog->runs[catalog->run_count++] = run;
+	if (ret)
+		return array_append(catalog->damaged, catalog->damaged_count,
+				    catalog->damaged_capacity, run.slot);
 	catalog->next_serial = max_u64(catalog->next_serial, run.record.serial + 1);
-	return ret;
+	return array_append(catalog->runs, catalog->run_count, catalog->run_capacity, run);
 }
 
 static int read_slots(struct catalog *catalog, const struct files *files)
 {
+	SCOPED_ARRAYS(arrays);
+	struct record *records = arrays_add(&arrays, SLOTS_PER_READ, RECORD_BYTES);
 	uint64_t slots = file_size(files->index_fd) / RECORD_BYTES;
-	struct packed_record *packed;
-	int ret = 0;
+	int ret = arrays.error;
 
 	if (slots > MOST_SLOTS)
 		return fail(EBADMSG,
 			    "%s/" INDEX_NAME " is damaged: it is over the limit of %u records",
 			    files->path, MOST_SLOTS);
-	packed = malloc(SLOTS_PER_READ * RECORD_BYTES);
-	if (!packed)
-		return fail_no_memory();
 	catalog->slots = slots;
 	for (uint64_t first = 0; !ret && first < slots; first += SLOTS_PER_READ) {
 		size_t count = min_u64(SLOTS_PER_READ, slots - first);
 
-		ret = read_exactly(files->index_fd, packed, count * RECORD_BYTES,
+		ret = read_exactly(files->index_fd, records, count * RECORD_BYTES,
 				   first * RECORD_BYTES);
 		if (ret)
-			ret = files_fail(files, "read", INDEX_NAME, ret);
+			return files_fail(files, "read", INDEX_NAME, ret);
 		for (size_t i = 0; !ret && i < count; i++)
-			ret = add_slot(catalog, first + i, &packed[i]);
+			ret = add_slot(catalog,
+				       (struct listed_run){ records[i], .slot = first + i });
 	}
-	free(packed);
 	return ret;
 }
 

@@ -63,31 +63,29 @@ static int write_durably(int fd, const void *from, size_t bytes)
 	return !ret && fdatasync(fd) ? -errno : ret;
 }
 
-int files_write_header(const struct files *files)
+int files_write_header(struct files *files)
 {
-	char packed[HEADER_MAX_BYTES];
-	int ret = write_durably(files->header_fd, packed, header_pack(&files->header, packed));
+	int ret = write_durably(files->header_fd, &files->header, header_seal(&files->header));
 
 	return ret ? files_fail(files, "write", HEADER_NAME, ret) : 0;
 }
 
 int files_read_record(const struct files *files, uint32_t slot, struct record *record)
 {
-	struct packed_record packed;
-	int ret = read_exactly(files->index_fd, &packed, RECORD_BYTES, slot * RECORD_BYTES);
+	int ret = read_exactly(files->index_fd, record, RECORD_BYTES, slot * RECORD_BYTES);
 
-	return ret ? ret : record_unpack(record, &packed);
+	return ret ?: record_check(record);
 }
 
 int files_write_record(const struct files *files, uint32_t slot, const struct record *record)
 {
-	struct packed_record packed = record ? record_pack(record) : (struct packed_record){ 0 };
-	int ret = write_exactly(files->index_fd, &packed, RECORD_BYTES, slot * RECORD_BYTES);
+	struct record sealed = record ? record_sealed(*record) : (struct record){ 0 };
+	int ret = write_exactly(files->index_fd, &sealed, RECORD_BYTES, slot * RECORD_BYTES);
 
 	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
 }
 
-int files_replace_index(struct files *files, const struct packed_record *records, size_t count)
+int files_replace_index(struct files *files, const struct record *records, size_t count)
 {
 	int folder = files->folder_fd;
 	int fd = openat(folder, NEW_INDEX_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -108,8 +106,7 @@ int files_replace_index(struct files *files, const struct packed_record *records
 	return fsync(folder) ? files_fail(files, "flush", "", -errno) : 0;
 }
 
-int files_overwrite_index(const struct files *files, const struct packed_record *records,
-			  size_t count)
+int files_overwrite_index(const struct files *files, const struct record *records, size_t count)
 {
 	int ret = ftruncate(files->index_fd, (off_t)(count * RECORD_BYTES))
 			  ? -errno

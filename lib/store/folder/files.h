@@ -41,16 +41,15 @@ static inline bool refuses_direct(int error)
 }
 
 /* Durably. */
-int files_write_header(const struct files *files);
-/* With no message: as record_unpack(), or as read_exactly(). */
+int files_write_header(struct files *files);
+/* With no message: as record_check(), or as read_exactly(). */
 int files_read_record(const struct files *files, uint32_t slot, struct record *record);
 /* NULL empties the slot. */
 int files_write_record(const struct files *files, uint32_t slot, const struct record *record);
 /* Durably and at once. The records get the slots from 0 up. */
-int files_replace_index(struct files *files, const struct packed_record *records, size_t count);
+int files_replace_index(struct files *files, const struct record *records, size_t count);
 /* The same with no need for room on the disk, but a crash meanwhile loses pages. */
-int files_overwrite_index(const struct files *files, const struct packed_record *records,
-			  size_t count);
+int files_overwrite_index(const struct files *files, const struct record *records, size_t count);
 /* Takes the disk's space for the data file's blocks from `from` up to `to`, or changes nothing. */
 int files_grow(const struct files *files, uint64_t from, uint64_t to);
 int files_truncate(const struct files *files, uint64_t blocks);

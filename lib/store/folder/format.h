@@ -13,45 +13,54 @@
 #define NEW_INDEX_NAME "index.new"
 #define DATA_NAME "pages"
 
-#define HEADER_FIXED_BYTES 64
 #define NAMESPACE_MAX 1024
-#define HEADER_MAX_BYTES (HEADER_FIXED_BYTES + NAMESPACE_MAX)
 
+/* As the file has it, up to the namespace's terminator. */
 struct header {
+	char magic[12];
 	uint32_t version;
+	uint64_t checksum; /* of all that follows */
 	uint64_t budget;
 	uint64_t boot;	     /* in which a writer has left changes that may not be durable, or 0 */
 	uint64_t torn_below; /* pages with a lower serial have been through a power loss */
+	uint64_t reserved[2];
 	char name_space[NAMESPACE_MAX + 1];
 };
 
-/* One run of a page's blocks. The record of its first run, the head, makes the page exist. */
+/*
+ * One run of a page's blocks. The record of its first run, the head, makes the page exist. It is a
+ * slot of the index, and divides a sector, so a disk writes it whole or not at all.
+ */
 struct record {
 	struct vramp_key key;
 	uint64_t serial; /* counts writes from 1 */
-	uint64_t bytes;
+	uint64_t bytes : 63;
+	uint64_t kept : 1; /* only the head's counts, and version 1 never set it */
 	uint64_t checksum;
 	uint64_t start;	     /* in the data file, in blocks */
 	uint32_t page_block; /* where the run lies in the page */
 	uint32_t blocks;
-	bool kept; /* only the head's counts */
+	uint64_t own_checksum; /* of the fields above */
 };
 
-/* A slot of the index. It divides a sector, so a disk writes it whole or not at all. */
-struct packed_record {
-	uint64_t words[8];
-};
+#define HEADER_FIXED_BYTES offsetof(struct header, name_space)
+#define RECORD_BYTES sizeof(struct record)
 
-#define RECORD_BYTES sizeof(struct packed_record)
+_Static_assert(HEADER_FIXED_BYTES == 64 && RECORD_BYTES == 64, "the layout is fixed");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stores are little-endian");
 
-/* Returns the size. */
-size_t header_pack(const struct header *header, char packed[HEADER_MAX_BYTES]);
-/* -ENOTEMPTY: it is no header at all. -ENOTSUP: it is of a newer format. -EBADMSG. */
-int header_unpack(struct header *header, const char *packed, size_t bytes, const char *path);
+/* Sets the magic and the checksum, and returns how many bytes to write. */
+size_t header_seal(struct header *header);
+/*
+ * For `bytes` of a file, read over zeroes. -ENOTEMPTY: it is no header at all. -ENOTSUP: it is of a
+ * newer format. -EBADMSG.
+ */
+int header_check(const struct header *header, size_t bytes, const char *path);
 
-struct packed_record record_pack(const struct record *record);
+/* A copy with `own_checksum` set. */
+struct record record_sealed(struct record record);
 /* With no message: -ENOENT for an empty slot, -EBADMSG for a damaged one. */
-int record_unpack(struct record *record, const struct packed_record *packed);
+int record_check(const struct record *record);
 
 /* A page's checksum is the XXH3-64 of its bytes with this seed. */
 uint64_t checksum_seed(struct vramp_key key, uint64_t bytes);

@@ -135,12 +135,11 @@ static int check_empty(const struct files *files)
 
 static int read_header(struct files *files)
 {
-	char packed[HEADER_MAX_BYTES + 1];
-	ssize_t got = pread(files->header_fd, packed, sizeof(packed), 0);
+	ssize_t got = pread(files->header_fd, &files->header, sizeof(files->header), 0);
 
 	if (got < 0)
 		return files_fail(files, "read", HEADER_NAME, -errno);
-	return header_unpack(&files->header, packed, got, files->path);
+	return header_check(&files->header, got, files->path);
 }
 
 bool files_have_writer(const struct files *files)

@@ -23,7 +23,7 @@ struct shrink {
 	/* Blocks that follow each other at both ends are copied together. */
 	uint64_t copy_from, copy_to, copy_blocks;
 
-	struct packed_record *records;
+	struct record *records;
 	size_t count, capacity;
 };
 
@@ -117,9 +117,8 @@ static int settle_run(struct shrink *shrink, struct record rest)
 				ret = copy_block(shrink, rest.start + i, part.start + i);
 		}
 		if (!ret)
-			ret = array_reserve(shrink->records, shrink->capacity, shrink->count + 1);
-		if (!ret)
-			shrink->records[shrink->count++] = record_pack(&part);
+			ret = array_append(shrink->records, shrink->count, shrink->capacity,
+					   record_sealed(part));
 		rest.start += part.blocks;
 		rest.page_block += part.blocks;
 		rest.blocks -= part.blocks;

@@ -57,9 +57,9 @@ void exchange_add(struct exchange *exchange, const char *format, ...)
 	exchange->commands++;
 }
 
-void exchange_send_piece(struct exchange *exchange, const struct piece_header *header, char *body,
-			 uint64_t bytes)
+void exchange_send_piece(struct exchange *exchange, const struct piece_header *header, char *body)
 {
+	uint64_t bytes = piece_bytes(header);
 	char length[32];
 
 	if (exchange->out_of_memory)

@@ -57,8 +57,7 @@ void exchange_rewind(struct exchange *exchange);
 /* Adds a command, in the format of hiredis. */
 void exchange_add(struct exchange *exchange, const char *format, ...);
 /* Makes a piece the last argument of the last command, which left that empty. */
-void exchange_send_piece(struct exchange *exchange, const struct piece_header *header, char *body,
-			 uint64_t bytes);
+void exchange_send_piece(struct exchange *exchange, const struct piece_header *header, char *body);
 /* The one reply is a piece. Its body is kept only if it has this size. */
 void exchange_receive_piece(struct exchange *exchange, char *body, uint64_t bytes);
 

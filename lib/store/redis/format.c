@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "store/redis/format.h"
 
-#include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +14,7 @@
 #define PLAIN "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._/"
 
 _Static_assert(sizeof(struct piece_header) == 40, "the format has no padding");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "and is little-endian");
 
 /* Escaping keeps a namespace from choosing the slot, and from matching another's pattern. */
 int name_prefix(const char *name_space, char prefix[PREFIX_MAX])
@@ -28,10 +28,9 @@ int name_prefix(const char *name_space, char prefix[PREFIX_MAX])
 	return 0;
 }
 
-void name_page(const char *prefix, struct vramp_key key, char name[VALUE_NAME_MAX])
+void name_page(const char *prefix, struct vramp_key key, char *name)
 {
-	snprintf(name, VALUE_NAME_MAX, "%s:{%016" PRIx64 "%016" PRIx64 "}", prefix, key.high,
-		 key.low);
+	sprintf(name, "%s:{%016" PRIx64 "%016" PRIx64 "}", prefix, key.high, key.low);
 }
 
 /* The XMODEM CRC-16 of what stands between the braces. */
@@ -49,35 +48,26 @@ uint16_t name_slot(const char *name)
 
 static uint64_t header_sum(const struct piece_header *header, const char *name)
 {
-	return htole64(XXH3_64bits_withSeed(header, offsetof(struct piece_header, header_sum),
-					    XXH3_64bits(name, strlen(name))));
+	return XXH3_64bits_withSeed(header, offsetof(struct piece_header, header_sum),
+				    XXH3_64bits(name, strlen(name)));
 }
 
-struct piece_header header_make(const char *name, struct piece piece, const char *body)
+void piece_seal(struct piece_header *header, const char *name, const char *body)
 {
-	struct piece_header header = {
-		.magic = { 'V', 'R', 'P' },
-		.version = FORMAT_VERSION,
-		.index = htole32(piece.index),
-		.page_bytes = htole64(piece.page_bytes),
-		.stamp = htole64(piece.stamp),
-		.body_sum = htole64(XXH3_64bits(body, piece_bytes(piece))),
-	};
-
-	header.header_sum = header_sum(&header, name);
-	return header;
+	memcpy(header->magic, "VRP", sizeof(header->magic));
+	header->version = FORMAT_VERSION;
+	header->body_sum = XXH3_64bits(body, piece_bytes(header));
+	header->header_sum = header_sum(header, name);
 }
 
-bool header_read(const struct piece_header *header, const char *name, struct piece *piece)
+bool piece_header_is_sound(const struct piece_header *header, const char *name)
 {
-	*piece = (struct piece){ le32toh(header->index), le64toh(header->page_bytes),
-				 le64toh(header->stamp) };
 	return header->header_sum == header_sum(header, name) &&
-	       header->version == FORMAT_VERSION && piece->page_bytes &&
-	       piece->page_bytes <= VRAMP_PAGE_MAX_BYTES;
+	       header->version == FORMAT_VERSION && header->page_bytes &&
+	       header->page_bytes <= VRAMP_PAGE_MAX_BYTES;
 }
 
-bool header_vouches_for(const struct piece_header *header, const char *body, uint64_t bytes)
+bool piece_body_is_sound(const struct piece_header *header, const char *body, uint64_t bytes)
 {
-	return le64toh(header->body_sum) == XXH3_64bits(body, bytes);
+	return header->body_sum == XXH3_64bits(body, bytes);
 }

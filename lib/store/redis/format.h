@@ -9,13 +9,13 @@
 
 #define NAMESPACE_MAX 1024
 #define PREFIX_MAX (3 * NAMESPACE_MAX + 16)
-#define VALUE_NAME_MAX (PREFIX_MAX + 40)
+#define NAME_SUFFIX_MAX 40
 #define SLOT_COUNT 16384
 
 /* With its header and the server's own, a piece just fits an allocation of 4 MiB. */
 #define PIECE_BYTES (4 * MIB - 128)
 
-/* It starts every piece. Numbers are little-endian. */
+/* It starts every piece. */
 struct piece_header {
 	char magic[3];
 	uint8_t version;
@@ -26,14 +26,9 @@ struct piece_header {
 	uint64_t header_sum; /* of the fields above, and of the page's name */
 };
 
-struct piece {
-	uint32_t index;
-	uint64_t page_bytes;
-	uint64_t stamp;
-};
-
 int name_prefix(const char *name_space, char prefix[PREFIX_MAX]);
-void name_page(const char *prefix, struct vramp_key key, char name[VALUE_NAME_MAX]);
+/* `name` has room for the prefix and NAME_SUFFIX_MAX more. */
+void name_page(const char *prefix, struct vramp_key key, char *name);
 /* The cluster's slot for a page's name, and for any that starts with it. */
 uint16_t name_slot(const char *name);
 
@@ -42,14 +37,15 @@ static inline uint64_t piece_count(uint64_t page_bytes)
 	return (page_bytes + PIECE_BYTES - 1) / PIECE_BYTES;
 }
 
-static inline uint64_t piece_bytes(struct piece piece)
+static inline uint64_t piece_bytes(const struct piece_header *piece)
 {
-	return min_u64(PIECE_BYTES, piece.page_bytes - piece.index * PIECE_BYTES);
+	return min_u64(PIECE_BYTES, piece->page_bytes - piece->index * PIECE_BYTES);
 }
 
-struct piece_header header_make(const char *name, struct piece piece, const char *body);
+/* Fills in all but `index`, `page_bytes` and `stamp`. */
+void piece_seal(struct piece_header *header, const char *name, const char *body);
 /* False if it is damaged, or was made for another name. */
-bool header_read(const struct piece_header *header, const char *name, struct piece *piece);
-bool header_vouches_for(const struct piece_header *header, const char *body, uint64_t bytes);
+bool piece_header_is_sound(const struct piece_header *header, const char *name);
+bool piece_body_is_sound(const struct piece_header *header, const char *body, uint64_t bytes);
 
 #endif

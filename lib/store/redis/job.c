@@ -7,21 +7,23 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* After a draft was evicted, or a page replaced under its reader. */
 #define MOST_RESTARTS 3
-#define DRAFT_NAME_MAX (VALUE_NAME_MAX + 20)
+#define DRAFT_NAME_MAX (PREFIX_MAX + NAME_SUFFIX_MAX + 20)
 
-typedef int conclusion(struct job *job, const char *name);
+typedef int conclusion(struct job *job);
 
-static int write_page(struct job *job, const char *name);
-static int write_piece(struct job *job, const char *name);
-static int read_piece(struct job *job, const char *name);
+static int write_page(struct job *job);
+static int write_piece(struct job *job);
+static int read_piece(struct job *job);
 
-static struct exchange *new_exchange(struct job *job, const char *name, conclusion *conclude)
+static struct exchange *new_exchange(struct job *job, conclusion *conclude)
 {
 	exchange_clear(&job->exchange);
-	job->exchange.slot = name_slot(name);
+	job->exchange.slot = name_slot(job->name);
 	job->conclude = conclude;
 	return &job->exchange;
 }
@@ -54,21 +56,15 @@ static int check_accepted(struct job *job)
 	return 0;
 }
 
-static int acknowledged(struct job *job, const char *name)
+static int remove_page(struct job *job, conclusion *conclude)
 {
-	(void)name;
-	return check_accepted(job);
-}
-
-static int remove_page(struct job *job, const char *name, conclusion *conclude)
-{
-	exchange_add(new_exchange(job, name, conclude), "UNLINK %s", name);
+	exchange_add(new_exchange(job, conclude), "UNLINK %s", job->name);
 	return JOB_SEND;
 }
 
-static int corrupt_page_removed(struct job *job, const char *name)
+static int corrupt_page_removed(struct job *job)
 {
-	return fail(EBADMSG, "%.300s was corrupt, and %s", name,
+	return fail(EBADMSG, "%.300s was corrupt, and %s", job->name,
 		    check_accepted(job) ? "could not be removed" : "has been removed");
 }
 
@@ -82,97 +78,96 @@ void job_abandon(struct job *job)
 		keys_link(stamps, id, (struct vramp_key){ 0, job->piece.stamp });
 }
 
-static int abandoned_page_removed(struct job *job, const char *name)
+static int abandoned_page_removed(struct job *job)
 {
 	(void)job;
-	(void)name;
 	return -ENOENT;
 }
 
 /* 0 if the value has at least `least` bytes and starts with a sound header; else the verdict. */
-static int take_header(struct job *job, const char *name, int64_t least, struct piece *piece)
+static int take_header(struct job *job, int64_t least)
 {
 	const struct exchange *exchange = &job->exchange;
+	const struct piece_header *piece = &exchange->header;
 	int ret = exchange_refused(exchange, "WRONGTYPE") ? -ENOENT : check_accepted(job);
 
 	if (ret || exchange->value_bytes < least)
 		return ret ?: -ENOENT;
-	if (exchange->value_bytes < (int64_t)sizeof(exchange->header) ||
-	    !header_read(&exchange->header, name, piece) || piece->index != job->piece.index)
-		return remove_page(job, name, corrupt_page_removed);
+	if (exchange->value_bytes < (int64_t)sizeof(*piece) ||
+	    !piece_header_is_sound(piece, job->name) || piece->index != job->piece.index)
+		return remove_page(job, corrupt_page_removed);
 	if (keys_find(&job->setting->abandoned, (struct vramp_key){ 0, piece->stamp }) != NO_ID)
-		return remove_page(job, name, abandoned_page_removed);
+		return remove_page(job, abandoned_page_removed);
 	return 0;
 }
 
 /* A range of a value that is not there is empty. */
-static int head_received(struct job *job, const char *name)
+static int head_received(struct job *job)
 {
-	struct piece piece;
-	int verdict = take_header(job, name, 1, &piece);
+	int verdict = take_header(job, 1);
 
 	if (!verdict)
-		job->op->bytes = piece.page_bytes;
+		job->op->bytes = job->exchange.header.page_bytes;
 	return verdict;
 }
 
-static int string_head_received(struct job *job, const char *name)
+static int string_head_received(struct job *job)
 {
 	if (!exchange_refused(&job->exchange, "WRONGTYPE"))
-		return head_received(job, name);
-	exchange_add(new_exchange(job, name, head_received), "HGET %s head", name);
+		return head_received(job);
+	exchange_add(new_exchange(job, head_received), "HGET %s head", job->name);
 	exchange_receive_piece(&job->exchange, NULL, 0);
 	return JOB_SEND;
 }
 
-static int find_page(struct job *job, const char *name)
+static int find_page(struct job *job)
 {
-	exchange_add(new_exchange(job, name, string_head_received), "GETRANGE %s 0 %d", name,
+	exchange_add(new_exchange(job, string_head_received), "GETRANGE %s 0 %d", job->name,
 		     (int)sizeof(struct piece_header) - 1);
 	exchange_receive_piece(&job->exchange, NULL, 0);
 	return JOB_SEND;
 }
 
-static int read_page(struct job *job, const char *name)
+static int read_page(struct job *job)
 {
-	job->piece = (struct piece){ .page_bytes = job->op->bytes };
-	return read_piece(job, name);
+	job->piece.index = 0;
+	return read_piece(job);
 }
 
-static int piece_received(struct job *job, const char *name)
+static int piece_received(struct job *job)
 {
 	const struct exchange *exchange = &job->exchange;
-	struct piece piece;
-	int verdict = take_header(job, name, 0, &piece);
+	const struct piece_header *piece = &exchange->header;
+	int verdict = take_header(job, 0);
 
 	if (verdict)
 		return verdict;
-	if (piece.page_bytes != job->op->bytes)
+	if (piece->page_bytes != job->op->bytes)
 		return -ENOENT;
-	if (exchange->value_bytes - sizeof(exchange->header) != exchange->body_bytes ||
-	    !header_vouches_for(&exchange->header, exchange->body, exchange->body_bytes))
-		return remove_page(job, name, corrupt_page_removed);
-	if (piece.index && piece.stamp != job->piece.stamp)
-		return job->restarts++ < MOST_RESTARTS ? read_page(job, name) : -ENOENT;
-	job->piece.stamp = piece.stamp;
-	return ++job->piece.index < piece_count(piece.page_bytes) ? read_piece(job, name) : 0;
+	if (exchange->value_bytes - sizeof(*piece) != exchange->body_bytes ||
+	    !piece_body_is_sound(piece, exchange->body, exchange->body_bytes))
+		return remove_page(job, corrupt_page_removed);
+	if (piece->index && piece->stamp != job->piece.stamp)
+		return job->restarts++ < MOST_RESTARTS ? read_page(job) : -ENOENT;
+	job->piece.stamp = piece->stamp;
+	return ++job->piece.index < piece_count(piece->page_bytes) ? read_piece(job) : 0;
 }
 
-static int read_piece(struct job *job, const char *name)
+static int read_piece(struct job *job)
 {
-	struct exchange *exchange = new_exchange(job, name, piece_received);
+	struct exchange *exchange = new_exchange(job, piece_received);
 
 	if (is_in_pieces(job))
-		exchange_add(exchange, "HGET %s %u", name, job->piece.index);
+		exchange_add(exchange, "HGET %s %u", job->name, job->piece.index);
 	else
-		exchange_add(exchange, "GET %s", name);
-	exchange_receive_piece(exchange, piece_body(job), piece_bytes(job->piece));
+		exchange_add(exchange, "GET %s", job->name);
+	exchange_receive_piece(exchange, piece_body(job), piece_bytes(&job->piece));
 	return JOB_SEND;
 }
 
-static void name_draft(const struct job *job, const char *name, char draft[DRAFT_NAME_MAX])
+static void name_draft(const struct job *job, char draft[DRAFT_NAME_MAX])
 {
-	snprintf(draft, DRAFT_NAME_MAX, "%s:%016" PRIx64, name, job->piece.stamp);
+	snprintf(draft, DRAFT_NAME_MAX, "%s:%016" PRIx64, job->name, job->piece.stamp);
 }
 
 /* The result of a transaction's command, if it has one of that type. */
@@ -186,23 +181,23 @@ static const redisReply *result_of(const struct job *job, size_t command, int ty
 		       : NULL;
 }
 
-static int rewrite_page(struct job *job, const char *name)
+static int rewrite_page(struct job *job)
 {
 	if (job->restarts++ < MOST_RESTARTS)
-		return write_page(job, name);
+		return write_page(job);
 	return fail(ENOSPC,
 		    "it evicts a page of %" PRIu64 " bytes before it is complete; raise maxmemory",
 		    job->op->bytes);
 }
 
-static int draft_renamed(struct job *job, const char *name)
+static int draft_renamed(struct job *job)
 {
 	int ret = check_accepted(job);
 
-	return ret || result_of(job, 0, REDIS_REPLY_STATUS) ? ret : rewrite_page(job, name);
+	return ret || result_of(job, 0, REDIS_REPLY_STATUS) ? ret : rewrite_page(job);
 }
 
-static int piece_written(struct job *job, const char *name)
+static int piece_written(struct job *job)
 {
 	const redisReply *fields = result_of(job, 2, REDIS_REPLY_INTEGER);
 	char draft[DRAFT_NAME_MAX];
@@ -213,32 +208,33 @@ static int piece_written(struct job *job, const char *name)
 		return ret;
 	/* The pieces so far, and the head. */
 	if (!fields || fields->integer != ++job->piece.index + 1)
-		return rewrite_page(job, name);
+		return rewrite_page(job);
 	if (job->piece.index < piece_count(job->op->bytes))
-		return write_piece(job, name);
-	name_draft(job, name, draft);
-	exchange = new_exchange(job, name, draft_renamed);
+		return write_piece(job);
+	name_draft(job, draft);
+	exchange = new_exchange(job, draft_renamed);
 	exchange_add(exchange, "MULTI");
-	exchange_add(exchange, "RENAME %s %s", draft, name);
-	exchange_add(exchange, "PERSIST %s", name);
+	exchange_add(exchange, "RENAME %s %s", draft, job->name);
+	exchange_add(exchange, "PERSIST %s", job->name);
 	exchange_add(exchange, "EXEC");
 	return JOB_SEND;
 }
 
 /* In a transaction, since any piece may be the one that makes the draft. */
-static int write_piece(struct job *job, const char *name)
+static int write_piece(struct job *job)
 {
-	struct piece_header header = header_make(name, job->piece, piece_body(job));
-	struct exchange *exchange = new_exchange(job, name, piece_written);
+	struct exchange *exchange = new_exchange(job, piece_written);
 	char draft[DRAFT_NAME_MAX];
 
-	name_draft(job, name, draft);
+	name_draft(job, draft);
+	piece_seal(&job->piece, job->name, piece_body(job));
 	exchange_add(exchange, "MULTI");
 	if (job->piece.index)
 		exchange_add(exchange, "HSET %s %u %s", draft, job->piece.index, "");
 	else
-		exchange_add(exchange, "HSET %s head %b 0 %s", draft, &header, sizeof(header), "");
-	exchange_send_piece(exchange, &header, piece_body(job), piece_bytes(job->piece));
+		exchange_add(exchange, "HSET %s head %b 0 %s", draft, &job->piece,
+			     sizeof(job->piece), "");
+	exchange_send_piece(exchange, &job->piece, piece_body(job));
 	exchange_add(exchange, "PEXPIRE %s %llu", draft,
 		     (unsigned long long)job->setting->draft_ms);
 	exchange_add(exchange, "HLEN %s", draft);
@@ -246,41 +242,51 @@ static int write_piece(struct job *job, const char *name)
 	return JOB_SEND;
 }
 
-static int write_page(struct job *job, const char *name)
+static int write_page(struct job *job)
 {
-	struct piece_header header;
-
-	job->piece = (struct piece){ 0, job->op->bytes, job->setting->next_stamp++ };
+	job->piece.index = 0;
+	job->piece.stamp = job->setting->next_stamp++;
 	if (is_in_pieces(job))
-		return write_piece(job, name);
-	header = header_make(name, job->piece, job->op->data);
-	exchange_add(new_exchange(job, name, acknowledged), "SET %s %s", name, "");
-	exchange_send_piece(&job->exchange, &header, job->op->data, job->op->bytes);
+		return write_piece(job);
+	piece_seal(&job->piece, job->name, job->op->data);
+	exchange_add(new_exchange(job, check_accepted), "SET %s %s", job->name, "");
+	exchange_send_piece(&job->exchange, &job->piece, job->op->data);
 	return JOB_SEND;
 }
 
-static int begin(struct job *job, const char *name)
+static int begin(struct job *job)
 {
 	switch (job->op->action) {
 	case STORE_FIND:
-		return find_page(job, name);
+		return find_page(job);
 	case STORE_READ:
-		return read_page(job, name);
+		return read_page(job);
 	case STORE_WRITE:
-		return write_page(job, name);
+		return write_page(job);
 	case STORE_REMOVE:
-		return remove_page(job, name, acknowledged);
+		return remove_page(job, check_accepted);
 	default:
 		return 0; /* how durable a server is, its own settings decide */
 	}
 }
 
+struct job *job_new(struct job_setting *setting, struct store_op *op)
+{
+	struct job *job = calloc(1, sizeof(*job) + strlen(setting->prefix) + NAME_SUFFIX_MAX);
+
+	if (!job)
+		return NULL;
+	job->op = op;
+	job->piece.page_bytes = op->bytes;
+	job->conclude = begin;
+	job->setting = setting;
+	name_page(setting->prefix, op->key, job->name);
+	return job;
+}
+
 int job_continue(struct job *job)
 {
-	char name[VALUE_NAME_MAX];
-	int ret;
+	int ret = job->conclude(job);
 
-	name_page(job->setting->prefix, job->op->key, name);
-	ret = job->conclude ? job->conclude(job, name) : begin(job, name);
 	return ret == JOB_SEND && job->exchange.out_of_memory ? fail_no_memory() : ret;
 }

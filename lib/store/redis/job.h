@@ -18,16 +18,19 @@ struct job_setting {
 struct job {
 	struct exchange exchange; /* first, so that it leads to its job */
 	struct store_op *op;
-	struct piece piece;
+	struct piece_header piece; /* that is being read or written */
 	unsigned int restarts;
-	int (*conclude)(struct job *job, const char *name);
+	int (*conclude)(struct job *job);
 	struct job_setting *setting;
 
 	uint64_t deadline;
 	struct job *successor; /* for the same key */
 	TAILQ_ENTRY(job) link;
+	char name[]; /* the page's */
 };
 
+/* NULL if memory ran out. Clear its exchange, and then free() it. */
+struct job *job_new(struct job_setting *setting, struct store_op *op);
 #define JOB_SEND 1
 /* At first, and after each answer. JOB_SEND if the exchange is to be sent, else the status. */
 int job_continue(struct job *job);

@@ -69,19 +69,16 @@ static void proceed(struct redis *redis, struct job *job, int verdict)
 
 static void admit(struct redis *redis, struct store_op *op, uint64_t deadline)
 {
-	struct job *job = malloc(sizeof(*job)), **newest = NULL;
+	struct job *job = job_new(&redis->job_setting, op);
+	struct job **newest =
+		job ? (struct job **)tsearch(job, &redis->newest_by_key, compare_keys) : NULL;
 
-	if (job) {
-		*job = (struct job){ .op = op,
-				     .setting = &redis->job_setting,
-				     .deadline = deadline };
-		newest = (struct job **)tsearch(job, &redis->newest_by_key, compare_keys);
-	}
 	if (!newest) {
 		free(job);
 		op_finish(&redis->done, op, fail_no_memory());
 		return;
 	}
+	job->deadline = deadline;
 	TAILQ_INSERT_TAIL(&redis->jobs, job, link);
 	if (*newest == job) {
 		proceed(redis, job, job_continue(job));
