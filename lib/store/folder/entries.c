@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/thread.h"
 
 void entries_init(struct entries *entries)
 {
@@ -125,54 +126,47 @@ static void submit(struct entries *entries, struct store_op *op)
 
 bool entries_submit(struct entries *entries, struct store_op *ops)
 {
-	bool nothing_was_ready;
+	SCOPED_LOCK(&entries->lock);
+	bool nothing_was_ready = TAILQ_EMPTY(&entries->ready);
 
-	pthread_mutex_lock(&entries->lock);
-	nothing_was_ready = TAILQ_EMPTY(&entries->ready);
 	while (ops)
 		submit(entries, op_pop(&ops));
-	pthread_mutex_unlock(&entries->lock);
 	return nothing_was_ready;
 }
 
 int entries_peek(struct entries *entries, struct vramp_key key, struct store_page *page)
 {
-	const struct entry *entry;
+	SCOPED_LOCK(&entries->lock);
+	const struct entry *entry = find(entries, key);
 
-	pthread_mutex_lock(&entries->lock);
-	entry = find(entries, key);
 	*page = entry && !entry->removals
 			? (struct store_page){ entry->page.bytes, entry->page.kept,
 					       entry->page.may_be_torn }
 			: (struct store_page){ 0 };
-	pthread_mutex_unlock(&entries->lock);
 	return page->bytes > 0;
 }
 
 void entries_count(struct entries *entries, struct store_info *info)
 {
-	pthread_mutex_lock(&entries->lock);
+	SCOPED_LOCK(&entries->lock);
 	info->pages = entries->pages;
 	info->bytes = entries->blocks * STORE_BLOCK;
 	info->kept_bytes = entries->kept_blocks * STORE_BLOCK;
-	pthread_mutex_unlock(&entries->lock);
 }
 
 struct entry *entries_next(struct entries *entries)
 {
-	struct entry *entry;
+	SCOPED_LOCK(&entries->lock);
+	struct entry *entry = TAILQ_FIRST(&entries->ready);
 
-	pthread_mutex_lock(&entries->lock);
-	entry = TAILQ_FIRST(&entries->ready);
 	if (entry)
 		TAILQ_REMOVE(&entries->ready, entry, link);
-	pthread_mutex_unlock(&entries->lock);
 	return entry;
 }
 
 void entries_finish(struct entries *entries, struct entry *entry, int status)
 {
-	pthread_mutex_lock(&entries->lock);
+	SCOPED_LOCK(&entries->lock);
 	if (entry->op->action == STORE_REMOVE) {
 		entry->removals--;
 		entries->removals--;
@@ -188,38 +182,28 @@ void entries_finish(struct entries *entries, struct entry *entry, int status)
 		drop(entries, entry);
 	else if (!entry->kept_blocks)
 		TAILQ_INSERT_TAIL(&entries->evictable, entry, link);
-	pthread_mutex_unlock(&entries->lock);
 }
 
 struct store_op *entries_take_finished(struct entries *entries)
 {
-	struct store_op *ops;
-
-	pthread_mutex_lock(&entries->lock);
-	ops = op_pop_all(&entries->finished);
-	pthread_mutex_unlock(&entries->lock);
-	return ops;
+	SCOPED_LOCK(&entries->lock);
+	return op_pop_all(&entries->finished);
 }
 
 bool entries_are_idle(struct entries *entries)
 {
-	bool idle;
-
-	pthread_mutex_lock(&entries->lock);
-	idle = !entries->unfinished && !entries->finished.first;
-	pthread_mutex_unlock(&entries->lock);
-	return idle;
+	SCOPED_LOCK(&entries->lock);
+	return !entries->unfinished && !entries->finished.first;
 }
 
 int entries_reserve(struct entries *entries, struct entry *entry, uint64_t limit, bool *both_fit)
 {
-	uint64_t blocks = blocks_of(entry->op->bytes), kept;
+	SCOPED_LOCK(&entries->lock);
+	uint64_t blocks = blocks_of(entry->op->bytes);
+	uint64_t kept = entries->kept_blocks - entry->kept_blocks;
 
-	pthread_mutex_lock(&entries->lock);
-	kept = entries->kept_blocks - entry->kept_blocks;
 	if (kept + blocks <= limit && entry->op->keep && !entry->removals)
 		set_kept(entries, entry, blocks);
-	pthread_mutex_unlock(&entries->lock);
 	*both_fit = kept + blocks + blocks_of(entry->page.bytes) <= limit;
 	if (kept + blocks <= limit)
 		return 0;
@@ -231,61 +215,47 @@ int entries_reserve(struct entries *entries, struct entry *entry, uint64_t limit
 
 bool entries_await_removal(struct entries *entries, const struct entry *entry)
 {
-	bool awaits;
-
-	pthread_mutex_lock(&entries->lock);
-	awaits = entry->removals;
-	pthread_mutex_unlock(&entries->lock);
-	return awaits;
+	SCOPED_LOCK(&entries->lock);
+	return entry->removals;
 }
 
 void entries_set_page(struct entries *entries, struct entry *entry, struct stored_page page)
 {
-	pthread_mutex_lock(&entries->lock);
+	SCOPED_LOCK(&entries->lock);
 	set_page(entries, entry, page);
-	pthread_mutex_unlock(&entries->lock);
 }
 
 bool entries_evict(struct entries *entries, struct eviction *eviction)
 {
-	struct entry *entry;
-	bool found;
+	SCOPED_LOCK(&entries->lock);
+	struct entry *entry = TAILQ_FIRST(&entries->evictable);
 
-	pthread_mutex_lock(&entries->lock);
-	entry = TAILQ_FIRST(&entries->evictable);
-	found = entry;
-	if (found) {
-		*eviction = (struct eviction){ entries->keys.keys[entry->id], entry->page.first_run,
-					       op_pop_all(&entries->finished) };
-		TAILQ_REMOVE(&entries->evictable, entry, link);
-		set_page(entries, entry, (struct stored_page){ 0 });
-		drop(entries, entry);
-	}
-	pthread_mutex_unlock(&entries->lock);
-	return found;
+	if (!entry)
+		return false;
+	*eviction = (struct eviction){ entries->keys.keys[entry->id], entry->page.first_run,
+				       op_pop_all(&entries->finished) };
+	TAILQ_REMOVE(&entries->evictable, entry, link);
+	set_page(entries, entry, (struct stored_page){ 0 });
+	drop(entries, entry);
+	return true;
 }
 
 /* Nobody waits for a removal, so a flush is the only way to know that one will hold. */
 bool entries_want_sync(struct entries *entries)
 {
-	bool wanted;
-
-	pthread_mutex_lock(&entries->lock);
+	SCOPED_LOCK(&entries->lock);
 	if (!entries->flushes.first && entries->next_flushes.first) {
 		entries->flushes = entries->next_flushes;
 		entries->next_flushes.first = NULL;
 		entries->flush_rounds++;
 		entries->removals_for_flush = entries->removals;
 	}
-	wanted = entries->flushes.first && !entries->removals_for_flush;
-	pthread_mutex_unlock(&entries->lock);
-	return wanted;
+	return entries->flushes.first && !entries->removals_for_flush;
 }
 
 void entries_finish_flushes(struct entries *entries, int status)
 {
-	pthread_mutex_lock(&entries->lock);
+	SCOPED_LOCK(&entries->lock);
 	while (entries->flushes.first)
 		conclude(entries, op_pop(&entries->flushes.first), status);
-	pthread_mutex_unlock(&entries->lock);
 }

@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 
 #include "base/array.h"
+#include "base/thread.h"
 #include "store/folder/folder.h"
 
 /* The data file doubles, within these steps. */
@@ -20,12 +21,11 @@
 
 static void tell(struct folder *folder, struct store_op *finished, const struct vramp_key *evicted)
 {
-	pthread_mutex_lock(&folder->telling);
+	SCOPED_LOCK(&folder->telling);
 	if (finished && !folder->abandoned)
 		folder->finished(folder->context, finished);
 	if (evicted && !folder->abandoned)
 		folder->evicted(folder->context, *evicted);
-	pthread_mutex_unlock(&folder->telling);
 }
 
 static void free_blocks(struct folder *folder, uint32_t first_run)
