@@ -13,7 +13,7 @@ library_sources += \
 	lib/store/folder/folder.c lib/store/folder/folder.h \
 	lib/store/folder/format.c lib/store/folder/format.h \
 	lib/store/folder/inspect.c \
-	lib/store/folder/lock.c lib/store/folder/lock.h \
+	lib/store/folder/lock.c \
 	lib/store/folder/open.c \
 	lib/store/folder/runs.c lib/store/folder/runs.h \
 	lib/store/folder/shrink.c \
@@ -27,7 +27,7 @@ library_sources += \
 	lib/store/redis/exchange.c lib/store/redis/exchange.h \
 	lib/store/redis/format.c lib/store/redis/format.h \
 	lib/store/redis/job.c lib/store/redis/job.h \
-	lib/store/redis/lookup.c lib/store/redis/lookup.h \
+	lib/store/redis/lookup.c \
 	lib/store/redis/node.c lib/store/redis/node.h \
 	lib/store/redis/redis.c \
 	lib/store/redis/url.c lib/store/redis/url.h

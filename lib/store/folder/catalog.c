@@ -200,20 +200,30 @@ static int drop_replaced(struct catalog *catalog, const struct files *files)
 	return ret;
 }
 
+void catalog_unplace_dropped(struct catalog *catalog)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < catalog->placed_count; i++) {
+		if (catalog->pages[catalog->placed[i]->page].state == LISTED_WHOLE)
+			catalog->placed[count++] = catalog->placed[i];
+	}
+	catalog->placed_count = count;
+}
+
 static void place_runs(struct catalog *catalog)
 {
 	uint64_t last_end = 0;
 	uint32_t last_page = 0;
-	size_t count = 0;
 
 	for (size_t i = 0; i < catalog->page_count; i++) {
 		const struct listed_page *page = &catalog->pages[i];
 
 		for (uint32_t j = 0; page->state == LISTED_WHOLE && j < page->run_count; j++)
-			catalog->placed[count++] = &page->runs[j];
+			catalog->placed[catalog->placed_count++] = &page->runs[j];
 	}
-	qsort((void *)catalog->placed, count, sizeof(*catalog->placed), by_start);
-	for (size_t i = 0; i < count; i++) {
+	qsort((void *)catalog->placed, catalog->placed_count, sizeof(*catalog->placed), by_start);
+	for (size_t i = 0; i < catalog->placed_count; i++) {
 		const struct listed_run *run = catalog->placed[i];
 		bool overlaps = run->record.start < last_end;
 
@@ -224,10 +234,7 @@ static void place_runs(struct catalog *catalog)
 		last_end = run->record.start + run->record.blocks;
 		last_page = run->page;
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (catalog->pages[catalog->placed[i]->page].state == LISTED_WHOLE)
-			catalog->placed[catalog->placed_count++] = catalog->placed[i];
-	}
+	catalog_unplace_dropped(catalog);
 }
 
 int catalog_load(struct catalog *catalog, const struct files *files)

@@ -42,6 +42,8 @@ struct catalog {
 int catalog_load(struct catalog *catalog, const struct files *files);
 void catalog_destroy(struct catalog *catalog);
 
+/* Brings `placed` up to date after pages have become LISTED_DROPPED. */
+void catalog_unplace_dropped(struct catalog *catalog);
 uint64_t catalog_kept_blocks(const struct catalog *catalog);
 
 /* Reads it. -EBADMSG, with no message: it is broken, or fails its checksum. */

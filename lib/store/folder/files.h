@@ -3,13 +3,19 @@
 #ifndef STORE_FOLDER_FILES_H
 #define STORE_FOLDER_FILES_H
 
+#include <pthread.h>
+#include <semaphore.h>
+
 #include "store/folder/format.h"
 
 struct files {
 	char *path;
 	int folder_fd, header_fd;
 	int index_fd, data_fd; /* -1 for a reader, if a store's making was cut short */
-	struct lock *lock;
+	int lock_fd;	       /* the header again, since children inherit the others */
+	bool locked;
+	pthread_t lock_holder;
+	sem_t lock_held, lock_released;
 	struct header header;
 	uint64_t boot; /* this one */
 };
@@ -25,7 +31,14 @@ int files_open_to_clear(struct files *files, const char *path);
 int files_open_to_read(struct files *files, const char *path);
 void files_close(struct files *files);
 
+/* lock.c. Locks `lock_fd` until this process ends, whatever children it has forked. -EBUSY. */
+int files_lock(struct files *files, const char *remedy);
+/* Waits for the writes that a killed writer left with the kernel. */
+void files_lock_data(const struct files *files);
+/* Undoes both. */
+void files_unlock(struct files *files);
 bool files_have_writer(const struct files *files);
+
 /* Whether the machine has gone down since a writer left changes that were not durable. */
 bool files_lost_power(const struct files *files);
 

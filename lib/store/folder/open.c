@@ -11,16 +11,11 @@
 #include <vramp/cache.h>
 #include <xxhash.h>
 
-#include "base/clock.h"
 #include "base/exact_io.h"
 #include "store/folder/files.h"
-#include "store/folder/lock.h"
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 #define DEFAULT_BUDGET (64 * GIB)
-/* For a writer that has been killed to be gone, and for its last writes to reach the disk. */
-#define EXIT_PATIENCE (100 * MILLISECOND)
-#define WRITE_PATIENCE SECOND
 
 /* Never 0. Without /proc every boot looks the same, and a torn page is reported as corrupt. */
 static int read_boot(uint64_t *boot)
@@ -49,7 +44,8 @@ static int begin(struct files *files, const char *path)
 				 .folder_fd = -1,
 				 .header_fd = -1,
 				 .index_fd = -1,
-				 .data_fd = -1 };
+				 .data_fd = -1,
+				 .lock_fd = -1 };
 	return files->path ? read_boot(&files->boot) : fail_no_memory();
 }
 
@@ -142,28 +138,9 @@ static int read_header(struct files *files)
 	return header_check(&files->header, got, files->path);
 }
 
-bool files_have_writer(const struct files *files)
-{
-	return file_is_locked(files->header_fd);
-}
-
-/* With a descriptor of its own, since children inherit the others. */
 static int become_writer(struct files *files, const char *remedy)
 {
-	int fd, ret = open_file(files, HEADER_NAME, O_RDWR, &fd);
-
-	if (!ret) {
-		ret = file_lock(fd, EXIT_PATIENCE);
-		if (!ret)
-			return lock_hold(fd, &files->lock);
-		if (ret == -EBUSY)
-			error_set("the store in %s has a writer already; %s", files->path, remedy);
-		else
-			files_fail(files, "lock", HEADER_NAME, ret);
-	}
-	if (fd >= 0)
-		close(fd);
-	return ret;
+	return open_file(files, HEADER_NAME, O_RDWR, &files->lock_fd) ?: files_lock(files, remedy);
 }
 
 static uint64_t default_budget(const struct files *files)
@@ -239,11 +216,7 @@ static int take_pages(struct files *files)
 	ret = ret ?: make_private(files);
 	if (ret)
 		return ret;
-	/*
-	 * Writes that a killed writer left with the kernel hold this lock until they have landed.
-	 * One that is held for longer is an idle child's.
-	 */
-	file_lock(files->data_fd, WRITE_PATIENCE);
+	files_lock_data(files);
 	unlinkat(files->folder_fd, NEW_INDEX_NAME, 0);
 	return fsync(files->folder_fd) ? files_fail(files, "flush", "", -errno) : 0;
 }
@@ -289,14 +262,13 @@ int files_open_to_read(struct files *files, const char *path)
 
 void files_close(struct files *files)
 {
-	const int fds[] = { files->data_fd, files->index_fd, files->header_fd, files->folder_fd };
+	const int fds[] = { files->lock_fd, files->data_fd, files->index_fd, files->header_fd,
+			    files->folder_fd };
 
-	if (files->lock && files->data_fd >= 0)
-		file_unlock(files->data_fd);
+	files_unlock(files);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
 		if (fds[i] >= 0)
 			close(fds[i]);
 	}
-	lock_release(files->lock);
 	free(files->path);
 }

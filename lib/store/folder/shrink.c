@@ -47,12 +47,8 @@ static size_t evict_oldest(struct catalog *catalog, uint64_t limit)
 			used += blocks;
 		}
 	}
+	catalog_unplace_dropped(catalog);
 	return evicted;
-}
-
-static bool stays(const struct catalog *catalog, const struct listed_run *run)
-{
-	return catalog->pages[run->page].state == LISTED_WHOLE;
 }
 
 /* Moves `gap` to a free block, and returns how many are free from there. */
@@ -63,8 +59,6 @@ static uint64_t find_gap(struct shrink *shrink)
 	for (; shrink->above_gap < catalog->placed_count; shrink->above_gap++) {
 		const struct listed_run *run = catalog->placed[shrink->above_gap];
 
-		if (!stays(catalog, run))
-			continue;
 		if (run->record.start > shrink->gap)
 			return min_u64(run->record.start, shrink->limit) - shrink->gap;
 		shrink->gap = run->record.start + run->record.blocks;
@@ -144,10 +138,8 @@ static int move_down(const struct catalog *catalog, struct files *files, uint64_
 				 .buffer = array_alloc(COPY_BLOCKS, STORE_BLOCK) };
 	int ret = shrink.buffer ? 0 : fail_no_memory();
 
-	for (size_t i = 0; !ret && i < catalog->placed_count; i++) {
-		if (stays(catalog, catalog->placed[i]))
-			ret = settle_run(&shrink, catalog->placed[i]->record);
-	}
+	for (size_t i = 0; !ret && i < catalog->placed_count; i++)
+		ret = settle_run(&shrink, catalog->placed[i]->record);
 	if (!ret)
 		ret = finish_copy(&shrink) ?: files_sync(files) ?: write_index(&shrink);
 	free(shrink.records);
@@ -166,8 +158,6 @@ int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks
 	for (size_t i = 0; i < catalog->placed_count; i++) {
 		const struct listed_run *run = catalog->placed[i];
 
-		if (!stays(catalog, run))
-			continue;
 		reach = run->record.start + run->record.blocks;
 		slots = max_u64(slots, run->slot + 1);
 	}

@@ -3,10 +3,24 @@
 #ifndef STORE_REDIS_CONNECTION_H
 #define STORE_REDIS_CONNECTION_H
 
+#include <netinet/in.h>
 #include <poll.h>
 
 #include "store/redis/exchange.h"
-#include "store/redis/lookup.h"
+#include "store/redis/url.h"
+
+struct addresses {
+	int error; /* getaddrinfo()'s */
+	size_t count;
+	union address {
+		struct sockaddr any;
+		struct sockaddr_in6 largest;
+	} list[8];
+};
+
+/* lookup.c. `fd` becomes readable. Close it after a failure too, or to abandon the lookup. */
+int lookup_begin(const struct endpoint *endpoint, int *fd);
+int lookup_finish(int fd, struct addresses *addresses);
 
 enum connection_state {
 	CONNECTION_CLOSED,

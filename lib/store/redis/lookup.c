@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "store/redis/lookup.h"
-
+/* A host's addresses, found without blocking: the resolver takes no deadline. */
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/numbers.h"
 #include "base/thread.h"
+#include "store/redis/connection.h"
 
 /* A thread has this to itself, so it may outlive the store. */
 struct question {
@@ -17,52 +17,47 @@ struct question {
 	int fd;
 };
 
-static void resolve(const struct endpoint *endpoint, int flags, struct addresses *addresses)
+static void *answer(void *argument)
 {
-	struct addrinfo hints = { .ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
-	struct addrinfo *found;
+	struct addrinfo hints = { .ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM }, *found;
+	struct question *question = argument;
+	struct addresses addresses;
 	char port[8];
 
-	memset(addresses, 0, sizeof(*addresses));
-	snprintf(port, sizeof(port), "%u", endpoint->port);
-	addresses->error = getaddrinfo(endpoint->host, port, &hints, &found);
-	if (addresses->error)
-		return;
-	for (const struct addrinfo *at = found; at; at = at->ai_next) {
-		if (addresses->count < ARRAY_SIZE(addresses->list) &&
-		    at->ai_addrlen <= sizeof(union address))
-			memcpy(&addresses->list[addresses->count++], at->ai_addr, at->ai_addrlen);
+	memset(&addresses, 0, sizeof(addresses));
+	snprintf(port, sizeof(port), "%u", question->endpoint.port);
+	addresses.error = getaddrinfo(question->endpoint.host, port, &hints, &found);
+	if (!addresses.error) {
+		for (const struct addrinfo *at = found; at; at = at->ai_next) {
+			if (addresses.count < ARRAY_SIZE(addresses.list) &&
+			    at->ai_addrlen <= sizeof(union address))
+				memcpy(&addresses.list[addresses.count++], at->ai_addr,
+				       at->ai_addrlen);
+		}
+		freeaddrinfo(found);
 	}
-	freeaddrinfo(found);
-}
-
-static void answer(int fd, const struct addresses *addresses)
-{
-	send(fd, addresses, sizeof(*addresses), MSG_NOSIGNAL);
-	close(fd);
-}
-
-static void *run(void *argument)
-{
-	struct question question = *(struct question *)argument;
-	struct addresses addresses;
-
-	free(argument);
-	resolve(&question.endpoint, 0, &addresses);
-	answer(question.fd, &addresses);
+	send(question->fd, &addresses, sizeof(addresses), MSG_NOSIGNAL);
+	close(question->fd);
+	free(question);
 	return NULL;
 }
 
-static int ask_on_thread(const struct endpoint *endpoint, int fd)
+/* A host that is an address already needs no resolver, and so no thread. */
+static int ask(const struct endpoint *endpoint, int fd)
 {
 	struct question *question = malloc(sizeof(*question));
+	struct in6_addr number;
 	pthread_t thread;
 	int ret;
 
 	if (!question)
 		return fail_no_memory();
 	*question = (struct question){ *endpoint, fd };
-	ret = thread_start(&thread, "vramp-lookup", run, question);
+	if (inet_pton(strchr(endpoint->host, ':') ? AF_INET6 : AF_INET, endpoint->host, &number)) {
+		answer(question);
+		return 0;
+	}
+	ret = thread_start(&thread, "vramp-lookup", answer, question);
 	if (ret)
 		free(question);
 	else
@@ -72,23 +67,15 @@ static int ask_on_thread(const struct endpoint *endpoint, int fd)
 
 int lookup_begin(const struct endpoint *endpoint, int *fd)
 {
-	struct addresses addresses;
-	int ends[2], ret = 0;
+	int ends[2], ret;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends))
 		return fail(EHOSTDOWN, "cannot make a socket: %m");
-	resolve(endpoint, AI_NUMERICHOST, &addresses);
-	if (addresses.error)
-		ret = ask_on_thread(endpoint, ends[1]);
-	else
-		answer(ends[1], &addresses);
-	if (ret) {
-		close(ends[0]);
-		close(ends[1]);
-		return ret;
-	}
 	*fd = ends[0];
-	return 0;
+	ret = ask(endpoint, ends[1]);
+	if (ret)
+		close(ends[1]);
+	return ret;
 }
 
 int lookup_finish(int fd, struct addresses *addresses)
