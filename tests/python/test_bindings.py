@@ -12,6 +12,7 @@ import pytest
 
 import vramp
 from vramp import _library as c
+from vramp import _native, spans
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -42,6 +43,19 @@ def test_every_counter_is_in_the_stats():
 def test_a_field_that_the_header_lacks_is_an_error():
     with pytest.raises(AttributeError, match="timeout"):
         c.PinOptions(timeout=1)
+
+
+@pytest.mark.parametrize(("versioned", "writable"), [(False, True), (True, False), (True, True)])
+def test_dlpack_is_read_in_python_as_the_extension_writes_it(versioned, writable):
+    """Both declare its structs. No two fields have the same value here."""
+    address = 0x1234_5678_9ABC
+    capsule = _native.capsule(
+        None, address, (2, 7), (5, 64), (3, 9, 4), (99, 11, 6), versioned, writable
+    )
+    tensor, may_write = spans._opened(capsule)
+    assert (tensor.data, tuple(tensor.device), tensor.rank) == (address, (2, 7), 3)
+    assert (tensor.code, tensor.bits, tensor.lanes, tensor.byte_offset) == (5, 64, 1, 0)
+    assert (tensor.shape[:3], tensor.strides[:3], may_write) == ([3, 9, 4], [99, 11, 6], writable)
 
 
 def test_new_declarations_need_no_copy(tmp_path):

@@ -23,6 +23,7 @@ _DL_READ_ONLY_OR_COPIED = 3
 _STRIDED_BUFFER = 0x18
 
 
+# A test checks these two against the structs in _native.c.
 class _Tensor(ctypes.Structure):
     _fields_ = (
         ("data", c_uint64),
@@ -125,6 +126,16 @@ def _on_its_gpu(array: Array, number: int) -> contextlib.AbstractContextManager[
     return current
 
 
+def _opened(capsule: object) -> tuple[_Tensor, bool]:
+    """Its tensor, and whether that may be written to."""
+    name = _capsule_name(capsule)
+    pointer = _capsule_pointer(capsule, name)
+    if name != b"dltensor_versioned":
+        return _Tensor.from_address(pointer), True
+    versioned = _Versioned.from_address(pointer)
+    return versioned.tensor, not versioned.flags & _DL_READ_ONLY_OR_COPIED
+
+
 def _from_dlpack(array: Array, device: Device, stream: int | None) -> Region:
     kind, number = map(int, array.__dlpack_device__())
     on_device = kind not in _DL_HOST_TYPES
@@ -141,13 +152,7 @@ def _from_dlpack(array: Array, device: Device, stream: int | None) -> Region:
             capsule = array.__dlpack__(**options)
 
     # The capsule is never consumed, so it frees the tensor when it goes.
-    name = _capsule_name(capsule)
-    pointer, writable = _capsule_pointer(capsule, name), True
-    if name == b"dltensor_versioned":
-        versioned = _Versioned.from_address(pointer)
-        tensor, writable = versioned.tensor, not versioned.flags & _DL_READ_ONLY_OR_COPIED
-    else:
-        tensor = _Tensor.from_address(pointer)
+    tensor, writable = _opened(capsule)
     item, odd_bits = divmod(tensor.bits * tensor.lanes, 8)
     if odd_bits:
         raise TypeError("an array's items are not whole bytes: view it as uint8")
