@@ -94,7 +94,7 @@ class Layer:
             parts.append(Part(part, whole.dtype, tuple(shape), strides, self.slot_bytes, size))
             self.slot_bytes += padded(size)
         self.parts = tuple(parts)
-        self.pooled: tuple[_Room, list[int]] | None = None
+        self.pooled: tuple[_PoolOwner, list[int]] | None = None
         self._module = weakref.ref(module)
         self._signature = inspect.signature(module.forward)
 
@@ -142,10 +142,10 @@ class Layer:
         self, product: Product, states: torch.Tensor, routes: torch.Tensor, weights: torch.Tensor
     ) -> torch.Tensor:
         assert self.pooled
-        room, keys = self.pooled
+        owner, keys = self.pooled
         choices = routes.flatten().tolist()  # the one wait for the device
         experts = sorted(set(choices))
-        if len(experts) <= room.pool.slots:
+        if len(experts) <= owner.pool.slots:
             return self._multiply(product, experts, choices, states, weights, once=False)
 
         # Those that are there go first, before a later wave evicts them. A wave takes half of the
@@ -156,7 +156,7 @@ class Layer:
         for row, expert in enumerate(choices):
             rows_of[expert].append(row)
         results = states.new_empty(len(choices), states.shape[-1])
-        step = max(room.pool.slots // 2, 1)
+        step = max(owner.pool.slots // 2, 1)
         for wave in (experts[i : i + step] for i in range(0, len(experts), step)):
             rows = [row for expert in wave for row in rows_of[expert]]
             index = _upload(rows, states.device)
@@ -176,19 +176,19 @@ class Layer:
         once: bool,
     ) -> torch.Tensor:
         assert self.pooled
-        (room, keys), pager, module = self.pooled, self._pager, self._module()
+        (owner, keys), pager, module = self.pooled, self._pager, self._module()
         packed = b"".join([pack_key(keys[expert]) for expert in experts])
         hold, _, places = pager.cache._hold(packed, pager.stream(), once)
         first = min(slot for _, slot in places)
         slot_of = {e: slot - first for e, (_, slot) in zip(experts, places, strict=True)}
-        count, stride = max(slot_of.values()) + 1, room.pool.stride
+        count, stride = max(slot_of.values()) + 1, owner.pool.stride
 
         stand_in: Any = object.__new__(type(module))
         vars(stand_in).update(vars(module), num_experts=count)
         for part in self.parts:
             vars(stand_in)[part.name] = tensor_at(
-                (room, hold),
-                room.pool.base + first * stride + part.offset,
+                (owner, hold),
+                owner.pool.base + first * stride + part.offset,
                 pager.dlpack_device,
                 part.dtype,
                 (count, *part.shape),
@@ -219,7 +219,7 @@ class _NoBackward(torch.autograd.Function):
         )
 
 
-class _Room:
+class _PoolOwner:
     """A pool and its pages, which go when no layer or tensor refers to this."""
 
     def __init__(self, cache: Cache, pool: Pool) -> None:
@@ -250,11 +250,13 @@ def make_pools(pager: Pager, layers: Sequence[Layer], dense: int, step: int) -> 
     )
     size = ctypes.sizeof(c.ExpertLayer)
     c.share_budget(cache._handle, array, len(array), size, ctypes.byref(options), numbers)
-    rooms = {number: _Room(cache, cache._pool(number)) for number in set(numbers)}
+    owners = {number: _PoolOwner(cache, cache._pool(number)) for number in set(numbers)}
     for layer, number in zip(layers, numbers, strict=True):
-        room = rooms[number]
+        owner = owners[number]
         for expert in range(layer.count):
             key = pager.new_key()
-            cache.define(key, layer.extents(expert), pool=room.pool, label=f"{layer.name}.{expert}")
-            room.keys.append(key)
-        layer.pooled = room, room.keys[-layer.count :]
+            cache.define(
+                key, layer.extents(expert), pool=owner.pool, label=f"{layer.name}.{expert}"
+            )
+            owner.keys.append(key)
+        layer.pooled = owner, owner.keys[-layer.count :]

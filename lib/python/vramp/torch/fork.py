@@ -20,7 +20,7 @@ _madvise = ctypes.CDLL(None).madvise
 _madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 _lock = threading.RLock()  # held across the fork
-_lent: list[Pin] = []
+_inherited: list[Pin] = []
 
 # A data loader's worker may well ask for `model.device`.
 _PROPERTIES = ("shape", "ndim", "dtype", "device", "layout", "requires_grad", "is_cuda", "is_meta")
@@ -57,10 +57,10 @@ class Orphan(torch.Tensor):
 
 @functools.cache
 def watch() -> None:
-    os.register_at_fork(before=_lend, after_in_parent=_take_back, after_in_child=_orphan)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_orphan)
 
 
-def _lend() -> None:
+def _before_fork() -> None:
     """A child gets none of the cache's memory, but nobody can call back a view or an array of it.
 
     So on the host it gets the resident pages, which no transfer is aimed at. On a GPU, PyTorch
@@ -68,15 +68,15 @@ def _lend() -> None:
     """
     _lock.acquire()
     pins = [reference() for reference in Pin.alive.valuerefs()]
-    _lent[:] = [pin for pin in pins if pin and pin.device.type == "cpu"]
+    _inherited[:] = [pin for pin in pins if pin and pin.device.type == "cpu"]
     _advise(mmap.MADV_DOFORK)
 
 
-def _take_back() -> None:
+def _after_fork() -> None:
     try:
         _advise(mmap.MADV_DONTFORK)
     finally:
-        pins, _lent[:] = _lent[:], []
+        pins, _inherited[:] = _inherited[:], []
         _lock.release()
     del pins  # only now, since a finaliser may wait
 
@@ -84,7 +84,7 @@ def _take_back() -> None:
 def _advise(advice: int) -> None:
     """Neighbours go in one call, which leaves their huge pages whole."""
     ranges: list[list[int]] = []
-    for start, size in sorted((pin.address, pin.size) for pin in _lent):
+    for start, size in sorted((pin.address, pin.size) for pin in _inherited):
         end = align_up(start + size, mmap.PAGESIZE)
         if ranges and start <= ranges[-1][1]:
             ranges[-1][1] = end
@@ -97,7 +97,7 @@ def _advise(advice: int) -> None:
 def _orphan() -> None:
     global _lock
     _lock = threading.RLock()
-    _lent.clear()
+    _inherited.clear()
     for member in list(Member.of.values()):
         if member.is_intact:
             member.tensor.__class__ = Orphan

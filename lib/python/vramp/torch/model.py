@@ -22,14 +22,14 @@ from ..stats import Stats
 from . import capture, experts, recurrent
 from .changes import is_paged
 from .deferred import Deferred
-from .pager import BudgetError, Pager, Tenant
+from .pager import BudgetError, PagedModel, Pager
 from .resident import Member, become
 from .sources import Folder, meta_of, sources_of
 from .tensor import PagedTensor, local_part
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 
-_TENANT = "_vramp"
+_ATTRIBUTE = "_vramp"
 
 
 class Placement:
@@ -125,7 +125,7 @@ def _to_page(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
     parameters = {name: p for name, p in model.named_parameters() if not is_paged(p)}
     if next(model.parameters(), None) is None:
         raise ValueError(f"this {type(model).__name__} has no parameters to page")
-    if not parameters or any(_TENANT in vars(module) for module in model.modules()):
+    if not parameters or any(_ATTRIBUTE in vars(module) for module in model.modules()):
         raise ValueError(f"this {type(model).__name__}, or a part of it, is paged already")
     for name, parameter in parameters.items():
         if torch.nn.parameter.is_lazy(parameter) or parameter.is_meta:
@@ -162,7 +162,7 @@ def _move_buffers(model: torch.nn.Module, device: torch.device) -> None:
                 vars(module)[name] = value.compute().to(device)
 
 
-def _mark_passes(model: torch.nn.Module, tenant: Tenant) -> None:
+def _mark_passes(model: torch.nn.Module, paged: PagedModel) -> None:
     """Not with a hook, which wrappers such as PEFT's go around.
 
     A bound method would make a cycle, and `del model` would no longer give the memory back.
@@ -173,7 +173,7 @@ def _mark_passes(model: torch.nn.Module, tenant: Tenant) -> None:
     def forward(*args: Any, **kwargs: Any) -> Any:
         if (alive := reference()) is None:
             raise ReferenceError("keep a paged model itself, not only its forward()")
-        tenant.pager.begin_pass(tenant)
+        paged.pager.begin_pass(paged)
         return own(*args, **kwargs) if own else type(alive).forward(alive, *args, **kwargs)
 
     vars(forward)["__signature__"] = inspect.signature(model.forward)
@@ -197,18 +197,18 @@ def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = 
     pager = placement.open(_size(parameters.values()), least, largest[1])
     sources = sources_of({name: local_part(p) for name, p in parameters.items()}, scratch)
 
-    tenant = Tenant(pager, largest, layers=layers)
-    tenant.expert_bytes = sum(_size(module.parameters()) for module in modules.values())
+    paged = PagedModel(pager, largest, layers=layers)
+    paged.expert_bytes = sum(_size(module.parameters()) for module in modules.values())
     members = {}
     for name, parameter in parameters.items():
         meta = meta_of(local_part(parameter))
         local = PagedTensor.over(pager.define(name, sources[name], meta.nbytes), meta)
         vars(local)["_is_param"] = local_part(parameter) is parameter
         members[name] = Member(local)
-    tenant.members = list(members.values())
+    paged.members = list(members.values())
     for layer in layers:
         layer.attach(pager, sources, members)
-    pager.admit(tenant)
+    pager.admit(paged)
 
     _move_buffers(model, pager.device)
     torch.clear_autocast_cache()  # a parameter that it refers to could not be swapped
@@ -217,8 +217,8 @@ def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = 
     recurrent.keep_weights_apart(model)
     for layer in layers:
         vars(modules[layer.name])["forward"] = layer
-    _mark_passes(model, tenant)
-    vars(model)[_TENANT] = tenant
+    _mark_passes(model, paged)
+    vars(model)[_ATTRIBUTE] = paged
     if hasattr(model, "generation_config"):
         # A static cache would turn CUDA graphs on, and those need fixed addresses.
         model.generation_config.disable_compile = True  # type: ignore[union-attr]
@@ -241,10 +241,10 @@ def offload(
     return module
 
 
-def _tenant(model: torch.nn.Module) -> Tenant:
+def _paged_model(model: torch.nn.Module) -> PagedModel:
     for module in model.modules():
-        if isinstance(tenant := vars(module).get(_TENANT), Tenant):
-            return tenant
+        if isinstance(paged := vars(module).get(_ATTRIBUTE), PagedModel):
+            return paged
     raise ValueError(
         f"this {type(model).__name__} is not paged: use from_pretrained() or offload()"
     )
@@ -252,18 +252,18 @@ def _tenant(model: torch.nn.Module) -> Tenant:
 
 def cache_of(model: torch.nn.Module) -> Cache:
     """The cache of a paged model, for another to share."""
-    return _tenant(model).pager.cache
+    return _paged_model(model).pager.cache
 
 
 def stats(model: torch.nn.Module) -> Stats:
     """The counters of the model's cache. A weight that stays resident is one hit in each pass."""
-    pager = _tenant(model).pager
+    pager = _paged_model(model).pager
     counters = pager.cache.stats()
     return dataclasses.replace(counters, hits=counters.hits + pager.resident_hits)
 
 
 def set_budget(model: torch.nn.Module, budget: Size) -> None:
     """Changes the budget of the model's cache between passes. A share is of all models in it."""
-    pager = _tenant(model).pager
-    total = sum(member.weight.size for tenant in pager.tenants for member in tenant.members)
+    pager = _paged_model(model).pager
+    total = sum(member.weight.size for paged in pager.models for member in paged.members)
     pager.set_budget(_bytes(parse_budget(budget), total, pager.cache.device.info.granularity))

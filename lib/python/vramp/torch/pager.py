@@ -26,8 +26,8 @@ from ..cache import Cache, OrderChange
 from ..keys import key_from, pack_key
 from ..sizes import align_up, padded
 from . import capture, changes, experts, fork
+from .arrays import ArrayCopies
 from .layout import Layout
-from .loans import Loans
 from .pin import synchronize
 from .resident import Member
 from .tensor import Weight
@@ -50,7 +50,7 @@ class BudgetError(ValueError):
 
 
 @dataclass(eq=False)
-class Tenant:
+class PagedModel:
     """One model in a cache."""
 
     pager: Pager
@@ -87,8 +87,8 @@ class Pager:
         self._most_host = most_host
         self._process = os.getpid()
         self._lock = threading.RLock()
-        self._loans = Loans()
-        self._tenants: list[weakref.ref[Tenant]] = []
+        self._array_copies = ArrayCopies()
+        self._models: list[weakref.ref[PagedModel]] = []
         self._all_fit = False
 
     @classmethod
@@ -96,8 +96,8 @@ class Pager:
         return cls._of_cache.get(cache) or cls._of_cache.setdefault(cache, cls(cache, most_host))
 
     @property
-    def tenants(self) -> list[Tenant]:
-        return [tenant for ref in self._tenants if (tenant := ref())]
+    def models(self) -> list[PagedModel]:
+        return [model for ref in self._models if (model := ref())]
 
     def new_key(self) -> int:
         return next(self._keys)
@@ -116,26 +116,28 @@ class Pager:
         capture.catch_up()
         return self._lock
 
-    def admit(self, tenant: Tenant) -> None:
+    def admit(self, model: PagedModel) -> None:
         with self._locked():
-            self._check_budget(self.cache.stats().budget_bytes, [*self.tenants, tenant])
-            self._tenants.append(weakref.ref(tenant))
+            self._check_budget(self.cache.stats().budget_bytes, [*self.models, model])
+            self._models.append(weakref.ref(model))
             try:
                 self._share_out()
             except BaseException:
-                self._tenants.pop()
+                self._models.pop()
                 raise
 
     def set_budget(self, budget: int) -> None:
         with self._locked():
             capture.refuse("set_budget()")
-            self._check_budget(budget, self.tenants)
+            self._check_budget(budget, self.models)
             self._unlearn()
             self._drop_pools()
             try:
                 self.cache.set_budget(budget)
             except OSError as error:
-                stuck = [m.weight.name for t in self.tenants for m in t.members if m.weight.pin]
+                stuck = [
+                    m.weight.name for model in self.models for m in model.members if m.weight.pin
+                ]
                 if error.errno not in (errno.EBUSY, errno.ENOSPC) or not stuck:
                     raise
                 raise OSError(
@@ -164,23 +166,23 @@ class Pager:
             held[weight] = (hold, address) if copy is None else (copy, copy.data_ptr())
         return held
 
-    def lend(self, weight: Weight) -> tuple[object, int]:
+    def place_for_array(self, weight: Weight) -> tuple[object, int]:
         """Where an array may read and write the weight, for as long as it keeps the owner."""
         with self._locked():
-            return self._loans.begin(weight)
+            return self._array_copies.begin(weight)
 
-    def begin_pass(self, tenant: Tenant) -> None:
+    def begin_pass(self, model: PagedModel) -> None:
         with self._locked():
             if capture.is_underway():  # all that follows may wait for the device
                 return
-            self._loans.settle()
-            if len(self.tenants) < len(self._tenants):
+            self._array_copies.settle()
+            if len(self.models) < len(self._models):
                 self._share_out()
             if not self._all_fit:
-                self._follow(self.cache.begin_pass(self._tenants.index(weakref.ref(tenant))))
-            if freed := [member for member in tenant.waiting if member.is_free]:
+                self._follow(self.cache.begin_pass(self._models.index(weakref.ref(model))))
+            if freed := [member for member in model.waiting if member.is_free]:
                 self._promote(freed)
-            self.resident_hits += tenant.resident
+            self.resident_hits += model.resident
 
     def _follow(self, change: OrderChange) -> None:
         if change == "ended":
@@ -189,14 +191,14 @@ class Pager:
             # Pages that the device still works on could not make way for the kept ones.
             synchronize(self.device)
             self._grow_host()
-            members = [member for tenant in self.tenants for member in tenant.members]
+            members = [member for model in self.models for member in model.members]
             kept = self.cache.order_keeps(member.weight.key for member in members)
             self._keep(set(itertools.compress(members, kept)))
 
     def _keep(self, members: set[Member]) -> None:
-        for tenant in self.tenants:
-            tenant.waiting = [m for m in tenant.members if m in members and not m.is_resident]
-        self._promote([m for tenant in self.tenants for m in tenant.waiting])
+        for model in self.models:
+            model.waiting = [m for m in model.members if m in members and not m.is_resident]
+        self._promote([m for model in self.models for m in model.waiting])
 
     def _promote(self, members: list[Member]) -> None:
         """Those that are not free are placed too, or the rest could leave them only small holes."""
@@ -210,13 +212,13 @@ class Pager:
         except OSError as error:
             if error.errno != errno.ENOSPC:  # others have pinned part of the cache
                 raise
-        for tenant in self.tenants:
-            tenant.waiting = [member for member in tenant.waiting if member not in tried]
+        for model in self.models:
+            model.waiting = [member for member in model.waiting if member not in tried]
         self._recount()
 
     def _recount(self) -> None:
-        for tenant in self.tenants:
-            tenant.resident = sum(member.is_resident for member in tenant.members)
+        for model in self.models:
+            model.resident = sum(member.is_resident for member in model.members)
 
     def _unlearn(self) -> None:
         self._all_fit = False
@@ -224,12 +226,12 @@ class Pager:
         self._demote()
 
     def _demote(self) -> None:
-        self._loans.settle()
-        for tenant in self.tenants:
-            tenant.waiting = []
+        self._array_copies.settle()
+        for model in self.models:
+            model.waiting = []
             # One that has left its page is an ordinary parameter now.
-            tenant.members = [m for m in tenant.members if m.is_intact or not m.is_resident]
-            for member in tenant.members:
+            model.members = [m for m in model.members if m.is_intact or not m.is_resident]
+            for member in model.members:
                 member.demote()
         self._recount()
 
@@ -240,7 +242,7 @@ class Pager:
         """
         with self._locked(), contextlib.ExitStack() as stack:
             need = sum(weight.size for weight in step), step[0].name
-            self._check_budget(self.cache.stats().budget_bytes, self.tenants, need)
+            self._check_budget(self.cache.stats().budget_bytes, self.models, need)
             self._unlearn()
             self._drop_pools()
             try:
@@ -249,26 +251,26 @@ class Pager:
                 self._share_out()
 
     def _check_budget(
-        self, budget: int | None, tenants: list[Tenant], step: tuple[int, str] = (0, "")
+        self, budget: int | None, models: list[PagedModel], step: tuple[int, str] = (0, "")
     ) -> None:
-        size, culprit = max([step, *(tenant.largest_step for tenant in tenants)])
-        size += experts.least_room([layer for tenant in tenants for layer in tenant.layers])
+        size, culprit = max([step, *(model.largest_step for model in models)])
+        size += experts.least_room([layer for model in models for layer in model.layers])
         smallest = align_up(size, self.cache.device.info.granularity)
         if budget is not None and budget < smallest:
             raise BudgetError(budget, smallest, culprit)
 
     def _share_out(self) -> None:
-        tenants, budget = self.tenants, self.cache.stats().budget_bytes
-        self._check_budget(budget, tenants)
-        self._tenants = [weakref.ref(tenant) for tenant in tenants]
+        models, budget = self.models, self.cache.stats().budget_bytes
+        self._check_budget(budget, models)
+        self._models = [weakref.ref(model) for model in models]
         self._unlearn()
-        members = [member for tenant in tenants for member in tenant.members]
+        members = [member for model in models for member in model.members]
         total = sum(member.weight.size for member in members)
         all_fit = budget is None or total <= budget
         self._drop_pools()
-        if not all_fit and (layers := [x for tenant in tenants for x in tenant.layers]):
-            dense = total - sum(tenant.expert_bytes for tenant in tenants)
-            largest, _ = max(tenant.largest_step for tenant in tenants)
+        if not all_fit and (layers := [x for model in models for x in model.layers]):
+            dense = total - sum(model.expert_bytes for model in models)
+            largest, _ = max(model.largest_step for model in models)
             experts.make_pools(self, layers, dense, largest)
         self._grow_host()
         if all_fit:
@@ -276,8 +278,8 @@ class Pager:
         self._all_fit = all_fit
 
     def _drop_pools(self) -> None:
-        for tenant in self.tenants:
-            for layer in tenant.layers:
+        for model in self.models:
+            for layer in model.layers:
                 layer.pooled = None
 
     def _grow_host(self) -> None:

@@ -60,9 +60,9 @@ class Member:
     @property
     def is_free(self) -> bool:
         """Whether no graph, view, array or hook is bound to what the parameter is now."""
-        tensor, weight = self.tensor, self.weight
+        tensor, array = self.tensor, self.weight.array_owner()
         hooks = tensor._backward_hooks or tensor._post_accumulate_grad_hooks
-        return tensor._use_count() == 1 and not hooks and not weight.loan() and weight.copy is None
+        return tensor._use_count() == 1 and not hooks and not array and self.weight.copy is None
 
     @torch.inference_mode(False)
     def promote(self, hold: object, address: int) -> None:

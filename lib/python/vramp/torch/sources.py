@@ -75,11 +75,13 @@ def sources_of(tensors: dict[str, torch.Tensor], scratch: Folder | None) -> dict
             else:
                 unconverted[name] = tensor
         else:
-            is_lent = not tensor.untyped_storage().resizable()  # by NumPy, a file or the like
-            modes = [mode for file, mode in files.items() if is_lent and tensor.data_ptr() in file]
+            is_foreign = not tensor.untyped_storage().resizable()  # NumPy's, a file's or so
+            modes = [
+                mode for file, mode in files.items() if is_foreign and tensor.data_ptr() in file
+            ]
             if modes and (is_shared(tensor) or modes == [b"rw-s"]):
                 unconverted[name] = tensor
                 continue
-            data = _dense(tensor, meta_of(tensor), is_shared(tensor) or (is_lent and not modes))
+            data = _dense(tensor, meta_of(tensor), is_shared(tensor) or (is_foreign and not modes))
             sources[name] = [Extent(Memory(data.data_ptr(), data.nbytes, data), 0, data.nbytes)]
     return sources | (_convert(unconverted, scratch) if unconverted else {})

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""A paged weight as PyTorch sees it: a tensor with no memory, which each operator borrows.
+"""A paged weight as PyTorch sees it: a tensor with no memory, whose page each operator leases.
 
 The work happens in the dispatcher, below autograd. So it does not matter which module reads a
 weight, a view of one holds nothing, and backward pages in what forward saved.
@@ -120,8 +120,8 @@ class Weight:
         )
         self.definition = Definition()
         self.pin: Pin | None = None  # for as long as the page may differ from its source
-        self.copy: torch.Tensor | None = None  # read in place of the page; see loans.py
-        self.loan: Callable[[], object] = lambda: None  # gives None while it has no array
+        self.copy: torch.Tensor | None = None  # read in place of the page; see arrays.py
+        self.array_owner: Callable[[], object] = lambda: None  # gives None while it has no array
 
 
 class PagedTensor(Wrapper):
@@ -162,7 +162,7 @@ class PagedTensor(Wrapper):
     def numpy(self, *, force: bool = False) -> Any:
         if not self.is_cpu:
             return self._copy().numpy(force=force)
-        plain = self.at(*self._weight.pager.lend(self._weight))
+        plain = self.at(*self._weight.pager.place_for_array(self._weight))
         return plain.requires_grad_(self.requires_grad).numpy(force=force)
 
     def __copy__(self) -> torch.Tensor:
@@ -278,10 +278,10 @@ def _run(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         places.update(pager.hold(tuple(weights)))
     holds = list(map(_FIRST, places.values()))
     references = sum(map(sys.getrefcount, holds))
-    result = _call(func, _lend(values, places), kwargs)
+    result = _call(func, _to_plain(values, places), kwargs)
     if sum(map(sys.getrefcount, holds)) == references:
         return result
-    return tree_map_only(torch.Tensor, functools.partial(_take_back, places), result)
+    return tree_map_only(torch.Tensor, functools.partial(_to_paged, places), result)
 
 
 def _call(func: Any, values: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -291,7 +291,7 @@ def _call(func: Any, values: list[Any], kwargs: dict[str, Any]) -> Any:
     return func(*values[:count], **dict(zip(kwargs, values[count:], strict=True)))
 
 
-def _take_back(places: dict[Weight, tuple[object, int]], result: torch.Tensor) -> torch.Tensor:
+def _to_paged(places: dict[Weight, tuple[object, int]], result: torch.Tensor) -> torch.Tensor:
     """Some operators return their argument's memory without saying so. A write there is lost."""
     if result.layout != torch.strided or result.is_nested:
         return result.clone()
@@ -306,11 +306,11 @@ def _take_back(places: dict[Weight, tuple[object, int]], result: torch.Tensor) -
     return result
 
 
-def _lend(values: Any, places: dict[Weight, tuple[object, int]]) -> list[Any]:
+def _to_plain(values: Any, places: dict[Weight, tuple[object, int]]) -> list[Any]:
     plain = list(values)
     for position, value in enumerate(values):
         if type(value) is PagedTensor:
             plain[position] = value.at(*places[value._weight])
         elif type(value) in (list, tuple):
-            plain[position] = _lend(value, places)
+            plain[position] = _to_plain(value, places)
     return plain

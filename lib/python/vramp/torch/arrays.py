@@ -17,11 +17,11 @@ from .pin import Hash, hash_of
 from .tensor import PagedTensor, Weight
 
 
-class Loan:
+class _Owner:
     """Lives as long as any array of one weight."""
 
 
-class Loans:
+class ArrayCopies:
     """Those of one pager, under its lock."""
 
     def __init__(self) -> None:
@@ -30,24 +30,24 @@ class Loans:
 
     def begin(self, weight: Weight) -> tuple[object, int]:
         """An owner for the array, and the address of the weight's bytes."""
-        if (loan := weight.loan()) is None:
-            loan = Loan()
-            weight.loan = weakref.ref(loan)
-            weakref.finalize(loan, self._ended.append, weakref.ref(weight))
+        if (owner := weight.array_owner()) is None:
+            owner = _Owner()
+            weight.array_owner = weakref.ref(owner)
+            weakref.finalize(owner, self._ended.append, weakref.ref(weight))
         self.settle()
         if weight.pin:
-            return loan, weight.pin.address
+            return owner, weight.pin.address
         if weight.copy is None:
             page = torch.empty(weight.size // 4, dtype=torch.int32, device="meta")
             copy = PagedTensor.over(weight, page).clone()
             self._as_loaded[weight], weight.copy = hash_of(copy), copy
-        return loan, weight.copy.data_ptr()
+        return owner, weight.copy.data_ptr()
 
     def settle(self) -> None:
         """Not as an array dies, or a loop over a weight's rows would copy all of it for each."""
         while self._ended:
             weight = self._ended.popleft()()
-            if weight is None or weight.copy is None or weight.loan():
+            if weight is None or weight.copy is None or weight.array_owner():
                 continue
             if hash_of(weight.copy) == self._as_loaded[weight]:
                 weight.copy = None
