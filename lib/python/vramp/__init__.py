@@ -9,14 +9,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import _library
-from .cache import Cache, OrderInfo, Pool, Where, clear_store
+from .cache import Cache, Fallback, OrderInfo, Pool, Stats, Where, clear_store
 from .device import Device, DeviceInfo, available_memory, devices
 from .identity import namespace
 from .keys import key_from
 from .page import Lease, Page
 from .sizes import parse_size
 from .source import Checkpoint, Extent, File, Memory, StoredTensor
-from .stats import Fallback, Stats
 from .transfer import Item, Ticket, TicketInfo
 
 __all__ = [

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from . import _library as c
 from . import _native, log
+from ._abi import Fallback as Fallback
 from ._abi import Where as Where
 from .closing import CacheHandle
 from .device import Device
@@ -21,7 +22,6 @@ from .keys import Key, pack_key, pack_keys, to_key
 from .page import Lease, Place
 from .sizes import Size, parse_size
 from .source import Extent, Memory, to_struct
-from .stats import Stats
 from .transfer import Items, Ticket, submit
 
 Tier = Literal["device", "host"]
@@ -30,6 +30,13 @@ OrderChange = Literal["same", "new", "ended"]
 _TIERS = {"device": c.TIER_DEVICE, "host": c.TIER_HOST}
 _CHANGES: dict[int, OrderChange] = {c.ORDER_NEW: "new", c.ORDER_ENDED: "ended"}
 _IO = {"auto": c.IO_AUTO, "uring": c.IO_URING, "threads": c.IO_THREADS}
+
+
+@dataclass(frozen=True)
+class Stats(c.StatsRecord):
+    """The fields of `struct vramp_stats`. Residency includes padding, and transfers do not."""
+
+    budget_bytes: int | None = None  # the device's; None is no limit
 
 
 @dataclass(frozen=True)
@@ -331,15 +338,10 @@ class Cache:
         `once` says that this is no sign of reuse. `owner` is named when others find no room.
         `write` makes it an exclusive lease, to change pages from `create()`.
         """
-        packed, handle = pack_keys(keys), self._handle
+        packed, handle, timeout_ms = pack_keys(keys), self._handle, c.milliseconds(timeout)
+        flags = (c.ACQUIRE_ONCE if once else 0) | (c.ACQUIRE_WRITE if write else 0)
         hold, lease, places = _native.acquire(
-            handle,
-            handle.address,
-            b"".join(packed),
-            _stream(stream),
-            (c.ACQUIRE_ONCE if once else 0) | (c.ACQUIRE_WRITE if write else 0),
-            c.milliseconds(timeout),
-            owner,
+            handle, handle.address, b"".join(packed), _stream(stream), flags, timeout_ms, owner
         )
         use = functools.partial(c.lease_use, handle, lease)
         return Lease(
@@ -400,4 +402,5 @@ class Cache:
     def stats(self) -> Stats:
         stats = c.Stats()
         c.stats(self._handle, byref(stats))
-        return Stats.of(stats)
+        budget = None if stats.device_budget_bytes == c.NO_LIMIT else stats.device_budget_bytes
+        return stats.to(Stats, budget_bytes=budget, fallbacks=Fallback(stats.fallbacks))

@@ -7,7 +7,6 @@ the files, or failing that, how to compute them.
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import itertools
 import math
@@ -17,6 +16,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .. import _library as c
 from ..source import File, StoredTensor
 from . import layout
 from .layout import Layout
@@ -44,11 +44,6 @@ _DTYPES = {
     "F64": torch.float64,
     "C64": torch.complex64,
 }
-
-
-def bytes_of(tensor: torch.Tensor) -> memoryview:
-    """The memory of a dense tensor on the host, which must outlive the result."""
-    return memoryview((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
 
 
 class _Storage:
@@ -92,10 +87,7 @@ class Deferred(Wrapper):
             source = stored.extent.source
             assert isinstance(source, File)
             tensor = torch.empty(meta.shape, dtype=meta.dtype, device=_CPU)
-            with open(source.path, "rb") as file:
-                file.seek(stored.extent.offset)
-                if tensor.nbytes and file.readinto(bytes_of(tensor)) != tensor.nbytes:
-                    raise EOFError(f"{source.path} ends within {name!r}")
+            c.file_read(source._address, tensor.data_ptr(), stored.extent.offset, tensor.nbytes)
             return tensor
 
         return Deferred.make(meta, _CPU, _Storage([stored.extent], read))

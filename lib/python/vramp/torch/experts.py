@@ -254,9 +254,7 @@ def make_pools(pager: Pager, layers: Sequence[Layer], dense: int, step: int) -> 
     for layer, number in zip(layers, numbers, strict=True):
         owner = owners[number]
         for expert in range(layer.count):
-            key = pager.new_key()
-            cache.define(
-                key, layer.extents(expert), pool=owner.pool, label=f"{layer.name}.{expert}"
-            )
+            key, label = pager.new_key(), f"{layer.name}.{expert}"
+            cache.define(key, layer.extents(expert), pool=owner.pool, label=label)
             owner.keys.append(key)
         layer.pooled = owner, owner.keys[-layer.count :]

@@ -15,10 +15,9 @@ from typing import Any, TypeVar
 import torch
 
 from .._library import letting_go
-from ..cache import Cache
+from ..cache import Cache, Stats
 from ..device import Device, available_memory
 from ..sizes import Size, align_up, padded, parse_budget
-from ..stats import Stats
 from . import capture, experts, recurrent
 from .changes import is_paged
 from .deferred import Deferred
@@ -265,5 +264,5 @@ def stats(model: torch.nn.Module) -> Stats:
 def set_budget(model: torch.nn.Module, budget: Size) -> None:
     """Changes the budget of the model's cache between passes. A share is of all models in it."""
     pager = _paged_model(model).pager
-    total = sum(member.weight.size for paged in pager.models for member in paged.members)
+    total = sum(member.weight.size for member in pager.members)
     pager.set_budget(_bytes(parse_budget(budget), total, pager.cache.device.info.granularity))

@@ -99,6 +99,10 @@ class Pager:
     def models(self) -> list[PagedModel]:
         return [model for ref in self._models if (model := ref())]
 
+    @property
+    def members(self) -> list[Member]:
+        return [member for model in self.models for member in model.members]
+
     def new_key(self) -> int:
         return next(self._keys)
 
@@ -130,14 +134,11 @@ class Pager:
         with self._locked():
             capture.refuse("set_budget()")
             self._check_budget(budget, self.models)
-            self._unlearn()
-            self._drop_pools()
+            self._start_over()
             try:
                 self.cache.set_budget(budget)
             except OSError as error:
-                stuck = [
-                    m.weight.name for model in self.models for m in model.members if m.weight.pin
-                ]
+                stuck = [member.weight.name for member in self.members if member.weight.pin]
                 if error.errno not in (errno.EBUSY, errno.ENOSPC) or not stuck:
                     raise
                 raise OSError(
@@ -191,7 +192,7 @@ class Pager:
             # Pages that the device still works on could not make way for the kept ones.
             synchronize(self.device)
             self._grow_host()
-            members = [member for model in self.models for member in model.members]
+            members = self.members
             kept = self.cache.order_keeps(member.weight.key for member in members)
             self._keep(set(itertools.compress(members, kept)))
 
@@ -220,10 +221,14 @@ class Pager:
         for model in self.models:
             model.resident = sum(member.is_resident for member in model.members)
 
-    def _unlearn(self) -> None:
+    def _start_over(self) -> None:
+        """Gives up the order, the resident weights and the pools, until `_share_out()`."""
         self._all_fit = False
         self.cache.reset_passes()
         self._demote()
+        for model in self.models:
+            for layer in model.layers:
+                layer.pooled = None
 
     def _demote(self) -> None:
         self._array_copies.settle()
@@ -243,8 +248,7 @@ class Pager:
         with self._locked(), contextlib.ExitStack() as stack:
             need = sum(weight.size for weight in step), step[0].name
             self._check_budget(self.cache.stats().budget_bytes, self.models, need)
-            self._unlearn()
-            self._drop_pools()
+            self._start_over()
             try:
                 stack.enter_context(self.cache.pin([w.key for w in step], owner="vramp.torch"))
             finally:
@@ -263,24 +267,17 @@ class Pager:
         models, budget = self.models, self.cache.stats().budget_bytes
         self._check_budget(budget, models)
         self._models = [weakref.ref(model) for model in models]
-        self._unlearn()
-        members = [member for model in models for member in model.members]
-        total = sum(member.weight.size for member in members)
+        self._start_over()
+        total = sum(member.weight.size for member in self.members)
         all_fit = budget is None or total <= budget
-        self._drop_pools()
         if not all_fit and (layers := [x for model in models for x in model.layers]):
             dense = total - sum(model.expert_bytes for model in models)
             largest, _ = max(model.largest_step for model in models)
             experts.make_pools(self, layers, dense, largest)
         self._grow_host()
         if all_fit:
-            self._keep(set(members))
+            self._keep(set(self.members))
         self._all_fit = all_fit
-
-    def _drop_pools(self) -> None:
-        for model in self.models:
-            for layer in model.layers:
-                layer.pooled = None
 
     def _grow_host(self) -> None:
         try:

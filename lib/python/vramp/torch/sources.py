@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import tempfile
 from pathlib import Path
@@ -11,7 +12,7 @@ import torch
 
 from ..sizes import align_up
 from ..source import Extent, File, Memory
-from .deferred import Deferred, bytes_of
+from .deferred import Deferred
 from .layout import Layout
 from .resident import is_shared
 
@@ -43,7 +44,7 @@ def _convert(tensors: dict[str, torch.Tensor], folder: Folder | None) -> dict[st
             places[name] = output.seek(align_up(output.tell(), _BLOCK))
             tensor = given.compute() if isinstance(given, Deferred) else given
             tensor = _dense(tensor, meta_of(given))
-            output.write(bytes_of(tensor))
+            output.write((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr()))
             del tensor
         output.flush()
         file = File(output.name)
@@ -75,13 +76,11 @@ def sources_of(tensors: dict[str, torch.Tensor], scratch: Folder | None) -> dict
             else:
                 unconverted[name] = tensor
         else:
-            is_foreign = not tensor.untyped_storage().resizable()  # NumPy's, a file's or so
-            modes = [
-                mode for file, mode in files.items() if is_foreign and tensor.data_ptr() in file
-            ]
+            foreign = not tensor.untyped_storage().resizable()  # NumPy's, a file's or the like
+            modes = [mode for file, mode in files.items() if foreign and tensor.data_ptr() in file]
             if modes and (is_shared(tensor) or modes == [b"rw-s"]):
                 unconverted[name] = tensor
                 continue
-            data = _dense(tensor, meta_of(tensor), is_shared(tensor) or (is_foreign and not modes))
+            data = _dense(tensor, meta_of(tensor), is_shared(tensor) or (foreign and not modes))
             sources[name] = [Extent(Memory(data.data_ptr(), data.nbytes, data), 0, data.nbytes)]
     return sources | (_convert(unconverted, scratch) if unconverted else {})

@@ -7,12 +7,11 @@ weight, a view of one holds nothing, and backward pages in what forward saved.
 
 from __future__ import annotations
 
-import enum
 import functools
 import operator
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -150,11 +149,12 @@ class PagedTensor(Wrapper):
         plain = tensor_at(owners, address, device, meta.dtype, meta.shape, meta.stride())
         return _signed_like(meta, plain)
 
+    def _as_its_kind(self, tensor: torch.Tensor) -> torch.Tensor:
+        is_parameter = isinstance(self, torch.nn.Parameter)
+        return torch.nn.Parameter(tensor, self.requires_grad) if is_parameter else tensor
+
     def _copy(self) -> torch.Tensor:
-        copy = self.detach().clone()
-        if isinstance(self, torch.nn.Parameter):
-            return torch.nn.Parameter(copy, self.requires_grad)
-        return copy
+        return self._as_its_kind(self.detach().clone())
 
     def tolist(self) -> Any:
         return self._copy().tolist()
@@ -166,10 +166,7 @@ class PagedTensor(Wrapper):
         return plain.requires_grad_(self.requires_grad).numpy(force=force)
 
     def __copy__(self) -> torch.Tensor:
-        alias = self.detach()
-        if isinstance(self, torch.nn.Parameter):
-            return torch.nn.Parameter(alias, self.requires_grad)
-        return alias
+        return self._as_its_kind(self.detach())
 
     def __deepcopy__(self, memo: object) -> torch.Tensor:
         return self._copy()
@@ -182,17 +179,17 @@ class PagedTensor(Wrapper):
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kind, kwargs = _kind_of(func), kwargs or {}
-        if kind is _Kind.VIEW and type(args[0]) is cls:
+        if kind == "view" and type(args[0]) is cls:
             weight, view = args[0]._weight, func(args[0]._meta, *args[1:], **kwargs)
             if isinstance(view, torch.Tensor):
                 return cls.over(weight, view)
             return [cls.over(weight, part) for part in view]
-        if kind is _Kind.COMPOSITE:
+        if kind == "composite":
             # Inference mode skips the layer that splits these up. Their choice of kernels depends
             # on what autograd knows of the weight, so they must see it, not a bare tensor.
             with torch.overrides.enable_reentrant_dispatch():
                 return func._op_dk(Keys.CompositeImplicitAutograd, *args, **kwargs)
-        if kind is _Kind.WRITE and (written := _paged_in(written_by(func, args, kwargs))):
+        if kind == "write" and (written := _paged_in(written_by(func, args, kwargs))):
             raise RuntimeError(
                 f"{written[0]._weight.name} is paged and read-only, but {func} would change it: "
                 "freeze it with requires_grad_(False), or change it before it is paged"
@@ -213,24 +210,17 @@ _LIBRARY = torch.library.Library("aten", "IMPL")
 _LIBRARY.impl(_SHARES_DATA, _can_share_data, "PythonTLSSnapshot")
 
 
-class _Kind(enum.Enum):
-    READ = enum.auto()
-    WRITE = enum.auto()
-    VIEW = enum.auto()
-    COMPOSITE = enum.auto()
-
-
 @functools.cache
-def _kind_of(func: Any) -> _Kind:
+def _kind_of(func: Any) -> Literal["read", "write", "view", "composite"]:
     has_kernel = func.has_kernel_for_dispatch_key
     own_kernels = (Keys.CPU, Keys.CUDA, Keys.CompositeExplicitAutograd)
     if _written_arguments(func):
-        return _Kind.WRITE
+        return "write"
     if has_kernel(Keys.CompositeImplicitAutograd) and not any(map(has_kernel, own_kernels)):
         native = torch._C._dispatch_has_kernel_for_dispatch_key
         if native(func.name(), Keys.CompositeImplicitAutograd):
-            return _Kind.COMPOSITE
-    return _Kind.VIEW if func.is_view and func.namespace == "aten" else _Kind.READ
+            return "composite"
+    return "view" if func.is_view and func.namespace == "aten" else "read"
 
 
 def _paged_in(values: Any) -> list[PagedTensor]:
@@ -269,26 +259,21 @@ def written_by(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list
 @letting_go
 def _run(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The leases end with the plain tensors, after the operator's kernels are queued."""
-    values = (*args, *kwargs.values())
     steps: dict[Pager, dict[Weight, None]] = {}
-    for tensor in _paged_in(values):
+    for tensor in _paged_in((*args, *kwargs.values())):
         steps.setdefault(tensor._weight.pager, {})[tensor._weight] = None
     places: dict[Weight, tuple[object, int]] = {}
     for pager, weights in steps.items():
         places.update(pager.hold(tuple(weights)))
     holds = list(map(_FIRST, places.values()))
     references = sum(map(sys.getrefcount, holds))
-    result = _call(func, _to_plain(values, places), kwargs)
+    result = func(
+        *_to_plain(args, places),
+        **kwargs and dict(zip(kwargs, _to_plain(kwargs.values(), places), strict=True)),
+    )
     if sum(map(sys.getrefcount, holds)) == references:
         return result
     return tree_map_only(torch.Tensor, functools.partial(_to_paged, places), result)
-
-
-def _call(func: Any, values: list[Any], kwargs: dict[str, Any]) -> Any:
-    if not kwargs:
-        return func(*values)
-    count = len(values) - len(kwargs)
-    return func(*values[:count], **dict(zip(kwargs, values[count:], strict=True)))
 
 
 def _to_paged(places: dict[Weight, tuple[object, int]], result: torch.Tensor) -> torch.Tensor:

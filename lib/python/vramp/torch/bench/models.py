@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import statistics
 import time
 from pathlib import Path
@@ -140,7 +139,7 @@ def extra_seconds(rig: Rig, checkpoint: Path, budget: str) -> float:
 
 def hooks(rig: Rig) -> None:
     """The time in Python does not depend on the sizes, so narrow models on the host show it."""
-    rig = dataclasses.replace(rig, device=torch.device("cpu"))
+    rig = Rig(torch.device("cpu"), rig.folder, rig.quick, rig.report)
     for name, config, budgets in (
         (f"dense, {rig.dense_layers} layers", llama(32, rig.dense_layers), ("50%", "100%")),
         (f"moe, {rig.moe_layers} layers", qwen3_moe(32, rig.moe_layers), ("50%",)),

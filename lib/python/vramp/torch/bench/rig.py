@@ -8,13 +8,13 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
+from ..pin import synchronize
 from ..pretrained import from_pretrained
 from .report import Report
 
@@ -62,30 +62,12 @@ def reset_peak_memory() -> int | None:
     return memory("VmRSS")
 
 
-@dataclass
 class Rig:
-    device: torch.device
-    folder: Path
-    quick: bool
-    report: Report
-
-    @property
-    def gpu(self) -> bool:
-        return self.device.type == "cuda"
-
-    @property
-    def narrowing(self) -> int:
-        if self.gpu:
-            return 2 if self.quick else 1
-        return 32 if self.quick else 8
-
-    @property
-    def dense_layers(self) -> int:
-        return 4 if self.quick else 32
-
-    @property
-    def moe_layers(self) -> int:
-        return 2 if self.quick else 12
+    def __init__(self, device: torch.device, folder: Path, quick: bool, report: Report) -> None:
+        self.device, self.folder, self.quick, self.report = device, folder, quick, report
+        self.gpu = device.type == "cuda"
+        self.narrowing = (2 if quick else 1) if self.gpu else (32 if quick else 8)
+        self.dense_layers, self.moe_layers = (4, 2) if quick else (32, 12)
 
     def dense_checkpoint(self) -> Path:
         return self.checkpoint("llama", llama(self.narrowing, self.dense_layers))
@@ -127,15 +109,11 @@ class Rig:
 
     def seconds(self, work: Callable[[], object]) -> float:
         """Until the device is idle; vramp's uploads for the next pass are waited for too."""
-        self._synchronize()
+        synchronize(self.device)
         start = time.perf_counter()
         work()
-        self._synchronize()
+        synchronize(self.device)
         return time.perf_counter() - start
-
-    def _synchronize(self) -> None:
-        if self.gpu:
-            torch.cuda.synchronize(self.device)
 
     def tokens(self, passes: int, length: int) -> list[torch.Tensor]:
         """No token comes twice while the smallest vocabulary has others."""
