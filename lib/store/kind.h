@@ -4,16 +4,29 @@
 #define STORE_KIND_H
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "store/store.h"
 
 /* Each kind's state starts with this. */
 struct store {
 	const struct store_kind *kind;
+	int bell; /* an eventfd that wakes its thread */
+	void *context;
+	void (*finished)(void *context, struct store_op *ops);
+	void (*evicted)(void *context, struct vramp_key key);
 };
 
+static inline void store_free(struct store *store)
+{
+	close(store->bell);
+	free(store);
+}
+
 struct store_kind {
-	int (*open)(const struct store_options *options, struct store **store);
+	size_t size; /* of its state, which starts as zeroes beyond its `struct store` */
+	/* Closing, and an opening that fails, end with store_free(). */
+	int (*open)(struct store *store, const struct store_options *options);
 	void (*give_up_at)(struct store *store, uint64_t time); /* may be NULL */
 	int (*close)(struct store *store, uint64_t deadline);
 	void (*submit)(struct store *store, struct store_op *ops);

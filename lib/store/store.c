@@ -3,9 +3,9 @@
 #include "store/store.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "store/kind.h"
-#include "store/redis/url.h"
 
 #ifdef HAVE_HIREDIS
 #define SERVER_ADVICE "a server's URL starts with redis://, and has no TLS"
@@ -20,6 +20,27 @@ size_t store_scheme_length(const char *location)
 	return strncmp(location + length, "://", 3) ? 0 : length;
 }
 
+static int open_kind(const struct store_kind *kind, const struct store_options *options,
+		     struct store **result)
+{
+	struct store *store = calloc(1, kind->size);
+	int ret;
+
+	if (!store)
+		return fail_no_memory();
+	*store = (struct store){ kind, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), options->context,
+				 options->finished, options->evicted };
+	if (store->bell < 0) {
+		ret = fail(errno, "cannot make an eventfd for the store: %m");
+		free(store);
+		return ret;
+	}
+	ret = kind->open(store, options);
+	if (!ret)
+		*result = store;
+	return ret;
+}
+
 int store_open(const struct store_options *options, struct store **store)
 {
 	if (!*options->location)
@@ -28,10 +49,11 @@ int store_open(const struct store_options *options, struct store **store)
 		return fail(EINVAL,
 			    "a store needs a namespace, such as the model's name and the rank");
 	if (!store_scheme_length(options->location))
-		return folder_kind.open(options, store);
+		return open_kind(&folder_kind, options, store);
 #ifdef HAVE_HIREDIS
-	if (url_is_redis(options->location))
-		return redis_kind.open(options, store);
+	if (!strncasecmp(options->location, "redis://", strlen("redis://")) ||
+	    !strncasecmp(options->location, "valkey://", strlen("valkey://")))
+		return open_kind(&redis_kind, options, store);
 #endif
 	/* The rest of a URL may hold a password. */
 	return fail(ENOTSUP, "this build of vramp has no kind of store for %.*s:// URLs; %s",

@@ -3,9 +3,7 @@
 #include "store/folder/folder.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -113,11 +111,9 @@ static void destroy(struct folder *folder)
 	runs_destroy(&folder->runs);
 	entries_destroy(&folder->entries);
 	files_close(&folder->files);
-	if (folder->bell >= 0)
-		close(folder->bell);
 	pthread_cond_destroy(&folder->has_ended);
 	pthread_mutex_destroy(&folder->telling);
-	free(folder);
+	store_free(&folder->store);
 }
 
 /* If closing has stopped waiting, the lock is still released once the disk answers. */
@@ -137,30 +133,11 @@ static void *run(void *argument)
 	return NULL;
 }
 
-static int start(struct folder *folder, const struct store_options *options)
+static int folder_open(struct store *store, const struct store_options *options)
 {
+	struct folder *folder = (struct folder *)store;
 	int ret;
 
-	folder->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (folder->bell < 0)
-		return fail(errno, "cannot make an eventfd for the store: %m");
-	ret = disk_open(&folder->disk, &folder->files, &folder->runs, options, folder->bell)
-		      ?: thread_pool_open(1, folder_sync, folder->bell, &folder->syncer);
-	return ret ?: thread_start(&folder->thread, "vramp-store", run, folder);
-}
-
-static int folder_open(const struct store_options *options, struct store **store)
-{
-	struct folder *folder = calloc(1, sizeof(*folder));
-	int ret;
-
-	if (!folder)
-		return fail_no_memory();
-	folder->store.kind = &folder_kind;
-	folder->bell = -1;
-	folder->context = options->context;
-	folder->finished = options->finished;
-	folder->evicted = options->evicted;
 	folder->unerased = NO_RUN;
 	folder->sync.files = &folder->files;
 	pthread_mutex_init(&folder->telling, NULL);
@@ -172,11 +149,11 @@ static int folder_open(const struct store_options *options, struct store **store
 	TAILQ_INIT(&folder->sync.successors);
 
 	ret = files_open_to_write(&folder->files, options) ?: load(folder, options);
-	ret = ret ?: start(folder, options);
+	ret = ret ?: disk_open(&folder->disk, &folder->files, &folder->runs, options, store->bell);
+	ret = ret ?: thread_pool_open(1, folder_sync, store->bell, &folder->syncer);
+	ret = ret ?: thread_start(&folder->thread, "vramp-store", run, folder);
 	if (ret)
 		destroy(folder);
-	else
-		*store = &folder->store;
 	return ret;
 }
 
@@ -186,7 +163,7 @@ static int folder_close(struct store *store, uint64_t deadline)
 	struct error failure;
 
 	folder->closing = true;
-	eventfd_write(folder->bell, 1);
+	eventfd_write(store->bell, 1);
 	pthread_mutex_lock(&folder->telling);
 	while (!folder->ended && clock_now() < deadline)
 		clock_wait(&folder->has_ended, &folder->telling, deadline);
@@ -212,7 +189,7 @@ static void folder_submit(struct store *store, struct store_op *ops)
 	struct folder *folder = (struct folder *)store;
 
 	if (entries_submit(&folder->entries, ops))
-		eventfd_write(folder->bell, 1);
+		eventfd_write(store->bell, 1);
 }
 
 static int folder_peek(struct store *store, struct vramp_key key, struct store_page *page)
@@ -230,6 +207,7 @@ static void folder_info(struct store *store, struct store_info *info)
 }
 
 const struct store_kind folder_kind = {
+	.size = sizeof(struct folder),
 	.open = folder_open,
 	.close = folder_close,
 	.submit = folder_submit,

@@ -22,7 +22,6 @@ struct sync {
 struct folder {
 	struct store store;
 	uint64_t limit; /* in blocks */
-	int bell;
 	pthread_t thread;
 	atomic_bool closing;
 	struct entries entries;
@@ -30,9 +29,6 @@ struct folder {
 	pthread_mutex_t telling; /* held across callbacks, and guards the next two */
 	bool ended, abandoned;
 	pthread_cond_t has_ended;
-	void *context;
-	void (*finished)(void *context, struct store_op *ops);
-	void (*evicted)(void *context, struct vramp_key key);
 
 	/* The thread's own. */
 	struct files files;

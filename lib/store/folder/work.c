@@ -23,9 +23,9 @@ static void tell(struct folder *folder, struct store_op *finished, const struct 
 {
 	SCOPED_LOCK(&folder->telling);
 	if (finished && !folder->abandoned)
-		folder->finished(folder->context, finished);
+		folder->store.finished(folder->store.context, finished);
 	if (evicted && !folder->abandoned)
-		folder->evicted(folder->context, *evicted);
+		folder->store.evicted(folder->store.context, *evicted);
 }
 
 static void free_blocks(struct folder *folder, uint32_t first_run)
@@ -436,12 +436,12 @@ static bool advance_sync(struct folder *folder)
 
 static void sleep_until_rung(struct folder *folder)
 {
-	struct pollfd fds[] = { { .fd = folder->bell, .events = POLLIN },
+	struct pollfd fds[] = { { .fd = folder->store.bell, .events = POLLIN },
 				{ .fd = folder->disk.reader.fd, .events = POLLIN } };
 	eventfd_t rings;
 
 	if (poll(fds, ARRAY_SIZE(fds), -1) > 0 && fds[0].revents)
-		eventfd_read(folder->bell, &rings);
+		eventfd_read(folder->store.bell, &rings);
 }
 
 /* If this fails, the header goes on saying that a power loss may have torn pages. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -17,10 +16,7 @@
 
 struct redis {
 	struct store store;
-	void *context;
-	void (*finished)(void *context, struct store_op *ops);
 	pthread_t thread;
-	int wake;
 
 	pthread_mutex_t lock; /* for these three */
 	struct op_queue submitted;
@@ -135,7 +131,7 @@ static void *run(void *argument)
 		eventfd_t wakes;
 		bool closing;
 
-		eventfd_read(redis->wake, &wakes);
+		eventfd_read(redis->store.bell, &wakes);
 		pthread_mutex_lock(&redis->lock);
 		ops = op_pop_all(&redis->submitted);
 		give_up_at = redis->give_up_at;
@@ -148,13 +144,13 @@ static void *run(void *argument)
 		expire(redis, give_up_at);
 		oldest = TAILQ_FIRST(&redis->jobs);
 		if (redis->done.first) {
-			redis->finished(redis->context, op_pop_all(&redis->done));
+			redis->store.finished(redis->store.context, op_pop_all(&redis->done));
 			if (closing && !oldest)
 				continue; /* the callback may have submitted more */
 		}
 		if (closing && !oldest)
 			return NULL;
-		cluster_poll(&redis->cluster, redis->wake,
+		cluster_poll(&redis->cluster, redis->store.bell,
 			     oldest ? min_u64(oldest->deadline, give_up_at) : NEVER);
 	}
 }
@@ -163,10 +159,8 @@ static void destroy(struct redis *redis)
 {
 	cluster_destroy(&redis->cluster);
 	keys_destroy(&redis->job_setting.abandoned);
-	if (redis->wake >= 0)
-		close(redis->wake);
 	pthread_mutex_destroy(&redis->lock);
-	free(redis);
+	store_free(&redis->store);
 }
 
 /* A server that is away may come back, but one that refuses us will go on refusing. */
@@ -189,9 +183,6 @@ static int set_up(struct redis *redis, const struct store_options *options)
 	struct node_setting *nodes = &redis->cluster.setting;
 	int ret;
 
-	redis->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (redis->wake < 0)
-		return fail(errno, "cannot make an eventfd: %m");
 	if (options->timeout_ms == VRAMP_NO_WAIT)
 		return fail(EINVAL, "store_timeout_ms must leave a server some time to answer");
 	if (getrandom(&jobs->next_stamp, sizeof(jobs->next_stamp), 0) < 0)
@@ -204,24 +195,17 @@ static int set_up(struct redis *redis, const struct store_options *options)
 	return ret ?: cluster_init(&redis->cluster) ?: make_contact(&redis->cluster);
 }
 
-static int redis_open(const struct store_options *options, struct store **store)
+static int redis_open(struct store *store, const struct store_options *options)
 {
-	struct redis *redis = calloc(1, sizeof(*redis));
+	struct redis *redis = (struct redis *)store;
 	int ret;
 
-	if (!redis)
-		return fail_no_memory();
-	redis->store.kind = &redis_kind;
-	redis->context = options->context;
-	redis->finished = options->finished;
 	redis->give_up_at = NEVER;
 	pthread_mutex_init(&redis->lock, NULL);
 	TAILQ_INIT(&redis->jobs);
 	ret = set_up(redis, options) ?: thread_start(&redis->thread, "vramp-redis", run, redis);
 	if (ret)
 		destroy(redis);
-	else
-		*store = &redis->store;
 	return ret;
 }
 
@@ -231,7 +215,7 @@ static void announce_end(struct redis *redis, uint64_t time, bool closing)
 	redis->give_up_at = min_u64(redis->give_up_at, time);
 	redis->closing = closing;
 	pthread_mutex_unlock(&redis->lock);
-	eventfd_write(redis->wake, 1);
+	eventfd_write(redis->store.bell, 1);
 }
 
 static void redis_give_up_at(struct store *store, uint64_t time)
@@ -261,10 +245,11 @@ static void redis_submit(struct store *store, struct store_op *ops)
 		op_push(&redis->submitted, op_pop(&ops));
 	pthread_mutex_unlock(&redis->lock);
 	if (was_empty)
-		eventfd_write(redis->wake, 1);
+		eventfd_write(redis->store.bell, 1);
 }
 
 const struct store_kind redis_kind = {
+	.size = sizeof(struct redis),
 	.open = redis_open,
 	.give_up_at = redis_give_up_at,
 	.close = redis_close,

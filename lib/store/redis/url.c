@@ -15,12 +15,6 @@
 	fail(EINVAL, "the store's URL " what                                                       \
 		     "; its form is redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]")
 
-bool url_is_redis(const char *text)
-{
-	return !strncasecmp(text, "redis://", strlen("redis://")) ||
-	       !strncasecmp(text, "valkey://", strlen("valkey://"));
-}
-
 bool endpoint_set(struct endpoint *endpoint, const char *host, size_t length, long long port)
 {
 	if (!length || length > HOST_MAX || strspn(host, HOST_CHARACTERS) < length || port < 1 ||

@@ -26,8 +26,6 @@ struct url {
 	uint32_t database;
 };
 
-bool url_is_redis(const char *text);
-
 /* No message quotes the text: in a mistyped URL, any part may be the password. */
 int url_parse(const char *text, struct url *url);
 
