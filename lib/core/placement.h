@@ -35,8 +35,7 @@ static inline bool ordered_by_policy(enum rank rank)
 	return rank >= RANK_LOW && rank <= RANK_HIGH;
 }
 
-/* GCC takes such a function to have no effect, and drops its calls unless they are inlined first.
- */
+/* GCC sees no effect in such a function, and drops its calls unless they are inlined first. */
 #define ONLY_PREFETCHES inline __attribute__((always_inline))
 
 /* Starts them on their way to the processor's cache. Each may lie across two lines. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Choosing the window to empty. The search stays near the largest holes, whatever the zone's size.
- */
+/* Choosing the window to empty. The search stays near the largest holes in a zone of any size. */
 #include "base/numbers.h"
 #include "core/placement.h"
 
@@ -84,8 +83,7 @@ static uint64_t absorb_hole(const struct search *search, struct refuges *left, u
 	return size;
 }
 
-/* Follows a gap upwards from `first`: it grows by each hole, and each page that can go elsewhere.
- */
+/* Follows a gap upwards from `first`: it grows by each hole, and each page that can leave. */
 static void try_moves(struct search *search, uint32_t first, size_t anchor)
 {
 	uint64_t alignment = slot_alignment(search->slot);

@@ -49,8 +49,7 @@ void sections_change(struct space *space, uint32_t block)
 		sections_drop(space);
 }
 
-/* It joins the section below it, or the next if that is full: sliding pages would crowd into one.
- */
+/* It joins the section below, or the next if that is full: sliding pages would crowd into one. */
 void sections_insert(struct space *space, uint32_t block)
 {
 	struct sections *sections = space->sections;

@@ -33,8 +33,7 @@ struct tree {
 		uint32_t next; /* the block above them */
 		bool empty;
 		bool closed; /* one of them stops every page from sliding */
-		/* Up to the first such, a cursor becomes align_up(cursor + add, alignment) + then.
-		 */
+		/* Up to the first such, a cursor c becomes align_up(c + add, alignment) + then. */
 		uint16_t alignment;
 		uint64_t add, then;
 		uint64_t end; /* where that one starts, or else `next` */

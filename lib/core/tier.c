@@ -18,7 +18,7 @@ static void unpark(struct policy *policy, struct slot *slot, uint32_t page)
 {
 	if (__builtin_expect(slot->flags & SLOT_PARKED, 0)) {
 		slot->flags &= ~SLOT_PARKED;
-		policy->ops->unpark(policy, page, slot->size);
+		policy->ops->unpark(policy, page);
 	}
 }
 

@@ -142,8 +142,7 @@ struct tier {
 	struct policy_kin *kin; /* NULL until a page has a parent */
 	struct zone **zones;	/* NULL where one was removed */
 
-	/* For the owner to do. The loads are the last claim's, and moves gather until it takes
-	 * them. */
+	/* For the owner to do. Loads are the last claim's, and moves gather until it takes them. */
 	uint32_t *loads;
 	size_t load_count;
 	struct move *moves;

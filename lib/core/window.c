@@ -224,8 +224,7 @@ bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 		    (need->count > 1 || lay_out(need, false)))
 			return false;
 	}
-	/* Or the policy's victims would stay for good, while one spot changed hands at every miss.
-	 */
+	/* Or the policy's victims would stay for good, and one spot change hands at every miss. */
 	evict_until(need, need->zone->space.free + 1);
 	if (find_window_to_evict(need, slot, &window))
 		return take_window(need, &window, page);

@@ -36,19 +36,14 @@ int zone_create_policy(struct tier *tier, struct zone *zone, enum rank rank)
 {
 	const struct policy_ops *ops =
 		ordered_by_policy(rank) ? tier->options.policy : &policy_fifo;
-	struct policy *policy = ops->create(&tier->options.policy_options);
+	struct policy *policy = policy_create(ops, &tier->options.policy_options);
 
-	if (!policy)
-		return fail_no_memory();
-	policy->ops = ops;
-	policy->nodes = tier->nodes;
-	policy->kin = tier->kin;
-	policy->capacity = zone->space.size;
-	if (reserve_policy(policy, zone->reserved_pages)) {
-		ops->destroy(policy);
+	if (!policy || reserve_policy(policy, zone->reserved_pages)) {
+		policy_destroy(policy);
 		return fail_no_memory();
 	}
 	zone->policies[rank] = policy;
+	zone_sync_policies(tier, zone);
 	return 0;
 }
 
@@ -87,10 +82,8 @@ void tier_remove_zone(struct tier *tier, uint16_t zone)
 
 	if (!removed)
 		return;
-	for (enum rank rank = 0; rank < RANK_COUNT; rank++) {
-		if (removed->policies[rank])
-			removed->policies[rank]->ops->destroy(removed->policies[rank]);
-	}
+	for (enum rank rank = 0; rank < RANK_COUNT; rank++)
+		policy_destroy(removed->policies[rank]);
 	space_destroy(&removed->space);
 	free(removed);
 	tier->zones[zone] = NULL;

@@ -10,7 +10,6 @@
 #include "base/column.h"
 #include "policy/guard.h"
 #include "policy/residents.h"
-#include "policy/state.h"
 
 /*
  * The sample is split into heats, and the page at each winner's index runs again the next time.
@@ -46,12 +45,10 @@ struct adaptive {
 	struct reuse_model model;
 };
 
-static struct policy *adaptive_create(const struct policy_options *options)
+static void adaptive_init(struct policy *policy, const struct policy_options *options)
 {
-	struct adaptive *adaptive = policy_alloc(&policy_adaptive, sizeof(*adaptive));
+	struct adaptive *adaptive = (struct adaptive *)policy;
 
-	if (!adaptive)
-		return NULL;
 	adaptive->residents.policy = &adaptive->policy;
 	adaptive->residents.by_age = EMPTY_QUEUE;
 	adaptive->last_used = NO_PAGE;
@@ -59,15 +56,13 @@ static struct policy *adaptive_create(const struct policy_options *options)
 	adaptive->random = options->seed;
 	guard_init(&adaptive->guard, FIRST_TIME);
 	reuse_init(&adaptive->model, FIRST_TIME);
-	return &adaptive->policy;
 }
 
-static void adaptive_destroy(struct policy *policy)
+static void adaptive_release(struct policy *policy)
 {
 	struct residents *residents = &((struct adaptive *)policy)->residents;
 
 	column_free(residents->all, residents->capacity);
-	policy_free(policy);
 }
 
 static int adaptive_reserve(struct policy *policy, size_t pages)
@@ -193,9 +188,8 @@ static void adaptive_park(struct policy *policy, uint32_t page, uint32_t size)
 	adaptive->victim = NO_PAGE;
 }
 
-static void adaptive_unpark(struct policy *policy, uint32_t page, uint32_t size)
+static void adaptive_unpark(struct policy *policy, uint32_t page)
 {
-	(void)size;
 	residents_unpark(&((struct adaptive *)policy)->residents, page);
 }
 
@@ -311,8 +305,9 @@ static uint32_t adaptive_victim(struct policy *policy)
 
 const struct policy_ops policy_adaptive = {
 	.name = "adaptive",
-	.create = adaptive_create,
-	.destroy = adaptive_destroy,
+	.bytes = sizeof(struct adaptive),
+	.init = adaptive_init,
+	.release = adaptive_release,
 	.reserve = adaptive_reserve,
 	.admit = adaptive_admit,
 	.touch = adaptive_touch,

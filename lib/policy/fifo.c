@@ -2,17 +2,10 @@
 /* First in, first out. It leaves a node's history alone, so it can serve beside any policy. */
 #include "policy/fifo.h"
 
-#include "policy/state.h"
-
-static struct policy *fifo_create(const struct policy_options *options)
+static void fifo_init(struct policy *policy, const struct policy_options *options)
 {
-	struct fifo *fifo = policy_alloc(&policy_fifo, sizeof(*fifo));
-
 	(void)options;
-	if (!fifo)
-		return NULL;
-	fifo->queue = EMPTY_QUEUE;
-	return &fifo->policy;
+	*fifo_queue(policy) = EMPTY_QUEUE;
 }
 
 void fifo_admit(struct policy *policy, const struct policy_use *use)
@@ -31,16 +24,15 @@ void fifo_remove(struct policy *policy, uint32_t page, uint32_t size)
 	queue_remove(fifo_queue(policy), policy->nodes, page);
 }
 
-void fifo_unpark(struct policy *policy, uint32_t page, uint32_t size)
+void fifo_unpark(struct policy *policy, uint32_t page)
 {
-	(void)size;
 	queue_prepend(fifo_queue(policy), policy->nodes, page);
 }
 
 const struct policy_ops policy_fifo = {
 	.name = "fifo",
-	.create = fifo_create,
-	.destroy = policy_free,
+	.bytes = sizeof(struct fifo),
+	.init = fifo_init,
 	.admit = fifo_admit,
 	.victim = fifo_victim,
 	.foresee = queue_foresee,

@@ -18,6 +18,6 @@ static inline struct page_queue *fifo_queue(struct policy *policy)
 void fifo_admit(struct policy *policy, const struct policy_use *use);
 uint32_t fifo_victim(struct policy *policy);
 void fifo_remove(struct policy *policy, uint32_t page, uint32_t size);
-void fifo_unpark(struct policy *policy, uint32_t page, uint32_t size);
+void fifo_unpark(struct policy *policy, uint32_t page);
 
 #endif

@@ -114,8 +114,7 @@ static void make_newest(struct guard *guard, uint32_t now, uint32_t size)
 		trim_oldest_span(guard, guard->total.held - guard->room);
 }
 
-/* One filling of the cache bounds gains, so that old ones cannot hide new losses; two bound debt.
- */
+/* One filling of the cache bounds gains, lest old ones hide new losses; two bound debt. */
 static double bounded(double credit, double filling)
 {
 	credit = credit < filling ? credit : filling;

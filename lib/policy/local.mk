@@ -13,6 +13,5 @@ library_sources += \
 	lib/policy/reuse.c lib/policy/reuse.h \
 	lib/policy/s3fifo.c \
 	lib/policy/schedule.c lib/policy/schedule.h \
-	lib/policy/state.h \
 	lib/policy/timeline.h \
 	lib/policy/usage.h

@@ -7,7 +7,7 @@
  */
 #include "base/column.h"
 #include "base/numbers.h"
-#include "policy/state.h"
+#include "policy/policy.h"
 
 /* The log is full at this many entries for each page, and some extra. */
 #define ENTRIES_PER_PAGE 3
@@ -35,23 +35,17 @@ struct lru {
 	uint32_t outlooks;
 };
 
-static struct policy *lru_create(const struct policy_options *options)
+static void lru_init(struct policy *policy, const struct policy_options *options)
 {
-	struct lru *lru = policy_alloc(&policy_lru, sizeof(*lru));
-
 	(void)options;
-	if (!lru)
-		return NULL;
-	lru->first_number = FIRST_NUMBER;
-	return &lru->policy;
+	((struct lru *)policy)->first_number = FIRST_NUMBER;
 }
 
-static void lru_destroy(struct policy *policy)
+static void lru_release(struct policy *policy)
 {
 	struct lru *lru = (struct lru *)policy;
 
 	column_free(lru->log, lru->capacity);
-	policy_free(policy);
 }
 
 static int lru_reserve(struct policy *policy, size_t pages)
@@ -102,18 +96,17 @@ static void blank(struct lru *lru, uint32_t page)
 }
 
 /* A parked page was in use until now, so it returns as the newest. */
-static void lru_unpark(struct policy *policy, uint32_t page, uint32_t size)
+static void lru_unpark(struct policy *policy, uint32_t page)
 {
 	struct lru *lru = (struct lru *)policy;
 
-	(void)size;
 	lru->pages++;
 	append(lru, page);
 }
 
 static void lru_admit(struct policy *policy, const struct policy_use *use)
 {
-	lru_unpark(policy, use->page, use->size);
+	lru_unpark(policy, use->page);
 }
 
 static void lru_touch(struct policy *policy, const struct policy_use *use)
@@ -174,8 +167,9 @@ static struct outlook lru_foresee(struct policy *policy, uint32_t victim)
 
 const struct policy_ops policy_lru = {
 	.name = "lru",
-	.create = lru_create,
-	.destroy = lru_destroy,
+	.bytes = sizeof(struct lru),
+	.init = lru_init,
+	.release = lru_release,
 	.reserve = lru_reserve,
 	.admit = lru_admit,
 	.touch = lru_touch,

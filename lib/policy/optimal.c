@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "policy/state.h"
+#include "policy/policy.h"
 
 struct heap_entry {
 	uint64_t next_use;
@@ -22,16 +22,9 @@ struct optimal {
 	size_t heap_capacity;
 };
 
-static struct policy *optimal_create(const struct policy_options *options)
-{
-	(void)options;
-	return policy_alloc(&policy_optimal, sizeof(struct optimal));
-}
-
-static void optimal_destroy(struct policy *policy)
+static void optimal_release(struct policy *policy)
 {
 	free(((struct optimal *)policy)->heap);
-	policy_free(policy);
 }
 
 static int optimal_reserve(struct policy *policy, size_t pages)
@@ -98,13 +91,10 @@ static void optimal_remove(struct policy *policy, uint32_t page, uint32_t size)
 		settle(optimal, position, optimal->heap[optimal->count]);
 }
 
-static void optimal_unpark(struct policy *policy, uint32_t page, uint32_t size)
+static void optimal_unpark(struct policy *policy, uint32_t page)
 {
-	struct policy_use use = {
-		.page = page,
-		.size = size,
-		.next_use = history_read_wide(&policy->nodes[page]),
-	};
+	struct policy_use use = { .page = page,
+				  .next_use = history_read_wide(&policy->nodes[page]) };
 
 	optimal_admit(policy, &use);
 }
@@ -112,8 +102,8 @@ static void optimal_unpark(struct policy *policy, uint32_t page, uint32_t size)
 const struct policy_ops policy_optimal = {
 	.name = "optimal",
 	.needs_future = true,
-	.create = optimal_create,
-	.destroy = optimal_destroy,
+	.bytes = sizeof(struct optimal),
+	.release = optimal_release,
 	.reserve = optimal_reserve,
 	.admit = optimal_admit,
 	.touch = optimal_touch,

@@ -4,7 +4,6 @@
  * second list, threaded through the nodes' history.
  */
 #include "policy/fifo.h"
-#include "policy/state.h"
 
 enum history_word {
 	OLDER,
@@ -19,17 +18,14 @@ struct recent_fifo {
 	uint32_t vacancies; /* how many more pages could be spared */
 };
 
-static struct policy *recent_create(const struct policy_options *options)
+static void recent_init(struct policy *policy, const struct policy_options *options)
 {
-	struct recent_fifo *recent = policy_alloc(&policy_pinned_recent_fifo, sizeof(*recent));
+	struct recent_fifo *recent = (struct recent_fifo *)policy;
 
-	if (!recent)
-		return NULL;
 	recent->fifo.queue = EMPTY_QUEUE;
 	recent->newest = NO_PAGE;
 	recent->oldest_spared = NO_PAGE;
 	recent->vacancies = options->spared_pages ? options->spared_pages : 1;
-	return &recent->fifo.policy;
 }
 
 static void recent_admit(struct policy *policy, const struct policy_use *use)
@@ -97,8 +93,8 @@ static bool recent_spares(const struct policy *policy, uint32_t page)
 
 const struct policy_ops policy_pinned_recent_fifo = {
 	.name = "pinned-recent-fifo",
-	.create = recent_create,
-	.destroy = policy_free,
+	.bytes = sizeof(struct recent_fifo),
+	.init = recent_init,
 	.admit = recent_admit,
 	.victim = fifo_victim,
 	.foresee = queue_foresee,

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define NO_PAGE UINT32_MAX
 
@@ -18,6 +19,20 @@ struct policy_node {
 	uint32_t next;
 	uint32_t history[3]; /* zero for a new page, and kept across evictions */
 };
+
+/* The first two words of a node's history, as one number. */
+static inline uint64_t history_read_wide(const struct policy_node *node)
+{
+	uint64_t value;
+
+	memcpy(&value, node->history, sizeof(value));
+	return value;
+}
+
+static inline void history_write_wide(struct policy_node *node, uint64_t value)
+{
+	memcpy(node->history, &value, sizeof(value));
+}
 
 /* A page's place in a prefix chain. A tier with no chains does without these. */
 struct policy_kin {
@@ -54,18 +69,18 @@ struct policy {
 	struct policy_node *nodes;
 	struct policy_kin *kin; /* NULL while no page has had a parent */
 	uint64_t capacity;
-	/* Set by admit() and remove() where there is spares(): another page whose answer changed.
-	 */
+	/* Set by admit() and remove(): another page for which spares() has changed. */
 	uint32_t flipped;
 };
 
 struct policy_ops {
 	const char *name;
 	bool needs_future; /* so it runs in a replay only */
+	size_t bytes;	   /* of its state, which starts zeroed */
 
-	/* NULL when memory runs out. */
-	struct policy *(*create)(const struct policy_options *options);
-	void (*destroy)(struct policy *policy);
+	/* Optional, both. The second frees what reserve() took. */
+	void (*init)(struct policy *policy, const struct policy_options *options);
+	void (*release)(struct policy *policy);
 	/* Optional. Prepares for this many resident pages, since nothing below may fail. */
 	int (*reserve)(struct policy *policy, size_t pages);
 
@@ -73,8 +88,7 @@ struct policy_ops {
 	void (*admit)(struct policy *policy, const struct policy_use *use);
 	/* A hit. Optional. Never on a parked page: the owner unparks it first. */
 	void (*touch)(struct policy *policy, const struct policy_use *use);
-	/* The page to evict next, which stays until remove() or park(); NO_PAGE if there is none.
-	 */
+	/* The page to evict next, which stays until remove() or park(); or NO_PAGE. */
 	uint32_t (*victim)(struct policy *policy);
 	/* Optional. Asked before the victim is removed. */
 	struct outlook (*foresee)(struct policy *policy, uint32_t victim);
@@ -83,13 +97,19 @@ struct policy_ops {
 
 	/* The victim is in use. It is not offered again until unpark(). */
 	void (*park)(struct policy *policy, uint32_t page, uint32_t size);
-	void (*unpark)(struct policy *policy, uint32_t page, uint32_t size);
+	void (*unpark)(struct policy *policy, uint32_t page);
 
 	/* Optional. True for a page that goes only when nothing else will do. */
 	bool (*spares)(const struct policy *policy, uint32_t page);
 };
 
-extern const struct policy_ops policy_fifo;
+extern const struct policy_ops policy_fifo, policy_lru, policy_pinned_recent_fifo, policy_s3fifo,
+	policy_adaptive, policy_optimal;
+
+/* NULL when memory runs out. */
+struct policy *policy_create(const struct policy_ops *ops, const struct policy_options *options);
+/* Accepts NULL. */
+void policy_destroy(struct policy *policy);
 
 /* -EINVAL lists the names. "schedule" is not among them: the cache builds it on "adaptive". */
 int policy_find(const char *name, const struct policy_ops **ops);

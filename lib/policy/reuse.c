@@ -44,8 +44,7 @@ _Static_assert(REUSE_COHORTS <= TIMELINE_MAX_SPANS, "the cohorts are a timeline"
 struct bin {
 	float width;
 	float fade;
-	/* The cohorts before `cohort` have reached the bin's middle, and so has this share of it.
-	 */
+	/* The cohorts before `cohort`, and this share of it, have reached the bin's middle. */
 	uint32_t cohort;
 	float share;
 	float reached;

@@ -7,7 +7,6 @@
  * A ghost is a stamp in the page's own history: how much had left the small queue before it.
  */
 #include "policy/queue.h"
-#include "policy/state.h"
 
 #define SMALL_SHARE 10 /* a tenth of the capacity */
 #define USES_TO_MOVE_ON 2
@@ -32,16 +31,13 @@ struct s3fifo {
 	uint64_t dropped_size; /* all that ever left the small queue as a ghost */
 };
 
-static struct policy *s3fifo_create(const struct policy_options *options)
+static void s3fifo_init(struct policy *policy, const struct policy_options *options)
 {
-	struct s3fifo *s3 = policy_alloc(&policy_s3fifo, sizeof(*s3));
+	struct s3fifo *s3 = (struct s3fifo *)policy;
 
 	(void)options;
-	if (!s3)
-		return NULL;
 	s3->queues[SMALL] = EMPTY_QUEUE;
 	s3->queues[MAIN] = EMPTY_QUEUE;
-	return &s3->policy;
 }
 
 static struct page_queue *queue_of(struct policy *policy, uint32_t page)
@@ -118,9 +114,8 @@ static void s3fifo_park(struct policy *policy, uint32_t page, uint32_t size)
 	queue_remove(queue_of(policy, page), policy->nodes, page);
 }
 
-static void s3fifo_unpark(struct policy *policy, uint32_t page, uint32_t size)
+static void s3fifo_unpark(struct policy *policy, uint32_t page)
 {
-	(void)size;
 	queue_append(queue_of(policy, page), policy->nodes, page);
 }
 
@@ -141,8 +136,8 @@ static void s3fifo_remove(struct policy *policy, uint32_t page, uint32_t size)
 
 const struct policy_ops policy_s3fifo = {
 	.name = "s3fifo",
-	.create = s3fifo_create,
-	.destroy = policy_free,
+	.bytes = sizeof(struct s3fifo),
+	.init = s3fifo_init,
 	.admit = s3fifo_admit,
 	.touch = s3fifo_touch,
 	.victim = s3fifo_victim,

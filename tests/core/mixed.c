@@ -31,7 +31,7 @@ static struct policy *open_policy(const char *name, size_t pages, uint64_t capac
 	struct policy *policy;
 
 	assert_ok(policy_find(name, &ops));
-	policy = ops->create(&(struct policy_options){ .seed = seed });
+	policy = policy_create(ops, &(struct policy_options){ .seed = seed });
 	assert_non_null(policy);
 	policy->nodes = calloc(pages, sizeof(*policy->nodes));
 	policy->capacity = capacity;
@@ -70,7 +70,7 @@ static uint64_t ideal_hits(const struct requests *trace, const struct vramp_repl
 	}
 	free(resident);
 	free(policy->nodes);
-	policy->ops->destroy(policy);
+	policy_destroy(policy);
 	return hits;
 }
 

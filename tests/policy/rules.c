@@ -6,24 +6,24 @@ static const char *const policies[] = { "fifo",	  "lru",      "pinned-recent-fif
 					"s3fifo", "adaptive", "optimal" };
 
 /* Each letter is a request: a capital one must miss, and a small one hit. Spaces are ignored. */
-static void assert_story(const char *policy, uint64_t room, const char *story)
+static void assert_hits_and_misses(const char *policy, uint64_t room, const char *requests)
 {
 	struct requests trace = { 0 };
 	uint64_t hits = 0;
-	size_t told = 0;
+	size_t replayed = 0;
 
-	for (const char *letter = story; *letter; letter++) {
+	for (const char *letter = requests; *letter; letter++) {
 		if (*letter != ' ')
 			requests_add(&trace, (*letter | ('a' - 'A')) - 'a', 1);
 	}
 	fill_next_uses(&trace);
-	for (const char *letter = story; *letter; letter++) {
+	for (const char *letter = requests; *letter; letter++) {
 		if (*letter == ' ')
 			continue;
 		hits += *letter >= 'a';
-		trace.count = ++told;
+		trace.count = ++replayed;
 		if (count_hits(&trace, policy, room, 0) != hits)
-			fail_msg("%s goes wrong at \"%s\" of \"%s\"", policy, letter, story);
+			fail_msg("%s goes wrong at \"%s\" of \"%s\"", policy, letter, requests);
 	}
 	free(trace.items);
 }
@@ -31,7 +31,7 @@ static void assert_story(const char *policy, uint64_t room, const char *story)
 static void lru_keeps_what_was_used_last(void **state)
 {
 	(void)state;
-	assert_story("lru", 2, "ABaC aB");
+	assert_hits_and_misses("lru", 2, "ABaC aB");
 }
 
 static uint64_t count_hits_of_list(const struct requests *trace, size_t room)
@@ -76,39 +76,39 @@ static void lru_agrees_with_a_plain_list(void **state)
 static void the_fifos_ignore_hits(void **state)
 {
 	(void)state;
-	assert_story("fifo", 2, "ABaC cA");
-	assert_story("pinned-recent-fifo", 2, "ABC cA");
-	assert_story("pinned-recent-fifo", 2, "ABaC cA");
+	assert_hits_and_misses("fifo", 2, "ABaC cA");
+	assert_hits_and_misses("pinned-recent-fifo", 2, "ABC cA");
+	assert_hits_and_misses("pinned-recent-fifo", 2, "ABaC cA");
 }
 
 static void s3fifo_keeps_pages_that_prove_themselves(void **state)
 {
 	(void)state;
 	/* Two hits lead to the main queue, which a scan leaves alone. One is not enough. */
-	assert_story("s3fifo", 10, "Aaa Bb CDEFGHIJKLMNOPQRSTUVWXYZ aB");
+	assert_hits_and_misses("s3fifo", 10, "Aaa Bb CDEFGHIJKLMNOPQRSTUVWXYZ aB");
 	/* So does a return while the ghost lasts. C's has gone by the time that it is back. */
-	assert_story("s3fifo", 4, "ABCDE A FGHIJK C LMNOP aC");
+	assert_hits_and_misses("s3fifo", 4, "ABCDE A FGHIJK C LMNOP aC");
 }
 
 static void optimal_evicts_what_is_needed_last(void **state)
 {
 	(void)state;
-	assert_story("optimal", 2, "ABC aB c");
-	assert_story("optimal", 3, "ABCD ab E ab CD e");
+	assert_hits_and_misses("optimal", 2, "ABC aB c");
+	assert_hits_and_misses("optimal", 3, "ABCD ab E ab CD e");
 }
 
 static void every_policy_works_with_room_for_one(void **state)
 {
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(policies); i++)
-		assert_story(policies[i], 1, "Aaaa Bb A B Cccc Aa");
+		assert_hits_and_misses(policies[i], 1, "Aaaa Bb A B Cccc Aa");
 }
 
 static void every_policy_keeps_all_that_fits(void **state)
 {
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(policies); i++)
-		assert_story(policies[i], 5, "ABa CDE edcba abcde");
+		assert_hits_and_misses(policies[i], 5, "ABa CDE edcba abcde");
 }
 
 /* The most hits that any choice of victims gives. Pages are the bits of a set. */
