@@ -40,15 +40,20 @@ struct backend_device {
 
 struct backend {
 	const char *name;
-	/* Memory is plain: any top part can be given back, and a copy may cross any address. */
+	const char *absent; /* why this build lacks it; it then has no operations */
+	/*
+	 * Memory is the process's own, and needs none of the operations for arenas: any top part
+	 * can be given back, and a copy may cross any address.
+	 */
 	bool plain_memory;
 
-	/* Describes a device without opening it. -ENODEV past the last. */
+	/* Optional: describes a device without opening it. -ENODEV past the last. */
 	int (*describe)(unsigned int index, struct vramp_device_info *info);
 	/* `which` is what follows the colon in the name, or NULL. */
 	int (*open)(const char *which, uint32_t flags, const struct logger *logger,
 		    struct backend_device *device);
 	void (*close)(void *state);
+	/* Optional, for memory that is not the host's. */
 	int (*free_bytes)(void *state, uint64_t *bytes);
 	/* Optional: blocks until all work has run. Only for closing once fences are unusable. */
 	int (*settle)(void *state);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/thread.h"
 
 void chunks_init(struct chunks *chunks)
 {
@@ -17,7 +18,7 @@ void chunks_destroy(struct chunks *chunks)
 	free(chunks->ranges);
 }
 
-static size_t first_ending_after(const struct chunks *chunks, uint64_t address)
+size_t chunks_from(const struct chunks *chunks, uint64_t address)
 {
 	size_t low = 0, high = chunks->count;
 
@@ -32,38 +33,43 @@ static size_t first_ending_after(const struct chunks *chunks, uint64_t address)
 	return low;
 }
 
-int chunks_add(struct chunks *chunks, uint64_t address, uint64_t bytes, enum memory_kind kind)
+int chunks_add(struct chunks *chunks, struct address_range range)
 {
-	int ret;
+	SCOPED_LOCK(&chunks->lock);
+	size_t index = chunks_from(chunks, range.start);
+	int ret = array_reserve(chunks->ranges, chunks->capacity, chunks->count + 1);
 
-	pthread_mutex_lock(&chunks->lock);
-	ret = array_reserve(chunks->ranges, chunks->capacity, chunks->count + 1);
-	if (!ret) {
-		size_t index = first_ending_after(chunks, address);
-		struct address_range *chunk = &chunks->ranges[index];
-
-		memmove(chunk + 1, chunk, (chunks->count++ - index) * sizeof(*chunk));
-		*chunk = (struct address_range){ address, address + bytes, kind };
-	}
-	pthread_mutex_unlock(&chunks->lock);
-	return ret;
+	if (ret)
+		return ret;
+	memmove(&chunks->ranges[index + 1], &chunks->ranges[index],
+		(chunks->count++ - index) * sizeof(range));
+	chunks->ranges[index] = range;
+	return 0;
 }
 
-void chunks_remove(struct chunks *chunks, uint64_t address)
+struct address_range chunks_get(struct chunks *chunks, uint64_t address)
 {
-	struct address_range *chunk;
-	size_t index;
+	SCOPED_LOCK(&chunks->lock);
+	return chunks->ranges[chunks_from(chunks, address)];
+}
 
-	pthread_mutex_lock(&chunks->lock);
-	index = first_ending_after(chunks, address);
-	chunk = &chunks->ranges[index];
-	memmove(chunk, chunk + 1, (--chunks->count - index) * sizeof(*chunk));
-	pthread_mutex_unlock(&chunks->lock);
+struct address_range chunks_remove(struct chunks *chunks, uint64_t address)
+{
+	SCOPED_LOCK(&chunks->lock);
+	size_t index = chunks_from(chunks, address);
+	struct address_range removed;
+
+	if (index == chunks->count || chunks->ranges[index].start != address)
+		return (struct address_range){ 0 };
+	removed = chunks->ranges[index];
+	memmove(&chunks->ranges[index], &chunks->ranges[index + 1],
+		(--chunks->count - index) * sizeof(removed));
+	return removed;
 }
 
 uint64_t chunks_reach(const struct chunks *chunks, uint64_t address)
 {
-	size_t index = first_ending_after(chunks, address);
+	size_t index = chunks_from(chunks, address);
 	const struct address_range *chunk;
 
 	if (index == chunks->count)
@@ -74,7 +80,7 @@ uint64_t chunks_reach(const struct chunks *chunks, uint64_t address)
 
 const struct address_range *chunks_find(const struct chunks *chunks, uint64_t address)
 {
-	size_t index = first_ending_after(chunks, address);
+	size_t index = chunks_from(chunks, address);
 
 	if (index == chunks->count || address < chunks->ranges[index].start)
 		return NULL;

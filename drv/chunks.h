@@ -20,7 +20,11 @@ enum memory_kind {
 struct address_range {
 	uint64_t start;
 	uint64_t end;
-	enum memory_kind kind;
+	union {
+		enum memory_kind kind; /* in the table that copies are split by */
+		void *owner;	       /* or either of these, in another */
+		int fd;
+	};
 };
 
 static inline bool range_holds(const struct address_range *range, uint64_t address, uint64_t bytes)
@@ -38,10 +42,16 @@ struct chunks {
 void chunks_init(struct chunks *chunks);
 void chunks_destroy(struct chunks *chunks);
 
-int chunks_add(struct chunks *chunks, uint64_t address, uint64_t bytes, enum memory_kind kind);
-void chunks_remove(struct chunks *chunks, uint64_t address);
+int chunks_add(struct chunks *chunks, struct address_range range);
+/* The chunk that holds an address. There is one. */
+struct address_range chunks_get(struct chunks *chunks, uint64_t address);
+/* Takes out the chunk that starts at an address. All zero if none does. */
+struct address_range chunks_remove(struct chunks *chunks, uint64_t address);
 
 /* The rest need `lock`. */
+
+/* The index of the first chunk that ends past an address, or `count`. */
+size_t chunks_from(const struct chunks *chunks, uint64_t address);
 
 /* The bytes from an address to the next chunk boundary. */
 uint64_t chunks_reach(const struct chunks *chunks, uint64_t address);

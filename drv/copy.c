@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Turns any list of copies into batches that a driver takes. */
 #include "base/numbers.h"
-#include "drv/scatter.h"
+#include "drv/device-private.h"
 
 struct cursor {
 	struct copy rest; /* of the copy before `next` */
@@ -32,10 +32,10 @@ static bool can_merge(const struct vramp_device *device, const struct copy *firs
 
 static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, struct copy *batch)
 {
+	SCOPED_LOCK(&device->chunks.lock);
 	struct copy *rest = &cursor->rest;
 	size_t count = 0;
 
-	pthread_mutex_lock(&device->chunks.lock);
 	while (count < BACKEND_BATCH && (rest->bytes || cursor->next != cursor->end)) {
 		struct copy piece;
 
@@ -54,7 +54,6 @@ static size_t fill_batch(struct vramp_device *device, struct cursor *cursor, str
 		else
 			batch[count++] = piece;
 	}
-	pthread_mutex_unlock(&device->chunks.lock);
 	return count;
 }
 

@@ -3,12 +3,11 @@
 #ifndef DRV_DEVICE_PRIVATE_H
 #define DRV_DEVICE_PRIVATE_H
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/queue.h>
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "drv/backend.h"
 
 struct event {
@@ -30,6 +29,7 @@ struct vramp_device {
 	atomic_uint references;
 	atomic_uint fallbacks;
 	struct chunks chunks;
+	struct chunks allocations; /* from vramp_host_alloc(): `owner` is the region */
 
 	pthread_mutex_t peer_lock; /* for adding one */
 	struct vramp_device *_Atomic peers;
@@ -40,10 +40,9 @@ struct vramp_device {
 	pid_t owner;
 
 	pthread_mutex_t lock;
-	struct event *spare_events;	     /* under `lock` */
-	struct event *made_events;	     /* under `lock` */
-	LIST_HEAD(, allocation) allocations; /* from vramp_host_alloc(), under `lock` */
-	struct error failure;		     /* written once, under `lock`, before `failed` */
+	struct event *spare_events; /* under `lock` */
+	struct event *made_events;  /* under `lock` */
+	struct error failure;	    /* written once, under `lock`, before `failed` */
 	atomic_bool failed;
 	atomic_bool lost; /* it failed and runs nothing any more */
 };
@@ -68,10 +67,20 @@ void device_settle(struct vramp_device *device);
 /* Takes a slower path from now on, for the reason in this thread's message. Logs it once. */
 void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback);
 
-/* Queues copies, merged and split to fit the chunk boundaries. `queued` says whether the driver saw
- * any. */
+/* Queues copies, merged and split at chunk boundaries. `queued`: the driver saw some. */
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued);
+
+/* Callers' allocations that one list of copies has met. An engine has one or two for each layer. */
+struct allocations {
+	size_t count;
+	size_t latest;
+	struct address_range ranges[256];
+};
+
+/* Queues the copies of a batch that suit either way, and leaves the rest in it. 0 or -EIO. */
+int scatter(struct vramp_device *device, uint64_t stream, enum direction direction,
+	    struct copy *batch, size_t *count, struct allocations *met);
 
 /* Makes a stream of one device wait for what is queued on a stream of another. */
 int peer_follow(struct vramp_device *follower, uint64_t follower_stream,

@@ -9,14 +9,16 @@
 #include "base/numbers.h"
 #include "drv/cuda/presence.h"
 #include "drv/device-private.h"
+#include "drv/mapping.h"
 #include "drv/vendor/vendor.h"
 
 #define KNOWN_FLAGS                                                                                \
 	(VRAMP_DEVICE_NO_VMM | VRAMP_DEVICE_NO_BATCH_COPY | VRAMP_DEVICE_NO_UDMABUF |              \
 	 VRAMP_DEVICE_NO_SCATTER_KERNEL)
 
-/* In the order of the list, which the host ends. */
-static const struct backend *const backends[] = { &cuda_backend, &drm_backend, &host_backend };
+/* In the order of the list, which the host ends: no plugin is described. */
+static const struct backend *const backends[] = { &cuda_backend, &drm_backend, &host_backend,
+						  &plugin_backend };
 
 int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t info_size,
 		      size_t *count)
@@ -27,7 +29,7 @@ int vramp_device_list(struct vramp_device_info *infos, size_t capacity, size_t i
 		return -EINVAL;
 	*count = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(backends); i++) {
-		for (unsigned int index = 0;; index++) {
+		for (unsigned int index = 0; backends[i]->describe; index++) {
 			struct vramp_device_info info = { .size = (uint32_t)info_size };
 
 			if (backends[i]->describe(index, &info))
@@ -65,6 +67,7 @@ static void destroy(struct vramp_device *device)
 	event_pool_destroy(device);
 	device->backend->close(device->state);
 	chunks_destroy(&device->chunks);
+	chunks_destroy(&device->allocations);
 	pthread_mutex_destroy(&device->peer_lock);
 	pthread_mutex_destroy(&device->lock);
 	if (device->fork_guard)
@@ -98,6 +101,7 @@ static int adopt(struct backend_device opened, uint32_t flags, const struct logg
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_mutex_init(&device->peer_lock, NULL);
 	chunks_init(&device->chunks);
+	chunks_init(&device->allocations);
 
 	ret = event_pool_grow(device);
 	if (ret) {
@@ -111,19 +115,28 @@ static int adopt(struct backend_device opened, uint32_t flags, const struct logg
 	return 0;
 }
 
+static int open_backend(const struct backend *backend, const char *which, uint32_t flags,
+			const struct logger *logger, struct backend_device *opened)
+{
+	*opened = (struct backend_device){ .backend = backend };
+	return backend->absent ? fail(ENODEV, "%s", backend->absent)
+			       : backend->open(which, flags, logger, opened);
+}
+
 int device_open(const struct backend *backend, const char *which, uint32_t flags,
 		const struct logger *logger, struct vramp_device **device)
 {
-	struct backend_device opened = { .backend = backend };
+	struct backend_device opened;
 
-	return backend->open(which, flags, logger, &opened) ?: adopt(opened, flags, logger, device);
+	return open_backend(backend, which, flags, logger, &opened)
+		       ?: adopt(opened, flags, logger, device);
 }
 
 /* Only a process with no GPU gets the host: work that was meant for one would crawl there. */
 static int open_best(uint32_t flags, const struct logger *logger, struct vramp_device **device)
 {
-	struct backend_device opened = { .backend = &cuda_backend };
-	int ret = cuda_backend.open(NULL, flags, logger, &opened);
+	struct backend_device opened;
+	int ret = open_backend(&cuda_backend, NULL, flags, logger, &opened);
 	char sign[128] = "CUDA";
 
 	if (!ret)
@@ -162,10 +175,9 @@ int vramp_backend_open(const struct vramp_backend *backend, const char *which,
 	struct backend_device opened = { 0 };
 	struct logger logger;
 	uint32_t flags;
-	int ret = read_options(options, &flags, &logger, device);
+	int ret = read_options(options, &flags, &logger, device)
+			  ?: vendor_open(backend, which, flags, &logger, &opened);
 
-	if (!ret)
-		ret = vendor_open(backend, which, flags, &logger, &opened);
 	return ret ?: adopt(opened, flags, &logger, device);
 }
 
@@ -191,8 +203,6 @@ int vramp_device_open(const char *name, const struct vramp_device_options *optio
 
 	which = strchr(name, ':');
 	which = which ? which + 1 : NULL;
-	if (is_kind(&plugin_backend, name))
-		return device_open(&plugin_backend, which, flags, &logger, device);
 	for (size_t i = 0; i < ARRAY_SIZE(backends); i++) {
 		if (is_kind(backends[i], name))
 			return device_open(backends[i], which, flags, &logger, device);
@@ -230,14 +240,13 @@ int device_check(struct vramp_device *device)
 
 int device_latch(struct vramp_device *device)
 {
-	pthread_mutex_lock(&device->lock);
+	SCOPED_LOCK(&device->lock);
 	if (!device->failed) {
 		error_set("%s has failed: %s", device->info.name, vramp_error_message());
 		error_save(&device->failure, -EIO);
 		device->failed = true;
 		log_message(&device->logger, VRAMP_LOG_ERROR, "%s", device->failure.message);
 	}
-	pthread_mutex_unlock(&device->lock);
 	error_restore(&device->failure);
 	return -EIO;
 }
@@ -297,8 +306,9 @@ int vramp_device_info(struct vramp_device *device, struct vramp_device_info *the
 		return ret;
 	info = device->info;
 	info.fallbacks = device_fallbacks(device);
-	ret = device->backend->free_bytes(device->state, &info.free_bytes);
-	if (ret)
-		return device_result(device, ret);
-	return abi_write(their_info, &info, sizeof(info));
+	if (device->backend->free_bytes)
+		ret = device->backend->free_bytes(device->state, &info.free_bytes);
+	else
+		info.free_bytes = mapping_available_bytes();
+	return device_result(device, ret) ?: abi_write(their_info, &info, sizeof(info));
 }

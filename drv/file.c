@@ -82,8 +82,7 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 	file->direct_fd = -1;
 	file->fd = open_for_reading(path, 0, &file->opened);
 	ret = file->fd < 0 ? fail_to_open(path) : check_regular(path, file->opened.st_mode);
-	if (!ret)
-		ret = file_note_version(file);
+	ret = ret ?: file_note_version(file);
 	if (ret) {
 		vramp_file_close(file);
 		return ret;

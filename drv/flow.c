@@ -244,15 +244,14 @@ static void arrange(struct pipeline *pipeline, struct piece *piece)
 /* Gives the load this thread's error, unless it has one. It has a part running. */
 static void fail_load(struct pipeline *pipeline, struct load *load, int code)
 {
-	pthread_mutex_lock(&pipeline->lock);
-	if (!load->status) {
-		load->status = code;
-		load->error = malloc(sizeof(*load->error));
-		if (load->error)
-			error_save(load->error, code);
-		load_stop(pipeline, load);
-	}
-	pthread_mutex_unlock(&pipeline->lock);
+	SCOPED_LOCK(&pipeline->lock);
+	if (load->status)
+		return;
+	load->status = code;
+	load->error = malloc(sizeof(*load->error));
+	if (load->error)
+		error_save(load->error, code);
+	load_stop(pipeline, load);
 }
 
 /* Once the device has failed, an upload whose fence is lost may still read the piece's memory. */

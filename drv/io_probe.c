@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -12,12 +11,14 @@
 #include "base/staging.h"
 #include "drv/reader.h"
 
-static void describe(struct vramp_io_feature *feature, enum vramp_fallback fallback, int error)
+static void describe(struct vramp_io_info *info, struct vramp_io_feature *feature,
+		     enum vramp_fallback fallback, int error)
 {
 	feature->error = error;
-	if (error)
-		snprintf(feature->remedy, sizeof(feature->remedy), "%s",
-			 fallback_remedy(fallback, error));
+	if (!error)
+		return;
+	info->fallbacks |= fallback;
+	snprintf(feature->remedy, sizeof(feature->remedy), "%s", fallback_remedy(fallback, error));
 }
 
 static void probe_uring(struct vramp_io_info *info, const struct iovec *staging)
@@ -26,31 +27,27 @@ static void probe_uring(struct vramp_io_info *info, const struct iovec *staging)
 	int fd;
 	int error = uring_backend.open(-1, &ring, &fd);
 
-	describe(&info->uring, VRAMP_FALLBACK_NO_URING, error);
+	describe(info, &info->uring, VRAMP_FALLBACK_NO_URING, error);
 	if (error) {
 		info->fixed_buffers = info->uring;
-		info->fallbacks |= VRAMP_FALLBACK_NO_URING;
 		return;
 	}
 	error = uring_backend.register_buffers(ring, staging, 1);
 	uring_backend.close(ring);
-	describe(&info->fixed_buffers, VRAMP_FALLBACK_NO_FIXED_BUFFERS, error);
-	if (error)
-		info->fallbacks |= VRAMP_FALLBACK_NO_FIXED_BUFFERS;
+	describe(info, &info->fixed_buffers, VRAMP_FALLBACK_NO_FIXED_BUFFERS, error);
 }
 
 static int probe_folder(const char *path, int *refusal)
 {
 	int fd = open(path, O_TMPFILE | O_RDWR | O_DIRECT | O_CLOEXEC, 0600);
-	int code = errno;
 
 	if (fd >= 0)
 		close(fd);
-	else if (code == EINVAL)
-		*refusal = -code;
+	else if (errno == EINVAL)
+		*refusal = -EINVAL;
 	else
-		return fail(code, "cannot try O_DIRECT in %s: %s; name a file in it instead", path,
-			    strerror(code));
+		return fail(errno, "cannot try O_DIRECT in %s: %m; name a file in it instead",
+			    path);
 	return 0;
 }
 
@@ -68,9 +65,7 @@ static int probe_direct(struct vramp_io_info *info, const char *path, void *bloc
 			refusal = -errno;
 		vramp_file_close(file);
 	}
-	describe(&info->direct, VRAMP_FALLBACK_NO_DIRECT, refusal);
-	if (refusal)
-		info->fallbacks |= VRAMP_FALLBACK_NO_DIRECT;
+	describe(info, &info->direct, VRAMP_FALLBACK_NO_DIRECT, refusal);
 	return ret;
 }
 

@@ -8,15 +8,14 @@ library_sources += \
 	drv/device.c drv/device.h drv/device-private.h \
 	drv/dma_buf.c drv/dma_buf.h \
 	drv/event.c \
-	drv/host/dma.c drv/host/dma.h \
-	drv/host/host.c \
+	drv/host/dma.c \
+	drv/host/host.c drv/host/host.h \
 	drv/host/queue.c drv/host/queue.h \
-	drv/host/streams.c drv/host/streams.h \
 	drv/copy_stream.c drv/copy_stream.h \
 	drv/peer.c \
 	drv/pinned.c \
 	drv/region.c drv/region.h \
-	drv/scatter.c drv/scatter.h \
+	drv/scatter.c \
 	drv/chunks.c drv/chunks.h \
 	drv/stall_meter.c drv/stall_meter.h \
 	drv/mapping.c drv/mapping.h \
@@ -63,7 +62,6 @@ library_sources += \
 	drv/io_probe.c \
 	drv/job.h \
 	drv/link_window.c drv/link_window.h \
-	drv/load_queue.h \
 	drv/mover.c drv/mover.h \
 	drv/page_cache.c drv/page_cache.h \
 	drv/piece.c drv/piece.h \

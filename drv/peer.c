@@ -6,6 +6,7 @@
 
 static int open_peer(struct vramp_device *device, unsigned int index, struct vramp_device **peer)
 {
+	SCOPED_LOCK(&device->peer_lock);
 	char which[16];
 	int ret;
 
@@ -32,12 +33,7 @@ int device_holding(struct vramp_device *device, uint64_t address, struct vramp_d
 	int ret = backend->locate ? backend->locate(device->state, address, &index) : 0;
 
 	*holder = device;
-	if (ret <= 0)
-		return device_result(device, ret);
-	pthread_mutex_lock(&device->peer_lock);
-	ret = open_peer(device, index, holder);
-	pthread_mutex_unlock(&device->peer_lock);
-	return ret;
+	return ret > 0 ? open_peer(device, index, holder) : device_result(device, ret);
 }
 
 int peer_follow(struct vramp_device *follower, uint64_t follower_stream,

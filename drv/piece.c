@@ -74,14 +74,10 @@ uint64_t load_device_blocks(const struct load *load)
 	return align_down(run.row_bytes, FILE_BLOCK);
 }
 
-bool load_needs_staging(const struct load *load)
-{
-	return !load->in_place || extent_bytes(load->extents) < SMALLEST_IN_PLACE;
-}
-
 bool load_skips_staging(const struct load *load)
 {
-	return !load_needs_staging(load) || load_device_blocks(load);
+	return (load->in_place && extent_bytes(load->extents) >= SMALLEST_IN_PLACE) ||
+	       load_device_blocks(load);
 }
 
 uint64_t load_wanted_room(const struct load *load)
@@ -93,16 +89,10 @@ uint64_t load_wanted_room(const struct load *load)
 
 void piece_begin(struct piece *piece, uint64_t room, bool urgent)
 {
+	/* All but the parts, most of which are never touched. */
+	memset(piece, 0, offsetof(struct piece, parts));
 	piece->read = (struct read){ .fixed_buffer = NO_FIXED_BUFFER, .urgent = urgent };
 	piece->room = room;
-	piece->other_bytes = 0;
-	piece->slot = NULL;
-	piece->on_device = false;
-	piece->staging_is_read = false;
-	piece->fence = 0;
-	piece->part_count = 0;
-	piece->parts_listed = 0;
-	piece->parts_ended = 0;
 }
 
 static uint64_t block_bytes(const struct piece *piece)

@@ -6,9 +6,7 @@
 #ifndef DRV_PIPELINE_PRIVATE_H
 #define DRV_PIPELINE_PRIVATE_H
 
-#include <pthread.h>
-
-#include "drv/load_queue.h"
+#include "base/thread.h"
 #include "drv/piece.h"
 #include "drv/staging.h"
 #include "drv/thread_pool.h"
@@ -16,6 +14,26 @@
 #define PIECE_COUNT READER_DEPTH
 
 _Static_assert(PIPELINE_MAX_STRETCHES <= MAX_FIXED_BUFFERS, "a stretch is one fixed buffer");
+
+/* Loads in order of arrival, any of which may leave. All zero is empty. */
+struct load_queue {
+	struct load *first;
+	struct load *last;
+};
+
+static inline void load_queue_append(struct load_queue *queue, struct load *load)
+{
+	load->next = NULL;
+	load->previous = queue->last;
+	*(queue->last ? &queue->last->next : &queue->first) = load;
+	queue->last = load;
+}
+
+static inline void load_queue_remove(struct load_queue *queue, struct load *load)
+{
+	*(load->previous ? &load->previous->next : &queue->first) = load->next;
+	*(load->next ? &load->next->previous : &queue->last) = load->previous;
+}
 
 struct pipeline {
 	struct pipeline_options options;
@@ -40,11 +58,11 @@ struct pipeline {
 	bool abandoned; /* closing timed out */
 	bool stopped;
 	bool reclaiming;
-	struct iovec
-		stretches[PIPELINE_MAX_STRETCHES]; /* lent; an entry stays as it is meanwhile */
+	struct iovec stretches[PIPELINE_MAX_STRETCHES]; /* each stays as it is while lent */
 	unsigned int stretch_count;
 
 	/* The worker's own. */
+	uint64_t last_progress;
 	struct reader reader;
 	struct thread_pool *arrangers;
 	char *ordinary_memory;

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/thread.h"
 #include "drv/pipeline-private.h"
 
 static void destroy(struct pipeline *pipeline)
@@ -21,11 +19,8 @@ static void destroy(struct pipeline *pipeline)
 static int start(struct pipeline *pipeline)
 {
 	pipeline->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (pipeline->bell < 0) {
-		int code = errno;
-
-		return fail(code, "cannot make an eventfd: %s; check ulimit -n", strerror(code));
-	}
+	if (pipeline->bell < 0)
+		return fail(errno, "cannot make an eventfd: %m; check ulimit -n");
 	return flow_open(pipeline)
 		       ?: thread_start(&pipeline->worker, "vramp-pipeline", worker_run, pipeline);
 }
@@ -114,26 +109,24 @@ void pipeline_submit(struct pipeline *pipeline, struct load *loads)
 
 void pipeline_promote(struct pipeline *pipeline, struct load *load)
 {
-	pthread_mutex_lock(&pipeline->lock);
-	if (load->queued && !load->urgent) {
+	SCOPED_LOCK(&pipeline->lock);
+	if (load->urgent)
+		return;
+	if (load->queued) {
 		load_queue_remove(&pipeline->waiting[false], load);
 		load_queue_append(&pipeline->waiting[true], load);
 	}
-	if (!load->urgent) {
-		pipeline->promoted = true;
-		wake_worker(pipeline);
-	}
 	load->urgent = true;
-	pthread_mutex_unlock(&pipeline->lock);
+	pipeline->promoted = true;
+	wake_worker(pipeline);
 }
 
 size_t pipeline_drop_queued(struct pipeline *pipeline)
 {
-	struct load *load, *next;
+	SCOPED_LOCK(&pipeline->lock);
 	size_t dropped = 0;
 
-	pthread_mutex_lock(&pipeline->lock);
-	for (load = pipeline->waiting[false].first; load; load = next) {
+	for (struct load *load = pipeline->waiting[false].first, *next; load; load = next) {
 		next = load->next;
 		if (load->page_cut)
 			continue;
@@ -142,31 +135,25 @@ size_t pipeline_drop_queued(struct pipeline *pipeline)
 		wake_worker(pipeline);
 		dropped++;
 	}
-	pthread_mutex_unlock(&pipeline->lock);
 	return dropped;
 }
 
 void pipeline_lend(struct pipeline *pipeline, char *memory, uint64_t bytes)
 {
-	pthread_mutex_lock(&pipeline->lock);
+	SCOPED_LOCK(&pipeline->lock);
 	if (pipeline->stretch_count < PIPELINE_MAX_STRETCHES)
 		pipeline->stretches[pipeline->stretch_count++] = (struct iovec){ memory, bytes };
 	wake_worker(pipeline);
-	pthread_mutex_unlock(&pipeline->lock);
 }
 
 bool pipeline_reclaim(struct pipeline *pipeline)
 {
-	bool returned;
-
-	pthread_mutex_lock(&pipeline->lock);
-	returned = !pipeline->stretch_count;
-	if (!returned && !pipeline->reclaiming) {
+	SCOPED_LOCK(&pipeline->lock);
+	if (pipeline->stretch_count && !pipeline->reclaiming) {
 		pipeline->reclaiming = true;
 		wake_worker(pipeline);
 	}
-	pthread_mutex_unlock(&pipeline->lock);
-	return returned;
+	return !pipeline->stretch_count;
 }
 
 void pipeline_stats(struct pipeline *pipeline, struct pipeline_stats *stats)

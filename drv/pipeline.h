@@ -90,9 +90,6 @@ void pipeline_promote(struct pipeline *pipeline, struct load *load);
 /* Finishes, with -ECANCELED, every load that is not urgent and has not started, and counts them. */
 size_t pipeline_drop_queued(struct pipeline *pipeline);
 
-/* False for a load that is read whole into its place in the host tier. */
-bool load_needs_staging(const struct load *load);
-
 /*
  * Adds a stretch of pinned memory to the staging, for the loads that are submitted from now on. It
  * starts at a block, and is a multiple of 1 MiB and at least 2 MiB. With none lent, the staging is

@@ -18,14 +18,12 @@ void request_run(struct job *job)
 
 static int threads_open(int bell, void **state, int *fd)
 {
-	struct thread_pool *pool;
+	struct thread_pool *pool = NULL;
 	int ret = thread_pool_open(THREAD_POOL_MAX_THREADS, request_run, bell, &pool);
 
-	if (ret)
-		return ret;
 	*state = pool;
 	*fd = -1;
-	return 0;
+	return ret;
 }
 
 static void threads_close(void *state)

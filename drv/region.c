@@ -28,6 +28,7 @@ struct chunk {
 
 struct region {
 	struct vramp_device *device;
+	enum region_kind kind;
 	enum backing backing; /* what a new chunk should have */
 	uint64_t granularity;
 	uint64_t limit; /* all the memory of its kind */
@@ -62,11 +63,14 @@ int region_open(struct vramp_device *device, enum region_kind kind, struct regio
 	} else {
 		region->backing = device->info.fallbacks & VRAMP_FALLBACK_NO_VMM ? BACKING_ALLOCATED
 										 : BACKING_MAPPED;
+		if (device->backend->plain_memory)
+			region->backing = BACKING_PAGEABLE;
 		region->granularity = device->info.granularity;
 		region->limit = align_down(device->info.total_bytes, region->granularity);
 	}
 	device_retain(device);
 	region->device = device;
+	region->kind = kind;
 	*result = region;
 	return 0;
 }
@@ -133,6 +137,7 @@ static int unback(struct vramp_device *device, const struct chunk *chunk)
 static int push_chunk(struct region *region, enum backing backing, uint64_t bytes)
 {
 	enum memory_kind host = backing == BACKING_PINNED ? MEMORY_PINNED : MEMORY_OTHER;
+	enum memory_kind kind = on_host(backing) ? host : MEMORY_DEVICE;
 	struct chunk chunk = { region->base + region->bytes, bytes, backing };
 	struct vramp_device *device = region->device;
 	int ret = array_reserve(region->chunks, region->capacity, region->count + 1)
@@ -141,8 +146,9 @@ static int push_chunk(struct region *region, enum backing backing, uint64_t byte
 	if (ret)
 		return ret;
 	if (!device->backend->plain_memory)
-		ret = chunks_add(&device->chunks, chunk.address, bytes,
-				 on_host(backing) ? host : MEMORY_DEVICE);
+		ret = chunks_add(&device->chunks,
+				 (struct address_range){ chunk.address, chunk.address + bytes,
+							 .kind = kind });
 	if (ret) {
 		unback(device, &chunk);
 		return ret;
@@ -228,7 +234,8 @@ static int fill(struct region *region, uint64_t bytes)
 
 static int check_growth(const struct region *region, uint64_t bytes)
 {
-	const char *owner = on_host(region->backing) ? "this machine" : region->device->info.name;
+	const char *owner =
+		region->kind == REGION_PINNED ? "this machine" : region->device->info.name;
 
 	if (bytes > region->limit)
 		return fail(ENOMEM,
@@ -264,7 +271,7 @@ int region_grow(struct region *region, uint64_t bytes, struct span *added)
 		struct error error;
 
 		error_set("cannot grow from %" PRIu64 " to %" PRIu64 " bytes of %s memory: %s",
-			  before, bytes, on_host(region->backing) ? "pinned" : "device",
+			  before, bytes, region->kind == REGION_PINNED ? "pinned" : "device",
 			  vramp_error_message());
 		error_save(&error, ret);
 		return trim(region, before) ?: error_restore(&error);

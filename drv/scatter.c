@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "drv/scatter.h"
-
+/*
+ * A copy engine spends longer on a small copy's descriptor than on its bytes. So evenly spaced
+ * copies go as the rows of one, and other small ones through a kernel.
+ */
 #include <string.h>
 
 #include "base/numbers.h"
+#include "drv/device-private.h"
 
 /* Fewer copies do not pay for a call of their own. */
 #define FEWEST_COPIES 16
@@ -51,12 +54,12 @@ static int find_places(struct vramp_device *device, enum direction direction,
 		       const struct copy *batch, size_t count, struct allocations *met,
 		       struct place *places)
 {
+	SCOPED_LOCK(&device->chunks.lock);
 	enum memory_kind target_kind = direction == COPY_DOWNLOAD ? MEMORY_PINNED : MEMORY_DEVICE;
 	enum memory_kind source_kind = direction == COPY_UPLOAD ? MEMORY_PINNED : MEMORY_DEVICE;
 	struct address_range to = { 0 }, from = { 0 };
 	int ret = 0;
 
-	pthread_mutex_lock(&device->chunks.lock);
 	for (size_t i = 0; !ret && i < count; i++) {
 		const struct copy *copy = &batch[i];
 
@@ -71,7 +74,6 @@ static int find_places(struct vramp_device *device, enum direction direction,
 		    from.kind == source_kind && range_holds(&from, copy->source, copy->bytes))
 			places[i] = (struct place){ to.start, from.start };
 	}
-	pthread_mutex_unlock(&device->chunks.lock);
 	return ret;
 }
 

@@ -106,16 +106,13 @@ int stall_meter_order(struct stall_meter *meter, struct event *event, uint64_t s
 
 uint64_t stall_meter_read(struct stall_meter *meter)
 {
+	SCOPED_LOCK(&meter->lock);
 	const struct timed_wait *wait;
 	size_t count = 0;
-	uint64_t total;
 
-	pthread_mutex_lock(&meter->lock);
 	STAILQ_FOREACH(wait, &meter->unread, link)
 		count++;
 	for (; count && !meter->device->failed; count--)
 		read_first(meter);
-	total = meter->total_ns;
-	pthread_mutex_unlock(&meter->lock);
-	return total;
+	return meter->total_ns;
 }

@@ -76,10 +76,9 @@ static int transfer_now(struct vramp_device *device, enum direction direction,
 {
 	bool queued;
 	int ret = device_copy(device, device->own_stream, direction, copy, 1, &queued);
-	int waited;
-
 	/* Even a failed copy may be queued in part, and use the caller's memory. */
-	waited = drain(device, device->own_stream, clock_deadline(0));
+	int waited = drain(device, device->own_stream, clock_deadline(0));
+
 	if (!waited || waited == -ETIMEDOUT)
 		return waited ? waited : ret;
 	device_latch(device);

@@ -41,14 +41,10 @@ static void run_job(struct thread_pool *pool, struct job *job)
 
 static struct job *wait_for_job(struct thread_pool *pool)
 {
-	struct job *job;
-
-	pthread_mutex_lock(&pool->lock);
+	SCOPED_LOCK(&pool->lock);
 	while (!pool->urgent.first && !pool->others.first && !pool->closing)
 		pthread_cond_wait(&pool->posted, &pool->lock);
-	job = job_pop(pool->urgent.first ? &pool->urgent : &pool->others);
-	pthread_mutex_unlock(&pool->lock);
-	return job;
+	return job_pop(pool->urgent.first ? &pool->urgent : &pool->others);
 }
 
 static void *work(void *argument)

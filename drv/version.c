@@ -117,8 +117,7 @@ static bool differ(struct timespec a, struct timespec b)
 	return a.tv_sec != b.tv_sec || a.tv_nsec != b.tv_nsec;
 }
 
-/* The kernel refuses a read lease while the file is open or mapped for writing. Its owner may ask.
- */
+/* A read lease is refused while the file is open or mapped for writing. Its owner may ask. */
 static bool has_writer(int fd)
 {
 	/* A writer that comes meanwhile has a signal sent to us, and SIGIO would be fatal. */

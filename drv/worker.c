@@ -16,30 +16,19 @@
 #define PAUSES_PER_WAIT 8
 #define TIMER_SLACK (5 * MICROSECOND)
 
-struct worker {
-	struct pipeline *pipeline;
-	bool closing;
-	uint64_t last_progress;
-};
-
 static bool begin_callback(struct pipeline *pipeline)
 {
-	bool allowed;
-
-	pthread_mutex_lock(&pipeline->lock);
-	allowed = !pipeline->abandoned;
-	pipeline->calling_back = allowed;
-	pthread_mutex_unlock(&pipeline->lock);
-	return allowed;
+	SCOPED_LOCK(&pipeline->lock);
+	pipeline->calling_back = !pipeline->abandoned;
+	return pipeline->calling_back;
 }
 
 static void end_callback(struct pipeline *pipeline)
 {
-	pthread_mutex_lock(&pipeline->lock);
+	SCOPED_LOCK(&pipeline->lock);
 	pipeline->calling_back = false;
 	if (pipeline->abandoned)
 		pthread_cond_broadcast(&pipeline->changed);
-	pthread_mutex_unlock(&pipeline->lock);
 }
 
 void worker_log(void *context, enum vramp_log_level level, const char *message)
@@ -70,43 +59,32 @@ static void cancel_waiting(struct pipeline *pipeline)
 {
 	struct load *load;
 
-	for (size_t i = 0; i < ARRAY_SIZE(pipeline->waiting); i++) {
-		while ((load = pipeline->waiting[i].first)) {
-			load->status = -ECANCELED;
-			load_stop(pipeline, load);
-		}
+	while ((load = pipeline->waiting[false].first ?: pipeline->waiting[true].first)) {
+		load->status = -ECANCELED;
+		load_stop(pipeline, load);
 	}
 }
 
 /* False once nobody waits for the worker any more. */
-static bool read_news(struct worker *worker)
+static bool read_news(struct pipeline *pipeline, bool *closing)
 {
-	struct pipeline *pipeline = worker->pipeline;
-	bool abandoned;
-
-	pthread_mutex_lock(&pipeline->lock);
-	abandoned = pipeline->abandoned;
-	worker->closing = pipeline->closing;
-	if (pipeline->closing && !abandoned)
+	SCOPED_LOCK(&pipeline->lock);
+	*closing = pipeline->closing;
+	if (pipeline->closing && !pipeline->abandoned)
 		cancel_waiting(pipeline);
 	pipeline->news = false;
 	pipeline->asleep = false;
-	pthread_mutex_unlock(&pipeline->lock);
-	return !abandoned;
+	return !pipeline->abandoned;
 }
 
 /* Not while a callback has just submitted loads, which must be finished too. */
 static bool try_to_stop(struct pipeline *pipeline)
 {
-	bool stopped;
-
-	pthread_mutex_lock(&pipeline->lock);
-	stopped = !pipeline->waiting[false].first && !pipeline->waiting[true].first &&
-		  !pipeline->finished.first;
-	pipeline->stopped = stopped;
+	SCOPED_LOCK(&pipeline->lock);
+	pipeline->stopped = !pipeline->waiting[false].first && !pipeline->waiting[true].first &&
+			    !pipeline->finished.first;
 	pthread_cond_broadcast(&pipeline->changed);
-	pthread_mutex_unlock(&pipeline->lock);
-	return stopped;
+	return pipeline->stopped;
 }
 
 static void sleep_until(struct pipeline *pipeline, uint64_t deadline)
@@ -129,49 +107,44 @@ static void sleep_until(struct pipeline *pipeline, uint64_t deadline)
 		eventfd_read(pipeline->bell, &rings);
 }
 
-static uint64_t end_of_pause(const struct worker *worker)
+static uint64_t end_of_pause(const struct pipeline *pipeline)
 {
 	uint64_t now = clock_now();
-	uint64_t pause = (now - worker->last_progress) / PAUSES_PER_WAIT;
-	uint64_t longest =
-		worker->pipeline->ready[false].first ? LONGEST_PACED_PAUSE : LONGEST_PAUSE;
+	uint64_t pause = (now - pipeline->last_progress) / PAUSES_PER_WAIT;
+	uint64_t longest = pipeline->ready[false].first ? LONGEST_PACED_PAUSE : LONGEST_PAUSE;
 
 	return now + min_u64(max_u64(pause, SHORTEST_PAUSE), longest);
 }
 
 /* False when the thread is to end. */
-static bool take_turn(struct worker *worker)
+static bool take_turn(struct pipeline *pipeline)
 {
-	struct pipeline *pipeline = worker->pipeline;
-	bool reclaiming, starved, progress, unheralded;
+	bool closing, reclaiming, starved, progress, unheralded;
 
-	if (!read_news(worker))
+	if (!read_news(pipeline, &closing))
 		return false;
 	reclaiming = flow_retire(pipeline);
-	starved = !worker->closing && flow_start(pipeline);
+	starved = !closing && flow_start(pipeline);
 	progress = flow_land(pipeline, &unheralded);
-	progress |= flow_upload(pipeline, !worker->closing);
+	progress |= flow_upload(pipeline, !closing);
 	deliver(pipeline);
 
-	if (worker->closing && !pipeline->busy_count)
+	if (closing && !pipeline->busy_count)
 		return !try_to_stop(pipeline);
 	if (progress) {
-		worker->last_progress = clock_now();
+		pipeline->last_progress = clock_now();
 	} else {
-		unheralded |=
-			pipeline->ready[false].first ||
-			(pipeline->uploading.first && (starved || reclaiming || worker->closing));
-		sleep_until(pipeline, unheralded ? end_of_pause(worker) : NEVER);
+		unheralded |= pipeline->ready[false].first ||
+			      (pipeline->uploading.first && (starved || reclaiming || closing));
+		sleep_until(pipeline, unheralded ? end_of_pause(pipeline) : NEVER);
 	}
 	return true;
 }
 
 void *worker_run(void *pipeline)
 {
-	struct worker worker = { .pipeline = pipeline };
-
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
-	while (take_turn(&worker))
+	while (take_turn(pipeline))
 		;
 	return NULL;
 }

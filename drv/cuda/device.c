@@ -44,13 +44,11 @@ static int read_identity(struct cuda *cuda, int index, struct vramp_device_info 
 	if (!ret)
 		ret = CUDA_CALL(driver, DeviceGetPCIBusId, info->pci_address,
 				(int)sizeof(info->pci_address), cuda->device);
-	if (!ret)
-		ret = CUDA_CALL(driver, DeviceTotalMem, &total_bytes, cuda->device);
+	ret = ret ?: CUDA_CALL(driver, DeviceTotalMem, &total_bytes, cuda->device);
 	if (!ret)
 		ret = CUDA_CALL(driver, DeviceGetAttribute, &integrated,
 				CU_DEVICE_ATTRIBUTE_INTEGRATED, cuda->device);
-	if (!ret)
-		ret = read_uuid(driver, cuda->device, info);
+	ret = ret ?: read_uuid(driver, cuda->device, info);
 	if (ret)
 		return ret;
 	for (char *letter = info->pci_address; *letter; letter++)
@@ -142,9 +140,8 @@ static int choose_paths(struct cuda *cuda, uint32_t flags, struct backend_device
 
 static int count_gpus(struct cuda *cuda)
 {
-	int ret = cuda_driver_load(&cuda->driver);
-
-	return ret ? ret : CUDA_CALL(&cuda->driver, DeviceGetCount, &cuda->gpus);
+	return cuda_driver_load(&cuda->driver)
+		       ?: CUDA_CALL(&cuda->driver, DeviceGetCount, &cuda->gpus);
 }
 
 static int cuda_describe(unsigned int index, struct vramp_device_info *info)

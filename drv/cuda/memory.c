@@ -136,11 +136,9 @@ static int create_mapping(struct cuda *cuda, uint64_t address, uint64_t bytes, b
 		return ret;
 	}
 	/* The mapping now keeps the memory alive, and unmapping will free it. */
-	ret = CUDA_CALL(driver, MemRelease, handle);
-	if (!ret)
-		ret = open_to(driver, cuda->device, address, bytes);
-	if (!ret)
-		ret = open_to_peers(cuda, address, bytes);
+	ret = CUDA_CALL(driver, MemRelease, handle)
+		      ?: open_to(driver, cuda->device, address, bytes);
+	ret = ret ?: open_to_peers(cuda, address, bytes);
 	if (ret)
 		driver->MemUnmap(address, bytes);
 	return ret;
@@ -229,7 +227,7 @@ static int inspect(const struct cuda_driver *driver, uint64_t address, struct ad
 				CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);
 	if (!ret)
 		ret = CUDA_CALL(driver, MemGetAddressRange, &start, &bytes, address);
-	*range = (struct address_range){ start, start + bytes, MEMORY_OTHER };
+	*range = (struct address_range){ start, start + bytes, .kind = MEMORY_OTHER };
 	if (access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE && for_kernels == address)
 		range->kind = type == CU_MEMORYTYPE_DEVICE ? MEMORY_DEVICE : MEMORY_PINNED;
 	return ret;

@@ -45,6 +45,7 @@ int drm_memfd_open(uint64_t bytes, int *memfd)
 		return 0;
 	ret = refusal("sealing a memfd", bytes);
 	close(*memfd);
+	*memfd = -1;
 	return ret;
 }
 
@@ -104,16 +105,7 @@ static int create_dumb(const struct drm *drm, struct drm_buffer *buffer)
 
 int drm_buffer_create(const struct drm *drm, struct drm_buffer *buffer)
 {
-	struct error error;
-
-	buffer->dma_buf = -1;
-	buffer->handle = 0;
-	error_save(&error,
-		   drm->udmabuf < 0 ? create_dumb(drm, buffer) : create_udmabuf(drm, buffer));
-	if (!error.code)
-		return 0;
-	drm_buffer_destroy(drm, buffer);
-	return error_restore(&error);
+	return drm->udmabuf < 0 ? create_dumb(drm, buffer) : create_udmabuf(drm, buffer);
 }
 
 int drm_buffer_destroy(const struct drm *drm, const struct drm_buffer *buffer)

@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "drv/drm/drm.h"
-#include "drv/host/dma.h"
 
 struct batch {
 	struct drm *drm;
@@ -21,29 +20,25 @@ static void free_batch(struct batch *batch)
 	free(batch);
 }
 
-static int note_dma_buf(struct batch *batch, int fd)
+static int note_buffer(struct batch *batch, const struct drm_buffer *buffer)
 {
-	int ret;
-
 	for (size_t i = batch->dma_buf_count; i--;) {
-		if (batch->dma_bufs[i] == fd)
+		if (batch->dma_bufs[i] == buffer->dma_buf)
 			return 0;
 	}
-	ret = array_reserve(batch->dma_bufs, batch->dma_buf_capacity, batch->dma_buf_count + 1);
-	if (!ret)
-		batch->dma_bufs[batch->dma_buf_count++] = fd;
-	return ret;
+	return array_append(batch->dma_bufs, batch->dma_buf_count, batch->dma_buf_capacity,
+			    buffer->dma_buf);
 }
 
-/* Needs the lock. */
+/* Needs the buffers' lock. */
 static int note_range(struct batch *batch, uint64_t address, uint64_t bytes)
 {
-	const struct drm *drm = batch->drm;
+	const struct chunks *buffers = &batch->drm->buffers;
 	int ret = 0;
 
-	for (size_t i = drm_buffer_from(drm, address);
-	     !ret && i < drm->count && drm->buffers[i].address < address + bytes; i++)
-		ret = note_dma_buf(batch, drm->buffers[i].dma_buf);
+	for (size_t i = chunks_from(buffers, address);
+	     !ret && i < buffers->count && buffers->ranges[i].start < address + bytes; i++)
+		ret = note_buffer(batch, buffers->ranges[i].owner);
 	return ret;
 }
 
@@ -88,13 +83,13 @@ int drm_stream_copy(void *state, uint64_t stream, enum direction direction,
 		return fail_no_memory();
 	*batch = (struct batch){ .drm = drm, .count = count };
 	memcpy(batch->copies, copies, count * sizeof(*copies));
-	pthread_mutex_lock(&drm->lock);
+	pthread_mutex_lock(&drm->buffers.lock);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = note_range(batch, copies[i].target, copies[i].bytes)
 			      ?: note_range(batch, copies[i].source, copies[i].bytes);
-	pthread_mutex_unlock(&drm->lock);
+	pthread_mutex_unlock(&drm->buffers.lock);
 	if (!ret)
-		ret = host_stream_call(state, stream, run_batch, batch);
+		ret = host_backend.stream_call(state, stream, run_batch, batch);
 	if (ret)
 		free_batch(batch);
 	return ret;
@@ -108,10 +103,10 @@ static int unless_failed(struct drm *drm, int passed)
 
 int drm_stream_query(void *state, uint64_t stream)
 {
-	return unless_failed(state, host_stream_query(state, stream));
+	return unless_failed(state, host_backend.stream_query(state, stream));
 }
 
 int drm_event_query(void *state, void *event)
 {
-	return unless_failed(state, host_event_query(state, event));
+	return unless_failed(state, host_backend.event_query(state, event));
 }

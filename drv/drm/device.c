@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "drv/drm/drm.h"
-#include "drv/mapping.h"
 
 /* As a picture, 4 KiB by 16,384 rows. Drivers have their limits on both. */
 #define LARGEST_DUMB_BUFFER (64 * MIB)
@@ -69,9 +68,26 @@ static void drm_close(void *state)
 	if (drm->udmabuf >= 0)
 		close(drm->udmabuf);
 	pthread_rwlock_destroy(&drm->copying);
-	pthread_mutex_destroy(&drm->lock);
-	free(drm->buffers);
+	chunks_destroy(&drm->reservations);
+	chunks_destroy(&drm->buffers);
 	free(drm);
+}
+
+/* The streams and events are the host device's. */
+static void set_operations(struct backend *operations)
+{
+	*operations = host_backend;
+	operations->name = drm_backend.name;
+	operations->plain_memory = false;
+	operations->close = drm_close;
+	operations->stream_query = drm_stream_query;
+	operations->stream_copy = drm_stream_copy;
+	operations->event_query = drm_event_query;
+	operations->reserve = drm_reserve;
+	operations->unreserve = drm_unreserve;
+	operations->map = drm_map;
+	operations->unmap = drm_unmap;
+	operations->share = drm_share;
 }
 
 /* The device's info describes the node. */
@@ -83,19 +99,21 @@ static int open_node(uint32_t flags, const struct logger *logger, struct backend
 	if (!drm)
 		return fail_no_memory();
 	host_streams_init(&drm->streams, logger);
-	pthread_mutex_init(&drm->lock, NULL);
+	chunks_init(&drm->reservations);
+	chunks_init(&drm->buffers);
 	pthread_rwlock_init(&drm->copying, NULL);
 	drm->udmabuf = -1;
-	ret = drm_node_open(drm_node_path(&device->info), &drm->node);
-	if (!ret)
-		ret = choose_buffers(drm, flags, &device->info);
+	ret = drm_node_open(drm_node_path(&device->info), &drm->node)
+		      ?: choose_buffers(drm, flags, &device->info);
 	/* A bracket may wait for another device, which the calling thread could not time out. */
 	if (!ret)
-		ret = host_stream_create(drm, &device->own_stream);
+		ret = host_backend.stream_create(drm, &device->own_stream);
 	if (ret) {
 		drm_close(drm);
 		return ret;
 	}
+	set_operations(&drm->operations);
+	device->backend = &drm->operations;
 	device->state = drm;
 	device->takes_reads = drm->udmabuf >= 0;
 	return 0;
@@ -129,36 +147,4 @@ static int drm_open(const char *which, uint32_t flags, const struct logger *logg
 	return drm_node_find(which, &device->info) ?: open_node(flags, logger, device);
 }
 
-static int drm_free_bytes(void *state, uint64_t *bytes)
-{
-	(void)state;
-	*bytes = mapping_available_bytes();
-	return 0;
-}
-
-const struct backend drm_backend = {
-	.name = "drm",
-	.describe = drm_describe,
-	.open = drm_open,
-	.close = drm_close,
-	.free_bytes = drm_free_bytes,
-	.stream_create = host_stream_create,
-	.stream_destroy = host_stream_destroy,
-	.stream_check = host_stream_check,
-	.stream_query = drm_stream_query,
-	.stream_copy = drm_stream_copy,
-	.stream_call = host_stream_call,
-	.stream_follow = host_stream_follow,
-	.event_create = host_event_create,
-	.event_destroy = host_event_destroy,
-	.event_record = host_event_record,
-	.event_query = drm_event_query,
-	.event_sleep = host_event_sleep,
-	.timer_create = host_timer_create,
-	.timers_read = host_timers_read,
-	.reserve = drm_reserve,
-	.unreserve = drm_unreserve,
-	.map = drm_map,
-	.unmap = drm_unmap,
-	.share = drm_share,
-};
+const struct backend drm_backend = { .name = "drm", .describe = drm_describe, .open = drm_open };

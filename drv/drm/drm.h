@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* An open DRM node, and the buffers of host memory that it can address. The CPU makes the copies.
- */
+/* An open DRM node, and the buffers of host memory that it can address. The CPU copies. */
 #ifndef DRV_DRM_DRM_H
 #define DRV_DRM_DRM_H
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "drv/dma_buf.h"
-#include "drv/host/streams.h"
+#include "drv/host/host.h"
 
 /* Each buffer takes a descriptor, so none is small. */
 #define DRM_GRANULARITY (2 * MIB)
@@ -29,23 +28,15 @@ struct drm_buffer {
 	uint64_t offset; /* in the memfd */
 };
 
-struct drm_reservation {
-	uint64_t address;
-	uint64_t bytes;
-	int memfd; /* as long as the reservation, and sparse; or -1 */
-	struct drm_reservation *next;
-};
-
 struct drm {
 	struct host_streams streams;
+	struct backend operations;
 	int node;
 	int udmabuf; /* /dev/udmabuf, or -1 where the buffers are dumb ones */
 	uint64_t largest_buffer;
 
-	pthread_mutex_t lock;
-	struct drm_reservation *reservations; /* under `lock` */
-	struct drm_buffer *buffers;	      /* ascending, under `lock` */
-	size_t count, capacity;
+	struct chunks reservations; /* `fd` is a sparse memfd of the same length, or -1 */
+	struct chunks buffers;	    /* `owner` is the struct drm_buffer */
 
 	pthread_rwlock_t copying; /* shared by running copies, so that none outlasts a failure */
 	struct error failure;	  /* written once, under `copying`, before `failed` */
@@ -66,7 +57,7 @@ uint64_t drm_udmabuf_limit(void);
 /* buffer.c */
 int drm_memfd_open(uint64_t bytes, int *memfd);
 int drm_udmabuf_create(const struct drm *drm, int memfd, uint64_t offset, uint64_t bytes, int *fd);
-/* Fills in the rest, given its place. The address is reserved before and after. */
+/* Given its place and no dma-buf. Destroy it even after a failure: the address stays reserved. */
 int drm_buffer_create(const struct drm *drm, struct drm_buffer *buffer);
 int drm_buffer_destroy(const struct drm *drm, const struct drm_buffer *buffer);
 
@@ -76,8 +67,6 @@ void drm_unreserve(void *state, uint64_t address, uint64_t bytes);
 int drm_map(void *state, uint64_t address, uint64_t bytes);
 int drm_unmap(void *state, uint64_t address, uint64_t bytes);
 int drm_share(void *state, uint64_t address, uint64_t bytes, struct shared_range *range);
-/* Needs the lock. The index of the first buffer that ends past the address, or `count`. */
-size_t drm_buffer_from(const struct drm *drm, uint64_t address);
 
 /* copy.c */
 int drm_stream_copy(void *state, uint64_t stream, enum direction direction,

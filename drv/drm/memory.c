@@ -3,130 +3,64 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "drv/drm/drm.h"
 #include "drv/mapping.h"
 
+static void release(struct address_range reservation)
+{
+	mapping_unreserve(reservation.start, reservation.end - reservation.start);
+	if (reservation.fd >= 0)
+		close(reservation.fd);
+}
+
 int drm_reserve(void *state, uint64_t bytes, uint64_t *address)
 {
-	struct drm_reservation *reservation;
 	struct drm *drm = state;
-	int memfd = -1;
+	struct address_range reservation = { .fd = -1 };
 	int ret = mapping_reserve(bytes, -1, address);
 
 	if (ret)
 		return ret;
-	reservation = malloc(sizeof(*reservation));
-	if (!reservation)
-		ret = fail_no_memory();
-	else if (drm->udmabuf >= 0)
-		ret = drm_memfd_open(bytes, &memfd);
-	if (ret) {
-		free(reservation);
-		mapping_unreserve(*address, bytes);
-		return ret;
-	}
-	pthread_mutex_lock(&drm->lock);
-	*reservation = (struct drm_reservation){ *address, bytes, memfd, drm->reservations };
-	drm->reservations = reservation;
-	pthread_mutex_unlock(&drm->lock);
-	return 0;
-}
-
-/* Needs the lock. The address is in one. */
-static struct drm_reservation **find_reservation(struct drm *drm, uint64_t address)
-{
-	struct drm_reservation **link = &drm->reservations;
-
-	while (address - (*link)->address >= (*link)->bytes)
-		link = &(*link)->next;
-	return link;
+	reservation.start = *address;
+	reservation.end = *address + bytes;
+	if (drm->udmabuf >= 0)
+		ret = drm_memfd_open(bytes, &reservation.fd);
+	ret = ret ?: chunks_add(&drm->reservations, reservation);
+	if (ret)
+		release(reservation);
+	return ret;
 }
 
 void drm_unreserve(void *state, uint64_t address, uint64_t bytes)
 {
-	struct drm_reservation **link, *reservation;
-	struct drm *drm = state;
-
-	pthread_mutex_lock(&drm->lock);
-	link = find_reservation(drm, address);
-	reservation = *link;
-	*link = reservation->next;
-	pthread_mutex_unlock(&drm->lock);
-	mapping_unreserve(address, bytes);
-	if (reservation->memfd >= 0)
-		close(reservation->memfd);
-	free(reservation);
-}
-
-size_t drm_buffer_from(const struct drm *drm, uint64_t address)
-{
-	size_t low = 0, high = drm->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (drm->buffers[middle].address + drm->buffers[middle].bytes <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static int remember(struct drm *drm, const struct drm_buffer *buffer)
-{
-	size_t index;
-	int ret;
-
-	pthread_mutex_lock(&drm->lock);
-	index = drm_buffer_from(drm, buffer->address);
-	ret = array_reserve(drm->buffers, drm->capacity, drm->count + 1);
-	if (!ret) {
-		memmove(drm->buffers + index + 1, drm->buffers + index,
-			(drm->count++ - index) * sizeof(*buffer));
-		drm->buffers[index] = *buffer;
-	}
-	pthread_mutex_unlock(&drm->lock);
-	return ret;
-}
-
-static struct drm_buffer forget(struct drm *drm, uint64_t address)
-{
-	struct drm_buffer buffer;
-	size_t index;
-
-	pthread_mutex_lock(&drm->lock);
-	index = drm_buffer_from(drm, address);
-	buffer = drm->buffers[index];
-	memmove(drm->buffers + index, drm->buffers + index + 1,
-		(--drm->count - index) * sizeof(buffer));
-	pthread_mutex_unlock(&drm->lock);
-	return buffer;
+	(void)bytes;
+	release(chunks_remove(&((struct drm *)state)->reservations, address));
 }
 
 static int add_buffer(struct drm *drm, uint64_t address, uint64_t bytes)
 {
-	struct drm_buffer buffer = { .address = address, .bytes = bytes };
-	const struct drm_reservation *reservation;
+	struct address_range reservation = chunks_get(&drm->reservations, address);
+	struct drm_buffer *buffer = malloc(sizeof(*buffer));
 	int ret;
 
-	pthread_mutex_lock(&drm->lock);
-	reservation = *find_reservation(drm, address);
-	buffer.memfd = reservation->memfd;
-	buffer.offset = address - reservation->address;
-	pthread_mutex_unlock(&drm->lock);
+	if (!buffer)
+		return fail_no_memory();
+	*buffer = (struct drm_buffer){ address, bytes, .dma_buf = -1, .memfd = reservation.fd,
+				       .offset = address - reservation.start };
+	ret = drm_buffer_create(drm, buffer)
+		      ?: chunks_add(&drm->buffers, (struct address_range){ address, address + bytes,
+									   .owner = buffer });
+	if (ret) {
+		struct error error;
 
-	ret = drm_buffer_create(drm, &buffer);
-	if (ret)
-		return ret;
-	ret = remember(drm, &buffer);
-	if (ret)
-		drm_buffer_destroy(drm, &buffer);
-	return ret;
+		error_save(&error, ret);
+		drm_buffer_destroy(drm, buffer);
+		free(buffer);
+		return error_restore(&error);
+	}
+	return 0;
 }
 
 int drm_map(void *state, uint64_t address, uint64_t bytes)
@@ -152,13 +86,15 @@ int drm_map(void *state, uint64_t address, uint64_t bytes)
 
 int drm_unmap(void *state, uint64_t address, uint64_t bytes)
 {
+	struct drm *drm = state;
 	int ret = 0;
 
 	for (uint64_t done = 0; done < bytes;) {
-		struct drm_buffer buffer = forget(state, address + done);
+		struct drm_buffer *buffer = chunks_remove(&drm->buffers, address + done).owner;
 
-		ret = drm_buffer_destroy(state, &buffer) ?: ret;
-		done += buffer.bytes;
+		ret = drm_buffer_destroy(drm, buffer) ?: ret;
+		done += buffer->bytes;
+		free(buffer);
 	}
 	return ret;
 }
@@ -188,16 +124,13 @@ static int share_buffer(const struct drm_buffer *buffer, uint64_t address, uint6
 int drm_share(void *state, uint64_t address, uint64_t bytes, struct shared_range *range)
 {
 	struct drm *drm = state;
-	struct drm_buffer buffer;
+	const struct drm_buffer *buffer = chunks_get(&drm->buffers, address).owner;
 	int ret;
 
-	pthread_mutex_lock(&drm->lock);
-	buffer = drm->buffers[drm_buffer_from(drm, address)];
-	pthread_mutex_unlock(&drm->lock);
 	if (drm->udmabuf < 0)
-		return share_buffer(&buffer, address, bytes, range);
+		return share_buffer(buffer, address, bytes, range);
 
-	ret = share_pages(drm, &buffer, address, bytes, range);
+	ret = share_pages(drm, buffer, address, bytes, range);
 	if (ret)
 		return ret;
 	/* Reads from files and functions on streams write with no bracket. This one covers them. */

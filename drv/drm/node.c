@@ -179,20 +179,6 @@ static void list_nodes(struct nodes *list)
 	}
 }
 
-int drm_describe(unsigned int index, struct vramp_device_info *info)
-{
-	struct nodes list;
-
-	list_nodes(&list);
-	if (index < list.count)
-		describe_node(list.nodes[index].device, list.nodes[index].path, info);
-	drmFreeDevices(list.devices, list.device_count);
-	if (index < list.count)
-		return 0;
-	return fail(ENODEV, "there is no DRM node in /dev/dri: load a GPU's driver, or vgem for "
-			    "none; in a container, docker run --device /dev/dri");
-}
-
 static bool is_same_node(const char *path, const struct stat *wanted)
 {
 	struct stat status;
@@ -201,11 +187,31 @@ static bool is_same_node(const char *path, const struct stat *wanted)
 	       status.st_rdev == wanted->st_rdev;
 }
 
+/* Describes the first node from `index` on that is the wanted one, or any if that is NULL. */
+static bool describe_first(size_t index, const struct stat *wanted, struct vramp_device_info *info)
+{
+	struct nodes list;
+
+	list_nodes(&list);
+	while (wanted && index < list.count && !is_same_node(list.nodes[index].path, wanted))
+		index++;
+	if (index < list.count)
+		describe_node(list.nodes[index].device, list.nodes[index].path, info);
+	drmFreeDevices(list.devices, list.device_count);
+	return index < list.count;
+}
+
+int drm_describe(unsigned int index, struct vramp_device_info *info)
+{
+	if (describe_first(index, NULL, info))
+		return 0;
+	return fail(ENODEV, "there is no DRM node in /dev/dri: load a GPU's driver, or vgem for "
+			    "none; in a container, docker run --device /dev/dri");
+}
+
 int drm_node_find(const char *path, struct vramp_device_info *info)
 {
 	struct stat wanted;
-	struct nodes list;
-	size_t index = 0;
 
 	if (path[0] != '/')
 		return fail(EINVAL,
@@ -215,13 +221,7 @@ int drm_node_find(const char *path, struct vramp_device_info *info)
 	if (stat(path, &wanted))
 		return fail(ENODEV, "cannot find %.200s: %m; `vramp info` lists the DRM nodes",
 			    path);
-	list_nodes(&list);
-	while (index < list.count && !is_same_node(list.nodes[index].path, &wanted))
-		index++;
-	if (index < list.count)
-		describe_node(list.nodes[index].device, list.nodes[index].path, info);
-	drmFreeDevices(list.devices, list.device_count);
-	if (index < list.count)
+	if (describe_first(0, &wanted, info))
 		return 0;
 	return fail(ENODEV, "%.200s is not a DRM node; `vramp info` lists them", path);
 }

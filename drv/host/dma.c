@@ -3,11 +3,10 @@
  * A real link writes past the CPU's caches, and so do these copies. memcpy() does that only for
  * many megabytes at once; below that it first reads every line that it overwrites.
  */
-#include "drv/host/dma.h"
-
 #include <string.h>
 
 #include "base/numbers.h"
+#include "drv/host/host.h"
 #include "drv/mapping.h"
 
 /* The sanitizers cannot see streaming stores. */

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/thread.h"
-#include "drv/host/dma.h"
+#include "drv/host/host.h"
 
 #define FIRST_CAPACITY 1024
 #define NOBODY UINT64_MAX
@@ -47,9 +47,8 @@ struct host_queue {
 	struct task_list waiting; /* under `lock` */
 	struct task_list running;
 
-	_Atomic uint64_t queued; /* written under `lock` */
-	_Atomic uint64_t
-		awaited; /* the lowest mark that a thread sleeps on; written under `lock` */
+	_Atomic uint64_t queued;  /* these two are written under `lock` */
+	_Atomic uint64_t awaited; /* the lowest mark that a thread sleeps on */
 	_Atomic uint64_t done;
 };
 
@@ -122,9 +121,8 @@ int host_queue_open(struct host_queue **result)
 	pthread_cond_init(&queue->work, NULL);
 	pthread_cond_init(&queue->progress, NULL);
 	atomic_init(&queue->awaited, NOBODY);
-	ret = reserve_tasks(&queue->waiting, FIRST_CAPACITY);
-	if (!ret)
-		ret = reserve_tasks(&queue->running, FIRST_CAPACITY);
+	ret = reserve_tasks(&queue->waiting, FIRST_CAPACITY)
+		      ?: reserve_tasks(&queue->running, FIRST_CAPACITY);
 	if (!ret)
 		ret = thread_start(&queue->thread, "vramp-stream", run_queue, queue);
 	if (ret) {
