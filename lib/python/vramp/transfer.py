@@ -188,16 +188,14 @@ def _drop(cache: CacheHandle, number: ctypes.c_uint64) -> None:
     cache.unchecked.pop(id(number), None)
 
 
-def _to_struct(item: Item, regions: list[Region]) -> c.Item:
+def _pack_spans(item: Item, regions: list[Region]) -> bytes:
     spans, offset = [], c.unsigned(item.page_offset, "a page offset")
     for region in regions:
         addresses, size = region.runs()
         for address in addresses:
-            spans.append(c.Span(address, offset, size, not region.on_device))
+            spans.append(bytes(c.Span(address, offset, size, not region.on_device)))
             offset += size
-    page_bytes = c.unsigned(item.page_bytes, "a page's size")
-    array = (c.Span * len(spans))(*spans)
-    return c.Item(to_key(item.key), array, len(array), sizeof(c.Span), page_bytes)
+    return b"".join(spans)
 
 
 def submit(
@@ -208,8 +206,8 @@ def submit(
     stream: int | None,
     options: c.TransferOptions,
 ) -> Ticket:
-    structs: list[c.Item] = []
-    regions: list[Region] = []
+    # Gathered as bytes: the collector would go through objects again and again as they add up.
+    structs, spans, owners, on_device = bytearray(), [], [], False
     kept: list[Key] = []
     for item in map(Item, items, items.values()) if isinstance(items, Mapping) else items:
         arrays = item.arrays if isinstance(item.arrays, (list, tuple)) else [item.arrays]
@@ -218,15 +216,20 @@ def submit(
             raise ValueError(f"an array to get {item.key!r} into is read-only")
         if call is c.get and any(region.repeats for region in own):
             raise ValueError(f"an array to get {item.key!r} into is broadcast: its items overlap")
-        structs.append(_to_struct(item, own))
-        regions += own
+        spans.append(_pack_spans(item, own))
+        first = ctypes.cast(spans[-1], ctypes.POINTER(c.Span))
+        key, page_bytes = to_key(item.key), c.unsigned(item.page_bytes, "a page's size")
+        count = len(spans[-1]) // sizeof(c.Span)
+        structs += bytes(c.Item(key, first, count, sizeof(c.Span), page_bytes))
+        owners += [region.owner for region in own]
+        on_device = on_device or any(region.on_device for region in own)
         if call is c.put and not options.flags:
             kept.append(item.key)
             if cache.closer.stores and isinstance(item.key, (str, bytes)):
-                cache.closer.names[c.number(structs[-1].key)] = item.key
-    if stream is None and any(region.on_device for region in regions):
+                cache.closer.names[c.number(key)] = item.key
+    if stream is None and on_device:
         options.stream = LEGACY_STREAM  # which their producers have just ordered
-    ticket = Ticket(cache, len(structs), [region.owner for region in regions], kept)
-    batch = (c.Item * len(structs))(*structs)
+    ticket = Ticket(cache, len(spans), owners, kept)
+    batch = (c.Item * len(spans)).from_buffer(structs)
     call(cache, batch, len(batch), sizeof(c.Item), byref(options), byref(ticket._number))
     return ticket
