@@ -59,6 +59,8 @@ struct backend {
 	int (*settle)(void *state);
 
 	int (*stream_create)(void *state, uint64_t *stream);
+	/* Optional: one whose scatter kernels go ahead of the blocks of others' kernels. */
+	int (*stream_create_urgent)(void *state, uint64_t *stream);
 	int (*stream_destroy)(void *state, uint64_t stream);
 	int (*stream_check)(void *state, uint64_t stream, enum stream_kind *kind);
 	/* 1 when it is idle, 0 when not. A new event cannot tell, as it takes a while to pass. */

@@ -39,11 +39,18 @@ static struct submission *slot_of(struct copy_stream *queue, uint64_t fence)
 	return &queue->ring[fence & (queue->capacity - 1)];
 }
 
+static int create_stream(struct vramp_device *device, uint64_t *stream)
+{
+	if (!device->backend->stream_create_urgent || device_check(device))
+		return vramp_stream_create(device, stream);
+	return device_result(device, device->backend->stream_create_urgent(device->state, stream));
+}
+
 int copy_stream_open(struct vramp_device *device, struct copy_stream **result)
 {
 	struct submission *ring = calloc(FIRST_CAPACITY, sizeof(*ring));
 	struct copy_stream *queue = calloc(1, sizeof(*queue));
-	int ret = queue && ring ? vramp_stream_create(device, &queue->stream) : fail_no_memory();
+	int ret = queue && ring ? create_stream(device, &queue->stream) : fail_no_memory();
 
 	if (ret) {
 		free(ring);

@@ -93,6 +93,7 @@ int cuda_stream_scatter(void *state, uint64_t stream, const struct copy *copies,
 /* work.c */
 int cuda_settle(void *state);
 int cuda_stream_create(void *state, uint64_t *stream);
+int cuda_stream_create_urgent(void *state, uint64_t *stream);
 int cuda_stream_destroy(void *state, uint64_t stream);
 int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind);
 int cuda_stream_query(void *state, uint64_t stream);

@@ -98,14 +98,6 @@ static int check_batch(const struct cuda_driver *driver)
 		    driver->version / 1000, driver->version % 1000 / 10);
 }
 
-static int check_kernel(struct cuda *cuda, uint32_t flags)
-{
-	if (flags & DEVICE_IS_PEER)
-		return fail(ENOTSUP,
-			    "loading it on another GPU than the cache's could hold a transfer up");
-	return cuda->context ? cuda_scatter_load(cuda) : 0;
-}
-
 /* Takes the fallback if its check has failed, unless the GPU is lost. */
 static int fall_back_if(int ret, enum vramp_fallback fallback, const struct logger *logger,
 			struct vramp_device_info *info)
@@ -133,8 +125,14 @@ static int choose_paths(struct cuda *cuda, uint32_t flags, struct backend_device
 			   &cuda->logger, info);
 	if (ret || !device->scatters)
 		return ret;
-	ret = check_not_forced(flags, VRAMP_FALLBACK_NO_SCATTER_KERNEL)
-		      ?: check_kernel(cuda, flags);
+	/* Loading it on a peer could hold a transfer up, and there is no remedy to log. */
+	if (flags & DEVICE_IS_PEER) {
+		info->fallbacks |= VRAMP_FALLBACK_NO_SCATTER_KERNEL;
+		return 0;
+	}
+	ret = check_not_forced(flags, VRAMP_FALLBACK_NO_SCATTER_KERNEL);
+	if (!ret && cuda->context)
+		ret = cuda_scatter_load(cuda);
 	return fall_back_if(ret, VRAMP_FALLBACK_NO_SCATTER_KERNEL, &cuda->logger, info);
 }
 
@@ -236,6 +234,7 @@ const struct backend cuda_backend = {
 	.free_bytes = cuda_free_bytes,
 	.settle = cuda_settle,
 	.stream_create = cuda_stream_create,
+	.stream_create_urgent = cuda_stream_create_urgent,
 	.stream_destroy = cuda_stream_destroy,
 	.stream_check = cuda_stream_check,
 	.stream_query = cuda_stream_query,

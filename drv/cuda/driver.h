@@ -30,6 +30,7 @@
 	X(CtxPushCurrent, 4000)                                                                    \
 	X(CtxSynchronize, 2000)                                                                    \
 	X(ThreadExchangeStreamCaptureMode, 10010)                                                  \
+	X(StreamCreateWithPriority, 5050)                                                          \
 	X(StreamCreate, 2000)                                                                      \
 	X(StreamDestroy, 4000)                                                                     \
 	X(StreamGetCtx, 9020)                                                                      \

@@ -32,6 +32,16 @@ int cuda_stream_create(void *state, uint64_t *stream)
 	return ret;
 }
 
+/* The driver clamps the priority to its highest. */
+int cuda_stream_create_urgent(void *state, uint64_t *stream)
+{
+	CUstream handle = NULL;
+	int ret = CUDA_RUN(state, StreamCreateWithPriority, &handle, CU_STREAM_NON_BLOCKING, -100);
+
+	*stream = (uintptr_t)handle;
+	return ret;
+}
+
 int cuda_stream_destroy(void *state, uint64_t stream)
 {
 	if (stream < LOWEST_HANDLE)

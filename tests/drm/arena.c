@@ -99,7 +99,11 @@ static void a_read_does_not_overtake_an_upload_to_its_place(void **state)
 	rig_define(rig, "A", extent.bytes);
 	assert_ok(vramp_define(rig->cache, key_of('B'), &extent, 1, sizeof(extent), NULL));
 	holding = true;
-	assert_ok(vramp_prefetch(rig->cache, KEY('A'), 1, NULL));
+	/* Unlike a prefetch's, all of its upload is queued, and it goes on when the call gives up.
+	 */
+	assert_int_equal(rig_acquire(rig, PAGES('A'), OPTIONS(acquire, .timeout_ms = BRIEF_MS),
+				     &lease, NULL),
+			 -ETIMEDOUT);
 	await(rig_where(rig, 'A') & VRAMP_ON_DEVICE);
 	assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
 	assert_ok(rig_acquire(rig, PAGES('B'), OPTIONS(acquire, .stream = rig->streams[0]), &lease,

@@ -115,15 +115,28 @@ CUstream stream_for_work(CUstream handle, CUresult *error)
 	return stream;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
+static CUresult create_stream(CUstream *stream, unsigned int flags)
 {
-	ENTER("cuStreamCreate", CONTEXT);
 	if (flags & ~CU_STREAM_NON_BLOCKING)
 		return CUDA_ERROR_INVALID_VALUE;
 	*stream = new_stream(!flags);
 	fake.stats.streams++;
 	fake.stats.resources++;
 	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned int flags)
+{
+	ENTER("cuStreamCreate", CONTEXT);
+	return create_stream(stream, flags);
+}
+
+/* Kernels here never compete, and the real driver clamps any priority. */
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned int flags, int priority)
+{
+	ENTER("cuStreamCreateWithPriority", CONTEXT);
+	(void)priority;
+	return create_stream(stream, flags);
 }
 
 CUresult cuStreamDestroy(CUstream stream)

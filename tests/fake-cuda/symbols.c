@@ -77,6 +77,7 @@ static const struct symbol {
 	SYMBOL(cuPointerGetAttribute, 4000),
 	SYMBOL(cuStreamBeginCapture, 10010),
 	SYMBOL(cuStreamCreate, 2000),
+	SYMBOL(cuStreamCreateWithPriority, 5050),
 	SYMBOL(cuStreamDestroy, 4000),
 	SYMBOL(cuStreamEndCapture, 10000),
 	{ "cuStreamGetCtx", 12050, NULL },
