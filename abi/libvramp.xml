@@ -36,6 +36,7 @@
     <elf-symbol name='vramp_group_add' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_group_forget' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_group_get' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_grow_host' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_heap_add_allocation' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_heap_add_buffer' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_heap_add_packing' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -70,6 +71,8 @@
     <elf-symbol name='vramp_packing_info' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_packing_offsets' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_page_bytes' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_pass_begin' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_pass_reset' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_peak_buffers' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_peak_close' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_peak_info' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -111,6 +114,7 @@
     <elf-symbol name='vramp_seal' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_set_budget' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_set_order' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_share_budget' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_stats' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_status_cache' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_status_close' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -509,7 +513,33 @@
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='infinite' id='e84913bd'>
       <subrange length='infinite' type-id='f0981eeb' id='031f2035'/>
     </array-type-def>
+    <enum-decl name='__anonymous_enum__' is-anonymous='yes' id='08f5ca17'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='VERSION_SOUND' value='0'/>
+      <enumerator name='VERSION_WRITTEN' value='1'/>
+      <enumerator name='VERSION_UNEXPLAINED' value='2'/>
+    </enum-decl>
     <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
+    <class-decl name='outside' size-in-bits='384' is-struct='yes' visibility='default' id='7e56921c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='at_path' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='links' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='mode' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='user' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='group' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='stat' size-in-bits='1152' is-struct='yes' visibility='default' id='aafc373f'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='st_dev' type-id='35ed8932' visibility='default'/>
@@ -565,6 +595,26 @@
         <var-decl name='tv_nsec' type-id='03085adc' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='version' size-in-bits='1024' is-struct='yes' visibility='default' id='227aa47f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='blind' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='samples' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='watch' type-id='efb1c3d0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='changed' type-id='a9c79a1f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='outside' type-id='7e56921c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='verdict' type-id='08f5ca17' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='vramp_file' is-struct='yes' visibility='default' is-declaration-only='yes' id='0542b8f0'/>
     <typedef-decl name='__blkcnt_t' type-id='95e97e5f' id='dbc43803'/>
     <typedef-decl name='__blksize_t' type-id='95e97e5f' id='d3f10a7f'/>
@@ -579,10 +629,8 @@
     <typedef-decl name='__uid_t' type-id='f0981eec' id='cc5fcceb'/>
     <qualified-type-def type-id='0542b8f0' const='yes' id='43b86829'/>
     <pointer-type-def type-id='43b86829' size-in-bits='64' id='9e4bbcb9'/>
-    <pointer-type-def type-id='227aa47f' size-in-bits='64' id='a1f61387'/>
     <pointer-type-def type-id='0542b8f0' size-in-bits='64' id='2e0b5006'/>
     <pointer-type-def type-id='2e0b5006' size-in-bits='64' id='a7cf3544'/>
-    <class-decl name='version' is-struct='yes' visibility='default' is-declaration-only='yes' id='227aa47f'/>
     <function-decl name='vramp_file_open' mangled-name='vramp_file_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_open@@VRAMP_0.1'>
       <parameter type-id='80f4b756' name='path'/>
       <parameter type-id='a7cf3544' name='opened'/>
@@ -608,6 +656,7 @@
       <return type-id='95e97e5e'/>
     </function-decl>
     <class-decl name='page_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='01208c47'/>
+    <class-decl name='watch' is-struct='yes' visibility='default' is-declaration-only='yes' id='efb1c3d0'/>
   </abi-instr>
   <abi-instr address-size='64' path='io_probe.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='2016' id='116ad34e'>
@@ -717,7 +766,7 @@
       <return type-id='80f4b756'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='key.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='keys.c' language='LANG_C11'>
     <class-decl name='vramp_key' size-in-bits='128' is-struct='yes' visibility='default' id='c55ab4ad'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='high' type-id='9c313c2d' visibility='default'/>
@@ -732,21 +781,110 @@
       <return type-id='c55ab4ad'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='budget.c' language='LANG_C11'>
-    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
+  <abi-instr address-size='64' path='cache.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='c894953d' size-in-bits='16' id='86c49187'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='c894953d' size-in-bits='40' id='86d5daa8'>
+      <subrange length='5' type-id='f0981eeb' id='53010e10'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='3200' id='777495ad'>
+      <subrange length='400' type-id='f0981eeb' id='50a232d5'/>
+    </array-type-def>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='320' id='36c46961'>
       <subrange length='40' type-id='f0981eeb' id='8f80b239'/>
     </array-type-def>
+    <enum-decl name='direction' id='b2ba38c1'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='COPY_UPLOAD' value='0'/>
+      <enumerator name='COPY_DOWNLOAD' value='1'/>
+      <enumerator name='COPY_WITHIN' value='2'/>
+    </enum-decl>
+    <enum-decl name='flush_state' id='118ef6dc'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='FLUSH_NONE' value='0'/>
+      <enumerator name='FLUSH_DUE' value='1'/>
+      <enumerator name='FLUSH_OVERTAKEN' value='2'/>
+    </enum-decl>
+    <enum-decl name='place' id='bab4f093'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='IN_DEVICE' value='0'/>
+      <enumerator name='IN_HOST' value='1'/>
+      <enumerator name='IN_SOURCE' value='2'/>
+      <enumerator name='IN_STORE' value='3'/>
+      <enumerator name='IN_CALLER' value='4'/>
+      <enumerator name='IN_NOTHING' value='5'/>
+    </enum-decl>
+    <enum-decl name='priority' id='116e6bb8'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='PRIORITY_VACATE' value='0'/>
+      <enumerator name='PRIORITY_DEMAND' value='1'/>
+      <enumerator name='PRIORITY_PREFETCH' value='2'/>
+    </enum-decl>
+    <enum-decl name='queue' id='b3d6930f'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='QUEUE_GET' value='3'/>
+      <enumerator name='QUEUE_TO_HOST' value='4'/>
+      <enumerator name='QUEUE_READ' value='5'/>
+      <enumerator name='QUEUE_STORE' value='6'/>
+      <enumerator name='QUEUE_BLOCKED' value='7'/>
+      <enumerator name='QUEUE_DONE' value='8'/>
+      <enumerator name='QUEUE_SLOT_TO_LOAD' value='9'/>
+      <enumerator name='QUEUE_SLOT_TO_GET' value='10'/>
+      <enumerator name='QUEUE_NONE' value='11'/>
+    </enum-decl>
+    <enum-decl name='sequel' id='6686f5a7'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='THEN_START' value='0'/>
+      <enumerator name='THEN_FINISH' value='1'/>
+      <enumerator name='THEN_FREE' value='2'/>
+    </enum-decl>
+    <enum-decl name='store_action' id='491e34d8'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='STORE_FIND' value='0'/>
+      <enumerator name='STORE_READ' value='1'/>
+      <enumerator name='STORE_WRITE' value='2'/>
+      <enumerator name='STORE_KEEP' value='3'/>
+      <enumerator name='STORE_REMOVE' value='4'/>
+      <enumerator name='STORE_FLUSH' value='5'/>
+    </enum-decl>
+    <enum-decl name='stored_state' id='f9586cd5'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='STORED_NOTHING' value='0'/>
+      <enumerator name='STORED_EARLIER' value='1'/>
+      <enumerator name='STORED_UNKEPT' value='2'/>
+      <enumerator name='STORED_CURRENT' value='3'/>
+    </enum-decl>
     <enum-decl name='vramp_tier' id='440f49c3'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='VRAMP_TIER_DEVICE' value='0'/>
       <enumerator name='VRAMP_TIER_HOST' value='1'/>
     </enum-decl>
-    <array-type-def dimensions='1' type-id='0588b015' size-in-bits='5376' id='19e166a7'>
+    <enum-decl name='written_state' id='e7993255'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='WRITTEN_BLANK' value='0'/>
+      <enumerator name='WRITTEN_OPEN' value='1'/>
+      <enumerator name='WRITTEN_SEALED' value='2'/>
+      <enumerator name='WRITTEN_PARTIAL' value='3'/>
+      <enumerator name='WRITTEN_LOST' value='4'/>
+    </enum-decl>
+    <array-type-def dimensions='1' type-id='0588b015' size-in-bits='5760' id='19e166a7'>
       <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
     </array-type-def>
     <type-decl name='long long int' size-in-bits='64' id='95e97e60'/>
+    <array-type-def dimensions='1' type-id='7a43b70b' size-in-bits='infinite' id='45fba70f'>
+      <subrange length='infinite' type-id='f0981eeb' id='031f2035'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='7e7c62dd' size-in-bits='41088' id='731fad7f'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
     <type-decl name='short int' size-in-bits='16' id='95e97e61'/>
+    <array-type-def dimensions='1' type-id='b59d7dce' size-in-bits='128' id='355ea90d'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='b59d7dce' size-in-bits='192' id='3160e158'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
+    </array-type-def>
     <class-decl name='__pthread_cond_s' size-in-bits='384' is-struct='yes' visibility='default' id='c987b47c'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='__wseq' type-id='f3b40860' visibility='default'/>
@@ -804,6 +942,124 @@
         <var-decl name='__list' type-id='518fb49c' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='copy' size-in-bits='192' is-struct='yes' visibility='default' id='48e5fe0c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='target' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='source' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='engine' size-in-bits='8432448' is-struct='yes' visibility='default' id='504ff7b3'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='uploads' type-id='64164109' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='downloads' type-id='64164109' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='pipeline' type-id='3d4d950b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='fences' type-id='103d29bb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='watched' type-id='3160e158' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='all' type-id='e0df4bbb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='queues' type-id='9b746b39' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2048'>
+        <var-decl name='running' type-id='86d5daa8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2088'>
+        <var-decl name='pacing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='queuing' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2176'>
+        <var-decl name='dropping' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='reads_wait' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2304'>
+        <var-decl name='vacating' type-id='355ea90d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2432'>
+        <var-decl name='moves' type-id='731fad7f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='43520'>
+        <var-decl name='mover' type-id='7d7c614a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8432384'>
+        <var-decl name='moved' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='flush_report' size-in-bits='11712' is-struct='yes' visibility='default' id='5561d28c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='failure' type-id='3ad2f819' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8256'>
+        <var-decl name='lost' type-id='ec822d51' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='11584'>
+        <var-decl name='link' type-id='e7f43f72' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='flushes' size-in-bits='11968' is-struct='yes' visibility='default' id='aa52fa39'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='waiting' type-id='e7f43f73' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='untold' type-id='5561d28c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='11776'>
+        <var-decl name='due' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='11840'>
+        <var-decl name='overtaken' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='11904'>
+        <var-decl name='rounds' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='group' size-in-bits='448' is-struct='yes' visibility='default' id='01a1b934'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='id' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='swept' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='fixed' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='136'>
+        <var-decl name='broken' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='by_recency' type-id='e7f43f74' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='among_broken' type-id='e7f43f74' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='members' type-id='45fba70f' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='groups' size-in-bits='960' is-struct='yes' visibility='default' id='d896aac5'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='keys' type-id='5c6dc85b' visibility='default'/>
@@ -821,60 +1077,180 @@
         <var-decl name='most' type-id='b59d7dce' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='by_recency' type-id='e7f43f72' visibility='default'/>
+        <var-decl name='by_recency' type-id='e7f43f75' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='broken' type-id='e7f43f72' visibility='default'/>
+        <var-decl name='broken' type-id='e7f43f75' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lease_list' size-in-bits='128' is-struct='yes' visibility='default' id='84ed7f36'>
+    <class-decl name='lease' size-in-bits='1408' is-struct='yes' visibility='default' id='d255dc81'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='5d1d7149' visibility='default'/>
+        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='f8597ed9' visibility='default'/>
+        <var-decl name='index' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='tier' type-id='440f49c3' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='writes' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='136'>
+        <var-decl name='abandoned' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='144'>
+        <var-decl name='has_written' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='pages' type-id='90421557' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='streams' type-id='fb819074' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='stream_capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='unpassed' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='upload_fence' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='granted' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='owner' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='link' type-id='e7f43f76' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='level' size-in-bits='2688' is-struct='yes' visibility='default' id='0588b015'>
+    <class-decl name='leases' size-in-bits='704' is-struct='yes' visibility='default' id='0f2ad0f6'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='records' type-id='f8597ed9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='serial' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='live' type-id='e7f43f77' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='released' type-id='e7f43f77' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='spare' type-id='e7f43f77' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='abandoned' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='level' size-in-bits='2880' is-struct='yes' visibility='default' id='0588b015'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tier' type-id='23bb22e1' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
+      <data-member access='public' layout-offset-in-bits='2176'>
         <var-decl name='region' type-id='3a7e62f5' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2176'>
+      <data-member access='public' layout-offset-in-bits='2240'>
         <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2240'>
+      <data-member access='public' layout-offset-in-bits='2304'>
         <var-decl name='defined' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2304'>
+      <data-member access='public' layout-offset-in-bits='2368'>
         <var-decl name='pinned' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2368'>
+      <data-member access='public' layout-offset-in-bits='2432'>
         <var-decl name='fixed' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2432'>
+      <data-member access='public' layout-offset-in-bits='2496'>
         <var-decl name='lag' type-id='9c313c2d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2496'>
+      <data-member access='public' layout-offset-in-bits='2560'>
+        <var-decl name='resizing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2568'>
         <var-decl name='shrinking' type-id='c894953d' visibility='default'/>
       </data-member>
-      <data-member access='public' layout-offset-in-bits='2560'>
+      <data-member access='public' layout-offset-in-bits='2624'>
         <var-decl name='waiters' type-id='f9b33cd7' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='2752'>
+        <var-decl name='room_wanted' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2816'>
+        <var-decl name='own_holds' type-id='b59d7dce' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='load_list' size-in-bits='128' is-struct='yes' visibility='default' id='45619a46'>
+    <class-decl name='loads' size-in-bits='320' is-struct='yes' visibility='default' id='41ea8986'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='4cf02b73' visibility='default'/>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='77143d1b' visibility='default'/>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='requests' type-id='f9b33cd7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='demotions' type-id='a896d911' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='member' size-in-bits='256' is-struct='yes' visibility='default' id='7a43b70b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='group' type-id='566b3f52' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='page' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='link' type-id='e7f43f78' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='moves' size-in-bits='20544' is-struct='yes' visibility='default' id='7e7c62dd'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='transfer' type-id='5deeb7be' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3968'>
+        <var-decl name='spans' type-id='bda39588' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='20352'>
+        <var-decl name='held' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='20416'>
+        <var-decl name='listed' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='20480'>
+        <var-decl name='refused' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='page' size-in-bits='320' is-struct='yes' visibility='default' id='a25ce1be'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='source' type-id='64489b10' visibility='default'/>
+        <var-decl name='source' type-id='5b908a46' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
         <var-decl name='' type-id='ac5ab595' visibility='default'/>
@@ -906,7 +1282,7 @@
         <var-decl name='pin_owners' type-id='337c1cdd' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='memberships' type-id='e7f43f73' visibility='default'/>
+        <var-decl name='memberships' type-id='e7f43f79' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='written' type-id='f150185e' visibility='default'/>
@@ -915,12 +1291,281 @@
         <var-decl name='transfers' type-id='b59d7dce' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='request_list' size-in-bits='128' is-struct='yes' visibility='default' id='f9b33cd7'>
+    <class-decl name='page_names' size-in-bits='3328' is-struct='yes' visibility='default' id='ec822d51'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='3dad1a48' visibility='default'/>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='79808846' visibility='default'/>
+        <var-decl name='named' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='text' type-id='777495ad' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='id' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='reservation' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='changing' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='232'>
+        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pools' size-in-bits='192' is-struct='yes' visibility='default' id='e59c37b8'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='by_zone' type-id='7f2392f3' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='capacity' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='serial' type-id='149c6638' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='removals' size-in-bits='9088' is-struct='yes' visibility='default' id='7edfcb14'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='running' type-id='e7f43f7a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='begun' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='failed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='failure' type-id='3ad2f819' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8512'>
+        <var-decl name='owed' type-id='5c6dc85b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8960'>
+        <var-decl name='lost_track' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8992'>
+        <var-decl name='next_retry' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='9024'>
+        <var-decl name='retry_at' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='staging_pages' size-in-bits='704' is-struct='yes' visibility='default' id='ef09db81'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='pages' type-id='2f8b211b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='reading' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='fence' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='keep_until' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='retry_at' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='returning' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='648'>
+        <var-decl name='owed' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='storage' size-in-bits='37952' is-struct='yes' visibility='default' id='0061ae6e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='handle' type-id='b5ccfa4c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='shared' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='storing_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='fetching_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='refused_at' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='refusal' type-id='3ad2f819' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8640'>
+        <var-decl name='removals' type-id='7edfcb14' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='17728'>
+        <var-decl name='flushes' type-id='aa52fa39' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='29696'>
+        <var-decl name='closing_failure' type-id='3ad2f819' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='store_call' size-in-bits='896' is-struct='yes' visibility='default' id='f326cffb'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='op' type-id='606cedd4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='written' type-id='f150185e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='item' type-id='71798a24' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='flush' type-id='531846a1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='serial' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='link' type-id='e7f43f7b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='store_op' size-in-bits='512' is-struct='yes' visibility='default' id='606cedd4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='action' type-id='491e34d8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='keep' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='data' type-id='26a90f95' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='status' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='error' type-id='531846a1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='next' type-id='9a01e762' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='transfer' size-in-bits='3968' is-struct='yes' visibility='default' id='5deeb7be'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='' type-id='ac5ab596' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='from' type-id='bab4f093' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1120'>
+        <var-decl name='to' type-id='bab4f093' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1152'>
+        <var-decl name='priority' type-id='116e6bb8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='transform' type-id='b1b89c4e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='page' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='host' type-id='26a90f95' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1472'>
+        <var-decl name='spans' type-id='7f88e2d4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1536'>
+        <var-decl name='span_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1600'>
+        <var-decl name='whole' type-id='32ccff6e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='extent' type-id='f0741a8a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2304'>
+        <var-decl name='holds' type-id='337c1cdd' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2368'>
+        <var-decl name='fills' type-id='86c49187' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2432'>
+        <var-decl name='owner' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2496'>
+        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2560'>
+        <var-decl name='status' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2624'>
+        <var-decl name='error' type-id='531846a1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2688'>
+        <var-decl name='fence' type-id='5c5981be' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3584'>
+        <var-decl name='sequel' type-id='6686f5a7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3616'>
+        <var-decl name='is_reading' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3648'>
+        <var-decl name='queue' type-id='b3d6930f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3712'>
+        <var-decl name='link' type-id='e7f43f7c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3840'>
+        <var-decl name='among_all' type-id='e7f43f7c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='transfer_list' size-in-bits='128' is-struct='yes' visibility='default' id='e0df4bbb'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='4427fbc4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='38f197aa' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='transfer_thread' size-in-bits='512' is-struct='yes' visibility='default' id='77e2f13b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='id' type-id='4051f5e7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='wake' type-id='62fab762' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='woken' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='456'>
+        <var-decl name='stopping' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='vramp_budget_options' size-in-bits='64' is-struct='yes' visibility='default' id='956b607e'>
@@ -932,483 +1577,6 @@
       </data-member>
     </class-decl>
     <class-decl name='vramp_cache' is-struct='yes' visibility='default' is-declaration-only='yes' id='b078e9b4'/>
-    <class-decl name='waiting_call' size-in-bits='192' is-struct='yes' visibility='default' id='a3d99de1'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='link' type-id='e7f43f77' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='written_list' size-in-bits='256' is-struct='yes' visibility='default' id='a0844681'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='pages' type-id='e7f43f78' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='size' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__5' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f72'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='566b3f52' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='82d4e9e8' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__1' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f73'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lh_first' type-id='70e2a1cb' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__2' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f74'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lh_first' type-id='570d5a36' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f79'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='__low' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='__high' type-id='f0981eec' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__4' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f77'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqe_next' type-id='edd13569' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqe_prev' type-id='a356d879' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f75'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='edd13569' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='a356d879' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__7' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f76'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='lh_first' type-id='e0902494' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='__anonymous_struct__8' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f78'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='tqh_first' type-id='f150185e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='tqh_last' type-id='55167e9c' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__atomic_wide_counter' type-id='613ce450' id='f3b40860'/>
-    <typedef-decl name='__pthread_list_t' type-id='0e01899c' id='518fb49c'/>
-    <typedef-decl name='__uint16_t' type-id='f0981eed' id='253c2d2a'/>
-    <typedef-decl name='pthread_cond_t' type-id='cbb12c12' id='62fab762'/>
-    <typedef-decl name='pthread_mutex_t' type-id='70681f9b' id='7a6844eb'/>
-    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
-    <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='64' id='337c1cdd'>
-      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
-    </array-type-def>
-    <union-decl name='__atomic_wide_counter' size-in-bits='64' naming-typedef-id='f3b40860' visibility='default' id='613ce450'>
-      <data-member access='public'>
-        <var-decl name='__value64' type-id='f0981eee' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__value32' type-id='e7f43f79' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <union-decl name='pthread_cond_t' size-in-bits='384' naming-typedef-id='62fab762' visibility='default' id='cbb12c12'>
-      <data-member access='public'>
-        <var-decl name='__data' type-id='c987b47c' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__size' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__align' type-id='95e97e60' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <union-decl name='pthread_mutex_t' size-in-bits='320' naming-typedef-id='7a6844eb' visibility='default' id='70681f9b'>
-      <data-member access='public'>
-        <var-decl name='__data' type-id='4c734837' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__size' type-id='36c46961' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='__align' type-id='95e97e5f' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <union-decl name='__anonymous_union__' size-in-bits='64' is-anonymous='yes' visibility='default' id='ac5ab595'>
-      <data-member access='public'>
-        <var-decl name='load' type-id='4cf02b73' visibility='default'/>
-      </data-member>
-      <data-member access='public'>
-        <var-decl name='fence' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </union-decl>
-    <array-type-def dimensions='1' type-id='f0981eec' size-in-bits='64' id='0d532ec1'>
-      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
-    </array-type-def>
-    <type-decl name='unsigned long long int' size-in-bits='64' id='f0981eee'/>
-    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eed'/>
-    <pointer-type-def type-id='0e01899c' size-in-bits='64' id='4d98cd5a'/>
-    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
-    <qualified-type-def type-id='956b607e' const='yes' id='543a8beb'/>
-    <pointer-type-def type-id='543a8beb' size-in-bits='64' id='592a00d3'/>
-    <pointer-type-def type-id='0097a90c' size-in-bits='64' id='6d908a5a'/>
-    <pointer-type-def type-id='10424569' size-in-bits='64' id='a896d911'/>
-    <pointer-type-def type-id='a6ec2cd2' size-in-bits='64' id='16d7f290'/>
-    <pointer-type-def type-id='01a1b934' size-in-bits='64' id='566b3f52'/>
-    <pointer-type-def type-id='566b3f52' size-in-bits='64' id='82d4e9e8'/>
-    <pointer-type-def type-id='3427eef0' size-in-bits='64' id='f12e481a'/>
-    <pointer-type-def type-id='7c6d9877' size-in-bits='64' id='9fb62fdf'/>
-    <pointer-type-def type-id='d255dc81' size-in-bits='64' id='5d1d7149'/>
-    <pointer-type-def type-id='5d1d7149' size-in-bits='64' id='f8597ed9'/>
-    <pointer-type-def type-id='7a43b70b' size-in-bits='64' id='70e2a1cb'/>
-    <pointer-type-def type-id='6831aa1f' size-in-bits='64' id='0b5e5987'/>
-    <pointer-type-def type-id='a25ce1be' size-in-bits='64' id='02f11ed4'/>
-    <pointer-type-def type-id='b2ec6c2f' size-in-bits='64' id='8ca7a4d7'/>
-    <pointer-type-def type-id='fb136413' size-in-bits='64' id='4cf02b73'/>
-    <pointer-type-def type-id='4cf02b73' size-in-bits='64' id='77143d1b'/>
-    <pointer-type-def type-id='8122ba40' size-in-bits='64' id='570d5a36'/>
-    <pointer-type-def type-id='ffd8074b' size-in-bits='64' id='3d4d950b'/>
-    <pointer-type-def type-id='90829c1b' size-in-bits='64' id='48a6850b'/>
-    <pointer-type-def type-id='48a6850b' size-in-bits='64' id='7f2392f3'/>
-    <pointer-type-def type-id='f55235a8' size-in-bits='64' id='96c0018e'/>
-    <pointer-type-def type-id='3e258887' size-in-bits='64' id='b10a68cf'/>
-    <pointer-type-def type-id='6c760b73' size-in-bits='64' id='b00e7b83'/>
-    <pointer-type-def type-id='aa36b3d5' size-in-bits='64' id='3a7e62f5'/>
-    <pointer-type-def type-id='ceee71ca' size-in-bits='64' id='3dad1a48'/>
-    <pointer-type-def type-id='3dad1a48' size-in-bits='64' id='79808846'/>
-    <pointer-type-def type-id='b078e9b4' size-in-bits='64' id='07edd5b2'/>
-    <pointer-type-def type-id='a3d99de1' size-in-bits='64' id='edd13569'/>
-    <pointer-type-def type-id='edd13569' size-in-bits='64' id='a356d879'/>
-    <pointer-type-def type-id='70513ece' size-in-bits='64' id='e0902494'/>
-    <pointer-type-def type-id='4b3a5418' size-in-bits='64' id='f150185e'/>
-    <pointer-type-def type-id='f150185e' size-in-bits='64' id='55167e9c'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90c'/>
-    <class-decl name='fence_queue' size-in-bits='192' is-struct='yes' visibility='default' id='a6ec2cd2'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='first' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='last' type-id='402725c0' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='group' is-struct='yes' visibility='default' is-declaration-only='yes' id='01a1b934'/>
-    <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9877'/>
-    <class-decl name='lease' size-in-bits='1408' is-struct='yes' visibility='default' id='d255dc81'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='index' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='tier' type-id='440f49c3' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='writes' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='136'>
-        <var-decl name='abandoned' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='144'>
-        <var-decl name='has_written' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='pages' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='streams' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='stream_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='unpassed' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='upload_fence' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='granted' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='owner' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='link' type-id='e7f43f7a' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70b'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa1f'/>
-    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba40'/>
-    <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074b'/>
-    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='id' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='room' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='changing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='232'>
-        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a8'/>
-    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258887'/>
-    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b73'/>
-    <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d5'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce969'/>
-    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ece'/>
-    <class-decl name='written' size-in-bits='704' is-struct='yes' visibility='default' id='4b3a5418'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='page' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='keep' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='40'>
-        <var-decl name='sealed' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='48'>
-        <var-decl name='transient' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='56'>
-        <var-decl name='has_bytes' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lost' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='72'>
-        <var-decl name='stored' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='80'>
-        <var-decl name='stored_discardable' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='88'>
-        <var-decl name='outdated' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='104'>
-        <var-decl name='overtaken' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='112'>
-        <var-decl name='marked' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='120'>
-        <var-decl name='writing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='readers' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='unfinished_writes' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='assembly' type-id='c058035d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='puts' type-id='e7f43f7b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='storing' type-id='1146485b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='removal' type-id='1146485b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='link' type-id='e7f43f7c' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='key_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c6dc85b'/>
-    <class-decl name='logger' is-struct='yes' visibility='default' is-declaration-only='yes' id='633a973d'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424569'/>
-    <function-decl name='vramp_set_budget' mangled-name='vramp_set_budget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_budget@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='440f49c3' name='tier'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <parameter type-id='592a00d3' name='user_options'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136413'/>
-    <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71ca'/>
-    <class-decl name='source' is-struct='yes' visibility='default' is-declaration-only='yes' id='64489b10'/>
-    <class-decl name='tier' is-struct='yes' visibility='default' is-declaration-only='yes' id='23bb22e1'/>
-    <function-type size-in-bits='64' id='3427eef0'>
-      <parameter type-id='96c0018e'/>
-      <return type-id='95e97e5e'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='cache.c' language='LANG_C11'>
-    <enum-decl name='stream_kind' id='cd1ae53b'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='STREAM_CALLER' value='0'/>
-      <enumerator name='STREAM_SHARED' value='1'/>
-      <enumerator name='STREAM_PER_THREAD' value='2'/>
-    </enum-decl>
-    <class-decl name='fence_queue' size-in-bits='192' is-struct='yes' visibility='default' id='a6ec2cd2'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='first' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='last' type-id='402725c0' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='lease' size-in-bits='1408' is-struct='yes' visibility='default' id='d255dc81'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='index' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='tier' type-id='440f49c3' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='writes' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='136'>
-        <var-decl name='abandoned' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='144'>
-        <var-decl name='has_written' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='pages' type-id='90421557' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='streams' type-id='402725c0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='stream_capacity' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='unpassed' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='upload_fence' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='since' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='granted' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='owner' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='link' type-id='e7f43f7a' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='lease_stream' size-in-bits='384' is-struct='yes' visibility='default' id='5fec9022'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='kind' type-id='cd1ae53b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='thread' type-id='4051f5e7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='event' type-id='dbd88cef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='lease' type-id='5d1d7149' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='next' type-id='402725c0' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pool' size-in-bits='1024' is-struct='yes' visibility='default' id='90829c1b'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='id' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='slots' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='alignment' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='room' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='changing' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='232'>
-        <var-decl name='label' type-id='59daf3ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='768'>
-        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
-      </data-member>
-    </class-decl>
     <class-decl name='vramp_cache_options' size-in-bits='1024' is-struct='yes' visibility='default' id='ff95bb09'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
@@ -1471,72 +1639,187 @@
         <var-decl name='trace_ring_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='written' size-in-bits='704' is-struct='yes' visibility='default' id='4b3a5418'>
+    <class-decl name='vramp_extent' size-in-bits='448' is-struct='yes' visibility='default' id='f0741a8a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='memory' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='rows' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_span' size-in-bits='256' is-struct='yes' visibility='default' id='32ccff6e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='address' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='written' size-in-bits='896' is-struct='yes' visibility='default' id='4b3a5418'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='page' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='keep' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='40'>
-        <var-decl name='sealed' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='48'>
-        <var-decl name='transient' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='56'>
-        <var-decl name='has_bytes' type-id='c894953d' visibility='default'/>
+        <var-decl name='state' type-id='e7993255' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='lost' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='72'>
-        <var-decl name='stored' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='80'>
-        <var-decl name='stored_discardable' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='88'>
-        <var-decl name='outdated' type-id='c894953d' visibility='default'/>
+        <var-decl name='stored' type-id='f9586cd5' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='96'>
-        <var-decl name='flush_due' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='104'>
-        <var-decl name='overtaken' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='112'>
-        <var-decl name='marked' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='120'>
-        <var-decl name='writing' type-id='c894953d' visibility='default'/>
+        <var-decl name='flush' type-id='118ef6dc' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='readers' type-id='8f92235e' visibility='default'/>
+        <var-decl name='keep' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='136'>
+        <var-decl name='transient' type-id='c894953d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='160'>
-        <var-decl name='unfinished_writes' type-id='8f92235e' visibility='default'/>
+        <var-decl name='readers' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='assembly' type-id='c058035d' visibility='default'/>
+        <var-decl name='writers' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='unfinished_writes' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='puts' type-id='e7f43f7b' visibility='default'/>
+        <var-decl name='parts' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='unpromised' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='storing' type-id='1146485b' visibility='default'/>
+        <var-decl name='unlanded' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='removal' type-id='1146485b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+        <var-decl name='puts' type-id='e7f43f7f' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='link' type-id='e7f43f7c' visibility='default'/>
+        <var-decl name='storing' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='removal' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='list' type-id='2a32ccb9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='link' type-id='e7f43f80' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='__anonymous_struct__1' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7b'>
+    <class-decl name='written_list' size-in-bits='256' is-struct='yes' visibility='default' id='a0844681'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='pages' type-id='e7f43f81' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='size' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='written_pages' size-in-bits='10496' is-struct='yes' visibility='default' id='ec7f3fdf'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='dirty' type-id='a0844681' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='due' type-id='a0844681' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='stuck' type-id='a0844681' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='unstored' type-id='a0844681' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='refused' type-id='a0844681' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='cold' type-id='a0844681' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1600'>
+        <var-decl name='lost' type-id='a0844681' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='stuck_cause' type-id='3ad2f819' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='10112'>
+        <var-decl name='kept_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='10176'>
+        <var-decl name='download_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='10240'>
+        <var-decl name='unfinished_writes' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='10304'>
+        <var-decl name='host_full' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='10368'>
+        <var-decl name='discards' type-id='d8ce844d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='10432'>
+        <var-decl name='discards_taken' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__16' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f72'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='le_next' type-id='be675dea' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='le_prev' type-id='7cb89540' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__15' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f73'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lh_first' type-id='be675dea' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__7' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f74'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqe_next' type-id='566b3f52' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqe_prev' type-id='82d4e9e8' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__12' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f75'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='566b3f52' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='82d4e9e8' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__1' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7f'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqh_first' type-id='71798a24' visibility='default'/>
       </data-member>
@@ -1544,7 +1827,7 @@
         <var-decl name='tqh_last' type-id='b054540a' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='__anonymous_struct__4' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7a'>
+    <class-decl name='__anonymous_struct__10' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f76'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqe_next' type-id='5d1d7149' visibility='default'/>
       </data-member>
@@ -1552,7 +1835,73 @@
         <var-decl name='tqe_prev' type-id='f8597ed9' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7c'>
+    <class-decl name='__anonymous_struct__11' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f77'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='5d1d7149' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='f8597ed9' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__9' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f78'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='le_next' type-id='70e2a1cb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='le_prev' type-id='95c4d533' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__6' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f79'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lh_first' type-id='70e2a1cb' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__4' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqe_next' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqe_prev' type-id='a2a409e3' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__14' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='1146485b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='a2a409e3' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__5' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqe_next' type-id='4427fbc4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqe_prev' type-id='38f197aa' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f82'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='__low' type-id='f0981eec' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='__high' type-id='f0981eec' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__17' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='7de27d3e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='3f8ae67c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__18' size-in-bits='64' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='lh_first' type-id='e0902494' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f80'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqe_next' type-id='f150185e' visibility='default'/>
       </data-member>
@@ -1560,32 +1909,150 @@
         <var-decl name='tqe_prev' type-id='55167e9c' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='__anonymous_struct__2' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f81'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tqh_first' type-id='f150185e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tqh_last' type-id='55167e9c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <array-type-def dimensions='1' type-id='e0df4bbb' size-in-bits='1408' id='9b746b39'>
+      <subrange length='11' type-id='f0981eeb' id='847bc017'/>
+    </array-type-def>
+    <typedef-decl name='__atomic_wide_counter' type-id='613ce450' id='f3b40860'/>
+    <typedef-decl name='__pthread_list_t' type-id='0e01899c' id='518fb49c'/>
+    <typedef-decl name='__uint16_t' type-id='f0981eed' id='253c2d2a'/>
+    <typedef-decl name='pthread_cond_t' type-id='cbb12c12' id='62fab762'/>
+    <typedef-decl name='pthread_mutex_t' type-id='70681f9b' id='7a6844eb'/>
     <typedef-decl name='pthread_t' type-id='f0981eeb' id='4051f5e7'/>
-    <pointer-type-def type-id='c62b28bd' size-in-bits='64' id='c058035d'/>
+    <typedef-decl name='transform_fn' type-id='853940c6' id='fab24f75'/>
+    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
+    <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='64' id='337c1cdd'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='256' id='2f8b211b'>
+      <subrange length='8' type-id='f0981eeb' id='56e0c0b1'/>
+    </array-type-def>
+    <union-decl name='__atomic_wide_counter' size-in-bits='64' naming-typedef-id='f3b40860' visibility='default' id='613ce450'>
+      <data-member access='public'>
+        <var-decl name='__value64' type-id='f0981eee' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__value32' type-id='e7f43f82' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='pthread_cond_t' size-in-bits='384' naming-typedef-id='62fab762' visibility='default' id='cbb12c12'>
+      <data-member access='public'>
+        <var-decl name='__data' type-id='c987b47c' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__size' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__align' type-id='95e97e60' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='pthread_mutex_t' size-in-bits='320' naming-typedef-id='7a6844eb' visibility='default' id='70681f9b'>
+      <data-member access='public'>
+        <var-decl name='__data' type-id='4c734837' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__size' type-id='36c46961' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='__align' type-id='95e97e5f' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='__anonymous_union__1' size-in-bits='1088' is-anonymous='yes' visibility='default' id='ac5ab596'>
+      <data-member access='public'>
+        <var-decl name='read' type-id='c130dc51' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='call' type-id='f326cffb' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='__anonymous_union__' size-in-bits='64' is-anonymous='yes' visibility='default' id='ac5ab595'>
+      <data-member access='public'>
+        <var-decl name='load' type-id='4427fbc4' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='fence' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <array-type-def dimensions='1' type-id='f0981eec' size-in-bits='64' id='0d532ec1'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <type-decl name='unsigned long long int' size-in-bits='64' id='f0981eee'/>
+    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eed'/>
+    <array-type-def dimensions='1' type-id='32ccff6e' size-in-bits='16384' id='bda39588'>
+      <subrange length='64' type-id='f0981eeb' id='b10be967'/>
+    </array-type-def>
+    <pointer-type-def type-id='0e01899c' size-in-bits='64' id='4d98cd5a'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <qualified-type-def type-id='48e5fe0c' const='yes' id='50599001'/>
+    <pointer-type-def type-id='50599001' size-in-bits='64' id='a7fdf3b1'/>
+    <qualified-type-def type-id='956b607e' const='yes' id='543a8beb'/>
+    <pointer-type-def type-id='543a8beb' size-in-bits='64' id='592a00d3'/>
     <qualified-type-def type-id='ff95bb09' const='yes' id='58e99622'/>
     <pointer-type-def type-id='58e99622' size-in-bits='64' id='ffb72e98'/>
-    <pointer-type-def type-id='37c092a7' size-in-bits='64' id='dbd88cef'/>
+    <pointer-type-def type-id='ed5f10d1' size-in-bits='64' id='64164109'/>
+    <pointer-type-def type-id='10424569' size-in-bits='64' id='a896d911'/>
+    <pointer-type-def type-id='504ff7b3' size-in-bits='64' id='c43322c3'/>
+    <pointer-type-def type-id='3ad2f819' size-in-bits='64' id='531846a1'/>
+    <pointer-type-def type-id='5c5981be' size-in-bits='64' id='fb819074'/>
+    <pointer-type-def type-id='5561d28c' size-in-bits='64' id='be675dea'/>
+    <pointer-type-def type-id='be675dea' size-in-bits='64' id='7cb89540'/>
+    <pointer-type-def type-id='01a1b934' size-in-bits='64' id='566b3f52'/>
+    <pointer-type-def type-id='566b3f52' size-in-bits='64' id='82d4e9e8'/>
+    <pointer-type-def type-id='3427eef0' size-in-bits='64' id='f12e481a'/>
     <pointer-type-def type-id='da1a674e' size-in-bits='64' id='71798a24'/>
     <pointer-type-def type-id='71798a24' size-in-bits='64' id='b054540a'/>
-    <pointer-type-def type-id='5fec9022' size-in-bits='64' id='402725c0'/>
+    <pointer-type-def type-id='0cd9bfde' size-in-bits='64' id='d2978ac4'/>
+    <pointer-type-def type-id='d255dc81' size-in-bits='64' id='5d1d7149'/>
+    <pointer-type-def type-id='5d1d7149' size-in-bits='64' id='f8597ed9'/>
+    <pointer-type-def type-id='7a43b70b' size-in-bits='64' id='70e2a1cb'/>
+    <pointer-type-def type-id='70e2a1cb' size-in-bits='64' id='95c4d533'/>
+    <pointer-type-def type-id='6831aa1f' size-in-bits='64' id='0b5e5987'/>
+    <pointer-type-def type-id='a25ce1be' size-in-bits='64' id='02f11ed4'/>
+    <pointer-type-def type-id='b2ec6c2f' size-in-bits='64' id='8ca7a4d7'/>
+    <pointer-type-def type-id='ffd8074b' size-in-bits='64' id='3d4d950b'/>
+    <pointer-type-def type-id='90829c1b' size-in-bits='64' id='48a6850b'/>
+    <pointer-type-def type-id='48a6850b' size-in-bits='64' id='7f2392f3'/>
+    <pointer-type-def type-id='f55235a8' size-in-bits='64' id='96c0018e'/>
+    <pointer-type-def type-id='3e258887' size-in-bits='64' id='b10a68cf'/>
+    <pointer-type-def type-id='6c760b73' size-in-bits='64' id='b00e7b83'/>
+    <pointer-type-def type-id='aa36b3d5' size-in-bits='64' id='3a7e62f5'/>
+    <pointer-type-def type-id='e793abb6' size-in-bits='64' id='b5ccfa4c'/>
     <pointer-type-def type-id='f326cffb' size-in-bits='64' id='1146485b'/>
-    <pointer-type-def type-id='8f92235e' size-in-bits='64' id='90421557'/>
+    <pointer-type-def type-id='1146485b' size-in-bits='64' id='a2a409e3'/>
+    <pointer-type-def type-id='606cedd4' size-in-bits='64' id='9a01e762'/>
+    <pointer-type-def type-id='5deeb7be' size-in-bits='64' id='4427fbc4'/>
+    <pointer-type-def type-id='4427fbc4' size-in-bits='64' id='38f197aa'/>
+    <pointer-type-def type-id='fab24f75' size-in-bits='64' id='b1b89c4e'/>
+    <pointer-type-def type-id='b078e9b4' size-in-bits='64' id='07edd5b2'/>
     <pointer-type-def type-id='07edd5b2' size-in-bits='64' id='13673e48'/>
+    <pointer-type-def type-id='c55ab4ad' size-in-bits='64' id='d8ce844d'/>
+    <pointer-type-def type-id='32ccff6e' size-in-bits='64' id='7f88e2d4'/>
+    <pointer-type-def type-id='cc80bfd8' size-in-bits='64' id='7de27d3e'/>
+    <pointer-type-def type-id='7de27d3e' size-in-bits='64' id='3f8ae67c'/>
+    <pointer-type-def type-id='70513ece' size-in-bits='64' id='e0902494'/>
+    <pointer-type-def type-id='4b3a5418' size-in-bits='64' id='f150185e'/>
+    <pointer-type-def type-id='f150185e' size-in-bits='64' id='55167e9c'/>
     <pointer-type-def type-id='a0844681' size-in-bits='64' id='2a32ccb9'/>
-    <class-decl name='assembly' is-struct='yes' visibility='default' is-declaration-only='yes' id='c62b28bd'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456a'/>
-    <class-decl name='event' is-struct='yes' visibility='default' is-declaration-only='yes' id='37c092a7'/>
-    <class-decl name='item' is-struct='yes' visibility='default' is-declaration-only='yes' id='da1a674e'/>
-    <class-decl name='lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='7c6d9878'/>
-    <class-decl name='member' is-struct='yes' visibility='default' is-declaration-only='yes' id='7a43b70c'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa20'/>
-    <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074c'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a9'/>
-    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258888'/>
-    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b74'/>
-    <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d6'/>
-    <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffb'/>
-    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce96a'/>
+    <class-decl name='copy_stream' is-struct='yes' visibility='default' is-declaration-only='yes' id='ed5f10d1'/>
+    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424569'/>
+    <class-decl name='learner' is-struct='yes' visibility='default' is-declaration-only='yes' id='0cd9bfde'/>
+    <class-decl name='pipeline' is-struct='yes' visibility='default' is-declaration-only='yes' id='ffd8074b'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a8'/>
+    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258887'/>
+    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b73'/>
+    <class-decl name='region' is-struct='yes' visibility='default' is-declaration-only='yes' id='aa36b3d5'/>
+    <class-decl name='store' is-struct='yes' visibility='default' is-declaration-only='yes' id='e793abb6'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce969'/>
+    <class-decl name='mover' is-struct='yes' visibility='default' is-declaration-only='yes' id='7d7c614a'/>
+    <class-decl name='load' is-struct='yes' visibility='default' is-declaration-only='yes' id='c130dc51'/>
+    <class-decl name='error' is-struct='yes' visibility='default' is-declaration-only='yes' id='3ad2f819'/>
     <function-decl name='vramp_cache_open' mangled-name='vramp_cache_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_cache_open@@VRAMP_0.1'>
       <parameter type-id='bfce7a8e' name='device'/>
       <parameter type-id='ffb72e98' name='user_options'/>
@@ -1596,8 +2063,44 @@
       <parameter type-id='07edd5b2' name='cache'/>
       <return type-id='95e97e5e'/>
     </function-decl>
+    <function-decl name='vramp_set_budget' mangled-name='vramp_set_budget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_budget@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='440f49c3' name='tier'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <parameter type-id='592a00d3' name='user_options'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_stats' mangled-name='vramp_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stats@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='146e07cd' name='result'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <class-decl name='fence' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c5981be'/>
+    <class-decl name='fence_list' is-struct='yes' visibility='default' is-declaration-only='yes' id='103d29bb'/>
+    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa1f'/>
+    <class-decl name='pins' is-struct='yes' visibility='default' is-declaration-only='yes' id='1ade1ead'/>
+    <class-decl name='wait' is-struct='yes' visibility='default' is-declaration-only='yes' id='cc80bfd8'/>
+    <class-decl name='request_list' is-struct='yes' visibility='default' is-declaration-only='yes' id='f9b33cd7'/>
+    <class-decl name='page_source' is-struct='yes' visibility='default' is-declaration-only='yes' id='5b908a46'/>
+    <class-decl name='item' is-struct='yes' visibility='default' is-declaration-only='yes' id='da1a674e'/>
+    <class-decl name='tickets' is-struct='yes' visibility='default' is-declaration-only='yes' id='e32ca93a'/>
+    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ece'/>
+    <class-decl name='tier' is-struct='yes' visibility='default' is-declaration-only='yes' id='23bb22e1'/>
+    <function-type size-in-bits='64' id='853940c6'>
+      <parameter type-id='c43322c3'/>
+      <parameter type-id='64164109'/>
+      <parameter type-id='b2ba38c1'/>
+      <parameter type-id='a7fdf3b1'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='5d6479ae'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='3427eef0'>
+      <parameter type-id='96c0018e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='export.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='dma_buf.c' language='LANG_C11'>
     <class-decl name='vramp_dma_buf' size-in-bits='256' is-struct='yes' visibility='default' id='b0d9c4ba'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
@@ -1626,13 +2129,6 @@
     <qualified-type-def type-id='14127e81' const='yes' id='520a78a0'/>
     <pointer-type-def type-id='520a78a0' size-in-bits='64' id='b07bc13e'/>
     <pointer-type-def type-id='b0d9c4ba' size-in-bits='64' id='c9420278'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90d'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456b'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa21'/>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136414'/>
-    <class-decl name='pin_owner' is-struct='yes' visibility='default' is-declaration-only='yes' id='8122ba41'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235aa'/>
-    <class-decl name='workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='70513ecf'/>
     <function-decl name='vramp_export' mangled-name='vramp_export' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_export@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='c55ab4ad' name='key'/>
@@ -1663,24 +2159,18 @@
     <pointer-type-def type-id='80261b47' size-in-bits='64' id='28fd2c97'/>
     <qualified-type-def type-id='c55ab4ad' const='yes' id='8be2482e'/>
     <pointer-type-def type-id='8be2482e' size-in-bits='64' id='39375e4c'/>
-    <pointer-type-def type-id='c55ab4ad' size-in-bits='64' id='d8ce844d'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90e'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456c'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa22'/>
-    <class-decl name='page_load' is-struct='yes' visibility='default' is-declaration-only='yes' id='fb136415'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ab'/>
     <function-decl name='vramp_group_add' mangled-name='vramp_group_add' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_add@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='group'/>
+      <parameter type-id='c55ab4ad' name='key'/>
       <parameter type-id='b59d7dce' name='members'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='28fd2c97' name='options'/>
+      <parameter type-id='28fd2c97' name='user_options'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_group_get' mangled-name='vramp_group_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_group_get@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='group'/>
+      <parameter type-id='c55ab4ad' name='key'/>
       <parameter type-id='d8ce844d' name='keys'/>
       <parameter type-id='b59d7dce' name='capacity'/>
       <parameter type-id='78c01427' name='count'/>
@@ -1716,12 +2206,30 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='vramp_pin_options' size-in-bits='256' is-struct='yes' visibility='default' id='f28cda48'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='owner' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
     <qualified-type-def type-id='c7b061a7' const='yes' id='1ad4a12c'/>
     <pointer-type-def type-id='1ad4a12c' size-in-bits='64' id='42b97c72'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a90f'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456d'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa23'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ac'/>
+    <qualified-type-def type-id='f28cda48' const='yes' id='b6d604a7'/>
+    <pointer-type-def type-id='b6d604a7' size-in-bits='64' id='5fe929f7'/>
     <function-decl name='vramp_acquire' mangled-name='vramp_acquire' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_acquire@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
@@ -1745,6 +2253,28 @@
     <function-decl name='vramp_release_later' mangled-name='vramp_release_later' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_release_later@@VRAMP_0.2'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_pin' mangled-name='vramp_pin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pin@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5fe929f7' name='user_options'/>
+      <parameter type-id='5d6479ae' name='addresses'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_unpin' mangled-name='vramp_unpin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5fe929f7' name='options'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_unpin_later' mangled-name='vramp_unpin_later' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin_later@@VRAMP_0.2'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5fe929f7' name='options'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
@@ -1776,10 +2306,6 @@
     <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
     <pointer-type-def type-id='b96825af' size-in-bits='64' id='ae3e8ca6'/>
     <pointer-type-def type-id='353d5577' size-in-bits='64' id='1849372f'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a910'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456e'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ad'/>
-    <class-decl name='request' is-struct='yes' visibility='default' is-declaration-only='yes' id='ceee71cb'/>
     <function-decl name='vramp_set_order' mangled-name='vramp_set_order' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_set_order@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
@@ -1789,7 +2315,7 @@
     </function-decl>
     <function-decl name='vramp_order_info' mangled-name='vramp_order_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_info@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='1849372f' name='result'/>
+      <parameter type-id='1849372f' name='info'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_order_keeps' mangled-name='vramp_order_keeps' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_order_keeps@@VRAMP_0.1'>
@@ -1799,31 +2325,18 @@
       <parameter type-id='ae3e8ca6' name='kept'/>
       <return type-id='95e97e5e'/>
     </function-decl>
+    <function-decl name='vramp_pass_begin' mangled-name='vramp_pass_begin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pass_begin@@VRAMP_0.2'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='8f92235e' name='model'/>
+      <parameter type-id='90421557' name='change'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_pass_reset' mangled-name='vramp_pass_reset' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pass_reset@@VRAMP_0.2'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='page.c' language='LANG_C11'>
-    <class-decl name='vramp_extent' size-in-bits='448' is-struct='yes' visibility='default' id='f0741a8a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='file' type-id='2e0b5006' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='memory' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='rows' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='stride' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
     <class-decl name='vramp_page_options' size-in-bits='256' is-struct='yes' visibility='default' id='39c5fac8'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
@@ -1848,9 +2361,6 @@
     <pointer-type-def type-id='132d1097' size-in-bits='64' id='ecf15987'/>
     <qualified-type-def type-id='39c5fac8' const='yes' id='450c26c1'/>
     <pointer-type-def type-id='450c26c1' size-in-bits='64' id='9d2143f1'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='1042456f'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa24'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235ae'/>
     <function-decl name='vramp_define' mangled-name='vramp_define' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_define@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='c55ab4ad' name='key'/>
@@ -1860,60 +2370,35 @@
       <parameter type-id='9d2143f1' name='user_options'/>
       <return type-id='95e97e5e'/>
     </function-decl>
+    <function-decl name='vramp_create' mangled-name='vramp_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_create@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
+      <parameter type-id='9d2143f1' name='user_options'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_seal' mangled-name='vramp_seal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_seal@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='c55ab4ad' name='key'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='8f92235e' name='timeout_ms'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
     <function-decl name='vramp_forget' mangled-name='vramp_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_forget@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='pin.c' language='LANG_C11'>
-    <class-decl name='vramp_pin_options' size-in-bits='256' is-struct='yes' visibility='default' id='f28cda48'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='owner' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='f28cda48' const='yes' id='b6d604a7'/>
-    <pointer-type-def type-id='b6d604a7' size-in-bits='64' id='5fe929f7'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a911'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424570'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa25'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235af'/>
-    <function-decl name='vramp_pin' mangled-name='vramp_pin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pin@@VRAMP_0.1'>
+    <function-decl name='vramp_discarded' mangled-name='vramp_discarded' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_discarded@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5fe929f7' name='user_options'/>
-      <parameter type-id='5d6479ae' name='addresses'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_unpin' mangled-name='vramp_unpin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5fe929f7' name='options'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_unpin_later' mangled-name='vramp_unpin_later' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_unpin_later@@VRAMP_0.2'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5fe929f7' name='options'/>
+      <parameter type-id='d8ce844d' name='keys'/>
+      <parameter type-id='b59d7dce' name='capacity'/>
+      <parameter type-id='78c01427' name='count'/>
+      <parameter type-id='5d6479ae' name='missed'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
@@ -1999,14 +2484,18 @@
     <pointer-type-def type-id='921f1896' size-in-bits='64' id='c2f3eff4'/>
     <qualified-type-def type-id='385328bc' const='yes' id='e0c2a165'/>
     <pointer-type-def type-id='e0c2a165' size-in-bits='64' id='2163ef5d'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424571'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa26'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b0'/>
     <function-decl name='vramp_lookup' mangled-name='vramp_lookup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_lookup@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='39375e4c' name='keys'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='90421557' name='where'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_page_bytes' mangled-name='vramp_page_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_page_bytes@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='39375e4c' name='keys'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='5d6479ae' name='bytes'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_prefetch' mangled-name='vramp_prefetch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_prefetch@@VRAMP_0.1'>
@@ -2028,138 +2517,57 @@
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='stats.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424572'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa27'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b1'/>
-    <function-decl name='vramp_stats' mangled-name='vramp_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_stats@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='146e07cd' name='result'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='flush.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424573'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa28'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b2'/>
-    <function-decl name='vramp_flush' mangled-name='vramp_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_flush@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='8f92235e' name='timeout_ms'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='loss.c' language='LANG_C11'>
-    <function-decl name='vramp_discarded' mangled-name='vramp_discarded' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_discarded@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='d8ce844d' name='keys'/>
-      <parameter type-id='b59d7dce' name='capacity'/>
-      <parameter type-id='78c01427' name='count'/>
-      <parameter type-id='5d6479ae' name='missed'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='record.c' language='LANG_C11'>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424574'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa29'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b3'/>
-    <function-decl name='vramp_create' mangled-name='vramp_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_create@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <parameter type-id='9c313c2d' name='bytes'/>
-      <parameter type-id='9d2143f1' name='user_options'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_seal' mangled-name='vramp_seal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_seal@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='c55ab4ad' name='key'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='vramp_page_bytes' mangled-name='vramp_page_bytes' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_page_bytes@@VRAMP_0.1'>
-      <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='39375e4c' name='keys'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='5d6479ae' name='bytes'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='submit.c' language='LANG_C11'>
-    <class-decl name='vramp_item' size-in-bits='384' is-struct='yes' visibility='default' id='08ce7815'>
+  <abi-instr address-size='64' path='share.c' language='LANG_C11'>
+    <class-decl name='vramp_expert_layer' size-in-bits='192' is-struct='yes' visibility='default' id='5a370528'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='spans' type-id='ae05731b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='span_count' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='span_size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='vramp_span' size-in-bits='256' is-struct='yes' visibility='default' id='32ccff6e'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='address' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='expert_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='page_offset' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='experts' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='chosen' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='tier' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='fd' type-id='3ff5601b' visibility='default'/>
+        <var-decl name='label' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='vramp_transfer_options' size-in-bits='192' is-struct='yes' visibility='default' id='2040ee08'>
+    <class-decl name='vramp_share_options' size-in-bits='256' is-struct='yes' visibility='default' id='ef4780a8'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='160'>
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='dense_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='step_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ample_slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='most_slots' type-id='8f92235e' visibility='default'/>
+      </data-member>
     </class-decl>
-    <qualified-type-def type-id='08ce7815' const='yes' id='fb391af0'/>
-    <pointer-type-def type-id='fb391af0' size-in-bits='64' id='54e5452e'/>
-    <qualified-type-def type-id='32ccff6e' const='yes' id='8b53dd73'/>
-    <pointer-type-def type-id='8b53dd73' size-in-bits='64' id='ae05731b'/>
-    <qualified-type-def type-id='2040ee08' const='yes' id='583c3931'/>
-    <pointer-type-def type-id='583c3931' size-in-bits='64' id='01cde581'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424575'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2a'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b4'/>
-    <class-decl name='store_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='f326cffc'/>
-    <function-decl name='vramp_put' mangled-name='vramp_put' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_put@@VRAMP_0.1'>
+    <qualified-type-def type-id='5a370528' const='yes' id='f1a88ecd'/>
+    <pointer-type-def type-id='f1a88ecd' size-in-bits='64' id='5358f5a5'/>
+    <qualified-type-def type-id='ef4780a8' const='yes' id='37d31417'/>
+    <pointer-type-def type-id='37d31417' size-in-bits='64' id='1e48dc07'/>
+    <function-decl name='vramp_share_budget' mangled-name='vramp_share_budget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_share_budget@@VRAMP_0.2'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='54e5452e' name='items'/>
+      <parameter type-id='5358f5a5' name='layers'/>
       <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='item_size'/>
-      <parameter type-id='01cde581' name='options'/>
-      <parameter type-id='5d6479ae' name='ticket'/>
+      <parameter type-id='b59d7dce' name='layer_size'/>
+      <parameter type-id='1e48dc07' name='options'/>
+      <parameter type-id='90421557' name='pools'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-    <function-decl name='vramp_get' mangled-name='vramp_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_get@@VRAMP_0.1'>
+    <function-decl name='vramp_grow_host' mangled-name='vramp_grow_host' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_grow_host@@VRAMP_0.2'>
       <parameter type-id='07edd5b2' name='cache'/>
-      <parameter type-id='54e5452e' name='items'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='b59d7dce' name='item_size'/>
-      <parameter type-id='01cde581' name='options'/>
-      <parameter type-id='5d6479ae' name='ticket'/>
+      <parameter type-id='9c313c2d' name='ceiling'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
@@ -2199,9 +2607,6 @@
     <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
     <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
     <pointer-type-def type-id='8549cd53' size-in-bits='64' id='0639d563'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424576'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2b'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b5'/>
     <function-decl name='vramp_ticket_poll' mangled-name='vramp_ticket_poll' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_poll@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='9c313c2d' name='handle'/>
@@ -2224,6 +2629,66 @@
     <function-decl name='vramp_ticket_fd' mangled-name='vramp_ticket_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_ticket_fd@@VRAMP_0.1'>
       <parameter type-id='07edd5b2' name='cache'/>
       <parameter type-id='7292109c' name='fd'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='transfer.c' language='LANG_C11'>
+    <class-decl name='vramp_item' size-in-bits='384' is-struct='yes' visibility='default' id='08ce7815'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='key' type-id='c55ab4ad' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='spans' type-id='ae05731b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='span_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='span_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='page_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='vramp_transfer_options' size-in-bits='192' is-struct='yes' visibility='default' id='2040ee08'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='08ce7815' const='yes' id='fb391af0'/>
+    <pointer-type-def type-id='fb391af0' size-in-bits='64' id='54e5452e'/>
+    <qualified-type-def type-id='32ccff6e' const='yes' id='8b53dd73'/>
+    <pointer-type-def type-id='8b53dd73' size-in-bits='64' id='ae05731b'/>
+    <qualified-type-def type-id='2040ee08' const='yes' id='583c3931'/>
+    <pointer-type-def type-id='583c3931' size-in-bits='64' id='01cde581'/>
+    <function-decl name='vramp_put' mangled-name='vramp_put' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_put@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='54e5452e' name='items'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='item_size'/>
+      <parameter type-id='01cde581' name='options'/>
+      <parameter type-id='5d6479ae' name='ticket'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_get' mangled-name='vramp_get' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_get@@VRAMP_0.1'>
+      <parameter type-id='07edd5b2' name='cache'/>
+      <parameter type-id='54e5452e' name='items'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='b59d7dce' name='item_size'/>
+      <parameter type-id='01cde581' name='options'/>
+      <parameter type-id='5d6479ae' name='ticket'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
@@ -2279,6 +2744,7 @@
     <pointer-type-def type-id='d50f7c23' size-in-bits='64' id='83b416c3'/>
     <pointer-type-def type-id='9eeaf088' size-in-bits='64' id='f5bd6a0e'/>
     <pointer-type-def type-id='aaf06f6f' size-in-bits='64' id='9b44d6b7'/>
+    <class-decl name='logger' is-struct='yes' visibility='default' is-declaration-only='yes' id='633a973d'/>
     <function-decl name='vramp_model_close' mangled-name='vramp_model_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_model_close@@VRAMP_0.1'>
       <parameter type-id='83b416c3' name='model'/>
       <return type-id='48b5725f'/>
@@ -2327,6 +2793,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='build.c' language='LANG_C11'>
+    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <enum-decl name='graph_state' id='413843b2'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='GRAPH_OPEN' value='0'/>
@@ -2464,9 +2931,12 @@
     <pointer-type-def type-id='02f12a07' size-in-bits='64' id='d3ae67af'/>
     <pointer-type-def type-id='f1520055' size-in-bits='64' id='fa4e0765'/>
     <pointer-type-def type-id='3fbb40da' size-in-bits='64' id='e0686a68'/>
+    <pointer-type-def type-id='8f92235e' size-in-bits='64' id='90421557'/>
     <pointer-type-def type-id='59e04d32' size-in-bits='64' id='5b4789a0'/>
     <pointer-type-def type-id='f3ce86de' size-in-bits='64' id='8467b334'/>
     <pointer-type-def type-id='8467b334' size-in-bits='64' id='8d3ef83a'/>
+    <class-decl name='arrays' is-struct='yes' visibility='default' is-declaration-only='yes' id='9421daa7'/>
+    <class-decl name='key_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c6dc85b'/>
     <function-decl name='vramp_graph_create' mangled-name='vramp_graph_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_graph_create@@VRAMP_0.1'>
       <parameter type-id='8d3ef83a' name='graph'/>
       <return type-id='95e97e5e'/>
@@ -2708,7 +3178,6 @@
     <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257c'/>
   </abi-instr>
   <abi-instr address-size='64' path='heap_packing.c' language='LANG_C11'>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcc9'/>
     <function-decl name='vramp_heap_add_packing' mangled-name='vramp_heap_add_packing' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_heap_add_packing@@VRAMP_0.1'>
       <parameter type-id='b614f5aa' name='heap'/>
       <parameter type-id='242f14c5' name='buffers'/>
@@ -2855,12 +3324,11 @@
     <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc'/>
     <qualified-type-def type-id='c1b3552e' const='yes' id='8ba47933'/>
     <pointer-type-def type-id='8ba47933' size-in-bits='64' id='eceaa25b'/>
-    <qualified-type-def type-id='f811bcca' const='yes' id='3062529e'/>
+    <qualified-type-def type-id='f811bcc9' const='yes' id='3062529e'/>
     <pointer-type-def type-id='3062529e' size-in-bits='64' id='dec8315c'/>
-    <pointer-type-def type-id='f811bcca' size-in-bits='64' id='5069d8b1'/>
+    <pointer-type-def type-id='f811bcc9' size-in-bits='64' id='5069d8b1'/>
     <pointer-type-def type-id='5069d8b1' size-in-bits='64' id='319ffc01'/>
     <pointer-type-def type-id='28ee6a1a' size-in-bits='64' id='9071dd78'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
     <function-decl name='vramp_pack' mangled-name='vramp_pack' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_pack@@VRAMP_0.1'>
       <parameter type-id='242f14c5' name='buffers'/>
       <parameter type-id='b59d7dce' name='count'/>
@@ -2893,6 +3361,7 @@
       <parameter type-id='78c01427' name='count'/>
       <return type-id='a6798dcc'/>
     </function-decl>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcc9'/>
   </abi-instr>
   <abi-instr address-size='64' path='peak.c' language='LANG_C11'>
     <class-decl name='vramp_peak_buffer' size-in-bits='128' is-struct='yes' visibility='default' id='8abdac48'>
@@ -3254,7 +3723,7 @@
     <pointer-type-def type-id='d1021f32' size-in-bits='64' id='d6867160'/>
     <pointer-type-def type-id='7a7a5c04' size-in-bits='64' id='d61c9a42'/>
     <class-decl name='vramp_heap' is-struct='yes' visibility='default' is-declaration-only='yes' id='731a257d'/>
-    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bccb'/>
+    <class-decl name='vramp_packing' is-struct='yes' visibility='default' is-declaration-only='yes' id='f811bcca'/>
     <function-decl name='vramp_plan_create' mangled-name='vramp_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_plan_create@@VRAMP_0.1'>
       <parameter type-id='90d390fd' name='forward'/>
       <parameter type-id='90d390fd' name='backward'/>
@@ -3352,7 +3821,7 @@
       </data-member>
     </class-decl>
     <class-decl name='vramp_run' is-struct='yes' visibility='default' is-declaration-only='yes' id='2d61cc2f'/>
-    <class-decl name='__anonymous_struct__3' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f7d'>
+    <class-decl name='__anonymous_struct__' size-in-bits='128' is-struct='yes' is-anonymous='yes' visibility='default' id='e7f43f83'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tqe_next' type-id='e5f51c8c' visibility='default'/>
       </data-member>
@@ -3366,10 +3835,7 @@
     <pointer-type-def type-id='1fafb15c' size-in-bits='64' id='57945cc2'/>
     <pointer-type-def type-id='505e5986' size-in-bits='64' id='e5f51c8c'/>
     <pointer-type-def type-id='e5f51c8c' size-in-bits='64' id='a6dc1952'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a912'/>
-    <class-decl name='demotions' is-struct='yes' visibility='default' is-declaration-only='yes' id='10424577'/>
-    <class-decl name='order' is-struct='yes' visibility='default' is-declaration-only='yes' id='6831aa2c'/>
-    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235b6'/>
+    <class-decl name='program_table' is-struct='yes' visibility='default' is-declaration-only='yes' id='f55235a9'/>
     <function-decl name='vramp_program_plan' mangled-name='vramp_program_plan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_plan@@VRAMP_0.1'>
       <parameter type-id='0357b6a9' name='program'/>
       <return type-id='29a8a44e'/>
@@ -3460,7 +3926,10 @@
       </data-member>
     </class-decl>
     <pointer-type-def type-id='4a9fc463' size-in-bits='64' id='7e7e4db3'/>
-    <class-decl name='courier' is-struct='yes' visibility='default' is-declaration-only='yes' id='0097a913'/>
+    <class-decl name='learner' is-struct='yes' visibility='default' is-declaration-only='yes' id='0cd9bfdf'/>
+    <class-decl name='publisher' is-struct='yes' visibility='default' is-declaration-only='yes' id='3e258888'/>
+    <class-decl name='recorder' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c760b74'/>
+    <class-decl name='vramp_device' is-struct='yes' visibility='default' is-declaration-only='yes' id='8a2ce96a'/>
     <function-decl name='vramp_program_close' mangled-name='vramp_program_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_program_close@@VRAMP_0.1'>
       <parameter type-id='e5f51c8c' name='program'/>
       <return type-id='48b5725f'/>
@@ -3576,8 +4045,8 @@
     <pointer-type-def type-id='3ca1f5b9' size-in-bits='64' id='a3d2b391'/>
     <class-decl name='vramp_replay' is-struct='yes' visibility='default' is-declaration-only='yes' id='770e56e1'/>
     <function-decl name='vramp_replay_open' mangled-name='vramp_replay_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_open@@VRAMP_0.1'>
-      <parameter type-id='398b46b5' name='options'/>
-      <parameter type-id='a4e637b9' name='replay'/>
+      <parameter type-id='398b46b5' name='user_options'/>
+      <parameter type-id='a4e637b9' name='result'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='vramp_replay_close' mangled-name='vramp_replay_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_replay_close@@VRAMP_0.1'>
