@@ -123,14 +123,14 @@ void bench_packing(struct bench *bench)
 {
 	int64_t count = bench->quick ? 40 : 100000;
 	struct buffer_list list = { 0 };
-	unsigned short random[3] = { 0 };
+	unsigned short random[3] = { 43726, 31554, 44833 }; /* the figures are of these problems */
 	struct rusage before, after;
 	struct result *result;
 
 	getrusage(RUSAGE_SELF, &before);
 	published(bench);
 	if (bench_tilings)
-		bench_tilings(bench, random);
+		bench_tilings(bench, (unsigned short[3]){ 0 });
 	training(&list, count, random);
 	minimise(bench, "training", &list, 0.01, 10);
 	for (const struct scatter *kind = scatters; kind < scatters + ARRAY_SIZE(scatters);
