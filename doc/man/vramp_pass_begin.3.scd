@@ -27,7 +27,8 @@ int vramp_grow_host(struct vramp_cache *cache, uint64_t ceiling);
 *vramp_pass_begin*() marks the start of a pass of one of the cache's models, which the
 caller numbers from 0. All acquires from one such call to the model's next are a loop,
 and the first loop becomes the order, as with *vramp_set_order*(3). Written pages,
-pages of pools and acquires with *VRAMP_ACQUIRE_ONCE* are left out.
+pages of pools and acquires with *VRAMP_ACQUIRE_ONCE* are left out. Only the policy
+_schedule_ learns; under another, the call changes nothing.
 
 A loop departs from the order when its set of pages, pinned ones aside, is another. The
 same departure twice in a row ends the order, and the next loop is learnt. Each
@@ -46,7 +47,8 @@ _change_, which may be NULL, receives one of these. Each change is told once.
 *VRAMP_ORDER_ENDED*
 	The caller should unpin those, and acquire them again.
 
-*vramp_pass_reset*() ends the order and drops what was recorded.
+*vramp_pass_reset*() ends the order and drops what was recorded. No
+*VRAMP_ORDER_ENDED* follows it.
 
 *vramp_share_budget*() creates pools in what _dense_bytes_ leaves of the device budget,
 and gives the pool of each layer in _pools_. Layers whose experts are of one size share
@@ -54,6 +56,13 @@ pools. If the dense pages do not fit, the pools get the experts that a token cho
 one layer, as far as that leaves _step_bytes_ free. It first calls *vramp_clear*(3), and
 blocks as *vramp_pool_create*(3) does. A failure leaves no pool. To share anew, destroy
 the pools first.
+
+A layer gives _expert_bytes_, its number of _experts_, how many a token has _chosen_ (1 by
+default), and a _label_ for messages. In the options, _dense_bytes_ is the size of the pages
+outside pools that every pass reads, and _step_bytes_ the most of those that are held at
+once. Past _ample_slots_, layers are divided among several pools, and no pool has more than
+_most_slots_; 0 turns either off. A pool may have fewer slots than a token chooses, so read
+them with *vramp_pool_info*(3).
 
 *vramp_grow_host*() raises the host budget, at most to _ceiling_, until reads have their
 staging and the tier holds what the order streams and every page of a pool. It blocks
@@ -65,7 +74,8 @@ as *vramp_set_budget*(3) does.
 	A layer has no experts, experts of no bytes, or fewer than a token chooses.
 
 *-E2BIG*
-	_model_ is *VRAMP_MAX_MODELS* or more, or the layers have over 2^24 experts.
+	_model_ is *VRAMP_MAX_MODELS* or more, the layers have over 2^24 experts, or an
+	expert has over 512 GiB.
 
 *-ENOSPC*
 	There is no room for _step_bytes_ and one expert of each size.
