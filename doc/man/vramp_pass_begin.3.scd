@@ -61,8 +61,8 @@ A layer gives _expert_bytes_, its number of _experts_, how many a token has _cho
 default), and a _label_ for messages. In the options, _dense_bytes_ is the size of the pages
 outside pools that every pass reads, and _step_bytes_ the most of those that are held at
 once. Past _ample_slots_, layers are divided among several pools, and no pool has more than
-_most_slots_; 0 turns either off. A pool may have fewer slots than a token chooses, so read
-them with *vramp_pool_info*(3).
+_most_slots_; 0 turns either off. A tight budget or those two may leave a pool fewer slots
+than a token chooses, so read them with *vramp_pool_info*(3).
 
 *vramp_grow_host*() raises the host budget, at most to _ceiling_, until reads have their
 staging and the tier holds what the order streams and every page of a pool. It blocks

@@ -423,6 +423,23 @@ static void beside_too_many_dense_pages_experts_get_a_tokens_worth(void **state)
 		     "one expert of each size, which take 65536");
 }
 
+static void unlike_layers_each_get_a_tokens_worth(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 256, .chosen = 1),
+						     EXPERTS(LAYER, 256, .chosen = 8),
+						     EXPERTS(2 * LAYER, 8, .chosen = 4) };
+	struct rig *rig = *state;
+	uint32_t pools[3];
+
+	for (uint64_t dense = 30; dense < 90; dense += 9) {
+		open_layers(rig, HALF, NULL);
+		assert_ok(SHARE(rig, layers, pools, .dense_bytes = dense * LAYER,
+				.step_bytes = LAYER));
+		assert_in_range(pool_info(rig, pools[1]).slots, 8, 26);
+		assert_int_equal(pool_info(rig, pools[2]).slots, 4);
+	}
+}
+
 static void many_slots_are_dealt_into_several_pools(void **state)
 {
 	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 16), EXPERTS(LAYER, 16),
@@ -589,6 +606,7 @@ int main(void)
 		rig_test(threads_may_run_passes_while_the_cache_changes),
 		rig_test(experts_get_what_dense_pages_leave_by_their_sizes),
 		rig_test(beside_too_many_dense_pages_experts_get_a_tokens_worth),
+		rig_test(unlike_layers_each_get_a_tokens_worth),
 		rig_test(many_slots_are_dealt_into_several_pools),
 		rig_test(pools_shrink_to_fit_between_pins_or_none_is_left),
 		rig_test(any_layers_get_slots_and_leave_the_dense_pages_their_room),

@@ -187,7 +187,8 @@ static int shrink(struct vramp_cache *cache, enum vramp_tier tier, uint64_t byte
 		explain_holders(cache, tier, held);
 	}
 	level->shrinking = !ret;
-	ret = ret ?: cut(cache, tier, floor, turn.wait.deadline) ?: return_memory(cache, level, floor, bytes);
+	ret = ret ?: cut(cache, tier, floor, turn.wait.deadline);
+	ret = ret ?: return_memory(cache, level, floor, bytes);
 	level->shrinking = false;
 	request_unqueue(cache, &turn);
 	return ret;

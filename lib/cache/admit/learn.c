@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Learning the order from the acquires of a pass, and noticing that it has changed. */
 #include <stdlib.h>
+#include <string.h>
 #include <vramp/pass.h>
 
 #include "base/array.h"
@@ -17,20 +18,21 @@
 /* By key, since the page may be forgotten and its id reused. */
 struct use {
 	struct vramp_key key;
-	uint32_t step;
+	uint64_t step;
 };
 
-/* What was acquired, for any model, since one model's last pass began. */
+/* The log from where one model's last pass began: what was acquired since, for any model. */
 struct loop {
 	bool recording; /* false if some of that went unseen */
-	struct use *uses;
-	size_t count, capacity;
-	uint32_t steps;
+	uint64_t first_use, first_step;
 	uint32_t repeats;   /* of the departure, in a row */
 	uint64_t departure; /* a hash of its set of pages */
 };
 
 struct learner {
+	struct use *log; /* the uses from `dropped` up to `uses` */
+	size_t log_capacity;
+	uint64_t dropped, uses, steps;
 	struct loop *loops; /* by model */
 	size_t count, capacity;
 	uint32_t turn; /* the model whose departure ended the order, to teach the next one */
@@ -39,44 +41,53 @@ struct learner {
 	uint64_t budget;
 };
 
-static void drop_loop(struct loop *loop)
-{
-	free(loop->uses);
-	*loop = (struct loop){ 0 };
-}
-
 static void drop_loops(struct learner *learner)
 {
 	for (size_t i = 0; i < learner->count; i++)
-		drop_loop(&learner->loops[i]);
+		learner->loops[i] = (struct loop){ 0 };
 	learner->turn = ANY_MODEL;
 }
 
-static void record(struct vramp_cache *cache, struct loop *loop, const uint32_t *pages,
-		   size_t count)
+static bool is_whole(const struct learner *learner, const struct loop *loop)
 {
-	size_t before = loop->count;
+	return loop->recording && learner->steps - loop->first_step <= MOST_STEPS &&
+	       learner->uses - loop->first_use <= MOST_USES;
+}
 
-	for (size_t i = 0; i < count; i++) {
-		/* Experts and a KV cache change from pass to pass. */
-		if (device_tier(cache)->slots[pages[i]].zone || written_of(cache, pages[i]))
-			continue;
-		if (loop->steps == MOST_STEPS || loop->count == MOST_USES ||
-		    array_reserve(loop->uses, loop->capacity, loop->count + 1)) {
-			drop_loop(loop);
-			return;
-		}
-		loop->uses[loop->count++] = (struct use){ cache->keys.keys[pages[i]], loop->steps };
-	}
-	loop->steps += loop->count > before;
+/* Drops what no loop needs, if that is most of the log, and else lets it grow. */
+static int make_room(struct learner *learner)
+{
+	uint64_t oldest = learner->uses;
+
+	for (const struct loop *at = learner->loops; at < learner->loops + learner->count; at++)
+		oldest = is_whole(learner, at) ? min_u64(oldest, at->first_use) : oldest;
+	if (oldest - learner->dropped <= learner->log_capacity / 2)
+		return array_reserve(learner->log, learner->log_capacity,
+				     learner->log_capacity + 1);
+	memmove(learner->log, learner->log + (oldest - learner->dropped),
+		(learner->uses - oldest) * sizeof(*learner->log));
+	learner->dropped = oldest;
+	return 0;
 }
 
 void learn_record(struct vramp_cache *cache, const uint32_t *pages, size_t count)
 {
-	for (size_t i = 0; i < cache->learner->count; i++) {
-		if (cache->learner->loops[i].recording)
-			record(cache, &cache->learner->loops[i], pages, count);
+	struct learner *learner = cache->learner;
+	uint64_t before = learner->uses;
+
+	for (size_t i = 0; learner->count && i < count; i++) {
+		/* Experts and a KV cache change from pass to pass. */
+		if (device_tier(cache)->slots[pages[i]].zone || written_of(cache, pages[i]))
+			continue;
+		if (learner->uses - learner->dropped == learner->log_capacity &&
+		    make_room(learner)) {
+			drop_loops(learner);
+			return;
+		}
+		learner->log[learner->uses++ - learner->dropped] =
+			(struct use){ cache->keys.keys[pages[i]], learner->steps };
 	}
+	learner->steps += learner->uses > before;
 }
 
 static int compare_pages(const void *a, const void *b)
@@ -111,22 +122,25 @@ static int finish_loop(struct vramp_cache *cache, uint32_t model)
 {
 	struct learner *learner = cache->learner;
 	struct loop *loop = &learner->loops[model];
-	uint32_t *pages = calloc(loop->count + 1, sizeof(*pages));
-	size_t *step_sizes = calloc(loop->steps + 1, sizeof(*step_sizes));
+	size_t uses = learner->uses - loop->first_use, steps = learner->steps - loop->first_step;
+	uint32_t *pages = calloc(uses + 1, sizeof(*pages));
+	size_t *step_sizes = calloc(steps + 1, sizeof(*step_sizes));
 	int ret = pages && step_sizes ? 0 : fail_no_memory();
 	size_t count = 0;
 
-	for (size_t i = 0; !ret && i < loop->count; i++) {
-		pages[count] = keys_find(&cache->keys, loop->uses[i].key);
+	for (size_t i = 0; !ret && i < uses; i++) {
+		const struct use *use = &learner->log[loop->first_use - learner->dropped + i];
+
+		pages[count] = keys_find(&cache->keys, use->key);
 		if (pages[count] != NO_ID) {
-			step_sizes[loop->uses[i].step]++;
+			step_sizes[use->step - loop->first_step]++;
 			count++;
 		}
 	}
 	if (!ret && cache->order)
 		compare(cache, loop, pages, count);
 	else if (count && (learner->turn == ANY_MODEL || learner->turn == model))
-		ret = order_replace(cache, pages, count, step_sizes, loop->steps);
+		ret = order_replace(cache, pages, count, step_sizes, steps);
 	else if (count)
 		learner->turn = ANY_MODEL; /* it has had its chance */
 	free(pages);
@@ -173,6 +187,8 @@ int learn_begin_pass(struct vramp_cache *cache, uint32_t model)
 		return ret;
 	learner = cache->learner;
 	loop = &learner->loops[model];
+	if (!is_whole(learner, loop))
+		*loop = (struct loop){ 0 };
 	/* Across a change, a loop lacks the pages that were pinned for the order before. */
 	ret = loop->recording && !untold_change(cache) ? finish_loop(cache, model) : 0;
 	if (ret)
@@ -190,7 +206,8 @@ int learn_begin_pass(struct vramp_cache *cache, uint32_t model)
 	learner->ordered = cache->order;
 	learner->budget = cache->levels[VRAMP_TIER_DEVICE].budget;
 	loop->recording = true;
-	loop->count = loop->steps = 0;
+	loop->first_use = learner->uses;
+	loop->first_step = learner->steps;
 	return change;
 }
 
@@ -208,7 +225,7 @@ void learn_destroy(struct vramp_cache *cache)
 {
 	if (!cache->learner)
 		return;
-	drop_loops(cache->learner);
+	free(cache->learner->log);
 	free(cache->learner->loops);
 	free(cache->learner);
 }

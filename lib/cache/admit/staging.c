@@ -86,8 +86,7 @@ static void borrow_more(struct vramp_cache *cache, uint64_t wanted, uint64_t mos
 		bytes = align_down(bytes / 2, MIB);
 	if (staging->bytes >= wanted)
 		return;
-	/* Reads with none at all wait for the growth or the moves that will bring some, but once.
-	 */
+	/* Reads with none wait for the growth or the moves that will bring some, but once. */
 	cache->engine->reads_wait =
 		!staging->count && !staging->retry_at && (host->lag || host->tier.move_count);
 	staging->retry_at = clock_now() + LINGER / 2;
@@ -167,7 +166,7 @@ uint64_t staging_advance(struct vramp_cache *cache)
 		give_back(cache);
 	if (engine->reads_wait && !host->lag && !host->tier.move_count) {
 		engine->reads_wait = false;
-		staging->retry_at = 1;
+		staging->retry_at = now;
 	}
 	if (staging->owed)
 		cover(cache, now);

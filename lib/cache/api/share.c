@@ -44,6 +44,15 @@ static size_t family_size(const struct sharing *sharing, size_t first)
 	return end - first;
 }
 
+static uint32_t most_chosen(const struct layer *family, size_t count)
+{
+	uint32_t most = 0;
+
+	for (size_t i = 0; i < count; i++)
+		most = max_u64(most, family[i].given.chosen);
+	return most;
+}
+
 static int read_layers(struct sharing *sharing, const struct vramp_expert_layer *layers,
 		       size_t layer_size, uint32_t *pools)
 {
@@ -74,7 +83,8 @@ static int read_layers(struct sharing *sharing, const struct vramp_expert_layer 
 		const struct vramp_expert_layer *layer = &sharing->layers[i].given;
 
 		sharing->least_bytes += layer->expert_bytes;
-		sharing->token_bytes += layer->expert_bytes * layer->chosen;
+		sharing->token_bytes += layer->expert_bytes *
+					most_chosen(&sharing->layers[i], family_size(sharing, i));
 	}
 	return 0;
 }
@@ -88,13 +98,16 @@ static uint64_t count_experts(const struct layer *family, size_t count, size_t f
 	return experts;
 }
 
-/* A family gets one slot, and of the spare bytes in proportion to its size. */
+/* A family gets a token's slots, or at worst one, and of the rest in proportion to its size. */
 static int create_pools(struct vramp_cache *cache, const struct sharing *sharing,
-			const struct layer *family, size_t count, uint64_t spare)
+			const struct layer *family, size_t count, uint64_t room)
 {
+	bool is_tight = room < sharing->token_bytes;
+	uint64_t least = is_tight ? 1 : most_chosen(family, count);
+	uint64_t spare = room - (is_tight ? sharing->least_bytes : sharing->token_bytes);
 	uint64_t experts = count_experts(family, count, 0, 1);
 	uint64_t more = (uint64_t)((double)spare * (double)experts / (double)sharing->total_bytes);
-	uint64_t slots = min_u64(1 + more, experts), left = slots;
+	uint64_t slots = min_u64(least + more, experts), left = slots;
 	uint64_t ample = max_u64(sharing->options.ample_slots ?: slots, family->given.experts);
 	size_t pools = min_u64((slots + ample - 1) / ample, count);
 	int ret = 0;
@@ -123,7 +136,7 @@ static int share_room(struct vramp_cache *cache, const struct sharing *sharing, 
 
 	for (size_t i = 0; !ret && i < sharing->count; i += family_size(sharing, i))
 		ret = create_pools(cache, sharing, &sharing->layers[i], family_size(sharing, i),
-				   room - sharing->least_bytes);
+				   room);
 	error_save(&error, ret);
 	for (size_t i = 0; ret && i < sharing->count; i++) {
 		vramp_pool_destroy(cache, *sharing->layers[i].pool); /* -EBADF for a repeat */
@@ -151,7 +164,7 @@ static int share(struct vramp_cache *cache, const struct sharing *sharing)
 	room = max_u64(budget - min_u64(budget, sharing->options.dense_bytes),
 		       sharing->token_bytes);
 	room = min_u64(room, budget - min_u64(budget, step + fixed));
-	room = min_u64(room, sharing->total_bytes + sharing->least_bytes);
+	room = min_u64(room, sharing->total_bytes + sharing->token_bytes);
 	/* Pins may have cut the room to pieces. */
 	for (; sharing->count; room -= room / 4) {
 		ret = share_room(cache, sharing, max_u64(room, sharing->least_bytes));

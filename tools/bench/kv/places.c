@@ -13,7 +13,7 @@
 
 #include "tools/command.h"
 
-#define JANITOR "trap '' HUP INT TERM; read -r _; rm -rf -- \"$VRAMP_BENCH_FOLDER\""
+#define REMOVER "trap '' HUP INT TERM; read -r _; rm -rf -- \"$VRAMP_BENCH_FOLDER\""
 
 void temporary_folder_make(struct temporary_folder *folder, const char *parent)
 {
@@ -22,15 +22,15 @@ void temporary_folder_make(struct temporary_folder *folder, const char *parent)
 		exit(failure("cannot make a folder in %s: %m", parent));
 	setenv("VRAMP_BENCH_FOLDER", folder->path, 1);
 	/* NOLINTNEXTLINE(cert-env33-c): the shell gets the path as a variable, never as code */
-	folder->janitor = popen(JANITOR, "we");
-	if (!folder->janitor)
+	folder->remover = popen(REMOVER, "we");
+	if (!folder->remover)
 		exit(failure("cannot start a shell: %m"));
 }
 
 void temporary_folder_remove(struct temporary_folder *folder)
 {
-	if (folder->janitor)
-		pclose(folder->janitor);
+	if (folder->remover)
+		pclose(folder->remover);
 	free(folder->path);
 }
 

@@ -9,7 +9,7 @@
 
 struct temporary_folder {
 	char *path;
-	FILE *janitor; /* removes it when this pipe closes */
+	FILE *remover; /* removes it when this pipe closes */
 };
 
 void temporary_folder_make(struct temporary_folder *folder, const char *parent);
