@@ -21,7 +21,8 @@ static void update(struct level *nodes, size_t at)
 void levels_set(struct levels *levels, const uint64_t *bytes)
 {
 	for (uint32_t i = 0; i < levels->leaves; i++)
-		levels->nodes[levels->leaves + i].highest = i < levels->steps ? bytes[i] : 0;
+		levels->nodes[levels->leaves + i] =
+			(struct level){ .highest = i < levels->steps ? bytes[i] : 0 };
 	for (size_t at = levels->leaves - 1; at; at--) {
 		levels->nodes[at].raised = 0;
 		update(levels->nodes, at);
