@@ -4,8 +4,15 @@
 
 #include "cache/transfer/transfer.h"
 
-/* A larger cache is checked only so often that it costs as much a call as this many pages do. */
-#define PAGES_PER_CALL 256
+/* Up to this many pages, every time. ThreadSanitizer would spend its time here, and learn nothing.
+ */
+#ifdef __SANITIZE_THREAD__
+#define FEW_PAGES 0
+#else
+#define FEW_PAGES 256
+#endif
+/* With more, only so often that it costs as much each time as this many pages do. */
+#define PAGES_PER_TIME 2
 
 /* What the pages and their holders add up to. */
 struct census {
@@ -123,7 +130,8 @@ void cache_check(struct vramp_cache *cache)
 	size_t written = 0, due = 0;
 
 	assert(holds_lock(cache));
-	if (!cache->is_open || ++cache->unchecked * PAGES_PER_CALL < cache->keys.id_count)
+	if (!cache->is_open || (cache->keys.id_count > FEW_PAGES &&
+				++cache->unchecked * PAGES_PER_TIME < cache->keys.id_count))
 		return;
 	cache->unchecked = 0;
 	check_tier(cache, VRAMP_TIER_DEVICE);
