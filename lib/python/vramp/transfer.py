@@ -217,7 +217,7 @@ def submit(
         if call is c.get and any(region.repeats for region in own):
             raise ValueError(f"an array to get {item.key!r} into is broadcast: its items overlap")
         spans.append(_pack_spans(item, own))
-        first = ctypes.cast(spans[-1], ctypes.POINTER(c.Span))
+        first = ctypes.cast(ctypes.c_char_p(spans[-1]), ctypes.POINTER(c.Span))
         key, page_bytes = to_key(item.key), c.unsigned(item.page_bytes, "a page's size")
         count = len(spans[-1]) // sizeof(c.Span)
         structs += bytes(c.Item(key, first, count, sizeof(c.Span), page_bytes))
