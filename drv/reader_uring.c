@@ -13,6 +13,15 @@
 /* How long the kernel may keep saying that it has no room for a request. */
 #define STALL_LIMIT (10 * SECOND)
 
+/* liburing maps by raw system calls, so a ring where another was would seem to race with that. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+static char rings;
+#define TELL_SANITIZER(what) __tsan_##what(&rings)
+#else
+#define TELL_SANITIZER(what) ((void)0)
+#endif
+
 struct uring {
 	struct io_uring ring;
 	struct job_queue unsent; /* not yet taken by the kernel, in the order of their entries */
@@ -28,6 +37,7 @@ static int check_ring(struct io_uring *ring)
 	struct io_uring_sqe *sqe = io_uring_get_sqe(ring);
 	int ret;
 
+	TELL_SANITIZER(acquire);
 	/* This feature came with IORING_OP_READ and IOSQE_ASYNC, in Linux 5.6. */
 	if (!sqe || !(ring->features & IORING_FEAT_RW_CUR_POS))
 		return -ENOSYS;
@@ -49,6 +59,7 @@ static void uring_close(void *state)
 	/* A ring is torn down in the background, and would hold its memlock charge until then. */
 	if (uring->has_table)
 		io_uring_unregister_buffers(&uring->ring);
+	TELL_SANITIZER(release);
 	io_uring_queue_exit(&uring->ring);
 	free(uring);
 }
