@@ -144,6 +144,8 @@ int cache_wait(struct vramp_cache *cache, struct wait *wait);
 /* Orders a stream after the uploads up to a fence. The caller's own thread waits for them. */
 int wait_for_uploads(struct vramp_cache *cache, struct wait *wait, uint64_t fence, uint64_t stream,
 		     enum stream_kind kind);
+/* Until the pages that are to move in the wait's tier have left their old places. */
+int wait_for_moves(struct vramp_cache *cache, struct wait *wait);
 /* Has staging that no read uses given back now, which takes a moment. Returns whether there was
  * any. */
 bool wait_for_staging(struct vramp_cache *cache);

@@ -127,14 +127,11 @@ int budget_vacate(struct vramp_cache *cache, struct request *turn, uint16_t zone
 static int cut(struct vramp_cache *cache, enum vramp_tier tier, uint64_t floor, uint64_t deadline)
 {
 	struct wait wait = { .deadline = max_u64(deadline, cache_deadline(cache, 0)),
-			     .needs_moves = tier == VRAMP_TIER_DEVICE };
-	int ret = 0;
+			     .tier = tier };
+	int ret;
 
 	groups_sweep(cache);
-	while (!ret && cache->engine->vacating[tier])
-		ret = cache_wait(cache, &wait);
-	if (wait.expired)
-		error_set("pages were not moved out of the part to return in time");
+	ret = wait_for_moves(cache, &wait);
 	if (!ret && tier == VRAMP_TIER_DEVICE)
 		ret = wait_for_uploads(cache, &wait, copy_stream_newest(cache->engine->uploads), 0,
 				       STREAM_CALLER);

@@ -214,20 +214,6 @@ static int wait_for_bytes(struct vramp_cache *cache, struct request *request, si
 	return failure.code ? error_restore(&failure) : ret;
 }
 
-/* A reservation has no load that would wait for the pages that have yet to leave its range. */
-static int wait_for_moves(struct vramp_cache *cache, struct wait *wait)
-{
-	int ret = 0;
-
-	wait->needs_moves = true;
-	wait->looks = 0;
-	while (!ret && cache->engine->vacating[VRAMP_TIER_DEVICE])
-		ret = cache_wait(cache, wait);
-	if (wait->expired)
-		error_set("pages were not moved out of the way in time");
-	return ret;
-}
-
 int lease_order_stream(struct vramp_cache *cache, struct lease *lease, struct wait *wait,
 		       uint64_t stream, enum stream_kind kind)
 {
@@ -291,6 +277,7 @@ static int serve(struct vramp_cache *cache, struct request *request)
 		return ret;
 	}
 	lease_begin(cache, lease);
+	/* A reservation has no load that would wait for pages to leave its range. */
 	ret = request->kind == CLAIM_RESERVE ? wait_for_moves(cache, &request->wait)
 					     : complete(cache, request, kind);
 	if (ret) {

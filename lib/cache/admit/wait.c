@@ -182,6 +182,19 @@ int wait_for_uploads(struct vramp_cache *cache, struct wait *wait, uint64_t fenc
 	return ret == -ETIMEDOUT ? expire(wait) : ret;
 }
 
+int wait_for_moves(struct vramp_cache *cache, struct wait *wait)
+{
+	int ret = 0;
+
+	wait->needs_moves = wait->tier == VRAMP_TIER_DEVICE;
+	wait->looks = 0;
+	while (!ret && cache->engine->vacating[wait->tier])
+		ret = cache_wait(cache, wait);
+	if (wait->expired)
+		error_set("pages were not moved out of the way in time");
+	return ret;
+}
+
 bool wait_for_staging(struct vramp_cache *cache)
 {
 	struct wait wait = { .deadline = clock_now() + FREE_LOOKS * HAND_OFF,

@@ -35,17 +35,25 @@ static void read_levels(struct vramp_cache *cache, struct vramp_stats *stats)
 	}
 }
 
+/* Returns the fallbacks of these two and of the device. */
+static uint32_t read_io(struct vramp_cache *cache, struct pipeline_stats *reads,
+			struct store_info *store)
+{
+	*store = (struct store_info){ 0 };
+	pipeline_stats(cache->engine->pipeline, reads);
+	if (cache->store.handle)
+		store_info(cache->store.handle, store);
+	return reads->fallbacks | store->fallbacks | device_fallbacks(cache->device);
+}
+
 void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 {
-	struct store_info store = { 0 };
 	struct pipeline_stats reads;
+	struct store_info store;
 
-	pipeline_stats(cache->engine->pipeline, &reads);
-	if (cache->store.handle)
-		store_info(cache->store.handle, &store);
 	*stats = cache->counters;
 	stats->size = sizeof(*stats);
-	stats->fallbacks = cache_fallbacks(cache);
+	stats->fallbacks = read_io(cache, &reads, &store);
 	stats->stream_stall_ns = copy_stream_stall_ns(cache->engine->uploads);
 	stats->stall_ns += stats->stream_stall_ns;
 	/* A hang must show while it lasts, and not all at once when it ends. */
@@ -64,11 +72,8 @@ void cache_read_stats(struct vramp_cache *cache, struct vramp_stats *stats)
 
 uint32_t cache_fallbacks(struct vramp_cache *cache)
 {
-	struct store_info store = { 0 };
 	struct pipeline_stats reads;
+	struct store_info store;
 
-	pipeline_stats(cache->engine->pipeline, &reads);
-	if (cache->store.handle)
-		store_info(cache->store.handle, &store);
-	return reads.fallbacks | store.fallbacks | device_fallbacks(cache->device);
+	return read_io(cache, &reads, &store);
 }

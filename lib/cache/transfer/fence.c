@@ -6,7 +6,7 @@
  */
 #include "cache/transfer/transfer.h"
 
-int fence_record(struct vramp_device *device, struct fence *fence)
+static int fence_record(struct vramp_device *device, struct fence *fence)
 {
 	enum stream_kind kind;
 

@@ -177,8 +177,6 @@ void moves_continue(struct vramp_cache *cache, enum vramp_tier which);
 void moves_retry(struct vramp_cache *cache);
 
 /* fence.c */
-/* On the stream that it names, and for the thread's own if it names one. */
-int fence_record(struct vramp_device *device, struct fence *fence);
 /* Of each of the lease's streams, or fails with none recorded. */
 int fences_record(struct vramp_cache *cache, struct lease *lease);
 void fence_watch(struct vramp_cache *cache, struct fence *fence);
