@@ -17,9 +17,11 @@
     <elf-symbol name='vramp_export' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_file_bytes' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_file_close' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_file_create' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_file_open' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_file_path' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_file_read' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='vramp_file_write' version='VRAMP_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_flush' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_forget' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='vramp_get' version='VRAMP_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -624,9 +626,11 @@
     <typedef-decl name='__mode_t' type-id='f0981eec' id='e1c52942'/>
     <typedef-decl name='__nlink_t' type-id='f0981eeb' id='80f0b9df'/>
     <typedef-decl name='__off_t' type-id='95e97e5f' id='79989e9c'/>
+    <typedef-decl name='__pid_t' type-id='95e97e5e' id='3629bad8'/>
     <typedef-decl name='__syscall_slong_t' type-id='95e97e5f' id='03085adc'/>
     <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
     <typedef-decl name='__uid_t' type-id='f0981eec' id='cc5fcceb'/>
+    <typedef-decl name='pid_t' type-id='3629bad8' id='587f89d2'/>
     <qualified-type-def type-id='0542b8f0' const='yes' id='43b86829'/>
     <pointer-type-def type-id='43b86829' size-in-bits='64' id='9e4bbcb9'/>
     <pointer-type-def type-id='0542b8f0' size-in-bits='64' id='2e0b5006'/>
@@ -707,6 +711,20 @@
     <function-decl name='vramp_host_free' mangled-name='vramp_host_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_host_free@@VRAMP_0.2'>
       <parameter type-id='bfce7a8e' name='device'/>
       <parameter type-id='eaa32e2f' name='memory'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='scratch_file.c' language='LANG_C11'>
+    <function-decl name='vramp_file_create' mangled-name='vramp_file_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_create@@VRAMP_0.2'>
+      <parameter type-id='80f4b756' name='folder'/>
+      <parameter type-id='a7cf3544' name='created'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='vramp_file_write' mangled-name='vramp_file_write' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='vramp_file_write@@VRAMP_0.2'>
+      <parameter type-id='2e0b5006' name='file'/>
+      <parameter type-id='eaa32e2f' name='from'/>
+      <parameter type-id='9c313c2d' name='offset'/>
+      <parameter type-id='9c313c2d' name='bytes'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>

@@ -46,22 +46,33 @@ static int open_for_reading(const char *path, int flags, struct stat *status)
 	return -1;
 }
 
-static void open_direct(struct vramp_file *file)
+void file_open_direct(struct vramp_file *file, const char *path)
 {
 	struct stat status;
 
-	file->direct_fd = open_for_reading(file->path, O_DIRECT, &status);
+	file->direct_fd = open_for_reading(path, O_DIRECT, &status);
 	if (file->direct_fd < 0)
 		file->direct_refusal = errno;
 	else if (status.st_dev != file->opened.st_dev || status.st_ino != file->opened.st_ino)
 		file->direct_refusal = ESTALE;
 }
 
+struct vramp_file *file_new(const char *prefix, const char *path)
+{
+	struct vramp_file *file = calloc(1, sizeof(*file) + strlen(prefix) + strlen(path) + 1);
+
+	if (!file)
+		return NULL;
+	stpcpy(stpcpy(file->path, prefix), path);
+	file->references = 1;
+	file->fd = file->direct_fd = -1;
+	return file;
+}
+
 int vramp_file_open(const char *path, struct vramp_file **opened)
 {
 	struct vramp_file *file;
 	struct stat status;
-	size_t path_size;
 	int ret;
 
 	if (opened)
@@ -73,13 +84,9 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 	if (ret)
 		return ret;
 
-	path_size = strlen(path) + 1;
-	file = calloc(1, sizeof(*file) + path_size);
+	file = file_new("", path);
 	if (!file)
 		return fail_no_memory();
-	memcpy(file->path, path, path_size);
-	file->references = 1;
-	file->direct_fd = -1;
 	file->fd = open_for_reading(path, 0, &file->opened);
 	ret = file->fd < 0 ? fail_to_open(path) : check_regular(path, file->opened.st_mode);
 	ret = ret ?: file_note_version(file);
@@ -87,7 +94,8 @@ int vramp_file_open(const char *path, struct vramp_file **opened)
 		vramp_file_close(file);
 		return ret;
 	}
-	open_direct(file);
+	file->bytes = file->opened.st_size;
+	file_open_direct(file, path);
 	page_cache_open(&file->page_cache, file->fd, vramp_file_bytes(file));
 	*opened = file;
 	return 0;
@@ -118,7 +126,7 @@ const char *vramp_file_path(const struct vramp_file *file)
 
 uint64_t vramp_file_bytes(const struct vramp_file *file)
 {
-	return file ? (uint64_t)file->opened.st_size : 0;
+	return file ? file->bytes : 0;
 }
 
 int vramp_file_read(struct vramp_file *file, void *to, uint64_t offset, uint64_t bytes)

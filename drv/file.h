@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 #include <vramp/file.h>
 
 #include "drv/page_cache.h"
@@ -40,11 +41,18 @@ struct vramp_file {
 	int fd;
 	int direct_fd;		   /* the same file with O_DIRECT, or -1 */
 	atomic_int direct_refusal; /* the errno, once O_DIRECT has been refused */
+	_Atomic uint64_t bytes;
+	pid_t creator; /* of a scratch file; 0 for one that was opened */
 	struct stat opened;
-	struct version version;
+	struct version version; /* a scratch file has none */
 	struct page_cache page_cache;
 	char path[];
 };
+
+/* A handle with no descriptor yet, whose `path` is the two texts joined. NULL: out of memory. */
+struct vramp_file *file_new(const char *prefix, const char *path);
+/* Opens the same file again through `path`, or notes the refusal. */
+void file_open_direct(struct vramp_file *file, const char *path);
 
 /* A reference of one's own, dropped with vramp_file_close(). */
 void file_retain(struct vramp_file *file);

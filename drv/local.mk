@@ -56,6 +56,7 @@ library_sources += \
 	drv/thread_pool.c drv/thread_pool.h \
 	drv/fallback.c drv/fallback.h \
 	drv/file.c drv/file.h \
+	drv/scratch_file.c \
 	drv/version.c \
 	drv/watch.c drv/watch.h \
 	drv/flow.c \

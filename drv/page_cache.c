@@ -35,6 +35,26 @@ static bool all_present(char *map, uint64_t offset, uint64_t bytes)
 	return true;
 }
 
+static bool range_is_present(int fd, uint64_t offset, uint64_t bytes)
+{
+	uint64_t start = align_down(offset, mapping_page_bytes()), span = offset + bytes - start;
+	char *map = mmap(NULL, span, PROT_NONE, MAP_PRIVATE, fd, (off_t)start);
+	bool present;
+
+	if (map == MAP_FAILED)
+		return false;
+	present = all_present(map, 0, span);
+	munmap(map, span);
+	return present;
+}
+
+static bool addresses_are_limited(void)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
 /* A page far past the end of the file is present only if mincore() is lying. */
 static bool mincore_is_truthful(int fd, uint64_t file_bytes)
 {
@@ -60,13 +80,16 @@ void page_cache_open(struct page_cache *cache, int fd, uint64_t file_bytes)
 			     (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 	if (cache->is_the_file)
 		return;
-	if (mincore_is_truthful(fd, file_bytes))
-		map = mmap(NULL, file_bytes, PROT_NONE, MAP_PRIVATE, fd, 0);
-	if (map == MAP_FAILED) {
+	cache->asks_mincore = mincore_is_truthful(fd, file_bytes);
+	if (!cache->asks_mincore) {
 		/* A sample that misses then reads one page instead of a read-ahead window. */
 		posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 		return;
 	}
+	if (file_bytes && !addresses_are_limited())
+		map = mmap(NULL, file_bytes, PROT_NONE, MAP_PRIVATE, fd, 0);
+	if (map == MAP_FAILED)
+		return;
 	cache->map = map;
 	cache->map_bytes = file_bytes;
 }
@@ -106,6 +129,8 @@ bool page_cache_holds(const struct page_cache *cache, uint64_t offset, uint64_t 
 		return true;
 	if (cache->map)
 		return all_present(cache->map, offset, bytes);
+	if (cache->asks_mincore)
+		return range_is_present(cache->fd, offset, bytes);
 	return sample(cache->fd, offset, stray) && sample(cache->fd, offset + bytes - 1, stray);
 }
 

@@ -10,12 +10,13 @@
 
 struct page_cache {
 	int fd;
-	bool is_the_file; /* as on tmpfs */
-	char *map;	  /* never touched, only shown to mincore(); NULL where that lies */
+	bool is_the_file;  /* as on tmpfs */
+	bool asks_mincore; /* unless that lies */
+	char *map; /* all the file, only shown to mincore(); or NULL, to map each range in turn */
 	uint64_t map_bytes;
 };
 
-/* Borrows the descriptor. */
+/* Borrows the descriptor. `file_bytes` is 0 for a file that grows. */
 void page_cache_open(struct page_cache *cache, int fd, uint64_t file_bytes);
 void page_cache_close(struct page_cache *cache);
 

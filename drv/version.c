@@ -197,6 +197,8 @@ int file_check(struct vramp_file *file)
 	bool modified;
 	int ret;
 
+	if (file->creator)
+		return 0;
 	if (fstat(file->fd, &now))
 		return fail(errno, "cannot check %s: %m", file->path);
 	if (now.st_size != file->opened.st_size)

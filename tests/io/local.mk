@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 io_suites = tests/io/extents tests/io/files tests/io/mover tests/io/overwrites tests/io/pacing \
-	tests/io/pipeline tests/io/refusals
+	tests/io/pipeline tests/io/refusals tests/io/scratch
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/io/librig.la
@@ -24,3 +24,4 @@ tests_io_overwrites_LDADD = tests/model/libfixture.la $(io_libraries)
 tests_io_pacing_LDADD = $(io_libraries)
 tests_io_pipeline_LDADD = $(io_libraries)
 tests_io_refusals_LDADD = $(io_libraries)
+tests_io_scratch_LDADD = $(io_libraries)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Faults in reading checkpoints, traces and status files, and in replays. */
+/* Faults in reading checkpoints, traces and status files, in scratch files, and in replays. */
 #include <jansson.h>
 
 #include "tests/model/fixture.h"
@@ -13,6 +13,7 @@ static struct {
 	struct vramp_trace *trace;
 	struct vramp_status *status;
 	struct vramp_replay *replay;
+	struct vramp_file *scratch;
 } held;
 
 static void close_all(void)
@@ -21,6 +22,7 @@ static void close_all(void)
 	vramp_trace_close(held.trace);
 	vramp_status_close(held.status);
 	vramp_replay_close(held.replay);
+	vramp_file_close(held.scratch);
 	memset(&held, 0, sizeof(held));
 	stage_close();
 }
@@ -69,6 +71,16 @@ static void play_models(void)
 	read_model("some/model", 2, "b");
 	read_model("parts", 2, "b");
 	read_model("one", 1, "w");
+}
+
+static void play_scratch(void)
+{
+	static char seen[PAGE];
+
+	TRY(vramp_file_create(".", &held.scratch));
+	TRY(vramp_file_write(held.scratch, bytes_of('A'), 1, PAGE));
+	TRY(vramp_file_read(held.scratch, seen, 1, PAGE));
+	CHECK(vramp_file_bytes(held.scratch) == 1 + PAGE && !memcmp(seen, bytes_of('A'), PAGE));
 }
 
 static void record(void)
@@ -167,6 +179,7 @@ static void play_replays(void)
 }
 
 static const struct scenario models = { NULL, play_models, close_all };
+static const struct scenario scratch = { NULL, play_scratch, close_all };
 static const struct scenario traces = { record, play_traces, close_all };
 static const struct scenario status = { publish, play_status, close_all };
 static const struct scenario replays = { NULL, play_replays, close_all };
@@ -174,9 +187,10 @@ static const struct scenario replays = { NULL, play_replays, close_all };
 int main(void)
 {
 	const struct CMUnitTest sweeps[] = {
-		SWEEP_MEMORY(models),  SWEEP_HANDLES(models), SWEEP_PLAIN_IO(models),
-		SWEEP_MEMORY(traces),  SWEEP_HANDLES(traces), SWEEP_PLAIN_IO(traces),
-		SWEEP_MEMORY(status),  SWEEP_HANDLES(status), SWEEP_PLAIN_IO(status),
+		SWEEP_MEMORY(models),  SWEEP_HANDLES(models),  SWEEP_PLAIN_IO(models),
+		SWEEP_MEMORY(traces),  SWEEP_HANDLES(traces),  SWEEP_PLAIN_IO(traces),
+		SWEEP_MEMORY(status),  SWEEP_HANDLES(status),  SWEEP_PLAIN_IO(status),
+		SWEEP_MEMORY(scratch), SWEEP_HANDLES(scratch), SWEEP_PLAIN_IO(scratch),
 		SWEEP_MEMORY(replays),
 	};
 

@@ -14,9 +14,25 @@ struct vramp_file;
  */
 VRAMP_API int vramp_file_open(const char *path, struct vramp_file **file);
 
+/*
+ * Makes an empty, nameless file in `folder`, which only this handle changes, so it is never stale.
+ * It is gone once it is closed, or the process dies. May block. The errors are those of open(2).
+ */
+VRAMP_API int vramp_file_create(const char *folder, struct vramp_file **file);
+
+/*
+ * Writes exactly `bytes`, blocking, and grows the file; a gap reads as zeroes. Other ranges may be
+ * read and written meanwhile. No defined page may refer to this one. After a failure the range is
+ * undefined, and the size as it was. -EBADF: the file is from vramp_file_open(). -ECHILD: in a
+ * forked child. -ERANGE. Or an error of pwrite(2), such as -ENOSPC.
+ */
+VRAMP_API int vramp_file_write(struct vramp_file *file, const void *from, uint64_t offset,
+			       uint64_t bytes);
+
 /* The file stays open for as long as a page refers to it. */
 VRAMP_API void vramp_file_close(struct vramp_file *file);
 
+/* For a created file, words for a message: "a scratch file in FOLDER". */
 VRAMP_API const char *vramp_file_path(const struct vramp_file *file);
 VRAMP_API uint64_t vramp_file_bytes(const struct vramp_file *file);
 
