@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <vramp/common.h>
 
@@ -15,6 +16,7 @@
 
 #define LONG_BITS (sizeof(long) * CHAR_BIT)
 #define MOST_NUMA_NODES 1024
+#define MOST_PLACES 256
 
 uint64_t mapping_page_bytes(void)
 {
@@ -29,6 +31,13 @@ uint64_t mapping_physical_bytes(void)
 uint64_t mapping_available_bytes(void)
 {
 	return min_u64(mapping_physical_bytes(), vramp_available_memory());
+}
+
+bool mapping_is_limited(void)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
 }
 
 static uint64_t page_end(uint64_t address)
@@ -47,33 +56,92 @@ static void prefer_node(void *start, uint64_t bytes, int node)
 	mbind(start, bytes, MPOL_PREFERRED, mask, MOST_NUMA_NODES, 0);
 }
 
+static char *map_nothing(uint64_t hint, uint64_t length)
+{
+	return mmap(pointer_to(hint), length, PROT_NONE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+static int fail_to_reserve(uint64_t bytes)
+{
+	return fail(ENOMEM, "cannot reserve %" PRIu64 " bytes of addresses: %m; check ulimit -v",
+		    bytes);
+}
+
+static void advise(void *start, uint64_t length, int numa_node)
+{
+	/* A fork would make the pages copy-on-write, and part them from the DMA aimed at them. */
+	madvise(start, length, MADV_DONTFORK);
+	madvise(start, length, MADV_HUGEPAGE);
+	prefer_node(start, length, numa_node);
+}
+
 int mapping_reserve(uint64_t bytes, int numa_node, uint64_t *address)
 {
 	uint64_t length = page_end(bytes), head;
-	char *start = mmap(NULL, length + MAPPING_HUGE_PAGE, PROT_NONE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	char *start = map_nothing(0, length + MAPPING_HUGE_PAGE);
 
 	if (start == MAP_FAILED)
-		return fail(ENOMEM,
-			    "cannot reserve %" PRIu64 " bytes of addresses: %m; check ulimit -v",
-			    bytes);
+		return fail_to_reserve(bytes);
 	head = align_up((uintptr_t)start, MAPPING_HUGE_PAGE) - (uintptr_t)start;
 	if (head)
 		munmap(start, head);
 	start += head;
 	munmap(start + length, MAPPING_HUGE_PAGE - head);
-
-	/* A fork would make the pages copy-on-write, and part them from the DMA aimed at them. */
-	madvise(start, length, MADV_DONTFORK);
-	madvise(start, length, MADV_HUGEPAGE);
-	prefer_node(start, length, numa_node);
+	advise(start, length, numa_node);
 	*address = (uintptr_t)start;
 	return 0;
 }
 
+/* False, with errno, if the addresses are refused or taken. */
+static bool reserve_at(uint64_t address, uint64_t length, int numa_node)
+{
+	char *start = map_nothing(address, length);
+
+	if (start == pointer_to(address)) {
+		advise(start, length, numa_node);
+		return true;
+	}
+	if (start != MAP_FAILED) {
+		munmap(start, length);
+		errno = EEXIST;
+	}
+	return false;
+}
+
+/*
+ * The kernel hands addresses out downwards from near the stack. Halfway down to 0 nothing is in use
+ * but other such ranges, each at a multiple of the stride.
+ */
+int mapping_reserve_apart(uint64_t bytes, uint64_t most, int numa_node, uint64_t *address)
+{
+	uint64_t stride = align_up(max_u64(most, mapping_physical_bytes()), GIB);
+	uint64_t place = (uintptr_t)__builtin_frame_address(0) / 2 / stride;
+
+	for (int tries = 0; place && tries < MOST_PLACES; tries++, place--) {
+		if (reserve_at(place * stride, page_end(bytes), numa_node)) {
+			*address = place * stride;
+			return 0;
+		}
+		if (errno != EEXIST)
+			return fail_to_reserve(bytes);
+	}
+	return mapping_reserve(bytes, numa_node, address);
+}
+
+int mapping_extend(uint64_t address, uint64_t bytes, int numa_node)
+{
+	uint64_t start = page_end(address), length = page_end(address + bytes) - start;
+
+	return !length || reserve_at(start, length, numa_node) ? 0 : fail_to_reserve(bytes);
+}
+
 void mapping_unreserve(uint64_t address, uint64_t bytes)
 {
-	munmap(pointer_to(address), page_end(bytes));
+	uint64_t start = page_end(address), length = page_end(address + bytes) - start;
+
+	if (length)
+		munmap(pointer_to(start), length);
 }
 
 int mapping_map(uint64_t address, uint64_t bytes)

@@ -3,6 +3,7 @@
 #ifndef DRV_MAPPING_H
 #define DRV_MAPPING_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/numbers.h"
@@ -18,9 +19,16 @@ uint64_t mapping_page_bytes(void);
 uint64_t mapping_physical_bytes(void);
 /* A moment's reading of what could be had without swapping. */
 uint64_t mapping_available_bytes(void);
+/* Whether RLIMIT_AS is set, so that even unused addresses are taken from the program. */
+bool mapping_is_limited(void);
 
 /* The range will use huge pages, from `numa_node` unless that is -1, and no child inherits it. */
 int mapping_reserve(uint64_t bytes, int numa_node, uint64_t *address);
+/* The same, far from other mappings, so that it can very likely be extended to `most`. */
+int mapping_reserve_apart(uint64_t bytes, uint64_t most, int numa_node, uint64_t *address);
+/* Reserves the addresses that follow a range, if they are free. */
+int mapping_extend(uint64_t address, uint64_t bytes, int numa_node);
+/* A whole range, or its top. */
 void mapping_unreserve(uint64_t address, uint64_t bytes);
 
 /* These act on the top of what is in use, which may end anywhere in a page. Neither touches it. */

@@ -48,13 +48,6 @@ static bool range_is_present(int fd, uint64_t offset, uint64_t bytes)
 	return present;
 }
 
-static bool addresses_are_limited(void)
-{
-	struct rlimit limit;
-
-	return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
-}
-
 /* A page far past the end of the file is present only if mincore() is lying. */
 static bool mincore_is_truthful(int fd, uint64_t file_bytes)
 {
@@ -86,7 +79,7 @@ void page_cache_open(struct page_cache *cache, int fd, uint64_t file_bytes)
 		posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 		return;
 	}
-	if (file_bytes && !addresses_are_limited())
+	if (file_bytes && !mapping_is_limited())
 		map = mmap(NULL, file_bytes, PROT_NONE, MAP_PRIVATE, fd, 0);
 	if (map == MAP_FAILED)
 		return;

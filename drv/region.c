@@ -85,12 +85,22 @@ uint64_t region_bytes(const struct region *region)
 	return region->bytes;
 }
 
-/* Takes addresses for all that the region could ever hold, or for as much as the system allows. */
+/*
+ * Takes addresses for all that the region could ever hold, or for as much as the system allows.
+ * Where the host's addresses are limited, it holds only those that it uses.
+ */
 static int reserve(struct region *region, uint64_t needed)
 {
 	struct vramp_device *device = region->device;
 	uint64_t bytes = region->fixed ? needed : region->limit;
 
+	if (on_host(region->backing) && !region->fixed && mapping_is_limited()) {
+		int ret = mapping_reserve_apart(needed, region->limit, device->info.numa_node,
+						&region->base);
+
+		region->reserved = ret ? 0 : needed;
+		return ret;
+	}
 	for (;;) {
 		int ret = on_host(region->backing)
 				  ? mapping_reserve(bytes, device->info.numa_node, &region->base)
@@ -102,6 +112,24 @@ static int reserve(struct region *region, uint64_t needed)
 			return device_result(device, ret);
 		bytes = max_u64(needed, align_down(bytes / 4, region->granularity));
 	}
+}
+
+static int extend(struct region *region, uint64_t needed)
+{
+	int ret = mapping_extend(region->base + region->reserved, needed - region->reserved,
+				 region->device->info.numa_node);
+
+	if (!ret)
+		region->reserved = needed;
+	return ret;
+}
+
+static void return_addresses(struct region *region)
+{
+	if (!on_host(region->backing) || !mapping_is_limited())
+		return;
+	mapping_unreserve(region->base + region->bytes, region->reserved - region->bytes);
+	region->reserved = region->bytes;
 }
 
 static int back(struct vramp_device *device, struct chunk *chunk)
@@ -178,6 +206,7 @@ static int trim(struct region *region, uint64_t floor)
 		if (device_result(device, unback(device, &gone)))
 			ret = device_latch(device);
 	}
+	return_addresses(region);
 	return ret;
 }
 
@@ -247,7 +276,7 @@ static int check_growth(const struct region *region, uint64_t bytes)
 			    "a region of %" PRIu64 " bytes cannot grow to %" PRIu64
 			    " in units of %" PRIu64,
 			    region->bytes, bytes, region->granularity);
-	if (region->reserved && bytes > region->reserved)
+	if (region->reserved && bytes > region->reserved && !on_host(region->backing))
 		return fail(ENOMEM,
 			    "%" PRIu64 " bytes are wanted, and addresses for only %" PRIu64
 			    " could be reserved: check ulimit -v",
@@ -264,6 +293,8 @@ int region_grow(struct region *region, uint64_t bytes, struct span *added)
 
 	if (!ret && contiguous && !region->reserved)
 		ret = reserve(region, bytes);
+	else if (!ret && contiguous && bytes > region->reserved)
+		ret = extend(region, bytes);
 	if (ret)
 		return ret;
 	ret = fill(region, bytes);

@@ -28,7 +28,8 @@ between releases. Copy it before the thread's next call if it is to be kept.
 *vramp_available_memory*() gives the bytes of host memory that the process could take now. That
 is the least of the system's *MemAvailable* and of what the process's cgroup, and each visible
 one above it, has left under *memory.max* and *memory.high*, or *memory.limit_in_bytes* in
-version 1. The page cache counts as free. It gives *VRAMP_NO_LIMIT* where _/proc_ says nothing.
+version 1. The page cache counts as free. It is also no more than the process has left under
+*RLIMIT_DATA* and *RLIMIT_AS*. It gives *VRAMP_NO_LIMIT* where nothing says.
 
 *vramp_key_from*() makes a key of any bytes. It is their XXH3-128 with seed 0 in every
 release, so keys may be stored and shared between machines. Any other 128 bits are a

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The host memory that is left to this process, by the system and by each cgroup around it. */
+/* The host memory that is left to this process: by the system, its cgroups and its own limits. */
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <vramp/common.h>
 
@@ -149,6 +150,21 @@ static uint64_t room_in_hierarchy(const struct hierarchy *hierarchy, const char 
 	return shown ? room : room_along(hierarchy, hierarchy->usual_mount, group);
 }
 
+/* These count what is mapped, whether or not it has been touched. */
+static uint64_t room_under(int resource, const char *usage)
+{
+	struct rlimit limit;
+	uint64_t bytes;
+
+	if (getrlimit(resource, &limit))
+		return UINT64_MAX;
+	/* The kernel takes a soft limit of 0 on data to mean the hard one. */
+	bytes = resource == RLIMIT_DATA && !limit.rlim_cur ? limit.rlim_max : limit.rlim_cur;
+	if (bytes == RLIM_INFINITY)
+		return UINT64_MAX;
+	return bytes - min_u64(bytes, read_number("/proc/self", "status", usage, 0) * KIB);
+}
+
 uint64_t vramp_available_memory(void)
 {
 	uint64_t kibibytes = read_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX);
@@ -173,5 +189,6 @@ uint64_t vramp_available_memory(void)
 	free(line);
 	if (groups)
 		fclose(groups);
-	return room;
+	room = min_u64(room, room_under(RLIMIT_DATA, "VmData:"));
+	return min_u64(room, room_under(RLIMIT_AS, "VmSize:"));
 }

@@ -43,8 +43,9 @@ VRAMP_API const char *vramp_version(void);
 VRAMP_API const char *vramp_error_message(void);
 
 /*
- * The host memory that this process could take now: the least of the system's and of what each
- * cgroup around it has left. The page cache counts as free. VRAMP_NO_LIMIT if nothing says.
+ * The host memory that this process could take now: the least of the system's, of what each cgroup
+ * around it has left, and of its room under RLIMIT_DATA and RLIMIT_AS. The page cache counts as
+ * free. VRAMP_NO_LIMIT if nothing says.
  */
 VRAMP_API uint64_t vramp_available_memory(void);
 
