@@ -30,9 +30,9 @@ and the first loop becomes the order, as with *vramp_set_order*(3). Written page
 pages of pools and acquires with *VRAMP_ACQUIRE_ONCE* are left out. Only the policy
 _schedule_ learns; under another, the call changes nothing.
 
-A loop departs from the order when its set of pages, pinned ones aside, is another. The
-same departure twice in a row ends the order, and the next loop is learnt. Each
-later change takes twice as many, up to 64.
+A loop departs from the order when its set of pages, pinned ones aside, is another, or
+it uses them another number of times. The same departure twice in a row ends the order,
+and the next loop is learnt. Each later change takes twice as many, up to 64.
 
 _change_, which may be NULL, receives one of these. Each change is told once.
 

@@ -20,6 +20,7 @@ checked_sources += \
 	lib/cache/admit/admit.h \
 	lib/cache/admit/budget.c \
 	lib/cache/admit/finish.c \
+	lib/cache/admit/follow.c \
 	lib/cache/admit/learn.c \
 	lib/cache/admit/lease.c \
 	lib/cache/admit/load.c \

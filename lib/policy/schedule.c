@@ -82,11 +82,6 @@ static uint64_t stream_evenly(struct schedule *schedule, uint64_t wanted)
 	return wanted;
 }
 
-static size_t step_start(const struct schedule *schedule, size_t step)
-{
-	return step ? schedule->step_ends[step - 1] : 0;
-}
-
 /*
  * Streams the step's pages that are no smaller than `least` and still wanted whole. Any page will
  * do that keeps the step within `limit`. `*last` becomes the smallest page that is too large.
@@ -97,9 +92,9 @@ static uint64_t top_up(struct schedule *schedule, size_t step, uint64_t limit, u
 	struct schedule_item *items = schedule->items;
 	uint64_t size = 0;
 
-	for (size_t i = step_start(schedule, step); i < schedule->step_ends[step]; i++)
+	for (size_t i = schedule_step_start(schedule, step); i < schedule->step_ends[step]; i++)
 		size += items[items[i].first].kept ? 0 : items[i].size;
-	for (size_t i = step_start(schedule, step); i < schedule->step_ends[step]; i++) {
+	for (size_t i = schedule_step_start(schedule, step); i < schedule->step_ends[step]; i++) {
 		struct schedule_item *page = &items[items[i].first];
 
 		if (!page->kept || !page->size || (!page->candidate && size + page->size > limit))
@@ -157,7 +152,7 @@ void schedule_spread(struct schedule *schedule, uint64_t capacity)
 static uint64_t limit_step(struct schedule *schedule, size_t step, uint64_t limit, uint64_t *kept)
 {
 	struct schedule_item *items = schedule->items, *largest = NULL;
-	size_t start = step_start(schedule, step), end = schedule->step_ends[step];
+	size_t start = schedule_step_start(schedule, step), end = schedule->step_ends[step];
 	uint64_t size = 0;
 
 	for (size_t i = start; i < end; i++) {

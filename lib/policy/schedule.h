@@ -26,6 +26,11 @@ struct schedule {
 	size_t steps;
 };
 
+static inline size_t schedule_step_start(const struct schedule *schedule, size_t step)
+{
+	return step ? schedule->step_ends[step - 1] : 0;
+}
+
 /* Call schedule_destroy() even after a failure. */
 int schedule_init(struct schedule *schedule, size_t most_items, size_t most_steps);
 void schedule_destroy(struct schedule *schedule);

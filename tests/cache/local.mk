@@ -12,6 +12,7 @@ cache_suites = \
 	tests/cache/pages \
 	tests/cache/passes \
 	tests/cache/pools \
+	tests/cache/repeats \
 	tests/cache/stress \
 	tests/cache/transfers \
 	tests/cache/written
@@ -46,6 +47,7 @@ tests_cache_pages_LDADD = $(cache_libraries)
 tests_cache_passes_LDADD = $(cache_libraries)
 tests_cache_peers_LDADD = $(cache_libraries)
 tests_cache_pools_LDADD = $(cache_libraries)
+tests_cache_repeats_LDADD = $(cache_libraries)
 tests_cache_stress_LDADD = $(cache_libraries)
 tests_cache_transfers_LDADD = $(cache_libraries)
 tests_cache_written_LDADD = $(cache_libraries)

@@ -132,8 +132,10 @@ static void skipping_or_acquiring_pinned_pages_is_no_departure(void **state)
 	assert_in_range(count_pinned(0, LAYERS), HALF - 4, HALF);
 	for (int round = 0; round < 6; round++) {
 		assert_int_equal(pass(rig, 0, 0, LAYERS), SAME);
-		for (int i = 0; round >= 3 && i < LAYERS; i++)
-			touch(rig, PAGES(i), 0);
+		for (int i = 0; round >= 3 && i < LAYERS; i++) {
+			if (pinned[i])
+				touch(rig, PAGES(i), 0);
+		}
 	}
 }
 

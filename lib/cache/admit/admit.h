@@ -53,11 +53,16 @@ int order_replace(struct vramp_cache *cache, const uint32_t *pages, size_t count
 void order_end(struct vramp_cache *cache);
 /* Splits it anew, if that is due and can be done now. */
 void order_refresh(struct vramp_cache *cache);
+size_t order_uses_of(const struct vramp_cache *cache, uint32_t page);
+size_t order_unpinned_pages(struct vramp_cache *cache);
+
+/* follow.c. These too do nothing without an order. */
+void order_begin_pass(struct vramp_cache *cache);
+void order_note_eviction(struct vramp_cache *cache, uint32_t page);
 /* Notes that these pages are about to be claimed. */
 void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count);
 /* Starts prefetches as far as there is room. */
 void order_prefetch(struct vramp_cache *cache);
-size_t order_unpinned_pages(struct vramp_cache *cache);
 
 /* learn.c: learning the order from the acquires of a pass, and noticing that it has changed. */
 /* Notes a granted acquire. Only for a cache that has a learner. */

@@ -26,7 +26,7 @@ struct loop {
 	bool recording; /* false if some of that went unseen */
 	uint64_t first_use, first_step;
 	uint32_t repeats;   /* of the departure, in a row */
-	uint64_t departure; /* a hash of its set of pages */
+	uint64_t departure; /* a hash of its pages */
 };
 
 struct learner {
@@ -95,22 +95,34 @@ static int compare_pages(const void *a, const void *b)
 	return compare_u64(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-/* Counts the loop as a repeat if its set of pages, pinned ones aside, is not the order's. */
+/*
+ * Counts the loop as a repeat if its pages, pinned ones aside, or how often it uses them are not
+ * the order's. Loops with the same other set of pages depart alike, whatever their counts.
+ */
 static void compare(struct vramp_cache *cache, struct loop *loop, uint32_t *pages, size_t count)
 {
-	size_t distinct = 0, ordered = 0;
-	uint64_t hash = 0;
+	size_t distinct = 0, ordered = 0, as_often = 0;
+	uint64_t set_hash = 0, counts_hash = 0, hash;
+	bool same_set;
 
 	qsort(pages, count, sizeof(*pages), compare_pages);
-	for (size_t i = 0; i < count; i++) {
-		if ((i && pages[i] == pages[i - 1]) ||
-		    device_tier(cache)->slots[pages[i]].flags & SLOT_PINNED)
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		uint32_t page = pages[first];
+
+		while (end < count && pages[end] == page)
+			end++;
+		if (device_tier(cache)->slots[page].flags & SLOT_PINNED)
 			continue;
 		distinct++;
-		ordered += cache->pages[pages[i]].position != NO_POSITION;
-		hash += vramp_key_from(&cache->keys.keys[pages[i]], sizeof(struct vramp_key)).low;
+		ordered += cache->pages[page].position != NO_POSITION;
+		as_often += order_uses_of(cache, page) == end - first;
+		hash = vramp_key_from(&cache->keys.keys[page], sizeof(struct vramp_key)).low;
+		set_hash += hash;
+		counts_hash += hash * (end - first);
 	}
-	if (ordered == distinct && ordered == order_unpinned_pages(cache))
+	same_set = ordered == distinct && ordered == order_unpinned_pages(cache);
+	hash = same_set ? counts_hash : set_hash;
+	if (same_set && as_often == distinct)
 		loop->repeats = 0;
 	else
 		loop->repeats = hash == loop->departure ? loop->repeats + 1 : 1;
@@ -205,6 +217,7 @@ int learn_begin_pass(struct vramp_cache *cache, uint32_t model)
 	}
 	learner->ordered = cache->order;
 	learner->budget = cache->levels[VRAMP_TIER_DEVICE].budget;
+	order_begin_pass(cache);
 	loop->recording = true;
 	loop->first_use = learner->uses;
 	loop->first_step = learner->steps;

@@ -1,27 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* A known loop of acquires: what stays resident, and prefetching what does not. */
+/* A known loop of acquires: what stays resident, and what streams. */
 #include <stdlib.h>
 
 #include "base/staging.h"
 #include "cache/admit/admit.h"
 
-/* Enough to keep a disk busy. More would only make a departure from the order dearer. */
-#define MOST_LOADS 2048
-#define MOST_LOADING_BYTES (512 * MIB)
 /* A window this large covers a disk's latency, however small the steps are. */
 #define AMPLE_WINDOW (64 * MIB)
 /* Reads reach their full speed with the staging that comes with a host tier of this size. */
 #define AMPLE_HOST_TIER MOST_STAGING
-
-static const struct position *position_at(const struct order *order, uint64_t count)
-{
-	return &order->positions[count % order->schedule.count];
-}
-
-static size_t step_start(const struct order *order, uint32_t step)
-{
-	return step ? order->schedule.step_ends[step - 1] : 0;
-}
 
 /* Pinned pages have their room already, so they enter the schedule with no size. */
 static uint64_t list_sizes(struct vramp_cache *cache, enum vramp_tier which)
@@ -114,18 +101,32 @@ static void describe_split(struct vramp_cache *cache, uint64_t window)
 	order->info = info;
 }
 
+static void measure_streaming(struct order *order, uint64_t capacity)
+{
+	order->room = capacity;
+	order->streamed_uses = 0;
+	for (size_t i = 0; i < order->schedule.count; i++) {
+		const struct schedule_item *item = &order->schedule.items[i];
+
+		order->streamed_uses += !item->kept;
+		order->room -= item->kept && item->first == i ? item->size : 0;
+	}
+}
+
 /* The host tier keeps a fixed share of what streams, as it would thrash on the loop too. */
 static void split(struct vramp_cache *cache)
 {
 	struct order *order = cache->order;
-	uint64_t window = schedule_split(&order->schedule, list_sizes(cache, VRAMP_TIER_DEVICE),
-					 AMPLE_WINDOW / UNIT);
+	uint64_t capacity = list_sizes(cache, VRAMP_TIER_DEVICE);
+	uint64_t window = schedule_split(&order->schedule, capacity, AMPLE_WINDOW / UNIT);
 
+	measure_streaming(order, capacity);
 	describe_split(cache, window);
 	assign_roles(cache, VRAMP_TIER_DEVICE, window);
 	schedule_spread(&order->schedule, list_sizes(cache, VRAMP_TIER_HOST));
 	assign_roles(cache, VRAMP_TIER_HOST, 0);
 	order->ahead = order->current;
+	order->wasted = 0;
 	order->stale = false;
 }
 
@@ -135,126 +136,13 @@ static bool can_split(const struct vramp_cache *cache)
 	       !cache->levels[VRAMP_TIER_HOST].shrinking;
 }
 
-/* How many positions after `current` the page's next step starts. */
-static uint64_t distance_to(const struct order *order, uint32_t first_position)
+size_t order_uses_of(const struct vramp_cache *cache, uint32_t page)
 {
-	uint64_t count = order->schedule.count;
-	uint64_t nearest = count;
+	size_t uses = 0;
 
-	for (uint32_t at = first_position; at != NO_POSITION; at = order->positions[at].next_use) {
-		uint64_t start = step_start(order, order->positions[at].step);
-
-		nearest = min_u64(nearest, (start + count - order->current % count) % count);
-	}
-	return nearest;
-}
-
-static uint64_t current_step_end(const struct order *order)
-{
-	uint32_t step = position_at(order, order->current)->step;
-
-	return order->current + order->schedule.step_ends[step] - step_start(order, step);
-}
-
-/* Stops protecting what was fetched for these positions. */
-static void spend(struct vramp_cache *cache, uint64_t from, uint64_t to)
-{
-	struct tier *tier = device_tier(cache);
-
-	for (uint64_t at = from; at < to; at++) {
-		uint32_t page = position_at(cache->order, at)->page;
-
-		if (tier->slots[page].rank == RANK_AHEAD)
-			tier_set_rank(tier, page, RANK_SPENT);
-	}
-}
-
-static void advance(struct vramp_cache *cache, uint64_t distance, bool absent)
-{
-	struct order *order = cache->order;
-	uint64_t count = order->schedule.count;
-	uint64_t next = order->current + distance;
-	bool new_pass = !order->started || next / count != order->current / count;
-	uint64_t end;
-
-	spend(cache, order->current, min_u64(next, order->ahead));
-	order->current = next;
-	if (new_pass)
-		order_refresh(cache);
-	order->started = true;
-
-	/*
-	 * A page that prefetching passed is gone. Going on from there, each step would evict the
-	 * next one's page to make room, while the window holds later ones.
-	 */
-	end = current_step_end(order);
-	if (absent)
-		spend(cache, end, order->ahead);
-	order->ahead = absent ? end : max_u64(order->ahead, end);
-}
-
-void order_follow(struct vramp_cache *cache, const uint32_t *pages, size_t count)
-{
-	uint64_t distance = 0;
-	bool ordered = false, absent = false;
-
-	/* The farthest page tells the step, since a shared page is in the step before as well. */
-	for (size_t i = 0; cache->order && i < count; i++) {
-		uint32_t position = cache->pages[pages[i]].position;
-
-		if (position != NO_POSITION) {
-			distance = max_u64(distance, distance_to(cache->order, position));
-			ordered = true;
-			absent |= device_tier(cache)->slots[pages[i]].state == SLOT_ABSENT;
-		}
-	}
-	if (ordered)
-		advance(cache, distance, absent);
-}
-
-/* A use spends a page, though prefetching may have passed its next use, as with tied weights. */
-static void protect_reused(struct vramp_cache *cache)
-{
-	const struct order *order = cache->order;
-	struct tier *tier = device_tier(cache);
-	uint64_t count = order->schedule.count, end = current_step_end(order);
-
-	for (uint64_t at = order->current; at < end; at++) {
-		const struct position *position = position_at(order, at);
-		const struct slot *slot = &tier->slots[position->page];
-		uint64_t again = position->next_use != NO_POSITION
-					 ? position->next_use
-					 : count + cache->pages[position->page].position;
-
-		if (slot->state >= SLOT_FILLING && slot->rank == RANK_SPENT &&
-		    at - at % count + again < order->ahead)
-			tier_set_rank(tier, position->page, RANK_AHEAD);
-	}
-}
-
-void order_prefetch(struct vramp_cache *cache)
-{
-	struct order *order = cache->order;
-	bool polled = order && order->polling;
-	int ret = 0;
-
-	if (!order)
-		return;
-	order->polling = false;
-	if (!order->started || !TAILQ_EMPTY(&cache->levels[VRAMP_TIER_DEVICE].waiters) ||
-	    device_check(cache->device))
-		return;
-	protect_reused(cache);
-	while (!ret && order->ahead < order->current + order->schedule.count &&
-	       cache->loads.count < MOST_LOADS && cache->loads.bytes < MOST_LOADING_BYTES) {
-		ret = loads_prefetch(cache, VRAMP_TIER_DEVICE,
-				     position_at(order, order->ahead)->page);
-		order->ahead += !ret;
-	}
-	order->polling = ret == -EAGAIN && !TAILQ_EMPTY(&cache->leases.released);
-	transfers_start(cache);
-	if (order->polling && !polled)
-		cache_wake(cache);
+	for (uint32_t at = cache->pages[page].position; at != NO_POSITION; uses++)
+		at = cache->order->positions[at].next_use;
+	return uses;
 }
 
 size_t order_unpinned_pages(struct vramp_cache *cache)
@@ -275,6 +163,7 @@ static void free_order(struct order *order)
 	schedule_destroy(&order->schedule);
 	free(order->positions);
 	free(order->kept);
+	free(order->latest);
 	free(order);
 }
 
@@ -301,7 +190,9 @@ static struct order *allocate_order(size_t count, size_t steps)
 		return NULL;
 	order->positions = calloc(count + 1, sizeof(*order->positions));
 	order->kept = calloc(count + 1, sizeof(*order->kept));
-	if (schedule_init(&order->schedule, count, steps) || !order->positions || !order->kept) {
+	order->latest = calloc(count + 1, sizeof(*order->latest));
+	if (schedule_init(&order->schedule, count, steps) || !order->positions || !order->kept ||
+	    !order->latest) {
 		free_order(order);
 		return NULL;
 	}
@@ -320,7 +211,7 @@ static void list_positions(struct vramp_cache *cache, struct order *order, const
 				order->positions[schedule->count++] =
 					(struct position){ *pages, schedule->steps, NO_POSITION };
 		}
-		if (schedule->count > step_start(order, schedule->steps))
+		if (schedule->count > schedule_step_start(schedule, schedule->steps))
 			schedule->step_ends[schedule->steps++] = schedule->count;
 	}
 	for (size_t i = schedule->count; i--;) {

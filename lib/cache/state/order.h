@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A known loop of acquires. admit/order.c follows it. */
+/* A known loop of acquires. admit/order.c splits it, and admit/follow.c follows it. */
 #ifndef CACHE_STATE_ORDER_H
 #define CACHE_STATE_ORDER_H
 
@@ -21,6 +21,15 @@ struct order {
 	/* These count positions without wrapping. */
 	uint64_t current; /* the start of the step in use */
 	uint64_t ahead;	  /* the next to prefetch */
+
+	uint32_t
+		*latest; /* the pages of the last acquire, as many as there are positions at most */
+	size_t latest_count;
+
+	uint64_t room;		/* that the kept pages leave: the window, and any remainder */
+	uint64_t streamed_uses; /* in one round */
+	uint64_t uses;		/* of streamed pages, in this pass */
+	uint64_t wasted;	/* the size of its prefetches that were evicted unused */
 
 	bool started;
 	bool stale;
