@@ -190,6 +190,33 @@ static void pages_that_take_turns_are_uploaded_once_for_all_their_turns(void **s
 	unlink(trace_path);
 }
 
+/* Such a page would otherwise leave too little room on either side for the next. */
+static void a_page_that_stays_for_another_use_is_not_in_the_way_of_the_next(void **state)
+{
+	struct pass pass = make_pass(1, 1, 1, &(uint64_t){ 0 });
+	struct rig *rig = *state;
+
+	for (uint64_t round = 0; round < 3; round++) {
+		struct vramp_stats before;
+		uint64_t seed = round;
+
+		open_pages(rig, NULL);
+		/* Steps this large have a window of only two. */
+		for (int i = 0; i < COUNT; i++) {
+			assert_ok(vramp_forget(rig->cache, KEY(i), 1));
+			assert_ok(rig_define_in(rig, i, (1 + random_below(&seed, 8)) * LARGEST / 4,
+						0));
+		}
+		for (int i = 0; i < 3; i++)
+			play(rig, &pass, true);
+		before = rig_stats(rig);
+		play(rig, &pass, true);
+		assert_int_equal(rig_stats(rig).misses_prefetched - before.misses_prefetched,
+				 rig_stats(rig).misses - before.misses);
+	}
+	unlink(trace_path);
+}
+
 static void a_lasting_change_of_counts_ends_the_order_and_a_passing_one_does_not(void **state)
 {
 	struct pass twice = make_pass(COUNT, 2, 2, &(uint64_t){ 0 });
@@ -226,6 +253,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(no_pass_uploads_a_page_more_often_than_it_uses_it),
 		rig_test(pages_that_take_turns_are_uploaded_once_for_all_their_turns),
+		rig_test(a_page_that_stays_for_another_use_is_not_in_the_way_of_the_next),
 		rig_test(a_lasting_change_of_counts_ends_the_order_and_a_passing_one_does_not),
 		rig_test(counts_that_alternate_in_spells_settle),
 	};

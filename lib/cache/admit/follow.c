@@ -7,6 +7,8 @@
 #define MOST_LOADING_BYTES (512 * MIB)
 /* In rounds of the order. After that, the caller is taken to have stopped marking passes. */
 #define LONGEST_PASS 16
+/* More pages than this are not worth moving for one prefetch. */
+#define MOST_SLIDING 16
 
 static const struct position *position_at(const struct order *order, uint64_t count)
 {
@@ -185,11 +187,78 @@ static bool may_prefetch(const struct vramp_cache *cache)
 	       cache->loads.bytes < MOST_LOADING_BYTES;
 }
 
+/* Whether the page that prefetching is stuck at is the next to stream. */
+static bool is_starved(struct vramp_cache *cache)
+{
+	const struct order *order = cache->order;
+	uint32_t step = position_at(order, order->ahead)->step;
+
+	for (uint64_t at = current_step_end(order); at < order->ahead; at++) {
+		const struct position *position = position_at(order, at);
+
+		if (position->step != step &&
+		    device_tier(cache)->slots[position->page].role == ROLE_STREAMED)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * The latest pages may lie in the middle of the window, with too little room on either side. Once
+ * they are idle, their rank protects them instead of a hold, so that they can slide.
+ */
+static int prefetch_beside_latest(struct vramp_cache *cache)
+{
+	struct claim claim = {
+		.kind = CLAIM_PREFETCH, .reach = RANK_HIGH, .insist = true, .next_use = UINT64_MAX
+	};
+	struct order *order = cache->order;
+	struct tier *tier = device_tier(cache);
+	bool raised[MOST_SLIDING];
+	int ret;
+
+	if (!order->latest_count || order->latest_count > MOST_SLIDING || !is_starved(cache))
+		return -EAGAIN;
+	for (size_t i = 0; i < order->latest_count; i++) {
+		const struct slot *slot = &tier->slots[order->latest[i]];
+
+		if (slot->role != ROLE_STREAMED || !slot_is_idle(slot))
+			return -EAGAIN;
+	}
+	for (size_t i = 0; i < order->latest_count; i++) {
+		raised[i] = tier->slots[order->latest[i]].rank == RANK_SPENT;
+		tier_set_rank(tier, order->latest[i], RANK_AHEAD);
+	}
+	ret = loads_claim(cache, VRAMP_TIER_DEVICE, &position_at(order, order->ahead)->page, 1,
+			  &claim);
+	order->ahead += !ret;
+	for (size_t i = 0; i < order->latest_count; i++) {
+		if (raised[i])
+			tier_set_rank(tier, order->latest[i], RANK_SPENT);
+	}
+	return ret;
+}
+
+static int prefetch_while_room(struct vramp_cache *cache)
+{
+	struct order *order = cache->order;
+	int ret = 0;
+
+	hold_latest(cache);
+	while (!ret && may_prefetch(cache)) {
+		ret = loads_prefetch(cache, VRAMP_TIER_DEVICE,
+				     position_at(order, order->ahead)->page);
+		order->ahead += !ret;
+	}
+	tier_unhold_all(device_tier(cache), order->latest, order->latest_count);
+	return ret;
+}
+
 void order_prefetch(struct vramp_cache *cache)
 {
 	struct order *order = cache->order;
 	bool polled = order && order->polling;
-	int ret = 0;
+	int ret;
 
 	if (!order)
 		return;
@@ -198,13 +267,9 @@ void order_prefetch(struct vramp_cache *cache)
 	    device_check(cache->device))
 		return;
 	protect_reused(cache);
-	hold_latest(cache);
-	while (!ret && may_prefetch(cache)) {
-		ret = loads_prefetch(cache, VRAMP_TIER_DEVICE,
-				     position_at(order, order->ahead)->page);
-		order->ahead += !ret;
-	}
-	tier_unhold_all(device_tier(cache), order->latest, order->latest_count);
+	do
+		ret = prefetch_while_room(cache);
+	while (ret == -EAGAIN && !prefetch_beside_latest(cache));
 	order->polling = ret == -EAGAIN && !TAILQ_EMPTY(&cache->leases.released);
 	transfers_start(cache);
 	if (order->polling && !polled)
