@@ -11,6 +11,16 @@
 /* Each pass uploads the window over again, so a larger one than is needed stays under this share.
  */
 #define CHEAP_SHARE 32
+/* A deep loop's window stays under this share of it, less what padding wastes. */
+#define AFFORDABLE_SHARE 25
+/*
+ * A deep loop has as many steps as 24 layers have matrices, and none streams more than this share.
+ * Its large steps then lie among small ones, and overlap with them in less than a full window.
+ */
+#define DEEP_STEPS 96
+#define DEEP_SHARE 32
+/* The kept pages' padding may take this share of the loop's size. */
+#define PADDING_SHARE 512
 /* Steps this much smaller than an ample window take less time than a load takes to start. */
 #define TINY_SHARE 1024
 /* The pages that make up a remainder are no smaller than this share of it, but for the last. */
@@ -31,7 +41,7 @@ void schedule_destroy(struct schedule *schedule)
 	free(schedule->step_ends);
 }
 
-/* Makes every page a candidate for streaming, and returns their size. */
+/* Makes every page but the hollow ones a candidate for streaming, and returns their size. */
 static uint64_t start_over(struct schedule *schedule)
 {
 	uint64_t total = 0;
@@ -39,11 +49,47 @@ static uint64_t start_over(struct schedule *schedule)
 	for (size_t i = 0; i < schedule->count; i++) {
 		struct schedule_item *item = &schedule->items[i];
 
-		item->kept = true;
-		item->candidate = item->first == i && item->size;
+		item->kept = !item->hollow;
+		item->candidate = item->first == i && item->size && !item->hollow;
 		total += item->candidate ? item->size : 0;
 	}
 	return total;
+}
+
+/* Forgets the last choice, and returns the size of all pages. */
+static uint64_t begin(struct schedule *schedule)
+{
+	for (size_t i = 0; i < schedule->count; i++)
+		schedule->items[i].hollow = false;
+	return start_over(schedule);
+}
+
+/*
+ * Padding takes room and is never uploaded, so where a small model has much of it, the pages that
+ * have the most stream first, up to `excess` in all. Returns their size. `*left` becomes the
+ * padding of the others, as far as that is still over its share.
+ */
+static uint64_t stream_hollow(struct schedule *schedule, uint64_t total, uint64_t excess,
+			      uint64_t *left)
+{
+	struct schedule_item *end = schedule->items + schedule->count;
+	double over = -(double)total / PADDING_SHARE;
+	uint64_t size = 0;
+
+	for (const struct schedule_item *item = schedule->items; item < end; item++)
+		over += item->candidate ? item->padding : 0;
+	for (int sixteenths = 15; sixteenths && over > 0; sixteenths--) {
+		for (struct schedule_item *item = schedule->items; item < end && over > 0; item++) {
+			if (!item->candidate || item->hollow || size + item->size > excess ||
+			    item->padding * 16.0 < (double)item->size * sixteenths)
+				continue;
+			item->hollow = true;
+			size += item->size;
+			over -= item->padding;
+		}
+	}
+	*left = over > 0 ? (uint64_t)over : 0;
+	return size;
 }
 
 /* Returns how much is still to be streamed after it. */
@@ -140,14 +186,14 @@ static void choose(struct schedule *schedule, uint64_t wanted, uint64_t limit)
 
 void schedule_spread(struct schedule *schedule, uint64_t capacity)
 {
-	uint64_t total = start_over(schedule);
+	uint64_t total = begin(schedule);
 
 	choose(schedule, total - min_u64(total, capacity), 0);
 }
 
 /*
- * Leaves the step no more candidates than `limit`, and returns their size. Its largest page may
- * pass the limit by half, so that pages of much the same size stream alike all round the loop.
+ * Leaves the step no more candidates than `limit`, and returns what may stream. Its largest page
+ * may pass the limit by half, so that pages of much the same size stream alike all round the loop.
  */
 static uint64_t limit_step(struct schedule *schedule, size_t step, uint64_t limit, uint64_t *kept)
 {
@@ -171,6 +217,8 @@ static uint64_t limit_step(struct schedule *schedule, size_t step, uint64_t limi
 		page->candidate = size + page->size <= limit;
 		*(page->candidate ? &size : kept) += page->size;
 	}
+	for (size_t i = start; i < end; i++)
+		size += items[items[i].first].hollow ? items[i].size : 0;
 	return size;
 }
 
@@ -190,6 +238,18 @@ static struct trial try_limit(struct schedule *schedule, uint64_t limit)
 	return trial;
 }
 
+static size_t count_new_steps(const struct schedule *schedule)
+{
+	size_t count = 0;
+
+	for (size_t step = 0; step < schedule->steps; step++) {
+		size_t start = schedule_step_start(schedule, step);
+
+		count += schedule->items[start].first == start;
+	}
+	return count;
+}
+
 /* One step is in use while the next loads. A third absorbs jitter: if cheap, or if tiny. */
 static uint64_t window_for(uint64_t step, uint64_t capacity, uint64_t cheap, uint64_t ample)
 {
@@ -200,28 +260,36 @@ static uint64_t window_for(uint64_t step, uint64_t capacity, uint64_t cheap, uin
 
 /*
  * A pass uploads what is over the capacity and the window's size again, and the window follows from
- * the most that one step streams. So this takes the lowest limit on that which leaves room for its
- * window, or else for the greatest part of it. What passes the limit, such as an embedding, stays.
+ * the most that one step streams. So this takes the lowest limit on that which leaves room for a
+ * step, or a higher one that leaves room for more of its window, if that is affordable. What passes
+ * the limit, such as a head, stays.
  */
 uint64_t schedule_split(struct schedule *schedule, uint64_t capacity, uint64_t ample)
 {
-	uint64_t total = start_over(schedule), excess = total - min_u64(total, capacity);
+	uint64_t total = begin(schedule), excess = total - min_u64(total, capacity);
 	uint64_t cheap = min_u64(capacity, excess) / CHEAP_SHARE, limit = min_u64(cheap, ample) / 2;
 	uint64_t best_limit = INT64_MAX, window = excess ? capacity : 0;
+	uint64_t padding, hollow = stream_hollow(schedule, total, excess, &padding);
+	uint64_t whole = total + schedule->pinned;
+	uint64_t affordable = whole / AFFORDABLE_SHARE - min_u64(padding, whole / AFFORDABLE_SHARE);
+	uint64_t deep_step = count_new_steps(schedule) >= DEEP_STEPS ? whole / DEEP_SHARE : 0;
 	double best_part = excess ? 0 : 1;
 
 	for (bool more = true; more && best_part < 1; limit += limit / LIMIT_GROWTH + 1) {
 		struct trial trial = try_limit(schedule, limit);
-		uint64_t full = window_for(trial.step, capacity, cheap, ample);
+		uint64_t most =
+			trial.step < deep_step ? max_u64(trial.step, affordable) : UINT64_MAX;
+		uint64_t full = min_u64(most, window_for(trial.step, capacity, cheap, ample));
 		uint64_t room = min_u64(full, capacity - min_u64(capacity, trial.kept));
 
-		if (room && room >= trial.step && (double)room / (double)full > best_part) {
+		if (room && room >= trial.step && (double)room / (double)full > best_part &&
+		    (best_part == 0 || room <= affordable)) {
 			best_part = (double)room / (double)full;
 			best_limit = limit;
 			window = room;
 		}
 		more = trial.kept;
 	}
-	choose(schedule, excess + window, try_limit(schedule, best_limit).step);
+	choose(schedule, excess + window - hollow, try_limit(schedule, best_limit).step);
 	return window;
 }

@@ -13,9 +13,11 @@
 /* One use of a page in the loop. */
 struct schedule_item {
 	uint64_t size;
+	float padding;	/* the part of that which is never uploaded */
 	uint32_t first; /* the item of the page's first use */
 	bool kept;	/* the result, alike for all uses of a page; true for one with no size */
 	bool candidate; /* scratch: the page may yet be streamed */
+	bool hollow;	/* scratch: it streams for its padding */
 };
 
 /* The owner fills in the items and the steps, and counts them. */
@@ -24,6 +26,7 @@ struct schedule {
 	size_t count;
 	size_t *step_ends;
 	size_t steps;
+	uint64_t pinned; /* the true size of the pages that are listed with none */
 };
 
 static inline size_t schedule_step_start(const struct schedule *schedule, size_t step)

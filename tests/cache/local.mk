@@ -23,8 +23,8 @@ check_PROGRAMS += $(cache_suites)
 TESTS += $(cache_suites)
 conformance_suites += $(cache_suites)
 fake_cuda_suites += $(cache_suites)
-check_PROGRAMS += tests/cache/deadlines tests/cache/peers
-TESTS += tests/cache/deadlines
+check_PROGRAMS += tests/cache/deadlines tests/cache/dense tests/cache/peers
+TESTS += tests/cache/deadlines tests/cache/dense
 fake_cuda_suites += tests/cache/peers
 endif
 
@@ -35,6 +35,7 @@ tests_cache_budgets_LDADD = $(cache_libraries)
 tests_cache_deadlines_LDADD = tests/plan/libgraphs.la $(folder_libraries)
 tests_cache_deadlines_LDFLAGS = \
 	-Wl,--wrap=clock_gettime,--wrap=pthread_cond_clockwait,--wrap=pread,--wrap=pread64
+tests_cache_dense_LDADD = $(cache_libraries)
 tests_cache_engine_LDADD = $(cache_libraries)
 tests_cache_engine_LDFLAGS = -Wl,--wrap=memmove
 tests_cache_eviction_LDADD = $(cache_libraries)

@@ -112,7 +112,41 @@ static void only_small_pages_stream_where_they_are_enough(void **state)
 	schedule_destroy(&schedule);
 }
 
-/* Pages of any size or none, some of them used again, in steps of any length. */
+static void equal_steps_have_room_to_overlap_at_any_depth(void **state)
+{
+	(void)state;
+	for (uint64_t depth = 8; depth <= 200; depth++) {
+		struct schedule schedule;
+
+		assert_ok(schedule_init(&schedule, MOST_ITEMS, MOST_ITEMS));
+		for (uint64_t i = 0; i < depth; i++)
+			add(&schedule, MIB, true);
+		assert_true(schedule_split(&schedule, depth / 2 * MIB, AMPLE) >= 2 * MIB);
+		schedule_destroy(&schedule);
+	}
+}
+
+static void pinning_what_is_kept_leaves_the_window_as_it_was(void **state)
+{
+	(void)state;
+	for (uint64_t percent = 50; percent <= 80; percent += 3) {
+		struct schedule schedule;
+		uint64_t capacity = add_llama(&schedule, 1, 0x1ff) * percent / 100;
+		uint64_t window = schedule_split(&schedule, capacity, AMPLE);
+
+		for (size_t i = 0; i < schedule.count; i++) {
+			struct schedule_item *item = &schedule.items[i];
+
+			schedule.pinned += item->kept ? item->size : 0;
+			item->size = item->kept ? 0 : item->size;
+		}
+		assert_int_equal(schedule_split(&schedule, capacity - schedule.pinned, AMPLE),
+				 window);
+		schedule_destroy(&schedule);
+	}
+}
+
+/* Pages of any size and padding, some of them used again, in steps of any length. */
 static uint64_t add_random(struct schedule *schedule, uint64_t *seed)
 {
 	uint64_t total = 0;
@@ -121,6 +155,9 @@ static uint64_t add_random(struct schedule *schedule, uint64_t *seed)
 	for (size_t i = 0, count = 1 + random_below(seed, 60); i < count; i++) {
 		add(schedule, random_below(seed, MIB >> random_below(seed, 21)),
 		    random_below(seed, 2));
+		if (count % 2)
+			schedule->items[i].padding =
+				(float)random_below(seed, schedule->items[i].size + 1);
 		if (i && !random_below(seed, 8))
 			schedule->items[i] = schedule->items[random_below(seed, i)];
 		else
@@ -168,6 +205,8 @@ int main(void)
 		cmocka_unit_test(every_stretch_streams_its_share),
 		cmocka_unit_test(the_window_is_for_what_streams_of_a_step),
 		cmocka_unit_test(only_small_pages_stream_where_they_are_enough),
+		cmocka_unit_test(equal_steps_have_room_to_overlap_at_any_depth),
+		cmocka_unit_test(pinning_what_is_kept_leaves_the_window_as_it_was),
 		cmocka_unit_test(what_is_kept_fits_and_leaves_no_room_for_more),
 	};
 

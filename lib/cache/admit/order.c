@@ -19,14 +19,18 @@ static uint64_t list_sizes(struct vramp_cache *cache, enum vramp_tier which)
 	uint64_t room = level->tier.zones[0]->space.size - level->fixed;
 	struct order *order = cache->order;
 
+	order->schedule.pinned = 0;
 	for (size_t i = 0; i < order->schedule.count; i++) {
 		const struct slot *slot = &level->tier.slots[order->positions[i].page];
 		struct schedule_item *item = &order->schedule.items[i];
+		uint64_t bytes = page_bytes(cache, order->positions[i].page);
 		bool skipped = which == VRAMP_TIER_HOST && item->kept;
 
 		item->size = skipped || slot->flags & SLOT_PINNED
 				     ? 0
 				     : slot->size + slot_alignment(slot) - 1;
+		item->padding = item->size ? (float)(item->size * UNIT - bytes) / UNIT : 0;
+		order->schedule.pinned += item->first == i && !item->size ? slot->size : 0;
 	}
 	return room - min_u64(room, staging / UNIT);
 }
