@@ -78,7 +78,8 @@ class Chain(nn.Module):
 def pair(module, budget="50%", **options):
     """The paged module, and a resident copy."""
     reference = copy.deepcopy(module).to(TORCH_DEVICE)
-    options = options or {"budget": budget, "device": DEVICE}
+    if "cache" not in options:
+        options = {"budget": budget, "device": DEVICE, **options}
     return vramp.torch.offload(module, **options), reference
 
 

@@ -106,10 +106,7 @@ def test_a_load_is_whole_or_refused(strict, assign, budget):
         elif flaw != "none":
             state[key if flaw == "shape" else "extra"] = sample(5)
         target = model.get_submodule(part)
-        is_read_only = any(
-            type(p) is not nn.Parameter for name, p in target.named_parameters() if name in state
-        )
-        fails = flaw == "shape" or (strict and flaw != "none") or (is_read_only and not assign)
+        fails = flaw == "shape" or (strict and flaw != "none")
         outcomes.add(fails)
         if fails:
             before = list(model.parameters())
@@ -122,8 +119,7 @@ def test_a_load_is_whole_or_refused(strict, assign, budget):
             assert result == reference.get_submodule(part).load_state_dict(state, strict, assign)
         set_budget(model, "100%")
         assert_equal(model, reference)
-    assert True in outcomes
-    assert False in outcomes or (budget, assign) == ("50%", False)
+    assert outcomes == {False, True}
 
 
 def test_a_load_through_a_hook_that_renames_is_refused_whole():
@@ -132,6 +128,20 @@ def test_a_load_through_a_hook_that_renames_is_refused_whole():
 
     model, reference = grown("50%")
     model.register_load_state_dict_pre_hook(rename)
-    with pytest.raises(RuntimeError, match="paged and read-only"):
-        model.load_state_dict({f"old.{k}": v + 1 for k, v in reference.state_dict().items()})
+    state = {f"old.{k}": v + 1 for k, v in reference.state_dict().items()}
+    with pytest.raises(RuntimeError, match="size mismatch"):
+        model.load_state_dict(state | {"old.2.bias": sample(7)})
     assert_equal(model, reference)
+
+
+@pytest.mark.parametrize("budget", ["50%", "100%"])
+@pytest.mark.parametrize("assign", [False, True])
+def test_loaded_weights_stay_in_the_budget(assign, budget):
+    model, reference = pair(Chain(8), budget)
+    check(model, reference)
+    for module in (model, reference):
+        module.load_state_dict({k: v + 1 for k, v in reference.state_dict().items()}, assign=assign)
+    check(model, reference)
+    set_budget(model, "40%")
+    assert plain_share(model) == 0
+    check(model, reference)

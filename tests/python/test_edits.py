@@ -5,6 +5,7 @@ import contextlib
 import copy
 import errno
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from models import (
     TORCH_DEVICE,
     WIDTH,
     Chain,
+    assert_paged,
     assert_same,
     check,
     on_the_host,
@@ -24,7 +26,7 @@ from models import (
     plain_share,
     sample,
 )
-from vramp.torch import cache_of, offload, set_budget, stats
+from vramp.torch import cache_of, layout, offload, set_budget, stats, summary
 
 
 def array(weight):
@@ -86,8 +88,12 @@ if DEVICE == "host":
 REFUSALS = (RuntimeError, ValueError, BufferError)
 
 
+# They would change its shape in place, or need its memory outside an operator.
+NOT_WHILE_STREAMED = ("transposed in place", "set", "storage", "dlpack", "capsule")
+
+
 def resize(model, budget):
-    """An edited weight may lie in the way."""
+    """A weight that has an alias may lie in the way."""
     try:
         set_budget(model, budget)
     except OSError as error:
@@ -108,20 +114,22 @@ def assert_equal_after_paging(model, reference):
 def test_an_edit_to_a_resident_weight_lasts(edit, dtype):
     model, reference = pair(Chain(8).to(dtype), "100%")
     for module in (model, reference):
-        EDITS[edit](module.layers[0].weight)
+        EDITS[edit](module.layers[-1].weight)
     assert_equal_after_paging(model, reference)
-    assert plain_share(model) <= 1 / 8
+    assert plain_share(model) == 0
 
 
 @pytest.mark.parametrize("edit", EDITS)
 @torch.no_grad()
 def test_an_edit_to_a_paged_weight_lasts_or_is_refused(edit):
     model, reference = pair(Chain(8))
-    with contextlib.suppress(*REFUSALS):
+    is_refused = any(word == edit or word in edit.split() for word in NOT_WHILE_STREAMED)
+    with pytest.raises(REFUSALS) if is_refused else contextlib.nullcontext():
         for module in (model, reference):
             EDITS[edit](module.layers[0].weight)
     assert stats(model).leases == 0
     assert_equal_after_paging(model, reference)
+    assert plain_share(model) == 0
     check(model, reference)
 
 
@@ -152,7 +160,7 @@ def test_an_alias_from_before_a_budget_change_still_edits_the_weight(kind):
 
 @pytest.mark.parametrize("kind", ALIASES)
 @torch.no_grad()
-def test_a_weight_is_paged_again_once_it_is_as_loaded_and_has_no_alias(kind):
+def test_a_weight_is_paged_again_once_it_has_no_alias(kind):
     model, _ = pair(Chain(8), "100%")
     alias = ALIASES[kind](model.layers[-1].weight.neg_())
     model.layers[-1].weight.neg_()
@@ -179,7 +187,7 @@ def test_an_array_of_a_streamed_weight_is_the_weight(budget):
     check(model, reference)
     assert_equal_after_paging(model, reference)
     set_budget(model, "100%")
-    assert plain_share(model) == pytest.approx(6 / 8, abs=0.01)  # those that were only read
+    assert plain_share(model) == 1
     check(model, reference)
 
 
@@ -198,11 +206,13 @@ def test_an_array_of_a_view_from_before_a_weight_was_resident_is_the_weight():
 
 @on_the_host
 @torch.no_grad()
-def test_reading_a_streamed_weights_rows_as_arrays_copies_it_once():
+def test_reading_a_streamed_weights_rows_as_arrays_copies_it_once(monkeypatch):
     model, reference = pair(Chain(8))
+    reads, read = [], layout.read
+    monkeypatch.setattr(layout, "read", lambda *args: reads.append(read(*args)))
     rows = [array(row).tolist() for row in model.layers[0].weight]
     assert rows == reference.layers[0].weight.tolist()
-    assert stats(model).hits + stats(model).misses == 1
+    assert len(reads) == 1
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -271,15 +281,87 @@ def test_an_edit_outlives_the_model_in_its_state_dict():
     assert_same(state, reference.state_dict())
 
 
-def test_a_collective_cannot_write_to_a_paged_weight(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    weight = pair(Chain(8))[0].layers[0].weight.data
-    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/meeting", rank=0, world_size=1)
-    try:
-        with pytest.raises(RuntimeError, match="read-only"):
-            torch.distributed.all_reduce(weight)
-    finally:
-        torch.distributed.destroy_process_group()
+@pytest.mark.parametrize("foreach", [False, True])
+@pytest.mark.parametrize("kind", [torch.optim.SGD, torch.optim.AdamW])
+def test_every_weight_can_be_trained(kind, foreach):
+    model, reference = pair(Chain(8))
+    x = sample()
+    for module in (model, reference):
+        optimiser = kind(module.parameters(), 0.01, foreach=foreach)
+        for _ in range(4):
+            module(x).square().mean().backward()
+            optimiser.step()
+            optimiser.zero_grad()
+    torch.testing.assert_close(model.state_dict(), reference.state_dict())
+    assert_paged(model)
+
+
+def disk_use(folder):
+    """Of the nameless files that this process has open there."""
+    links = [link for link in Path("/proc/self/fd").iterdir() if link.exists()]
+    files = [link.stat() for link in links if str(link.readlink()).startswith(str(folder))]
+    return sum({file.st_ino: file.st_size for file in files}.values())
+
+
+@torch.no_grad()
+def test_scratch_holds_what_was_changed_once_and_goes_with_the_model(tmp_path):
+    model, reference = pair(Chain(8), device=DEVICE, budget="50%", scratch=tmp_path)
+    size = model.layers[0].weight.nbytes
+    model.load_state_dict(reference.state_dict())
+    assert disk_use(tmp_path) == 0
+    for _ in range(10):
+        for module in (model, reference):
+            module.layers[0].weight.mul_(1.1)
+            module.layers[1].weight[3] += 1
+        check(model, reference, passes=1)
+    assert size < disk_use(tmp_path) < 4 * size
+    assert not list(tmp_path.iterdir())
+    del model
+    assert disk_use(tmp_path) == 0
+
+
+@torch.no_grad()
+def test_an_edit_that_scratch_cannot_take_changes_nothing_and_loses_nothing(tmp_path):
+    model, reference = pair(Chain(8), device=DEVICE, budget="50%", scratch=tmp_path / "missing")
+    with pytest.raises(OSError, match="missing"):
+        model.layers[0].weight.neg_()
+    set_budget(model, "100%")
+    for module in (model, reference):
+        module.layers[-1].weight.neg_()
+    with pytest.warns(UserWarning, match="stays resident"):
+        assert_equal_after_paging(model, reference)
+    (tmp_path / "missing").mkdir()
+    set_budget(model, "50%")
+    check(model, reference)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@torch.no_grad()
+def test_writes_to_any_parts_of_a_weight_add_up(seed, monkeypatch):
+    monkeypatch.setattr("vramp.torch.weight._MOST_EXTENTS", 8)
+    choose, (model, reference) = random.Random(seed), pair(Chain(8))
+    for turn in range(60):
+        rows, columns = (
+            slice(*sorted(choose.choices(range(WIDTH), k=2)), choose.randint(1, 3)) for _ in "rc"
+        )
+        for module in (model, reference):
+            weight = module.layers[0].weight
+            (weight.T if turn % 5 == 0 else weight)[rows, columns].add_(weight[turn, 0].clone())
+    assert_equal_after_paging(model, reference)
+
+
+@pytest.mark.parametrize("budget", ["50%", "100%"])
+@torch.no_grad()
+def test_new_data_is_the_weight_while_it_is_shared_and_is_then_paged(budget):
+    model, reference = pair(Chain(8), budget)
+    values = [torch.ones(WIDTH, WIDTH, device=TORCH_DEVICE) for _ in range(2)]
+    model.layers[0].weight.data, reference.layers[0].weight.data = values
+    check(model, reference)
+    while values:
+        values.pop().div_(WIDTH)
+    check(model, reference)
+    assert "not paged        0" in summary(model)
+    assert_equal_after_paging(model, reference)
 
 
 @pytest.mark.parametrize("budget", ["50%", "100%"])
@@ -294,12 +376,8 @@ def test_an_optimiser_and_hooks_from_before_the_paging_have_the_models_weights(b
     for each in (module, reference):
         each(x).sum().backward()
     assert_same(seen, [reference.layers[0].bias.grad])
-    if budget == "100%":
-        for optimiser in optimisers:
-            optimiser.step()
-    else:
-        with pytest.raises(RuntimeError, match=r"layers\.0\.weight is paged and read-only"):
-            optimisers[0].step()
+    for optimiser in optimisers:
+        optimiser.step()
     del earlier
     assert_equal_after_paging(module, reference)
 

@@ -2,6 +2,7 @@
 """Mixtures of experts in pools."""
 
 import copy
+import functools
 
 import pytest
 import torch
@@ -30,6 +31,10 @@ def compare(model, reference):
         assert_same(generate(model, input_ids=ids), generate(reference, input_ids=ids))
 
 
+def is_pooled(model):
+    return "pooled           0" not in vramp.torch.summary(model)
+
+
 def smallest_budget(folder):
     with pytest.raises(vramp.torch.BudgetError) as caught:
         paged(CAUSAL, folder, 0)
@@ -53,9 +58,7 @@ def test_prefill_goes_in_waves_in_any_budget(checkpoint, name, budget):
     model = paged(CAUSAL, folder, smallest_budget(folder) if budget == "smallest" else budget)
     with torch.no_grad():
         actual, expected = (m(tokens(2, 40)).logits for m in (model, resident(CAUSAL, folder)))
-    # A GPU may pick its kernel by the size of a wave.
-    tolerance = 0 if DEVICE == "host" else 2**-5
-    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance)
+    assert_close_on_a_gpu(actual, expected)
     generate(model, input_ids=tokens(1, 2))
     assert_paged(model)
 
@@ -93,9 +96,9 @@ def test_a_token_loads_only_its_experts_for_one_product_a_projection(checkpoint)
 
 
 def test_many_slots_are_dealt_into_several_pools(checkpoint, monkeypatch):
-    monkeypatch.setattr(vramp.torch.experts, "_AMPLE_SLOTS", 16)
+    monkeypatch.setattr(vramp.torch.pools, "_AMPLE_SLOTS", 16)
     model = paged(CAUSAL, checkpoint("qwen3_moe"), "70%")
-    assert len({layer.mlp.experts.forward.pooled[0] for layer in model.model.layers}) == 3
+    assert len({stack.pool for stack in model._vramp.survey.stacks if stack.kind == "experts"}) == 3
     compare(model, resident(CAUSAL, checkpoint("qwen3_moe")))
 
 
@@ -116,22 +119,44 @@ def test_whole_layers_of_experts_can_still_be_read(checkpoint, budget):
     model, reference = paged(CAUSAL, folder, budget), resident(CAUSAL, folder)
     compare(model, reference)
     assert_same(dict(model.state_dict()), dict(reference.state_dict()))
-    assert model.model.layers[0].mlp.experts.forward.pooled
+    assert is_pooled(model)
     compare(model, reference)
 
 
-def test_backward_raises_through_pools_and_works_without_them(checkpoint):
-    def gradient(model):
-        model(tokens(1, 5), labels=tokens(1, 5)).loss.backward()
-        return model.model.embed_tokens.weight.grad
+def assert_close_on_a_gpu(actual, expected):
+    """It may pick its kernel by the size of a wave."""
+    tolerance = 0 if DEVICE == "host" else 2**-5
+    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance)
 
-    model = paged(CAUSAL, checkpoint("mixtral"))
-    with pytest.raises(RuntimeError, match="experts_implementation='eager'"):
-        gradient(model)
+
+@pytest.mark.parametrize("budget", ["20%", "60%"])
+@pytest.mark.parametrize("product", ["grouped_mm", "batched_mm", "eager"])
+@pytest.mark.parametrize("name", ["qwen3_moe", "gpt_oss"])
+def test_backward_gives_the_resident_gradients(checkpoint, name, product, budget):
+    def gradients(model):
+        model(tokens(1, 9), labels=tokens(1, 9)).loss.backward()
+        return [parameter.grad for parameter in model.parameters()]
+
+    options = {"name": checkpoint(name), "experts_implementation": product}
+    model = paged(CAUSAL, budget=budget, **options)
+    # In waves, a bias's gradient is summed in another order.
+    compare = functools.partial(torch.testing.assert_close, rtol=2**-5, atol=2**-8)
+    compare = compare if (name, budget) == ("gpt_oss", "20%") else assert_close_on_a_gpu
+    compare(gradients(model), gradients(resident(CAUSAL, **options)))
+    assert is_pooled(model)
     assert vramp.torch.stats(model).leases == 0
 
-    options = {"name": checkpoint("mixtral"), "experts_implementation": "eager"}
-    assert_same(gradient(paged(CAUSAL, **options)), gradient(resident(CAUSAL, **options)))
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
+@pytest.mark.parametrize("product", ["grouped_mm", "eager"])
+def test_no_expert_is_uploaded_twice_and_backward_takes_only_the_chosen(checkpoint, product, mode):
+    model = paged(CAUSAL, checkpoint("qwen3_moe"), "20%", experts_implementation=product)
+    model.requires_grad_(False).model.embed_tokens.requires_grad_()
+    size = weight_bytes(model)
+    for _ in range(4):
+        assert growth(model, mode()(lambda: model(tokens(2, 40))))["bytes_uploaded"] <= size
+    step = torch.enable_grad()(lambda: model(tokens(1, 1)).logits.sum().backward())
+    assert growth(model, step)["bytes_uploaded"] < size / 2
 
 
 class Doubled(torch.nn.Module):
@@ -165,7 +190,7 @@ def test_experts_that_are_no_longer_the_checkpoints_leave_their_pool(checkpoint,
     other = vramp.torch.from_pretrained(
         CAUSAL, checkpoint("llama"), cache=vramp.torch.cache_of(model)
     )
-    assert model.model.layers[0].mlp.experts.forward.pooled
+    assert is_pooled(model)
     for seed in range(3):
         assert_same(model(tokens(1, 3, seed)).logits, reference(tokens(1, 3, seed)).logits)
     assert vramp.torch.stats(other).leases == 0
@@ -183,11 +208,11 @@ def test_pooled_experts_follow_a_write_through_numpy(checkpoint):
 
 
 @torch.no_grad()
-def test_pooled_experts_refuse_a_write_and_follow_a_view(checkpoint):
+def test_pooled_experts_follow_a_write_and_a_view(checkpoint):
     model, reference = (load(CAUSAL, checkpoint("mixtral")) for load in (paged, resident))
-    with pytest.raises(RuntimeError, match="read-only"):
-        swap_experts(model.model.layers[0].mlp.experts)
+    compare(model, reference)
     for each in (model, reference):
+        swap_experts(each.model.layers[1].mlp.experts)
         experts = each.model.layers[0].mlp.experts
         experts.down_proj = torch.nn.Parameter(experts.down_proj[:1].expand(8, -1, -1))
     assert_same(model(tokens(1, 9)).logits, reference(tokens(1, 9)).logits)

@@ -365,8 +365,8 @@ def test_what_cannot_be_paged_is_refused():
     ):
         with pytest.raises(ValueError, match=reason):
             offload(module, "1GB", device=DEVICE)
-    with pytest.raises(TypeError, match="either a budget"):
-        offload(Chain())
+    with pytest.raises(TypeError, match="budgets already"):
+        offload(Chain(), "50%", cache=vramp.Cache(DEVICE))
     with pytest.raises(ValueError, match="not paged"):
         stats(Chain())
 

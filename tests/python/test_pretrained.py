@@ -250,7 +250,7 @@ def published_inputs(model):
         (SEQ2SEQ, "google-t5/t5-small", "50%"),
         (tf.AutoModelForMaskedLM, "google-bert/bert-base-uncased", "50%"),
         (tf.AutoModelForImageClassification, "google/vit-base-patch16-224", "50%"),
-        # Its embedding alone is 53% of it.
+        # Its head alone is 53% of it, and less would mean blocks.
         (tf.AutoModelForSpeechSeq2Seq, "openai/whisper-tiny", "60%"),
     ],
 )

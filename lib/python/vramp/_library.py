@@ -6,6 +6,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import operator
 import os
 import traceback
 import weakref
@@ -46,6 +47,7 @@ def milliseconds(seconds: float | None) -> int:
 
 def unsigned(value: int, what: str, bits: int = 63) -> int:
     """Refuses what ctypes would wrap around."""
+    value = operator.index(value)  # NumPy's integers overflow
     if not 0 <= value < 1 << bits:
         raise ValueError(f"{what} is {value}, outside 0 to 2^{bits} - 1")
     return value

@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: MIT
 """PyTorch models larger than the GPU.
 
-model = vramp.torch.from_pretrained(AutoModelForCausalLM, "openai-community/gpt2", budget="50%")
+model = vramp.torch.from_pretrained(AutoModelForCausalLM, "openai-community/gpt2")
 model.generate(...)
-print(vramp.torch.stats(model))
+print(vramp.torch.summary(model))
 """
 
 from .graph import export_graph
 from .model import cache_of, offload, set_budget, stats
 from .pager import BudgetError
 from .pretrained import from_pretrained
+from .summary import summary
 
 __all__ = [
     "BudgetError",
@@ -19,4 +20,5 @@ __all__ = [
     "offload",
     "set_budget",
     "stats",
+    "summary",
 ]

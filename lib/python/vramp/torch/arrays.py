@@ -3,7 +3,7 @@
 
 An array cannot be kept from writing, since `torch.from_numpy()` ignores the read-only flag, and the
 budget cannot pin a page for each. So it gets a copy of the page, and operators read that copy too
-until the last array is gone. If it was changed by then, they read it for good.
+until the last array is gone. If it was changed by then, it goes to scratch.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ import weakref
 
 import torch
 
+from . import layout
 from .pin import Hash, hash_of
-from .tensor import PagedTensor, Weight
+from .weight import Weight
 
 
 class _Owner:
@@ -38,8 +39,8 @@ class ArrayCopies:
         if weight.pin:
             return owner, weight.pin.address
         if weight.copy is None:
-            page = torch.empty(weight.size // 4, dtype=torch.int32, device="meta")
-            copy = PagedTensor.over(weight, page).clone()
+            copy = torch.zeros(weight.size // 4, dtype=torch.int32, device="cpu")
+            layout.read(weight.source, copy.data_ptr())
             self._as_loaded[weight], weight.copy = hash_of(copy), copy
         return owner, weight.copy.data_ptr()
 
@@ -49,5 +50,8 @@ class ArrayCopies:
             weight = self._ended.popleft()()
             if weight is None or weight.copy is None or weight.array_owner():
                 continue
-            if hash_of(weight.copy) == self._as_loaded[weight]:
-                weight.copy = None
+            if (as_loaded := self._as_loaded.pop(weight, None)) is None:
+                continue  # it is no array's copy
+            if hash_of(weight.copy) != as_loaded:
+                weight.write(0, weight.copy.view(torch.uint8)[: weight.nbytes])
+            weight.copy = None

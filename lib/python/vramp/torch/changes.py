@@ -1,57 +1,81 @@
 # SPDX-License-Identifier: MIT
-"""`to()` and `load_state_dict()` on a module with paged parameters: all of the change, or none.
+"""Calls that change a whole module with paged weights: all of the change, or none.
 
-They may be called on any child of a paged model, or on a parent that it knows nothing of, and
+They may be made on any child of a paged model, or on a parent that it knows nothing of, and
 PyTorch has no hook that runs before the first change. So they are wrapped on `Module` itself.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import torch
 from torch.nn import Module
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from . import fork
-from .resident import Member
-from .tensor import PagedTensor, Wrapper, local_part, written_by
+from . import fork, private
+from .layout import Layout
+from .operators import written_by
+from .private import local_part, tree_leaves
+from .resident import Member, is_paged
+from .survey import named_tensors
+from .tensor import PagedTensor, Wrapper
+from .weight import Weight
 
 Conversion = Callable[[torch.Tensor], torch.Tensor]
 
 
-def is_paged(parameter: torch.Tensor | None) -> bool:
-    """Whether its memory is a cache's, resident or not."""
-    if parameter is None:
-        return False
-    tensor = local_part(parameter)
-    if type(tensor) is fork.Orphan:
-        fork.refuse()
-    member = Member.of.get(id(tensor))
-    return type(tensor) is PagedTensor or (member is not None and member.is_intact)
-
-
 def _paged_in(module: Module, recurse: bool = True) -> Iterator[tuple[str, torch.Tensor]]:
-    return ((n, p) for n, p in Module.named_parameters(module, recurse=recurse) if is_paged(p))
+    for name, tensor in named_tensors(module, recurse):
+        if type(local_part(tensor)) is fork.Orphan:
+            fork.refuse()
+        if is_paged(tensor):
+            yield name, tensor
+
+
+def watch() -> None:
+    _guard(private.APPLY, _apply)
+    _guard("torch.nn:Module.load_state_dict", _load_state_dict)
+    if private.has_transformers():
+        _guard("transformers:PreTrainedModel.resize_token_embeddings", _as_it_is)
 
 
 @functools.cache
-def watch() -> None:
-    for name, guard in (("_apply", _apply), ("load_state_dict", _load_state_dict)):
-        setattr(Module, name, _guarded(getattr(Module, name), guard))
+def _guard(path: str, guard: Callable[..., Any]) -> None:
+    def wrapper(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(module: Module, *args: Any, **kwargs: Any) -> Any:
+            if next(_paged_in(module), None) is None:
+                return method(module, *args, **kwargs)
+            with _paging_what_replaces(module):
+                return guard(method, module, *args, **kwargs)
+
+        return call
+
+    private.wrap(path, wrapper)
 
 
-def _guarded(method: Callable[..., Any], guard: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def call(module: Module, *args: Any, **kwargs: Any) -> Any:
-        if next(_paged_in(module), None) is None:
-            return method(module, *args, **kwargs)
-        return guard(method, module, *args, **kwargs)
+def _as_it_is(method: Any, *args: Any, **kwargs: Any) -> Any:
+    return method(*args, **kwargs)
 
-    return call
+
+@contextlib.contextmanager
+def _paging_what_replaces(module: Module) -> Iterator[None]:
+    """A tensor that takes a paged weight's name takes its place in the budget too."""
+    before = {name: Member.of.get(id(local_part(tensor))) for name, tensor in _paged_in(module)}
+    yield
+    pagers = set()
+    for name, tensor in named_tensors(module):
+        if (member := before.get(name)) and not is_paged(tensor):
+            pagers.add(member.weight.pager)
+            for model in member.weight.pager.models:
+                if member in model.members and member.tensor is not local_part(tensor):
+                    model.loose.append(local_part(tensor))
+                    model.is_stale = True
+    before.clear()
+    for pager in pagers:
+        pager.settle()
 
 
 class _Probe(Wrapper):
@@ -81,6 +105,8 @@ def _apply(method: Any, module: Module, fn: Conversion, recurse: bool = True) ->
     """Converting a paged weight would copy it, outside the budget."""
     with torch.inference_mode(False):
         for name, parameter in _paged_in(module, recurse):
+            if not isinstance(parameter, torch.nn.Parameter):
+                continue  # a buffer is converted, and then paged again
             local = local_part(parameter)
             meta = torch.empty_strided(
                 local.shape, local.stride(), dtype=local.dtype, device="meta"
@@ -90,34 +116,37 @@ def _apply(method: Any, module: Module, fn: Conversion, recurse: bool = True) ->
             if fn(probe) is not probe:
                 probe.refuse("be replaced")
     # PyTorch may replace even a parameter that stays as it is, so it is shown only the others.
-    others = {name: p for name, p in module._parameters.items() if not is_paged(p)}
-    stand_in = object.__new__(Module)
-    vars(stand_in).update(vars(module), _parameters=others)
-    method(stand_in, fn, recurse)
-    module._parameters.update(others)
+    parameters = private.parameters_of(module)
+    others = {name: p for name, p in parameters.items() if p is None or not is_paged(p)}
+    method(private.stand_in(module, Module, others), fn, recurse)
+    parameters.update(others)
     return module
 
 
-class _Journal(TorchDispatchMode):
-    """Keeps on the host what each write replaces."""
+class _Journal(private.DispatchMode):
+    """Keeps what each write replaces: a weight's source, or else a copy on the host."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.entries: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self.sources: dict[Weight, Layout] = {}
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         for written in tree_leaves(written_by(func, args, kwargs or {})):
             tensor = local_part(written)
-            if isinstance(tensor, torch.Tensor) and not (
-                isinstance(tensor, Wrapper) or tensor.is_meta
-            ):
+            if isinstance(tensor, PagedTensor) and not tensor._weight.memory:
+                self.sources.setdefault(tensor._weight, tensor._weight.source)
+            elif isinstance(tensor, torch.Tensor) and not tensor.is_meta:
                 self.entries.append((tensor, tensor.detach().to("cpu", copy=True)))
         return func(*args, **kwargs or {})
 
     @torch.inference_mode()
     def undo(self) -> None:
+        for weight, source in self.sources.items():
+            if weight.source is not source:
+                weight.set_source(source)
         while self.entries:
             tensor, old = self.entries.pop()
             if tensor.shape != old.shape:
@@ -138,7 +167,9 @@ def _load_state_dict(
             "load_state_dict(assign=True) on a paged model could not be undone if it failed: call "
             "torch.__future__.set_swap_module_params_on_conversion(False) first"
         )
-    tables: list[Any] = [t for m in module.modules() for t in (m._parameters, m._buffers)]
+    tables: list[Any] = [
+        of(m) for m in module.modules() for of in (private.parameters_of, private.buffers_of)
+    ]
     before, journal = [dict(table.items()) for table in tables], _Journal()
     try:
         with journal:

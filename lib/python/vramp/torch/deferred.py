@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Tensors that stand in for a checkpoint's while a loader renames, casts, slices and fuses them.
 
-The loader's own code runs unchanged and nothing is read. Each result knows where its bytes lie in
+A saver undoes that in the same way. Their own code runs unchanged and nothing is read. Each result knows where its bytes lie in
 the files, or failing that, how to compute them.
 """
 
@@ -14,13 +14,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .. import _library as c
-from ..source import File, StoredTensor
-from . import layout
+from ..source import StoredTensor
+from . import layout, private
 from .layout import Layout
-from .tensor import TENSOR_DATA, Wrapper, written_by
+from .operators import written_by
+from .private import TENSOR_DATA, tree_leaves, tree_map_only
+from .tensor import Wrapper, nominal_address
 
 aten = torch.ops.aten
 
@@ -51,7 +51,8 @@ class _Storage:
 
     def __init__(self, extents: Layout | None, compute: Callable[[], torch.Tensor]) -> None:
         self.extents, self.compute = extents, compute
-        self.writes = 0
+        self.writes = self.nbytes = 0
+        self.address = nominal_address(self)
 
     def prepare_write(self) -> None:
         """From now on its values are in memory."""
@@ -74,6 +75,7 @@ class Deferred(Wrapper):
     ) -> Deferred:
         """`compute` is for a view; any other tensor is its whole storage."""
         tensor = Deferred.like(meta, device)
+        storage.nbytes = storage.nbytes or meta.nbytes
         tensor._storage, tensor.compute = storage, compute or (lambda: storage.compute())
         return tensor
 
@@ -84,19 +86,30 @@ class Deferred(Wrapper):
         meta = torch.empty(stored.shape, dtype=_DTYPES[stored.dtype], device="meta")
 
         def read() -> torch.Tensor:
-            source = stored.extent.source
-            assert isinstance(source, File)
             tensor = torch.empty(meta.shape, dtype=meta.dtype, device=_CPU)
-            c.file_read(source._address, tensor.data_ptr(), stored.extent.offset, tensor.nbytes)
+            layout.read([stored.extent], tensor.data_ptr())
             return tensor
 
         return Deferred.make(meta, _CPU, _Storage([stored.extent], read))
+
+    @staticmethod
+    def computed(meta: torch.Tensor, compute: Callable[[], torch.Tensor]) -> Deferred:
+        return Deferred.make(meta, _CPU, _Storage(None, compute))
+
+    # Savers tell shared tensors by these. Nothing can be read there.
+    def data_ptr(self) -> int:
+        return self._storage.address + int(self.storage_offset()) * self.element_size()
+
+    def untyped_storage(self) -> Any:
+        storage, shared = super().untyped_storage(), self._storage
+        vars(storage).update(data_ptr=shared.address.__int__, nbytes=shared.nbytes.__int__)
+        return storage
 
     def _become(self, value: torch.Tensor) -> None:
         """Loaders assign to `.data`, as when they pad a tied head's bias."""
         if not isinstance(value, Deferred):
             real = value.detach()
-            value = Deferred.make(real.to(_META), _CPU, _Storage(None, lambda: real))
+            value = Deferred.computed(real.to(_META), lambda: real)
         TENSOR_DATA.__set__(self, value)
         self._meta, self._storage, self.compute = value._meta, value._storage, value.compute
 
@@ -120,7 +133,7 @@ class Deferred(Wrapper):
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         call = _Call(func, args, kwargs or {})
-        if func._schema.is_mutable:
+        if private.schema_of(func).is_mutable:
             written = written_by(func, args, call.kwargs)
             for tensor in tree_leaves(written):
                 if isinstance(tensor, Deferred):
@@ -153,7 +166,7 @@ class _Call(NamedTuple):
         metas = self.run(lambda t: t._meta if isinstance(t, Deferred) else t.to(_META), _META)
         inputs = [t for t in tree_leaves((self.args, self.kwargs)) if isinstance(t, Deferred)]
         device = self.kwargs.get("device") or inputs[0].device
-        is_view = _is_plain_view(self.func) or self.func is aten._unsafe_view.default
+        is_view = _is_plain_view(self.func) or self.func is private.UNSAFE_VIEW
         writes = [tensor._storage.writes for tensor in inputs]
         places = itertools.count()
 
@@ -175,7 +188,7 @@ class _Call(NamedTuple):
         func, args, _ = self
         if not result.is_contiguous():
             return None
-        if func in (aten.clone.default, aten._to_copy.default):
+        if func in (aten.clone.default, private.COPY):
             return _extents_as(args[0], result.dtype)
         if func not in (aten.cat.default, aten.stack.default):
             return None
@@ -186,9 +199,22 @@ class _Call(NamedTuple):
         return layout.interleave(parts, math.prod(result.shape[:dimension]))
 
 
+def compute_all(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Views of one storage, such as a layer's experts, compute it once."""
+    deferred = [tensor for tensor in tensors.values() if isinstance(tensor, Deferred)]
+    before = {tensor._storage: tensor._storage.compute for tensor in deferred}
+    try:
+        for storage, compute in before.items():
+            storage.compute = functools.cache(compute)
+        return {name: _real(tensor).contiguous() for name, tensor in tensors.items()}
+    finally:
+        for storage, compute in before.items():
+            storage.compute = compute
+
+
 def _is_plain_view(func: Any) -> bool:
     """Whether an operator changes only the shape, strides, offset or type."""
-    return bool(func.is_view) and func not in (aten._conj.default, aten._neg_view.default)
+    return bool(func.is_view) and func not in (private.CONJUGATE, private.NEGATIVE)
 
 
 def _real(tensor: torch.Tensor) -> torch.Tensor:

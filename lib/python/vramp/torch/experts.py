@@ -1,260 +1,185 @@
 # SPDX-License-Identifier: MIT
-"""Mixtures of experts: each expert is a page in a pool, and the pool stands in for the layer.
+"""Mixtures of experts: finding them, and running a whole layer over its pool.
 
-The model's own grouped product runs unchanged, with the router's choices turned into slots.
+Any layer works one operator at a time; see pieces.py. One that goes through transformers' interface
+takes a single lease instead: its own grouped product runs unchanged, with the router's choices
+turned into slots.
 """
 
 from __future__ import annotations
 
-import ctypes
 import inspect
-import sys
-import weakref
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import torch
+from torch import nn
 
 from .. import _library as c
-from ..cache import Cache, Pool, Where
-from ..keys import pack_key
-from ..sizes import padded
-from . import capture, layout
-from .layout import Layout
-from .resident import Member
-from .tensor import tensor_at
+from . import private
+from .pieces import upload
+from .tensor import PagedTensor, tensor_at
 
 if TYPE_CHECKING:
-    from .pager import Pager
+    from .pools import Stack
 
-# Slots are groups of the product. CUDA's kernel takes fewer than 1,024, and without that kernel
-# each costs a call even when it is empty.
-_MOST_SLOTS = 1023
-_AMPLE_SLOTS = 256
-_GROUPED = ("auto", "grouped_mm", "batched_mm")
+Product = Callable[[nn.Module, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
+# Each tensor has an equal share of so many experts, from the first on.
+Pieces = list[tuple[torch.Tensor, int, int]]
 
-Product = Callable[[torch.nn.Module, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
-
-
-class Part(NamedTuple):
-    """One expert's share of a parameter, and its place in a slot."""
-
-    name: str
-    dtype: torch.dtype
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    offset: int
-    size: int
+# A list of whole networks is better paged as they are.
+_MOST_PARTS = 16
 
 
-def holds_experts(module: torch.nn.Module) -> bool:
-    """Whether this is a layer of transformers' experts, with nothing else that goes by expert."""
-    parameters = list(module.parameters())
+def chosen_by_a_token(model: nn.Module) -> int:
+    configs = (getattr(module, "config", None) for module in model.modules())
+    counts = (getattr(config, "num_experts_per_tok", None) for config in configs)
+    return next((count for count in counts if isinstance(count, int) and count > 0), 1)
+
+
+def pieces_in(name: str, module: nn.Module) -> Iterator[Pieces]:
+    """The weights of each stack of experts that the module has."""
+    names = f"{type(module).__name__} {name.rpartition('.')[2]}".lower()
+    parameters = list(module.parameters(recurse=False))
+    if is_standard(module):
+        yield [(parameter, 0, len(parameter)) for parameter in parameters]
+    elif "expert" not in names or "shared" in names:
+        return
+    elif isinstance(module, (nn.ModuleList, nn.ModuleDict)):
+        each = [list(child.parameters()) for child in module.children()]
+        forms = {tuple(parameter.nbytes for parameter in expert) for expert in each}
+        if len(each) > 1 and len(forms) == 1 and 0 < len(each[0]) <= _MOST_PARTS:
+            yield [(p, number, 1) for number, expert in enumerate(each) for p in expert]
+    else:
+        # A stack each, since such a layer may finish with one weight before it reads the next.
+        for parameter in parameters:
+            count = len(parameter) if parameter.dim() == 3 else 0
+            if parameter.dim() == 2:  # DBRX has them end to end
+                count = getattr(module, "moe_num_experts", 0)
+            if count > 1 and len(parameter) % count == 0:
+                yield [(parameter, 0, count)]
+
+
+def is_standard(module: nn.Module) -> bool:
+    """Whether all that it does is to call one of transformers' products on its own weights."""
+    forward, parameters = type(module).forward, list(module.parameters(recurse=False))
     return (
         hasattr(module, "is_transposed")
-        and _has_standard_forward(module)
-        and getattr(getattr(module, "config", None), "_experts_implementation", None) in _GROUPED
-        and not getattr(module, "has_post_expert_norm", False)
-        and not getattr(module, "_is_expert_parallel", False)
-        and not list(module.buffers())
-        and 0 < len(parameters) == len(list(module.parameters(recurse=False)))
-        and all(
-            p.shape[:1] == (getattr(module, "num_experts", None),)
-            and p.is_contiguous()
-            and not hasattr(p, "device_mesh")
-            for p in parameters
+        and inspect.isfunction(forward)
+        and private.is_experts_interface(
+            inspect.getclosurevars(forward).nonlocals.get("experts_interface")
         )
+        and not getattr(module, "has_post_expert_norm", False)
+        and not private.is_expert_parallel(module)
+        and not list(module.buffers())
+        and 0 < len(parameters) == len(list(module.parameters()))
+        and all(p.shape[:1] == (getattr(module, "num_experts", None),) for p in parameters)
     )
 
 
-def _has_standard_forward(module: torch.nn.Module) -> bool:
-    """Whether all that it does is to call one of transformers' own products."""
-    forward, moe = type(module).forward, sys.modules.get("transformers.integrations.moe")
-    if moe is None or "forward" in vars(module) or not inspect.isfunction(forward):
-        return False
-    interface = inspect.getclosurevars(forward).nonlocals.get("experts_interface")
-    return interface is moe.ALL_EXPERTS_FUNCTIONS
+def _stack_of(module: nn.Module) -> Stack | None:
+    """If the module's parameters are just what that stack's pages hold."""
+    parameters = private.parameters_of(module).values()
+    stacks = {
+        p._weight.stack
+        if isinstance(p, PagedTensor) and p.nbytes == p._weight.nbytes and p.is_contiguous()
+        else None
+        for p in parameters
+    }
+    stack = stacks.pop() if len(stacks) == 1 else None
+    return stack if stack and len(stack.parts) == len(parameters) else None
 
 
-class Layer:
-    """Takes the place of the module's forward()."""
-
-    _pager: Pager
-    _sources: list[Layout]
-    _members: dict[str, weakref.ref[Member]]
-
-    def __init__(self, name: str, module: Any) -> None:
-        self.name = name
-        self.count: int = module.num_experts
-        self.chosen: int = min(getattr(module.config, "num_experts_per_tok", 0) or 1, self.count)
-        self.slot_bytes = 0
-        parts = []
-        for part, whole in module.named_parameters():
-            shape, strides, size = whole.shape[1:], whole.stride()[1:], whole.nbytes // self.count
-            parts.append(Part(part, whole.dtype, tuple(shape), strides, self.slot_bytes, size))
-            self.slot_bytes += padded(size)
-        self.parts = tuple(parts)
-        self.pooled: tuple[_PoolOwner, list[int]] | None = None
-        self._module = weakref.ref(module)
-        self._signature = inspect.signature(module.forward)
-
-    def attach(self, pager: Pager, sources: dict[str, Layout], members: dict[str, Member]) -> None:
-        self._pager = pager
-        self._members = {p.name: weakref.ref(members[f"{self.name}.{p.name}"]) for p in self.parts}
-        self._sources = [sources[f"{self.name}.{part.name}"] for part in self.parts]
-
-    def extents(self, expert: int) -> Layout:
-        return [
-            extent
-            for part, source in zip(self.parts, self._sources, strict=True)
-            for extent in layout.cut(source, expert * part.size, part.size, part.offset)
-        ]
-
-    def _is_as_loaded(self, module: Any) -> bool:
-        """The pool has the source's bytes: not those of a weight that may have been changed."""
-        return all(
-            (member := reference())
-            and module._parameters.get(name) is member.tensor
-            and member.weight.pin is None
-            and member.weight.copy is None
-            and member.is_intact
-            for name, reference in self._members.items()
-        )
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        module: Any = self._module()
-        if kwargs:
-            args = self._signature.bind(*args, **kwargs).args
-        choice = module.config._experts_implementation
-        is_pooled = self.pooled and choice in _GROUPED and self._is_as_loaded(module)
-        if not is_pooled or not args[1].numel():
-            return type(module).forward(module, *args)
-        moe = sys.modules["transformers.integrations.moe"]
-        if choice == "auto":
-            choice = moe.get_best_experts_implementation(module, *args[:2])
-        product = moe.ALL_EXPERTS_FUNCTIONS[choice]
-        if torch.is_grad_enabled():
-            return _NoBackward.apply(self, product, *args, *module.parameters())
-        return self.run(product, *args)
-
-    @c.letting_go
-    def run(
-        self, product: Product, states: torch.Tensor, routes: torch.Tensor, weights: torch.Tensor
-    ) -> torch.Tensor:
-        assert self.pooled
-        owner, keys = self.pooled
-        choices = routes.flatten().tolist()  # the one wait for the device
-        experts = sorted(set(choices))
-        if len(experts) <= owner.pool.slots:
-            return self._multiply(product, experts, choices, states, weights, once=False)
-
-        # Those that are there go first, before a later wave evicts them. A wave takes half of the
-        # pool, so that the next one's uploads run beside its product.
-        where = self._pager.cache.lookup(keys)
-        experts.sort(key=lambda expert: not where[expert] & Where.ON_DEVICE)
-        rows_of: dict[int, list[int]] = {expert: [] for expert in experts}
-        for row, expert in enumerate(choices):
-            rows_of[expert].append(row)
-        results = states.new_empty(len(choices), states.shape[-1])
-        step = max(owner.pool.slots // 2, 1)
-        for wave in (experts[i : i + step] for i in range(0, len(experts), step)):
-            rows = [row for expert in wave for row in rows_of[expert]]
-            index = _upload(rows, states.device)
-            inputs, ones = states[index // routes.shape[-1]], weights.new_ones(len(rows), 1)
-            wanted = [choices[row] for row in rows]
-            results[index] = self._multiply(product, wave, wanted, inputs, ones, once=True)
-        # Summing once, after all waves, rounds as a single product does.
-        return (results.view(*routes.shape, -1) * weights.unsqueeze(-1)).sum(1).to(states.dtype)
-
-    def _multiply(
-        self,
-        product: Product,
-        experts: list[int],
-        choices: list[int],
-        states: torch.Tensor,
-        weights: torch.Tensor,
-        once: bool,
-    ) -> torch.Tensor:
-        assert self.pooled
-        (owner, keys), pager, module = self.pooled, self._pager, self._module()
-        packed = b"".join([pack_key(keys[expert]) for expert in experts])
-        hold, _, places = pager.cache._hold(packed, pager.stream(), once)
-        first = min(slot for _, slot in places)
-        slot_of = {e: slot - first for e, (_, slot) in zip(experts, places, strict=True)}
-        count, stride = max(slot_of.values()) + 1, owner.pool.stride
-
-        stand_in: Any = object.__new__(type(module))
-        vars(stand_in).update(vars(module), num_experts=count)
-        for part in self.parts:
-            vars(stand_in)[part.name] = tensor_at(
-                (owner, hold),
-                owner.pool.base + first * stride + part.offset,
-                pager.dlpack_device,
-                part.dtype,
-                (count, *part.shape),
-                (stride // part.dtype.itemsize, *part.strides),
-            )
-        slots = _upload([slot_of[expert] for expert in choices], states.device)
-        return product(stand_in, states, slots.view(weights.shape), weights)
-
-
-def _upload(numbers: list[int], device: torch.device) -> torch.Tensor:
-    """A blocking copy would wait for the stream, which now waits for the experts' uploads."""
-    return torch.tensor(numbers, device="cpu").to(device, non_blocking=True)
-
-
-class _NoBackward(torch.autograd.Function):
-    """Saving the pool for backward would hold its slots, and there are too few for all layers."""
-
-    @staticmethod
-    def forward(context: Any, layer: Layer, product: Product, *inputs: torch.Tensor) -> Any:
-        context.layer_name = layer.name
-        return layer.run(product, *inputs[:3])
-
-    @staticmethod
-    def backward(context: Any, *_: torch.Tensor) -> Any:
-        raise RuntimeError(
-            f"backward cannot pass through the pooled experts of {context.layer_name}: load the "
-            "model with experts_implementation='eager', which pages whole layers"
-        )
-
-
-class _PoolOwner:
-    """A pool and its pages, which go when no layer or tensor refers to this."""
-
-    def __init__(self, cache: Cache, pool: Pool) -> None:
-        self.pool = pool
-        self.keys: list[int] = []
-        capture.at_death(self, _destroy, cache, pool, self.keys)
-
-
-def _destroy(cache: Cache, pool: Pool, keys: list[int]) -> None:
-    if not cache.closed:
-        cache.forget(keys)
-        cache.destroy_pool(pool)
-
-
-def least_room(layers: Sequence[Layer]) -> int:
-    """One slot of each size."""
-    return sum({layer.slot_bytes for layer in layers})
+def forward(module: nn.Module, own: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Takes the place of a standard layer's."""
+    if kwargs:
+        args = inspect.signature(own).bind(*args, **kwargs).args
+    stack = _stack_of(module) if args[1].numel() and not private.is_transforming() else None
+    if stack and (product := private.experts_product(module, *args[:2])):
+        return _run(module, stack, product, *args)
+    return own(*args)
 
 
 @c.letting_go
-def make_pools(pager: Pager, layers: Sequence[Layer], dense: int, step: int) -> None:
-    """Defines every expert in the pool that the cache gives its layer."""
-    cache, numbers = pager.cache, (ctypes.c_uint32 * len(layers))()
-    described = [c.ExpertLayer(x.slot_bytes, x.count, x.chosen, c.text(x.name)) for x in layers]
-    array = (c.ExpertLayer * len(layers))(*described)
-    options = c.ShareOptions(
-        dense_bytes=dense, step_bytes=step, ample_slots=_AMPLE_SLOTS, most_slots=_MOST_SLOTS
-    )
-    size = ctypes.sizeof(c.ExpertLayer)
-    c.share_budget(cache._handle, array, len(array), size, ctypes.byref(options), numbers)
-    owners = {number: _PoolOwner(cache, cache._pool(number)) for number in set(numbers)}
-    for layer, number in zip(layers, numbers, strict=True):
-        owner = owners[number]
-        for expert in range(layer.count):
-            key, label = pager.new_key(), f"{layer.name}.{expert}"
-            cache.define(key, layer.extents(expert), pool=owner.pool, label=label)
-            owner.keys.append(key)
-        layer.pooled = owner, owner.keys[-layer.count :]
+def _run(
+    module: nn.Module,
+    stack: Stack,
+    product: Product,
+    states: torch.Tensor,
+    routes: torch.Tensor,
+    weights: torch.Tensor,
+) -> torch.Tensor:
+    choices = routes.flatten().tolist()  # the one wait for the device
+    tensors = (states, weights, *private.parameters_of(module).values())
+    records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    multiply = _multiply_and_record if records else _multiply
+    # Gradients are summed in the order of the experts.
+    waves = stack.waves(sorted(set(choices)), reorder=not records)
+    if len(waves) == 1:
+        return multiply(module, stack, product, waves[0], choices, states, weights, False)
+
+    rows_of: dict[int, list[int]] = {expert: [] for wave in waves for expert in wave}
+    for row, expert in enumerate(choices):
+        rows_of[expert].append(row)
+    sizes = [sum(len(rows_of[expert]) for expert in wave) for wave in waves]
+    index = upload([row for rows in rows_of.values() for row in rows], states.device)
+    inputs = states[index // routes.shape[-1]].split(sizes)
+    results = states.new_empty(len(choices), states.shape[-1])
+    for wave, rows, some in zip(waves, index.split(sizes), inputs, strict=True):
+        wanted = [expert for expert in wave for _ in rows_of[expert]]
+        ones = weights.new_ones(len(wanted), 1)
+        results[rows] = multiply(module, stack, product, wave, wanted, some, ones, True)
+    # Summing once, after all waves, rounds as a single product does.
+    return (results.view(*routes.shape, -1) * weights.unsqueeze(-1)).sum(1).to(states.dtype)
+
+
+def _multiply(
+    module: nn.Module,
+    stack: Stack,
+    product: Product,
+    experts: list[int],
+    choices: list[int],
+    states: torch.Tensor,
+    weights: torch.Tensor,
+    once: bool,
+) -> torch.Tensor:
+    parameters = private.parameters_of(module)
+    pager = next(iter(parameters.values()))._weight.pager
+    owner, pool, slots = stack.hold(experts, pager.stream(), once)
+    pager.experts_read.add(True)
+    first = min(slots)
+    slot_of = {expert: slot - first for expert, slot in zip(experts, slots, strict=True)}
+    count = max(slots) - first + 1
+    views = {}
+    for name, whole in parameters.items():
+        views[name] = tensor_at(
+            owner,
+            pool.base + first * pool.stride + whole._weight.pooled[1].offset,
+            pager.dlpack_device,
+            whole.dtype,
+            (count, *whole.shape[1:]),
+            (pool.stride // whole.dtype.itemsize, *whole.stride()[1:]),
+        )
+    stand_in = private.stand_in(module, type(module), views)
+    vars(stand_in)["num_experts"] = count
+    routes = upload([slot_of[expert] for expert in choices], states.device)
+    return product(stand_in, states, routes.view(weights.shape), weights)
+
+
+def _multiply_and_record(
+    module: nn.Module,
+    stack: Stack,
+    product: Product,
+    experts: list[int],
+    choices: list[int],
+    states: torch.Tensor,
+    weights: torch.Tensor,
+    once: bool,
+) -> torch.Tensor:
+    """Autograd must save the paged weights, which hold nothing, and not the pool.
+
+    The lease keeps the experts from one projection to the next.
+    """
+    pager = next(iter(private.parameters_of(module).values()))._weight.pager
+    _held = stack.hold(experts, pager.stream(), once)
+    return product(module, states, upload(choices, states.device).view(weights.shape), weights)

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import torch
 
 from ..sizes import align_up
+from . import private
 from .pin import Pin
 from .resident import Member
 
@@ -47,7 +48,7 @@ class Orphan(torch.Tensor):
     ) -> Any:
         if func not in _HARMLESS:
             refuse()
-        with torch._C.DisableTorchFunctionSubclass():
+        with private.without_torch_function():
             return func(*args, **kwargs or {})
 
     @classmethod

@@ -12,7 +12,8 @@ import torch
 from torch.export.graph_signature import InputKind
 from torch.fx import Node
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils._pytree import tree_leaves
+
+from .private import Keys, Operator, schema_of, tree_leaves
 
 aten = torch.ops.aten
 
@@ -67,7 +68,7 @@ def _name(node: Node) -> str:
 
 def _aliased_by_schema(node: Node) -> list[Node]:
     """The inputs that an operator's results may share storage with."""
-    schema = getattr(node.target, "_schema", None)
+    schema = schema_of(node.target) if isinstance(node.target, Operator) else None
     if schema is None or not any(result.alias_info for result in schema.returns):
         return []
     given = [*node.args, *(node.kwargs.get(a.name) for a in schema.arguments[len(node.args) :])]
@@ -84,11 +85,9 @@ def _aliases(node: Node, inputs: list[Node]) -> list[list[int]]:
         return [[0, 0]]  # no rate, or not training: older versions trace a copy that is never made
     pairs = []
     declared = _aliased_by_schema(node)
-    is_certain = isinstance(node.target, torch._ops.OpOverload) and (
-        node.target._schema.is_mutable
-        or not node.target.has_kernel_for_dispatch_key(
-            torch._C.DispatchKey.CompositeImplicitAutograd
-        )
+    is_certain = isinstance(node.target, Operator) and (
+        schema_of(node.target).is_mutable
+        or not node.target.has_kernel_for_dispatch_key(Keys.CompositeImplicitAutograd)
     )
     for output, (_, result) in enumerate(_results(node)):
         shared = [n for n in inputs if _storage(n.meta["val"]) == _storage(result)]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Slicing and joining tensors by rearranging their extents, without reading a byte.
+"""Slicing and joining tensors by rearranging their extents, and reading them.
 
 A layout is a list of extents in the order of their page offsets, with no gaps.
 """
@@ -7,11 +7,13 @@ A layout is a list of extents in the order of their page offsets, with no gaps.
 from __future__ import annotations
 
 import bisect
+import ctypes
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from ..source import Extent
+from .. import _library as c
+from ..source import Extent, File
 
 Layout = list[Extent]
 
@@ -83,3 +85,14 @@ def interleave(parts: Sequence[Layout], rounds: int) -> Layout | None:
         for part, size in shares:
             result += cut(part, turn * size, size, result[-1].page_end if result else 0)
     return result
+
+
+def read(layout: Layout, address: int) -> None:
+    """Into host memory, with plain reads."""
+    for source, offset, width, origin, rows, stride in layout:
+        for row in range(rows):
+            to, at = address + origin + row * width, offset + row * (stride or width)
+            if isinstance(source, File):
+                c.file_read(source._address, to, at, width)
+            else:
+                ctypes.memmove(to, source.address + at, width)

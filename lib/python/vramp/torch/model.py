@@ -1,34 +1,46 @@
 # SPDX-License-Identifier: MIT
-"""Paging the parameters of any module, from memory or from a checkpoint."""
+"""Paging the weights of any module, from memory or from a checkpoint."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
-import inspect
+import fnmatch
 import os
-import weakref
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
+from torch import nn
 
 from .._library import letting_go
 from ..cache import Cache, Stats
 from ..device import Device, available_memory
-from ..sizes import Size, align_up, padded, parse_budget
-from . import capture, experts, recurrent
-from .changes import is_paged
+from ..sizes import Size, align_up, parse_budget
+from . import capture, changes, dispatch, experts, passes, private, recurrent, saving
+from .auto import AutoBudget
 from .deferred import Deferred
-from .pager import BudgetError, PagedModel, Pager
-from .resident import Member, become
-from .sources import Folder, meta_of, sources_of
-from .tensor import PagedTensor, local_part
+from .paged import PagedModel, can_be_paged, replace_local_part
+from .pager import Pager, arrange
+from .private import local_part
+from .resident import is_paged
+from .scratch import Folder, Scratch
+from .sources import dense, sources_of
+from .survey import SMALL, Step, Survey, arrangements, named_tensors, size_of
 
-Module = TypeVar("Module", bound=torch.nn.Module)
+Module = TypeVar("Module", bound=nn.Module)
 
 _ATTRIBUTE = "_vramp"
+# Trainable weights that are less than this share of a model are adapters, or a head.
+_ADAPTERS_SHARE = 10
+# On the host, both tiers are the same memory, and a second copy of what streams saves nothing.
+_HOST_TIER_ON_THE_HOST = 64 << 20
+
+dispatch.install()
+
+
+def _is_auto(budget: object) -> bool:
+    return isinstance(budget, str) and budget.strip().lower() == "auto"
 
 
 class Placement:
@@ -41,33 +53,45 @@ class Placement:
         host_budget: Size | None,
         cache: Cache | None,
     ) -> None:
-        if (budget is None) == (cache is None):
-            raise TypeError("give either a budget, such as '50%' or '8GB', or a cache to share")
-        if cache and (device is not None or host_budget is not None):
-            raise TypeError("a cache has its device and host budget already")
+        if cache and (budget is not None or device is not None or host_budget is not None):
+            raise TypeError("a cache has its device and its budgets already")
         capture.refuse("paging a model")
         self.cache = cache
         self.device = cache.device if cache else Device(device_name(device))
-        self.budget = 0 if budget is None else parse_budget(budget)
+        self.torch_device = torch.device(self.device.name if self.device.is_cuda else "cpu")
+        self.budget = None if budget is None or _is_auto(budget) else parse_budget(budget)
         self.host_budget = None if host_budget is None else parse_budget(host_budget)
 
-    def open(self, total: int, least: int, culprit: str) -> Pager:
+    def check(self, survey: Survey) -> None:
+        if self.budget is not None:
+            granularity = self.device.info.granularity
+            arrange([survey], _bytes(self.budget, survey.total, granularity), granularity)
+
+    def open(self, survey: Survey) -> Pager:
         if self.cache:
             return Pager.of(self.cache)
-        granularity = self.device.info.granularity
-        budget = _bytes(self.budget, total, granularity)
-        if budget < align_up(least, granularity):
-            raise BudgetError(budget, align_up(least, granularity), culprit)
+        granularity, auto = self.device.info.granularity, None
+        if self.device.is_cuda:
+            torch.cuda.empty_cache()  # what PyTorch keeps for reuse is not free to the driver
         if self.host_budget is None:
             # Half of what is available, divided among the ranks that torchrun started here.
             most_host = available_memory() // 2 // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
             host_budget = 0  # it grows once the pages are known
         else:
-            host_budget, most_host = _bytes(self.host_budget, total, 1), 0
-        if self.device.is_cuda:
-            torch.cuda.empty_cache()  # what PyTorch keeps for reuse is not free to the driver
+            host_budget, most_host = _bytes(self.host_budget, survey.total, 1), 0
+        if self.budget is None:
+            auto, taken = AutoBudget(self.torch_device), 0
+            if not self.device.is_cuda:
+                most_host = min(most_host // 16, _HOST_TIER_ON_THE_HOST)
+                taken = most_host + host_budget
+            least = min(way.least for way in arrangements([survey], Step("", 0, 0)))
+            budget = auto.first(survey.total, align_up(least, granularity), granularity, taken)
+        else:
+            budget = _bytes(self.budget, survey.total, granularity)
         cache = Cache(self.device, budget, host_budget=host_budget, name="vramp.torch")
-        return Pager.of(cache, most_host)
+        pager = Pager.of(cache, most_host)
+        pager.auto = auto
+        return pager
 
 
 def device_name(device: str | int | torch.device | None) -> str:
@@ -91,136 +115,128 @@ def _bytes(budget: int | Fraction, total: int, granularity: int) -> int:
     return align_up(int(budget * total), granularity if budget >= 1 else 1)
 
 
-def _size(parameters: Iterable[torch.Tensor]) -> int:
-    return sum(padded(local_part(parameter).nbytes) for parameter in parameters)
+def _kept(model: nn.Module, keep: Iterable[str]) -> set[int]:
+    """A name stands for the weights whose own names have it between dots."""
+    kept = set()
+    for pattern in [keep] if isinstance(keep, str) else keep:
+        matching = {
+            id(tensor)
+            for name, tensor in named_tensors(model)
+            if fnmatch.fnmatchcase(f".{name}.", f"*.{pattern}.*")
+        }
+        if not matching:
+            raise ValueError(f"keep has {pattern!r}, but no module or weight here has that name")
+        kept |= matching
+    return kept
 
 
-def _is_fused(module: torch.nn.Module) -> bool:
-    """Whether PyTorch may run the module as one operator, which then needs all of its weights."""
-    if isinstance(module, torch.nn.TransformerEncoderLayer):
-        return _is_fused(module.self_attn)
-    return (
-        isinstance(module, torch.nn.MultiheadAttention)
-        and module.batch_first
-        and not module.training
-        and torch.backends.mha.get_fastpath_enabled()
-    )
+def _weights_in_buffers(model: nn.Module) -> set[int]:
+    """Statistics and counters are small, and caches are not saved."""
+    return {
+        id(buffer)
+        for module in model.modules()
+        for name, buffer in module.named_buffers(recurse=False)
+        if name not in private.unsaved_buffers_of(module)
+        and not (nn.parameter.is_lazy(buffer) or buffer.is_meta)
+        and can_be_paged(buffer)
+        and buffer.grad_fn is None
+        and (buffer.dim() > 1 or buffer.nbytes > SMALL)
+    }
 
 
-def _largest_step(model: torch.nn.Module, layers: dict[str, Any]) -> tuple[int, str]:
-    """An operator seldom reads more than one module's weights, and never a whole list of them."""
-    steps = []
-    for name, module in model.named_modules():
-        if isinstance(module, (torch.nn.ParameterList, torch.nn.ParameterDict)):
-            steps += [(_size([p]), name) for p in module.parameters()]
-        elif name not in layers:
-            weights = module.parameters(recurse=_is_fused(module))
-            steps.append((_size(weights), name or type(model).__name__))
-    return max(steps, default=(0, ""))
-
-
-def _to_page(model: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
-    """A parameter that is tied to another paged model stays that model's."""
-    parameters = {name: p for name, p in model.named_parameters() if not is_paged(p)}
-    if next(model.parameters(), None) is None:
+def _to_page(model: nn.Module, plain: Collection[int]) -> dict[str, torch.Tensor]:
+    """A weight that is tied to another paged model stays that model's."""
+    buffers = _weights_in_buffers(model)
+    weights = {name: b for name, b in model.named_buffers() if id(b) in buffers}
+    weights = dict(model.named_parameters()) | weights
+    if not weights:
         raise ValueError(f"this {type(model).__name__} has no parameters to page")
-    if not parameters or any(_ATTRIBUTE in vars(module) for module in model.modules()):
+    weights = {name: weight for name, weight in weights.items() if not is_paged(weight)}
+    if not weights or any(_ATTRIBUTE in vars(module) for module in model.modules()):
         raise ValueError(f"this {type(model).__name__}, or a part of it, is paged already")
-    for name, parameter in parameters.items():
-        if torch.nn.parameter.is_lazy(parameter) or parameter.is_meta:
+    for name, weight in weights.items():
+        if nn.parameter.is_lazy(weight) or weight.is_meta:
             raise ValueError(f"{name} has no values yet: load or initialise the module first")
-        local = local_part(parameter)
-        if type(local) not in (torch.nn.Parameter, torch.Tensor, Deferred) or (
-            local.layout != torch.strided or local.is_quantized
-        ):
+        if not can_be_paged(local_part(weight)) and id(weight) not in plain:
             raise ValueError(
                 f"{name} is quantised, sparse or otherwise special, and cannot be paged"
             )
-    return parameters
+    weights = {name: weight for name, weight in weights.items() if id(weight) not in plain}
+    if not weights:
+        raise ValueError(
+            f"every weight of this {type(model).__name__} is kept or new: none is left to page"
+        )
+    frozen = {name: weight for name, weight in weights.items() if not weight.requires_grad}
+    total, fixed = (sum(map(size_of, some.values())) for some in (weights, frozen))
+    return frozen if (total - fixed) * _ADAPTERS_SHARE < total else weights
 
 
-def _page_in_place(parameter: Any, member: Member) -> None:
-    """The object stays, so whatever holds it, as an optimiser does, has the model's weight."""
-    local = local_part(parameter)
-    if isinstance(local, Deferred):
-        vars(local).clear()
-    member.move_into(local)
-    if local is not parameter:  # its device may be another now
-        become(parameter, type(parameter)(local, parameter._spec, requires_grad=False))
-    vars(parameter).update(_is_param=True, _is_hf_initialized=True)
+def _on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor | None:
+    """What a tensor that is not paged is to become, or None if it is where it belongs."""
+    local = local_part(tensor)
+    if is_paged(tensor) or (local.device == device and not isinstance(local, Deferred)):
+        return None
+    moved = (dense(local) if isinstance(local, Deferred) else local.detach()).to(device)
+    is_parameter = local is tensor and isinstance(tensor, nn.Parameter)
+    return nn.Parameter(moved, requires_grad=False) if is_parameter else moved
 
 
-def _move_buffers(model: torch.nn.Module, device: torch.device) -> None:
-    buffers = list(model.buffers())
-    moved = {id(b): (b.compute() if isinstance(b, Deferred) else b).to(device) for b in buffers}
+def _move_the_rest(model: nn.Module, moved: dict[int, torch.Tensor], device: torch.device) -> None:
+    for parameter in model.parameters():
+        if id(parameter) in moved:
+            replace_local_part(parameter, moved[id(parameter)])
     for module in model.modules():
-        for name, buffer in list(module._buffers.items()):
-            module._buffers[name] = moved.get(id(buffer))
+        buffers = private.buffers_of(module)
+        buffers.update({name: moved.get(id(buffer), buffer) for name, buffer in buffers.items()})
         for name, value in list(vars(module).items()):
             if isinstance(value, Deferred):  # derived from a weight while loading
                 vars(module)[name] = value.compute().to(device)
 
 
-def _mark_passes(model: torch.nn.Module, paged: PagedModel) -> None:
-    """Not with a hook, which wrappers such as PEFT's go around.
-
-    A bound method would make a cycle, and `del model` would no longer give the memory back.
-    """
-    reference, own = weakref.ref(model), vars(model).get("forward")
-
-    @functools.wraps(type(model).forward)
-    def forward(*args: Any, **kwargs: Any) -> Any:
-        if (alive := reference()) is None:
-            raise ReferenceError("keep a paged model itself, not only its forward()")
-        paged.pager.begin_pass(paged)
-        return own(*args, **kwargs) if own else type(alive).forward(alive, *args, **kwargs)
-
-    vars(forward)["__signature__"] = inspect.signature(model.forward)
-    vars(model)["forward"] = forward
+def _interpose(model: nn.Module, paged: PagedModel) -> None:
+    recurrent.keep_weights_apart(model)
+    for module in model.modules():
+        if experts.is_standard(module) and "forward" not in vars(module):
+            passes.Interposed(module, experts.forward, is_unit=True)
+    passes.mark(model, paged)
+    if hasattr(model, "generation_config"):
+        # A static cache would turn CUDA graphs on, and those need fixed addresses.
+        model.generation_config.disable_compile = True  # type: ignore[union-attr]
 
 
 @letting_go
 @torch.inference_mode(False)
-def page(model: torch.nn.Module, placement: Placement, scratch: Folder | None = None) -> None:
-    """Changes the model only once nothing can fail."""
-    parameters = _to_page(model)
-    modules = {
-        name: module
-        for name, module in model.named_modules()
-        if experts.holds_experts(module)
-        and all(f"{name}.{part}" in parameters for part in module._parameters)
-    }
-    layers = [experts.Layer(name, module) for name, module in modules.items()]
-    largest = _largest_step(model, modules)
-    least = largest[0] + experts.least_room(layers)
-    pager = placement.open(_size(parameters.values()), least, largest[1])
-    sources = sources_of({name: local_part(p) for name, p in parameters.items()}, scratch)
+def page(
+    model: nn.Module,
+    placement: Placement,
+    scratch: Folder | None,
+    keep: Iterable[str],
+    new: Collection[int] = (),
+) -> None:
+    """Changes the model only once nothing can fail. `new` has the ids of weights to leave."""
+    weights = _to_page(model, _kept(model, keep) | set(new))
+    numbers = {id(weight): name for name, weight in weights.items()}
+    others = {id(t): t for _, t in named_tensors(model) if id(t) not in numbers}
+    device = placement.torch_device
+    moved = {n: new_ for n, t in others.items() if (new_ := _on_device(t, device)) is not None}
+    survey = Survey(model, numbers)
+    placement.check(survey)
+    disk = Scratch(scratch)
+    sources = sources_of({name: local_part(w) for name, w in weights.items()}, disk)
+    paged = PagedModel(placement.open(survey), model, survey, disk)  # with the memory that is left
+    members = {id(w): paged.enrol(name, w, sources[name]) for name, w in weights.items()}
+    paged.attach(members)
+    paged.pager.admit(paged)
 
-    paged = PagedModel(pager, largest, layers=layers)
-    paged.expert_bytes = sum(_size(module.parameters()) for module in modules.values())
-    members = {}
-    for name, parameter in parameters.items():
-        meta = meta_of(local_part(parameter))
-        local = PagedTensor.over(pager.define(name, sources[name], meta.nbytes), meta)
-        vars(local)["_is_param"] = local_part(parameter) is parameter
-        members[name] = Member(local)
-    paged.members = list(members.values())
-    for layer in layers:
-        layer.attach(pager, sources, members)
-    pager.admit(paged)
-
-    _move_buffers(model, pager.device)
     torch.clear_autocast_cache()  # a parameter that it refers to could not be swapped
-    for name, parameter in parameters.items():
-        _page_in_place(parameter, members[name])
-    recurrent.keep_weights_apart(model)
-    for layer in layers:
-        vars(modules[layer.name])["forward"] = layer
-    _mark_passes(model, paged)
+    for weight in weights.values():
+        replace_local_part(weight, members[id(weight)])
+    paged.recount()
+    _move_the_rest(model, moved, device)
+    _interpose(model, paged)
+    changes.watch()
+    saving.watch()
     vars(model)[_ATTRIBUTE] = paged
-    if hasattr(model, "generation_config"):
-        # A static cache would turn CUDA graphs on, and those need fixed addresses.
-        model.generation_config.disable_compile = True  # type: ignore[union-attr]
 
 
 def offload(
@@ -230,17 +246,21 @@ def offload(
     device: str | int | torch.device | None = None,
     host_budget: Size | None = None,
     cache: Cache | None = None,
+    scratch: Folder | None = None,
+    keep: Iterable[str] = (),
 ) -> Module:
-    """Pages a module's parameters from host memory, in place, and returns the module.
+    """Pages a module's weights from host memory, in place, and returns the module.
 
-    `budget` is bytes, a size such as "8GB", or a share of the parameters such as "50%". Give
-    `cache` instead to share one. `device` defaults to PyTorch's current GPU, or else the host.
+    `budget` is bytes, a size such as "8GB", a share of the weights such as "50%", or by default
+    "auto": what PyTorch leaves. Give `cache` instead to share one. `device` defaults to PyTorch's
+    current GPU, or else the host. Weights that are changed go to a file in `scratch`, and those
+    that `keep` names stay plain parameters.
     """
-    page(module, Placement(budget, device, host_budget, cache))
+    page(module, Placement(budget, device, host_budget, cache), scratch, keep)
     return module
 
 
-def _paged_model(model: torch.nn.Module) -> PagedModel:
+def paged_model(model: nn.Module) -> PagedModel:
     for module in model.modules():
         if isinstance(paged := vars(module).get(_ATTRIBUTE), PagedModel):
             return paged
@@ -249,20 +269,27 @@ def _paged_model(model: torch.nn.Module) -> PagedModel:
     )
 
 
-def cache_of(model: torch.nn.Module) -> Cache:
+def cache_of(model: nn.Module) -> Cache:
     """The cache of a paged model, for another to share."""
-    return _paged_model(model).pager.cache
+    return paged_model(model).pager.cache
 
 
-def stats(model: torch.nn.Module) -> Stats:
+def stats(model: nn.Module) -> Stats:
     """The counters of the model's cache. A weight that stays resident is one hit in each pass."""
-    pager = _paged_model(model).pager
+    pager = paged_model(model).pager
     counters = pager.cache.stats()
     return dataclasses.replace(counters, hits=counters.hits + pager.resident_hits)
 
 
-def set_budget(model: torch.nn.Module, budget: Size) -> None:
+def set_budget(model: nn.Module, budget: Size) -> None:
     """Changes the budget of the model's cache between passes. A share is of all models in it."""
-    pager = _paged_model(model).pager
-    total = sum(member.weight.size for member in pager.members)
-    pager.set_budget(_bytes(parse_budget(budget), total, pager.cache.device.info.granularity))
+    pager = paged_model(model).pager
+    if _is_auto(budget):
+        capture.refuse("set_budget()")
+        pager.auto = pager.auto or AutoBudget(pager.device, pager.budget)
+        pager.auto.take_what_is_spare(pager)
+    else:
+        wanted = parse_budget(budget)
+        pager.catch_up()
+        pager.set_budget(_bytes(wanted, pager.total, pager.granularity))
+        pager.auto = None

@@ -15,24 +15,32 @@ import os
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, MutableMapping
-from dataclasses import dataclass, field
-from typing import ClassVar, NoReturn
+from collections.abc import Callable, MutableMapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 
 from .. import _library as c
 from ..cache import Cache, OrderChange
-from ..keys import key_from, pack_key
-from ..sizes import align_up, padded
-from . import capture, changes, experts, fork
+from ..sizes import align_up
+from . import capture, fork, pools, private, progress
 from .arrays import ArrayCopies
-from .layout import Layout
+from .paged import PagedModel
+from .pages import Page
 from .pin import synchronize
 from .resident import Member
-from .tensor import Weight
+from .survey import Arrangement, Step, Survey, arrangements
+from .weight import Weight
 
-Step = tuple[Weight, ...]
+if TYPE_CHECKING:
+    from .auto import AutoBudget
+
+_NO_STEP = Step("", 0, 0)
+# A window has up to three blocks, which every pass uploads on top of what is over the budget.
+_BLOCKS_IN_ROOM = 4
+_BLOCKS_IN_MODEL = 100
+# A program may turn its adapters off for every other pass.
+_PASSES_TO_BELIEVE = 3
 
 
 class BudgetError(ValueError):
@@ -49,47 +57,52 @@ class BudgetError(ValueError):
         )
 
 
-@dataclass(eq=False)
-class PagedModel:
-    """One model in a cache."""
-
-    pager: Pager
-    largest_step: tuple[int, str]  # the bytes, and whose they are
-    members: list[Member] = field(default_factory=list)
-    layers: list[experts.Layer] = field(default_factory=list)
-    expert_bytes: int = 0  # of the members, those that are layers of experts
-    resident: int = 0
-    waiting: list[Member] = field(default_factory=list)  # to become resident, once they are free
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a paged model cannot be copied or pickled, but its state_dict() can")
+def arrange(
+    surveys: Sequence[Survey], budget: int, granularity: int, unforeseen: Step = _NO_STEP
+) -> Arrangement:
+    """The best way that the budget allows."""
+    ways = arrangements(surveys, unforeseen)
+    for way in ways:
+        if align_up(way.least, granularity) <= budget:
+            return way
+    way = min(ways, key=lambda way: way.least)
+    raise BudgetError(budget, align_up(way.least, granularity), way.culprit)
 
 
 class Pager:
     _of_cache: ClassVar[MutableMapping[Cache, Pager]] = weakref.WeakValueDictionary()
-    _keys: ClassVar[Iterator[int]] = itertools.count(key_from("vramp.torch") >> 64 << 64)
 
     def __init__(self, cache: Cache, most_host: int) -> None:
         """The host budget may grow to `most_host`."""
-        changes.watch()
         fork.watch()
         self.cache = cache
+        self.granularity = cache.device.info.granularity
         self.dlpack_device = cache.device.dlpack()
         self.device = torch.device(cache.device.name if cache.device.is_cuda else "cpu")
         self.stream: Callable[[], int] = lambda: c.NO_STREAM
         if cache.device.is_cuda:
             torch.cuda.init()
             capture.watch()
-            self.stream = functools.partial(torch._C._cuda_getCurrentRawStream, self.device.index)
+            self.stream = private.stream_getter(self.device)
             _synchronize_at_exit(self.device)
+        self.auto: AutoBudget | None = None
+        self.all_fit = False
+        self.room = c.NO_LIMIT  # the most that one operator can lease
+        self.block_bytes = c.NO_LIMIT
         self.resident_hits = 0
+        self.experts_read: set[bool] = set()  # in this pass: True from a pool, False whole
+        self.at_passes: list[tuple[int, int]] = []  # bytes uploaded and read, as the last two began
 
         self._most_host = most_host
         self._process = os.getpid()
         self._lock = threading.RLock()
         self._array_copies = ArrayCopies()
         self._models: list[weakref.ref[PagedModel]] = []
-        self._all_fit = False
+        self._stacks: weakref.WeakSet[pools.Stack] = weakref.WeakSet()  # that have a pool
+        self._unforeseen = _NO_STEP
+        self._is_learning_a_child = False
+        self._are_pools_idle = False  # the experts are read whole, as LoRA on them does
+        self._passes_unlike_that = 0
 
     @classmethod
     def of(cls, cache: Cache, most_host: int = 0) -> Pager:
@@ -103,37 +116,52 @@ class Pager:
     def members(self) -> list[Member]:
         return [member for model in self.models for member in model.members]
 
-    def new_key(self) -> int:
-        return next(self._keys)
+    @property
+    def total(self) -> int:
+        return sum(model.survey.total for model in self.models)
 
-    def define(self, name: str, extents: Layout, size: int) -> Weight:
-        key = self.new_key()
-        self.cache.define(key, extents, label=name)
-        weight = Weight(self, name, key, pack_key(key), padded(size))
-        capture.at_death(weight.definition, _forget, self.cache, key)
-        return weight
+    @property
+    def budget(self) -> int:
+        return self.cache.stats().device_budget_bytes
 
-    def _locked(self) -> threading.RLock:
-        """In a forked child, the thread that holds the lock may be missing."""
+    def arrangements(self) -> list[Arrangement]:
+        return arrangements([model.survey for model in self.models], self._unforeseen)
+
+    def _arrange(self, budget: int, step: Step = _NO_STEP) -> Arrangement:
+        step = max(step, self._unforeseen, key=lambda step: step.size)
+        return arrange([model.survey for model in self.models], budget, self.granularity, step)
+
+    def refuse_a_fork(self) -> None:
         if os.getpid() != self._process:
             fork.refuse()
+
+    def locked(self) -> threading.RLock:
+        self.refuse_a_fork()  # where the thread that holds the lock may be missing
         capture.catch_up()
         return self._lock
 
     def admit(self, model: PagedModel) -> None:
-        with self._locked():
-            self._check_budget(self.cache.stats().budget_bytes, [*self.models, model])
-            self._models.append(weakref.ref(model))
+        with self.locked():
+            before, self._models = self._models, [*self._models, weakref.ref(model)]
             try:
-                self._share_out()
+                if self.auto and before:
+                    self.auto.take_what_is_spare(self)
+                self._arrange(budget := self.budget)
+                resident = self.total if self.total <= budget else 0
+                uploaded = lambda: self.cache.stats().bytes_uploaded  # noqa: E731
+                with progress.bar("Uploading weights", min(resident, model.survey.total), uploaded):
+                    self._share_out()
             except BaseException:
-                self._models.pop()
+                self._models = before
                 raise
 
     def set_budget(self, budget: int) -> None:
-        with self._locked():
+        with self.locked(), private.outside_transforms():
             capture.refuse("set_budget()")
-            self._check_budget(budget, self.models)
+            self.settle()
+            self._refresh()
+            self._unforeseen = _NO_STEP
+            self._arrange(budget)
             self._start_over()
             try:
                 self.cache.set_budget(budget)
@@ -143,47 +171,109 @@ class Pager:
                     raise
                 raise OSError(
                     error.errno,
-                    f"{error.strerror}. Weights stay resident once they are changed, and while a "
-                    f"view, an array, a hook or a graph may use them; {len(stuck)} do, such as "
-                    f"{', '.join(stuck[-3:])}",
+                    f"{error.strerror}. Weights stay resident while a view, an array, a hook or a "
+                    f"graph may use them; {len(stuck)} do, such as {', '.join(stuck[-3:])}",
                 ) from None
             finally:
                 self._share_out()
 
-    def hold(self, step: Step) -> dict[Weight, tuple[object, int]]:
-        """Leases the weights of one operator on the current stream, and gives their addresses."""
-        packed = b"".join([weight.packed for weight in step])
-        try:
-            hold, _, places = self.cache._hold(packed, self.stream())
-        except OSError as error:
-            if error.errno != errno.ENOSPC:
-                raise
-            self._make_room(step)
-            hold, _, places = self.cache._hold(packed, self.stream())
+    def hold(self, step: list[Page], once: bool) -> dict[int, tuple[object, int]]:
+        """Leases one operator's pages on the current stream, and gives their addresses by key."""
+        hold, _, places = self.cache._hold(b"".join([p.packed for p in step]), self.stream(), once)
         # Not a comprehension, whose closure would keep the lease in a traceback.
-        held: dict[Weight, tuple[object, int]] = {}
-        for weight, (address, _) in zip(step, places, strict=True):
-            copy = weight.copy
-            held[weight] = (hold, address) if copy is None else (copy, copy.data_ptr())
+        held: dict[int, tuple[object, int]] = {}
+        for page, (address, _) in zip(step, places, strict=True):
+            held[page.key] = hold, address
         return held
+
+    def make_room(self, name: str, pages: list[Page]) -> None:
+        """For a step that nothing foresaw, and that the window cannot hold.
+
+        It takes its place before the pools do, which could leave the room for it in pieces.
+        """
+        with self.locked(), private.outside_transforms(), contextlib.ExitStack() as stack:
+            if (size := sum(page.size for page in pages)) > self._unforeseen.size:
+                self._arrange(self.budget, step := Step(name, size, size))
+                self._unforeseen = step
+            self._start_over()
+            try:
+                stack.enter_context(self.cache.pin([p.key for p in pages], owner="vramp.torch"))
+            finally:
+                self._share_out(is_step_placed=True)
+
+    def too_small_for(self, name: str, size: int) -> BudgetError:
+        budget = self.budget
+        return BudgetError(budget, align_up(size + budget - self.room, self.granularity), name)
 
     def place_for_array(self, weight: Weight) -> tuple[object, int]:
         """Where an array may read and write the weight, for as long as it keeps the owner."""
-        with self._locked():
+        with self.locked():
             return self._array_copies.begin(weight)
 
-    def begin_pass(self, model: PagedModel) -> None:
-        with self._locked():
+    def settle(self) -> None:
+        """Pages what was changed outside its page, as far as nothing can still write there."""
+        with self.locked():
+            if capture.is_underway():
+                return
+            self._array_copies.settle()
+            for model in self.models:
+                model.find_loose()
+                model.adopt()
+
+    def _refresh(self) -> bool:
+        """Tells whether the models or their weights are others than were shared out."""
+        stale = [model for model in self.models if model.is_stale]
+        for model in stale:
+            model.survey_again()
+        return bool(stale) or len(self.models) < len(self._models)
+
+    def catch_up(self) -> None:
+        with self.locked():
+            self.settle()
+            if not capture.is_underway() and self._refresh():
+                self._share_out()
+
+    def begin_pass(self, model: PagedModel, is_whole: bool) -> None:
+        """`is_whole` is false for a call of a child."""
+        if (
+            private.is_transforming()
+        ):  # torch.func would take the weights' swaps for the model's work
+            with private.outside_transforms():
+                return self.begin_pass(model, is_whole)
+        with self.locked():
             if capture.is_underway():  # all that follows may wait for the device
                 return
             self._array_copies.settle()
-            if len(self.models) < len(self._models):
+            if model.has_moved():
+                model.find_loose()
+            if model.loose:
+                model.adopt()
+            if self._refresh() | self._has_use_of_pools_changed():
                 self._share_out()
-            if not self._all_fit:
-                self._follow(self.cache.begin_pass(self._models.index(weakref.ref(model))))
+            if self.auto:
+                self.auto.adjust(self)
+            if not self.all_fit:
+                self._mark_pass(model, is_whole)
             if freed := [member for member in model.waiting if member.is_free]:
                 self._promote(freed)
-            self.resident_hits += model.resident
+            self.resident_hits += len(model.resident)
+
+    def _has_use_of_pools_changed(self) -> bool:
+        is_unlike, self.experts_read = self.experts_read == {self._are_pools_idle}, set()
+        self._passes_unlike_that = self._passes_unlike_that + 1 if is_unlike else 0
+        if self._passes_unlike_that < _PASSES_TO_BELIEVE:
+            return False
+        self._are_pools_idle, self._passes_unlike_that = not self._are_pools_idle, 0
+        return True
+
+    def _mark_pass(self, model: PagedModel, is_whole: bool) -> None:
+        if self._is_learning_a_child and is_whole:
+            self.cache.reset_passes()  # an encoder runs once, before the loop that matters
+        change = self.cache.begin_pass(self._models.index(weakref.ref(model)))
+        self._is_learning_a_child = not (is_whole or self.at_passes)
+        counters = self.cache.stats()
+        self.at_passes = [*self.at_passes[-1:], (counters.bytes_uploaded, counters.bytes_read)]
+        self._follow(change)
 
     def _follow(self, change: OrderChange) -> None:
         if change == "ended":
@@ -193,7 +283,7 @@ class Pager:
             synchronize(self.device)
             self._grow_host()
             members = self.members
-            kept = self.cache.order_keeps(member.weight.key for member in members)
+            kept = self.cache.order_keeps(member.weight.page.key for member in members)
             self._keep(set(itertools.compress(members, kept)))
 
     def _keep(self, members: set[Member]) -> None:
@@ -203,7 +293,7 @@ class Pager:
 
     def _promote(self, members: list[Member]) -> None:
         """Those that are not free are placed too, or the rest could leave them only small holes."""
-        keys = [member.weight.key for member in members]
+        keys = [member.weight.page.key for member in members]
         tried = {member for member in members if member.is_free}
         try:
             with self.cache.pin(keys, owner="vramp.torch") as lease:
@@ -215,69 +305,57 @@ class Pager:
                 raise
         for model in self.models:
             model.waiting = [member for member in model.waiting if member not in tried]
-        self._recount()
+            model.recount()
 
-    def _recount(self) -> None:
-        for model in self.models:
-            model.resident = sum(member.is_resident for member in model.members)
+    def unpin_for_a_pass(self) -> None:
+        """Autograd would hold on to resident weights, and none could make way then."""
+        with self.locked(), private.outside_transforms():
+            before = [(m, m.waiting + [x for x in m.members if x.is_resident]) for m in self.models]
+            self._demote()
+            for model, members in before:
+                model.waiting = [m for m in members if m in model.members and not m.is_resident]
 
     def _start_over(self) -> None:
         """Gives up the order, the resident weights and the pools, until `_share_out()`."""
-        self._all_fit = False
+        self.all_fit, self.at_passes, self._is_learning_a_child = False, [], False
         self.cache.reset_passes()
         self._demote()
-        for model in self.models:
-            for layer in model.layers:
-                layer.pooled = None
+        for member in self.members:
+            member.weight.ranges, member.weight.was_copied = None, False
+        while self._stacks:
+            self._stacks.pop().move_to(None)
 
     def _demote(self) -> None:
         self._array_copies.settle()
         for model in self.models:
             model.waiting = []
-            # One that has left its page is an ordinary parameter now.
-            model.members = [m for m in model.members if m.is_intact or not m.is_resident]
+            model.find_loose()
             for member in model.members:
                 member.demote()
-        self._recount()
+            model.recount()
 
-    def _make_room(self, step: Step) -> None:
-        """For a step that the order did not foresee, and that the window cannot hold.
-
-        It takes its place before the pools do, which could leave the room for it in pieces.
-        """
-        with self._locked(), contextlib.ExitStack() as stack:
-            need = sum(weight.size for weight in step), step[0].name
-            self._check_budget(self.cache.stats().budget_bytes, self.models, need)
-            self._start_over()
-            try:
-                stack.enter_context(self.cache.pin([w.key for w in step], owner="vramp.torch"))
-            finally:
-                self._share_out()
-
-    def _check_budget(
-        self, budget: int | None, models: list[PagedModel], step: tuple[int, str] = (0, "")
-    ) -> None:
-        size, culprit = max([step, *(model.largest_step for model in models)])
-        size += experts.least_room([layer for model in models for layer in model.layers])
-        smallest = align_up(size, self.cache.device.info.granularity)
-        if budget is not None and budget < smallest:
-            raise BudgetError(budget, smallest, culprit)
-
-    def _share_out(self) -> None:
-        models, budget = self.models, self.cache.stats().budget_bytes
-        self._check_budget(budget, models)
-        self._models = [weakref.ref(model) for model in models]
+    def _share_out(self, is_step_placed: bool = False) -> None:
+        budget, total = self.budget, self.total
+        way = self._arrange(budget) if total > budget else None
+        self._models = [weakref.ref(model) for model in self.models]
         self._start_over()
-        total = sum(member.weight.size for member in self.members)
-        all_fit = budget is None or total <= budget
-        if not all_fit and (layers := [x for model in models for x in model.layers]):
-            dense = total - sum(model.expert_bytes for model in models)
-            largest, _ = max(model.largest_step for model in models)
-            experts.make_pools(self, layers, dense, largest)
+        self.room = budget - pools.least_room(way.stacks if way else ())
+        self.block_bytes = min(self.room // _BLOCKS_IN_ROOM, total // _BLOCKS_IN_MODEL)
+        if way and way.stacks:
+            pooled = way.pooled - {"experts"} if self._are_pools_idle else way.pooled
+            dense = sum(model.survey.dense_bytes(pooled) for model in self.models)
+            steps = (s.needs(way.pooled) for model in self.models for s in model.survey.steps)
+            step = max([way.step, *(size for size in steps if size <= self.room)])
+            if not way.is_exact:
+                step = min(max(step, way.step + 3 * self.block_bytes), self.room)
+            self._stacks.update(way.stacks)
+            pools.make_pools(
+                self.cache, budget, way.stacks, max(dense, step), 0 if is_step_placed else step
+            )
         self._grow_host()
-        if all_fit:
+        if not way:
             self._keep(set(self.members))
-        self._all_fit = all_fit
+        self.all_fit = not way
 
     def _grow_host(self) -> None:
         try:
@@ -293,13 +371,3 @@ class Pager:
 def _synchronize_at_exit(device: torch.device) -> None:
     """The cache closes after that, and kernels may still be reading its pinned weights."""
     atexit.register(synchronize, device)
-
-
-def _forget(cache: Cache, key: int) -> None:
-    try:
-        if not cache.closed:
-            cache.forget([key])
-    except OSError as error:
-        # An interrupted call's traceback may hold it a moment longer. It is then merely unused.
-        if error.errno != errno.EBUSY:
-            raise

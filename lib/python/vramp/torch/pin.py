@@ -8,17 +8,21 @@ from __future__ import annotations
 
 import functools
 import os
+import threading
 import weakref
 from typing import ClassVar
 
 import torch
 
-from . import capture
-from .tensor import Weight, tensor_at
+from . import capture, private
+from .tensor import tensor_at
+from .weight import Weight
 
 Hash = list[list[int]]
 
 _BLOCK_WORDS = 1 << 18
+
+_hashing = threading.Lock()
 
 
 class Pin:
@@ -30,7 +34,7 @@ class Pin:
         self.address, self.size = address, weight.size
         self.device, self._dlpack_device = weight.pager.device, weight.pager.dlpack_device
         # Nobody tells us which streams use a resident weight, so its pin outlasts them all.
-        capture.at_death(self, _release, self.device, [weight.definition, hold])
+        capture.at_death(self, _release, self.device, [weight.page.owner, hold])
         self._as_loaded = self._hash()
         self._since = capture.now()
         self.alive[id(self)] = self
@@ -44,9 +48,11 @@ class Pin:
         synchronize(self.device)
         return self._hash() == self._as_loaded
 
+    def as_bytes(self) -> torch.Tensor:
+        return tensor_at(None, self.address, self._dlpack_device, torch.uint8, (self.size,), (1,))
+
     def _hash(self) -> Hash:
-        shape = (self.size // 4,)
-        return hash_of(tensor_at(None, self.address, self._dlpack_device, torch.int32, shape, (1,)))
+        return hash_of(self.as_bytes().view(torch.int32))
 
 
 def hash_of(words: torch.Tensor) -> Hash:
@@ -55,22 +61,35 @@ def hash_of(words: torch.Tensor) -> Hash:
     Any change to a block's 32-bit words moves sum(key * word) mod 2^64 for all but 2^-33 of the
     keys. So whatever the change, both sums miss it with a chance of at most 2^-66.
     """
-    keys, sums = _keys(words.device)[:, : len(words)], []
-    room = torch.empty_like(keys)  # new memory for each block would take most of the time
-    for block in words.split(_BLOCK_WORDS):
-        sums.append(room[:, : len(block)].copy_(block).mul_(keys[:, : len(block)]).sum(1))
-    return torch.stack(sums).tolist()
+    with _hashing:
+        (keys, room), sums = keys_and_room(words.device), []
+        for block in words.split(_BLOCK_WORDS):
+            sums.append(room[:, : len(block)].copy_(block).mul_(keys[:, : len(block)]).sum(1))
+        return torch.stack(sums).tolist()
 
 
 @functools.cache
-def _keys(device: torch.device) -> torch.Tensor:
-    """Not from PyTorch's generator, whose sequence is the program's."""
+@torch.inference_mode(False)
+def keys_and_room(device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    """The room is kept, since weights are hashed when memory has run out.
+
+    The keys are not from PyTorch's generator, whose sequence is the program's.
+    """
     noise = bytearray(os.urandom(2 * 8 * _BLOCK_WORDS))
-    return torch.frombuffer(noise, dtype=torch.int64).view(2, -1).to(device)
+    keys = torch.frombuffer(noise, dtype=torch.int64).view(2, -1).to(device)
+    return keys, torch.empty_like(keys)
+
+
+def _start_afresh() -> None:
+    global _hashing
+    _hashing = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_start_afresh)
 
 
 def synchronize(device: torch.device) -> None:
-    if device.type == "cuda" and not torch.cuda._is_in_bad_fork():
+    if device.type == "cuda" and not private.is_forked_from_cuda():
         torch.cuda.synchronize(device)
 
 

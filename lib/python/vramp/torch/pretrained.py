@@ -3,10 +3,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import threading
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -14,9 +12,10 @@ import torch
 from ..cache import Cache
 from ..sizes import Size
 from ..source import Checkpoint
+from . import private
 from .deferred import Deferred
 from .model import Placement, page
-from .sources import Folder
+from .scratch import Folder
 
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
 _REFUSED = {
@@ -26,8 +25,6 @@ _REFUSED = {
     "quantization_config": "quantised weights cannot be paged",
     "state_dict": "load that as usual, and call offload()",
 }
-
-_loading = threading.Lock()
 
 
 class _DeferredFile:
@@ -49,29 +46,6 @@ class _DeferredFile:
 
     def __exit__(self, *_: object) -> None:
         pass
-
-
-@contextlib.contextmanager
-def _deferring_reads() -> Iterator[list[str]]:
-    """transformers has no hook for its reader. Other threads keep the real one."""
-    from transformers import modeling_utils
-
-    opened: list[str] = []
-    thread = threading.get_ident()
-    with _loading:
-        real = modeling_utils.safe_open
-
-        def safe_open(path: str, *args: Any, **kwargs: Any) -> Any:
-            if threading.get_ident() != thread:
-                return real(path, *args, **kwargs)
-            opened.append(path)
-            return _DeferredFile(path)
-
-        modeling_utils.safe_open = safe_open
-        try:
-            yield opened
-        finally:
-            modeling_utils.safe_open = real
 
 
 def _refuse_quantised(name: str, config: dict[str, Any]) -> None:
@@ -124,12 +98,14 @@ def from_pretrained(
     host_budget: Size | None = None,
     cache: Cache | None = None,
     scratch: Folder | None = None,
+    keep: Iterable[str] = (),
     **options: Any,
 ) -> Any:
     """Loads a hub name or a folder, with its weights paged straight from the checkpoint.
 
     The arguments are those of `offload()`, and `options` go to the class's `from_pretrained()`.
     Weights that need converting, as to another `dtype`, are written once to a file in `scratch`.
+    Those that the checkpoint lacks, such as a new head, stay plain parameters.
     """
     name = os.fspath(name)
     placement = Placement(budget, device, host_budget, cache)
@@ -142,9 +118,17 @@ def from_pretrained(
 
     # The hub's kernels take raw pointers, and would be chosen for the loading device.
     options = {"use_kernels": False, **options, "disable_mmap": False}
-    with _deferring_reads() as opened, torch.inference_mode(False):
+    opened: list[str] = []
+
+    def defer(_: object, path: str, *args: Any, **kwargs: Any) -> _DeferredFile:
+        opened.append(path)
+        return _DeferredFile(path)
+
+    with private.replacing(private.READ_SHARD, defer), torch.inference_mode(False):
         loaded = model_class.from_pretrained(name, **options)
     if not opened:
         raise ValueError(f"transformers did not read {name} from safetensors, so it is not paged")
-    page(loaded[0] if options.get("output_loading_info") else loaded, placement, scratch)
+    model = loaded[0] if options.get("output_loading_info") else loaded
+    new = {id(p) for p in model.parameters() if not isinstance(private.local_part(p), Deferred)}
+    page(model, placement, scratch, keep, new)
     return loaded

@@ -8,7 +8,10 @@ from typing import Any
 
 import torch
 
-from .tensor import Keys, PagedTensor, aten
+from . import private
+from .tensor import PagedTensor
+
+aten = torch.ops.aten
 
 _LIBRARY = torch.library.Library("aten", "IMPL")
 
@@ -19,7 +22,7 @@ def keep_weights_apart(model: torch.nn.Module) -> None:
         if isinstance(module, torch.nn.RNNBase):
             _watch()
             vars(module)["flatten_parameters"] = _nothing
-            module._init_flat_weights()
+            private.list_rnn_weights(module)
 
 
 def _nothing() -> None:
@@ -38,6 +41,6 @@ def _run(func: Any, position: int, *args: Any) -> Any:
     """PyTorch looks for cuDNN's buffer in the first weight's storage, and a paged one has none."""
     values = list(args)
     first, *others = args[position]
-    if type(first) is PagedTensor and torch.backends.cudnn.is_acceptable(first):
+    if isinstance(first, PagedTensor) and torch.backends.cudnn.is_acceptable(first):
         values[position] = [first.clone(), *others]
-    return func._op_dk(Keys.CompositeImplicitAutograd, *values)
+    return private.split_up(func, *values)

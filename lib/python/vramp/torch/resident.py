@@ -3,28 +3,27 @@
 
 The Python object stays the same, so ties, optimisers and lists of parameters remain valid.
 
-No write is lost, because only a pinned page can be written to, the weight itself keeps the pin, and
-it lets go only when nothing can write any more and the bytes are still those that were loaded.
+No write is lost, because the weight itself keeps the pin, and lets go only when nothing can write
+any more and its source has the bytes.
 """
 
 from __future__ import annotations
 
 import contextlib
-import sys
+import warnings
 import weakref
-from functools import partial
 from typing import ClassVar
 
 import torch
 
+from . import private
 from .pin import Pin
-from .tensor import PagedTensor, Weight
-
-_OF_A_WRAPPER = ("_weight", "_meta")
+from .tensor import PagedTensor, become, is_shared
+from .weight import Weight
 
 
 class Member:
-    """A parameter of a paged model; for a distributed one, its local part."""
+    """A parameter or a buffer of a paged model; for a distributed one, its local part."""
 
     # By the id() of the tensor, since swap_tensors() refuses one that has a weak reference.
     of: ClassVar[weakref.WeakValueDictionary[int, Member]] = weakref.WeakValueDictionary()
@@ -42,13 +41,13 @@ class Member:
 
     @property
     def is_resident(self) -> bool:
-        return type(self.tensor) is not PagedTensor
+        return not isinstance(self.tensor, PagedTensor)
 
     @property
     def is_intact(self) -> bool:
         """Whether it is still its page, as it is not once its `.data` is assigned or swapped."""
         tensor, pin = self.tensor, self.weight.pin
-        if type(tensor) is PagedTensor:
+        if isinstance(tensor, PagedTensor):
             is_over_it = tensor._weight is self.weight and not tensor.storage_offset()
         elif pin and type(tensor) in (torch.Tensor, torch.nn.Parameter):
             is_over_it = tensor.layout == torch.strided and tensor.device == pin.device
@@ -60,9 +59,9 @@ class Member:
     @property
     def is_free(self) -> bool:
         """Whether no graph, view, array or hook is bound to what the parameter is now."""
-        tensor, array = self.tensor, self.weight.array_owner()
-        hooks = tensor._backward_hooks or tensor._post_accumulate_grad_hooks
-        return tensor._use_count() == 1 and not hooks and not array and self.weight.copy is None
+        return (
+            is_unbound(self.tensor) and not self.weight.array_owner() and self.weight.copy is None
+        )
 
     @torch.inference_mode(False)
     def promote(self, hold: object, address: int) -> None:
@@ -70,25 +69,31 @@ class Member:
         if not isinstance(self.tensor, PagedTensor) or not self.is_intact:
             return
         pin = self.weight.pin or Pin(self.weight, hold, address)
-        plain = self.tensor.at(pin, address)
+        plain = self.tensor.at((self.weight, pin), pin.address)
         if isinstance(self.tensor, torch.nn.Parameter):
-            plain = torch.Tensor._make_subclass(torch.nn.Parameter, plain)
+            plain = private.make_subclass(torch.nn.Parameter, plain)
         before, self.weight.pin = self.weight.pin, pin
         if not (self.is_free and self._try_to_become(plain)):
             self.weight.pin = before
 
     @torch.inference_mode(False)
     def demote(self) -> None:
-        """Likewise, and nothing if it was written to or still can be."""
+        """Likewise, and nothing if it can still be written to."""
         pin = self.weight.pin
         if not (pin and self.is_resident and self.is_intact and self.is_free) or pin.is_in_a_graph:
             return
         other = PagedTensor.over(self.weight, self.meta)
         try:
             # Paged first, so that no thread can begin a write while the bytes are looked at.
-            is_closed = self._try_to_become(other) and other._use_count() == 1
-            if is_closed and not is_shared(other) and pin.is_as_loaded():
+            is_closed = self._try_to_become(other) and private.use_count(other) == 1
+            if is_closed and not is_shared(other):
+                if not pin.is_as_loaded():
+                    self.weight.write(0, pin.as_bytes()[: self.weight.nbytes].cpu())
                 self.weight.pin = None
+        except OSError as error:
+            warnings.warn(
+                f"{self.weight.name} stays resident, as it was changed: {error}", stacklevel=1
+            )
         finally:
             if self.weight.pin and not self.is_resident:
                 self._try_to_become(other)
@@ -100,40 +105,19 @@ class Member:
         return False
 
 
+def is_unbound(tensor: torch.Tensor) -> bool:
+    hooks = (getattr(tensor, name) for name in private.HOOK_TABLES)
+    return private.use_count(tensor) == 1 and not any(hooks)
+
+
+def is_paged(tensor: torch.Tensor) -> bool:
+    """Whether its memory is a cache's, resident or not."""
+    local = private.local_part(tensor)
+    member = Member.of.get(id(local))
+    return isinstance(local, PagedTensor) or (member is not None and member.is_intact)
+
+
 def _form(tensor: torch.Tensor) -> tuple[object, ...]:
     strides = tensor.stride() if tensor.numel() else ()
     strides = tuple(step for step, length in zip(strides, tensor.shape, strict=False) if length > 1)
     return tensor.dtype, tensor.shape, strides, tensor.is_conj(), tensor.is_neg()
-
-
-def become(tensor: torch.Tensor, other: torch.Tensor) -> None:
-    """Swaps their values. The gradient, hooks and attributes stay with the first.
-
-    torch.utils.swap_tensors() would refuse the weak references that RNNs keep.
-    """
-    other.requires_grad_(tensor.requires_grad)
-    other.grad = None if tensor.grad is None else tensor.grad.to(other.device)
-    steps = [partial(torch._C._swap_tensor_impl, tensor, other)]
-    for one, another in ((tensor, other), (other, tensor)):
-        attributes = {k: v for k, v in vars(one).items() if k not in _OF_A_WRAPPER}
-        attributes |= {k: v for k, v in vars(another).items() if k in _OF_A_WRAPPER}
-        steps += [partial(setattr, one, "__class__", type(another))]
-        steps += [partial(setattr, one, "__dict__", attributes)]
-    for name in ("_backward_hooks", "_post_accumulate_grad_hooks"):
-        if (hooks := getattr(tensor, name)) is not None:
-            steps += [partial(setattr, tensor, name, hooks)]
-    # No Python runs between the steps, so neither Ctrl-C nor a thread can come between.
-    list(map(partial.__call__, steps))
-
-
-def _holders(tensor: torch.Tensor) -> tuple[int, int]:
-    storage = tensor.untyped_storage()
-    return torch._C._storage_Use_Count(storage._cdata), sys.getrefcount(storage)
-
-
-_ALONE = _holders(torch.empty(1, device="cpu"))
-
-
-def is_shared(tensor: torch.Tensor) -> bool:
-    """Whether another tensor, an array, a DLPack capsule or a storage object has its memory."""
-    return _holders(tensor) != _ALONE

@@ -16,6 +16,7 @@ import transformers
 
 from ..pin import synchronize
 from ..pretrained import from_pretrained
+from ..private import unsplit_classes
 from .report import Report
 
 CAUSAL = transformers.AutoModelForCausalLM
@@ -98,7 +99,7 @@ class Rig:
         placement = infer_auto_device_map(
             model,
             max_memory={self.device.index: total // 2, "cpu": 2 * total},
-            no_split_module_classes=list(model._no_split_modules),
+            no_split_module_classes=unsplit_classes(model),
         )
         return dispatch_model(model, placement)
 

@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: MIT
+"""One model in a cache: its members, and taking in tensors that have come in their place."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import torch
+from torch import nn
+
+from . import private
+from .deferred import Deferred
+from .layout import Layout
+from .private import local_part
+from .resident import Member, is_unbound
+from .scratch import Scratch
+from .sources import meta_of, to_scratch
+from .survey import Survey, named_tensors
+from .tensor import PagedTensor, become, is_shared
+from .weight import Weight
+
+if TYPE_CHECKING:
+    from .pager import Pager
+
+_ADDRESS = torch.Tensor.data_ptr
+
+
+def can_be_paged(tensor: torch.Tensor) -> bool:
+    return (
+        type(tensor) in (nn.Parameter, torch.Tensor, Deferred)
+        and tensor.layout == torch.strided
+        and not tensor.is_quantized
+    )
+
+
+def replace_local_part(tensor: Any, member: Member | torch.Tensor) -> None:
+    """The object stays, so whatever holds it, as an optimiser does, has the model's weight."""
+    local, is_parameter = local_part(tensor), isinstance(tensor, nn.Parameter)
+    if isinstance(local, Deferred):
+        vars(local).clear()
+    if isinstance(member, Member):
+        member.move_into(local)
+    else:
+        become(local, member)
+    if local is not tensor:  # its device may be another now
+        become(tensor, private.distributed_like(tensor, local))
+    private.mark_as_parameter(tensor, is_parameter)
+
+
+class PagedModel:
+    def __init__(self, pager: Pager, module: nn.Module, survey: Survey, scratch: Scratch) -> None:
+        self.pager, self.survey, self.scratch = pager, survey, scratch
+        self.module = weakref.ref(module)
+        self.members: list[Member] = []
+        self.waiting: list[Member] = []  # to become resident, once they are free
+        self.loose: list[torch.Tensor] = []  # to be paged, once nothing else has their memory
+        self.entered: set[int] = set()  # the modules that this pass has called
+        self.is_stale = False  # whether the survey is of other tensors
+        self.resident: list[torch.Tensor] = []
+        self._addresses: list[int] = []
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a paged model cannot be copied or pickled, but its state_dict() can")
+
+    def enrol(self, name: str, tensor: torch.Tensor, source: Layout) -> Member:
+        """Does not change the tensor yet."""
+        meta = meta_of(local_part(tensor))
+        weight = Weight(self.pager, name, source, meta.nbytes, self.scratch)
+        weight.is_buffer = not isinstance(tensor, nn.Parameter)
+        local = PagedTensor.over(weight, meta)
+        private.mark_as_parameter(local, local_part(tensor) is tensor and not weight.is_buffer)
+        self.members.append(Member(local))
+        return self.members[-1]
+
+    def attach(self, members: dict[int, Member]) -> None:
+        """Takes them by the ids that the survey has."""
+        for number, member in members.items():
+            member.weight.pooled = pooled = self.survey.parts.get(number)
+            if pooled:
+                pooled[1].source = member.weight.source
+
+    def recount(self) -> None:
+        self.resident = [m.tensor for m in self.members if m.is_resident and m.is_intact]
+        self._addresses = list(map(_ADDRESS, self.resident))
+
+    def has_moved(self) -> bool:
+        """Whether a resident weight was given other memory. PyTorch tells nobody of that."""
+        try:
+            return list(map(_ADDRESS, self.resident)) != self._addresses
+        except RuntimeError:
+            return True
+
+    def find_loose(self) -> None:
+        loose = [member for member in self.members if member.is_resident and not member.is_intact]
+        self._let_go(loose)
+        self.loose += [member.tensor for member in loose]
+        self.recount()
+
+    def _let_go(self, members: list[Member]) -> None:
+        if gone := set(members):
+            self.members = [member for member in self.members if member not in gone]
+            self.waiting = [member for member in self.waiting if member not in gone]
+            self.is_stale = True
+
+    @torch.inference_mode(False)
+    def adopt(self) -> None:
+        """Pages the loose tensors, from scratch. Until then, a write to an alias reaches them."""
+        device = self.pager.device
+        self.loose = [t for t in self.loose if can_be_paged(t) and t.device == device]
+        ready = {id(t): t for t in self.loose if is_unbound(t) and not is_shared(t)}
+        if not ready or (module := self.module()) is None:
+            return
+        self.loose = [tensor for tensor in self.loose if id(tensor) not in ready]
+        torch.clear_autocast_cache()  # a tensor that it refers to could not be swapped
+        for name, tensor in list(named_tensors(module)):
+            if (local := ready.pop(id(local_part(tensor)), None)) is not None:
+                try:
+                    source = to_scratch(local, self.scratch)
+                except OSError:
+                    self.loose += [local, *ready.values()]
+                    raise
+                self.is_stale = True
+                replace_local_part(tensor, self.enrol(name, tensor, source))
+
+    def survey_again(self) -> None:
+        self.is_stale = False
+        if (module := self.module()) is None:
+            return
+        by_tensor = {id(member.tensor): member for member in self.members}
+        members = {
+            id(tensor): member
+            for _, tensor in named_tensors(module)
+            if (member := by_tensor.get(id(local_part(tensor))))
+        }
+        self._let_go(list(set(self.members) - set(members.values())))
+        self.survey, self.is_stale = Survey(module, members), False
+        self.attach(members)

@@ -1,0 +1,222 @@
+# SPDX-License-Identifier: MIT
+"""Every name of PyTorch's and of transformers' that we use, and that they do not promise to keep.
+
+PyTorch's are looked up on import, and transformers' when they are first needed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import operator
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+_TESTED = {"torch": "2.11 to 2.16", "transformers": "5.17 to 5.27"}
+
+
+def _lacking(package: str, name: str) -> ImportError:
+    version = getattr(sys.modules.get(package), "__version__", "")
+    return ImportError(
+        f"vramp.torch needs {name}, which {package} {version} does not have: update vramp, or "
+        f"install a {package} from {_TESTED[package]}"
+    )
+
+
+def _find(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError):
+        raise _lacking(path.replace(":", ".").partition(".")[0], path.replace(":", ".")) from None
+
+
+def _field(example: object, name: str) -> Callable[[Any], Any]:
+    if not hasattr(example, name):
+        raise _lacking("torch", f"{type(example).__name__}.{name}")
+    return operator.attrgetter(name)
+
+
+def wrap(path: str, wrapper: Callable[[Any], Any]) -> None:
+    """Replaces a method for good."""
+    owner, _, name = path.rpartition(".")
+    method = _find(path)
+    setattr(_find(owner), name, functools.wraps(method)(wrapper(method)))
+
+
+# Tensors
+from_dlpack = _find("torch._C:_from_dlpack")
+make_subclass = _find("torch:Tensor._make_subclass")
+make_wrapper = _find("torch:Tensor._make_wrapper_subclass")
+set_conj = _find("torch._C:_set_conj")
+set_neg = _find("torch._C:_set_neg")
+swap_contents = _find("torch._C:_swap_tensor_impl")
+use_count = _find("torch:Tensor._use_count")
+is_view = _find("torch:Tensor._is_view")
+TENSOR_DATA = _find("torch._C:TensorBase.data")
+HOOK_TABLES = tuple(
+    _find(f"torch:Tensor.{name}").__name__
+    for name in ("_backward_hooks", "_post_accumulate_grad_hooks")
+)
+_storage_handle = _find("torch:UntypedStorage._cdata").__get__
+_storage_use_count = _find("torch._C:_storage_Use_Count")
+_forbid_pointer = _find("torch._C:_set_storage_data_ptr_access_error_msg")
+
+
+def storage_use_count(storage: torch.UntypedStorage) -> int:
+    return int(_storage_use_count(_storage_handle(storage)))
+
+
+def forbid_pointer(storage: torch.UntypedStorage, message: str) -> None:
+    _forbid_pointer(_storage_handle(storage), message)
+
+
+def mark_as_parameter(tensor: Tensor, is_parameter: bool = True) -> None:
+    """So that isinstance() takes a subclass for a Parameter, and transformers for a loaded one."""
+    vars(tensor).update(_is_param=is_parameter, _is_hf_initialized=True)
+
+
+def local_part(parameter: Tensor) -> Tensor:
+    """This rank's part of a DTensor, or all of any other."""
+    if not hasattr(parameter, "device_mesh"):
+        return parameter
+    local: Tensor = _field(parameter, "_local_tensor")(parameter)
+    return local
+
+
+def distributed_like(parameter: Any, local: Tensor) -> Tensor:
+    made: Tensor = type(parameter)(
+        local, _field(parameter, "_spec")(parameter), requires_grad=False
+    )
+    return made
+
+
+# The dispatcher
+Keys = _find("torch._C:DispatchKey")
+Operator = _find("torch._ops:OpOverload")
+NO_TORCH_FUNCTION = _find("torch._C:_disabled_torch_function_impl")
+without_torch_function = _find("torch._C:DisableTorchFunctionSubclass")
+has_native_kernel = _find("torch._C:_dispatch_has_kernel_for_dispatch_key")
+tree_leaves = _find("torch.utils._pytree:tree_leaves")
+tree_map_only = _find("torch.utils._pytree:tree_map_only")
+schema_of = _field(torch.ops.aten.mm.default, "_schema")
+_kernel_of = _field(torch.ops.aten.mm.default, "_op_dk")
+_graph_task = _find("torch._C:_current_graph_task_id")
+is_transforming = _find("torch._C:_are_functorch_transforms_active")
+outside_transforms = _find("torch._functorch.pyfunctorch:temporarily_clear_interpreter_stack")
+if TYPE_CHECKING:
+    from torch.utils._python_dispatch import TorchDispatchMode as DispatchMode
+else:
+    DispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
+
+CONJUGATE, COPY, EMBEDDING_BAG, EMBEDDING_BAG_FORWARD = (
+    _find(f"torch:ops.aten.{name}.default")
+    for name in ("_conj", "_to_copy", "_embedding_bag", "_embedding_bag_forward_only")
+)
+GROUPED_PRODUCT, NEGATIVE, SHARES_DATA, UNSAFE_VIEW = (
+    _find(f"torch:ops.aten.{name}.default")
+    for name in ("_grouped_mm", "_neg_view", "_has_compatible_shallow_copy_type", "_unsafe_view")
+)
+
+
+def split_up(func: Any, *args: Any, **kwargs: Any) -> Any:
+    """Runs an operator as the others that it is made of."""
+    return _kernel_of(func)(Keys.CompositeImplicitAutograd, *args, **kwargs)
+
+
+def is_in_backward() -> bool:
+    return bool(_graph_task() != -1)
+
+
+# Modules
+APPLY = "torch.nn:Module._apply"
+SAVE_TO_STATE_DICT = "torch.nn:Module._save_to_state_dict"
+parameters_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_parameters")
+buffers_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_buffers")
+unsaved_buffers_of: Callable[[Module], set[str]] = _field(Module(), "_non_persistent_buffers_set")
+list_rnn_weights = _find("torch.nn:RNNBase._init_flat_weights")
+
+
+def stand_in(module: Module, kind: type[Module], parameters: dict[str, Any]) -> Any:
+    """An object of that class, which has all that the module has but other parameters."""
+    other = object.__new__(kind)
+    vars(other).update(vars(module), _parameters=parameters)
+    return other
+
+
+# CUDA
+is_forked_from_cuda = _find("torch.cuda:_is_in_bad_fork")
+
+
+def stream_getter(device: torch.device) -> Callable[[], int]:
+    """The public call builds an object each time."""
+    return functools.partial(_find("torch._C:_cuda_getCurrentRawStream"), device.index)
+
+
+# transformers
+_replacing = threading.RLock()
+
+
+@contextlib.contextmanager
+def replacing(name: str, replacement: Callable[..., Any]) -> Iterator[None]:
+    """Its loader and saver have no hooks. The replacement is given the real function first.
+
+    Other threads keep the real one.
+    """
+    thread = threading.get_ident()
+    with _replacing:
+        real = _find(f"transformers.modeling_utils:{name}")
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            is_ours = threading.get_ident() == thread
+            return replacement(real, *args, **kwargs) if is_ours else real(*args, **kwargs)
+
+        setattr(sys.modules["transformers.modeling_utils"], name, call)
+        try:
+            yield
+        finally:
+            setattr(sys.modules["transformers.modeling_utils"], name, real)
+
+
+READ_SHARD, WRITE_SHARD = "safe_open", "safe_save_file"
+
+
+def has_transformers() -> bool:
+    """Whether its models are in use. Importing them takes seconds."""
+    return "transformers.modeling_utils" in sys.modules
+
+
+@functools.cache
+def _experts(name: str) -> Any:
+    return _find(f"transformers.integrations.moe:{name}")
+
+
+def is_experts_interface(interface: object) -> bool:
+    return interface is not None and has_transformers() and interface is _experts(_PRODUCTS)
+
+
+_PRODUCTS = "ALL_EXPERTS_FUNCTIONS"
+
+
+def experts_product(module: Any, states: Tensor, routes: Tensor) -> Any:
+    """The function that a layer of experts would call, if it takes them as one array."""
+    if not hasattr(module.config, "_experts_implementation"):
+        raise _lacking("transformers", "PreTrainedConfig._experts_implementation")
+    choice = module.config._experts_implementation
+    if choice == "auto":
+        choice = _experts("get_best_experts_implementation")(module, states, routes)
+    return _experts(_PRODUCTS)[choice] if choice in ("grouped_mm", "batched_mm") else None
+
+
+def is_expert_parallel(module: Module) -> bool:
+    return bool(getattr(module, "_is_expert_parallel", False))
+
+
+def unsplit_classes(model: Any) -> list[str]:
+    return list(model._no_split_modules)

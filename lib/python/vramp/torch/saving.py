@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: MIT
+"""Saving a paged model with code that was written for tensors with addresses."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import Module
+
+from . import private
+from .deferred import Deferred, compute_all
+from .layout import Layout
+from .resident import Member, is_paged
+from .survey import named_tensors
+from .tensor import PagedTensor, nominal_address
+from .weight import Weight
+
+# transformers' own is 50 GB, which is all of most models that are paged.
+_SHARD = "5GB"
+
+
+class _Snapshot:
+    """A weight's bytes, for as long as a tensor that was asked for its address lives."""
+
+    of: weakref.WeakKeyDictionary[Weight, weakref.ref[_Snapshot]] = weakref.WeakKeyDictionary()
+
+    def __init__(self, weight: Weight) -> None:
+        self.source: Layout = weight.source
+        self.data = weight.read(0, weight.nbytes).to(weight.pager.device)
+        self.of[weight] = weakref.ref(self)
+
+
+def _place(weight: Weight) -> tuple[object, int] | None:
+    snapshot = _Snapshot.of.get(weight, lambda: None)()
+    is_current = snapshot and snapshot.source is weight.source
+    return weight.memory or (
+        (snapshot, snapshot.data.data_ptr()) if snapshot and is_current else None
+    )
+
+
+class SavedTensor(PagedTensor):
+    """An entry of a state dict, or a view of one.
+
+    Savers tell shared tensors by their storages' addresses, and read through `data_ptr()`.
+    """
+
+    def data_ptr(self) -> int:
+        weight = self._weight
+        if not (place := _place(weight)):
+            snapshot = _Snapshot(weight)
+            place = snapshot, snapshot.data.data_ptr()
+        self._place = place
+        return place[1] + int(self.storage_offset()) * self.element_size()
+
+    def untyped_storage(self) -> Any:
+        storage, place = super().untyped_storage(), _place(self._weight)
+        address = place[1] if place else nominal_address(self._weight)
+        vars(storage).update(data_ptr=address.__int__, nbytes=self._weight.nbytes.__int__)
+        return storage
+
+
+def watch() -> None:
+    _watch_modules()
+    if private.has_transformers():
+        _watch_transformers()
+
+
+@functools.cache
+def _watch_modules() -> None:
+    def wrapper(method: Callable[..., None]) -> Callable[..., None]:
+        def save(module: Module, destination: Any, prefix: str, keep_vars: bool) -> None:
+            method(module, destination, prefix, keep_vars)
+            for name in (
+                () if keep_vars else (*private.parameters_of(module), *private.buffers_of(module))
+            ):
+                if type(entry := destination.get(prefix + name)) is PagedTensor:
+                    entry.__class__ = SavedTensor
+
+        return save
+
+    private.wrap(private.SAVE_TO_STATE_DICT, wrapper)
+
+
+@functools.cache
+def _watch_transformers() -> None:
+    def wrapper(method: Callable[..., Any]) -> Callable[..., Any]:
+        def save_pretrained(model: Module, *args: Any, **kwargs: Any) -> Any:
+            if not any(is_paged(tensor) for _, tensor in named_tensors(model)):
+                return method(model, *args, **kwargs)
+            call = inspect.signature(method).bind(model, *args, **kwargs)
+            given = call.arguments.get("state_dict")
+            call.arguments["state_dict"] = _deferred(
+                model, model.state_dict() if given is None else given
+            )
+            call.arguments.setdefault("max_shard_size", _SHARD)
+            with private.replacing(private.WRITE_SHARD, _write_shard), torch.inference_mode(False):
+                return method(*call.args, **call.kwargs)
+
+        return save_pretrained
+
+    private.wrap("transformers:PreTrainedModel.save_pretrained", wrapper)
+
+
+def _deferred(model: Module, state: dict[str, Any]) -> dict[str, Any]:
+    """transformers undoes its conversions for the whole model before it writes the first shard."""
+    members = (Member.of.get(id(tensor)) for _, tensor in named_tensors(model))
+    pinned = {m.weight.pin.address: m.weight for m in members if m and m.weight.pin}
+    wholes: dict[tuple[Weight, torch.dtype], torch.Tensor] = {}
+    result = dict(state)
+    for name, tensor in state.items():
+        if isinstance(tensor, PagedTensor):
+            weight: Weight | None = tensor._weight
+        elif type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided:
+            weight = pinned.get(tensor.untyped_storage().data_ptr())
+        else:
+            continue
+        if weight and tensor.numel() and not (tensor.is_conj() or tensor.is_neg()):
+            if (weight, tensor.dtype) not in wholes:
+                meta = torch.empty(weight.nbytes, dtype=torch.uint8, device="meta").view(
+                    tensor.dtype
+                )
+                read = functools.partial(_read, weight, meta)
+                wholes[weight, tensor.dtype] = Deferred.computed(meta, read)
+            whole = wholes[weight, tensor.dtype]
+            result[name] = whole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+    return result
+
+
+def _read(weight: Weight, meta: torch.Tensor) -> torch.Tensor:
+    if memory := weight.memory:
+        return PagedTensor.over(weight, meta).at(*memory).cpu()
+    return weight.read(0, weight.nbytes).view(meta.dtype)
+
+
+def _write_shard(write: Any, shard: dict[str, Any], path: str, **options: Any) -> None:
+    """Under another name first, since the model may be paged from the file that it replaces."""
+    unfinished = f"{path}.{os.getpid()}.part"
+    try:
+        write(compute_all(shard), unfinished, **options)
+        os.replace(unfinished, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(unfinished)

@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: MIT
+"""The bytes of one paged tensor, and the pages that they can be leased as.
+
+That is one page for all of them, a slot of a pool for an expert or a row, or a page for any range
+of a weight that the budget cannot hold. All are cut from the same source, which never changes:
+a write gives the weight a new one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import torch
+
+from ..sizes import padded
+from . import layout
+from .layout import Layout
+from .pages import Page, define
+from .scratch import Scratch
+
+if TYPE_CHECKING:
+    from .pager import Pager
+    from .pin import Pin
+    from .pools import Part, Stack
+
+# Past these, a weight that was written piece by piece is written whole, and ranges start afresh.
+_MOST_EXTENTS = 1 << 14
+_MOST_RANGES = 1 << 14
+
+
+def span_of(meta: torch.Tensor) -> tuple[int, int]:
+    """Where a view's bytes begin and end in its weight."""
+    if not meta.numel():
+        return 0, 0
+    first, item = int(meta.storage_offset()), meta.element_size()
+    last = first + sum((n - 1) * step for n, step in zip(meta.shape, meta.stride(), strict=True))
+    return first * item, (last + 1) * item
+
+
+class Weight:
+    """Its pages are forgotten when the last tensor over it is gone."""
+
+    def __init__(
+        self, pager: Pager, name: str, source: Layout, nbytes: int, scratch: Scratch
+    ) -> None:
+        self.pager, self.name, self.source, self.scratch = pager, name, source, scratch
+        self.nbytes, self.size = nbytes, padded(nbytes)
+        self.no_address = (
+            f"{name} is paged, so it has no address outside an operator: register the kernel with "
+            "torch.library, or use a clone() of the weight"
+        )
+        self.page = define(pager.cache, name, source, nbytes)
+        self.pooled: tuple[Stack, Part] | None = None
+        self.ranges: dict[tuple[int, int], Page] | None = None  # while it is not leased whole
+        self.is_buffer = False
+        self.was_copied = False  # in a pass, for want of room
+        # With either of these two, the bytes may differ from the source.
+        self.pin: Pin | None = None
+        self.copy: torch.Tensor | None = None  # outside the budget; see arrays.py and writes.py
+        self.array_owner: Callable[[], object] = lambda: None  # gives None while it has no array
+
+    @property
+    def memory(self) -> tuple[object, int] | None:
+        """The owner and the address of its bytes, if they have a place that needs no lease."""
+        if (copy := self.copy) is not None:
+            return copy, copy.data_ptr()
+        return (pin, pin.address) if (pin := self.pin) else None
+
+    @property
+    def stack(self) -> Stack | None:
+        """While its pieces can be had from a pool."""
+        is_pooled = self.pooled and self.pooled[0].pool and not self.memory
+        return self.pooled[0] if self.pooled and is_pooled else None
+
+    def page_for(self, meta: torch.Tensor, from_pool: bool) -> tuple[Page, int] | None:
+        """The page that holds a view, and where the weight's first byte would be in it."""
+        stack = self.stack if from_pool else None
+        is_whole = self.ranges is None and self.size <= self.pager.room
+        if is_whole and not stack:
+            return self.page, 0
+        start, stop = span_of(meta)
+        if stack and self.pooled:
+            part = self.pooled[1]
+            is_one_piece = (index := start // part.size) == (stop - 1) // part.size
+            if stack.kind == "experts":
+                self.pager.experts_read.add(is_one_piece)
+            if is_one_piece:
+                return stack.page(part.first + index), part.offset - index * part.size
+        if is_whole:
+            return self.page, 0
+        if padded(stop - start) > self.pager.room:
+            return None
+        if self.ranges is None or len(self.ranges) > _MOST_RANGES:
+            self.ranges = {}
+        if not (page := self.ranges.get((start, stop))):
+            extents, name = layout.cut(self.source, start, stop - start), f"{self.name}@{start}"
+            page = self.ranges[start, stop] = define(self.pager.cache, name, extents, stop - start)
+        return page, -start
+
+    def read(self, start: int, stop: int) -> torch.Tensor:
+        """Bytes of the source, on the host. It goes around the cache, so it needs no room there."""
+        data = torch.empty(stop - start, dtype=torch.uint8, device="cpu")
+        layout.read(layout.cut(self.source, start, stop - start), data.data_ptr())
+        return data
+
+    def write(self, start: int, data: torch.Tensor) -> None:
+        """Takes bytes on the host, and changes nothing if it fails."""
+        stop = start + len(data)
+        source = [
+            *layout.cut(self.source, 0, start),
+            *layout.cut(self.scratch.write(data), 0, len(data), start),
+            *layout.cut(self.source, stop, self.nbytes - stop, stop),
+        ]
+        self.set_source(source)
+        if len(source) > _MOST_EXTENTS:
+            with contextlib.suppress(OSError):
+                self.set_source(self.scratch.write(self.read(0, self.nbytes)))
+
+    def set_source(self, source: Layout) -> None:
+        with self.pager.locked():
+            self.page = define(self.pager.cache, self.name, source, self.nbytes)
+            self.source, self.ranges = source, None
+            if self.pooled:
+                self.pooled[1].source = source
+                self.pooled[0].renew()

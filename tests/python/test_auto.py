@@ -1,0 +1,237 @@
+# SPDX-License-Identifier: MIT
+"""budget="auto" against a limit: RLIMIT_DATA on the host, and a tensor that fills a GPU."""
+
+import contextlib
+import ctypes
+import gc
+import re
+import resource
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+import vramp
+from models import (
+    CAUSAL,
+    DEVICE,
+    MODELS,
+    TORCH_DEVICE,
+    WIDTH,
+    Chain,
+    assert_same,
+    check,
+    generate,
+    on_the_host,
+    pair,
+    plain_share,
+    resident,
+    sample,
+    tokens,
+)
+from vramp.torch import set_budget, stats, summary
+
+# The model has 32 of these.
+UNIT = (4 if DEVICE == "host" else 64) << 20
+SIDE = int((UNIT // 4) ** 0.5)
+M_MMAP_THRESHOLD = -3
+
+
+def units(count):
+    return torch.empty(int(count * UNIT), dtype=torch.uint8, device=TORCH_DEVICE)
+
+
+def data_bytes():
+    return int(re.findall(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
+
+
+@contextlib.contextmanager
+def only_free(count):
+    gc.collect()
+    if DEVICE != "host":
+        torch.cuda.empty_cache()
+        _filler = units(torch.cuda.mem_get_info()[0] / UNIT - count)
+        yield
+        return
+    # What is freed must go back to the system, and what glibc has kept so far must not count.
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_MMAP_THRESHOLD, UNIT // 8)
+    _fillers, used = [], data_bytes()
+    while data_bytes() < used + UNIT:
+        _fillers.append(units(1 / 4))
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (data_bytes() + count * UNIT, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+
+
+class Hungry(nn.Module):
+    """Halfway through, it needs one unit for each row of its input, and has changed its state."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(SIDE, SIDE, bias=False) for _ in range(32))
+        self.calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        for number, layer in enumerate(self.layers):
+            x = x + layer(x).tanh()
+            if number == 16:
+                x = x + x[:, :1].repeat(1, UNIT // 4)[:, -1:]
+        return x
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return Hungry().requires_grad_(False).state_dict()
+
+
+@pytest.fixture
+def hungry(weights):
+    """Gives the model to page, and inputs with the resident model's outputs, by their length."""
+    with torch.device("meta"):
+        module = Hungry().requires_grad_(False)
+    module.load_state_dict({k: v.to(TORCH_DEVICE) for k, v in weights.items()}, assign=True)
+    with torch.no_grad():
+        cases = {rows: (x := sample(rows, SIDE), module(x)) for rows in (1, 32)}
+    module.load_state_dict({k: v.clone() for k, v in weights.items()}, assign=True)
+    module.calls = 0
+    return module, cases
+
+
+def budget(model):
+    return stats(model).budget_bytes / UNIT
+
+
+def run(model, case, passes=1):
+    for _ in range(passes):
+        with torch.no_grad():
+            assert_same(model(case[0]), case[1])
+
+
+def test_it_is_the_default_and_takes_no_more_than_the_model():
+    model, reference = pair(Chain(), None)
+    check(model, reference)
+    assert plain_share(model) == 1
+    assert stats(model).budget_bytes < 1.05 * 32 * WIDTH * WIDTH * 4 + (2 << 20)
+    assert "(auto)" in summary(model)
+
+
+@pytest.mark.parametrize("free", [40, 56])
+def test_a_long_prompt_gets_memory_back_and_short_ones_return_it(hungry, free):
+    model, cases = hungry
+    with only_free(free):
+        vramp.torch.offload(model, device=DEVICE)
+        first = budget(model)
+        assert free / 2 < first <= min(free * 0.8, 32)
+        for _ in range(2):
+            run(model, cases[1], 3)
+            assert budget(model) > first - 6
+            run(model, cases[32])
+            assert (least := budget(model)) < free - 32
+            run(model, cases[32], 4)
+            assert budget(model) <= least
+            run(model, cases[1], 12)
+    assert model.calls == 2 * 20
+    assert budget(model) > first - 6
+
+
+def test_a_fixed_budget_does_run_out_there(hungry):
+    model, cases = hungry
+    with only_free(40):
+        vramp.torch.offload(model, 24 * UNIT, device=DEVICE, host_budget=0)
+        with pytest.raises(RuntimeError, match="memory"):
+            run(model, cases[32])
+        set_budget(model, "auto")
+        run(model, cases[32])
+        set_budget(model, 4 * UNIT)
+        run(model, cases[1], 8)
+    assert budget(model) == 4
+
+
+def test_memory_that_is_held_between_passes_is_made_up_for(hungry):
+    model, cases = hungry
+    with only_free(56):
+        vramp.torch.offload(model, device=DEVICE)
+        run(model, cases[1], 2)
+        held = []  # as a KV cache grows
+        for _ in range(4):
+            held.append(units(9))
+            run(model, cases[1])
+        assert budget(model) < 20
+        held.clear()
+        run(model, cases[1], 8)
+    assert budget(model) > 26
+
+
+def test_what_can_never_fit_is_still_an_error_and_the_budget_recovers(hungry):
+    model, cases = hungry
+    with only_free(48):
+        vramp.torch.offload(model, device=DEVICE)
+        with pytest.raises(RuntimeError, match="memory"):
+            model(sample(64, SIDE))
+        run(model, cases[1], 6)
+    assert budget(model) > 24
+
+
+def test_training_gets_memory_back_though_autograd_saves_the_weights(hungry):
+    model, cases = hungry
+    with only_free(56):
+        vramp.torch.offload(model, device=DEVICE)
+        run(model, cases[1], 2)
+        x = cases[32][0].clone().requires_grad_()
+        assert_same(y := model(x), cases[32][1])
+        y.sum().backward()
+    assert x.grad.isfinite().all()
+
+
+@on_the_host
+def test_memory_that_would_be_granted_but_is_not_there_is_given_back_first(hungry, monkeypatch):
+    """As in a cgroup, which kills the process instead of refusing."""
+    model, cases = hungry
+    arena = [lambda: 0]
+    monkeypatch.setattr("vramp.torch.auto.available_memory", lambda: 64 * UNIT - arena[0]())
+    vramp.torch.offload(model, device=DEVICE)
+    arena[0], seen = lambda: stats(model).budget_bytes, []
+    model.layers[16].register_forward_hook(lambda *_: seen.append(budget(model)))
+    run(model, cases[1])
+    run(model, cases[32])
+    assert seen[0] == 32
+    assert seen[1] < 64 - 32
+
+
+@pytest.mark.parametrize("name", ["llama", "t5", "qwen3_moe"])
+def test_any_call_may_run_out_of_memory_and_the_output_is_the_same(checkpoint, name, monkeypatch):
+    auto, calls = MODELS[name][0], []
+    reference = resident(auto, checkpoint(name))
+    expected = generate(reference, input_ids=tokens(2, 9))
+    model = vramp.torch.from_pretrained(auto, checkpoint(name), device=DEVICE)
+    monkeypatch.setattr(model._vramp.pager.auto, "reserve", 0)
+
+    class Failing(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            if func.overloadpacket.__name__ in ("mm", "bmm", "_grouped_mm"):
+                calls.append(func)
+                if len(calls) in (3, 12, 19, 26):
+                    raise torch.OutOfMemoryError("CUDA out of memory")
+            return func(*args, **kwargs or {})
+
+    whole = budget(model)
+    with Failing(), torch.no_grad():
+        model(tokens(2, 9), **({} if auto is CAUSAL else {"decoder_input_ids": tokens(2, 9)}))
+    assert budget(model) < 0.8 * whole
+    assert_same(generate(model, input_ids=tokens(2, 9)), expected)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_fused_modules_stay_fused(mode):
+    layer = nn.TransformerEncoderLayer(WIDTH, 4, WIDTH, batch_first=True)
+    model, reference = pair(nn.TransformerEncoder(layer, 2).eval(), "auto")
+    x, mask = sample(), torch.tensor([[0, 0, 0, 1, 1], [0] * 5], device=TORCH_DEVICE).bool()
+    with mode():
+        assert_same(*(module(x, src_key_padding_mask=mask) for module in (model, reference)))
