@@ -74,7 +74,14 @@ MISSING = {
 }
 # These take the place of the rules, in a config of that type at any depth.
 SPECIAL = {
-    "dbrx": {"attn_config": {"kv_n_heads": 2, "rope_theta": 1e4, "clip_qkv": 8.0}},
+    "dbrx": {
+        "attn_config": {"kv_n_heads": 2, "rope_theta": 1e4, "clip_qkv": 8.0},
+        "ffn_config": {
+            "ffn_hidden_size": 2 * WIDTH,
+            "moe_num_experts": EXPERTS,
+            "moe_top_k": CHOSEN,
+        },
+    },
     "deepseek_ocr2_text": {"mlp_layer_types": ["dense"] + ["sparse"] * (LAYERS - 1)},
     "doge": {"num_experts": 64**2},  # each is a single row
     "granitemoehybrid": {"layer_types": ["linear_attention", "full_attention"] * (LAYERS // 2)},
@@ -356,6 +363,16 @@ def run(model, inputs):
     return tensors(model(**on_device(inputs)))
 
 
+@contextlib.contextmanager
+def nan_in_fresh_memory():
+    """A model that reads uninitialised memory would else differ only now and then."""
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 @torch.no_grad()
 def find_inputs(model):
     failures = []
@@ -366,9 +383,7 @@ def find_inputs(model):
         except Exception as error:
             failures.append(error)
             continue
-        if not first or any(tensor.isnan().any() for tensor in first.values()):
-            raise Unfit("its output is empty, or has NaN")
-        if not all(torch.equal(first[name], second[name]) for name in first):
+        if not all(first[name].allclose(second[name], 0, 0, equal_nan=True) for name in first):
             raise Unfit("its output differs from run to run")
         return inputs
     raise Unfit(f"no inputs suit it: {describe(failures[0]) if failures else 'none are known'}")
@@ -430,8 +445,10 @@ def attempt(cls, config, folder):
     model = randomise(instantiate(cls, config))
     inputs = find_inputs(model.to(TORCH_DEVICE))
     model.save_pretrained(folder)
-    with torch.no_grad():
-        run(resident(cls, folder), inputs)
+    with torch.no_grad(), nan_in_fresh_memory():
+        outputs = run(resident(cls, folder), inputs)
+    if not outputs or any(tensor.isnan().any() for tensor in outputs.values()):
+        raise Unfit("its output is empty, or has NaN")
     return Architecture(cls, config, folder, inputs)
 
 
