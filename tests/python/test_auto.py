@@ -104,6 +104,17 @@ def hungry(weights):
     return module, cases
 
 
+@contextlib.contextmanager
+def automatic(hungry, memory):
+    """With so much for the budget and for PyTorch, whatever the cache's threads have taken."""
+    model, cases = hungry
+    vramp.torch.offload(model, UNIT, device=DEVICE, host_budget=0)
+    run(model, cases[1])
+    with only_free(memory - 1):
+        set_budget(model, "auto")
+        yield model, cases
+
+
 def budget(model):
     return stats(model).budget_bytes / UNIT
 
@@ -122,11 +133,17 @@ def test_it_is_the_default_and_takes_no_more_than_the_model():
     assert "(auto)" in summary(model)
 
 
+def test_it_takes_what_is_free_less_a_reserve(hungry):
+    model, cases = hungry
+    with only_free(48 if DEVICE == "host" else 32):
+        vramp.torch.offload(model, device=DEVICE)
+        assert 8 < budget(model) < 30
+        run(model, cases[1], 3)
+
+
 @pytest.mark.parametrize("free", [40, 56])
 def test_a_long_prompt_gets_memory_back_and_short_ones_return_it(hungry, free):
-    model, cases = hungry
-    with only_free(free):
-        vramp.torch.offload(model, device=DEVICE)
+    with automatic(hungry, free) as (model, cases):
         first = budget(model)
         assert free / 2 < first <= min(free * 0.8, 32)
         for _ in range(2):
@@ -137,14 +154,13 @@ def test_a_long_prompt_gets_memory_back_and_short_ones_return_it(hungry, free):
             run(model, cases[32], 4)
             assert budget(model) <= least
             run(model, cases[1], 12)
-    assert model.calls == 2 * 20
+    assert model.calls == 1 + 2 * 20
     assert budget(model) > first - 6
 
 
 def test_a_fixed_budget_does_run_out_there(hungry):
-    model, cases = hungry
-    with only_free(40):
-        vramp.torch.offload(model, 24 * UNIT, device=DEVICE, host_budget=0)
+    with automatic(hungry, 40) as (model, cases):
+        set_budget(model, 24 * UNIT)
         with pytest.raises(RuntimeError, match="memory"):
             run(model, cases[32])
         set_budget(model, "auto")
@@ -155,24 +171,19 @@ def test_a_fixed_budget_does_run_out_there(hungry):
 
 
 def test_memory_that_is_held_between_passes_is_made_up_for(hungry):
-    model, cases = hungry
-    with only_free(56):
-        vramp.torch.offload(model, device=DEVICE)
-        run(model, cases[1], 2)
+    with automatic(hungry, 56) as (model, cases):
         held = []  # as a KV cache grows
-        for _ in range(4):
-            held.append(units(9))
+        for _ in range(10):
+            held.append(units(4))
             run(model, cases[1])
-        assert budget(model) < 20
+        assert budget(model) < 16
         held.clear()
         run(model, cases[1], 8)
     assert budget(model) > 26
 
 
 def test_what_can_never_fit_is_still_an_error_and_the_budget_recovers(hungry):
-    model, cases = hungry
-    with only_free(48):
-        vramp.torch.offload(model, device=DEVICE)
+    with automatic(hungry, 48) as (model, cases):
         with pytest.raises(RuntimeError, match="memory"):
             model(sample(64, SIDE))
         run(model, cases[1], 6)
@@ -180,9 +191,7 @@ def test_what_can_never_fit_is_still_an_error_and_the_budget_recovers(hungry):
 
 
 def test_training_gets_memory_back_though_autograd_saves_the_weights(hungry):
-    model, cases = hungry
-    with only_free(56):
-        vramp.torch.offload(model, device=DEVICE)
+    with automatic(hungry, 56) as (model, cases):
         run(model, cases[1], 2)
         x = cases[32][0].clone().requires_grad_()
         assert_same(y := model(x), cases[32][1])

@@ -58,7 +58,8 @@ def test_a_model_can_be_saved_over_the_files_that_it_is_paged_from(checkpoint, t
 PEAK = """
 import re, pathlib, torch, transformers as tf, vramp.torch
 def memory(field):
-    return int(re.findall(field + r":\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[0]) << 10
+    status = pathlib.Path("/proc/self/status").read_text()
+    return int(re.findall(field + r":\\s*(\\d+)", status)[0]) << 10
 model = vramp.torch.from_pretrained(tf.AutoModelForCausalLM, "{0}/model", "10%", device="host")
 pathlib.Path("/proc/self/clear_refs").write_text("5")
 before = memory("VmRSS")

@@ -77,7 +77,7 @@ class _Measure(NamedTuple):
 
 
 class AutoBudget:
-    def __init__(self, device: torch.device, budget: int = 0) -> None:
+    def __init__(self, device: torch.device, budget: int) -> None:
         self._device = device
         self._ballast: torch.Tensor | None = None
         self._take_ballast()
@@ -115,8 +115,11 @@ class AutoBudget:
 
     def adjust(self, pager: Pager) -> None:
         """Before a pass."""
+        self._take_ballast()
         self._free = free_memory(self._device)
         self._since_growth += 1
+        if self._since_growth == _MOST_PATIENCE:  # it was no mistake
+            self._patience = _FIRST_PATIENCE
         if self._free < self.reserve // 2:
             self._free += self._cached()
             if self._free < self.reserve // 2 and self.give_back(pager, self.reserve - self._free):
@@ -131,7 +134,7 @@ class AutoBudget:
             # The host counts memory only once it is written, so the last growth must be in use.
             evictions = pager.cache.stats().evictions
             if self._device.type == "cuda" or evictions > self._evictions:
-                self._evictions = evictions
+                self._evictions, self._since_growth = evictions, 0
                 self.take_what_is_spare(pager)
 
     def take_what_is_spare(self, pager: Pager) -> None:
@@ -139,7 +142,7 @@ class AutoBudget:
             torch.cuda.empty_cache()
         self._free, budget = free_memory(self._device), pager.budget
         wanted = self.first(pager.total, 0, pager.granularity, self.owed - budget)
-        self._spare, self._since_growth, self._known = 0, 0, None
+        self._spare, self._known = 0, None
         try:
             if wanted > budget:
                 pager.set_budget(wanted)
@@ -165,7 +168,6 @@ class AutoBudget:
                     if error.errno not in (errno.EBUSY, errno.ENOSPC):
                         raise
                     amount = amount // 2 // unit * unit  # a weight in use is in the way
-            self._take_ballast()
             if amount > 0 and self._since_growth < _MOST_PATIENCE:
                 self._patience = min(2 * self._patience, _MOST_PATIENCE)
             self._spare, self._since_growth, self._evictions = 0, _MOST_PATIENCE, -1
@@ -180,9 +182,9 @@ class AutoBudget:
 
     def keep_free(self, pager: Pager, need: int, size: int) -> None:
         self._free = free_memory(self._device)
-        if (lacking := need + self.reserve // 2 - self._free) > 0:
-            if (lacking := lacking - self._cached()) > 0:
-                self.lend(pager, lacking + self.reserve // 2, size)
+        lacking = need + self.reserve // 2 - self._free
+        if lacking > 0 and (lacking := lacking - self._cached()) > 0:
+            self.lend(pager, lacking + self.reserve // 2, size)
 
     def run(
         self, model: PagedModel, call: Callable[..., Any], args: Any, kwargs: dict[str, Any]
@@ -193,7 +195,7 @@ class AutoBudget:
         records = torch.is_grad_enabled()
         self._small = self._small + 1 if 2 * size <= self._owed_for else 0
         if self._small >= self._patience:
-            self.owed = self._owed_for = 0
+            self.owed, self._owed_for, self._spare = 0, 0, self._patience
         is_host = self._device.type == "cpu"
         is_tight = self._free < _AMPLE * min(pager.total, pager.room)
         if (
@@ -214,7 +216,7 @@ class AutoBudget:
             pager.unpin_for_a_pass()
         if is_host and known and size > known.size:
             # The host's memory may be granted, and the process be killed as it writes there.
-            self.keep_free(pager, 3 * known.largest * size // known.size, size)
+            self.keep_free(pager, 2 * known.largest * size // known.size, size)
         guard, owed = _Guard(self, pager, size, is_host and is_tight), self.owed
         outer = passes.thread.is_guarded
         try:

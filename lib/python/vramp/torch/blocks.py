@@ -36,7 +36,7 @@ def _cut(matrix: PagedTensor) -> tuple[int, int] | None:
     return (axis, length) if length < matrix.shape[axis] else None
 
 
-def multiply(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Tensor | None:
+def multiply(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Gives None if neither factor can be cut."""
     *addend, left, right = args
     factors = [f for f in (left, right) if isinstance(f, PagedTensor) and f.dim() > 1]

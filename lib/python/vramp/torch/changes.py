@@ -123,11 +123,11 @@ def _apply(method: Any, module: Module, fn: Conversion, recurse: bool = True) ->
     return module
 
 
-class _Journal(private.DispatchMode):
+class _Journal(private.DispatchMode):  # type: ignore[misc]
     """Keeps what each write replaces: a weight's source, or else a copy on the host."""
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.entries: list[tuple[torch.Tensor, torch.Tensor]] = []
         self.sources: dict[Weight, Layout] = {}
 

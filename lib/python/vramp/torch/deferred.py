@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Tensors that stand in for a checkpoint's while a loader renames, casts, slices and fuses them.
 
-A saver undoes that in the same way. Their own code runs unchanged and nothing is read. Each result knows where its bytes lie in
-the files, or failing that, how to compute them.
+A saver undoes that in the same way. Their own code runs unchanged and nothing is read. Each result
+knows where its bytes lie in the files, or failing that, how to compute them.
 """
 
 from __future__ import annotations

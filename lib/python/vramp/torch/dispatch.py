@@ -19,6 +19,7 @@ import torch
 from .._library import letting_go
 from . import blocks, passes, pieces, private, writes
 from .operators import kind_of, written_by
+from .pager import Pager
 from .pages import Page
 from .tensor import PagedTensor, paged_in, replaced, signed_like
 from .weight import span_of
@@ -27,9 +28,12 @@ aten = torch.ops.aten
 
 # For each tensor: what keeps its bytes in place, and the address of its weight's first byte.
 Places = list[tuple[object, int]]
+# For each tensor: its page and that address's offset there, or None if it needs no lease.
+Wanted = list[tuple[Page, int] | None]
 
 _COPIES = (aten.clone.default, aten.copy_.default, aten.cat.default, private.COPY)
 _OWNER = operator.itemgetter(0)
+_SIZE = operator.attrgetter("size")
 
 
 def dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -59,15 +63,9 @@ def _read(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if (rule := pieces.RULES.get(func)) and (result := rule(func, *args)) is not None:
         return result
     tensors = paged_in((*args, *kwargs.values()))
-    is_product = func in blocks.PRODUCTS
-    places = _lease(func, tensors, is_product)
-    if (
-        places is None
-        and is_product
-        and (result := blocks.multiply(func, args, kwargs)) is not None
-    ):
-        return result
-    if places is None:
+    if (places := _lease(func, tensors)) is None:
+        if func in blocks.PRODUCTS and (result := blocks.multiply(func, args, kwargs)) is not None:
+            return result
         places = _copy(func, tensors)
     references = sum(map(sys.getrefcount, map(_OWNER, places)))
     result = _call(func, args, kwargs, tensors, places)
@@ -88,63 +86,61 @@ def _call(
     return func(*replaced(args, plain), **kwargs)
 
 
-def _lease(func: Any, tensors: list[PagedTensor], is_product: bool) -> Places | None:
+def _lease(func: Any, tensors: list[PagedTensor]) -> Places | None:
     """Gives None if the budget cannot hold them, or if the operator is not worth making room."""
-    for is_retry in (False, True):
-        wanted = _pages_for(tensors, True)
-        if wanted and len({page.key for page, _ in wanted.values() if not page.size}) > 1:
-            wanted = _pages_for(tensors, False)  # a pool may have only one slot
-        if wanted is None:
-            return None
-        steps: dict[Any, dict[int, Page]] = {}
-        for index, (page, _) in wanted.items():
-            steps.setdefault(tensors[index]._weight.pager, {})[page.key] = page
-        # Saving or broadcasting the weights is no part of the order.
-        once, held = func in _COPIES and not passes.is_underway(), {}
-        for pager, step in steps.items():
-            size = sum([page.size for page in step.values()])
-            if size > pager.room:
-                return None
-            try:
-                held.update(pager.hold(list(step.values()), once))
-            except OSError as error:
-                if error.errno != errno.ENOSPC or is_retry:
-                    raise
-                if not (is_product or passes.is_underway()):
-                    return None
-                name = next(t._weight.name for t in tensors if t._weight.pager is pager)
-                pages = [page for page in step.values() if page.size]
-                del wanted, steps, step, page, held  # or their pools could not make way
-                pager.make_room(name, pages)
-                break
+    # Saving or broadcasting the weights is no part of the order.
+    once = func in _COPIES and not passes.is_underway()
+    try:
+        return _hold(tensors, once)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+    if func not in blocks.PRODUCTS and not passes.is_underway():
+        return None
+    for pager, pages in _steps(tensors, _pages_for(tensors) or [], with_pools=False).items():
+        name = next(tensor._weight.name for tensor in tensors if tensor._weight.pager is pager)
+        pager.make_room(name, pages)
+    return _hold(tensors, once)
+
+
+def _pages_for(tensors: list[PagedTensor], from_pool: bool = True) -> Wanted | None:
+    wanted: Wanted = []
+    for tensor in tensors:
+        if (weight := tensor._weight).memory:
+            wanted.append(None)
+        elif found := weight.page_for(tensor._meta, from_pool):
+            wanted.append(found)
         else:
-            return _places(tensors, wanted, held)
-    raise AssertionError
-
-
-def _pages_for(tensors: list[PagedTensor], from_pool: bool) -> dict[int, tuple[Page, int]] | None:
-    wanted = {}
-    for index, tensor in enumerate(tensors):
-        weight = tensor._weight
-        if weight.pin is None and weight.copy is None:
-            if not (found := weight.page_for(tensor._meta, from_pool)):
-                return None
-            wanted[index] = found
+            return None
+    if len(wanted) > 1 and len({w[0].key for w in wanted if w and not w[0].size}) > 1:
+        return _pages_for(tensors, False)  # a pool may have only one slot
     return wanted
 
 
-def _places(
-    tensors: list[PagedTensor],
-    wanted: dict[int, tuple[Page, int]],
-    held: dict[int, tuple[object, int]],
-) -> Places:
-    places = []
-    for index, tensor in enumerate(tensors):
-        if index in wanted:
-            page, shift = wanted[index]
-            hold, address = held[page.key]
+def _steps(
+    tensors: list[PagedTensor], wanted: Wanted, with_pools: bool = True
+) -> dict[Pager, list[Page]]:
+    steps: dict[Pager, list[Page]] = {}
+    for tensor, found in zip(tensors, wanted, strict=False):
+        if found and found[0] not in (step := steps.setdefault(tensor._weight.pager, [])):
+            step += [found[0]] if with_pools or found[0].size else []
+    return steps
+
+
+def _hold(tensors: list[PagedTensor], once: bool) -> Places | None:
+    if (wanted := _pages_for(tensors)) is None:
+        return None
+    held: dict[int, tuple[object, int]] = {}
+    for pager, step in _steps(tensors, wanted).items():
+        if sum(map(_SIZE, step)) > pager.room:
+            return None
+        held.update(pager.hold(step, once))
+    places: Places = []
+    for tensor, found in zip(tensors, wanted, strict=True):
+        if found:
+            hold, address = held[found[0].key]
             # A tuple lets go of its last item first: the hold ends before the page is forgotten.
-            places.append(((page.owner, hold), address + shift))
+            places.append(((found[0].owner, hold), address + found[1]))
         else:
             places.append(_own_place(tensor))
     return places

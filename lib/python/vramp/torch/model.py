@@ -26,7 +26,7 @@ from .private import local_part
 from .resident import is_paged
 from .scratch import Folder, Scratch
 from .sources import dense, sources_of
-from .survey import SMALL, Step, Survey, arrangements, named_tensors, size_of
+from .survey import SMALL, Survey, arrangements, named_tensors, size_of
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -70,7 +70,7 @@ class Placement:
     def open(self, survey: Survey) -> Pager:
         if self.cache:
             return Pager.of(self.cache)
-        granularity, auto = self.device.info.granularity, None
+        granularity = self.device.info.granularity
         if self.device.is_cuda:
             torch.cuda.empty_cache()  # what PyTorch keeps for reuse is not free to the driver
         if self.host_budget is None:
@@ -80,17 +80,17 @@ class Placement:
         else:
             host_budget, most_host = _bytes(self.host_budget, survey.total, 1), 0
         if self.budget is None:
-            auto, taken = AutoBudget(self.torch_device), 0
-            if not self.device.is_cuda:
-                most_host = min(most_host // 16, _HOST_TIER_ON_THE_HOST)
-                taken = most_host + host_budget
-            least = min(way.least for way in arrangements([survey], Step("", 0, 0)))
-            budget = auto.first(survey.total, align_up(least, granularity), granularity, taken)
+            budget = align_up(min(way.least for way in arrangements([survey])), granularity)
         else:
             budget = _bytes(self.budget, survey.total, granularity)
+        is_host_auto = self.budget is None and not self.device.is_cuda
+        most_host = min(most_host // 16, _HOST_TIER_ON_THE_HOST) if is_host_auto else most_host
         cache = Cache(self.device, budget, host_budget=host_budget, name="vramp.torch")
         pager = Pager.of(cache, most_host)
-        pager.auto = auto
+        if self.budget is None:  # only now, since a cache takes some memory of its own
+            pager.auto = AutoBudget(pager.device, budget)
+            taken = most_host + host_budget if is_host_auto else 0
+            cache.set_budget(pager.auto.first(survey.total, budget, granularity, taken - budget))
         return pager
 
 

@@ -29,13 +29,12 @@ from .paged import PagedModel
 from .pages import Page
 from .pin import synchronize
 from .resident import Member
-from .survey import Arrangement, Step, Survey, arrangements
+from .survey import NO_STEP, Arrangement, Step, Survey, arrangements
 from .weight import Weight
 
 if TYPE_CHECKING:
     from .auto import AutoBudget
 
-_NO_STEP = Step("", 0, 0)
 # A window has up to three blocks, which every pass uploads on top of what is over the budget.
 _BLOCKS_IN_ROOM = 4
 _BLOCKS_IN_MODEL = 100
@@ -58,7 +57,7 @@ class BudgetError(ValueError):
 
 
 def arrange(
-    surveys: Sequence[Survey], budget: int, granularity: int, unforeseen: Step = _NO_STEP
+    surveys: Sequence[Survey], budget: int, granularity: int, unforeseen: Step = NO_STEP
 ) -> Arrangement:
     """The best way that the budget allows."""
     ways = arrangements(surveys, unforeseen)
@@ -99,7 +98,7 @@ class Pager:
         self._array_copies = ArrayCopies()
         self._models: list[weakref.ref[PagedModel]] = []
         self._stacks: weakref.WeakSet[pools.Stack] = weakref.WeakSet()  # that have a pool
-        self._unforeseen = _NO_STEP
+        self._unforeseen = NO_STEP
         self._is_learning_a_child = False
         self._are_pools_idle = False  # the experts are read whole, as LoRA on them does
         self._passes_unlike_that = 0
@@ -127,7 +126,7 @@ class Pager:
     def arrangements(self) -> list[Arrangement]:
         return arrangements([model.survey for model in self.models], self._unforeseen)
 
-    def _arrange(self, budget: int, step: Step = _NO_STEP) -> Arrangement:
+    def _arrange(self, budget: int, step: Step = NO_STEP) -> Arrangement:
         step = max(step, self._unforeseen, key=lambda step: step.size)
         return arrange([model.survey for model in self.models], budget, self.granularity, step)
 
@@ -160,7 +159,7 @@ class Pager:
             capture.refuse("set_budget()")
             self.settle()
             self._refresh()
-            self._unforeseen = _NO_STEP
+            self._unforeseen = NO_STEP
             self._arrange(budget)
             self._start_over()
             try:
@@ -235,12 +234,8 @@ class Pager:
 
     def begin_pass(self, model: PagedModel, is_whole: bool) -> None:
         """`is_whole` is false for a call of a child."""
-        if (
-            private.is_transforming()
-        ):  # torch.func would take the weights' swaps for the model's work
-            with private.outside_transforms():
-                return self.begin_pass(model, is_whole)
-        with self.locked():
+        # torch.func would take the swapping of weights for the model's work.
+        with self.locked(), private.outside_transforms():
             if capture.is_underway():  # all that follows may wait for the device
                 return
             self._array_copies.settle()

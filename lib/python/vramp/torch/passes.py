@@ -62,7 +62,7 @@ class Interposed:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the module has plain weights, and must not call the original."""
-        module = self._module()
+        module: Any = self._module()
         return functools.partial, (self._own,) if self._own else (type(module).forward, module)
 
 

@@ -68,8 +68,8 @@ def _gather(table: Any, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, 
         slab = tensor_at(owner, pool.base + part.offset, pager.dlpack_device, word, shape, strides)
         torch.index_select(slab, 0, upload(slots, table.device), out=rows)
         del owner, slab
-    shape = (len(order), *meta.shape[1:])
-    compact = gathered.view(meta.dtype).as_strided(shape, meta.stride(), meta.storage_offset())
+    form = (len(order), *meta.shape[1:]), meta.stride(), meta.storage_offset()
+    compact = gathered.view(meta.dtype).as_strided(*form)
     return compact, places.to(ids.device, ids.dtype, non_blocking=True), order
 
 

@@ -13,7 +13,7 @@ import pkgutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -109,11 +109,9 @@ schema_of = _field(torch.ops.aten.mm.default, "_schema")
 _kernel_of = _field(torch.ops.aten.mm.default, "_op_dk")
 _graph_task = _find("torch._C:_current_graph_task_id")
 is_transforming = _find("torch._C:_are_functorch_transforms_active")
-outside_transforms = _find("torch._functorch.pyfunctorch:temporarily_clear_interpreter_stack")
-if TYPE_CHECKING:
-    from torch.utils._python_dispatch import TorchDispatchMode as DispatchMode
-else:
-    DispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
+_clear_transforms = _find("torch._functorch.pyfunctorch:temporarily_clear_interpreter_stack")
+DispatchMode: Any = _find("torch.utils._python_dispatch:TorchDispatchMode")
+_NOTHING = contextlib.nullcontext()
 
 CONJUGATE, COPY, EMBEDDING_BAG, EMBEDDING_BAG_FORWARD = (
     _find(f"torch:ops.aten.{name}.default")
@@ -128,6 +126,10 @@ GROUPED_PRODUCT, NEGATIVE, SHARES_DATA, UNSAFE_VIEW = (
 def split_up(func: Any, *args: Any, **kwargs: Any) -> Any:
     """Runs an operator as the others that it is made of."""
     return _kernel_of(func)(Keys.CompositeImplicitAutograd, *args, **kwargs)
+
+
+def outside_transforms() -> Any:
+    return _clear_transforms() if is_transforming() else _NOTHING
 
 
 def is_in_backward() -> bool:

@@ -8,8 +8,8 @@ import functools
 import inspect
 import os
 import weakref
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, MutableMapping
+from typing import Any, ClassVar
 
 import torch
 from torch.nn import Module
@@ -29,7 +29,7 @@ _SHARD = "5GB"
 class _Snapshot:
     """A weight's bytes, for as long as a tensor that was asked for its address lives."""
 
-    of: weakref.WeakKeyDictionary[Weight, weakref.ref[_Snapshot]] = weakref.WeakKeyDictionary()
+    of: ClassVar[MutableMapping[Weight, weakref.ref[_Snapshot]]] = weakref.WeakKeyDictionary()
 
     def __init__(self, weight: Weight) -> None:
         self.source: Layout = weight.source

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import torch
 
-from ..cache import Stats
+from ..cache import Fallback, Stats
 from ..sizes import align_up
 from .model import paged_model
 from .paged import PagedModel
@@ -73,35 +73,41 @@ def _places(module: torch.nn.Module, model: PagedModel, has_order: bool) -> Plac
     return places
 
 
-def _remedies(
-    model: PagedModel, places: Places, counters: Stats, moved: tuple[int, int] | None
-) -> Iterator[str]:
+def _about_the_budget(model: PagedModel, places: Places, has_order: bool) -> Iterator[str]:
     pager, weights = model.pager, [member.weight for member in model.members]
-    total, budget = pager.total, counters.device_budget_bytes
-    exact = align_up(min(w.least for w in pager.arrangements() if w.is_exact), pager.granularity)
-    if not pager.all_fit:
-        whole = _budget(align_up(total, pager.granularity))
-        if pager.auto:
-            yield f"Free {_bytes(total - budget)} more on the device, and nothing streams."
-        else:
-            yield f"With budget={whole} nothing streams; budget='auto' takes what is free."
-    if blocks := {w.name: w.size for w in weights if w.ranges}:
-        yield f"Used in blocks, which may round differently: {_largest(blocks)}. budget={_budget(exact)} ends that."
-    if copied := {w.name: w.size for w in weights if w.was_copied}:
-        least = _budget(align_up(max(copied.values()) + budget - pager.room, pager.granularity))
-        yield f"Copied outside the budget in each pass: {_largest(copied)}. budget={least} ends that."
+    total, budget, unit = pager.total, pager.budget, pager.granularity
+
+    def remedy(size: int) -> str:
+        size = align_up(size, unit)
+        return f"{_bytes(size - budget)} more free" if pager.auto else f"budget={_budget(size)}"
+
+    yield f"With {remedy(total)}, nothing streams."
+    if blocks := {weight.name: weight.size for weight in weights if weight.ranges}:
+        exact = min(way.least for way in pager.arrangements() if way.is_exact)
+        yield (
+            f"Used in blocks, which may round differently: {_largest(blocks)}. "
+            f"That ends with {remedy(max(exact, *blocks.values()))}."
+        )
+    if copied := {weight.name: weight.size for weight in weights if weight.was_copied}:
+        yield (
+            f"Copied outside the budget in each pass: {_largest(copied)}. "
+            f"That ends with {remedy(max(copied.values()) + budget - pager.room)}."
+        )
     streamed = places["streamed"]
-    if places["resident"] or moved:
-        if (
-            sum(streamed.values()) > total - budget + _SLACK * total
-            and not places["pooled"].keys() - streamed.keys()
-            and not pager.all_fit
-        ):
-            two = sum(sorted(w.size for w in weights)[-2:])
-            yield f"Little can stay beside {_largest(streamed)}: try budget={_budget(max(two, budget + budget // 8))}."
-    if moved and moved[1] > moved[0] // 8 and not pager.all_fit:
-        wanted = sum(streamed.values()) + sum(places["pooled"].values())
-        wanted = max(wanted, pager.cache.order_info().host_budget_bytes if streamed else 0)
+    if has_order and sum(streamed.values()) > total - budget + _SLACK * total:
+        room = sum(sorted(streamed.values())[-3:]) + budget // 64
+        if room > budget:
+            largest = max(streamed, key=streamed.__getitem__)
+            yield f"Little can stay beside {largest}. That ends with {remedy(room)}."
+
+
+def _about_the_rest(model: PagedModel, places: Places, counters: Stats) -> Iterator[str]:
+    moving = sum(places["streamed"].values()) + sum(places["pooled"].values())
+    marks = model.pager.at_passes
+    if len(marks) > 1 and 8 * (marks[1][1] - marks[0][1]) > marks[1][0] - marks[0][0]:
+        wanted = max(
+            moving, model.pager.cache.order_info().host_budget_bytes if places["streamed"] else 0
+        )
         if wanted > counters.host_budget_bytes:
             yield f"Passes read from files. host_budget={_budget(wanted)} keeps that in memory."
     if model.waiting:
@@ -109,12 +115,23 @@ def _remedies(
             f"{len(model.waiting)} resident weights cost a lease each, since a graph or a view "
             "refers to them. Use torch.no_grad(), or freeze them."
         )
-    if sum(places["not paged"].values()) > _SLACK * total:
+    if sum(places["not paged"].values()) > _SLACK * model.survey.total:
         yield f"Outside the budget, as new, kept or not saved: {_largest(places['not paged'])}."
-    if slower := [
-        str(flag.name).lower() for flag in type(counters.fallbacks) if flag & counters.fallbacks
-    ]:
+    if slower := [str(flag.name).lower() for flag in Fallback if flag & counters.fallbacks]:
         yield f"Slower paths have run: {', '.join(slower)}. `vramp info` has their remedies."
+
+
+def _about_a_pass(model: PagedModel, places: Places) -> str:
+    if model.pager.all_fit:
+        return "A pass uploads 0 B."
+    if len(marks := model.pager.at_passes) < 2:
+        return "A pass uploads all that it reads, until the second has begun and some can stay."
+    uploaded, read = (after - before for before, after in zip(*marks, strict=True))
+    misses = ", and what the pools miss" if places["pooled"] else ""
+    return (
+        f"A pass uploads {_bytes(sum(places['streamed'].values()))}{misses}. "
+        f"The last but one uploaded {_bytes(uploaded)}, and read {_bytes(read)} from files."
+    )
 
 
 def summary(model: torch.nn.Module) -> Summary:
@@ -122,11 +139,9 @@ def summary(model: torch.nn.Module) -> Summary:
     paged = paged_model(model)
     pager = paged.pager
     pager.catch_up()
-    counters, marks = pager.cache.stats(), pager.at_passes
-    has_order = len(marks) > 1
-    moved = (marks[1][0] - marks[0][0], marks[1][1] - marks[0][1]) if has_order else None
+    counters, has_order = pager.cache.stats(), len(pager.at_passes) > 1
     places = _places(model, paged, has_order)
-    everything = sum(sum(sizes.values()) for sizes in places.values())
+    everything = sum(sum(sizes.values()) for sizes in places.values()) or 1
     lines = [
         f"{type(model).__name__} on {pager.cache.device.name}: a budget of "
         f"{_bytes(counters.device_budget_bytes)}{' (auto)' if pager.auto else ''}, and "
@@ -136,18 +151,6 @@ def summary(model: torch.nn.Module) -> Summary:
     for place in _PLACES:
         size = sum(places[place].values())
         lines.append(f"{place:10}{len(places[place]):8}{_bytes(size):>12}{size / everything:7.0%}")
-    if pager.all_fit:
-        lines.append("A pass uploads 0 B.")
-    elif moved:
-        streamed = sum(places["streamed"].values())
-        lines.append(
-            f"A pass uploads {_bytes(streamed)}{', and what the pools miss' if places['pooled'] else ''}. "
-            f"The last but one uploaded {_bytes(moved[0])}, and read {_bytes(moved[1])} from files."
-        )
-    else:
-        lines.append(
-            "A pass uploads all that it reads, until the second has begun and some can stay."
-        )
-    return Summary(
-        "\n".join([*lines, *(f"- {text}" for text in _remedies(paged, places, counters, moved))])
-    )
+    remedies = [] if pager.all_fit else list(_about_the_budget(paged, places, has_order))
+    remedies += _about_the_rest(paged, places, counters)
+    return Summary("\n".join([*lines, _about_a_pass(paged, places), *(f"- {r}" for r in remedies)]))

@@ -33,6 +33,9 @@ class Step(NamedTuple):
         return self.least if self.kind in pooled else self.size
 
 
+NO_STEP = Step("", 0, 0)
+
+
 def is_fused(module: nn.Module) -> bool:
     """Whether PyTorch may run the module as one operator, which then needs all of its weights."""
     if isinstance(module, nn.TransformerEncoderLayer):
@@ -140,7 +143,7 @@ class Arrangement(NamedTuple):
         return self.step + least_room(self.stacks)
 
 
-def arrangements(surveys: Sequence[Survey], unforeseen: Step) -> list[Arrangement]:
+def arrangements(surveys: Sequence[Survey], unforeseen: Step = NO_STEP) -> list[Arrangement]:
     """The best comes first. Blocks may round differently, so a budget takes them last."""
     steps = [unforeseen, *(step for survey in surveys for step in survey.steps)]
     stacks = [stack for survey in surveys for stack in survey.stacks]

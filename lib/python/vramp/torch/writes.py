@@ -53,7 +53,8 @@ def _run(
 ) -> Any:
     for tensor in paged_in((*args, *kwargs.values())):
         views.get(tensor._weight, []).append(tensor)
-    plain, changes = {}, []
+    plain: dict[int, torch.Tensor] = {}
+    changes = []
     for weight, tensors in views.items():
         if weight.is_buffer and passes.is_underway() and not weight.memory:
             # It is the model's state after all, such as a KV cache, and no weight.
