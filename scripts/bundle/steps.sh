@@ -20,6 +20,7 @@ define_step floor "passes over Llama-3-8B's shape with kernels, beside their flo
 define_step capture "leases and CUDA graph capture"
 define_step dma-buf "exporting pages as dma-bufs"
 define_step conformance "the conformance suites"
+define_step habits "the automatic budget, rows, blocks, edits, saving and a sample of architectures"
 define_step experts "the benchmark of a mixture of experts"
 define_step compute-sanitizer "the main job, the kernels and put and get under memcheck"
 define_step load "loading a checkpoint, beside safetensors"
@@ -146,15 +147,25 @@ torch_benchmarks() {
 	check "$*" "${torch_python[@]}" -m vramp.torch.bench "${flags[@]}" "$@"
 }
 
-step_torch() {
-	has_torch || return
-	share=65 torch_benchmarks generate dense
+habits=("$bundle"/tests/python/test_{auto,pieces,habits,saving,architectures}.py)
+
+# python_tests QUICK-SELECTION PYTEST-ARGUMENT...
+python_tests() {
 	unpack pytest || return
 	# One test wants the command beside Python, where only pip puts it.
 	check "tests on $torch_device" "${torch_python[@]}" -m pytest -v -p no:cacheprovider \
 		-p tell_at_once --tb short -o faulthandler_timeout=60 -m "not published" \
-		-k "$(sized "(test_cache or generated_models) and" "") not test_the_command_is" \
-		"$bundle/tests/python"
+		-k "$(sized "($1) and" "") not test_the_command_is" "${@:2}"
+}
+
+step_torch() {
+	has_torch || return
+	share=65 torch_benchmarks generate dense
+	python_tests "test_cache or generated_models" "$bundle/tests/python" "${habits[@]/#/--ignore=}"
+}
+
+step_habits() {
+	has_torch && python_tests "its_own_row or is_the_default" "${habits[@]}"
 }
 
 step_experts() {

@@ -32,7 +32,7 @@ def devices() -> list[DeviceInfo]:
 
 
 def available_memory() -> int:
-    """The bytes of host memory that the system, and every cgroup around this process, has left."""
+    """The bytes of host memory that the system, the cgroups and this process's limits leave."""
     return int(c.available_memory())
 
 
