@@ -53,9 +53,18 @@ _change_, which may be NULL, receives one of these. Each change is told once.
 *vramp_share_budget*() creates pools in what _dense_bytes_ leaves of the device budget,
 and gives the pool of each layer in _pools_. Layers whose experts are of one size share
 pools. If the dense pages do not fit, the pools get the experts that a token chooses in
-one layer, as far as that leaves _step_bytes_ free. It first calls *vramp_clear*(3), and
-blocks as *vramp_pool_create*(3) does. A failure leaves no pool. To share anew, destroy
-the pools first.
+one layer, as far as that leaves _step_bytes_ free. The pools lie together at the low
+end, around pins and live leases. Only the pages in their way are moved, or evicted into
+the host tier as by a shrink. It blocks for released leases' work, and as
+*vramp_pool_create*(3) does. A failure leaves no pool.
+
+With *VRAMP_SHARE_RESIZE* in the options' _flags_, _pools_ holds an earlier call's result
+for layers with experts of the same sizes. Each layer keeps its pool, which loses its slots
+as in *vramp_pool_resize*(3) and gets at least one anew. Acquires of its pages fail
+meanwhile. To lower the budget, first resize each pool to 0 slots. Whatever the result,
+_pools_ is unchanged, and their pages stay defined and in the host tier. Bad arguments and
+too small a budget change nothing. After another failure any of the pools may have no
+slots: call again, or destroy them.
 
 A layer gives _expert_bytes_, its number of _experts_, how many a token has _chosen_ (1 by
 default), and a _label_ for messages. In the options, _dense_bytes_ is the size of the pages
@@ -71,14 +80,19 @@ as *vramp_set_budget*(3) does.
 # ERRORS
 
 *-EINVAL*
-	A layer has no experts, experts of no bytes, or fewer than a token chooses.
+	A layer has no experts, experts of no bytes, or fewer than a token chooses; or a pool
+	to resize has slots of another size than its layer's experts.
+
+*-EBADF*, *-EBUSY*
+	A pool to resize does not exist, or one of its pages is leased or pinned.
 
 *-E2BIG*
 	_model_ is *VRAMP_MAX_MODELS* or more, the layers have over 2^24 experts, or an
 	expert has over 512 GiB.
 
 *-ENOSPC*
-	There is no room for _step_bytes_ and one expert of each size.
+	There is no room for _step_bytes_ and one expert of each size, or in a resize one
+	slot in each pool.
 
 *-ENOMEM*
 	The host budget is not to be had. The old one stands.

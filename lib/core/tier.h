@@ -236,6 +236,12 @@ static inline int tier_claim(struct tier *tier, const uint32_t *pages, size_t co
 	return tier_claim_batch(tier, pages, count, claim);
 }
 
+/*
+ * Places an absent page at the bottom of the shortest stretch between held pages that will take it,
+ * and displaces only what lies there. A claim of it must follow. Fails as tier_claim() does.
+ */
+int tier_place_low(struct tier *tier, uint32_t page);
+
 /* Would an insisting claim succeed once only pinned and stuck pages resist? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);
 

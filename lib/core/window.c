@@ -4,6 +4,7 @@
  * be given back. Its pages move to holes elsewhere, and those that find none slide or are evicted.
  */
 #include "base/array.h"
+#include "base/error.h"
 #include "base/numbers.h"
 #include "core/placement.h"
 
@@ -229,6 +230,54 @@ bool place_in_window(const struct need *need, uint32_t page, bool may_slide)
 	if (find_window_to_evict(need, slot, &window))
 		return take_window(need, &window, page);
 	return may_slide && place_by_sliding(need, page);
+}
+
+/* Gives how much of the window is not needed. Its `last` stays NO_BLOCK if there is none. */
+static uint64_t find_low_window(const struct need *need, const struct slot *slot,
+				struct window *best)
+{
+	const struct block *blocks = need->zone->space.blocks;
+	struct walk walk = walk_from(need, NO_BLOCK, true);
+	struct window window = { .evicts = true };
+	uint64_t least = UINT64_MAX, excess = 0, best_excess = 0;
+
+	do {
+		uint64_t room = walk_room(&walk, slot_alignment(slot));
+
+		if (!window.last && room >= slot->size) {
+			window.first = walk.first;
+			window.last = blocks[walk.next].before;
+			excess = room - slot->size;
+		}
+		if (!window.last || resistance_of(need, &blocks[walk.next]) != FIXED)
+			continue;
+		if (room < least) {
+			*best = window;
+			best_excess = excess;
+			least = room;
+		}
+		window.last = NO_BLOCK;
+	} while (walk_step(&walk));
+	return best_excess;
+}
+
+int tier_place_low(struct tier *tier, uint32_t page)
+{
+	const struct slot *slot = &tier->slots[page];
+	struct need need = { .tier = tier, .zone = tier->zones[slot->zone], .reach = RANK_KEPT };
+	struct space *space = &need.zone->space;
+	struct window window = { .last = NO_BLOCK };
+	uint64_t excess = find_low_window(&need, slot, &window);
+	int ret = window.last ? space_prepare(space, 2) : -EAGAIN;
+
+	if (ret)
+		return ret;
+	/* The rest of a hole at its end can take the pages that are in the way. */
+	if (block_page(&space->blocks[window.last]) == BLOCK_HOLE)
+		space_take(space, window.last, space->blocks[window.last].start,
+			   block_size(space->blocks, window.last) - excess, BLOCK_WALL);
+	/* It falls short only if a move could not be recorded. */
+	return take_window(&need, &window, page) ? 0 : fail_no_memory();
 }
 
 void tier_reoccupy(struct tier *tier, uint16_t zone)

@@ -489,7 +489,7 @@ static void pools_shrink_to_fit_between_pins_or_none_is_left(void **state)
 	cut_the_room(rig, 2);
 	assert_fails(SHARE(rig, two, pools, .step_bytes = LAYER), ENOSPC, "pin");
 	assert_int_equal(pools[0] | pools[1], 0);
-	assert_int_equal(rig_stats(rig).device_bytes, HALF / 2 * LAYER);
+	assert_int_equal(rig_stats(rig).device_bytes, (HALF - 1) * LAYER); /* one was in the way */
 }
 
 static void any_layers_get_slots_and_leave_the_dense_pages_their_room(void **state)
@@ -559,6 +559,264 @@ static void the_host_grows_to_hold_what_streams_and_the_experts(void **state)
 	assert_int_equal(rig_stats(rig).bytes_read, before);
 }
 
+static uint64_t address_of(struct rig *rig, int number)
+{
+	uint64_t lease, address;
+
+	assert_ok(rig_acquire(rig, PAGES(number), OPTIONS(acquire, .stream = VRAMP_NO_STREAM),
+			      &lease, &address));
+	assert_page_at(rig, number, address);
+	assert_ok(vramp_release(rig->cache, lease));
+	return address;
+}
+
+static void only_the_pages_in_the_pools_way_leave_and_the_host_takes_them(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 4), EXPERTS(2 * LAYER, 3) };
+	struct rig *rig = *state;
+	uint64_t addresses[HALF], lowest = UINT64_MAX;
+	uint32_t pools[2];
+
+	rig_open(rig, OPTIONS(cache, .device_budget = HALF * LAYER, .host_budget = 32 * MIB));
+	for (int i = 0; i < HALF; i++)
+		assert_ok(rig_define_in(rig, i, LAYER, 0));
+	for (int i = 0; i < HALF; i++) {
+		addresses[i] = address_of(rig, i);
+		lowest = min_u64(lowest, addresses[i]);
+		assert_int_equal(rig_where(rig, i), VRAMP_ON_DEVICE);
+	}
+	assert_ok(SHARE(rig, layers, pools, .step_bytes = LAYER));
+	assert_int_equal(pool_info(rig, pools[0]).base, lowest);
+	assert_int_equal(pool_info(rig, pools[1]).base, lowest + 4 * LAYER);
+	for (int i = 0; i < HALF; i++)
+		await(rig_where(rig, i) ==
+		      (addresses[i] < lowest + 10 * LAYER ? VRAMP_ON_HOST : VRAMP_ON_DEVICE));
+	for (int i = 0; i < HALF; i++) {
+		if (addresses[i] < lowest + 10 * LAYER)
+			address_of(rig, i);
+	}
+	assert_int_equal(rig_stats(rig).bytes_read, HALF * LAYER);
+}
+
+static void *open_gate_soon(void *gate)
+{
+	for (int i = 0; i < 100; i++)
+		pause_briefly();
+	gate_open(gate);
+	return NULL;
+}
+
+static void pools_wait_for_released_work_and_move_a_written_page_aside(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 4) };
+	struct rig *rig = *state;
+	uint64_t lowest, lease;
+	struct gate gate;
+	pthread_t opener;
+	uint32_t pool;
+
+	open_layers(rig, HALF, NULL);
+	lowest = address_of(rig, 0);
+	assert_ok(vramp_forget(rig->cache, KEY('W'), 1));
+	assert_ok(rig_create(rig, 'W', LAYER, 0));
+	rig_write(rig, "W", rig->streams[0]);
+	assert_int_equal(address_of(rig, 'W'), lowest + LAYER);
+	assert_ok(rig_acquire(rig, PAGES(0), OPTIONS(acquire, .stream = rig->streams[0]), &lease,
+			      NULL));
+	gate_close(&gate, rig->device, rig->streams[0]);
+	assert_ok(vramp_release(rig->cache, lease));
+	assert_ok(pthread_create(&opener, NULL, open_gate_soon, &gate));
+	assert_ok(SHARE(rig, layers, &pool, .step_bytes = LAYER));
+	pthread_join(opener, NULL);
+	assert_int_equal(pool_info(rig, pool).base, lowest);
+	assert_true(address_of(rig, 'W') >= lowest + 4 * LAYER);
+	assert_true(address_of(rig, 0) >= lowest + 4 * LAYER);
+	assert_int_equal(rig_stats(rig).bytes_read, LAYER);
+}
+
+static void pools_take_the_shortest_stretch_between_pins(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 20) };
+	struct rig *rig = *state;
+	uint32_t pool;
+
+	cut_the_room(rig, 41);
+	assert_ok(SHARE(rig, layers, &pool, .step_bytes = 40 * LAYER));
+	assert_int_equal(pool_info(rig, pool).slots, 20);
+	assert_ok(rig_define_in(rig, LAYERS, 40 * LAYER, 0));
+	address_of(rig, LAYERS);
+}
+
+#define RESIZE .flags = VRAMP_SHARE_RESIZE
+
+static void a_resize_keeps_the_deal_and_a_failure_keeps_the_pools(void **state)
+{
+	struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 16), EXPERTS(LAYER, 16),
+					       EXPERTS(LAYER, 16), EXPERTS(LAYER, 16) };
+	struct rig *rig = *state;
+	uint32_t pools[4], dealt[4];
+	uint64_t lease;
+
+	open_layers(rig, HALF, NULL);
+	assert_ok(SHARE(rig, layers, pools, .dense_bytes = 16 * LAYER, .ample_slots = 16));
+	memcpy(dealt, pools, sizeof(pools));
+	assert_ok(rig_define_in(rig, LAYERS, LAYER, pools[2]));
+	assert_ok(SHARE(rig, layers, pools, RESIZE, .dense_bytes = GIB));
+	for (int i = 0; i < 4; i++)
+		assert_int_equal(pool_info(rig, pools[i]).slots, 1);
+	assert_ok(SHARE(rig, layers, pools, RESIZE, .dense_bytes = 16 * LAYER, .most_slots = 20));
+
+	assert_fails(SHARE(rig, layers, pools, RESIZE, .step_bytes = 62 * LAYER), ENOSPC,
+		     "each pool");
+	layers[1].expert_bytes = 2 * LAYER;
+	assert_fails(SHARE(rig, layers, pools, RESIZE), EINVAL, "has slots of 65536");
+	layers[1].expert_bytes = LAYER;
+	pools[3] = 0;
+	assert_fails(SHARE(rig, layers, pools, RESIZE), EBADF, "no pool 0");
+	pools[3] = dealt[3];
+	for (int i = 0; i < 4; i++)
+		assert_int_equal(pool_info(rig, pools[i]).slots, i % 3 ? 12 : 20);
+
+	lease = rig_hold(rig, PAGES(LAYERS));
+	assert_fails(SHARE(rig, layers, pools, RESIZE), EBUSY, "in use");
+	assert_ok(vramp_release(rig->cache, lease));
+	for (int i = 0; i < 4; i++)
+		assert_ok(vramp_pool_resize(rig->cache, pools[i], 0));
+	for (int i = 0; i < HALF - 2; i++)
+		assert_ok(vramp_pin(rig->cache, KEY(i), 1, NULL, NULL));
+	assert_fails(SHARE(rig, layers, pools, RESIZE), ENOSPC, "pin");
+	assert_int_equal(rig_stats(rig).device_bytes, (HALF - 2) * LAYER);
+	assert_ok(vramp_unpin(rig->cache, KEY(0), 1, NULL));
+	assert_ok(SHARE(rig, layers, pools, RESIZE));
+	assert_memory_equal(pools, dealt, sizeof(pools));
+	address_of(rig, LAYERS);
+}
+
+/* The dense pages come first, then one of a step's size, then each layer's experts. */
+#define DENSE 24
+#define STACKS 4
+#define STACK 12
+#define MODEL_PAGES (DENSE + 1 + STACKS * STACK)
+
+struct model {
+	struct vramp_expert_layer layers[STACKS];
+	struct vramp_share_options options;
+	uint32_t pools[STACKS];
+};
+
+static void open_model(struct rig *rig, struct model *model, uint64_t *seed)
+{
+	*model = (struct model){ .options = { sizeof(model->options),
+					      .step_bytes = MIB + random_below(seed, 512) * KIB,
+					      .ample_slots = random_below(seed, 3) * 8,
+					      .most_slots = random_below(seed, 2) * 10 } };
+	rig_open(rig, OPTIONS(cache, .device_budget = (1 + random_below(seed, 5)) * PAGE,
+			      .host_budget = 64 * MIB));
+	for (int i = 0; i <= DENSE; i++) {
+		uint64_t bytes =
+			i < DENSE ? (1 + random_below(seed, 400)) * KIB : model->options.step_bytes;
+
+		assert_ok(rig_define_in(rig, i, bytes, 0));
+		model->options.dense_bytes += bytes;
+	}
+	for (int i = 0; i < STACKS; i++)
+		model->layers[i] = (struct vramp_expert_layer)EXPERTS(
+			(1 + random_below(seed, 2)) * 48 * KIB, STACK,
+			.chosen = 1 + random_below(seed, 4));
+	assert_ok(vramp_share_budget(rig->cache, model->layers, STACKS, sizeof(*model->layers),
+				     &model->options, model->pools));
+	for (int i = 0; i < STACKS * STACK; i++)
+		assert_ok(rig_define_in(rig, DENSE + 1 + i, model->layers[i / STACK].expert_bytes,
+					model->pools[i / STACK]));
+	model->options.flags = VRAMP_SHARE_RESIZE;
+}
+
+static void use_model(struct rig *rig)
+{
+	begin(rig, 0);
+	for (int i = 0; i < MODEL_PAGES; i++)
+		address_of(rig, i);
+}
+
+/* A budget can grow under pools that have slots. */
+static void change_budget(struct rig *rig, struct model *model, uint64_t budget, bool is_lazy)
+{
+	uint64_t pooled = 0, lowest = UINT64_MAX, top = 0;
+	bool empties = !is_lazy || budget < rig_stats(rig).device_budget_bytes;
+	uint32_t pools[STACKS];
+
+	memcpy(pools, model->pools, sizeof(pools));
+	for (int i = 0; empties && i < STACKS; i++)
+		assert_ok(vramp_pool_resize(rig->cache, pools[i], 0));
+	assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, budget, NULL));
+	assert_ok(vramp_share_budget(rig->cache, model->layers, STACKS, sizeof(*model->layers),
+				     &model->options, pools));
+	assert_memory_equal(pools, model->pools, sizeof(pools));
+	for (int i = 0; i < STACKS; i++) {
+		struct vramp_pool_info info = pool_info(rig, pools[i]);
+		bool is_repeat = false;
+
+		for (int j = 0; j < i; j++)
+			is_repeat |= pools[j] == pools[i];
+		assert_in_range(info.slots, 1, model->options.most_slots ?: STACKS * STACK);
+		pooled += is_repeat ? 0 : info.slots * info.stride;
+		lowest = min_u64(lowest, info.base);
+		top = max_u64(top, info.base + info.slots * info.stride);
+	}
+	assert_int_equal(top - lowest, pooled);
+	assert_true(pooled + model->options.step_bytes <= budget);
+	assert_true(address_of(rig, DENSE) >= top);
+}
+
+static void any_series_of_budgets_reads_nothing_that_the_host_has(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t seed = 2;
+	struct model model;
+
+	for (int round = 0; round < 8; round++) {
+		open_model(rig, &model, &seed);
+		use_model(rig);
+		for (int change = 0; change < 8; change++) {
+			uint64_t budget = (1 + random_below(&seed, 6)) * PAGE;
+			uint64_t most_read = rig_stats(rig).bytes_read;
+			bool had_copy[MODEL_PAGES];
+
+			for (int i = 0; i < MODEL_PAGES; i++) {
+				had_copy[i] = rig_where(rig, i) & VRAMP_ON_HOST;
+				assert_true(had_copy[i] || i <= DENSE);
+				most_read += had_copy[i] ? 0 : rig->sizes[i];
+			}
+			change_budget(rig, &model, budget, random_below(&seed, 2));
+			for (int i = 0; i < MODEL_PAGES; i++)
+				assert_true(!had_copy[i] || rig_where(rig, i) & VRAMP_ON_HOST);
+			use_model(rig);
+			assert_true(rig_stats(rig).bytes_read <= most_read);
+			assert_true(rig_stats(rig).device_bytes <= budget);
+		}
+	}
+}
+
+static void emptied_pools_keep_their_host_copies_and_ask_for_no_more(void **state)
+{
+	const struct vramp_expert_layer layers[] = { EXPERTS(LAYER, 16) };
+	struct rig *rig = *state;
+	uint64_t host;
+	uint32_t pool;
+
+	open_layers(rig, HALF, NULL);
+	assert_ok(SHARE(rig, layers, &pool, .step_bytes = LAYER));
+	for (int i = 0; i < 16; i++)
+		assert_ok(rig_define_in(rig, LAYERS + i, LAYER, pool));
+	host = grow_host(rig, VRAMP_NO_LIMIT);
+	for (int i = 0; i < 16; i++)
+		address_of(rig, LAYERS + i);
+	assert_ok(vramp_pool_resize(rig->cache, pool, 0));
+	for (int i = 0; i < 16; i++)
+		assert_int_equal(rig_where(rig, LAYERS + i), VRAMP_ON_HOST);
+	assert_int_equal(grow_host(rig, VRAMP_NO_LIMIT), host);
+}
+
 static void bad_arguments_are_refused(void **state)
 {
 	const struct vramp_expert_layer bad[][1] = {
@@ -577,7 +835,7 @@ static void bad_arguments_are_refused(void **state)
 		assert_fails(SHARE(rig, bad[i], &pool, .step_bytes = 1), i < 3 ? EINVAL : E2BIG,
 			     "experts");
 	assert_fails(SHARE(rig, good, NULL, .step_bytes = 1), EINVAL, "NULL");
-	assert_int_equal(SHARE(rig, good, &pool, .reserved = 1), -EINVAL);
+	assert_int_equal(SHARE(rig, good, &pool, .flags = 2), -EINVAL);
 	assert_int_equal(SHARE(rig, good, &pool, .step_bytes = UINT64_MAX), -ENOSPC);
 	assert_int_equal(vramp_share_budget(rig->cache, good, 1, 0, NULL, &pool), -EINVAL);
 	assert_ok(vramp_share_budget(rig->cache, NULL, 0, sizeof(*good), NULL, NULL));
@@ -613,6 +871,12 @@ int main(void)
 		rig_test(pools_shrink_to_fit_between_pins_or_none_is_left),
 		rig_test(any_layers_get_slots_and_leave_the_dense_pages_their_room),
 		rig_test(the_host_grows_to_hold_what_streams_and_the_experts),
+		rig_test(only_the_pages_in_the_pools_way_leave_and_the_host_takes_them),
+		rig_test(pools_wait_for_released_work_and_move_a_written_page_aside),
+		rig_test(pools_take_the_shortest_stretch_between_pins),
+		rig_test(a_resize_keeps_the_deal_and_a_failure_keeps_the_pools),
+		rig_test(any_series_of_budgets_reads_nothing_that_the_host_has),
+		rig_test(emptied_pools_keep_their_host_copies_and_ask_for_no_more),
 		rig_test(bad_arguments_are_refused),
 	};
 

@@ -287,12 +287,22 @@ static void play_sharing(void)
 						     { PAGE / 3, .experts = 2 } };
 	uint32_t pools[2];
 
+	define("CD", PAGE, 0);
+	use("CD");
 	TRY(vramp_share_budget(stage.cache, layers, 2, sizeof(*layers), NULL, pools));
 	define("AB", PAGE, pools[0]);
 	TRY(vramp_grow_host(stage.cache, 2 * HOST_BUDGET));
 	CHECK(stats().host_budget_bytes > HOST_BUDGET);
 	use("AB");
-	TRY(vramp_forget(stage.cache, keys_of("AB"), 2));
+	TRY(vramp_pool_resize(stage.cache, pools[0], 0));
+	TRY(vramp_pool_resize(stage.cache, pools[1], 0));
+	use("CD");
+	TRY(vramp_share_budget(stage.cache, layers, 2, sizeof(*layers),
+			       OPTIONS(share, .flags = VRAMP_SHARE_RESIZE, .step_bytes = PAGE),
+			       pools));
+	for (const char *letter = "ABCD"; *letter; letter++)
+		use((char[]){ *letter, 0 });
+	TRY(vramp_forget(stage.cache, keys_of("ABCD"), 4));
 	TRY(vramp_pool_destroy(stage.cache, pools[0]));
 	TRY(vramp_pool_destroy(stage.cache, pools[1]));
 	CHECK(!stats().device_bytes);
@@ -398,6 +408,7 @@ int main(void)
 		SWEEP_NO_MEMORY(learning),
 		SWEEP_MEMORY(sharing),
 		SWEEP_NO_MEMORY(sharing),
+		SWEEP_DRIVER(sharing),
 		SWEEP_MEMORY(a_large_page),
 		SWEEP_DRIVER(a_large_page),
 		SWEEP_DEAD_GPU(a_large_page),

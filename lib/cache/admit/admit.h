@@ -171,6 +171,8 @@ int budget_cover(struct vramp_cache *cache, const uint64_t units[TIER_COUNT]);
 void budget_catch_up(struct vramp_cache *cache, enum vramp_tier tier);
 /* The page is leaving the device. */
 void budget_note_eviction(struct vramp_cache *cache, uint32_t page);
+/* tier_place_low() on the device. What it evicts is saved as in a shrink. */
+int budget_place_low(struct vramp_cache *cache, uint32_t page);
 /* Until tier_vacate() succeeds. -EBUSY, with no message, gives the page that stays in the way. */
 int budget_vacate(struct vramp_cache *cache, struct request *turn, uint16_t zone, uint64_t size,
 		  uint32_t *held);

@@ -11,7 +11,7 @@
 #define LEAST_GROWTH (2 * MIB)
 #define MOST_GROWTH (256 * MIB)
 
-/* Pages that a shrink evicts from the device, and where their bytes still lie. */
+/* Pages that a shrink or a pool evicts from the device, and where their bytes still lie. */
 struct demotions {
 	struct move *items;
 	size_t count, capacity;
@@ -79,6 +79,17 @@ void budget_note_eviction(struct vramp_cache *cache, uint32_t page)
 }
 
 /* The downloads are submitted before the moves that may overwrite their sources. */
+static void demote_and_move(struct vramp_cache *cache, enum vramp_tier tier,
+			    struct demotions *demotions)
+{
+	cache->loads.demotions = NULL;
+	/* The policy's first victims are the least worth a place. */
+	for (size_t i = demotions->count; i--;)
+		load_demote(cache, demotions->items[i].page, demotions->items[i].from);
+	free(demotions->items);
+	moves_begin(cache, tier);
+}
+
 static int try_to_vacate(struct vramp_cache *cache, enum vramp_tier tier, uint16_t zone,
 			 uint64_t size, uint32_t *held)
 {
@@ -89,12 +100,20 @@ static int try_to_vacate(struct vramp_cache *cache, enum vramp_tier tier, uint16
 	TRACE(cache, reason, zone ? VRAMP_TRACE_FOR_POOL : VRAMP_TRACE_FOR_BUDGET);
 	ret = tier_vacate(tier_of(cache, tier), zone, size, held);
 	TRACE(cache, reason, 0);
-	cache->loads.demotions = NULL;
-	/* The policy's first victims are the least worth a place. */
-	for (size_t i = demotions.count; i--;)
-		load_demote(cache, demotions.items[i].page, demotions.items[i].from);
-	free(demotions.items);
-	moves_begin(cache, tier);
+	demote_and_move(cache, tier, &demotions);
+	return ret;
+}
+
+int budget_place_low(struct vramp_cache *cache, uint32_t page)
+{
+	struct demotions demotions = { 0 };
+	int ret;
+
+	cache->loads.demotions = &demotions;
+	ret = tier_place_low(device_tier(cache), page);
+	demote_and_move(cache, VRAMP_TIER_DEVICE, &demotions);
+	if (ret)
+		groups_sweep(cache); /* otherwise the claim does */
 	return ret;
 }
 

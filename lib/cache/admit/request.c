@@ -50,7 +50,9 @@ static int try_claim(struct vramp_cache *cache, struct request *request)
 
 	if (lease->tier == VRAMP_TIER_DEVICE && request->kind != CLAIM_RESERVE)
 		order_follow(cache, lease->pages, lease->count);
-	ret = claim_pages(cache, lease, &claim);
+	ret = request->lies_low ? budget_place_low(cache, request->page) : 0;
+	if (!ret || ret == -EAGAIN)
+		ret = claim_pages(cache, lease, &claim);
 	if (ret != -EAGAIN)
 		return ret;
 	patient = is_patient(cache, request);

@@ -29,6 +29,11 @@ int call_allocate(struct call *call, const struct vramp_key *keys, size_t count)
 int call_list(struct call *call, const struct vramp_key *keys, size_t count);
 void call_end(struct call *call);
 
+/* pool.c. As vramp_pool_resize(), but placed by budget_place_low(). It takes the lock. */
+int pool_resize_low(struct vramp_cache *cache, uint32_t id, uint32_t slots);
+/* residency.c. Stops prefetching, and gives the loads that are under way the time to end. */
+void loads_drain(struct vramp_cache *cache, struct wait *wait);
+
 int check_tier(uint32_t tier);
 int check_owner(const char *owner);
 /* Refuses NULL keys and too many. */

@@ -19,13 +19,13 @@ static int check_size(uint64_t stride, uint32_t slots)
 }
 
 static int reserve_slots(struct vramp_cache *cache, struct pool *pool, uint32_t slots,
-			 uint64_t deadline)
+			 bool lies_low, uint64_t deadline)
 {
 	struct page_shape shape = { .bytes = pool->stride * slots,
 				    .alignment = pool->alignment,
 				    .kind = VRAMP_TRACE_POOL,
 				    .label = pool->label };
-	struct request request = { .wait.deadline = deadline };
+	struct request request = { .wait.deadline = deadline, .lies_low = lies_low };
 	struct tier *tier = device_tier(cache);
 	int ret;
 
@@ -123,7 +123,8 @@ int vramp_pool_create(struct vramp_cache *cache, uint64_t slot_bytes, uint32_t s
 	if (zone_of(pool->id) > VRAMP_MAX_POOLS)
 		ret = fail(E2BIG, "a cache takes at most %d pools", VRAMP_MAX_POOLS);
 	else
-		ret = reserve_slots(cache, pool, slots, cache_deadline(cache, options.timeout_ms));
+		ret = reserve_slots(cache, pool, slots, false,
+				    cache_deadline(cache, options.timeout_ms));
 	pool->changing = false;
 	if (ret)
 		remove_pool(cache, pool);
@@ -147,16 +148,19 @@ static int check_growth(struct vramp_cache *cache, const struct pool *pool, uint
 }
 
 /* If the new size finds no place, the pool takes its old one again. */
-static int resize(struct vramp_cache *cache, struct pool *pool, uint32_t slots)
+static int resize(struct vramp_cache *cache, struct pool *pool, uint32_t slots, bool lies_low)
 {
 	uint64_t deadline = cache_deadline(cache, 0);
 	uint32_t old_slots = pool->slots;
 	struct error error;
-	int ret = release_slots(cache, pool, deadline);
+	int ret;
 
-	error_save(&error, ret ?: reserve_slots(cache, pool, slots, deadline));
+	pool->changing = true;
+	ret = release_slots(cache, pool, deadline);
+	error_save(&error, ret ?: reserve_slots(cache, pool, slots, lies_low, deadline));
 	if (error.code && !ret)
-		reserve_slots(cache, pool, old_slots, deadline);
+		reserve_slots(cache, pool, old_slots, lies_low, deadline);
+	pool->changing = false;
 	return error_restore(&error);
 }
 
@@ -167,12 +171,16 @@ int vramp_pool_resize(struct vramp_cache *cache, uint32_t id, uint32_t slots)
 	int ret = call_enter(&call, cache) ?: pool_find(cache, id, &pool);
 
 	ret = ret ?: check_growth(cache, pool, slots);
-	if (ret || slots == pool->slots)
-		return ret;
-	pool->changing = true;
-	ret = resize(cache, pool, slots);
-	pool->changing = false;
-	return ret;
+	return ret || slots == pool->slots ? ret : resize(cache, pool, slots, false);
+}
+
+int pool_resize_low(struct vramp_cache *cache, uint32_t id, uint32_t slots)
+{
+	struct pool *pool;
+	SCOPED_CALL(call);
+	int ret = call_enter(&call, cache) ?: pool_find(cache, id, &pool);
+
+	return ret ?: check_size(pool->stride, slots) ?: resize(cache, pool, slots, true);
 }
 
 static int destroy(struct vramp_cache *cache, struct pool *pool)

@@ -101,6 +101,17 @@ static bool loads_are_running(struct vramp_cache *cache)
 	return false;
 }
 
+void loads_drain(struct vramp_cache *cache, struct wait *wait)
+{
+	int ret = 0;
+
+	order_restart(cache);
+	transfers_drop_prefetches(cache);
+	cache_settle(cache);
+	while (!ret && TAILQ_EMPTY(&cache->loads.requests) && loads_are_running(cache))
+		ret = cache_wait(cache, wait);
+}
+
 int vramp_clear(struct vramp_cache *cache)
 {
 	struct wait wait = { .excuse = EXCUSE_NONE };
@@ -108,13 +119,8 @@ int vramp_clear(struct vramp_cache *cache)
 
 	if (ret)
 		return ret;
-	order_restart(cache);
-	transfers_drop_prefetches(cache);
-	cache_settle(cache);
-	/* The loads that are under way end first, so that their pages are not left behind. */
 	wait.deadline = cache_deadline(cache, 0);
-	while (!ret && TAILQ_EMPTY(&cache->loads.requests) && loads_are_running(cache))
-		ret = cache_wait(cache, &wait);
+	loads_drain(cache, &wait); /* so that their pages are not left behind */
 	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
 		const struct written *written = written_of(cache, page);
 

@@ -21,9 +21,10 @@ struct sharing {
 	struct vramp_share_options options;
 	struct layer *layers; /* by the size of their experts; those of one size are a family */
 	size_t count;
+	bool resizes;
 	uint64_t total_bytes;
-	uint64_t least_bytes; /* one expert of each family */
-	uint64_t token_bytes; /* those that a token chooses in one layer of each */
+	uint64_t least_bytes; /* one expert of each family, or of each pool that is resized */
+	uint64_t token_bytes; /* those that a token chooses in one layer of each, if that is more */
 };
 
 static int compare_layers(const void *left, const void *right)
@@ -53,6 +54,25 @@ static uint32_t most_chosen(const struct layer *family, size_t count)
 	return most;
 }
 
+static bool is_first_of_pool(const struct layer *family, size_t index)
+{
+	size_t first = 0;
+
+	while (*family[first].pool != *family[index].pool)
+		first++;
+	return first == index;
+}
+
+/* Layers that have no pools yet count as one. */
+static size_t count_pools(const struct layer *family, size_t count)
+{
+	size_t pools = 0;
+
+	for (size_t i = 0; i < count; i++)
+		pools += is_first_of_pool(family, i);
+	return pools;
+}
+
 static int read_layers(struct sharing *sharing, const struct vramp_expert_layer *layers,
 		       size_t layer_size, uint32_t *pools)
 {
@@ -76,38 +96,52 @@ static int read_layers(struct sharing *sharing, const struct vramp_expert_layer 
 		layer->expert_bytes = align_up(layer->expert_bytes, UNIT);
 		sharing->total_bytes += layer->experts * layer->expert_bytes;
 		sharing->layers[i].pool = &pools[i];
-		pools[i] = 0;
+		if (!sharing->resizes)
+			pools[i] = 0;
 	}
 	qsort(sharing->layers, sharing->count, sizeof(*sharing->layers), compare_layers);
 	for (size_t i = 0; i < sharing->count; i += family_size(sharing, i)) {
-		const struct vramp_expert_layer *layer = &sharing->layers[i].given;
+		const struct layer *family = &sharing->layers[i];
+		size_t count = family_size(sharing, i), least = count_pools(family, count);
 
-		sharing->least_bytes += layer->expert_bytes;
-		sharing->token_bytes += layer->expert_bytes *
-					most_chosen(&sharing->layers[i], family_size(sharing, i));
+		sharing->least_bytes += family->given.expert_bytes * least;
+		sharing->token_bytes +=
+			family->given.expert_bytes * max_u64(most_chosen(family, count), least);
 	}
 	return 0;
 }
 
-static uint64_t count_experts(const struct layer *family, size_t count, size_t first, size_t stride)
+static int check_pools(struct vramp_cache *cache, const struct sharing *sharing)
+{
+	for (size_t i = 0; i < sharing->count; i++) {
+		const struct layer *layer = &sharing->layers[i];
+		struct vramp_pool_info info = { .size = sizeof(info) };
+		int ret = vramp_pool_info(cache, *layer->pool, &info);
+
+		if (ret)
+			return ret;
+		if (info.stride != layer->given.expert_bytes)
+			return fail(EINVAL,
+				    "pool %u has slots of %" PRIu64
+				    " bytes, but its layer has experts of %" PRIu64,
+				    *layer->pool, info.stride, layer->given.expert_bytes);
+	}
+	return 0;
+}
+
+static uint64_t count_experts(const struct layer *family, size_t count, uint32_t pool)
 {
 	uint64_t experts = 0;
 
-	for (size_t i = first; i < count; i += stride)
-		experts += family[i].given.experts;
+	for (size_t i = 0; i < count; i++)
+		experts += *family[i].pool == pool ? family[i].given.experts : 0;
 	return experts;
 }
 
-/* A family gets a token's slots, or at worst one, and of the rest in proportion to its size. */
-static int create_pools(struct vramp_cache *cache, const struct sharing *sharing,
-			const struct layer *family, size_t count, uint64_t room)
+/* Creates as many empty pools as these slots call for. */
+static int deal_layers(struct vramp_cache *cache, const struct sharing *sharing,
+		       const struct layer *family, size_t count, uint64_t slots)
 {
-	bool is_tight = room < sharing->token_bytes;
-	uint64_t least = is_tight ? 1 : most_chosen(family, count);
-	uint64_t spare = room - (is_tight ? sharing->least_bytes : sharing->token_bytes);
-	uint64_t experts = count_experts(family, count, 0, 1);
-	uint64_t more = (uint64_t)((double)spare * (double)experts / (double)sharing->total_bytes);
-	uint64_t slots = min_u64(least + more, experts), left = slots;
 	uint64_t ample = max_u64(sharing->options.ample_slots ?: slots, family->given.experts);
 	size_t pools = min_u64((slots + ample - 1) / ample, count);
 	int ret = 0;
@@ -115,63 +149,131 @@ static int create_pools(struct vramp_cache *cache, const struct sharing *sharing
 	for (size_t first = 0; !ret && first < pools; first++) {
 		struct vramp_pool_options options = { .size = sizeof(options),
 						      .label = family[first].given.label };
-		uint64_t share = slots * count_experts(family, count, first, pools) / experts;
 
-		share = min_u64(share ?: 1, left - (pools - 1 - first));
-		left -= share;
-		ret = vramp_pool_create(cache, family->given.expert_bytes,
-					min_u64(share, sharing->options.most_slots ?: share),
-					&options, family[first].pool);
+		ret = vramp_pool_create(cache, family->given.expert_bytes, 0, &options,
+					family[first].pool);
 		for (size_t i = first; i < count; i += pools)
 			*family[i].pool = *family[first].pool;
 	}
 	return ret;
 }
 
-/* Makes every pool, or none. */
+/* A family gets a token's slots, or at worst one a pool, and of the rest in proportion to its size.
+ */
+static int give_slots(struct vramp_cache *cache, const struct sharing *sharing,
+		      const struct layer *family, size_t count, uint64_t room)
+{
+	bool is_tight = room < sharing->token_bytes;
+	uint64_t least =
+		max_u64(is_tight ? 1 : most_chosen(family, count), count_pools(family, count));
+	uint64_t spare = room - (is_tight ? sharing->least_bytes : sharing->token_bytes);
+	uint64_t experts = 0, more, slots, left;
+	size_t pools;
+	int ret;
+
+	for (size_t i = 0; i < count; i++)
+		experts += family[i].given.experts;
+	more = (uint64_t)((double)spare * (double)experts / (double)sharing->total_bytes);
+	left = slots = min_u64(least + more, experts);
+	ret = sharing->resizes ? 0 : deal_layers(cache, sharing, family, count, slots);
+	pools = count_pools(family, count);
+	for (size_t i = 0; !ret && pools; i++) {
+		uint64_t share;
+
+		if (!is_first_of_pool(family, i))
+			continue;
+		pools--;
+		share = slots * count_experts(family, count, *family[i].pool) / experts;
+		share = min_u64(share ?: 1, left - pools);
+		left -= share;
+		ret = pool_resize_low(cache, *family[i].pool,
+				      min_u64(share, sharing->options.most_slots ?: share));
+	}
+	return ret;
+}
+
+/* Gives every pool its slots, or none. */
 static int share_room(struct vramp_cache *cache, const struct sharing *sharing, uint64_t room)
 {
-	int ret = vramp_clear(cache); /* so that the pools lie together, and leave one stretch */
 	struct error error;
+	int ret = 0;
 
 	for (size_t i = 0; !ret && i < sharing->count; i += family_size(sharing, i))
-		ret = create_pools(cache, sharing, &sharing->layers[i], family_size(sharing, i),
-				   room);
+		ret = give_slots(cache, sharing, &sharing->layers[i], family_size(sharing, i),
+				 room);
 	error_save(&error, ret);
 	for (size_t i = 0; ret && i < sharing->count; i++) {
-		vramp_pool_destroy(cache, *sharing->layers[i].pool); /* -EBADF for a repeat */
-		*sharing->layers[i].pool = 0;
+		uint32_t *pool = sharing->layers[i].pool;
+
+		if (sharing->resizes) {
+			vramp_pool_resize(cache, *pool, 0);
+		} else {
+			vramp_pool_destroy(cache, *pool); /* -EBADF for a repeat */
+			*pool = 0;
+		}
 	}
 	return error_restore(&error);
+}
+
+/* A pool goes around what is held, and would still cut the room in two when the hold has ended. */
+static void let_holds_end(struct vramp_cache *cache)
+{
+	struct request turn = { .wait = { .deadline = cache_deadline(cache, 0),
+					  .excuse = EXCUSE_NONE },
+				.contested = NO_PAGE };
+	int ret = 0;
+
+	request_queue(cache, &turn);
+	loads_drain(cache, &turn.wait);
+	while (!ret && !TAILQ_EMPTY(&cache->leases.released))
+		ret = cache_wait(cache, &turn.wait);
+	wait_for_moves(cache, &turn.wait);
+	wait_for_staging(cache); /* evicted pages can use its room */
+	request_unqueue(cache, &turn);
+}
+
+static int check_budget(struct vramp_cache *cache, const struct sharing *sharing)
+{
+	uint64_t budget, step = sharing->options.step_bytes;
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	budget = cache->levels[VRAMP_TIER_DEVICE].budget;
+	cache_unlock(cache);
+	if (step > budget || sharing->least_bytes > budget - step)
+		return fail(ENOSPC,
+			    "a device budget of %" PRIu64 " bytes cannot hold a step of %" PRIu64
+			    " and one expert of each %s, which take %" PRIu64,
+			    budget, step, sharing->resizes ? "pool" : "size", sharing->least_bytes);
+	return 0;
 }
 
 /* Every token reads all dense pages and few experts, so the experts get what is left. */
 static int share(struct vramp_cache *cache, const struct sharing *sharing)
 {
 	uint64_t budget, fixed, room, step = sharing->options.step_bytes;
-	int ret = cache_enter(cache);
+	int ret = 0;
 
+	for (size_t i = 0; !ret && sharing->resizes && i < sharing->count; i++)
+		ret = vramp_pool_resize(cache, *sharing->layers[i].pool, 0);
+	ret = ret ?: cache_enter(cache);
 	if (ret)
 		return ret;
+	let_holds_end(cache);
 	budget = cache->levels[VRAMP_TIER_DEVICE].budget;
 	fixed = cache->levels[VRAMP_TIER_DEVICE].fixed * UNIT;
 	cache_unlock(cache);
-	if (step > budget || sharing->least_bytes > budget - step)
-		return fail(ENOSPC,
-			    "a device budget of %" PRIu64 " bytes cannot hold a step of %" PRIu64
-			    " and one expert of each size, which take %" PRIu64,
-			    budget, step, sharing->least_bytes);
 	room = max_u64(budget - min_u64(budget, sharing->options.dense_bytes),
 		       sharing->token_bytes);
 	room = min_u64(room, budget - min_u64(budget, step + fixed));
 	room = min_u64(room, sharing->total_bytes + sharing->token_bytes);
 	/* Pins may have cut the room to pieces. */
-	for (; sharing->count; room -= room / 4) {
+	for (;; room -= room / 4) {
 		ret = share_room(cache, sharing, max_u64(room, sharing->least_bytes));
 		if (ret != -ENOSPC || room <= sharing->least_bytes)
-			break;
+			return ret;
 	}
-	return ret;
 }
 
 int vramp_share_budget(struct vramp_cache *cache, const struct vramp_expert_layer *layers,
@@ -182,20 +284,26 @@ int vramp_share_budget(struct vramp_cache *cache, const struct vramp_expert_laye
 	SCOPED_ARRAYS(arrays);
 	int ret = abi_read(&sharing.options, sizeof(sharing.options), options);
 
-	ret = ret ?: abi_check_flags(sharing.options.reserved, 0);
+	ret = ret ?: abi_check_flags(sharing.options.flags, VRAMP_SHARE_RESIZE);
 	if (ret)
 		return ret;
 	if (count && (!layers || !pools))
 		return fail(EINVAL, "the layers, or the place for their pools, is NULL");
+	sharing.resizes = sharing.options.flags & VRAMP_SHARE_RESIZE;
 	sharing.layers = arrays_add(&arrays, count, sizeof(*sharing.layers));
 	ret = arrays.error ?: read_layers(&sharing, layers, layer_size, pools);
-	return ret ?: share(cache, &sharing);
+	if (!ret && sharing.resizes)
+		ret = check_pools(cache, &sharing);
+	ret = ret ?: check_budget(cache, &sharing);
+	return ret || !count ? ret : share(cache, &sharing);
 }
 
 static uint64_t wanted_host_budget(struct vramp_cache *cache)
 {
 	uint64_t for_order = cache->order ? cache->order->info.host_budget_bytes : 0;
-	uint64_t defined = cache->levels[VRAMP_TIER_HOST].defined * UNIT, pooled = 0;
+	/* The staging that reads have borrowed for now counts as defined. */
+	uint64_t defined = cache->levels[VRAMP_TIER_HOST].defined * UNIT - cache->staging.bytes;
+	uint64_t pooled = 0;
 	uint64_t for_reads = min_u64(max_u64(defined, budget_for_host_tier(0)),
 				     budget_for_host_tier(MOST_STAGING));
 

@@ -59,6 +59,7 @@ struct request {
 	const struct vramp_key *keys;
 	size_t count;
 	uint32_t page; /* a reservation, which has no key and comes after them */
+	bool lies_low; /* the reservation is placed by budget_place_low() */
 	uint64_t stream;
 
 	struct lease *lease; /* the result, which is live */

@@ -34,9 +34,13 @@ struct vramp_expert_layer {
 	const char *label; /* for messages */
 };
 
+enum vramp_share_flag {
+	VRAMP_SHARE_RESIZE = 1 << 0, /* `pools` has an earlier call's result: resize those */
+};
+
 struct vramp_share_options {
 	uint32_t size;
-	uint32_t reserved;
+	uint32_t flags;
 	uint64_t dense_bytes; /* of the pages outside pools that every pass reads, with padding */
 	uint64_t step_bytes;  /* the most of those that are held at once */
 	uint32_t ample_slots; /* with more slots, layers are dealt into several pools; default never
@@ -46,9 +50,17 @@ struct vramp_share_options {
 
 /*
  * Creates pools in what the dense pages leave of the device budget, and gives each layer's pool.
- * Layers whose experts are of one size share pools. It first does vramp_clear(), and blocks as
- * vramp_pool_create() does. To share anew, destroy the pools first. A failure leaves none.
- * -ENOSPC: there is no room for `step_bytes` and one expert of each size.
+ * Layers whose experts are of one size share pools. The pools lie together at the low end, around
+ * pins and live leases. Only the pages in their way are moved, or evicted as by a shrink. Blocks
+ * for released leases' work, and as vramp_pool_create() does. A failure leaves no pool. -ENOSPC:
+ * there is no room for `step_bytes` and one expert of each size.
+ *
+ * With VRAMP_SHARE_RESIZE each layer keeps its pool, which loses its slots as in
+ * vramp_pool_resize() and gets at least one anew. Acquires of its pages fail meanwhile. Whatever
+ * the result, `pools` is unchanged, and their pages stay defined and in the host tier. Bad
+ * arguments and too small a budget change nothing. After another failure any of the pools may have
+ * no slots: call again or destroy them. -ENOSPC: there is no room for `step_bytes` and one slot in
+ * each pool. -EBADF, -EBUSY: as for a resize.
  */
 VRAMP_API int vramp_share_budget(struct vramp_cache *cache, const struct vramp_expert_layer *layers,
 				 size_t count, size_t layer_size,
