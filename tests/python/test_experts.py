@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: MIT
 """Mixtures of experts in pools."""
 
+import contextlib
 import copy
 import functools
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -230,3 +234,30 @@ def test_experts_with_a_forward_of_their_own_keep_it(checkpoint):
     experts.__class__ = Scaled
     model = vramp.torch.offload(copy.deepcopy(reference), "50%", device=DEVICE)
     assert_same(model(tokens(1, 3)).logits, reference(tokens(1, 3)).logits)
+
+
+def test_a_new_budget_reads_no_expert_again(checkpoint):
+    model, reference = (load(CAUSAL, checkpoint("mixtral")) for load in (paged, resident))
+    compare(model, reference)
+    before = vramp.torch.stats(model).bytes_read
+    for budget in ("30%", "60%", "40%"):
+        vramp.torch.set_budget(model, budget)
+        compare(model, reference)
+    dense = weight_bytes(model) - 4 * weight_bytes(model.model.layers[0].mlp.experts)
+    assert vramp.torch.stats(model).bytes_read - before <= 3 * dense
+
+
+@pytest.mark.parametrize("product", ["grouped_mm", "eager"])
+def test_the_budget_may_change_under_other_threads(checkpoint, product):
+    options = {"name": checkpoint("mixtral"), "experts_implementation": product}
+    model, reference = paged(CAUSAL, **options), resident(CAUSAL, **options)
+    run = torch.no_grad()(lambda each: each(tokens(1, 4)).logits)
+    with ThreadPoolExecutor(2) as threads:
+        results = [threads.submit(run, model) for _ in range(40)]
+        for budget in itertools.cycle(["30%", "70%", "25%", "100%"]):
+            if results[-1].done():
+                break
+            with contextlib.suppress(OSError):  # a weight may be in use
+                vramp.torch.set_budget(model, budget)
+            time.sleep(0.005)
+    assert_close_on_a_gpu([result.result() for result in results], [run(reference)] * 40)

@@ -9,6 +9,7 @@ until the last array is gone. If it was changed by then, it goes to scratch.
 from __future__ import annotations
 
 import collections
+import warnings
 import weakref
 
 import torch
@@ -52,6 +53,9 @@ class ArrayCopies:
                 continue
             if (as_loaded := self._as_loaded.pop(weight, None)) is None:
                 continue  # it is no array's copy
-            if hash_of(weight.copy) != as_loaded:
-                weight.write(0, weight.copy.view(torch.uint8)[: weight.nbytes])
-            weight.copy = None
+            try:
+                if hash_of(weight.copy) != as_loaded:
+                    weight.write(0, weight.copy.view(torch.uint8)[: weight.nbytes])
+                weight.copy = None
+            except OSError as error:
+                warnings.warn(f"{weight.name} stays outside the budget: {error}", stacklevel=1)

@@ -113,6 +113,9 @@ class AutoBudget:
             return 0
         return torch.cuda.memory_reserved(self._device) - torch.cuda.memory_allocated(self._device)
 
+    def is_tight(self, pager: Pager) -> bool:
+        return self._free < _AMPLE * min(pager.total, pager.room)
+
     def adjust(self, pager: Pager) -> None:
         """Before a pass."""
         self._take_ballast()
@@ -197,7 +200,7 @@ class AutoBudget:
         if self._small >= self._patience:
             self.owed, self._owed_for, self._spare = 0, 0, self._patience
         is_host = self._device.type == "cpu"
-        is_tight = self._free < _AMPLE * min(pager.total, pager.room)
+        is_tight = self.is_tight(pager)
         if (
             known
             and size <= known.size
@@ -212,8 +215,6 @@ class AutoBudget:
             self._known = known
             return result
 
-        if records and is_tight:
-            pager.unpin_for_a_pass()
         if is_host and known and size > known.size:
             # The host's memory may be granted, and the process be killed as it writes there.
             self.keep_free(pager, 2 * known.largest * size // known.size, size)

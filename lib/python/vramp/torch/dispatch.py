@@ -21,6 +21,7 @@ from . import blocks, passes, pieces, private, writes
 from .operators import kind_of, written_by
 from .pager import Pager
 from .pages import Page
+from .pools import again_after_a_change
 from .tensor import PagedTensor, paged_in, replaced, signed_like
 from .weight import span_of
 
@@ -50,7 +51,8 @@ def dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             return private.split_up(func, *args, **kwargs)
     if kind == "write" and (written := paged_in(written_by(func, args, kwargs))):
         return writes.run(func, args, kwargs, written)
-    return _read(func, args, kwargs)
+    tensors = paged_in((*args, *kwargs.values()))
+    return again_after_a_change(_read, tensors, func, args, kwargs, tensors)
 
 
 def install() -> None:
@@ -58,11 +60,12 @@ def install() -> None:
 
 
 @letting_go
-def _read(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _read(
+    func: Any, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[PagedTensor]
+) -> Any:
     """The leases end with the plain tensors, after the operator's kernels are queued."""
     if (rule := pieces.RULES.get(func)) and (result := rule(func, *args)) is not None:
         return result
-    tensors = paged_in((*args, *kwargs.values()))
     if (places := _lease(func, tensors)) is None:
         if func in blocks.PRODUCTS and (result := blocks.multiply(func, args, kwargs)) is not None:
             return result

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,10 +18,8 @@ from torch import nn
 from .. import _library as c
 from . import private
 from .pieces import upload
+from .pools import Stack, again_after_a_change
 from .tensor import PagedTensor, tensor_at
-
-if TYPE_CHECKING:
-    from .pools import Stack
 
 Product = Callable[[nn.Module, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 # Each tensor has an equal share of so many experts, from the first on.
@@ -94,6 +92,11 @@ def forward(module: nn.Module, own: Callable[..., Any], /, *args: Any, **kwargs:
     """Takes the place of a standard layer's."""
     if kwargs:
         args = inspect.signature(own).bind(*args, **kwargs).args
+    weights = private.parameters_of(module).values()
+    return again_after_a_change(_forward, weights, module, own, *args)
+
+
+def _forward(module: nn.Module, own: Callable[..., Any], *args: torch.Tensor) -> Any:
     stack = _stack_of(module) if args[1].numel() and not private.is_transforming() else None
     if stack and (product := private.experts_product(module, *args[:2])):
         return _run(module, stack, product, *args)

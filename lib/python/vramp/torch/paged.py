@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import warnings
 import weakref
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -117,9 +118,9 @@ class PagedModel:
             if (local := ready.pop(id(local_part(tensor)), None)) is not None:
                 try:
                     source = to_scratch(local, self.scratch)
-                except OSError:
-                    self.loose += [local, *ready.values()]
-                    raise
+                except OSError as error:
+                    warnings.warn(f"{name} stays outside the budget: {error}", stacklevel=1)
+                    continue
                 self.is_stale = True
                 replace_local_part(tensor, self.enrol(name, tensor, source))
 

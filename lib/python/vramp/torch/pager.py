@@ -97,7 +97,7 @@ class Pager:
         self._lock = threading.RLock()
         self._array_copies = ArrayCopies()
         self._models: list[weakref.ref[PagedModel]] = []
-        self._stacks: weakref.WeakSet[pools.Stack] = weakref.WeakSet()  # that have a pool
+        self._pools = pools.Pools(cache)
         self._unforeseen = NO_STEP
         self._is_learning_a_child = False
         self._are_pools_idle = False  # the experts are read whole, as LoRA on them does
@@ -249,7 +249,11 @@ class Pager:
                 self.auto.adjust(self)
             if not self.all_fit:
                 self._mark_pass(model, is_whole)
-            if freed := [member for member in model.waiting if member.is_free]:
+            if self.auto and torch.is_grad_enabled() and self.auto.is_tight(self):
+                # Autograd would hold on to resident weights, and none could make way then.
+                if model.resident:
+                    self._unpin_for_now()
+            elif freed := [member for member in model.waiting if member.is_free]:
                 self._promote(freed)
             self.resident_hits += len(model.resident)
 
@@ -302,13 +306,12 @@ class Pager:
             model.waiting = [member for member in model.waiting if member not in tried]
             model.recount()
 
-    def unpin_for_a_pass(self) -> None:
-        """Autograd would hold on to resident weights, and none could make way then."""
-        with self.locked(), private.outside_transforms():
-            before = [(m, m.waiting + [x for x in m.members if x.is_resident]) for m in self.models]
-            self._demote()
-            for model, members in before:
-                model.waiting = [m for m in members if m in model.members and not m.is_resident]
+    def _unpin_for_now(self) -> None:
+        before = [(m, m.waiting + [x for x in m.members if x.is_resident]) for m in self.models]
+        self._demote()
+        for model, members in before:
+            intact = set(model.members)
+            model.waiting = [m for m in members if m in intact and not m.is_resident]
 
     def _start_over(self) -> None:
         """Gives up the order, the resident weights and the pools, until `_share_out()`."""
@@ -317,8 +320,7 @@ class Pager:
         self._demote()
         for member in self.members:
             member.weight.ranges, member.weight.was_copied = None, False
-        while self._stacks:
-            self._stacks.pop().move_to(None)
+        self._pools.empty()
 
     def _demote(self) -> None:
         self._array_copies.settle()
@@ -336,21 +338,25 @@ class Pager:
         self._start_over()
         self.room = budget - pools.least_room(way.stacks if way else ())
         self.block_bytes = min(self.room // _BLOCKS_IN_ROOM, total // _BLOCKS_IN_MODEL)
-        if way and way.stacks:
+        if way:
             pooled = way.pooled - {"experts"} if self._are_pools_idle else way.pooled
             dense = sum(model.survey.dense_bytes(pooled) for model in self.models)
-            steps = (s.needs(way.pooled) for model in self.models for s in model.survey.steps)
-            step = max([way.step, *(size for size in steps if size <= self.room)])
-            if not way.is_exact:
-                step = min(max(step, way.step + 3 * self.block_bytes), self.room)
-            self._stacks.update(way.stacks)
-            pools.make_pools(
-                self.cache, budget, way.stacks, max(dense, step), 0 if is_step_placed else step
-            )
+            step = self._largest_step(way)
+            self._pools.share(budget, way.stacks, max(dense, step), 0 if is_step_placed else step)
+        else:
+            self._pools.share(budget, [], 0, 0)
         self._grow_host()
         if not way:
             self._keep(set(self.members))
         self.all_fit = not way
+
+    def _largest_step(self, way: Arrangement) -> int:
+        """With blocks, that is a window of them or the largest module that needs none."""
+        if way.is_exact:
+            return way.step
+        steps = (step.needs(way.pooled) for model in self.models for step in model.survey.steps)
+        window = min(way.step + 3 * self.block_bytes, self.room)
+        return max([window, *(size for size in steps if size <= self.room)])
 
     def _grow_host(self) -> None:
         try:

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from . import private
+from . import capture, private
 from .tensor import PagedTensor, tensor_at
 from .weight import span_of
 
@@ -37,6 +37,7 @@ def _is_stacked(tensor: object) -> bool:
         and (len(meta), meta.stride(0) * meta.element_size()) == (part.count, part.size)
         and not (meta.is_conj() or meta.is_neg())
         and part.count > 1
+        and not capture.is_underway()  # the lease is refused then, and a wait would spoil it
         and span_of(meta[0])[1] <= part.size
     )
 

@@ -7,10 +7,12 @@ Each piece is a page in a pool, so it competes with its like and stays out of th
 from __future__ import annotations
 
 import ctypes
+import errno
 import threading
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from .. import _library as c
 from ..cache import Cache, Pool, Where
@@ -21,6 +23,7 @@ from .layout import Layout
 from .pages import Page
 
 Kind = Literal["experts", "rows"]
+Result = TypeVar("Result")
 
 # Slots are groups of the experts' product. CUDA's kernel takes fewer than 1,024, and without that
 # kernel each costs a call even when it is empty.
@@ -30,6 +33,8 @@ _AMPLE_SLOTS = 256
 _MOST_ROWS = 1 << 18
 # Of a budget that the other weights need, rows get this share.
 _ROWS_SHARE = 256
+# Work that makes room itself, and still fails, is a change too.
+_MOST_TRIES = 8
 
 
 @dataclass(eq=False)
@@ -57,6 +62,10 @@ def _destroy(cache: Cache, pool: Pool, keys: set[int]) -> None:
     if not cache.closed:
         cache.forget(keys)
         cache.destroy_pool(pool)
+
+
+class NoPoolError(RuntimeError):
+    """See again_after_a_change()."""
 
 
 class Stack:
@@ -92,8 +101,13 @@ class Stack:
             if self.pool and pages.forget(self.pool.cache, keys):
                 self.pool.keys.difference_update(keys)
 
+    def _owner(self) -> PoolOwner:
+        if not (owner := self.pool):
+            raise NoPoolError(self.name)
+        return owner
+
     def _keys_of(self, pieces: Sequence[int]) -> list[bytes]:
-        assert self.pool
+        owner = self._owner()
         if len(self._defined) > _MOST_ROWS:
             self.renew()
         for piece in pieces:
@@ -106,8 +120,8 @@ class Stack:
                 for extent in layout.cut(p.source, (piece - p.first) * p.size, p.size, p.offset)
             ]
             key, label = self._first_key + piece, f"{self.name}.{piece}"
-            self.pool.cache.define(key, extents, pool=self.pool.pool, label=label)
-            self.pool.keys.add(key)
+            owner.cache.define(key, extents, pool=owner.pool, label=label)
+            owner.keys.add(key)
             self._defined[piece] = pack_key(key)
         return [self._defined[piece] for piece in pieces]
 
@@ -119,25 +133,25 @@ class Stack:
 
     def waves(self, pieces: list[int], reorder: bool = True) -> list[list[int]]:
         """Runs of the pieces that the pool can hold at once."""
-        assert self.pool
-        if len(pieces) <= min(self.pool.pool.slots, _MOST_ROWS):
+        owner = self._owner()
+        if len(pieces) <= (slots := min(owner.pool.slots, _MOST_ROWS)):
             return [pieces]
         if reorder:  # those that are there go first, before a later wave evicts them
-            where = self.pool.cache.lookup(self._first_key + piece for piece in pieces)
+            where = owner.cache.lookup(self._first_key + piece for piece in pieces)
             absent = {p: not at & Where.ON_DEVICE for p, at in zip(pieces, where, strict=True)}
             pieces = sorted(pieces, key=absent.__getitem__)
         # With half of the pool, the next wave's uploads run beside this one's kernels.
-        step = max(min(self.pool.pool.slots, _MOST_ROWS) // 2, 1)
+        step = max(slots // 2, 1)
         return [pieces[i : i + step] for i in range(0, len(pieces), step)]
 
     def hold(self, pieces: list[int], stream: int, once: bool) -> tuple[object, Pool, list[int]]:
         """Gives an owner of the lease, the pool and the pieces' slots."""
         with self._lock:
-            owner, packed = self.pool, b"".join(self._keys_of(pieces))
-        assert owner
+            owner, packed = self._owner(), b"".join(self._keys_of(pieces))
         hold, _, places = owner.cache._hold(packed, stream, once)
+        pool = owner.cache._pool(owner.pool.number)  # only now can it no longer move
         # A tuple lets go of its last item first: the hold ends before the pool is destroyed.
-        return (owner, hold), owner.pool, [slot for _, slot in places]
+        return (owner, hold), pool, [slot for _, slot in places]
 
 
 def least_room(stacks: Sequence[Stack]) -> int:
@@ -145,25 +159,105 @@ def least_room(stacks: Sequence[Stack]) -> int:
     return sum({stack.slot_bytes for stack in stacks})
 
 
-@c.letting_go
-def make_pools(cache: Cache, budget: int, stacks: Sequence[Stack], dense: int, step: int) -> None:
+def _describe(stacks: Sequence[Stack], budget: int) -> list[c.ExpertLayer]:
     """What the dense weights leave goes to the experts, and to the rows if there are none."""
-    tables = [stack for stack in stacks if stack.kind == "rows"]
-    has_experts = len(tables) < len(stacks)
-    described = []
+    tables, described = sum(stack.kind == "rows" for stack in stacks), []
     for stack in stacks:
         count, chosen = stack.count, stack.chosen
         if stack.kind == "rows":
-            count = min(count, _MOST_ROWS // len(tables) + 1)
-            chosen = min(max(budget // _ROWS_SHARE // len(tables) // stack.slot_bytes, 1), count)
-            count = chosen if has_experts else count
+            count = min(count, _MOST_ROWS // tables + 1)
+            chosen = min(max(budget // _ROWS_SHARE // tables // stack.slot_bytes, 1), count)
+            count = chosen if tables < len(stacks) else count
         described.append(c.ExpertLayer(stack.slot_bytes, count, chosen, c.text(stack.name)))
-    options = c.ShareOptions(dense_bytes=dense, step_bytes=step)
-    if has_experts:
-        options.ample_slots, options.most_slots = _AMPLE_SLOTS, _MOST_SLOTS
-    array, numbers = (c.ExpertLayer * len(stacks))(*described), (ctypes.c_uint32 * len(stacks))()
-    size = ctypes.sizeof(c.ExpertLayer)
-    c.share_budget(cache._handle, array, len(array), size, ctypes.byref(options), numbers)
-    owners = {number: PoolOwner(cache, cache._pool(number)) for number in set(numbers)}
-    for stack, number in zip(stacks, numbers, strict=True):
-        stack.move_to(owners[number])
+    return described
+
+
+class Pools:
+    """Those of one pager, under its lock. They outlast a change of budget, with their host copies."""
+
+    changes = 0  # of any pager's
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._stacks: list[weakref.ref[Stack]] = []
+        self._dealt_for = 0  # the budget for which the layers were dealt into pools
+
+    def _owners(self) -> list[PoolOwner]:
+        return [stack.pool for ref in self._stacks if (stack := ref()) and stack.pool]
+
+    def empty(self) -> None:
+        """Gives their room back, until `share()`."""
+        Pools.changes += 1
+        try:
+            for number in {owner.pool.number for owner in self._owners()}:
+                c.pool_resize(self._cache._handle, number, 0)
+        except OSError as error:
+            self._drop()
+            if error.errno != errno.EBUSY:  # another thread's; it goes with that lease
+                raise
+
+    def _drop(self) -> None:
+        while self._stacks:
+            if stack := self._stacks.pop()():
+                stack.move_to(None)
+
+    @c.letting_go
+    def share(self, budget: int, stacks: Sequence[Stack], dense: int, step: int) -> None:
+        options = c.ShareOptions(dense_bytes=dense, step_bytes=step)
+        if any(stack.kind == "experts" for stack in stacks):
+            options.ample_slots, options.most_slots = _AMPLE_SLOTS, _MOST_SLOTS
+        else:
+            self._dealt_for = budget
+        is_same = [ref() for ref in self._stacks] == list(stacks) and budget <= 2 * self._dealt_for
+        try:
+            if not (stacks and is_same and self._resize(_describe(stacks, budget), options)):
+                self._drop()
+                self._stacks, self._dealt_for = list(map(weakref.ref, stacks)), budget
+                numbers = self._call(_describe(stacks, budget), options, [])
+                owners = {n: PoolOwner(self._cache, self._cache._pool(n)) for n in set(numbers)}
+                for stack, number in zip(stacks, numbers, strict=True):
+                    stack.move_to(owners[number])
+        except BaseException:
+            self._drop()
+            raise
+        finally:
+            Pools.changes += 1
+
+    def _resize(self, layers: list[c.ExpertLayer], options: c.ShareOptions) -> bool:
+        owners, options.flags = self._owners(), c.SHARE_RESIZE
+        try:
+            self._call(layers, options, [owner.pool.number for owner in owners])
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EBUSY):
+                raise
+            options.flags = 0
+            return False
+        for owner in set(owners):
+            owner.pool = self._cache._pool(owner.pool.number)
+        return True
+
+    def _call(
+        self, layers: list[c.ExpertLayer], options: c.ShareOptions, pools: list[int]
+    ) -> list[int]:
+        array, size = (c.ExpertLayer * len(layers))(*layers), ctypes.sizeof(c.ExpertLayer)
+        numbers = (ctypes.c_uint32 * len(layers))(*pools)
+        if layers:
+            c.share_budget(
+                self._cache._handle, array, len(array), size, ctypes.byref(options), numbers
+            )
+        return list(numbers)
+
+
+def again_after_a_change(work: Callable[..., Result], paged: Iterable[Any], *args: Any) -> Result:
+    """Another thread may share the budget anew, and take a pool from under work on those tensors."""
+    for _ in range(_MOST_TRIES):
+        before = Pools.changes
+        try:
+            return work(*args)
+        except (OSError, NoPoolError):
+            for pager in {tensor._weight.pager for tensor in paged if hasattr(tensor, "_weight")}:
+                with pager.locked():  # until that thread has finished
+                    pass
+            if Pools.changes == before:
+                raise
+    return work(*args)
