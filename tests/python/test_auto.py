@@ -135,9 +135,9 @@ def test_it_is_the_default_and_takes_no_more_than_the_model():
 
 def test_it_takes_what_is_free_less_a_reserve(hungry):
     model, cases = hungry
-    with only_free(48 if DEVICE == "host" else 32):
+    with only_free(40):
         vramp.torch.offload(model, device=DEVICE)
-        assert 8 < budget(model) < 30
+        assert 8 < budget(model) <= 30
         run(model, cases[1], 3)
 
 

@@ -208,7 +208,8 @@ class Pools:
             options.ample_slots, options.most_slots = _AMPLE_SLOTS, _MOST_SLOTS
         else:
             self._dealt_for = budget
-        is_same = [ref() for ref in self._stacks] == list(stacks) and budget <= 2 * self._dealt_for
+        is_near = self._dealt_for // 8 <= budget <= 2 * self._dealt_for
+        is_same = is_near and [ref() for ref in self._stacks] == list(stacks)
         try:
             if not (stacks and is_same and self._resize(_describe(stacks, budget), options)):
                 self._drop()
