@@ -173,7 +173,7 @@ def _describe(stacks: Sequence[Stack], budget: int) -> list[c.ExpertLayer]:
 
 
 class Pools:
-    """Those of one pager, under its lock. They outlast a change of budget, with their host copies."""
+    """Those of one pager, under its lock. They and their host copies outlast a new budget."""
 
     changes = 0  # of any pager's
 
@@ -250,7 +250,7 @@ class Pools:
 
 
 def again_after_a_change(work: Callable[..., Result], paged: Iterable[Any], *args: Any) -> Result:
-    """Another thread may share the budget anew, and take a pool from under work on those tensors."""
+    """Another thread may share the budget anew, and take away the pools of those tensors."""
     for _ in range(_MOST_TRIES):
         before = Pools.changes
         try:
