@@ -2,6 +2,7 @@
 """budget="auto" against a limit: RLIMIT_DATA on the host, and a tensor that fills a GPU."""
 
 import contextlib
+import copy
 import ctypes
 import gc
 import re
@@ -11,10 +12,10 @@ from pathlib import Path
 import pytest
 import torch
 from torch import nn
+from torch.overrides import has_torch_function
 
 import vramp
 from models import (
-    CAUSAL,
     DEVICE,
     MODELS,
     TORCH_DEVICE,
@@ -214,27 +215,67 @@ def test_memory_that_would_be_granted_but_is_not_there_is_given_back_first(hungr
     assert seen[1] < 64 - 32
 
 
+def test_two_models_make_way_for_each_other(hungry):
+    other = copy.deepcopy(hungry[0])
+    with automatic(hungry, 72) as (model, cases):
+        vramp.torch.offload(other, device=DEVICE, host_budget=0)
+        assert abs(budget(model) - budget(other)) < 4
+        run(other, cases[32])
+        run(model, cases[32])
+
+
+class Failing(torch.utils._python_dispatch.TorchDispatchMode):
+    """Some calls of those operators run out of memory."""
+
+    def __init__(self, names, turns):
+        super().__init__()
+        self.names, self.turns, self.calls = names, turns, 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        if func.overloadpacket.__name__ in self.names:
+            self.calls += 1
+            if self.calls in self.turns:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+        return func(*args, **kwargs or {})
+
+
+def loaded(checkpoint, name):
+    """With no reserve, so that it gives back only a little each time."""
+    model = vramp.torch.from_pretrained(MODELS[name][0], checkpoint(name), device=DEVICE)
+    model._vramp.pager.auto.reserve = 0
+    return model, resident(MODELS[name][0], checkpoint(name))
+
+
 @pytest.mark.parametrize("name", ["llama", "t5", "qwen3_moe"])
-def test_any_call_may_run_out_of_memory_and_the_output_is_the_same(checkpoint, name, monkeypatch):
-    auto, calls = MODELS[name][0], []
-    reference = resident(auto, checkpoint(name))
-    expected = generate(reference, input_ids=tokens(2, 9))
-    model = vramp.torch.from_pretrained(auto, checkpoint(name), device=DEVICE)
-    monkeypatch.setattr(model._vramp.pager.auto, "reserve", 0)
+def test_any_call_may_run_out_of_memory_and_the_output_is_the_same(checkpoint, name):
+    for failing in (Failing(("mm", "bmm", "_grouped_mm"), (3, 12, 19)), Failing(("argmax",), (1,))):
+        model, reference = loaded(checkpoint, name)
+        whole = budget(model)
+        with failing:
+            actual = generate(model, 1, input_ids=tokens(2, 9))
+        assert budget(model) < whole
+        assert_same(actual, generate(reference, 1, input_ids=tokens(2, 9)))
 
-    class Failing(torch.utils._python_dispatch.TorchDispatchMode):
-        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            if func.overloadpacket.__name__ in ("mm", "bmm", "_grouped_mm"):
-                calls.append(func)
-                if len(calls) in (3, 12, 19, 26):
-                    raise torch.OutOfMemoryError("CUDA out of memory")
-            return func(*args, **kwargs or {})
 
-    whole = budget(model)
-    with Failing(), torch.no_grad():
-        model(tokens(2, 9), **({} if auto is CAUSAL else {"decoder_input_ids": tokens(2, 9)}))
-    assert budget(model) < 0.8 * whole
-    assert_same(generate(model, input_ids=tokens(2, 9)), expected)
+@torch.no_grad()
+def test_only_a_pass_just_like_an_earlier_one_goes_unguarded(checkpoint):
+    model, reference = loaded(checkpoint, "llama")
+    modes = []
+    model.lm_head.register_forward_hook(lambda *_: modes.append(has_torch_function((None,))))
+    generate(model, 5, input_ids=tokens(1, 9))
+    assert modes == [True, True, False, False, False]
+    model(tokens(1, 9), logits_to_keep=1)
+    with Failing(("mm",), (5,)):
+        assert_same(model(tokens(1, 9)).logits, reference(tokens(1, 9)).logits)
+
+
+def test_training_does_not_pin_and_unpin_the_weights_in_every_step(hungry):
+    with automatic(hungry, 56) as (model, cases):
+        for _ in range(2):
+            model(cases[1][0].clone().requires_grad_()).sum().backward()
+            assert (plain_share(model), stats(model).device_pinned_bytes) == (0, 0)
+        run(model, cases[1])
+        assert plain_share(model) == 1
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

@@ -337,8 +337,7 @@ def test_an_edit_that_scratch_cannot_take_changes_nothing_and_loses_nothing(tmp_
 
 @pytest.mark.parametrize("seed", range(3))
 @torch.no_grad()
-def test_writes_to_any_parts_of_a_weight_add_up(seed, monkeypatch):
-    monkeypatch.setattr("vramp.torch.weight._MOST_EXTENTS", 8)
+def test_writes_to_any_parts_of_a_weight_add_up(seed):
     choose, (model, reference) = random.Random(seed), pair(Chain(8))
     for turn in range(60):
         rows, columns = (

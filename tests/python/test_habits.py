@@ -102,6 +102,53 @@ def test_a_model_of_experts_can_be_changed_too(checkpoint, change):
     assert growth(model, lambda: model(tokens(1, 1, 5)))["bytes_uploaded"] < weight_bytes(model) / 5
 
 
+def test_a_tied_model_merges_before_its_first_pass(checkpoint):
+    def merged(load):
+        torch.manual_seed(1)
+        return lora(load(CAUSAL, checkpoint("tied")), target_modules=["q_proj"]).merge_and_unload()
+
+    model = merged(paged)
+    assert model.config.tie_word_embeddings
+    assert_same(model(tokens(1, 4)).logits, merged(resident)(tokens(1, 4)).logits)
+
+
+def test_a_model_can_be_resized_in_inference_mode(checkpoint):
+    with torch.inference_mode():
+        assert_equal_within_budgets(*both(resize(300), checkpoint("llama"), budget="20%"))
+
+
+@pytest.mark.filterwarnings("ignore:each pass copies")
+@pytest.mark.parametrize("budget", ["40%", "100%", "auto"])
+@pytest.mark.parametrize("change", ["resize", "assign"])
+@pytest.mark.parametrize("holder", ["graph", "state", "optimiser"])
+def test_replaced_weights_may_still_be_held(checkpoint, holder, change, budget):
+    held = []
+
+    def replace(model):
+        hold = {
+            "graph": lambda: model(tokens(1, 3)),
+            "state": model.state_dict,
+            "optimiser": lambda: torch.optim.SGD(model.parameters()),
+        }
+        held.append(hold[holder]())
+        if change == "resize":
+            model.resize_token_embeddings(1300)
+        else:
+            model.load_state_dict({k: v * 2 for k, v in model.state_dict().items()}, assign=True)
+
+    model, reference = both(replace, checkpoint("llama"), budget=budget)
+    assert_same(*(generate(each, 3, input_ids=tokens(1, 2)) for each in (model, reference)))
+    held.clear()
+    assert_same(*(generate(each, 3, input_ids=tokens(1, 2)) for each in (model, reference)))
+    assert "Copied" not in summary(model)
+
+
+def test_the_summary_forgets_modules_that_were_taken_out():
+    model, _ = pair(Chain())
+    del model.layers[8:]
+    assert "A pass uploads 0 B" in summary(model)
+
+
 def test_rwkv_rescales_its_weights(tmp_path):
     config = tf.RwkvConfig(vocab_size=256, hidden_size=WIDTH, num_hidden_layers=4, rescale_every=2)
     CAUSAL.from_config(config).save_pretrained(tmp_path)

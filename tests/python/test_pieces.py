@@ -205,7 +205,9 @@ def test_another_use_of_such_a_matrix_in_a_pass_is_right_and_is_reported():
         module.head.weight.to(TORCH_DEVICE, copy=True),
     )
     offload(module, "20%", device=DEVICE)
-    with pytest.warns(UserWarning, match=r"needs head\.weight whole"):
+    with pytest.warns(
+        UserWarning, match=r"copies head\.weight outside the budget, since .* needs it whole"
+    ):
         assert_same(module(x := sample()), reference[0](x).sum() * reference[1].sum(0))
     assert "Copied outside the budget in each pass: head.weight" in summary(module)
 

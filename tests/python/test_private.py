@@ -35,7 +35,7 @@ def names_in(node):
 
 
 def test_no_other_module_uses_one():
-    ours, used = set(), set()
+    ours, used = {"_getframe"}, set()  # that one is Python's
     for file in Path(vramp.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             defines, uses = names_in(node)

@@ -49,10 +49,13 @@ def test_save_pretrained_writes_the_resident_models_tensors(checkpoint, name, bu
 def test_a_model_can_be_saved_over_the_files_that_it_is_paged_from(checkpoint, tmp_path):
     folder = shutil.copytree(checkpoint("llama"), tmp_path / "model")
     model, reference = paged(CAUSAL, folder, host_budget=0), resident(CAUSAL, folder)
-    for size in ("100KB", "100KB", "1GB"):
+    for size in ("100KB", "1GB", "100KB", "100KB", "1GB"):
+        for each in (model, reference):
+            each.model.norm.weight.data += 1
         model.save_pretrained(folder, max_shard_size=size)
-        assert_same(*(m(tokens(1, 3)).logits for m in (model, reference)))
-    assert_same(stored(folder), stored(checkpoint("llama")))
+        logits = [m(tokens(1, 3)).logits for m in (model, resident(CAUSAL, folder), reference)]
+        assert_same(logits[:2], logits[1:])
+    assert [file.name for file in folder.glob("model*")] == ["model.safetensors"]
 
 
 PEAK = """

@@ -102,7 +102,9 @@ def _lease(func: Any, tensors: list[PagedTensor]) -> Places | None:
         return None
     for pager, pages in _steps(tensors, _pages_for(tensors) or [], with_pools=False).items():
         name = next(tensor._weight.name for tensor in tensors if tensor._weight.pager is pager)
-        pager.make_room(name, pages)
+        if not pager.make_room(name, pages):
+            _report(tensors, "views or graphs keep other weights in its way: drop those")
+            return [_own_place(tensor) for tensor in tensors]
     return _hold(tensors, once)
 
 
@@ -173,15 +175,18 @@ def _copy(func: Any, tensors: list[PagedTensor]) -> Places:
             first = next(iter(weights))
             size = sum(weight.size for weight in weights if weight.pager is first.pager)
             raise first.pager.too_small_for(first.name, size)
-        for weight in large:
-            if not weight.was_copied:
-                weight.was_copied = True
-                warnings.warn(
-                    f"{func} needs {weight.name} whole, which the budget cannot hold, so each pass "
-                    f"copies its {weight.nbytes} bytes outside the budget: raise the budget",
-                    stacklevel=1,
-                )
+        cause = f"{func} needs it whole, and the budget cannot hold it: raise the budget"
+        _report([tensor for tensor in tensors if tensor._weight in large], cause)
     return [_own_place(tensor) for tensor in tensors]
+
+
+def _report(tensors: list[PagedTensor], cause: str) -> None:
+    for weight in (tensor._weight for tensor in tensors):
+        if not (weight.was_copied or weight.memory):
+            weight.was_copied = True
+            warnings.warn(
+                f"each pass copies {weight.name} outside the budget, since {cause}", stacklevel=1
+            )
 
 
 def _to_paged(tensors: list[PagedTensor], bases: list[int], result: torch.Tensor) -> torch.Tensor:

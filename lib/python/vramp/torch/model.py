@@ -88,9 +88,9 @@ class Placement:
         cache = Cache(self.device, budget, host_budget=host_budget, name="vramp.torch")
         pager = Pager.of(cache, most_host)
         if self.budget is None:  # only now, since a cache takes some memory of its own
-            pager.auto = AutoBudget(pager.device, budget)
+            pager.auto = AutoBudget(pager)
             taken = most_host + host_budget if is_host_auto else 0
-            cache.set_budget(pager.auto.first(survey.total, budget, granularity, taken - budget))
+            cache.set_budget(pager.auto.first(survey.total, arrangements([survey]), taken))
         return pager
 
 
@@ -286,8 +286,8 @@ def set_budget(model: nn.Module, budget: Size) -> None:
     pager = paged_model(model).pager
     if _is_auto(budget):
         capture.refuse("set_budget()")
-        pager.auto = pager.auto or AutoBudget(pager.device, pager.budget)
-        pager.auto.take_what_is_spare(pager)
+        pager.auto = pager.auto or AutoBudget(pager)
+        pager.auto.grow()
     else:
         wanted = parse_budget(budget)
         pager.catch_up()

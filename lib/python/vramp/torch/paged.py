@@ -12,6 +12,7 @@ from torch import nn
 
 from . import private
 from .deferred import Deferred
+from .guard import Passes
 from .layout import Layout
 from .private import local_part
 from .resident import Member, is_unbound
@@ -57,6 +58,7 @@ class PagedModel:
         self.waiting: list[Member] = []  # to become resident, once they are free
         self.loose: list[torch.Tensor] = []  # to be paged, once nothing else has their memory
         self.entered: set[int] = set()  # the modules that this pass has called
+        self.passes = Passes()
         self.is_stale = False  # whether the survey is of other tensors
         self.resident: list[torch.Tensor] = []
         self._addresses: list[int] = []
@@ -100,6 +102,8 @@ class PagedModel:
 
     def _let_go(self, members: list[Member]) -> None:
         if gone := set(members):
+            for member in gone:
+                member.demote()  # an optimiser may still have it
             self.members = [member for member in self.members if member not in gone]
             self.waiting = [member for member in self.waiting if member not in gone]
             self.is_stale = True
@@ -124,6 +128,12 @@ class PagedModel:
                 self.is_stale = True
                 replace_local_part(tensor, self.enrol(name, tensor, source))
 
+    def find_removed(self) -> None:
+        """Nothing tells of a module that was taken out of the model."""
+        if (module := self.module()) is not None:
+            present = {id(local_part(tensor)) for _, tensor in named_tensors(module)}
+            self.is_stale |= any(id(member.tensor) not in present for member in self.members)
+
     def survey_again(self) -> None:
         self.is_stale = False
         if (module := self.module()) is None:
@@ -137,3 +147,4 @@ class PagedModel:
         self._let_go(list(set(self.members) - set(members.values())))
         self.survey, self.is_stale = Survey(module, members), False
         self.attach(members)
+        self.recount()

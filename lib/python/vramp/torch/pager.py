@@ -27,7 +27,7 @@ from . import capture, fork, pools, private, progress
 from .arrays import ArrayCopies
 from .paged import PagedModel
 from .pages import Page
-from .pin import synchronize
+from .pin import Pin, synchronize
 from .resident import Member
 from .survey import NO_STEP, Arrangement, Step, Survey, arrangements
 from .weight import Weight
@@ -99,6 +99,8 @@ class Pager:
         self._models: list[weakref.ref[PagedModel]] = []
         self._pools = pools.Pools(cache)
         self._unforeseen = NO_STEP
+        self._hopeless = c.NO_LIMIT  # the smallest step that the pins were found to leave no room
+        self._strays: list[weakref.ref[Pin]] = []  # of weights that have left the models
         self._is_learning_a_child = False
         self._are_pools_idle = False  # the experts are read whole, as LoRA on them does
         self._passes_unlike_that = 0
@@ -117,7 +119,12 @@ class Pager:
 
     @property
     def total(self) -> int:
-        return sum(model.survey.total for model in self.models)
+        strays = (pin.size for ref in self._strays if (pin := ref()))
+        return sum(model.survey.total for model in self.models) + sum(strays)
+
+    @property
+    def is_in_use(self) -> bool:
+        return os.getpid() == self._process and not self.cache.closed and bool(self.models)
 
     @property
     def budget(self) -> int:
@@ -144,7 +151,7 @@ class Pager:
             before, self._models = self._models, [*self._models, weakref.ref(model)]
             try:
                 if self.auto and before:
-                    self.auto.take_what_is_spare(self)
+                    self.auto.grow()
                 self._arrange(budget := self.budget)
                 resident = self.total if self.total <= budget else 0
                 uploaded = lambda: self.cache.stats().bytes_uploaded  # noqa: E731
@@ -159,7 +166,7 @@ class Pager:
             capture.refuse("set_budget()")
             self.settle()
             self._refresh()
-            self._unforeseen = NO_STEP
+            self._unforeseen, self._hopeless = NO_STEP, c.NO_LIMIT
             self._arrange(budget)
             self._start_over()
             try:
@@ -185,20 +192,27 @@ class Pager:
             held[page.key] = hold, address
         return held
 
-    def make_room(self, name: str, pages: list[Page]) -> None:
-        """For a step that nothing foresaw, and that the window cannot hold.
+    def make_room(self, name: str, pages: list[Page]) -> bool:
+        """For a step that nothing foresaw, and that the window cannot hold. Tells if it could.
 
         It takes its place before the pools do, which could leave the room for it in pieces.
         """
         with self.locked(), private.outside_transforms(), contextlib.ExitStack() as stack:
-            if (size := sum(page.size for page in pages)) > self._unforeseen.size:
+            if (size := sum(page.size for page in pages)) >= self._hopeless:
+                return False
+            if size > self._unforeseen.size:
                 self._arrange(self.budget, step := Step(name, size, size))
                 self._unforeseen = step
             self._start_over()
             try:
                 stack.enter_context(self.cache.pin([p.key for p in pages], owner="vramp.torch"))
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+                self._hopeless = size
             finally:
                 self._share_out(is_step_placed=True)
+            return size < self._hopeless
 
     def too_small_for(self, name: str, size: int) -> BudgetError:
         budget = self.budget
@@ -224,11 +238,16 @@ class Pager:
         stale = [model for model in self.models if model.is_stale]
         for model in stale:
             model.survey_again()
-        return bool(stale) or len(self.models) < len(self._models)
+        has_lost_one = len(self.models) < len(self._models) or not all(r() for r in self._strays)
+        if stale or has_lost_one:
+            self._hopeless = c.NO_LIMIT
+        return bool(stale) or has_lost_one
 
     def catch_up(self) -> None:
         with self.locked():
             self.settle()
+            for model in self.models:
+                model.find_removed()
             if not capture.is_underway() and self._refresh():
                 self._share_out()
 
@@ -245,11 +264,13 @@ class Pager:
                 model.adopt()
             if self._refresh() | self._has_use_of_pools_changed():
                 self._share_out()
+                if self.auto and not self.all_fit:
+                    self.auto.grow()
             if self.auto:
-                self.auto.adjust(self)
+                self.auto.adjust()
             if not self.all_fit:
                 self._mark_pass(model, is_whole)
-            if self.auto and torch.is_grad_enabled() and self.auto.is_tight(self):
+            if self.auto and torch.is_grad_enabled() and self.auto.is_tight:
                 # Autograd would hold on to resident weights, and none could make way then.
                 if model.resident:
                     self._unpin_for_now()
@@ -332,7 +353,11 @@ class Pager:
             model.recount()
 
     def _share_out(self, is_step_placed: bool = False) -> None:
-        budget, total = self.budget, self.total
+        budget, own = self.budget, {member.weight.pin for member in self.members}
+        pins = (ref() for ref in Pin.alive.valuerefs())
+        self._strays = [weakref.ref(p) for p in pins if p and p.pager() is self and p not in own]
+        del own
+        total = self.total
         way = self._arrange(budget) if total > budget else None
         self._models = [weakref.ref(model) for model in self.models]
         self._start_over()

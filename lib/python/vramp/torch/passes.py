@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from torch import nn
-from torch.overrides import handle_torch_function, has_torch_function
+from torch.overrides import handle_torch_function
 
-from . import private
+from . import guard, private
 
 if TYPE_CHECKING:
     from .paged import PagedModel
@@ -27,43 +27,45 @@ _FUSED = (nn.MultiheadAttention, nn.TransformerEncoder, nn.TransformerEncoderLay
 
 class _Thread(threading.local):
     models: tuple[PagedModel, ...] = ()  # that it is inside a call of
-    is_guarded = False  # see auto.py
 
 
-thread = _Thread()
+_thread = _Thread()
 
 
 def is_underway() -> bool:
-    return bool(thread.models) or private.is_in_backward()
+    return bool(_thread.models) or private.is_in_backward()
 
 
 class Interposed:
-    """Takes the place of a module's forward(), and calls `around(module, forward, ...)`.
+    """Takes the place of a module's method, and calls `around(module, method, ...)`.
 
     A hook would not do: wrappers such as PEFT's go around it, and fused paths turn off for it.
     A bound method would make a cycle, and `del model` would no longer give the memory back.
     """
 
-    def __init__(self, module: nn.Module, around: Forward, is_unit: bool = False) -> None:
-        """`is_unit` makes it one call to the guard in auto.py, which then stays out of it."""
-        functools.update_wrapper(self, type(module).forward, updated=())
-        self.__signature__ = inspect.signature(module.forward)
-        self._module, self._own = weakref.ref(module), vars(module).get("forward")
-        self._around, self._is_unit = around, is_unit
-        vars(module)["forward"] = self
+    def __init__(
+        self, module: nn.Module, around: Forward, is_unit: bool = False, name: str = "forward"
+    ) -> None:
+        """`is_unit` makes it one call to guard.py, which then stays out of it."""
+        functools.update_wrapper(self, getattr(type(module), name), updated=())
+        self.__signature__ = inspect.signature(getattr(module, name))
+        self._module, self._own = weakref.ref(module), vars(module).get(name)
+        self._around, self._is_unit, self._name = around, is_unit, name
+        vars(module)[name] = self
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (module := self._module()) is None:
-            raise ReferenceError("keep a paged model itself, not only its forward()")
-        if self._is_unit and thread.is_guarded and has_torch_function((None,)):
+            raise ReferenceError(f"keep a paged model itself, not only its {self._name}()")
+        if self._is_unit and guard.is_on():
             return handle_torch_function(self, (), *args, **kwargs)
-        own = self._own or types.MethodType(type(module).forward, module)
+        own = self._own or types.MethodType(getattr(type(module), self._name), module)
         return self._around(module, own, *args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the module has plain weights, and must not call the original."""
-        module: Any = self._module()
-        return functools.partial, (self._own,) if self._own else (type(module).forward, module)
+        module = self._module()
+        plain = (self._own,) if self._own else (getattr(type(module), self._name), module)
+        return functools.partial, plain
 
 
 def _entries(module: nn.Module) -> Iterator[nn.Module]:
@@ -83,12 +85,14 @@ def mark(root: nn.Module, model: PagedModel) -> None:
         if type(module).forward is not nn.Module.forward:
             Interposed(module, functools.partial(_call, model, False))
     Interposed(root, functools.partial(_call, model, True))
+    if inspect.isfunction(inspect.getattr_static(type(root), "generate", None)):
+        Interposed(root, functools.partial(guard.generate, model), name="generate")
 
 
 def _call(
     model: PagedModel, is_root: bool, module: nn.Module, own: Forward, /, *args: Any, **kwargs: Any
 ) -> Any:
-    outer = thread.models
+    outer = _thread.models
     # Backward calls a layer again if it was checkpointed.
     if model in outer or private.is_in_backward():
         model.entered.add(id(module))
@@ -99,9 +103,7 @@ def _call(
         model.entered = set()
     model.entered.add(id(module))
     try:
-        thread.models = (*outer, model)
-        if auto := model.pager.auto:
-            return auto.run(model, own, args, kwargs)
-        return own(*args, **kwargs)
+        _thread.models = (*outer, model)
+        return model.passes.run(model, own, args, kwargs)
     finally:
-        thread.models = outer
+        _thread.models = outer

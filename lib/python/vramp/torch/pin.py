@@ -35,6 +35,7 @@ class Pin:
         self.device, self._dlpack_device = weight.pager.device, weight.pager.dlpack_device
         # Nobody tells us which streams use a resident weight, so its pin outlasts them all.
         capture.at_death(self, _release, self.device, [weight.page.owner, hold])
+        self.pager = weakref.ref(weight.pager)
         self._as_loaded = self._hash()
         self._since = capture.now()
         self.alive[id(self)] = self

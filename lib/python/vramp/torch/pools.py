@@ -218,9 +218,11 @@ class Pools:
                 owners = {n: PoolOwner(self._cache, self._cache._pool(n)) for n in set(numbers)}
                 for stack, number in zip(stacks, numbers, strict=True):
                     stack.move_to(owners[number])
-        except BaseException:
+        except BaseException as error:
             self._drop()
-            raise
+            # Where pins leave no room for pools, the weights are used whole.
+            if not (isinstance(error, OSError) and error.errno == errno.ENOSPC):
+                raise
         finally:
             Pools.changes += 1
 

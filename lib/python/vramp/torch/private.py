@@ -220,5 +220,18 @@ def is_expert_parallel(module: Module) -> bool:
     return bool(getattr(module, "_is_expert_parallel", False))
 
 
+def context_length(cache: object) -> int:
+    """Of one of transformers' KV caches. It is 0 for anything else, and for a static cache."""
+    with contextlib.suppress(AttributeError, ValueError, NotImplementedError):
+        length = cache.get_seq_length()  # type: ignore[attr-defined]
+        return length if isinstance(length, int) else 0
+    return 0
+
+
+def only_compares_addresses(module: object) -> bool:
+    """Whether Python code of that module calls data_ptr() only to tell if weights are tied."""
+    return module in ("peft.tuners.tuners_utils", "transformers.trainer")
+
+
 def unsplit_classes(model: Any) -> list[str]:
     return list(model._no_split_modules)

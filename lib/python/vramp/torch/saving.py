@@ -7,6 +7,7 @@ import contextlib
 import functools
 import inspect
 import os
+import re
 import weakref
 from collections.abc import Callable, MutableMapping
 from typing import Any, ClassVar
@@ -14,6 +15,7 @@ from typing import Any, ClassVar
 import torch
 from torch.nn import Module
 
+from ..device import available_memory
 from . import private
 from .deferred import Deferred, compute_all
 from .layout import Layout
@@ -23,7 +25,8 @@ from .tensor import PagedTensor, nominal_address
 from .weight import Weight
 
 # transformers' own is 50 GB, which is all of most models that are paged.
-_SHARD = "5GB"
+_LARGEST_SHARD = 5 * 10**9
+_SHARD_NUMBER = re.compile(r"-\d{5}-of-\d{5}(?=\.safetensors$)")
 
 
 class _Snapshot:
@@ -95,17 +98,35 @@ def _watch_transformers() -> None:
             if not any(is_paged(tensor) for _, tensor in named_tensors(model)):
                 return method(model, *args, **kwargs)
             call = inspect.signature(method).bind(model, *args, **kwargs)
+            call.arguments.setdefault("max_shard_size", _shard_bytes(model))
             given = call.arguments.get("state_dict")
             call.arguments["state_dict"] = _deferred(
                 model, model.state_dict() if given is None else given
             )
-            call.arguments.setdefault("max_shard_size", _SHARD)
-            with private.replacing(private.WRITE_SHARD, _write_shard), torch.inference_mode(False):
-                return method(*call.args, **call.kwargs)
+            written: list[str] = []
+            write = functools.partial(_write_shard, written)
+            with private.replacing(private.WRITE_SHARD, write), torch.inference_mode(False):
+                result = method(*call.args, **call.kwargs)
+            for path in written[:1]:
+                # An earlier save's single file would be loaded in place of these shards.
+                single = _SHARD_NUMBER.sub("", path)
+                with contextlib.suppress(FileNotFoundError):
+                    os.remove(single if single != path else f"{single}.index.json")
+            return result
 
         return save_pretrained
 
     private.wrap("transformers:PreTrainedModel.save_pretrained", wrapper)
+
+
+def _shard_bytes(model: Module) -> int:
+    """On the host, an automatic budget first makes way for a weight and its converted copy."""
+    members = (Member.of.get(id(tensor)) for _, tensor in named_tensors(model))
+    weights = [member.weight for member in members if member]
+    for pager in {weight.pager for weight in weights}:
+        if pager.auto and pager.device.type == "cpu":
+            pager.auto.keep_free(3 * max(weight.size for weight in weights), is_owed=False)
+    return min(available_memory() // 4, _LARGEST_SHARD)
 
 
 def _deferred(model: Module, state: dict[str, Any]) -> dict[str, Any]:
@@ -139,12 +160,15 @@ def _read(weight: Weight, meta: torch.Tensor) -> torch.Tensor:
     return weight.read(0, weight.nbytes).view(meta.dtype)
 
 
-def _write_shard(write: Any, shard: dict[str, Any], path: str, **options: Any) -> None:
+def _write_shard(
+    written: list[str], write: Any, shard: dict[str, Any], path: str, **options: Any
+) -> None:
     """Under another name first, since the model may be paged from the file that it replaces."""
     unfinished = f"{path}.{os.getpid()}.part"
     try:
         write(compute_all(shard), unfinished, **options)
         os.replace(unfinished, path)
+        written.append(path)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.remove(unfinished)

@@ -89,9 +89,10 @@ def _about_the_budget(model: PagedModel, places: Places, has_order: bool) -> Ite
             f"That ends with {remedy(max(exact, *blocks.values()))}."
         )
     if copied := {weight.name: weight.size for weight in weights if weight.was_copied}:
+        least = max(copied.values()) + budget - pager.room
         yield (
             f"Copied outside the budget in each pass: {_largest(copied)}. "
-            f"That ends with {remedy(max(copied.values()) + budget - pager.room)}."
+            f"That ends with {remedy(least if least > budget else total)}."
         )
     streamed = places["streamed"]
     if has_order and sum(streamed.values()) > total - budget + _SLACK * total:

@@ -112,6 +112,11 @@ class PagedTensor(Wrapper):
         pager = self._weight.pager
         with pager.locked(), torch.inference_mode(False):
             other = value.data
+            if other.is_inference():  # which could not require a gradient
+                form = other.storage_offset(), other.shape, other.stride()
+                other = torch.empty(0, dtype=other.dtype, device=other.device).set_(
+                    other.untyped_storage(), *form
+                )
             if isinstance(self, torch.nn.Parameter) and type(other) is torch.Tensor:
                 other = private.make_subclass(torch.nn.Parameter, other)
             torch.clear_autocast_cache()  # a tensor that it refers to could not be swapped
@@ -125,6 +130,12 @@ class PagedTensor(Wrapper):
         if args[0] is not self:
             self._become(args[0])
         return self
+
+    def data_ptr(self) -> int:
+        if not private.only_compares_addresses(sys._getframe(1).f_globals.get("__name__")):
+            raise RuntimeError(self._weight.no_address)
+        first = memory[1] if (memory := self._weight.memory) else nominal_address(self._weight)
+        return first + int(self.storage_offset()) * self.element_size()
 
     def _as_its_kind(self, tensor: torch.Tensor) -> torch.Tensor:
         is_parameter = isinstance(self, torch.nn.Parameter)

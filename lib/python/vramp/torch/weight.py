@@ -9,6 +9,7 @@ a write gives the weight a new one.
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from .pin import Pin
     from .pools import Part, Stack
 
-# Past these, a weight that was written piece by piece is written whole, and ranges start afresh.
-_MOST_EXTENTS = 1 << 14
 _MOST_RANGES = 1 << 14
 
 
@@ -114,7 +113,8 @@ class Weight:
             *layout.cut(self.source, stop, self.nbytes - stop, stop),
         ]
         self.set_source(source)
-        if len(source) > _MOST_EXTENTS:
+        # Each write handles every extent. This balances that against writing it all anew.
+        if len(source) > 32 + math.isqrt(self.nbytes >> 11):
             with contextlib.suppress(OSError):
                 self.set_source(self.scratch.write(self.read(0, self.nbytes)))
 
