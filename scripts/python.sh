@@ -96,6 +96,7 @@ install_wheel() {
 # run_pytest VENV ARGUMENT...
 # Without bytecode, each process that a test starts would compile PyTorch and transformers anew.
 run_pytest() {
+	(($# > 1)) || set -- "$1" --numprocesses 2 --dist loadfile
 	env -C "$root" -u PYTHONDONTWRITEBYTECODE "VRAMP_BUILD=$build" "$1/bin/pytest" -q "${@:2}"
 }
 
@@ -106,7 +107,7 @@ check_python() {
 	cd "$root" || exit
 	install_wheel "$venv"
 
-	# The download and pytest each leave a core idle, which the other checks take.
+	# The other checks run beside the download, and beside pytest.
 	{ (($#)) || run_checks git_install; } &
 	install_requirements "$venv" requirements.txt
 	wait $! || status=1

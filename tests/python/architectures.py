@@ -445,6 +445,11 @@ def attempt(cls, config, folder):
     model = randomise(instantiate(cls, config))
     inputs = find_inputs(model.to(TORCH_DEVICE))
     model.save_pretrained(folder)
+    missing = cls.from_pretrained(folder, use_kernels=False, output_loading_info=True)[1][
+        "missing_keys"
+    ]
+    if len(missing) > len(model.state_dict()) // 4:
+        raise Unfit("the ordinary loader does not find the weights that it saved")
     with torch.no_grad(), nan_in_fresh_memory():
         outputs = run(resident(cls, folder), inputs)
     if not outputs or any(tensor.isnan().any() for tensor in outputs.values()):
