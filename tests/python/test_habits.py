@@ -313,6 +313,12 @@ def test_a_copy_of_a_child_is_a_plain_module_of_its_own(duplicate):
     assert plain_share(child) == 1
 
 
+def test_a_model_that_nothing_else_refers_to_generates(checkpoint):
+    options = {"input_ids": tokens(1, 3), "max_new_tokens": 2}
+    actual = paged(CAUSAL, checkpoint("llama"), "auto").generate(**options)
+    assert_same(actual, resident(CAUSAL, checkpoint("llama")).generate(**options))
+
+
 def test_a_paged_scalar_takes_a_format():
     module = Chain(8)
     module.temperature = nn.Parameter(torch.tensor(2.5))

@@ -183,9 +183,22 @@ def _prepare_backward(model: PagedModel, result: Any, largest: int) -> None:
         torch.autograd.graph.register_multi_grad_hook(outputs, make_room, mode="any")
 
 
-def generate(
-    model: PagedModel, _: object, own: Callable[..., Any], /, *args: Any, **kwargs: Any
-) -> Any:
-    """Guards what generate() does between its passes, as sampling from a large batch's logits."""
-    auto, work = model.pager.auto, functools.partial(own, *args, **kwargs)
-    return _Guard(auto, polls=False).run(work) if auto and not is_on() else work()
+@functools.cache
+def watch_generate(attribute: str) -> None:
+    """Guards what it does between its passes, as sampling from a large batch's logits.
+
+    A paged model has its PagedModel under that attribute.
+    """
+
+    def wrapper(method: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(module: Any, *args: Any, **kwargs: Any) -> Any:
+            model, work = (
+                vars(module).get(attribute),
+                functools.partial(method, module, *args, **kwargs),
+            )
+            auto = model.pager.auto if model and not is_on() else None
+            return _Guard(auto, polls=False).run(work) if auto else work()
+
+        return generate
+
+    private.wrap("transformers:GenerationMixin.generate", wrapper)

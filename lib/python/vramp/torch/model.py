@@ -17,7 +17,7 @@ from .._library import letting_go
 from ..cache import Cache, Stats
 from ..device import Device, available_memory
 from ..sizes import Size, align_up, parse_budget
-from . import capture, changes, dispatch, experts, passes, private, recurrent, saving
+from . import capture, changes, dispatch, experts, guard, passes, private, recurrent, saving
 from .auto import AutoBudget
 from .deferred import Deferred
 from .paged import PagedModel, can_be_paged, replace_local_part
@@ -53,13 +53,14 @@ class Placement:
         host_budget: Size | None,
         cache: Cache | None,
     ) -> None:
+        budget = None if _is_auto(budget) else budget
         if cache and (budget is not None or device is not None or host_budget is not None):
             raise TypeError("a cache has its device and its budgets already")
         capture.refuse("paging a model")
         self.cache = cache
         self.device = cache.device if cache else Device(device_name(device))
         self.torch_device = torch.device(self.device.name if self.device.is_cuda else "cpu")
-        self.budget = None if budget is None or _is_auto(budget) else parse_budget(budget)
+        self.budget = None if budget is None else parse_budget(budget)
         self.host_budget = None if host_budget is None else parse_budget(host_budget)
 
     def check(self, survey: Survey) -> None:
@@ -199,9 +200,11 @@ def _interpose(model: nn.Module, paged: PagedModel) -> None:
         if experts.is_standard(module) and "forward" not in vars(module):
             passes.Interposed(module, experts.forward, is_unit=True)
     passes.mark(model, paged)
+    if private.has_transformers():
+        guard.watch_generate(_ATTRIBUTE)
     if hasattr(model, "generation_config"):
         # A static cache would turn CUDA graphs on, and those need fixed addresses.
-        model.generation_config.disable_compile = True  # type: ignore[union-attr]
+        saving.set_unsaved(model, "disable_compile", True)
 
 
 @letting_go
@@ -241,7 +244,7 @@ def page(
 
 def offload(
     module: Module,
-    budget: Size | None = None,
+    budget: Size | None = "auto",
     *,
     device: str | int | torch.device | None = None,
     host_budget: Size | None = None,

@@ -37,35 +37,32 @@ def is_underway() -> bool:
 
 
 class Interposed:
-    """Takes the place of a module's method, and calls `around(module, method, ...)`.
+    """Takes the place of a module's forward(), and calls `around(module, forward, ...)`.
 
     A hook would not do: wrappers such as PEFT's go around it, and fused paths turn off for it.
     A bound method would make a cycle, and `del model` would no longer give the memory back.
     """
 
-    def __init__(
-        self, module: nn.Module, around: Forward, is_unit: bool = False, name: str = "forward"
-    ) -> None:
+    def __init__(self, module: nn.Module, around: Forward, is_unit: bool = False) -> None:
         """`is_unit` makes it one call to guard.py, which then stays out of it."""
-        functools.update_wrapper(self, getattr(type(module), name), updated=())
-        self.__signature__ = inspect.signature(getattr(module, name))
-        self._module, self._own = weakref.ref(module), vars(module).get(name)
-        self._around, self._is_unit, self._name = around, is_unit, name
-        vars(module)[name] = self
+        functools.update_wrapper(self, type(module).forward, updated=())
+        self.__signature__ = inspect.signature(module.forward)
+        self._module, self._own = weakref.ref(module), vars(module).get("forward")
+        self._around, self._is_unit = around, is_unit
+        vars(module)["forward"] = self
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (module := self._module()) is None:
-            raise ReferenceError(f"keep a paged model itself, not only its {self._name}()")
+            raise ReferenceError("keep a paged model itself, not only its forward()")
         if self._is_unit and guard.is_on():
             return handle_torch_function(self, (), *args, **kwargs)
-        own = self._own or types.MethodType(getattr(type(module), self._name), module)
+        own = self._own or types.MethodType(type(module).forward, module)
         return self._around(module, own, *args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the module has plain weights, and must not call the original."""
-        module = self._module()
-        plain = (self._own,) if self._own else (getattr(type(module), self._name), module)
-        return functools.partial, plain
+        module: Any = self._module()
+        return functools.partial, (self._own,) if self._own else (type(module).forward, module)
 
 
 def _entries(module: nn.Module) -> Iterator[nn.Module]:
@@ -85,8 +82,6 @@ def mark(root: nn.Module, model: PagedModel) -> None:
         if type(module).forward is not nn.Module.forward:
             Interposed(module, functools.partial(_call, model, False))
     Interposed(root, functools.partial(_call, model, True))
-    if inspect.isfunction(inspect.getattr_static(type(root), "generate", None)):
-        Interposed(root, functools.partial(guard.generate, model), name="generate")
 
 
 def _call(

@@ -92,7 +92,7 @@ def _check_checkpoint(name: str, options: dict[str, Any]) -> None:
 def from_pretrained(
     model_class: Any,
     name: str | os.PathLike[str],
-    budget: Size | None = None,
+    budget: Size | None = "auto",
     *,
     device: str | int | torch.device | None = None,
     host_budget: Size | None = None,

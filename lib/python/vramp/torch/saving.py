@@ -4,12 +4,13 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import inspect
 import os
 import re
 import weakref
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, ClassVar
 
 import torch
@@ -26,6 +27,7 @@ from .weight import Weight
 
 # transformers' own is 50 GB, which is all of most models that are paged.
 _LARGEST_SHARD = 5 * 10**9
+_AS_LOADED = "_vramp_generation_options"
 _SHARD_NUMBER = re.compile(r"-\d{5}-of-\d{5}(?=\.safetensors$)")
 
 
@@ -69,6 +71,24 @@ class SavedTensor(PagedTensor):
         return storage
 
 
+def set_unsaved(model: Any, option: str, value: object) -> None:
+    """Sets an option of generate() that is only for the paged model, and no checkpoint's."""
+    vars(model).setdefault(_AS_LOADED, {})[option] = getattr(model.generation_config, option, None)
+    setattr(model.generation_config, option, value)
+
+
+@contextlib.contextmanager
+def _options_as_loaded(model: Any) -> Iterator[None]:
+    if as_loaded := vars(model).get(_AS_LOADED):
+        own, model.generation_config = model.generation_config, copy.copy(model.generation_config)
+        vars(model.generation_config).update(as_loaded)
+    try:
+        yield
+    finally:
+        if as_loaded:
+            model.generation_config = own
+
+
 def watch() -> None:
     _watch_modules()
     if private.has_transformers():
@@ -105,7 +125,11 @@ def _watch_transformers() -> None:
             )
             written: list[str] = []
             write = functools.partial(_write_shard, written)
-            with private.replacing(private.WRITE_SHARD, write), torch.inference_mode(False):
+            with (
+                private.replacing(private.WRITE_SHARD, write),
+                torch.inference_mode(False),
+                _options_as_loaded(model),
+            ):
                 result = method(*call.args, **call.kwargs)
             for path in written[:1]:
                 # An earlier save's single file would be loaded in place of these shards.
