@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+import transformers as tf
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import vramp
 from models import (
     CAUSAL,
+    DECODER,
     DEVICE,
     assert_paged,
     assert_same,
@@ -22,6 +24,7 @@ from models import (
     growth,
     on_the_host,
     paged,
+    pair,
     resident,
     tokens,
     weight_bytes,
@@ -261,3 +264,18 @@ def test_the_budget_may_change_under_other_threads(checkpoint, product):
                 vramp.torch.set_budget(model, budget)
             time.sleep(0.005)
     assert_close_on_a_gpu([result.result() for result in results], [run(reference)] * 40)
+
+
+@on_the_host
+@torch.no_grad()
+def test_llama_4_is_bit_identical_on_two_threads():
+    sizes = {"intermediate_size": 1024, "intermediate_size_mlp": 64, "num_hidden_layers": 1}
+    config = tf.Llama4TextConfig(**DECODER | sizes, num_local_experts=4)
+    model, reference = pair(CAUSAL.from_config(config).eval())
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        for length in (1, 5, 32):
+            assert_same(model(tokens(1, length)).logits, reference(tokens(1, length)).logits)
+    finally:
+        torch.set_num_threads(threads)

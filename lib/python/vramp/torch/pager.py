@@ -367,7 +367,12 @@ class Pager:
             pooled = way.pooled - {"experts"} if self._are_pools_idle else way.pooled
             dense = sum(model.survey.dense_bytes(pooled) for model in self.models)
             step = self._largest_step(way)
-            self._pools.share(budget, way.stacks, max(dense, step), 0 if is_step_placed else step)
+            self._pools.share(
+                budget,
+                way.stacks,
+                max(dense + self._unforeseen.size, step),
+                0 if is_step_placed else step,
+            )
         else:
             self._pools.share(budget, [], 0, 0)
         self._grow_host()

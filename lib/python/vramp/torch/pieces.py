@@ -144,9 +144,10 @@ def _batched_product(func: Any, inputs: torch.Tensor, experts: Any) -> Any:
     chosen = inputs.flatten(1).any(1).nonzero().flatten().tolist()
     _prefetch(experts, chosen)
     result = inputs.new_zeros(*inputs.shape[:2], experts.shape[2])
+    # A CPU's threads would split the sums of a batch of one, and round unlike the whole batch.
+    batch = 2 if inputs.is_cpu and torch.get_num_threads() > 1 else 1
     for expert in chosen:
-        one = slice(expert, expert + 1)
-        result[one] = func(inputs[one], experts[one])
+        result[expert] = func(*(t[expert].expand(batch, -1, -1) for t in (inputs, experts)))[0]
     return result
 
 
