@@ -7,6 +7,9 @@ import ctypes
 import gc
 import re
 import resource
+import threading
+import time
+import weakref
 from pathlib import Path
 
 import pytest
@@ -30,6 +33,7 @@ from models import (
     resident,
     sample,
     tokens,
+    weight_bytes,
 )
 from vramp.torch import set_budget, stats, summary
 
@@ -255,6 +259,53 @@ def test_any_call_may_run_out_of_memory_and_the_output_is_the_same(checkpoint, n
             actual = generate(model, 1, input_ids=tokens(2, 9))
         assert budget(model) < whole
         assert_same(actual, generate(reference, 1, input_ids=tokens(2, 9)))
+
+
+def test_a_call_that_is_made_again_saves_its_tensors_once(checkpoint):
+    models = loaded(checkpoint, "llama")
+    for model, turns in zip(models, [(3, 9), ()], strict=True):
+        model.requires_grad_(False).train().model.embed_tokens.requires_grad_()
+        model.gradient_checkpointing_enable({"use_reentrant": False})
+        with Failing(("mm",), turns):
+            loss = model(tokens(2, 9), labels=tokens(2, 9)).loss
+        loss.backward()
+    assert "A pass uploads 0 B" not in summary(models[0])
+    torch.testing.assert_close(*(model.model.embed_tokens.weight.grad for model in models))
+
+
+def test_an_error_that_reaches_the_program_leaves_no_cycle():
+    model, _ = pair(Chain(4), "auto")
+    cache = weakref.ref(vramp.torch.cache_of(model))
+    gc.disable()
+    try:
+        with contextlib.suppress(torch.OutOfMemoryError), Failing(("addmm",), range(999)):
+            model(sample())
+        assert stats(model).budget_bytes < weight_bytes(model)
+        del model
+        assert cache() is None
+    finally:
+        gc.enable()
+
+
+def test_two_models_that_lack_memory_may_run_on_two_threads(monkeypatch):
+    pairs = [pair(Chain(), "auto") for _ in range(2)]
+    monkeypatch.setattr("vramp.torch.auto.free_memory", lambda _: time.sleep(0.001) or 0)
+    monkeypatch.setattr("vramp.torch.auto.AutoBudget._cached", lambda _: 0)
+    done = []
+    for each in pairs:
+        work = lambda each=each: done.append(check(*each, passes=15))  # noqa: E731
+        threading.Thread(target=work, daemon=True).start()
+    deadline = time.monotonic() + 120
+    while len(done) < 2 and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert len(done) == 2
+
+
+def test_weights_that_are_trained_stay_resident(hungry):
+    with automatic(hungry, 56) as (model, cases):
+        trained = model.train().layers[0].weight.requires_grad_()
+        model(cases[1][0]).sum().backward()
+        assert [p for p in model.parameters() if type(p) is nn.Parameter] == [trained]
 
 
 @torch.no_grad()

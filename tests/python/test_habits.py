@@ -143,6 +143,19 @@ def test_replaced_weights_may_still_be_held(checkpoint, holder, change, budget):
     assert "Copied" not in summary(model)
 
 
+@torch.no_grad()
+def test_a_weight_is_copied_only_while_views_leave_it_no_room():
+    model, reference = pair(Chain(8), "100%")
+    views, cache = model.state_dict(), vramp.torch.cache_of(model)
+    other, other_reference = pair(Chain(2), cache=cache)
+    with pytest.warns(UserWarning, match="views or graphs"):
+        check(other, other_reference)
+    del views
+    check(other, other_reference)
+    assert "Copied" not in summary(other)
+    check(model, reference)
+
+
 def test_the_summary_forgets_modules_that_were_taken_out():
     model, _ = pair(Chain())
     del model.layers[8:]
@@ -185,14 +198,18 @@ def test_the_budget_follows_experts_that_adapters_read_whole(checkpoint):
     model = lora(paged(CAUSAL, checkpoint("qwen3_moe"), "70%"))
     size = weight_bytes(model.base_model.model.model)
 
+    def pooled():
+        return int(summary(model).splitlines()[4].split()[1])
+
     def uploaded():
         generate(model, 8, input_ids=tokens(1, 1))
         return growth(model, lambda: model(tokens(1, 1, 1)))["bytes_uploaded"] / size
 
     assert uploaded() < 0.65
+    assert pooled() < 2
     model = model.unload()
     assert uploaded() < 0.15
-    assert "pooled           8" in summary(model)
+    assert pooled() >= 8
 
 
 @pytest.mark.parametrize("adapt", [False, True])

@@ -19,6 +19,7 @@ from torch import nn
 import vramp
 from models import (
     DEVICE,
+    TORCH_DEVICE,
     WIDTH,
     Chain,
     assert_paged,
@@ -242,7 +243,7 @@ def test_the_state_dict_can_be_saved():
     file = io.BytesIO()
     torch.save(model.state_dict(), file)
     file.seek(0)
-    assert_same(torch.load(file), reference.state_dict())
+    assert_same(torch.load(file, TORCH_DEVICE), reference.state_dict())
     for parameter in model.parameters():
         assert_same(pickle.loads(pickle.dumps(parameter)), parameter)
 

@@ -105,6 +105,7 @@ def test_bags_of_rows(mode):
         Table(nn.EmbeddingBag(4 * ROWS, WIDTH, mode=mode, padding_idx=4)), "10%"
     )
     bags = ids(6, 5) % 11 * 2
+    bags[2] = 4  # only padding
     assert (
         growth(model, lambda: check(model, reference, bags))["bytes_uploaded"]
         < weight_bytes(model) / 10
@@ -313,7 +314,7 @@ def test_a_buffer_that_passes_write_to_is_state_and_leaves_the_budget(tmp_path):
         def forward(self, x):
             return super().forward(self.memory.mul_(0.5).add_(x))
 
-    module = Remembering(8)
+    module = Remembering(16)
     module.register_buffer("memory", torch.ones(2, 5, WIDTH))
     model, reference = pair(module, scratch=tmp_path / "missing")
     check(model, reference, passes=5)

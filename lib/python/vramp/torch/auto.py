@@ -46,7 +46,7 @@ class AutoBudget:
         self._pager: Pager = weakref.proxy(pager)
         self._pagers.add(pager)
         self._device = pager.device
-        self._ballast: torch.Tensor | None = None
+        self._ballast: list[torch.Tensor] = []
         self._take_ballast()
         keys_and_room(self._device)
         if self._device.type == "cpu" and torch.distributed.is_available():
@@ -68,10 +68,13 @@ class AutoBudget:
         return [pager.auto for pager in pagers if pager.auto and pager.auto is not self]
 
     def _take_ballast(self) -> None:
-        """Giving memory back takes a little first, and this is let go for it."""
-        if self._ballast is None:
-            with contextlib.suppress(RuntimeError):
-                self._ballast = torch.empty(8 * _MIB, dtype=torch.uint8, device=self._device)
+        """Giving memory back takes a little first, and this is let go for it.
+
+        It is in small pieces, since a GPU's allocator keeps large blocks for large tensors.
+        """
+        with contextlib.suppress(RuntimeError):
+            while len(self._ballast) < 4:
+                self._ballast.append(torch.empty(_MIB, dtype=torch.uint8, device=self._device))
 
     def _cached(self) -> int:
         """What PyTorch keeps for reuse."""
@@ -168,7 +171,7 @@ class AutoBudget:
             floor = least if to_blocks else _least_exact(ways, unit)
             amount = min(align_up(max(wanted, budget // _WORTH_SHARE), unit), budget - floor)
             while amount > 0:
-                self._ballast = None
+                self._ballast.clear()
                 try:
                     pager.set_budget(budget - amount)
                 except OSError as error:

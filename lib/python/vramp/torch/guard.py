@@ -11,6 +11,7 @@ from __future__ import annotations
 import errno
 import functools
 import threading
+import traceback
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,26 @@ def _is_out_of_memory(error: BaseException) -> bool:
     return is_said or isinstance(error, (torch.OutOfMemoryError, MemoryError))
 
 
+def _saving_late(hooks: Any, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Autograd's hooks get a call's tensors once it has succeeded: checkpointing counts them."""
+    (pack, unpack), saved = hooks, []
+
+    def note(tensor: torch.Tensor) -> list[Any]:
+        saved.append([tensor.detach()])
+        return saved[-1]
+
+    try:
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda place: unpack(place[0])):
+            result = func(*args, **kwargs)
+        if saved:
+            with torch.no_grad():
+                for place in saved:
+                    place[0] = pack(place[0])
+        return result
+    finally:
+        saved.clear()
+
+
 class _Guard(TorchFunctionMode):
     def __init__(self, auto: AutoBudget, polls: bool) -> None:
         super().__init__()
@@ -85,16 +106,18 @@ class _Guard(TorchFunctionMode):
         return result
 
     def _call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        wanted = self._auto.reserve
+        if func in _NOT_AGAIN:
+            return func(*args, **kwargs)
+        wanted, hooks = self._auto.reserve, private.saved_tensor_hooks()
         while True:
             try:
-                return func(*args, **kwargs)
+                return _saving_late(hooks, func, args, kwargs) if hooks else func(*args, **kwargs)
             except (RuntimeError, MemoryError, OSError) as error:
-                if func in _NOT_AGAIN or not _is_out_of_memory(error) or capture.is_underway():
+                if not _is_out_of_memory(error) or capture.is_underway():
                     raise
-                failure = error.with_traceback(None)  # whose frames may hold weights
-            if not self._auto.give_back(wanted, must=True):
-                raise failure
+                traceback.clear_frames(error.__traceback__)  # they may hold weights
+                if not self._auto.give_back(wanted, must=True):
+                    raise
             wanted *= 2
 
     def _count(self, result: torch.Tensor, args: tuple[Any, ...]) -> None:

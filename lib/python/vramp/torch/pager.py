@@ -100,9 +100,10 @@ class Pager:
         self._pools = pools.Pools(cache)
         self._unforeseen = NO_STEP
         self._hopeless = c.NO_LIMIT  # the smallest step that the pins were found to leave no room
+        self._in_the_way: weakref.WeakSet[Member] = weakref.WeakSet()  # those pins
         self._strays: list[weakref.ref[Pin]] = []  # of weights that have left the models
         self._is_learning_a_child = False
-        self._are_pools_idle = False  # the experts are read whole, as LoRA on them does
+        self.are_pools_idle = False  # the experts are read whole, as LoRA on them does
         self._passes_unlike_that = 0
 
     @classmethod
@@ -210,6 +211,7 @@ class Pager:
                 if error.errno != errno.ENOSPC:
                     raise
                 self._hopeless = size
+                self._in_the_way = weakref.WeakSet(m for m in self.members if m.weight.pin)
             finally:
                 self._share_out(is_step_placed=True)
             return size < self._hopeless
@@ -262,28 +264,30 @@ class Pager:
                 model.find_loose()
             if model.loose:
                 model.adopt()
+            if self._hopeless < c.NO_LIMIT and any(m.can_leave for m in self._in_the_way):
+                self._hopeless = c.NO_LIMIT
             if self._refresh() | self._has_use_of_pools_changed():
                 self._share_out()
                 if self.auto and not self.all_fit:
                     self.auto.grow()
-            if self.auto:
-                self.auto.adjust()
+        if auto := self.auto:
+            auto.adjust()  # without the lock, since it may take another pager's
+        with self.locked(), private.outside_transforms():
             if not self.all_fit:
                 self._mark_pass(model, is_whole)
-            if self.auto and torch.is_grad_enabled() and self.auto.is_tight:
-                # Autograd would hold on to resident weights, and none could make way then.
-                if model.resident:
-                    self._unpin_for_now()
-            elif freed := [member for member in model.waiting if member.is_free]:
+            ready = model.waiting
+            if auto and torch.is_grad_enabled() and auto.is_tight:
+                ready = self._unpin_for_autograd(model)
+            if freed := [member for member in ready if member.is_free]:
                 self._promote(freed)
             self.resident_hits += len(model.resident)
 
     def _has_use_of_pools_changed(self) -> bool:
-        is_unlike, self.experts_read = self.experts_read == {self._are_pools_idle}, set()
+        is_unlike, self.experts_read = self.experts_read == {self.are_pools_idle}, set()
         self._passes_unlike_that = self._passes_unlike_that + 1 if is_unlike else 0
         if self._passes_unlike_that < _PASSES_TO_BELIEVE:
             return False
-        self._are_pools_idle, self._passes_unlike_that = not self._are_pools_idle, 0
+        self.are_pools_idle, self._passes_unlike_that = not self.are_pools_idle, 0
         return True
 
     def _mark_pass(self, model: PagedModel, is_whole: bool) -> None:
@@ -327,12 +331,19 @@ class Pager:
             model.waiting = [member for member in model.waiting if member not in tried]
             model.recount()
 
-    def _unpin_for_now(self) -> None:
-        before = [(m, m.waiting + [x for x in m.members if x.is_resident]) for m in self.models]
-        self._demote()
-        for model, members in before:
-            intact = set(model.members)
-            model.waiting = [m for m in members if m in intact and not m.is_resident]
+    def _unpin_for_autograd(self, model: PagedModel) -> list[Member]:
+        """It would hold on to resident weights, and none could make way. Gives those to pin anyway.
+
+        They are the ones being trained, whose every step would otherwise go to scratch.
+        """
+        is_training = (module := model.module()) is not None and module.training
+        trained = {m for m in model.members if is_training and m.tensor.requires_grad}
+        if leaving := [m for m in model.members if m.is_resident and m not in trained]:
+            for member in leaving:
+                member.demote()
+            model.waiting += [member for member in leaving if not member.is_resident]
+            model.recount()
+        return [member for member in model.waiting if member in trained]
 
     def _start_over(self) -> None:
         """Gives up the order, the resident weights and the pools, until `_share_out()`."""
@@ -364,7 +375,7 @@ class Pager:
         self.room = budget - pools.least_room(way.stacks if way else ())
         self.block_bytes = min(self.room // _BLOCKS_IN_ROOM, total // _BLOCKS_IN_MODEL)
         if way:
-            pooled = way.pooled - {"experts"} if self._are_pools_idle else way.pooled
+            pooled = way.pooled - {"experts"} if self.are_pools_idle else way.pooled
             dense = sum(model.survey.dense_bytes(pooled) for model in self.models)
             step = self._largest_step(way)
             self._pools.share(

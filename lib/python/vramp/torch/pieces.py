@@ -96,7 +96,8 @@ def _embedding_bag(func: Any, table: Any, ids: torch.Tensor, *rest: Any) -> Any:
         rest = (*rest[:6], order.index(rest[6]) if rest[6] in order else -1)
     *results, winners = func(compact, places, *rest)
     if len(rest) > 2 and rest[2] == _MAX_MODE and winners.numel():
-        winners = upload(order, winners.device)[winners.clamp(0, len(order) - 1)].to(winners.dtype)
+        rows = upload(order, winners.device)[winners.clamp(0, len(order) - 1)].to(winners.dtype)
+        winners = rows.where(winners >= 0, winners)  # a GPU marks an empty bag with -1
     return (*results, winners)
 
 

@@ -108,6 +108,7 @@ tree_map_only = _find("torch.utils._pytree:tree_map_only")
 schema_of = _field(torch.ops.aten.mm.default, "_schema")
 _kernel_of = _field(torch.ops.aten.mm.default, "_op_dk")
 _graph_task = _find("torch._C:_current_graph_task_id")
+_top_hooks = _find("torch._C._autograd:_top_saved_tensors_default_hooks")
 is_transforming = _find("torch._C:_are_functorch_transforms_active")
 _clear_transforms = _find("torch._functorch.pyfunctorch:temporarily_clear_interpreter_stack")
 DispatchMode: Any = _find("torch.utils._python_dispatch:TorchDispatchMode")
@@ -130,6 +131,11 @@ def split_up(func: Any, *args: Any, **kwargs: Any) -> Any:
 
 def outside_transforms() -> Any:
     return _clear_transforms() if is_transforming() else _NOTHING
+
+
+def saved_tensor_hooks() -> Any:
+    """The innermost pair, or None."""
+    return _top_hooks(False)
 
 
 def is_in_backward() -> bool:
@@ -228,8 +234,10 @@ def context_length(cache: object) -> int:
     return 0
 
 
-def only_compares_addresses(module: object) -> bool:
+def only_compares_addresses(module: object, is_cpu: bool) -> bool:
     """Whether Python code of that module calls data_ptr() only to tell if weights are tied."""
+    if module == "safetensors.torch":
+        return not is_cpu  # it reads a copy on the host
     return module in ("peft.tuners.tuners_utils", "transformers.trainer")
 
 

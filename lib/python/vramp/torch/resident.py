@@ -63,6 +63,12 @@ class Member:
             is_unbound(self.tensor) and not self.weight.array_owner() and self.weight.copy is None
         )
 
+    @property
+    def can_leave(self) -> bool:
+        """Whether it is resident, and nothing keeps it so."""
+        is_held = not self.weight.pin or self.weight.pin.is_in_a_graph or not self.is_free
+        return self.is_resident and not is_held and not is_shared(self.tensor)
+
     @torch.inference_mode(False)
     def promote(self, hold: object, address: int) -> None:
         """Does nothing unless it is free."""

@@ -9,6 +9,7 @@ import functools
 import inspect
 import os
 import re
+import sys
 import weakref
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, ClassVar
@@ -38,7 +39,7 @@ class _Snapshot:
 
     def __init__(self, weight: Weight) -> None:
         self.source: Layout = weight.source
-        self.data = weight.read(0, weight.nbytes).to(weight.pager.device)
+        self.data = weight.read(0, weight.nbytes)
         self.of[weight] = weakref.ref(self)
 
 
@@ -57,12 +58,18 @@ class SavedTensor(PagedTensor):
     """
 
     def data_ptr(self) -> int:
+        if not self.is_cpu:  # copies of all weights would not fit there
+            return self._address_for(sys._getframe(1))
         weight = self._weight
         if not (place := _place(weight)):
             snapshot = _Snapshot(weight)
             place = snapshot, snapshot.data.data_ptr()
         self._place = place
         return place[1] + int(self.storage_offset()) * self.element_size()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """As a tensor on the host, since the pickler keeps them all until it ends."""
+        return self.detach().to("cpu", copy=True).__reduce_ex__(protocol)
 
     def untyped_storage(self) -> Any:
         storage, place = super().untyped_storage(), _place(self._weight)

@@ -65,6 +65,8 @@ def _places(module: torch.nn.Module, model: PagedModel, has_order: bool) -> Plac
             if kept := _kept_bytes(weight) if has_order else 0:
                 places["resident"][weight.name] = kept
             is_pooled = weight.stack and weight.pooled and not weight.pooled[1].is_read_whole
+            if weight.stack and weight.stack.kind == "experts" and model.pager.are_pools_idle:
+                is_pooled = False
             if kept < weight.size:
                 places["pooled" if is_pooled else "streamed"][weight.name] = weight.size - kept
     for name, tensor in (*module.named_parameters(), *module.named_buffers()):
@@ -113,8 +115,8 @@ def _about_the_rest(model: PagedModel, places: Places, counters: Stats) -> Itera
             yield f"Passes read from files. host_budget={_budget(wanted)} keeps that in memory."
     if model.waiting:
         yield (
-            f"{len(model.waiting)} resident weights cost a lease each, since a graph or a view "
-            "refers to them. Use torch.no_grad(), or freeze them."
+            f"{len(model.waiting)} resident weights cost a lease each, since autograd or a view "
+            "may refer to them. Use torch.no_grad(), or freeze them and name a budget."
         )
     if sum(places["not paged"].values()) > _SLACK * model.survey.total:
         yield f"Outside the budget, as new, kept or not saved: {_largest(places['not paged'])}."

@@ -6,6 +6,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
+from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import torch
@@ -132,7 +133,10 @@ class PagedTensor(Wrapper):
         return self
 
     def data_ptr(self) -> int:
-        if not private.only_compares_addresses(sys._getframe(1).f_globals.get("__name__")):
+        return self._address_for(sys._getframe(1))
+
+    def _address_for(self, caller: FrameType) -> int:
+        if not private.only_compares_addresses(caller.f_globals.get("__name__"), self.is_cpu):
             raise RuntimeError(self._weight.no_address)
         first = memory[1] if (memory := self._weight.memory) else nominal_address(self._weight)
         return first + int(self.storage_offset()) * self.element_size()
