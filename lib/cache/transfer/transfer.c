@@ -262,7 +262,11 @@ void transfers_take_reads(struct vramp_cache *cache, struct load *reads)
 		transfer->status = read->status;
 		transfer->error = read->error;
 		transfer->fence.number = read->fence;
-		transfer_enqueue(cache, transfer, QUEUE_DONE);
+		/* Some uploads may read its host slot still, which a retry would fill anew. */
+		if (read->status && transfer->host && read->fence)
+			transfer_watch(cache, transfer, cache->engine->uploads, THEN_FINISH);
+		else
+			transfer_enqueue(cache, transfer, QUEUE_DONE);
 	}
 }
 
