@@ -3,8 +3,10 @@
 # Part of ./dev: running the suites, and counting their cases.
 
 # ThreadSanitizer is slow, and has nothing to find in code that runs on one thread.
-one_thread_suites='^tests/(core|fuzz|limits|model|packing|peak|plan|policy)/'
-one_thread_suites+='|^tests/command/(packing|plan|replay-formats|saved-text)\.sh$'
+not_under_tsan='^tests/(core|fuzz|limits|model|packing|peak|plan|policy)/'
+not_under_tsan+='|^tests/command/(packing|plan|replay-formats|saved-text)\.sh$'
+# These count bytes over many shapes, on paths that tests/cache/order takes too.
+not_under_tsan+='|^tests/cache/(dense|repeats-on-fake-cuda)$'
 
 # A suite is named as in TESTS, or by any part of that name.
 select_suites() {
@@ -12,7 +14,7 @@ select_suites() {
 
 	# shellcheck disable=SC2016
 	all=$(make_value '$(TESTS)' | tr -s ' ' '\n')
-	[[ $variant != tsan || $# != 0 ]] || all=$(grep -vE "$one_thread_suites" <<<"$all")
+	[[ $variant != tsan || $# != 0 ]] || all=$(grep -vE "$not_under_tsan" <<<"$all")
 	for word in "${@:-}"; do
 		grep -F -- "$word" <<<"$all" || die "no suite's name holds '$word'"
 	done

@@ -102,9 +102,11 @@ def moe(rig: Rig) -> None:
     end = stats(model)
     name = f"moe, each of {count} tokens"
     report.timing(f"{name}: vramp", 1e3 * paged, "ms")
-    chosen = count * config.num_hidden_layers * config.num_experts_per_tok
-    report.figure("moe: experts' hit rate", 100 - 100 * (end.misses - start.misses) / chosen, "%")
     moved = (end.bytes_uploaded - start.bytes_uploaded) / count
+    # By bytes, since a token's row of the embedding is a miss too.
+    expert = 3 * config.hidden_size * config.moe_intermediate_size * model.dtype.itemsize
+    chosen = config.num_hidden_layers * config.num_experts_per_tok * expert
+    report.figure("moe: experts' hit rate", 100 - 100 * moved / chosen, "%")
     report.figure("moe: uploaded for each token", 100 * moved / total, "%")
     report_memory(rig, "moe", model, total, before)
     logits = run(model, rig.tokens(2, 1))
