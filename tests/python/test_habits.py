@@ -203,7 +203,8 @@ def test_the_budget_follows_experts_that_adapters_read_whole(checkpoint):
 
     def uploaded():
         generate(model, 8, input_ids=tokens(1, 1))
-        return growth(model, lambda: model(tokens(1, 1, 1)))["bytes_uploaded"] / size
+        counts = growth(model, lambda: [model(tokens(1, 1, seed)) for seed in range(8)])
+        return counts["bytes_uploaded"] / 8 / size
 
     assert uploaded() < 0.65
     assert pooled() < 2
@@ -284,13 +285,10 @@ def test_function_transforms_work_on_every_call(transform, budget):
 
 
 def is_all_prefetched(model, work):
-    with torch.no_grad():
-        work(), work()
-    counts = growth(model, lambda: [work(), work()])
-    counts = growth(model, work)
-    return counts["misses"] == counts["misses_prefetched"] > 0 and counts[
-        "bytes_uploaded"
-    ] < 0.7 * weight_bytes(model)
+    growth(model, lambda: [work() for _ in range(4)])
+    counts = growth(model, lambda: [work() for _ in range(8)])
+    share = counts["bytes_uploaded"] / 8 / weight_bytes(model)
+    return counts["misses"] == counts["misses_prefetched"] > 0 and share < 0.7
 
 
 @pytest.mark.parametrize("way", ["body", "body and head", "layers", "whole and then body"])

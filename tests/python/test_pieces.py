@@ -292,11 +292,9 @@ def test_weights_in_buffers_are_paged_and_counted():
     size = sum(layer.codes.nbytes + layer.scales.nbytes for layer in model)
     check(model, reference)
     assert 0.4 * size < stats(model).budget_bytes <= size / 2
-    assert (
-        0.5 * size
-        < growth(model, lambda: check(model, reference, passes=1))["bytes_uploaded"]
-        < 0.7 * size
-    )
+    # Prefetching runs into the next pass, so one pass alone may be off by a window.
+    counts = growth(model, lambda: check(model, reference, passes=16))
+    assert 0.5 * size < counts["bytes_uploaded"] / 16 < 0.7 * size
     assert (type(model[0].calls), type(model[0].mask), list(model.parameters())) == (
         torch.Tensor,
         torch.Tensor,
