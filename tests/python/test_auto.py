@@ -53,7 +53,6 @@ def data_bytes():
 
 @contextlib.contextmanager
 def only_free(count):
-    gc.collect()
     if DEVICE != "host":
         torch.cuda.empty_cache()
         _filler = units(torch.cuda.mem_get_info()[0] / UNIT - count)
@@ -89,6 +88,12 @@ class Hungry(nn.Module):
             if number == 16:
                 x = x + x[:, :1].repeat(1, UNIT // 4)[:, -1:]
         return x
+
+
+@pytest.fixture(autouse=True)
+def alone():
+    """An earlier test's model would share the memory, and might be the one to give some back."""
+    gc.collect()
 
 
 @pytest.fixture(scope="module")
