@@ -105,7 +105,10 @@ check_python() {
 	local status=0
 
 	cd "$root" || exit
+	PATH+=:$root/$fetched_programs
+	{ fetch_llama_tools || say "going on without llama.cpp's programs"; } &
 	install_wheel "$venv"
+	wait $!
 
 	# The other checks run beside the download, and beside pytest.
 	{ (($#)) || run_checks git_install; } &

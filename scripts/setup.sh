@@ -4,6 +4,7 @@
 
 cuda_wheel='nvidia-cuda-runtime==13.0.*'
 cuda_headers=build-deps/cuda
+llama_package='llama.cpp=9222=cpu*'
 fetched_programs=build-deps/bin
 
 # Standard output belongs to the program that ./dev runs.
@@ -103,4 +104,18 @@ fetch_promtool() {
 		dpkg -x "$download"/*.deb "$download" &&
 		mv "$download/usr/bin/promtool" "$root/$fetched_programs" &&
 		rm -r "$download"
+}
+
+# Only two programs are linked to, since the package's environment has an openssl and more.
+fetch_llama_tools() {
+	local folder=build-deps/llama.cpp
+
+	! { command -v llama-quantize && command -v llama-gguf-split; } >/dev/null || return 0
+	command -v micromamba >/dev/null || { say "llama.cpp is fetched with micromamba" && return 1; }
+	say "getting conda-forge's package $llama_package"
+	rm -rf "${root:?}/$folder"
+	mkdir -p "$root/$fetched_programs" &&
+		quietly micromamba create --yes --prefix "$root/$folder" --override-channels \
+			--channel conda-forge "$llama_package" &&
+		ln -sfr "$root/$folder"/bin/llama-{quantize,gguf-split} "$root/$fetched_programs"
 }

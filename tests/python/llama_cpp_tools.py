@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: MIT
+"""Writing GGUF files with llama.cpp's own package and programs."""
+
+import shutil
+import subprocess
+
+import gguf
+import pytest
+
+
+def run(program, *arguments):
+    if not shutil.which(program):
+        pytest.skip(f"this needs {program}, from llama.cpp")
+    result = subprocess.run([program, *arguments], capture_output=True, timeout=300)
+    assert result.returncode == 0, result.stderr.decode(errors="replace")
+
+
+def interleave(weight, heads):
+    """llama.cpp rotates neighbouring rows of a head, where transformers pairs its two halves."""
+    return weight.unflatten(0, (heads, 2, -1)).transpose(1, 2).flatten(0, 2)
+
+
+def add_shape(writer, config):
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_rope_dimension_count(config.head_dim)
+    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    writer.add_vocab_size(config.vocab_size)
+
+
+def write_llama(path, model):
+    """The 16-bit file that llama-quantize reads. llama.cpp's package lacks its converter."""
+    config, writer = model.config, gguf.GGUFWriter(path, "llama")
+    add_shape(writer, config)
+    # With a vocabulary, each load would spend many seconds on parsing it.
+    writer.add_tokenizer_model("none")
+    writer.add_bos_token_id(config.bos_token_id)
+    writer.add_eos_token_id(config.eos_token_id)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
+    heads = {"q_proj": config.num_attention_heads, "k_proj": config.num_key_value_heads}
+    for name, weight in model.named_parameters():
+        if count := heads.get(name.split(".")[-2]):
+            weight = interleave(weight, count)
+        weight = weight.half() if weight.ndim == 2 else weight.float()
+        writer.add_tensor(names.get_name(name, (".weight",)), weight.detach().numpy())
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
