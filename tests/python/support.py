@@ -47,7 +47,9 @@ def run(code: str, **environment: str) -> subprocess.CompletedProcess[str]:
 def python(code: str, **environment: str) -> str:
     result = run(code, **environment)
     # Whether the machine refuses io_uring or O_DIRECT is none of these tests' business.
-    assert all(" is refused " in line for line in result.stderr.splitlines()), result.stderr
+    # Nor is what PyTorch says of torchao, which transformers imports.
+    lines = (line for line in result.stderr.splitlines() if "register_constant()" not in line)
+    assert all(" is refused " in line for line in lines), result.stderr
     return result.stdout
 
 

@@ -155,9 +155,9 @@ def test_pickled_weights_are_refused_unread(checkpoint, tmp_path):
 
 def test_quantised_weights_are_refused_unread(checkpoint, tmp_path):
     config = json.loads((checkpoint("llama") / "config.json").read_text())
-    config["quantization_config"] = {"quant_method": "mxfp4"}
+    config["quantization_config"] = {"quant_method": "hqq"}
     (tmp_path / "config.json").write_text(json.dumps(config))
-    with pytest.raises(ValueError, match="quantised with 'mxfp4'"):
+    with pytest.raises(ValueError, match="quantised with 'hqq'"):
         paged(CAUSAL, tmp_path)
 
 

@@ -42,7 +42,8 @@ def _least_exact(ways: list[Arrangement], unit: int) -> int:
 class AutoBudget:
     _pagers: ClassVar[weakref.WeakSet[Pager]] = weakref.WeakSet()
 
-    def __init__(self, pager: Pager) -> None:
+    def __init__(self, pager: Pager, expanded: int) -> None:
+        """`expanded` is the most that an operator expands packed weights to."""
         self._pager: Pager = weakref.proxy(pager)
         self._pagers.add(pager)
         self._device = pager.device
@@ -55,7 +56,9 @@ class AutoBudget:
         self.free = free_memory(self._device)  # as last measured
         memory = self.free + pager.budget + sum(other._pager.budget for other in self._others())
         # Libraries take memory of their own, and programs do between passes.
-        self.reserve = max(memory // 16, min(memory // 4, 1024 * _MIB))
+        self.reserve = max(
+            memory // 16, min(memory // 4, 1024 * _MIB), min(memory // 2, 2 * expanded)
+        )
         self.owed = 0  # what was given back for passes like the last large one
         self._owed_for = self._size = 0  # its size, and that of the last pass
         self._small = self._spare = 0  # passes in a row

@@ -18,9 +18,10 @@ from torch.nn import Module
 from . import fork, private
 from .layout import Layout
 from .operators import written_by
+from .packed import PackedTensor
+from .parts import named_tensors, named_weights
 from .private import local_part, tree_leaves
 from .resident import Member, is_paged
-from .survey import named_tensors
 from .tensor import PagedTensor, Wrapper
 from .weight import Weight
 
@@ -104,8 +105,8 @@ class _Probe(Wrapper):
 def _apply(method: Any, module: Module, fn: Conversion, recurse: bool = True) -> Module:
     """Converting a paged weight would copy it, outside the budget."""
     with torch.inference_mode(False):
-        for name, parameter in _paged_in(module, recurse):
-            if not isinstance(parameter, torch.nn.Parameter):
+        for name, parameter in named_weights(module, recurse):
+            if not (isinstance(parameter, torch.nn.Parameter) and is_paged(parameter)):
                 continue  # a buffer is converted, and then paged again
             local = local_part(parameter)
             meta = torch.empty_strided(
@@ -138,6 +139,8 @@ class _Journal(private.DispatchMode):  # type: ignore[misc]
             tensor = local_part(written)
             if isinstance(tensor, PagedTensor) and not tensor._weight.memory:
                 self.sources.setdefault(tensor._weight, tensor._weight.source)
+            elif isinstance(tensor, PackedTensor):
+                continue  # it refuses
             elif isinstance(tensor, torch.Tensor) and not tensor.is_meta:
                 self.entries.append((tensor, tensor.detach().to("cpu", copy=True)))
         return func(*args, **kwargs or {})

@@ -18,7 +18,7 @@ import torch
 from ..source import StoredTensor
 from . import layout, private
 from .layout import Layout
-from .operators import written_by
+from .operators import depends_on_values, written_by
 from .private import TENSOR_DATA, tree_leaves, tree_map_only
 from .tensor import Wrapper, nominal_address
 
@@ -38,6 +38,7 @@ _DTYPES = {
     "I64": torch.int64,
     "F8_E4M3": torch.float8_e4m3fn,
     "F8_E5M2": torch.float8_e5m2,
+    "F8_E8M0": torch.float8_e8m0fnu,
     "F16": torch.float16,
     "BF16": torch.bfloat16,
     "F32": torch.float32,
@@ -96,6 +97,10 @@ class Deferred(Wrapper):
     def computed(meta: torch.Tensor, compute: Callable[[], torch.Tensor]) -> Deferred:
         return Deferred.make(meta, _CPU, _Storage(None, compute))
 
+    @staticmethod
+    def holding(values: torch.Tensor) -> Deferred:
+        return Deferred.computed(values.to(_META), lambda: values)
+
     # Savers tell shared tensors by these. Nothing can be read there.
     def data_ptr(self) -> int:
         return self._storage.address + int(self.storage_offset()) * self.element_size()
@@ -108,8 +113,7 @@ class Deferred(Wrapper):
     def _become(self, value: torch.Tensor) -> None:
         """Loaders assign to `.data`, as when they pad a tied head's bias."""
         if not isinstance(value, Deferred):
-            real = value.detach()
-            value = Deferred.computed(real.to(_META), lambda: real)
+            value = Deferred.holding(value.detach())
         TENSOR_DATA.__set__(self, value)
         self._meta, self._storage, self.compute = value._meta, value._storage, value.compute
 
@@ -132,6 +136,8 @@ class Deferred(Wrapper):
     def __torch_dispatch__(  # type: ignore[override]
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
+        if any(getattr(kind, "goes_first", False) for kind in types):
+            return NotImplemented
         call = _Call(func, args, kwargs or {})
         if private.schema_of(func).is_mutable:
             written = written_by(func, args, call.kwargs)
@@ -140,7 +146,7 @@ class Deferred(Wrapper):
                     tensor._storage.prepare_write()
             result = call.run(lambda t: t.compute() if isinstance(t, Deferred) else t, _CPU)
             return written[0] if isinstance(result, torch.Tensor) else result
-        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
+        if depends_on_values(func, args):
             return call.run(_real, _CPU)
         return call.as_it_stands().defer()
 
@@ -190,6 +196,8 @@ class _Call(NamedTuple):
             return None
         if func in (aten.clone.default, private.COPY):
             return _extents_as(args[0], result.dtype)
+        if func is aten.index.Tensor:
+            return _extents_of_rows(*args)
         if func not in (aten.cat.default, aten.stack.default):
             return None
         parts = [part for t in args[0] if (part := _extents_as(t, result.dtype)) is not None]
@@ -219,6 +227,14 @@ def _is_plain_view(func: Any) -> bool:
 
 def _real(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.compute() if isinstance(tensor, Deferred) else tensor.cpu()
+
+
+def _extents_of_rows(tensor: torch.Tensor, indices: list[Any]) -> Layout | None:
+    is_known = len(indices) == 1 and type(indices[0]) is torch.Tensor and tensor.numel() > 0
+    if not is_known or (extents := _extents_as(tensor, tensor.dtype)) is None:
+        return None
+    rows = (indices[0].flatten() % len(tensor)).tolist()
+    return layout.pick(extents, rows, tensor.nbytes // len(tensor))
 
 
 def _extents_as(tensor: torch.Tensor, dtype: torch.dtype) -> Layout | None:

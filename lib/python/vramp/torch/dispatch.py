@@ -64,7 +64,7 @@ def _read(
     func: Any, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[PagedTensor]
 ) -> Any:
     """The leases end with the plain tensors, after the operator's kernels are queued."""
-    if (rule := pieces.RULES.get(func)) and (result := rule(func, *args)) is not None:
+    if func in pieces.RULES and (result := pieces.RULES[func](func, *args)) is not None:
         return result
     if (places := _lease(func, tensors)) is None:
         if func in blocks.PRODUCTS and (result := blocks.multiply(func, args, kwargs)) is not None:
@@ -78,15 +78,32 @@ def _read(
     return private.tree_map_only(torch.Tensor, to_paged, result)
 
 
+def places_of(user: object, tensors: list[PagedTensor]) -> Places:
+    """Leases them together. `user` is an operator, or a name for messages."""
+    return again_after_a_change(_places_of, tensors, user, tensors)
+
+
+@letting_go
+def _places_of(user: object, tensors: list[PagedTensor]) -> Places:
+    return _lease(user, tensors) or _copy(user, tensors)
+
+
+def plain(user: object, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+    """New tensors over their bytes. The lease ends with the last of them."""
+    paged = paged_in(tensors)
+    places = iter(places_of(user, paged) if paged else ())
+    return [t.at(*next(places)) if isinstance(t, PagedTensor) else t.detach() for t in tensors]
+
+
 def _call(
     func: Any, args: Any, kwargs: dict[str, Any], tensors: list[PagedTensor], places: Places
 ) -> Any:
-    plain = {}
+    leased = {}
     for tensor, place in zip(tensors, places, strict=True):
-        plain[id(tensor)] = tensor.at(*place)
+        leased[id(tensor)] = tensor.at(*place)
     if kwargs:
-        kwargs = dict(zip(kwargs, replaced(kwargs.values(), plain), strict=True))
-    return func(*replaced(args, plain), **kwargs)
+        kwargs = dict(zip(kwargs, replaced(kwargs.values(), leased), strict=True))
+    return func(*replaced(args, leased), **kwargs)
 
 
 def _lease(func: Any, tensors: list[PagedTensor]) -> Places | None:

@@ -87,6 +87,16 @@ def interleave(parts: Sequence[Layout], rounds: int) -> Layout | None:
     return result
 
 
+def pick(layout: Layout, rows: Sequence[int], size: int) -> Layout | None:
+    """Those rows of `size` bytes, in that order."""
+    runs = [list(run) for _, run in itertools.groupby(enumerate(rows), lambda p: p[1] - p[0])]
+    if len(runs) > _MOST_PIECES:
+        return None
+    return [
+        e for run in runs for e in cut(layout, run[0][1] * size, len(run) * size, run[0][0] * size)
+    ]
+
+
 def read(layout: Layout, address: int) -> None:
     """Into host memory, with plain reads."""
     for source, offset, width, origin, rows, stride in layout:

@@ -6,7 +6,7 @@ from __future__ import annotations
 import dataclasses
 import fnmatch
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 from typing import TypeVar
 
@@ -17,26 +17,44 @@ from .._library import letting_go
 from ..cache import Cache, Stats
 from ..device import Device, available_memory
 from ..sizes import Size, align_up, parse_budget
-from . import capture, changes, dispatch, experts, guard, passes, private, recurrent, saving
+from . import (
+    capture,
+    changes,
+    dispatch,
+    expanding,
+    experts,
+    guard,
+    passes,
+    pointers,
+    private,
+    quantised,
+    recurrent,
+    saving,
+)
 from .auto import AutoBudget
 from .deferred import Deferred
 from .paged import PagedModel, can_be_paged, replace_local_part
 from .pager import Pager, arrange
+from .parts import is_quantised, named_tensors, named_weights, parts_of, views_in, with_parts
 from .private import local_part
 from .resident import is_paged
 from .scratch import Folder, Scratch
 from .sources import dense, sources_of
-from .survey import SMALL, Survey, arrangements, named_tensors, size_of
+from .survey import SMALL, Survey, arrangements, size_of
+from .tensor import become
 
 Module = TypeVar("Module", bound=nn.Module)
 
 _ATTRIBUTE = "_vramp"
 # Trainable weights that are less than this share of a model are adapters, or a head.
 _ADAPTERS_SHARE = 10
+_CODES = (torch.uint8, torch.int8, torch.int32, torch.float8_e4m3fn, torch.float8_e5m2)
 # On the host, both tiers are the same memory, and a second copy of what streams saves nothing.
 _HOST_TIER_ON_THE_HOST = 64 << 20
 
 dispatch.install()
+expanding.install()
+pointers.install()
 
 
 def _is_auto(budget: object) -> bool:
@@ -89,7 +107,7 @@ class Placement:
         cache = Cache(self.device, budget, host_budget=host_budget, name="vramp.torch")
         pager = Pager.of(cache, most_host)
         if self.budget is None:  # only now, since a cache takes some memory of its own
-            pager.auto = AutoBudget(pager)
+            pager.auto = AutoBudget(pager, survey.expanded)
             taken = most_host + host_budget if is_host_auto else 0
             cache.set_budget(pager.auto.first(survey.total, arrangements([survey]), taken))
         return pager
@@ -131,25 +149,54 @@ def _kept(model: nn.Module, keep: Iterable[str]) -> set[int]:
     return kept
 
 
-def _weights_in_buffers(model: nn.Module) -> set[int]:
+def _is_quantised(module: nn.Module) -> bool:
+    """Whether a weight of its own is."""
+    return any(
+        is_quantised(weight) or (weight.dim() > 1 and weight.dtype in _CODES)
+        for _, weight in _saved_weights(module)
+    )
+
+
+def _saved_weights(module: nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
+    unsaved = private.unsaved_buffers_of(module)
+    named = named_weights(module, recurse=False)
+    return ((n, w) for n, w in named if n not in unsaved and not nn.parameter.is_lazy(w))
+
+
+def _state_in_buffers(model: nn.Module) -> set[int]:
     """Statistics and counters are small, and caches are not saved."""
-    return {
+    weights = {
         id(buffer)
         for module in model.modules()
-        for name, buffer in module.named_buffers(recurse=False)
-        if name not in private.unsaved_buffers_of(module)
-        and not (nn.parameter.is_lazy(buffer) or buffer.is_meta)
+        for _, buffer in _saved_weights(module)
+        if not buffer.is_meta
         and can_be_paged(buffer)
         and buffer.grad_fn is None
-        and (buffer.dim() > 1 or buffer.nbytes > SMALL)
+        and (buffer.dim() > 1 or buffer.nbytes > SMALL or (buffer.dim() and _is_quantised(module)))
     }
+    buffers = (part for buffer in model.buffers() for _, part in parts_of(buffer))
+    return set(map(id, buffers)) - weights - set(map(id, model.parameters()))
+
+
+def _adapters(model: nn.Module, weights: dict[str, torch.Tensor]) -> set[int]:
+    """The few trainable weights of a model that was frozen. Quantising one is no sign of that."""
+    plain = [p for m in model.modules() if not _is_quantised(m) for p in m.parameters(False)]
+    has_codes = any(map(_is_quantised, model.modules()))
+    if has_codes and all(parameter.requires_grad for parameter in plain):
+        return set()
+    trained = {id(parameter) for parameter in plain if parameter.requires_grad}
+    sizes = {id(weight): size_of(weight) for weight in weights.values()}
+    are_few = sum(sizes.get(n, 0) for n in trained) * _ADAPTERS_SHARE < sum(sizes.values())
+    return trained if are_few else set()
 
 
 def _to_page(model: nn.Module, plain: Collection[int]) -> dict[str, torch.Tensor]:
     """A weight that is tied to another paged model stays that model's."""
-    buffers = _weights_in_buffers(model)
-    weights = {name: b for name, b in model.named_buffers() if id(b) in buffers}
-    weights = dict(model.named_parameters()) | weights
+    seen, weights = _state_in_buffers(model), {}
+    for name, tensor in named_tensors(model):
+        if id(tensor) not in seen:
+            seen.add(id(tensor))
+            weights[name] = tensor
     if not weights:
         raise ValueError(f"this {type(model).__name__} has no parameters to page")
     weights = {name: weight for name, weight in weights.items() if not is_paged(weight)}
@@ -160,16 +207,16 @@ def _to_page(model: nn.Module, plain: Collection[int]) -> dict[str, torch.Tensor
             raise ValueError(f"{name} has no values yet: load or initialise the module first")
         if not can_be_paged(local_part(weight)) and id(weight) not in plain:
             raise ValueError(
-                f"{name} is quantised, sparse or otherwise special, and cannot be paged"
+                f"{name} is sparse, or quantised or otherwise special in a way that cannot be "
+                f"paged ({type(weight).__name__}, {weight.dtype}, {weight.layout})"
             )
     weights = {name: weight for name, weight in weights.items() if id(weight) not in plain}
     if not weights:
         raise ValueError(
             f"every weight of this {type(model).__name__} is kept or new: none is left to page"
         )
-    frozen = {name: weight for name, weight in weights.items() if not weight.requires_grad}
-    total, fixed = (sum(map(size_of, some.values())) for some in (weights, frozen))
-    return frozen if (total - fixed) * _ADAPTERS_SHARE < total else weights
+    adapters = _adapters(model, weights)
+    return {name: weight for name, weight in weights.items() if id(weight) not in adapters}
 
 
 def _on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor | None:
@@ -184,14 +231,18 @@ def _on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor | Non
 
 def _move_the_rest(model: nn.Module, moved: dict[int, torch.Tensor], device: torch.device) -> None:
     for parameter in model.parameters():
-        if id(parameter) in moved:
-            replace_local_part(parameter, moved[id(parameter)])
+        for _, part in parts_of(parameter):
+            if (new := moved.pop(id(part), None)) is not None:
+                replace_local_part(part, new)
     for module in model.modules():
         buffers = private.buffers_of(module)
         buffers.update({name: moved.get(id(buffer), buffer) for name, buffer in buffers.items()})
         for name, value in list(vars(module).items()):
-            if isinstance(value, Deferred):  # derived from a weight while loading
-                vars(module)[name] = value.compute().to(device)
+            if isinstance(value, torch.Tensor) and expanding.is_loading(value):  # from a weight
+                vars(module)[name] = expanding.values_of(value).to(device)
+        for weight in (*module.parameters(False), *views_in(module).values()):
+            if is_quantised(weight) and weight.device != device:  # though its parts are there
+                become(weight, with_parts(weight, {}))
 
 
 def _interpose(model: nn.Module, paged: PagedModel) -> None:
@@ -199,6 +250,8 @@ def _interpose(model: nn.Module, paged: PagedModel) -> None:
     for module in model.modules():
         if experts.is_standard(module) and "forward" not in vars(module):
             passes.Interposed(module, experts.forward, is_unit=True)
+        elif around := quantised.call_for(module):
+            passes.Interposed(module, around, is_unit=True)
     passes.mark(model, paged)
     if private.has_transformers():
         guard.watch_generate(_ATTRIBUTE)
@@ -217,6 +270,7 @@ def page(
     new: Collection[int] = (),
 ) -> None:
     """Changes the model only once nothing can fail. `new` has the ids of weights to leave."""
+    quantised.prepare(model)
     weights = _to_page(model, _kept(model, keep) | set(new))
     numbers = {id(weight): name for name, weight in weights.items()}
     others = {id(t): t for _, t in named_tensors(model) if id(t) not in numbers}
@@ -225,7 +279,9 @@ def page(
     survey = Survey(model, numbers)
     placement.check(survey)
     disk = Scratch(scratch)
-    sources = sources_of({name: local_part(w) for name, w in weights.items()}, disk)
+    # Of a quantised model, only norms and the like are computed, and need no file.
+    in_memory = SMALL if any(map(_is_quantised, model.modules())) else 0
+    sources = sources_of({name: local_part(w) for name, w in weights.items()}, disk, in_memory)
     paged = PagedModel(placement.open(survey), model, survey, disk)  # with the memory that is left
     members = {id(w): paged.enrol(name, w, sources[name]) for name, w in weights.items()}
     paged.attach(members)
@@ -289,7 +345,7 @@ def set_budget(model: nn.Module, budget: Size) -> None:
     pager = paged_model(model).pager
     if _is_auto(budget):
         capture.refuse("set_budget()")
-        pager.auto = pager.auto or AutoBudget(pager)
+        pager.auto = pager.auto or AutoBudget(pager, max(m.survey.expanded for m in pager.models))
         pager.auto.grow()
     else:
         wanted = parse_budget(budget)

@@ -6,6 +6,8 @@ from __future__ import annotations
 import functools
 from typing import Any, Literal
 
+import torch
+
 from .private import Keys, has_native_kernel, schema_of
 
 _NORMALISE = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
@@ -44,6 +46,13 @@ def _written_arguments(func: Any) -> list[tuple[int, str]]:
         or (name in _KEEP_STATISTICS and argument.name in ("running_mean", "running_var"))
         or (name in ("set_", "set_data") and argument.name in ("source", "new_data"))
     ]
+
+
+def depends_on_values(func: Any, args: tuple[Any, ...]) -> bool:
+    """Whether the shape of its result does."""
+    if func is torch.ops.aten.index.Tensor:
+        return any(i is not None and i.dtype in (torch.bool, torch.uint8) for i in args[1])
+    return bool({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags))
 
 
 def written_by(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:

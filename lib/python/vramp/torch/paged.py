@@ -14,11 +14,12 @@ from . import private
 from .deferred import Deferred
 from .guard import Passes
 from .layout import Layout
+from .parts import is_known_kind, named_tensors
 from .private import local_part
 from .resident import Member, is_unbound
 from .scratch import Scratch
 from .sources import meta_of, to_scratch
-from .survey import Survey, named_tensors
+from .survey import Survey
 from .tensor import PagedTensor, become, is_shared
 from .weight import Weight
 
@@ -30,7 +31,7 @@ _ADDRESS = torch.Tensor.data_ptr
 
 def can_be_paged(tensor: torch.Tensor) -> bool:
     return (
-        type(tensor) in (nn.Parameter, torch.Tensor, Deferred)
+        (type(tensor) in (nn.Parameter, torch.Tensor, Deferred) or is_known_kind(tensor))
         and tensor.layout == torch.strided
         and not tensor.is_quantized
     )
@@ -39,8 +40,6 @@ def can_be_paged(tensor: torch.Tensor) -> bool:
 def replace_local_part(tensor: Any, member: Member | torch.Tensor) -> None:
     """The object stays, so whatever holds it, as an optimiser does, has the model's weight."""
     local, is_parameter = local_part(tensor), isinstance(tensor, nn.Parameter)
-    if isinstance(local, Deferred):
-        vars(local).clear()
     if isinstance(member, Member):
         member.move_into(local)
     else:
@@ -80,6 +79,7 @@ class PagedModel:
         """Takes them by the ids that the survey has."""
         for number, member in members.items():
             member.weight.pooled = pooled = self.survey.parts.get(number)
+            member.weight.is_packed = number in self.survey.packed
             if pooled:
                 pooled[1].source = member.weight.source
 

@@ -100,5 +100,11 @@ def _call(
     try:
         _thread.models = (*outer, model)
         return model.passes.run(model, own, args, kwargs)
+    except BaseException as error:
+        private.drop_leases(error.__traceback__)
+        raise
     finally:
         _thread.models = outer
+
+
+private.calls.add(Interposed.__call__.__code__)  # a program may call forward() itself

@@ -13,6 +13,8 @@ from typing import Any
 import torch
 
 from . import capture, private
+from .packed import PackedTensor
+from .parts import parts_of
 from .tensor import PagedTensor, tensor_at
 from .weight import span_of
 
@@ -27,7 +29,11 @@ def upload(numbers: list[int], device: torch.device) -> torch.Tensor:
 
 
 def _is_stacked(tensor: object) -> bool:
-    """Whether its first dimension counts the pieces of a pooled weight."""
+    """Whether its first dimension counts the pieces of a pooled weight, or a packed one's units."""
+    if isinstance(tensor, PackedTensor):
+        recipe = tensor._recipe
+        is_stacked = recipe.is_aligned(tensor._meta) and len(tensor) == recipe.units
+        return is_stacked and not capture.is_underway()
     if not (isinstance(tensor, PagedTensor) and tensor._weight.stack and tensor._weight.pooled):
         return False
     meta, part = tensor._meta, tensor._weight.pooled[1]
@@ -44,17 +50,40 @@ def _is_stacked(tensor: object) -> bool:
 
 def _gather(table: Any, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, list[int]]:
     """A plain table of only those pieces, the ids in it, and which the pieces are."""
-    weight, meta = table._weight, table._meta
-    stack, part = weight.pooled
     distinct, places = ids.cpu().unique(return_inverse=True)  # waits for the device
     wanted = distinct.tolist()
-    if wanted[0] < 0 or wanted[-1] >= part.count:
+    is_packed = isinstance(table, PackedTensor)
+    if wanted[0] < 0 or wanted[-1] >= len(table):
         wrong = wanted[0] if wanted[0] < 0 else wanted[-1]
-        raise IndexError(f"index {wrong} is out of range for {weight.name}, of {part.count} rows")
-    waves = stack.waves(wanted)
-    order = list(itertools.chain(*waves))
+        name = (table._recipe if is_packed else table._weight).name
+        raise IndexError(f"index {wrong} is out of range for {name}, of {len(table)} rows")
+    compact, order = (_expand_pieces if is_packed else _copy_pieces)(table, wanted)
     if order != wanted:
         places = torch.tensor(order, device="cpu").argsort()[places]
+    return compact, places.to(ids.device, ids.dtype, non_blocking=True), order
+
+
+def _expand_pieces(table: Any, wanted: list[int]) -> tuple[torch.Tensor, list[int]]:
+    recipe, index = table._recipe, upload(wanted, table.device)
+    parts = {
+        name: part.clone() if name in recipe.shared else pick(part, recipe.units, index)
+        for name, part in table._parts().items()
+    }
+    return recipe.aligned_view_in(recipe.run(parts, len(wanted)), table._meta), wanted
+
+
+def pick(part: torch.Tensor, count: int, index: torch.Tensor) -> torch.Tensor:
+    """A copy of some of its `count` pieces. As bytes, since few kernels take 8-bit floats."""
+    pieces = part.detach().view(torch.uint8 if part.element_size() == 1 else part.dtype)
+    pieces = torch.unflatten(pieces, 0, (count, -1)).index_select(0, index)
+    return pieces.flatten(0, 1).view(part.dtype)
+
+
+def _copy_pieces(table: Any, wanted: list[int]) -> tuple[torch.Tensor, list[int]]:
+    weight, meta = table._weight, table._meta
+    stack, part = weight.pooled
+    waves = stack.waves(wanted)
+    order = list(itertools.chain(*waves))
     # As the widest integers, which any device can gather.
     word = next(
         t
@@ -70,8 +99,7 @@ def _gather(table: Any, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, 
         torch.index_select(slab, 0, upload(slots, table.device), out=rows)
         del owner, slab
     form = (len(order), *meta.shape[1:]), meta.stride(), meta.storage_offset()
-    compact = gathered.view(meta.dtype).as_strided(*form)
-    return compact, places.to(ids.device, ids.dtype, non_blocking=True), order
+    return gathered.view(meta.dtype).as_strided(*form), order
 
 
 def _are_ids(ids: object) -> bool:
@@ -117,9 +145,11 @@ def _index(func: Any, table: Any, indices: list[Any]) -> Any:
 
 def _prefetch(experts: Any, chosen: list[int]) -> None:
     """Their reads then run together, where each would wait for the last."""
-    stack = experts._weight.stack
+    _, part = next(parts_of(experts))
+    if not isinstance(part, PagedTensor) or not (stack := part._weight.stack):
+        return
     if len(chosen) > 1 and len(stack.waves(chosen, reorder=False)) == 1:
-        experts._weight.pager.cache.prefetch([stack.page(expert).key for expert in chosen])
+        part._weight.pager.cache.prefetch([stack.page(expert).key for expert in chosen])
 
 
 def _grouped_product(func: Any, rows: torch.Tensor, experts: Any, *rest: Any) -> Any:

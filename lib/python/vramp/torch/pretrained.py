@@ -3,8 +3,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -12,17 +13,17 @@ import torch
 from ..cache import Cache
 from ..sizes import Size
 from ..source import Checkpoint
-from . import private
+from . import expanding, private
 from .deferred import Deferred
 from .model import Placement, page
+from .quantised import FORMS, gguf_files
+from .quantised.loading import Loading
 from .scratch import Folder
 
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
 _REFUSED = {
     "device_map": "the budget and the device say where weights go",
     "disable_mmap": "it reads whole files into memory",
-    "gguf_file": "transformers would dequantise all of it in memory",
-    "quantization_config": "quantised weights cannot be paged",
     "state_dict": "load that as usual, and call offload()",
 }
 
@@ -48,18 +49,6 @@ class _DeferredFile:
         pass
 
 
-def _refuse_quantised(name: str, config: dict[str, Any]) -> None:
-    if quantisation := config.get("quantization_config"):
-        method = dict(quantisation).get("quant_method", "an unknown method")
-        raise ValueError(
-            f"{name} is quantised with {method!r}, which cannot be paged: use a checkpoint of "
-            "plain floating-point weights"
-        )
-    for part in config.values():
-        if isinstance(part, dict):
-            _refuse_quantised(name, part)
-
-
 def _pickled(name: str) -> ValueError:
     return ValueError(
         f"{name} has pickled weights (pytorch_model.bin), which cannot be paged: convert them to "
@@ -67,15 +56,19 @@ def _pickled(name: str) -> ValueError:
     )
 
 
-def _check_checkpoint(name: str, options: dict[str, Any]) -> None:
+def _fetch_gguf(name: str, file: str, hub: dict[str, Any]) -> str:
+    """All of its parts. Gives the name of the first, which has the metadata."""
     import transformers
 
-    hub = {option: options[option] for option in _HUB_OPTIONS if option in options}
-    config = options.get("config")
-    if isinstance(config, transformers.PreTrainedConfig):
-        _refuse_quantised(name, config.to_dict())
-    else:
-        _refuse_quantised(name, transformers.PreTrainedConfig.get_config_dict(name, **hub)[0])
+    FORMS["gguf"].require_libraries()
+    parts = gguf_files.parts_of(file)
+    for part in parts if len(parts) > 1 and not os.path.isfile(file) else ():
+        transformers.utils.cached_file(name, part, **hub)
+    return parts[0]
+
+
+def _refuse_pickles(name: str, options: dict[str, Any], hub: dict[str, Any]) -> None:
+    import transformers
 
     def has(stem: str, suffix: str) -> bool:
         base = ".".join(filter(None, (stem, options.get("variant"), suffix)))
@@ -114,21 +107,31 @@ def from_pretrained(
             raise TypeError(f"{option} cannot be used here: {reason}")
     if options.get("use_safetensors") is False:
         raise _pickled(name)
-    _check_checkpoint(name, options)
-
-    # The hub's kernels take raw pointers, and would be chosen for the loading device.
-    options = {"use_kernels": False, **options, "disable_mmap": False}
+    hub = {option: options[option] for option in _HUB_OPTIONS if option in options}
     opened: list[str] = []
 
     def defer(_: object, path: str, *args: Any, **kwargs: Any) -> _DeferredFile:
         opened.append(path)
         return _DeferredFile(path)
 
-    with private.replacing(private.READ_SHARD, defer), torch.inference_mode(False):
-        loaded = model_class.from_pretrained(name, **options)
-    if not opened:
+    replacements: dict[str, Callable[..., Any]] = {private.READ_SHARD: defer}
+    if file := options.get("gguf_file"):
+        options["gguf_file"] = _fetch_gguf(name, os.fspath(file), hub)
+        replacements |= gguf_files.REPLACEMENTS
+    else:
+        _refuse_pickles(name, options, hub)
+
+    with contextlib.ExitStack() as steering, torch.inference_mode(False):
+        for path, replacement in replacements.items():
+            steering.enter_context(private.replacing(path, replacement))
+        steering.enter_context(Loading(name, placement.torch_device).steer())
+        options = {"use_kernels": bool(options.get("kernel_config")), **options}
+        loaded = model_class.from_pretrained(name, **options | {"disable_mmap": False})
+    if not (opened or file):
         raise ValueError(f"transformers did not read {name} from safetensors, so it is not paged")
     model = loaded[0] if options.get("output_loading_info") else loaded
-    new = {id(p) for p in model.parameters() if not isinstance(private.local_part(p), Deferred)}
+    if getattr(model, "use_kernels", False) and placement.device.is_cuda:
+        private.kernelize(model, placement.torch_device, options)
+    new = {id(p) for p in model.parameters() if not expanding.is_loading(private.local_part(p))}
     page(model, placement, scratch, keep, new)
     return loaded

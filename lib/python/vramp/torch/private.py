@@ -7,19 +7,31 @@ PyTorch's are looked up on import, and transformers' when they are first needed.
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import operator
 import pkgutil
+import re
+import struct
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, TracebackType
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import Module
 
-_TESTED = {"torch": "2.11 to 2.16", "transformers": "5.17 to 5.27"}
+_TESTED = {
+    "torch": "2.11 to 2.16",
+    "transformers": "5.17 to 5.27",
+    "bitsandbytes": "0.51",
+    "compressed_tensors": "0.21",
+    "gguf": "0.19",
+    "gptqmodel": "7.6 to 7.7",
+}
 
 
 def _lacking(package: str, name: str) -> ImportError:
@@ -30,7 +42,7 @@ def _lacking(package: str, name: str) -> ImportError:
     )
 
 
-def _find(path: str) -> Any:
+def find(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError):
@@ -46,27 +58,27 @@ def _field(example: object, name: str) -> Callable[[Any], Any]:
 def wrap(path: str, wrapper: Callable[[Any], Any]) -> None:
     """Replaces a method for good."""
     owner, _, name = path.rpartition(".")
-    method = _find(path)
-    setattr(_find(owner), name, functools.wraps(method)(wrapper(method)))
+    method = find(path)
+    setattr(find(owner), name, functools.wraps(method)(wrapper(method)))
 
 
 # Tensors
-from_dlpack = _find("torch._C:_from_dlpack")
-make_subclass = _find("torch:Tensor._make_subclass")
-make_wrapper = _find("torch:Tensor._make_wrapper_subclass")
-set_conj = _find("torch._C:_set_conj")
-set_neg = _find("torch._C:_set_neg")
-swap_contents = _find("torch._C:_swap_tensor_impl")
-use_count = _find("torch:Tensor._use_count")
-is_view = _find("torch:Tensor._is_view")
-TENSOR_DATA = _find("torch._C:TensorBase.data")
+from_dlpack = find("torch._C:_from_dlpack")
+make_subclass = find("torch:Tensor._make_subclass")
+make_wrapper = find("torch:Tensor._make_wrapper_subclass")
+set_conj = find("torch._C:_set_conj")
+set_neg = find("torch._C:_set_neg")
+swap_contents = find("torch._C:_swap_tensor_impl")
+use_count = find("torch:Tensor._use_count")
+is_view = find("torch:Tensor._is_view")
+TENSOR_DATA = find("torch._C:TensorBase.data")
 HOOK_TABLES = tuple(
-    _find(f"torch:Tensor.{name}").__name__
+    find(f"torch:Tensor.{name}").__name__
     for name in ("_backward_hooks", "_post_accumulate_grad_hooks")
 )
-_storage_handle = _find("torch:UntypedStorage._cdata").__get__
-_storage_use_count = _find("torch._C:_storage_Use_Count")
-_forbid_pointer = _find("torch._C:_set_storage_data_ptr_access_error_msg")
+_storage_handle = find("torch:UntypedStorage._cdata").__get__
+_storage_use_count = find("torch._C:_storage_Use_Count")
+_forbid_pointer = find("torch._C:_set_storage_data_ptr_access_error_msg")
 
 
 def storage_use_count(storage: torch.UntypedStorage) -> int:
@@ -98,28 +110,30 @@ def distributed_like(parameter: Any, local: Tensor) -> Tensor:
 
 
 # The dispatcher
-Keys = _find("torch._C:DispatchKey")
-Operator = _find("torch._ops:OpOverload")
-NO_TORCH_FUNCTION = _find("torch._C:_disabled_torch_function_impl")
-without_torch_function = _find("torch._C:DisableTorchFunctionSubclass")
-has_native_kernel = _find("torch._C:_dispatch_has_kernel_for_dispatch_key")
-tree_leaves = _find("torch.utils._pytree:tree_leaves")
-tree_map_only = _find("torch.utils._pytree:tree_map_only")
+Keys = find("torch._C:DispatchKey")
+Operator = find("torch._ops:OpOverload")
+NO_TORCH_FUNCTION = find("torch._C:_disabled_torch_function_impl")
+without_torch_function = find("torch._C:DisableTorchFunctionSubclass")
+has_native_kernel = find("torch._C:_dispatch_has_kernel_for_dispatch_key")
+tree_flatten = find("torch.utils._pytree:tree_flatten")
+tree_unflatten = find("torch.utils._pytree:tree_unflatten")
+tree_leaves = find("torch.utils._pytree:tree_leaves")
+tree_map_only = find("torch.utils._pytree:tree_map_only")
 schema_of = _field(torch.ops.aten.mm.default, "_schema")
 _kernel_of = _field(torch.ops.aten.mm.default, "_op_dk")
-_graph_task = _find("torch._C:_current_graph_task_id")
-_top_hooks = _find("torch._C._autograd:_top_saved_tensors_default_hooks")
-is_transforming = _find("torch._C:_are_functorch_transforms_active")
-_clear_transforms = _find("torch._functorch.pyfunctorch:temporarily_clear_interpreter_stack")
-DispatchMode: Any = _find("torch.utils._python_dispatch:TorchDispatchMode")
+_graph_task = find("torch._C:_current_graph_task_id")
+_top_hooks = find("torch._C._autograd:_top_saved_tensors_default_hooks")
+is_transforming = find("torch._C:_are_functorch_transforms_active")
+_clear_transforms = find("torch._functorch.pyfunctorch:temporarily_clear_interpreter_stack")
+DispatchMode: Any = find("torch.utils._python_dispatch:TorchDispatchMode")
 _NOTHING = contextlib.nullcontext()
 
 CONJUGATE, COPY, EMBEDDING_BAG, EMBEDDING_BAG_FORWARD = (
-    _find(f"torch:ops.aten.{name}.default")
+    find(f"torch:ops.aten.{name}.default")
     for name in ("_conj", "_to_copy", "_embedding_bag", "_embedding_bag_forward_only")
 )
 GROUPED_PRODUCT, NEGATIVE, SHARES_DATA, UNSAFE_VIEW = (
-    _find(f"torch:ops.aten.{name}.default")
+    find(f"torch:ops.aten.{name}.default")
     for name in ("_grouped_mm", "_neg_view", "_has_compatible_shallow_copy_type", "_unsafe_view")
 )
 
@@ -148,23 +162,47 @@ SAVE_TO_STATE_DICT = "torch.nn:Module._save_to_state_dict"
 parameters_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_parameters")
 buffers_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_buffers")
 unsaved_buffers_of: Callable[[Module], set[str]] = _field(Module(), "_non_persistent_buffers_set")
-list_rnn_weights = _find("torch.nn:RNNBase._init_flat_weights")
+list_rnn_weights = find("torch.nn:RNNBase._init_flat_weights")
 
 
-def stand_in(module: Module, kind: type[Module], parameters: dict[str, Any]) -> Any:
-    """An object of that class, which has all that the module has but other parameters."""
+def stand_in(
+    module: Module,
+    kind: type[Module],
+    parameters: dict[str, Any],
+    buffers: dict[str, Any] | None = None,
+) -> Any:
+    """An object of that class, which has all that the module has but other weights."""
     other = object.__new__(kind)
     vars(other).update(vars(module), _parameters=parameters)
+    if buffers is not None:
+        unsaved = set(unsaved_buffers_of(module))
+        vars(other).update(_buffers=buffers, _non_persistent_buffers_set=unsaved)
     return other
 
 
+_BACKWARD = find("torch.autograd.function:BackwardCFunction")
+# What runs a module, or a backward that is written in Python.
+calls: set[CodeType] = {
+    find("torch.nn:Module._call_impl").__code__,
+    *(method.__code__ for name, method in vars(_BACKWARD).items() if name.startswith("apply")),
+}
+LEASES = "vramp's leases"  # a variable of such a call; see pointers.py
+
+
+def drop_leases(trace: TracebackType | None) -> None:
+    """A traceback keeps the frames of the calls that it ended."""
+    for frame, _ in traceback.walk_tb(trace):
+        if frame.f_code in calls and LEASES in frame.f_locals:
+            frame.f_locals[LEASES] = None
+
+
 # CUDA
-is_forked_from_cuda = _find("torch.cuda:_is_in_bad_fork")
+is_forked_from_cuda = find("torch.cuda:_is_in_bad_fork")
 
 
 def stream_getter(device: torch.device) -> Callable[[], int]:
     """The public call builds an object each time."""
-    return functools.partial(_find("torch._C:_cuda_getCurrentRawStream"), device.index)
+    return functools.partial(find("torch._C:_cuda_getCurrentRawStream"), device.index)
 
 
 # transformers
@@ -172,27 +210,83 @@ _replacing = threading.RLock()
 
 
 @contextlib.contextmanager
-def replacing(name: str, replacement: Callable[..., Any]) -> Iterator[None]:
+def replacing(path: str, replacement: Callable[..., Any]) -> Iterator[None]:
     """Its loader and saver have no hooks. The replacement is given the real function first.
 
     Other threads keep the real one.
     """
-    thread = threading.get_ident()
+    thread, (owner, name) = threading.get_ident(), re.split(r"[.:](?=\w+$)", path)
     with _replacing:
-        real = _find(f"transformers.modeling_utils:{name}")
+        real = find(path)
 
         def call(*args: Any, **kwargs: Any) -> Any:
             is_ours = threading.get_ident() == thread
             return replacement(real, *args, **kwargs) if is_ours else real(*args, **kwargs)
 
-        setattr(sys.modules["transformers.modeling_utils"], name, call)
+        is_inherited = name not in vars(find(owner))
+        setattr(find(owner), name, call)
         try:
             yield
         finally:
-            setattr(sys.modules["transformers.modeling_utils"], name, real)
+            delattr(find(owner), name) if is_inherited else setattr(find(owner), name, real)
 
 
-READ_SHARD, WRITE_SHARD = "safe_open", "safe_save_file"
+READ_SHARD, WRITE_SHARD, CHOOSE_QUANTISER, LOAD_WEIGHTS, DROP_TIED = (
+    f"transformers.modeling_utils:{name}"
+    for name in (
+        "safe_open",
+        "safe_save_file",
+        "get_hf_quantizer",
+        "convert_and_load_state_dict_in_model",
+        "remove_tied_weights_from_state_dict",
+    )
+)
+
+
+def targets_of(keys: Iterable[str], model: Any, conversions: list[Any]) -> dict[str, str]:
+    """The name in the model that the loader will give each of a checkpoint's."""
+    loading = find("transformers.core_model_loading")
+    conversions, state = copy.deepcopy(conversions), model.state_dict()  # they note their use
+    renamings = [c for c in conversions if isinstance(c, loading.WeightRenaming)]
+    converters = [c for c in conversions if isinstance(c, loading.WeightConverter)]
+    prefix, targets = model.base_model_prefix, {}
+    for key in sorted(keys, key=loading.dot_natural_key):
+        target, _ = loading.rename_source_key(key, renamings, converters, prefix, state)
+        targets[key] = target if target in state else key
+    return targets
+
+
+def kernelize(model: Any, device: torch.device, options: dict[str, Any]) -> None:
+    """It would choose the hub's kernels for the device that the weights are on."""
+    vars(model)["_kernels_device"] = device
+    model.set_use_kernels(True, options.get("kernel_config"), options.get("kernels_mode"))
+
+
+def dequantise_fp8(codes: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
+    path = "transformers.integrations.finegrained_fp8:Fp8Dequantize"
+    values: Tensor = find(f"{path}._dequantize_one")(find(path)(None), codes, scales, dtype)
+    return values
+
+
+def brief_gguf_reader(reader: Any, longest: int) -> Any:
+    """A subclass for which all items of a longer list are its first."""
+    read = _field(reader, "_get_field_parts")(reader)
+    kinds = find("gguf:GGUFValueType")
+
+    def read_briefly(self: Any, start: int, kind: int) -> Any:
+        order, data = "<" if self.endianess == 0 else ">", memoryview(self.data)
+        item, count = (
+            struct.unpack_from(f"{order}IQ", data, start) if kind == kinds.ARRAY else (0, 0)
+        )
+        if count <= longest or item == kinds.ARRAY:
+            return read(self, start, kind)
+        size, parts, places, types = read(self, start + 12, item)
+        end = start + 12 + (0 if item == kinds.STRING else count * size)
+        for _ in range(count if item == kinds.STRING else 0):
+            end += 8 + struct.unpack_from(f"{order}Q", data, end)[0]
+        return end - start, parts, places * count, [kinds.ARRAY, *types]
+
+    return type(reader.__name__, (reader,), {"_get_field_parts": read_briefly})
 
 
 def has_transformers() -> bool:
@@ -202,7 +296,7 @@ def has_transformers() -> bool:
 
 @functools.cache
 def _experts(name: str) -> Any:
-    return _find(f"transformers.integrations.moe:{name}")
+    return find(f"transformers.integrations.moe:{name}")
 
 
 def is_experts_interface(interface: object) -> bool:

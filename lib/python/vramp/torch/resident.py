@@ -17,6 +17,7 @@ from typing import ClassVar
 import torch
 
 from . import private
+from .parts import is_known_kind, parts_of
 from .pin import Pin
 from .tensor import PagedTensor, become, is_shared
 from .weight import Weight
@@ -49,7 +50,7 @@ class Member:
         tensor, pin = self.tensor, self.weight.pin
         if isinstance(tensor, PagedTensor):
             is_over_it = tensor._weight is self.weight and not tensor.storage_offset()
-        elif pin and type(tensor) in (torch.Tensor, torch.nn.Parameter):
+        elif pin and (type(tensor) in (torch.Tensor, torch.nn.Parameter) or is_known_kind(tensor)):
             is_over_it = tensor.layout == torch.strided and tensor.device == pin.device
             is_over_it = is_over_it and (tensor.data_ptr() == pin.address or not tensor.numel())
         else:
@@ -118,7 +119,7 @@ def is_unbound(tensor: torch.Tensor) -> bool:
 
 def is_paged(tensor: torch.Tensor) -> bool:
     """Whether its memory is a cache's, resident or not."""
-    local = private.local_part(tensor)
+    _, local = next(parts_of(private.local_part(tensor)))
     member = Member.of.get(id(local))
     return isinstance(local, PagedTensor) or (member is not None and member.is_intact)
 

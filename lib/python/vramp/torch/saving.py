@@ -21,8 +21,9 @@ from ..device import available_memory
 from . import private
 from .deferred import Deferred, compute_all
 from .layout import Layout
+from .packed import PackedTensor
+from .parts import named_tensors
 from .resident import Member, is_paged
-from .survey import named_tensors
 from .tensor import PagedTensor, nominal_address
 from .weight import Weight
 
@@ -126,13 +127,10 @@ def _watch_transformers() -> None:
                 return method(model, *args, **kwargs)
             call = inspect.signature(method).bind(model, *args, **kwargs)
             call.arguments.setdefault("max_shard_size", _shard_bytes(model))
-            given = call.arguments.get("state_dict")
-            call.arguments["state_dict"] = _deferred(
-                model, model.state_dict() if given is None else given
-            )
             written: list[str] = []
             write = functools.partial(_write_shard, written)
             with (
+                private.replacing(private.DROP_TIED, _defer_and_drop),
                 private.replacing(private.WRITE_SHARD, write),
                 torch.inference_mode(False),
                 _options_as_loaded(model),
@@ -160,13 +158,23 @@ def _shard_bytes(model: Module) -> int:
     return min(available_memory() // 4, _LARGEST_SHARD)
 
 
+def _defer_and_drop(drop: Any, state: dict[str, Any], model: Module) -> Any:
+    return drop(_deferred(model, state), model)
+
+
 def _deferred(model: Module, state: dict[str, Any]) -> dict[str, Any]:
     """transformers undoes its conversions for the whole model before it writes the first shard."""
     members = (Member.of.get(id(tensor)) for _, tensor in named_tensors(model))
     pinned = {m.weight.pin.address: m.weight for m in members if m and m.weight.pin}
     wholes: dict[tuple[Weight, torch.dtype], torch.Tensor] = {}
     result = dict(state)
+    expansions: dict[int, torch.Tensor] = {}
     for name, tensor in state.items():
+        if isinstance(tensor, PackedTensor):
+            recipe, values = tensor._recipe, tensor.viewed_as(tensor._recipe.meta)
+            later = Deferred.computed(recipe.meta, functools.partial(values.to, "cpu", copy=True))
+            result[name] = recipe.view_in(expansions.setdefault(id(recipe), later), tensor._meta)
+            continue
         if isinstance(tensor, PagedTensor):
             weight: Weight | None = tensor._weight
         elif type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided:

@@ -8,11 +8,12 @@ from pathlib import Path
 import torch
 
 from ..source import Extent, Memory
-from . import progress
+from . import private, progress
 from .deferred import Deferred
 from .layout import Layout
+from .resident import is_unbound
 from .scratch import Scratch
-from .tensor import is_shared
+from .tensor import become, is_shared
 
 
 def meta_of(tensor: torch.Tensor) -> torch.Tensor:
@@ -35,6 +36,10 @@ def to_scratch(tensor: torch.Tensor, scratch: Scratch) -> Layout:
     return scratch.write(dense(tensor)) if tensor.numel() else []
 
 
+def _in_memory(data: torch.Tensor) -> Layout:
+    return [Extent(Memory(data.data_ptr(), data.nbytes, data), 0, data.nbytes)]
+
+
 def _mapped_files() -> dict[range, bytes]:
     """The addresses of each mapping, and its permissions."""
     rows = [line.split() for line in Path("/proc/self/maps").read_bytes().splitlines()]
@@ -43,10 +48,13 @@ def _mapped_files() -> dict[range, bytes]:
     }
 
 
-def sources_of(tensors: dict[str, torch.Tensor], scratch: Scratch) -> dict[str, Layout]:
+def sources_of(
+    tensors: dict[str, torch.Tensor], scratch: Scratch, in_memory: int
+) -> dict[str, Layout]:
     """A write to a source would show in some passes only, so what others can reach is copied.
 
-    Memory that maps a file may be larger than the host's, so its copy goes to a file too.
+    Memory that maps a file may be larger than the host's, so its copy goes to a file too. So
+    does what a loader computes, if it has more than `in_memory` bytes.
     """
     sources: dict[str, Layout] = {}
     unconverted: dict[str, torch.Tensor] = {}
@@ -57,16 +65,19 @@ def sources_of(tensors: dict[str, torch.Tensor], scratch: Scratch) -> dict[str, 
         elif isinstance(tensor, Deferred):
             if meta_of(tensor).is_contiguous() and (extents := tensor.extents()):
                 sources[name] = extents
+            elif tensor.nbytes <= in_memory:
+                sources[name] = _in_memory(dense(tensor))
             else:
                 unconverted[name] = tensor
         else:
+            if private.is_view(tensor) and not tensor.requires_grad and is_unbound(tensor):
+                become(tensor, tensor.data)  # a loader's buffer may be all that keeps its base
             foreign = not tensor.untyped_storage().resizable()  # NumPy's, a file's or the like
             modes = [mode for file, mode in files.items() if foreign and tensor.data_ptr() in file]
             if modes and (is_shared(tensor) or modes == [b"rw-s"]):
                 unconverted[name] = tensor
                 continue
-            data = dense(tensor, is_shared(tensor) or (foreign and not modes))
-            sources[name] = [Extent(Memory(data.data_ptr(), data.nbytes, data), 0, data.nbytes)]
+            sources[name] = _in_memory(dense(tensor, is_shared(tensor) or (foreign and not modes)))
     total = sum(tensor.nbytes for tensor in unconverted.values())
     with progress.bar("Converting weights", total, lambda: scratch.bytes_written):
         return sources | {name: to_scratch(tensor, scratch) for name, tensor in unconverted.items()}

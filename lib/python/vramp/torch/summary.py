@@ -12,6 +12,7 @@ from ..cache import Fallback, Stats
 from ..sizes import align_up
 from .model import paged_model
 from .paged import PagedModel
+from .parts import named_tensors
 from .resident import is_paged
 from .survey import size_of
 from .weight import Weight
@@ -69,7 +70,7 @@ def _places(module: torch.nn.Module, model: PagedModel, has_order: bool) -> Plac
                 is_pooled = False
             if kept < weight.size:
                 places["pooled" if is_pooled else "streamed"][weight.name] = weight.size - kept
-    for name, tensor in (*module.named_parameters(), *module.named_buffers()):
+    for name, tensor in {id(t): (name, t) for name, t in named_tensors(module)}.values():
         if tensor.layout == torch.strided and not is_paged(tensor):
             places["not paged"][name] = size_of(tensor)
     return places
@@ -84,7 +85,9 @@ def _about_the_budget(model: PagedModel, places: Places, has_order: bool) -> Ite
         return f"{_bytes(size - budget)} more free" if pager.auto else f"budget={_budget(size)}"
 
     yield f"With {remedy(total)}, nothing streams."
-    if blocks := {weight.name: weight.size for weight in weights if weight.ranges}:
+    if blocks := {
+        weight.name: weight.size for weight in weights if weight.ranges and not weight.is_packed
+    }:
         exact = min(way.least for way in pager.arrangements() if way.is_exact)
         yield (
             f"Used in blocks, which may round differently: {_largest(blocks)}. "

@@ -3,15 +3,16 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import nn
 
 from ..sizes import padded
 from . import experts
+from .packed import PackedTensor
+from .parts import is_quantised, named_tensors, named_weights, parts_of, views_in
 from .pools import Kind, Part, Stack, least_room
 from .private import local_part
 
@@ -48,14 +49,6 @@ def is_fused(module: nn.Module) -> bool:
     )
 
 
-def named_tensors(module: nn.Module, recurse: bool = True) -> Iterator[tuple[str, torch.Tensor]]:
-    """Parameters and buffers; a tied one under each of its names."""
-    options: dict[str, Any] = {"recurse": recurse, "remove_duplicate": False}
-    return itertools.chain(
-        nn.Module.named_parameters(module, **options), nn.Module.named_buffers(module, **options)
-    )
-
-
 def size_of(tensor: torch.Tensor) -> int:
     return padded(local_part(tensor).nbytes)
 
@@ -69,12 +62,18 @@ class Survey:
         self.steps: list[Step] = []
         self._sizes = {id(t): size_of(t) for _, t in named_tensors(model) if id(t) in paged}
         self.total = sum(self._sizes.values())
+        self.expanded = 0  # the most that an operator makes of a packed weight
+        self.packed: set[int] = set()
+        self._least: dict[int, int] = {}  # of those that can be leased in blocks
         chosen = experts.chosen_by_a_token(model)
         for name, module in model.named_modules():
-            for pieces in experts.pieces_in(name, module):
+            for pieces in experts.pieces_in(name, module, self._sizes):
                 self._add_stack(name, "experts", pieces, chosen)
             if _is_table(module) and (table := getattr(module, "weight", None)) is not None:
-                self._add_stack(name, "rows", [(table, 0, len(table))], 1)
+                pieces = experts.pieces_of(table, len(table))
+                if sum(tensor.nbytes for tensor, _, _ in pieces) > SMALL:
+                    self._add_stack(name, "rows", pieces, 1)
+            self._add_packed(module)
         for name, module in model.named_modules():
             tensors = [t for _, t in named_tensors(module, is_fused(module)) if id(t) in paged]
             is_list = isinstance(module, (nn.ParameterList, nn.ParameterDict))
@@ -82,18 +81,34 @@ class Survey:
                 self._add_step(name or type(model).__name__, module, step)
 
     def _add_stack(self, name: str, kind: Kind, pieces: experts.Pieces, chosen: int) -> None:
-        if len({id(tensor) for tensor, _, _ in pieces}) == len(pieces) and all(
+        if 0 < len({id(tensor) for tensor, _, _ in pieces}) == len(pieces) and all(
             id(tensor) in self._sizes
             and id(tensor) not in self.parts
             and local_part(tensor) is tensor
             and tensor.is_contiguous()
-            and tensor.nbytes > (SMALL if kind == "rows" else 0)
+            and tensor.nbytes > 0
             for tensor, _, _ in pieces
         ):
             stack = Stack(name, kind, max(first + count for _, first, count in pieces), chosen)
             self.stacks.append(stack)
             for tensor, first, count in pieces:
                 self.parts[id(tensor)] = stack, stack.add(first, count, tensor.nbytes // count)
+
+    def _add_packed(self, module: nn.Module) -> None:
+        for weight in (dict(named_weights(module, False)) | views_in(module)).values():
+            if isinstance(weight, PackedTensor):
+                recipe = weight._recipe
+                is_one_expert = weight.dim() > 2 or _is_table(module)
+                self.expanded = max(
+                    self.expanded, weight.nbytes // (recipe.units if is_one_expert else 1)
+                )
+                shared = [weight._parts()[name] for name in recipe.shared]
+                size = sum(size_of(part) for _, part in parts_of(weight))
+                units = min(max(SMALL * recipe.units // size, 1), recipe.units)
+                for _, part in parts_of(weight):
+                    self.packed.add(id(part))
+                    if not any(part is other for other in shared):
+                        self._least[id(part)] = padded(part.nbytes * units // recipe.units)
 
     def _add_step(self, name: str, module: nn.Module, tensors: list[torch.Tensor]) -> None:
         sizes, least = {id(t): self._sizes[id(t)] for t in tensors}, 0
@@ -106,7 +121,9 @@ class Survey:
             if part:
                 part.is_read_whole = True
             size = sizes[id(tensor)]
-            if _is_linear(module) and tensor.dim() == 2:
+            if id(tensor) in self.packed:
+                size = self._least.get(id(tensor), size)
+            elif _is_linear(module) and tensor.dim() == 2:
                 row = tensor.element_size() * max(local_part(tensor).stride())
                 size = min(size, max(SMALL, padded(row)))
             least += size
@@ -126,7 +143,12 @@ def _is_table(module: nn.Module) -> bool:
 
 
 def _is_linear(module: nn.Module) -> bool:
-    return isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D"  # as GPT-2's
+    """Whether it multiplies by a matrix of plain values."""
+    if not (isinstance(module, nn.Linear) or type(module).__name__ == "Conv1D"):  # as GPT-2's
+        return False
+    return not any(
+        is_quantised(w) or w.element_size() == 1 for _, w in named_weights(module, False)
+    )
 
 
 class Arrangement(NamedTuple):

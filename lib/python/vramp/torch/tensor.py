@@ -3,9 +3,10 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -23,7 +24,7 @@ Self = TypeVar("Self", bound="Wrapper")
 Paged = TypeVar("Paged", bound="PagedTensor")
 Tensor = TypeVar("Tensor", bound=torch.Tensor)
 
-_OF_A_WRAPPER = ("_weight", "_meta", "_place")
+_OF_A_WRAPPER = ("_weight", "_meta", "_place", "_recipe", "_parts", "_storage", "compute")
 _DL_TYPES = {getattr(torch, name): DTYPES[name] for name in DTYPES if "float8" not in name}
 
 
@@ -55,6 +56,7 @@ class Wrapper(torch.Tensor):
     """Has a shape, a type and a device, but no memory."""
 
     _meta: torch.Tensor
+    goes_first: ClassVar[bool] = False  # in an operator that has wrappers of other classes
 
     # Modules leave their fused paths if they see one, and then round differently.
     __torch_function__ = private.NO_TORCH_FUNCTION
@@ -84,7 +86,78 @@ class Wrapper(torch.Tensor):
         return f"{type(self).__name__}({list(self.shape)}, {self.dtype}, {self.device})"
 
 
-class PagedTensor(Wrapper):
+class Unloaded(Wrapper):
+    """A weight of a paged model, or a view of one. It has values only inside an operator."""
+
+    address_in: ClassVar[Callable[[torch.Tensor, FrameType], int | None]]  # see pointers.py
+
+    def data_ptr(self) -> int:
+        return self._address_for(sys._getframe(1))
+
+    def _address_for(self, caller: FrameType) -> int:
+        raise NotImplementedError
+
+    @torch.inference_mode(False)
+    def take_over(self, value: torch.Tensor) -> None:
+        other = value.data
+        if other.is_inference():  # which could not require a gradient
+            form = other.storage_offset(), other.shape, other.stride()
+            other = torch.empty(0, dtype=other.dtype, device=other.device).set_(
+                other.untyped_storage(), *form
+            )
+        if isinstance(self, torch.nn.Parameter) and type(other) is torch.Tensor:
+            other = private.make_subclass(torch.nn.Parameter, other)
+        torch.clear_autocast_cache()  # a tensor that it refers to could not be swapped
+        become(self, other)
+
+    def set_(self, *args: Any, **kwargs: Any) -> torch.Tensor:
+        """Parametrisations set a weight to itself."""
+        if len(args) != 1 or not isinstance(args[0], torch.Tensor):
+            return super().set_(*args, **kwargs)
+        if args[0] is not self:
+            self._become(args[0])
+        return self
+
+    def _as_its_kind(self, tensor: torch.Tensor) -> torch.Tensor:
+        if kind := kind_of(self):
+            made: torch.Tensor = private.make_subclass(torch.nn.Parameter, torch.empty(0), False)
+            become(made, tensor)
+            made.__class__ = _of_kind(type(tensor), kind)
+            vars(made).update({k: v for k, v in vars(self).items() if k not in _OF_A_WRAPPER})
+            return made
+        is_parameter = isinstance(self, torch.nn.Parameter)
+        return torch.nn.Parameter(tensor, self.requires_grad) if is_parameter else tensor
+
+    def _copy(self) -> torch.Tensor:
+        return self._as_its_kind(self.detach().clone())
+
+    def tolist(self) -> Any:
+        return self._copy().tolist()
+
+    def numpy(self, *, force: bool = False) -> Any:
+        return self._copy().numpy(force=force)
+
+    def __format__(self, specification: str) -> str:
+        return (
+            format(self.item(), specification)
+            if self.dim() == 0
+            else format(str(self), specification)
+        )
+
+    def __copy__(self) -> torch.Tensor:
+        return self._as_its_kind(self.detach())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> torch.Tensor:
+        memo[id(self)] = made = self._copy()
+        if kind_of(self):
+            vars(made).update(copy.deepcopy(vars(made), memo))
+        return made
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._copy().__reduce_ex__(protocol)
+
+
+class PagedTensor(Unloaded):
     _weight: Weight
     dispatch: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
 
@@ -110,74 +183,40 @@ class PagedTensor(Wrapper):
 
     def _become(self, value: torch.Tensor) -> None:
         """It is the value's memory from now on. Its model pages that once nothing else has it."""
-        pager = self._weight.pager
-        with pager.locked(), torch.inference_mode(False):
-            other = value.data
-            if other.is_inference():  # which could not require a gradient
-                form = other.storage_offset(), other.shape, other.stride()
-                other = torch.empty(0, dtype=other.dtype, device=other.device).set_(
-                    other.untyped_storage(), *form
-                )
-            if isinstance(self, torch.nn.Parameter) and type(other) is torch.Tensor:
-                other = private.make_subclass(torch.nn.Parameter, other)
-            torch.clear_autocast_cache()  # a tensor that it refers to could not be swapped
-            become(self, other)
-            pager.settle()
-
-    def set_(self, *args: Any, **kwargs: Any) -> torch.Tensor:
-        """Parametrisations set a weight to itself."""
-        if len(args) != 1 or not isinstance(args[0], torch.Tensor):
-            return super().set_(*args, **kwargs)
-        if args[0] is not self:
-            self._become(args[0])
-        return self
-
-    def data_ptr(self) -> int:
-        return self._address_for(sys._getframe(1))
+        if value is not self:
+            with (pager := self._weight.pager).locked():
+                self.take_over(value)
+                pager.settle()
 
     def _address_for(self, caller: FrameType) -> int:
-        if not private.only_compares_addresses(caller.f_globals.get("__name__"), self.is_cpu):
-            raise RuntimeError(self._weight.no_address)
-        first = memory[1] if (memory := self._weight.memory) else nominal_address(self._weight)
-        return first + int(self.storage_offset()) * self.element_size()
-
-    def _as_its_kind(self, tensor: torch.Tensor) -> torch.Tensor:
-        is_parameter = isinstance(self, torch.nn.Parameter)
-        return torch.nn.Parameter(tensor, self.requires_grad) if is_parameter else tensor
-
-    def _copy(self) -> torch.Tensor:
-        return self._as_its_kind(self.detach().clone())
-
-    def tolist(self) -> Any:
-        return self._copy().tolist()
+        weight = self._weight
+        if private.only_compares_addresses(caller.f_globals.get("__name__"), self.is_cpu):
+            first = memory[1] if (memory := weight.memory) else nominal_address(weight)
+            return first + int(self.storage_offset()) * self.element_size()
+        if (address := Unloaded.address_in(self, caller)) is None:
+            raise RuntimeError(weight.no_address)
+        return address
 
     def numpy(self, *, force: bool = False) -> Any:
         if not self.is_cpu:
-            return self._copy().numpy(force=force)
+            return super().numpy(force=force)
         plain = self.at(*self._weight.pager.place_for_array(self._weight))
         return plain.requires_grad_(self.requires_grad).numpy(force=force)
-
-    def __format__(self, specification: str) -> str:
-        return (
-            format(self.item(), specification)
-            if self.dim() == 0
-            else format(str(self), specification)
-        )
-
-    def __copy__(self) -> torch.Tensor:
-        return self._as_its_kind(self.detach())
-
-    def __deepcopy__(self, memo: object) -> torch.Tensor:
-        return self._copy()
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return self._copy().__reduce_ex__(protocol)
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
+        if len(types) > 1 and any(getattr(kind, "goes_first", False) for kind in types):
+            return NotImplemented
         return PagedTensor.dispatch(func, args, kwargs or {})
+
+
+def no_address(name: str) -> str:
+    return (
+        f"{name} is paged, so it has no address but in an operator, or from data_ptr() in a "
+        "module's call: register the kernel with torch.library, or use a clone() of the weight"
+    )
 
 
 def nominal_address(owner: object) -> int:
@@ -204,8 +243,27 @@ def replaced(values: Iterable[Any], others: dict[int, torch.Tensor]) -> list[Any
     return result
 
 
+def kind_of(tensor: torch.Tensor) -> type[torch.Tensor] | None:
+    """A library's own class of parameter, which a weight keeps while it is paged."""
+    kind = type(tensor)
+    if kind is torch.nn.Parameter or not issubclass(kind, torch.nn.Parameter):
+        return None
+    return kind.__bases__[1] if issubclass(kind, Wrapper) else kind
+
+
+@cache
+def _of_kind(base: type[torch.Tensor], kind: type[torch.Tensor]) -> type[torch.Tensor]:
+    """Libraries know theirs by its name. Conversions and views are of the base alone."""
+    if not issubclass(base, Wrapper):
+        return kind
+    if issubclass(base, kind):
+        return base
+    own = {name: getattr(base, name, None) for name in ("to", "cpu", "cuda", "over")}
+    return type(kind.__name__, (base, kind), own)
+
+
 def become(tensor: torch.Tensor, other: torch.Tensor) -> None:
-    """Swaps their values. The gradient, hooks and attributes stay with the first.
+    """Swaps their values. The gradient, hooks, attributes and kind stay with the first.
 
     torch.utils.swap_tensors() would refuse the weak references that RNNs keep.
     """
@@ -216,7 +274,9 @@ def become(tensor: torch.Tensor, other: torch.Tensor) -> None:
     for one, another in ((tensor, other), (other, tensor)):
         attributes = {k: v for k, v in vars(one).items() if k not in _OF_A_WRAPPER}
         attributes |= {k: v for k, v in vars(another).items() if k in _OF_A_WRAPPER}
-        steps += [partial(setattr, one, "__class__", type(another))]
+        kind = kind_of(one) if one is tensor else None
+        new_class = _of_kind(type(another), kind) if kind else type(another)
+        steps += [partial(setattr, one, "__class__", new_class)]
         steps += [partial(setattr, one, "__dict__", attributes)]
     for name in HOOK_TABLES:
         if (hooks := getattr(tensor, name)) is not None:

@@ -20,6 +20,7 @@ from . import layout
 from .layout import Layout
 from .pages import Page, define
 from .scratch import Scratch
+from .tensor import no_address
 
 if TYPE_CHECKING:
     from .pager import Pager
@@ -46,15 +47,13 @@ class Weight:
     ) -> None:
         self.pager, self.name, self.source, self.scratch = pager, name, source, scratch
         self.nbytes, self.size = nbytes, padded(nbytes)
-        self.no_address = (
-            f"{name} is paged, so it has no address outside an operator: register the kernel with "
-            "torch.library, or use a clone() of the weight"
-        )
+        self.no_address = no_address(name)
         self.page = define(pager.cache, name, source, nbytes)
         self.pooled: tuple[Stack, Part] | None = None
         self.ranges: dict[tuple[int, int], Page] | None = None  # while it is not leased whole
-        self.is_buffer = False
+        self.is_buffer = self.is_packed = False
         self.was_copied = False  # in a pass, for want of room
+        self.is_written_raw: bool | None = None  # through its address; see pointers.py
         # With either of these two, the bytes may differ from the source.
         self.pin: Pin | None = None
         self.copy: torch.Tensor | None = None  # outside the budget; see arrays.py and writes.py

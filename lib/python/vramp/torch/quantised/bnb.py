@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: MIT
+"""bitsandbytes: NF4, FP4 and int8. Its kernels are operators, which take a weight's set at once."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import torch
+from torch import nn
+
+from .. import private
+from ..expanding import values_of
+from ..packed import PackedTensor, Parts, packed
+from ..tensor import become, kind_of
+from .form import Config, Form, is_of, need
+
+_TABLES = ("absmax", "quant_map", "nested_absmax", "nested_quant_map")
+_STATES = ("quant_state.bitsandbytes__nf4", "quant_state.bitsandbytes__fp4")
+_ENDINGS = (*(f".weight.{end}" for end in _TABLES + _STATES), ".SCB", ".weight_format")
+
+
+def _expand_int8(parts: Parts) -> Any:
+    expand = private.find("bitsandbytes.functional:int8_vectorwise_dequant")
+    return expand(parts["weight"], parts["SCB"])
+
+
+def _expand_4bit(description: dict[str, Any], parts: Parts) -> Any:
+    library, codes = private.find("bitsandbytes.functional"), parts["weight"]
+    fields = description | {key: parts[key] for key in _TABLES if key in parts}
+    state = library.QuantState.from_dict(fields | {"nested_offset": 0}, codes.device)
+    if state.nested:
+        state.offset = parts["offset"]
+    return library.dequantize_4bit(codes, state)
+
+
+def _on_a_copy(module: Any, own: Callable[..., Any], /, x: torch.Tensor) -> Any:
+    """With AVX-512's bfloat16, inference on a CPU repacks the weight in its place."""
+    if not module.training and not x.requires_grad and kind_of(module.weight):
+        weight = copy.copy(module.weight)
+        weight.quant_state = copy.copy(weight.quant_state)
+        weight.data = weight.detach().clone()
+        parameters = private.parameters_of(module) | {"weight": weight}
+        module = private.stand_in(module, type(module), parameters)
+    return type(module).forward(module, x)
+
+
+class BitsAndBytes(Form):
+    extra, libraries = "bitsandbytes", ("bitsandbytes", "accelerate")
+    endings: ClassVar[Mapping[str, str]] = dict.fromkeys(_ENDINGS, ".weight")
+
+    def options(self, config: Config, device: torch.device) -> Config:
+        if config.get("load_in_8bit") and config.get("llm_int8_has_fp16_weight"):
+            raise ValueError("bitsandbytes with llm_int8_has_fp16_weight cannot be paged")
+        return {}
+
+    def pack(self, name: str, parts: Parts, dtype: torch.dtype, quantiser: Any) -> PackedTensor:
+        parts = {key.removeprefix("weight."): part for key, part in parts.items()}
+        if "SCB" in parts:
+            parts = need(name, parts, "weight", "SCB")
+            return packed(name, parts, _expand_int8, parts["weight"].shape, dtype)
+        key = next((key for key in _STATES if key in parts), _STATES[0])
+        description = json.loads(bytes(values_of(need(name, parts, key)[key]).tolist()))
+        parts = need(name, parts, "weight", *_TABLES[: 4 if "nested_offset" in description else 2])
+        if "nested_offset" in description:
+            parts["offset"] = torch.tensor(description.pop("nested_offset"), dtype=torch.float32)
+        expand = functools.partial(_expand_4bit, description)
+        return packed(name, parts, expand, description["shape"], dtype)
+
+    def present(
+        self, stored: dict[str, Any], wanted: Mapping[str, torch.Tensor]
+    ) -> Callable[[], None]:
+        """Its parameters must be made of memory, so each has one element until it is loaded."""
+        codes = {}
+        for key, tensor in stored.items():
+            if key.endswith(_STATES):
+                stored[key] = values_of(tensor)
+            elif key.endswith(".weight") and key in wanted and kind_of(wanted[key]):
+                stored[key] = torch.zeros(1, dtype=tensor.dtype).expand(tensor.shape)
+                codes[key] = tensor
+
+        def finish() -> None:
+            for key, tensor in codes.items():
+                if not kind_of(weight := wanted[key]):
+                    raise ValueError(f"{key} is quantised, but the checkpoint lacks its scales")
+                vars(weight).update({"CB": None} if "CB" in vars(weight) else {})
+                become(weight, tensor)
+
+        return finish
+
+    def objection_to(self, module: Any) -> str | None:
+        if is_of(module, "bitsandbytes", "Linear8bitLt"):
+            if module.state.has_fp16_weights:
+                return "it has_fp16_weights, and keeps a second copy of them"
+            is_quantised = module.weight.dtype == torch.int8
+        else:
+            is_quantised = getattr(
+                private.parameters_of(module).get("weight"), "bnb_quantized", True
+            )
+        return None if is_quantised else "it is not quantised yet. Call its to(device) first"
+
+    def prepare(self, name: str, module: Any) -> None:
+        """An int8 layer reads its codes by another name, which must be the same tensor."""
+        if is_of(module, "bitsandbytes", "Linear8bitLt"):
+            weight, state = module.weight, module.state
+            weight.SCB = state.SCB = state.SCB if weight.SCB is None else weight.SCB
+            weight.CB, state.CB = None, weight
+
+    def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
+        repacks = getattr(module, "support_avx512bf16_for_cpu", False) and module.weight.is_cpu
+        return _on_a_copy if repacks else None
