@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 import transformers as tf
 
+from gguf_writer import write as ggml
 from models import CAUSAL, TORCH_DEVICE, WIDTH
 
 SIZES = {
@@ -27,6 +28,17 @@ _KINDS = {
     "llama": {},
     "qwen2": {"tie_word_embeddings": True},  # it has biases
     "qwen3_moe": {**_ROUTED, "num_experts": 8, "moe_intermediate_size": 2 * WIDTH},
+    "qwen3_5_moe_text": {
+        **_ROUTED,
+        "num_hidden_layers": 4,
+        "num_experts": 8,
+        "moe_intermediate_size": WIDTH,
+        "shared_expert_intermediate_size": WIDTH,
+        "linear_key_head_dim": 16,
+        "linear_value_head_dim": 16,
+        "linear_num_key_heads": 2,
+        "linear_num_value_heads": 4,
+    },
     "gpt_oss": {**_ROUTED, "num_local_experts": 8},
     "llama4_text": {"num_local_experts": 8, "intermediate_size_mlp": 4 * WIDTH},
 }
@@ -69,9 +81,11 @@ def _rewrite(source, folder, matching, convert, **how):
 
 def fp8(source, folder, block=32):
     def convert(weight):
-        blocks = weight.float().unflatten(1, (-1, block)).unflatten(0, (-1, block))
+        rows, columns = weight.shape
+        whole = torch.nn.functional.pad(weight.float(), (0, -columns % block, 0, -rows % block))
+        blocks = whole.unflatten(1, (-1, block)).unflatten(0, (-1, block))
         scales = blocks.abs().amax((1, 3), keepdim=True) / 448
-        codes = (blocks / scales).view_as(weight).to(torch.float8_e4m3fn)
+        codes = (blocks / scales).view_as(whole)[:rows, :columns].to(torch.float8_e4m3fn)
         return {"weight": codes, "weight_scale_inv": scales[:, 0, :, 0]}
 
     _rewrite(source, folder, _MATRIX, convert, quant_method="fp8", weight_block_size=[block] * 2)
@@ -204,67 +218,6 @@ def ao(source, folder, kind, experts=False):
     _on_loading(source, folder, tf.TorchAoConfig(how))
 
 
-def _blocks(weight, kind):
-    """gguf quantises few types, so the rest get random codes, under scales that are finite."""
-    import gguf
-    import numpy as np
-
-    try:
-        return gguf.quantize(weight.float().numpy(), kind)
-    except NotImplementedError:
-        values, size = gguf.GGML_QUANT_SIZES[kind]
-        draws = np.random.default_rng(0).integers(256, size=(1 << 14, size), dtype=np.uint8)
-        with np.errstate(all="ignore"):
-            peaks = np.abs(gguf.dequantize(draws, kind)).max(1)
-        good = draws[(peaks > 0.01) & (peaks < 0.5)]
-        chosen = torch.randint(len(good), (weight.numel() // values,)).numpy()
-        return good[chosen].reshape(*weight.shape[:-1], -1)
-
-
-def ggml(source, folder, kinds, most_tensors=0):
-    """Its matrices have those types in turn. With `most_tensors`, it is written in parts."""
-    gguf = pytest.importorskip("gguf")
-    model = CAUSAL.from_pretrained(source)
-    config, name = model.config, model.config.model_type.replace("_", "")
-    folder.mkdir(exist_ok=True)
-    writer = gguf.GGUFWriter(folder / "model.gguf", name, split_max_tensors=most_tensors)
-    fields = {
-        "block_count": config.num_hidden_layers,
-        "context_length": 128,
-        "embedding_length": config.hidden_size,
-        "feed_forward_length": config.intermediate_size,
-        "head_count": config.num_attention_heads,
-        "head_count_kv": config.num_key_value_heads,
-        "layer_norm_rms_eps": 1e-6,
-        "vocab_size": config.vocab_size,
-        "rope_dimension_count": config.head_dim,
-        "key_length": config.head_dim,
-    }
-    weights = model.state_dict()
-    if config.tie_word_embeddings:
-        del weights["lm_head.weight"]
-    for key in [key for key in weights if key.endswith("experts.gate_up_proj")]:
-        fields |= {"expert_count": config.num_experts, "expert_used_count": 2}
-        fields |= {"expert_feed_forward_length": config.moe_intermediate_size}
-        stem = key.removesuffix("gate_up_proj")
-        gate, up = weights.pop(key).chunk(2, 1)
-        parts = {"gate": gate, "up": up, "down": weights.pop(f"{stem}down_proj")}
-        weights |= {f"{stem}{part}_proj.weight": weight for part, weight in parts.items()}
-    for field, value in fields.items():
-        getattr(writer, f"add_{field}")(value)
-    architecture = next(key for key, value in gguf.MODEL_ARCH_NAMES.items() if value == name)
-    names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
-    for number, (key, weight) in enumerate(weights.items()):
-        is_matrix = weight.dim() > 1 and not key.endswith("gate.weight")
-        kind = gguf.GGMLQuantizationType[kinds[number % len(kinds)] if is_matrix else "F32"]
-        key = names.get_name(key, (".weight", ".bias"))
-        writer.add_tensor(key, _blocks(weight, kind), raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-
-
 _WIDE = {"hidden_size": 4 * WIDTH, "head_dim": WIDTH}  # a K type's block has 256 values
 _K_TYPES = ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K"]
 _IQ_TYPES = ["IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S", "IQ4_NL", "IQ4_XS"]
@@ -294,6 +247,7 @@ FORMS = {
         ggml,
         {"kinds": ["Q4_0", "Q8_0"]},
     ),
+    "gguf-hybrid": ("qwen3_5_moe_text", {}, ggml, {"kinds": ["Q4_0", "Q8_0", "F16"]}),
     "nf4": ("llama", {}, bnb4, {"kind": "nf4"}),
     "fp4-nested": ("qwen2", {}, bnb4, {"kind": "fp4", "nested": True}),
     "nf4-listed-experts": ("llama4_text", {}, bnb_each, {"bits": 4}),
@@ -312,6 +266,15 @@ FORMS = {
     "torchao-int4": ("llama", {}, ao, {"kind": "int4"}),
     "torchao-experts": ("qwen3_moe", {}, ao, {"kind": "fp8", "experts": True}),
 }
+# transformers fails on these, gives the experts random values, or drops their global scales.
+NOT_ORDINARY = [
+    "w4a16-asymmetric-experts",
+    "nvfp4-experts",
+    "nf4-each-expert",
+    "int8-each-expert",
+    "gptq-experts",
+    "awq-experts",
+]
 
 
 def save(form, folder, **sizes):
@@ -331,4 +294,6 @@ def options_for(folder):
 def ordinary(folder, **options):
     """What transformers loads by itself."""
     options = {"use_kernels": False, "device_map": TORCH_DEVICE, **options_for(folder), **options}
+    if "mxfp4" in str(folder):
+        options["quantization_config"] = tf.Mxfp4Config(dequantize=True)
     return CAUSAL.from_pretrained(folder, **options)

@@ -54,6 +54,7 @@ class _Storage:
         self.extents, self.compute = extents, compute
         self.writes = self.nbytes = 0
         self.address = nominal_address(self)
+        self.cast: Callable[[torch.Tensor, torch.dtype], torch.Tensor] | None = None
 
     def prepare_write(self) -> None:
         """From now on its values are in memory."""
@@ -100,6 +101,10 @@ class Deferred(Wrapper):
     @staticmethod
     def holding(values: torch.Tensor) -> Deferred:
         return Deferred.computed(values.to(_META), lambda: values)
+
+    def cast_with(self, cast: Callable[[torch.Tensor, torch.dtype], torch.Tensor]) -> None:
+        """That gives it, or a view of it, another type."""
+        self._storage.cast = cast
 
     # Savers tell shared tensors by these. Nothing can be read there.
     def data_ptr(self) -> int:
@@ -148,6 +153,9 @@ class Deferred(Wrapper):
             return written[0] if isinstance(result, torch.Tensor) else result
         if depends_on_values(func, args):
             return call.run(_real, _CPU)
+        cast = args[0]._storage.cast if func is private.COPY and args[0].dim() else None
+        if cast and (dtype := call.kwargs.get("dtype") or args[0].dtype) != args[0].dtype:
+            return cast(args[0].detach(), dtype)
         return call.as_it_stands().defer()
 
 

@@ -22,7 +22,12 @@ def _values(parts: Parts) -> torch.Tensor:
 
 
 def cast(name: str, stored: torch.Tensor, dtype: torch.dtype) -> PackedTensor:
-    return packed(name, {"values": stored}, _values, stored.shape, dtype, len(stored))
+    if stored.is_contiguous():
+        return packed(name, {"values": stored}, _values, stored.shape, dtype, len(stored))
+    # It is paged in the order of its bytes, and keeps its strides.
+    order = sorted(range(stored.dim()), key=lambda axis: -stored.stride(axis))
+    result: Any = cast(name, stored.permute(order).contiguous(), dtype)
+    return result.viewed_as(result._meta.permute([*map(order.index, range(len(order)))]))
 
 
 def derive(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> PackedTensor | None:

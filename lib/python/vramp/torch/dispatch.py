@@ -21,7 +21,7 @@ from . import blocks, passes, pieces, private, writes
 from .operators import kind_of, written_by
 from .pager import Pager
 from .pages import Page
-from .pools import again_after_a_change
+from .pools import PoolOwner, again_after_a_change
 from .tensor import PagedTensor, paged_in, replaced, signed_like
 from .weight import span_of
 
@@ -134,8 +134,10 @@ def _pages_for(tensors: list[PagedTensor], from_pool: bool = True) -> Wanted | N
             wanted.append(found)
         else:
             return None
-    if len(wanted) > 1 and len({w[0].key for w in wanted if w and not w[0].size}) > 1:
-        return _pages_for(tensors, False)  # a pool may have only one slot
+    if len(wanted) > 1:
+        pooled = {w[0].key: w[0].owner for w in wanted if w and not w[0].size}
+        if any(isinstance(o, PoolOwner) and o.pool.slots < len(pooled) for o in pooled.values()):
+            return _pages_for(tensors, False)
     return wanted
 
 

@@ -132,6 +132,7 @@ def _forward(
         return own(*args)
     tensors = (*args, *module.parameters(recurse=False))
     records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    multiply: Callable[..., torch.Tensor]
     if _has_own_kernels(module):
         product, multiply = type(module).forward, _on_copies
     elif product := private.experts_product(module, *args[:2]):
@@ -140,7 +141,26 @@ def _forward(
     else:
         return own(*args)
     layer = _Layer(module, stack, parts[0]._weight.pager, product)
+    if args[1].numel() > 1 and product.__name__.startswith("batched"):
+        multiply = functools.partial(_never_one_row, multiply)
     return _run(stack, functools.partial(multiply, layer), records, *args)
+
+
+def _never_one_row(
+    multiply: Any,
+    layer: _Layer,
+    experts: list[int],
+    choices: list[int],
+    states: Any,
+    weights: Any,
+    once: bool,
+) -> Any:
+    """A batch of one product has another kernel, which rounds unlike the whole batch."""
+    if len(choices) > 1:
+        return multiply(layer, experts, choices, states, weights, once)
+    return multiply(layer, experts, 2 * choices, states.repeat(2, 1), weights.repeat(2, 1), once)[
+        :1
+    ]
 
 
 class _Layer(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 
 from . import private
-from .tensor import Unloaded, no_address, nominal_address
+from .tensor import Unloaded, no_address, nominal_address, place_of
 from .weight import span_of
 
 Parts = dict[str, torch.Tensor]
@@ -130,7 +130,7 @@ class PackedTensor(Unloaded):
 
     def _become(self, value: torch.Tensor) -> None:
         is_same = isinstance(value, PackedTensor) and value._recipe is self._recipe
-        if not (is_same and _place(value) == _place(self)):
+        if not (is_same and place_of(value) == place_of(self)):
             PackedTensor.assign(self, value)
 
     def _address_for(self, caller: FrameType) -> int:
@@ -145,10 +145,6 @@ class PackedTensor(Unloaded):
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         return PackedTensor.dispatch(func, args, kwargs or {})
-
-
-def _place(view: torch.Tensor) -> tuple[object, ...]:
-    return view.dtype, view.shape, view.stride(), view.storage_offset()
 
 
 def packed(

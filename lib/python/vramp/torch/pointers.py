@@ -30,6 +30,7 @@ class _Leases:
     def __init__(self) -> None:
         self.tensors: list[PagedTensor] = []
         self.owners: list[object] = []
+        self.watched: set[object] = set()
         self.places: dict[tuple[object, tuple[int, int]], tuple[object, int]] = {}
 
 
@@ -56,10 +57,14 @@ def _address_in(tensor: torch.Tensor, frame: FrameType | None) -> int | None:
         leases.tensors = [*wanted, _alias(tensor)]
         places = dispatch.places_of("a kernel", leases.tensors)
         leases.owners.append(places)
-        leases.places[weight, span] = owner, base = places[-1]
-        if weight.is_written_raw is not False and not weight.memory and tensor.numel():
-            _watch(leases, weight, owner, base, span)
-    return int(leases.places[weight, span][1] + span[0])
+        for each, place in zip(leases.tensors, places, strict=True):
+            leases.places.setdefault((each._weight, span_of(each._meta)), place)
+    owner, base = leases.places[weight, span]
+    is_trusted = weight.is_written_raw is False or weight.memory or not tensor.numel()
+    if not is_trusted and (weight, span) not in leases.watched:
+        leases.watched.add((weight, span))
+        _watch(leases, weight, owner, base, span)
+    return int(base + span[0])
 
 
 def _alias(tensor: PagedTensor) -> PagedTensor:

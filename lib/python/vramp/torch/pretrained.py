@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -109,29 +109,35 @@ def from_pretrained(
         raise _pickled(name)
     hub = {option: options[option] for option in _HUB_OPTIONS if option in options}
     opened: list[str] = []
+    later: list[Callable[[], None]] = []
 
     def defer(_: object, path: str, *args: Any, **kwargs: Any) -> _DeferredFile:
         opened.append(path)
         return _DeferredFile(path)
 
-    replacements: dict[str, Callable[..., Any]] = {private.READ_SHARD: defer}
+    def kernelize_later(real: Any, *args: Any) -> None:
+        """Kernels are chosen for the device that the weights are on. That leaves out its map."""
+        later.append(functools.partial(real, *args[:4]))
+
+    replacements: dict[str, Callable[..., Any]] = {
+        private.READ_SHARD: defer,
+        "transformers:PreTrainedModel.set_use_kernels": kernelize_later,
+    }
     if file := options.get("gguf_file"):
         options["gguf_file"] = _fetch_gguf(name, os.fspath(file), hub)
         replacements |= gguf_files.REPLACEMENTS
     else:
         _refuse_pickles(name, options, hub)
 
-    with contextlib.ExitStack() as steering, torch.inference_mode(False):
-        for path, replacement in replacements.items():
-            steering.enter_context(private.replacing(path, replacement))
-        steering.enter_context(Loading(name, placement.torch_device).steer())
+    steering = Loading(name, placement.torch_device).steer()
+    with private.replacing(replacements), steering, torch.inference_mode(False):
         options = {"use_kernels": bool(options.get("kernel_config")), **options}
         loaded = model_class.from_pretrained(name, **options | {"disable_mmap": False})
     if not (opened or file):
         raise ValueError(f"transformers did not read {name} from safetensors, so it is not paged")
     model = loaded[0] if options.get("output_loading_info") else loaded
-    if getattr(model, "use_kernels", False) and placement.device.is_cuda:
-        private.kernelize(model, placement.torch_device, options)
     new = {id(p) for p in model.parameters() if not expanding.is_loading(private.local_part(p))}
     page(model, placement, scratch, keep, new)
+    for work in later:
+        work()
     return loaded

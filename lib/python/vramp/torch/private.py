@@ -16,7 +16,7 @@ import struct
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType, TracebackType
 from typing import Any
 
@@ -210,11 +210,19 @@ _replacing = threading.RLock()
 
 
 @contextlib.contextmanager
-def replacing(path: str, replacement: Callable[..., Any]) -> Iterator[None]:
-    """Its loader and saver have no hooks. The replacement is given the real function first.
+def replacing(replacements: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    """Its loader and saver have no hooks. A replacement is given the real function first.
 
     Other threads keep the real one.
     """
+    with contextlib.ExitStack() as stack:
+        for path, replacement in replacements.items():
+            stack.enter_context(_replacing_one(path, replacement))
+        yield
+
+
+@contextlib.contextmanager
+def _replacing_one(path: str, replacement: Callable[..., Any]) -> Iterator[None]:
     thread, (owner, name) = threading.get_ident(), re.split(r"[.:](?=\w+$)", path)
     with _replacing:
         real = find(path)
@@ -256,10 +264,11 @@ def targets_of(keys: Iterable[str], model: Any, conversions: list[Any]) -> dict[
     return targets
 
 
-def kernelize(model: Any, device: torch.device, options: dict[str, Any]) -> None:
-    """It would choose the hub's kernels for the device that the weights are on."""
-    vars(model)["_kernels_device"] = device
-    model.set_use_kernels(True, options.get("kernel_config"), options.get("kernels_mode"))
+def forget_converters(model: Any) -> None:
+    """Its saver then undoes only renamings."""
+    converter = find("transformers.core_model_loading:WeightConverter")
+    conversions = _field(model, "_weight_conversions")(model)
+    conversions[:] = [each for each in conversions if not isinstance(each, converter)]
 
 
 def dequantise_fp8(codes: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:

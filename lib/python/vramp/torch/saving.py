@@ -23,6 +23,7 @@ from .deferred import Deferred, compute_all
 from .layout import Layout
 from .packed import PackedTensor
 from .parts import named_tensors
+from .quantised import FORMS
 from .resident import Member, is_paged
 from .tensor import PagedTensor, nominal_address
 from .weight import Weight
@@ -129,9 +130,14 @@ def _watch_transformers() -> None:
             call.arguments.setdefault("max_shard_size", _shard_bytes(model))
             written: list[str] = []
             write = functools.partial(_write_shard, written)
+            replacements: dict[str, Callable[..., Any]] = {
+                private.DROP_TIED: _defer_and_drop,
+                private.WRITE_SHARD: write,
+            }
+            if form := FORMS.get(getattr(model, "quantization_method", "")):
+                replacements |= form.replacements_for_saving()
             with (
-                private.replacing(private.DROP_TIED, _defer_and_drop),
-                private.replacing(private.WRITE_SHARD, write),
+                private.replacing(replacements),
                 torch.inference_mode(False),
                 _options_as_loaded(model),
             ):

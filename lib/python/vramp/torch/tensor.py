@@ -121,8 +121,8 @@ class Unloaded(Wrapper):
     def _as_its_kind(self, tensor: torch.Tensor) -> torch.Tensor:
         if kind := kind_of(self):
             made: torch.Tensor = private.make_subclass(torch.nn.Parameter, torch.empty(0), False)
+            made.__class__ = kind
             become(made, tensor)
-            made.__class__ = _of_kind(type(tensor), kind)
             vars(made).update({k: v for k, v in vars(self).items() if k not in _OF_A_WRAPPER})
             return made
         is_parameter = isinstance(self, torch.nn.Parameter)
@@ -183,7 +183,8 @@ class PagedTensor(Unloaded):
 
     def _become(self, value: torch.Tensor) -> None:
         """It is the value's memory from now on. Its model pages that once nothing else has it."""
-        if value is not self:
+        is_alias = isinstance(value, PagedTensor) and value._weight is self._weight
+        if not (is_alias and place_of(value) == place_of(self)):
             with (pager := self._weight.pager).locked():
                 self.take_over(value)
                 pager.settle()
@@ -210,6 +211,11 @@ class PagedTensor(Unloaded):
         if len(types) > 1 and any(getattr(kind, "goes_first", False) for kind in types):
             return NotImplemented
         return PagedTensor.dispatch(func, args, kwargs or {})
+
+
+def place_of(view: torch.Tensor) -> tuple[object, ...]:
+    form = view.shape, view.stride(), view.storage_offset()
+    return view.dtype, form, view.is_conj(), view.is_neg()
 
 
 def no_address(name: str) -> str:

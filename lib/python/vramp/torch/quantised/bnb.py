@@ -37,12 +37,24 @@ def _expand_4bit(description: dict[str, Any], parts: Parts) -> Any:
     return library.dequantize_4bit(codes, state)
 
 
+class _Codes:
+    """Those of the state's weight as it is now, until the library assigns others."""
+
+    def __get__(self, state: Any, _: object) -> torch.Tensor | None:
+        return state and state.weight.data
+
+
+@functools.cache
+def _state_class(kind: type) -> type:
+    return type(kind.__name__, (kind,), {"CB": _Codes()})
+
+
 def _on_a_copy(module: Any, own: Callable[..., Any], /, x: torch.Tensor) -> Any:
     """With AVX-512's bfloat16, inference on a CPU repacks the weight in its place."""
     if not module.training and not x.requires_grad and kind_of(module.weight):
         weight = copy.copy(module.weight)
         weight.quant_state = copy.copy(weight.quant_state)
-        weight.data = weight.detach().clone()
+        become(weight, weight.detach().clone())
         parameters = private.parameters_of(module) | {"weight": weight}
         module = private.stand_in(module, type(module), parameters)
     return type(module).forward(module, x)
@@ -72,20 +84,24 @@ class BitsAndBytes(Form):
 
     def present(
         self, stored: dict[str, Any], wanted: Mapping[str, torch.Tensor]
-    ) -> Callable[[], None]:
+    ) -> Callable[[Any], None]:
         """Its parameters must be made of memory, so each has one element until it is loaded."""
         codes = {}
         for key, tensor in stored.items():
             if key.endswith(_STATES):
                 stored[key] = values_of(tensor)
             elif key.endswith(".weight") and key in wanted and kind_of(wanted[key]):
+                if f"{key}.absmax" not in stored and f"{key[:-6]}SCB" not in stored:
+                    raise ValueError(
+                        f"{key} is to be quantised, but the checkpoint lacks its scales"
+                    )
                 stored[key] = torch.zeros(1, dtype=tensor.dtype).expand(tensor.shape)
                 codes[key] = tensor
 
-        def finish() -> None:
+        def finish(model: Any) -> None:
+            private.forget_converters(model)  # its saver cannot undo them
             for key, tensor in codes.items():
-                if not kind_of(weight := wanted[key]):
-                    raise ValueError(f"{key} is quantised, but the checkpoint lacks its scales")
+                weight = wanted[key]
                 vars(weight).update({"CB": None} if "CB" in vars(weight) else {})
                 become(weight, tensor)
 
@@ -103,11 +119,12 @@ class BitsAndBytes(Form):
         return None if is_quantised else "it is not quantised yet. Call its to(device) first"
 
     def prepare(self, name: str, module: Any) -> None:
-        """An int8 layer reads its codes by another name, which must be the same tensor."""
+        """An int8 layer has its codes and scales under two names each."""
         if is_of(module, "bitsandbytes", "Linear8bitLt"):
             weight, state = module.weight, module.state
             weight.SCB = state.SCB = state.SCB if weight.SCB is None else weight.SCB
-            weight.CB, state.CB = None, weight
+            weight.CB, state.weight, state.__class__ = None, weight, _state_class(type(state))
+            vars(state).pop("CB", None)
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         repacks = getattr(module, "support_avx512bf16_for_cpu", False) and module.weight.is_cpu

@@ -95,8 +95,9 @@ class CompressedTensors(Form):
         elif codes.is_floating_point() and codes.element_size() > 1:
             return None
         assert codes is not None
-        need(name, parts, "weight_scale")
         scheme = _scheme_for(name, config := quantiser.compressor.quantization_config)
+        need(name, parts, "weight_scale", *["weight_zero_point"] * (not scheme.weights.symmetric))
+        need(name, parts, *["weight_global_scale"] * (scheme.weights.strategy == "tensor_group"))
         if (shape := parts.pop("weight_shape", None)) is not None:
             columns = int(values_of(shape)[-1])
         else:
@@ -110,9 +111,16 @@ class CompressedTensors(Form):
         meta = torch.empty(len(codes), columns, dtype=dtype, device="meta")
         return PackedTensor.over(_recipe(name, parts, meta, scheme, expand), parts.copy, meta)
 
+    def present(self, stored: dict[str, Any], wanted: object) -> Callable[[Any], None]:
+        # Experts are saved expanded, and transformers can load those only if they stay fused.
+        return private.forget_converters
+
     def prepare(self, name: str, module: Any) -> None:
         if hook := vars(module).pop("ct_decompress_hook", None):
             hook.remove()
+        if type(private.parameters_of(module)).__module__.startswith("compressed_tensors."):
+            # Its first pass has put an offloader of its own in the place of that table.
+            private.find("compressed_tensors.offload.module:remove_module_offload")(module)
         if not _is_compressed(module) or "weight" in vars(module):
             return
         table, scheme = private.parameters_of(module), module.quantization_scheme

@@ -38,6 +38,9 @@ class Form:
         """For functions of the loader, as private.replacing() takes them."""
         return {}
 
+    def replacements_for_saving(self) -> dict[str, Callable[..., Any]]:
+        return {}
+
     def pack(
         self, name: str, parts: Parts, dtype: torch.dtype, quantiser: Any
     ) -> PackedTensor | None:
@@ -46,8 +49,8 @@ class Form:
 
     def present(
         self, stored: dict[str, Any], wanted: Mapping[str, torch.Tensor]
-    ) -> Callable[[], None] | None:
-        """Changes what the library's own layers are loaded from. May give work for after."""
+    ) -> Callable[[Any], None] | None:
+        """Changes what the library's own layers are loaded from. May give work for the model."""
         return None
 
     def objection_to(self, module: nn.Module) -> str | None:

@@ -27,6 +27,10 @@ _WITH_NUMPY = "transformers.modeling_gguf_pytorch_utils"
 _QUANTISER = "transformers.quantizers.quantizer_gguf:GgufHfQuantizer"
 
 
+def has_kernels(device: torch.device) -> bool:
+    return device.type == "cuda" and bool(private.find(f"{_IN_TORCH}.kernels:get_gguf_kernel")())
+
+
 def _in_torch(kind: int) -> bool:
     return kind in private.find(f"{_IN_TORCH}.dequant:GGML_BLOCK")
 
@@ -155,8 +159,7 @@ class Gguf(Form):
     extra, libraries = "gguf", ("gguf", "accelerate")
 
     def options(self, config: Config, device: torch.device) -> Config:
-        kernel = private.find(f"{_IN_TORCH}.kernels:get_gguf_kernel")
-        return {"dequantize": config.get("dequantize") or device.type != "cuda" or not kernel()}
+        return {"dequantize": bool(config.get("dequantize")) or not has_kernels(device)}
 
     def replacements(self) -> dict[str, Callable[..., Any]]:
         return {

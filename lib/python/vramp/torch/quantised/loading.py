@@ -10,6 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import copy
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -53,7 +54,7 @@ class Loading:
 
     @contextlib.contextmanager
     def steer(self) -> Iterator[None]:
-        with private.replacing(private.CHOOSE_QUANTISER, self._choose), self._replaced:
+        with private.replacing({private.CHOOSE_QUANTISER: self._choose}), self._replaced:
             yield
 
     def _choose(
@@ -83,8 +84,8 @@ class Loading:
             owner.quantization_config = stored | options
         if given and not isinstance(given, dict):
             vars(given := copy.copy(given)).update(options)
-        for path, replacement in {private.LOAD_WEIGHTS: self._load, **form.replacements()}.items():
-            self._replaced.enter_context(private.replacing(path, replacement))
+        replacements = {private.LOAD_WEIGHTS: self._load, **form.replacements()}
+        self._replaced.enter_context(private.replacing(replacements))
         return real(config, given, {"": torch.device("cpu")}, *rest, **kwargs)
 
     def _load(self, real: Any, model: Any, state_dict: Any, load_config: Any, **kwargs: Any) -> Any:
@@ -107,7 +108,7 @@ class Loading:
             is_matrix = type(tensor) is Deferred and tensor.dim() > 1
             if is_matrix and name in wanted and _is_plain(wanted[name]):
                 if _has_values(tensor):
-                    stored[name] = _CastOnUse(name, tensor)
+                    tensor.cast_with(functools.partial(deriving.cast, name))
                 elif self._form.endings:  # the loader would take the codes for values
                     raise ValueError(
                         f"{name} is {tensor.dtype}, but the checkpoint lacks its scales"
@@ -117,7 +118,7 @@ class Loading:
         if not result[0].conversion_errors:
             _refuse_gaps(model, result[0])
             if finish:
-                finish()
+                finish(model)
         return result
 
 
@@ -138,22 +139,6 @@ class _Wanted(Mapping[str, torch.Tensor]):
 
     def __len__(self) -> int:
         return len(self._targets)
-
-
-class _CastOnUse:
-    """A matrix that is not quantised. Another type is given to it as it is used."""
-
-    def __init__(self, name: str, tensor: Deferred) -> None:
-        self._name, self._tensor = name, tensor
-        self.get_dtype, self.get_shape = tensor.get_dtype, tensor.get_shape
-
-    def __getitem__(self, everything: object) -> _CastOnUse:
-        return self
-
-    def to(self, device: object = None, dtype: torch.dtype | None = None) -> torch.Tensor:
-        if dtype is None or dtype == self._tensor.dtype:
-            return self._tensor
-        return deriving.cast(self._name, self._tensor, dtype)
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:
@@ -180,8 +165,12 @@ def _refuse_gaps(model: Any, report: Any) -> None:
     body = {id(tensor) for _, tensor in named_weights(model.base_model)}
     for name, tensor in named_weights(model):
         is_missing = name in report.missing_keys and name not in model.all_tied_weights_keys
-        is_needed = id(tensor) in body and _IN_A_LAYER.search(name) and "zero_point" not in name
-        if is_missing and is_needed and (tensor.dim() > 1 or "weight_" in name or "g_idx" in name):
+        owner = model.get_submodule(name.rpartition(".")[0]) if is_missing else None
+        if not (owner is not None and id(tensor) in body and _IN_A_LAYER.search(name)):
+            continue
+        # A layer that is not compressed yet has zero points even where they are all 0.
+        is_zeros = "zero_point" in name and _is_plain(getattr(owner, "weight", tensor))
+        if not is_zeros and (tensor.dim() > 1 or "weight_" in name or "g_idx" in name):
             unused = (
                 f"; it has no use for {min(report.unexpected_keys)}"
                 if report.unexpected_keys

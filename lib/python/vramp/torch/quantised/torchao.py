@@ -6,15 +6,34 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import nn
 
-from .. import calls
-from ..parts import is_wrapper
+from .. import calls, private
+from ..parts import is_wrapper, parts_of, with_parts
 from .form import Form
+
+
+def _flatten(flatten: Any, state: dict[str, torch.Tensor]) -> Any:
+    """Its own takes no paged tensor and copies all the rest, so it is shown their shapes."""
+    parts = [part for weight in state.values() for _, part in parts_of(weight)]
+    metas = {id(t): torch.empty(t.shape, dtype=t.dtype, device="meta") for t in parts}
+    flat, metadata = flatten({key: with_parts(weight, metas) for key, weight in state.items()})
+    for key, weight in state.items():
+        module, _, name = key.rpartition(".")
+        for end, part in parts_of(weight):
+            flat[f"{module}._{name}_{end[1:]}" if end else key] = part
+    return flat, metadata
 
 
 class TorchAo(Form):
     extra, libraries = "torchao", ("torchao", "accelerate")
+
+    def replacements_for_saving(self) -> dict[str, Callable[..., Any]]:
+        return {"transformers.quantizers.quantizer_torchao:flatten_tensor_state_dict": _flatten}
+
+    def present(self, stored: dict[str, Any], wanted: object) -> Callable[[Any], None]:
+        return private.forget_converters  # its saver cannot undo them
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         is_leaf = next(module.children(), None) is None
