@@ -14,6 +14,8 @@ is_variant() {
 select_variant() {
 	local debug='-O1 -g -fno-omit-frame-pointer'
 
+	# A report needs only line numbers, and the rest takes over a quarter of the compiler's time.
+	[[ ! ${CI-} ]] || debug+=' -g1'
 	case $1 in
 	"") return ;;
 	asan) configure_flags=("CFLAGS=$debug -fsanitize=address,undefined -fno-sanitize-recover=all") ;;
