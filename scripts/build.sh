@@ -29,9 +29,11 @@ select_variant() {
 }
 
 # Automake refuses a source path that holds a space, so paths given to configure are relative.
+# Libtool runs for each object, and starts much faster in dash than in bash.
 run_configure() {
 	mkdir -p "$build"
-	quietly env -C "$build" ../configure "${configure_flags[@]}" "$@" || die "configure failed"
+	quietly env -C "$build" "CONFIG_SHELL=${CONFIG_SHELL:-$(command -v dash || echo "$BASH")}" \
+		../configure "${configure_flags[@]}" "$@" || die "configure failed"
 }
 
 is_configured_with() {
