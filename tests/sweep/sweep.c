@@ -5,6 +5,7 @@
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -14,12 +15,7 @@
 #define MOST_DESCRIPTORS 64
 #define MOST_SWEEPS 256
 
-/* A turn costs several times as much under ThreadSanitizer, so it gets a sample of them. */
-#ifdef __SANITIZE_THREAD__
-#define STRIDE 5
-#else
-#define STRIDE 1
-#endif
+#define SAMPLE_STRIDE 5
 
 struct census {
 	int64_t blocks, mapped_bytes, threads, descriptors, driver_objects;
@@ -204,18 +200,30 @@ static bool has_uring(void)
 	return !vramp_io_probe(NULL, &info) && !info.uring.error;
 }
 
+/* A turn costs several times as much under ThreadSanitizer, so it always gets a sample of them. */
+static bool plays_a_sample(void)
+{
+#ifdef __SANITIZE_THREAD__
+	return true;
+#else
+	return getenv("VRAMP_TEST_SAMPLE_SWEEPS");
+#endif
+}
+
 void sweep_run(void **state)
 {
+	uint64_t stride = plays_a_sample() ? SAMPLE_STRIDE : 1;
+
 	sweep = *state;
 	errors = complaints = 0;
 	if (sweep->uring && !has_uring())
 		skip();
-	for (turn = 1; complaints < MOST_COMPLAINTS; turn += STRIDE) {
+	for (turn = 1; complaints < MOST_COMPLAINTS; turn += stride) {
 		play_turn();
 		if (!victim())
 			break;
 	}
-	print_message("%" PRIu64 " faults, %" PRIu64 " errors\n", (turn - 1) / STRIDE, errors);
+	print_message("%" PRIu64 " faults, %" PRIu64 " errors\n", (turn - 1) / stride, errors);
 	assert_int_equal(complaints, 0);
 	assert_true(turn > 1);
 }
