@@ -32,6 +32,7 @@ test_only_the_developers_command_counts_allocations() {
 }
 
 test_the_cost_of_a_trace_is_reported() {
+	[[ $device == host ]] || ! is_sanitized || skip "under a sanitizer it runs on the host only"
 	succeeds "${quick[@]}" --json trace
 	json '[.results[].at_most] == [3e-8, 3e-8, 3e-8, 3e-8, 0.01, 0.01]'
 	json '.results[].value | type == "number"'
