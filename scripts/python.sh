@@ -93,10 +93,18 @@ install_wheel() {
 		die "the wheel could not be installed"
 }
 
+# The longest first, so that both workers end together. xdist would go by the number of tests, and
+# leave the few on published models until last.
+test_files() {
+	(cd "$root" && grep -l mark.published tests/python/test_*.py && ls -S tests/python/test_*.py) |
+		awk '!seen[$0]++'
+}
+
 # run_pytest VENV ARGUMENT...
 # Without bytecode, each process that a test starts would compile PyTorch and transformers anew.
 run_pytest() {
-	(($# > 1)) || set -- "$1" --numprocesses 2 --dist loadfile
+	# shellcheck disable=SC2046
+	(($# > 1)) || set -- "$1" --numprocesses 2 --dist loadfile --no-loadscope-reorder $(test_files)
 	env -C "$root" -u PYTHONDONTWRITEBYTECODE "VRAMP_BUILD=$build" "$1/bin/pytest" -q "${@:2}"
 }
 
