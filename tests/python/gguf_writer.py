@@ -6,6 +6,7 @@ import re
 
 import pytest
 import torch
+from transformers.integrations.gguf import GGUF_CONFIG_ARCHS
 
 from models import CAUSAL
 
@@ -71,6 +72,8 @@ def write(source, folder, kinds, most_tensors=0):
     model = CAUSAL.from_pretrained(source)
     config = model.config
     name = _ARCHITECTURES.get(config.model_type, config.model_type)
+    if name == "qwen35moe" and name not in GGUF_CONFIG_ARCHS:
+        pytest.skip(f"this transformers cannot load {name}")
     folder.mkdir(exist_ok=True)
     writer = gguf.GGUFWriter(folder / "model.gguf", name, split_max_tensors=most_tensors)
     for field, attribute in _FIELDS.items():

@@ -20,7 +20,7 @@ from . import layout, private
 from .layout import Layout
 from .operators import depends_on_values, written_by
 from .private import TENSOR_DATA, tree_leaves, tree_map_only
-from .tensor import Wrapper, nominal_address
+from .tensor import Wrapper, meta_tensor, nominal_address
 
 aten = torch.ops.aten
 
@@ -48,55 +48,61 @@ _DTYPES = {
 
 
 class _Storage:
-    """What a tensor and its views share."""
+    """What a tensor and its views share. A model of experts may have 100,000 while it loads."""
 
-    def __init__(self, extents: Layout | None, compute: Callable[[], torch.Tensor]) -> None:
-        self.extents, self.compute = extents, compute
-        self.writes = self.nbytes = 0
-        self.address = nominal_address(self)
+    __slots__ = ("cast", "extents", "meta", "values", "writes")
+
+    def __init__(
+        self, meta: torch.Tensor, extents: Layout | None, values: Callable[[], torch.Tensor] | None
+    ) -> None:
+        """It needs `values` only if it has no extents."""
+        self.meta, self.extents, self.values, self.writes = meta, extents, values, 0
         self.cast: Callable[[torch.Tensor, torch.dtype], torch.Tensor] | None = None
+
+    def compute(self) -> torch.Tensor:
+        if self.values:
+            return self.values()
+        tensor = torch.empty(self.meta.shape, dtype=self.meta.dtype, device=_CPU)
+        layout.read(self.extents or [], tensor.data_ptr())
+        return tensor
 
     def prepare_write(self) -> None:
         """From now on its values are in memory."""
         if not self.writes:
             value = self.compute()
-            self.extents, self.compute = None, lambda: value
+            self.extents, self.values = None, lambda: value
         self.writes += 1
 
 
 class Deferred(Wrapper):
     _storage: _Storage
-    compute: Callable[[], torch.Tensor]
+    _view: Callable[[], torch.Tensor] | None
 
     @staticmethod
     def make(
         meta: torch.Tensor,
         device: torch.device,
         storage: _Storage,
-        compute: Callable[[], torch.Tensor] | None = None,
+        view: Callable[[], torch.Tensor] | None = None,
     ) -> Deferred:
-        """`compute` is for a view; any other tensor is its whole storage."""
+        """`view` computes a view; any other tensor is its whole storage."""
         tensor = Deferred.like(meta, device)
-        storage.nbytes = storage.nbytes or meta.nbytes
-        tensor._storage, tensor.compute = storage, compute or (lambda: storage.compute())
+        tensor._storage, tensor._view = storage, view
         return tensor
+
+    def compute(self) -> torch.Tensor:
+        return (self._view or self._storage.compute)()
 
     @staticmethod
     def of(name: str, stored: StoredTensor) -> Deferred:
         if stored.dtype not in _DTYPES:
             raise ValueError(f"{name!r} is quantised as {stored.dtype}, which cannot be paged")
-        meta = torch.empty(stored.shape, dtype=_DTYPES[stored.dtype], device="meta")
-
-        def read() -> torch.Tensor:
-            tensor = torch.empty(meta.shape, dtype=meta.dtype, device=_CPU)
-            layout.read([stored.extent], tensor.data_ptr())
-            return tensor
-
-        return Deferred.make(meta, _CPU, _Storage([stored.extent], read))
+        meta = meta_tensor(stored.shape, _DTYPES[stored.dtype])
+        return Deferred.make(meta, _CPU, _Storage(meta, [stored.extent], None))
 
     @staticmethod
     def computed(meta: torch.Tensor, compute: Callable[[], torch.Tensor]) -> Deferred:
-        return Deferred.make(meta, _CPU, _Storage(None, compute))
+        return Deferred.make(meta, _CPU, _Storage(meta, None, compute))
 
     @staticmethod
     def holding(values: torch.Tensor) -> Deferred:
@@ -108,11 +114,12 @@ class Deferred(Wrapper):
 
     # Savers tell shared tensors by these. Nothing can be read there.
     def data_ptr(self) -> int:
-        return self._storage.address + int(self.storage_offset()) * self.element_size()
+        return nominal_address(self._storage) + int(self.storage_offset()) * self.element_size()
 
     def untyped_storage(self) -> Any:
         storage, shared = super().untyped_storage(), self._storage
-        vars(storage).update(data_ptr=shared.address.__int__, nbytes=shared.nbytes.__int__)
+        address, size = nominal_address(shared), shared.meta.nbytes
+        vars(storage).update(data_ptr=address.__int__, nbytes=size.__int__)
         return storage
 
     def _become(self, value: torch.Tensor) -> None:
@@ -120,7 +127,7 @@ class Deferred(Wrapper):
         if not isinstance(value, Deferred):
             value = Deferred.holding(value.detach())
         TENSOR_DATA.__set__(self, value)
-        self._meta, self._storage, self.compute = value._meta, value._storage, value.compute
+        self._meta, self._storage, self._view = value._meta, value._storage, value._view
 
     def extents(self) -> Layout | None:
         """Where the elements lie in the files, in row-major order; None if they do not."""
@@ -172,7 +179,7 @@ class _Call(NamedTuple):
         """A later assignment to an argument's `.data` must not reach this call."""
 
         def alias(tensor: Deferred) -> Deferred:
-            return Deferred.make(tensor._meta, tensor.device, tensor._storage, tensor.compute)
+            return Deferred.make(tensor._meta, tensor.device, tensor._storage, tensor._view)
 
         return _Call(self.func, *tree_map_only(Deferred, alias, (self.args, self.kwargs)))
 
@@ -194,7 +201,8 @@ class _Call(NamedTuple):
             later = functools.partial(compute, next(places))
             if is_view:
                 return Deferred.make(meta, device, inputs[0]._storage, later)
-            return Deferred.make(meta, device, _Storage(self._extents_of(meta), later))
+            extents = self._extents_of(meta)
+            return Deferred.make(meta, device, _Storage(meta, extents, None if extents else later))
 
         return tree_map_only(torch.Tensor, wrap, metas)
 
@@ -218,14 +226,14 @@ class _Call(NamedTuple):
 def compute_all(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     """Views of one storage, such as a layer's experts, compute it once."""
     deferred = [tensor for tensor in tensors.values() if isinstance(tensor, Deferred)]
-    before = {tensor._storage: tensor._storage.compute for tensor in deferred}
+    before = {t._storage: t._storage.values for t in deferred if t._storage.values}
     try:
         for storage, compute in before.items():
-            storage.compute = functools.cache(compute)
+            storage.values = functools.cache(compute)
         return {name: _real(tensor).contiguous() for name, tensor in tensors.items()}
     finally:
         for storage, compute in before.items():
-            storage.compute = compute
+            storage.values = compute
 
 
 def _is_plain_view(func: Any) -> bool:

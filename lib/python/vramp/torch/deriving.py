@@ -25,8 +25,8 @@ def cast(name: str, stored: torch.Tensor, dtype: torch.dtype) -> PackedTensor:
     if stored.is_contiguous():
         return packed(name, {"values": stored}, _values, stored.shape, dtype, len(stored))
     # It is paged in the order of its bytes, and keeps its strides.
-    order = sorted(range(stored.dim()), key=lambda axis: -stored.stride(axis))
-    result: Any = cast(name, stored.permute(order).contiguous(), dtype)
+    order = sorted(range(stored.dim()), key=stored.stride().__getitem__, reverse=True)
+    result = cast(name, stored.permute(order).contiguous(), dtype)
     return result.viewed_as(result._meta.permute([*map(order.index, range(len(order)))]))
 
 

@@ -250,8 +250,8 @@ def _on_copies(
     layer: _Layer, experts: list[int], choices: list[int], states: Any, weights: Any, once: bool
 ) -> torch.Tensor:
     """The copies are still packed."""
-    _held, index = layer.hold(experts, once), upload(experts, states.device)
-    copies = {id(t): pick(t, layer.stack.count, index) for _, t in named_tensors(layer.module)}
+    _held = layer.hold(experts, once)
+    copies = {id(t): pick(t, layer.stack.count, experts) for _, t in named_tensors(layer.module)}
     views = {name: with_parts(p, copies) for name, p in layer.module.named_parameters()}
     place_of = {expert: place for place, expert in enumerate(experts)}
     return layer.multiply(views, len(experts), [place_of[e] for e in choices], states, weights)

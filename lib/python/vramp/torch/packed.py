@@ -13,14 +13,14 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 
 from . import private
-from .tensor import Unloaded, no_address, nominal_address, place_of
+from .tensor import Unloaded, meta_tensor, no_address, nominal_address, place_of
 from .weight import span_of
 
 Parts = dict[str, torch.Tensor]
 
 # Routines make several temporaries of their result's size, so they get so many values at a time.
 # On the host that also keeps them in its caches; a GPU needs more to be worth its launches.
-_VALUES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 24}
+_VALUES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 25}
 
 
 def _as_they_are(parts: Parts) -> Parts:
@@ -51,6 +51,9 @@ class Recipe(NamedTuple):
             for name, part in parts.items()
         }
 
+    def units_at_once(self, device: torch.device) -> int:
+        return max(_VALUES_AT_ONCE[device.type] * self.units // max(self.meta.numel(), 1), 1)
+
     def run(
         self,
         parts: Parts,
@@ -60,7 +63,7 @@ class Recipe(NamedTuple):
     ) -> torch.Tensor:
         """The values of so many units, from at most `most` at a time."""
         device = next(iter(parts.values())).device
-        step = max(_VALUES_AT_ONCE[device.type] * self.units // max(self.meta.numel(), 1), 1)
+        step = self.units_at_once(device)
         if units <= (step := min(step, most or step)):
             return self._checked(self.expand(fetch(parts)), units)
         values = torch.empty(self._shape(units), dtype=self.meta.dtype, device=device)
@@ -156,5 +159,5 @@ def packed(
     units: int = 1,
     shared: Collection[str] = (),
 ) -> PackedTensor:
-    meta = torch.empty(shape, dtype=dtype, device="meta")
+    meta = meta_tensor(tuple(shape), dtype)
     return PackedTensor.over(Recipe(name, meta, expand, units, shared), parts.copy, meta)

@@ -64,25 +64,31 @@ def _gather(table: Any, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, 
 
 
 def _expand_pieces(table: Any, wanted: list[int]) -> tuple[torch.Tensor, list[int]]:
-    recipe, index = table._recipe, upload(wanted, table.device)
+    recipe = table._recipe
     parts = {
-        name: part.clone() if name in recipe.shared else pick(part, recipe.units, index)
+        name: part.clone() if name in recipe.shared else pick(part, recipe.units, wanted)
         for name, part in table._parts().items()
     }
     return recipe.aligned_view_in(recipe.run(parts, len(wanted)), table._meta), wanted
 
 
-def pick(part: torch.Tensor, count: int, index: torch.Tensor) -> torch.Tensor:
-    """A copy of some of its `count` pieces. As bytes, since few kernels take 8-bit floats."""
-    pieces = part.detach().view(torch.uint8 if part.element_size() == 1 else part.dtype)
-    pieces = torch.unflatten(pieces, 0, (count, -1)).index_select(0, index)
-    return pieces.flatten(0, 1).view(part.dtype)
+def pick(part: torch.Tensor, count: int, wanted: list[int]) -> torch.Tensor:
+    """A copy of some of its `count` pieces, in that order."""
+    pieces = part.detach() if len(part) == count else torch.unflatten(part.detach(), 0, (count, -1))
+    if isinstance(pieces, PagedTensor) and _is_stacked(pieces):
+        copies, _ = _copy_pieces(pieces, wanted, reorder=False)
+    else:  # as bytes, since few kernels take 8-bit floats
+        pieces = pieces.view(torch.uint8) if part.element_size() == 1 else pieces
+        copies = pieces.index_select(0, upload(wanted, part.device)).view(part.dtype)
+    return copies.view(-1, *part.shape[1:])
 
 
-def _copy_pieces(table: Any, wanted: list[int]) -> tuple[torch.Tensor, list[int]]:
+def _copy_pieces(
+    table: Any, wanted: list[int], reorder: bool = True
+) -> tuple[torch.Tensor, list[int]]:
     weight, meta = table._weight, table._meta
     stack, part = weight.pooled
-    waves = stack.waves(wanted)
+    waves = stack.waves(wanted, reorder)
     order = list(itertools.chain(*waves))
     # As the widest integers, which any device can gather.
     word = next(
@@ -160,11 +166,14 @@ def _grouped_product(func: Any, rows: torch.Tensor, experts: Any, *rest: Any) ->
     if not groups or rows.stride(1) != 1 or any(other is not None for other in rest[1:]):
         return None
     _prefetch(experts, list(groups))
-    sizes = upload([b - a for a, b in groups.values()], rows.device).int().split(1)
-    results = [
-        func(rows[a:b], experts[e : e + 1], size)
-        for (e, (a, b)), size in zip(groups.items(), sizes, strict=True)
-    ]
+    is_packed, chosen, results = isinstance(experts, PackedTensor), list(groups), []
+    step = experts._recipe.units_at_once(rows.device) if is_packed else 1
+    batches = [chosen[first : first + step] for first in range(0, len(chosen), step)]
+    offsets = [groups[e][1] - groups[batch[0]][0] for batch in batches for e in batch]
+    for batch, own in zip(batches, upload(offsets, rows.device).int().split(step), strict=True):
+        first, last = batch[0], batch[-1]
+        some = experts[first : last + 1] if first == last else _expand_pieces(experts, batch)[0]
+        results.append(func(rows[groups[first][0] : groups[last][1]], some, own))
     return torch.cat([*results, results[0].new_zeros(len(rows) - ends[-1], results[0].shape[1])])
 
 

@@ -49,6 +49,10 @@ def find(path: str) -> Any:
         raise _lacking(path.replace(":", ".").partition(".")[0], path.replace(":", ".")) from None
 
 
+# For what is called in each pass, and is never replaced.
+routine = functools.cache(find)
+
+
 def _field(example: object, name: str) -> Callable[[Any], Any]:
     if not hasattr(example, name):
         raise _lacking("torch", f"{type(example).__name__}.{name}")
@@ -273,7 +277,7 @@ def forget_converters(model: Any) -> None:
 
 def dequantise_fp8(codes: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
     path = "transformers.integrations.finegrained_fp8:Fp8Dequantize"
-    values: Tensor = find(f"{path}._dequantize_one")(find(path)(None), codes, scales, dtype)
+    values: Tensor = routine(f"{path}._dequantize_one")(routine(path)(None), codes, scales, dtype)
     return values
 
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -24,7 +24,7 @@ Self = TypeVar("Self", bound="Wrapper")
 Paged = TypeVar("Paged", bound="PagedTensor")
 Tensor = TypeVar("Tensor", bound=torch.Tensor)
 
-_OF_A_WRAPPER = ("_weight", "_meta", "_place", "_recipe", "_parts", "_storage", "compute")
+_OF_A_WRAPPER = ("_weight", "_meta", "_place", "_recipe", "_parts", "_storage", "_view")
 _DL_TYPES = {getattr(torch, name): DTYPES[name] for name in DTYPES if "float8" not in name}
 
 
@@ -42,6 +42,13 @@ def tensor_at(
     capsule = _native.capsule(owner, address, device, kind, shape, strides, False)
     tensor: torch.Tensor = private.from_dlpack(capsule)
     return tensor if known else tensor.view(dtype)
+
+
+@lru_cache(256)
+@torch.inference_mode(False)
+def meta_tensor(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    """Shared, so it must not be changed."""
+    return torch.empty(shape, dtype=dtype, device="meta")
 
 
 def signed_like(meta: torch.Tensor, tensor: Tensor) -> Tensor:

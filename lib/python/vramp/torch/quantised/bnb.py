@@ -24,12 +24,12 @@ _ENDINGS = (*(f".weight.{end}" for end in _TABLES + _STATES), ".SCB", ".weight_f
 
 
 def _expand_int8(parts: Parts) -> Any:
-    expand = private.find("bitsandbytes.functional:int8_vectorwise_dequant")
+    expand = private.routine("bitsandbytes.functional:int8_vectorwise_dequant")
     return expand(parts["weight"], parts["SCB"])
 
 
 def _expand_4bit(description: dict[str, Any], parts: Parts) -> Any:
-    library, codes = private.find("bitsandbytes.functional"), parts["weight"]
+    library, codes = private.routine("bitsandbytes.functional"), parts["weight"]
     fields = description | {key: parts[key] for key in _TABLES if key in parts}
     state = library.QuantState.from_dict(fields | {"nested_offset": 0}, codes.device)
     if state.nested:
@@ -40,12 +40,12 @@ def _expand_4bit(description: dict[str, Any], parts: Parts) -> Any:
 class _Codes:
     """Those of the state's weight as it is now, until the library assigns others."""
 
-    def __get__(self, state: Any, _: object) -> torch.Tensor | None:
+    def __get__(self, state: Any, _: object) -> Any:
         return state and state.weight.data
 
 
 @functools.cache
-def _state_class(kind: type) -> type:
+def _state_class(kind: Any) -> type:
     return type(kind.__name__, (kind,), {"CB": _Codes()})
 
 
@@ -84,7 +84,7 @@ class BitsAndBytes(Form):
 
     def present(
         self, stored: dict[str, Any], wanted: Mapping[str, torch.Tensor]
-    ) -> Callable[[Any], None]:
+    ) -> Callable[[], None]:
         """Its parameters must be made of memory, so each has one element until it is loaded."""
         codes = {}
         for key, tensor in stored.items():
@@ -98,8 +98,7 @@ class BitsAndBytes(Form):
                 stored[key] = torch.zeros(1, dtype=tensor.dtype).expand(tensor.shape)
                 codes[key] = tensor
 
-        def finish(model: Any) -> None:
-            private.forget_converters(model)  # its saver cannot undo them
+        def finish() -> None:
             for key, tensor in codes.items():
                 weight = wanted[key]
                 vars(weight).update({"CB": None} if "CB" in vars(weight) else {})
@@ -123,7 +122,7 @@ class BitsAndBytes(Form):
         if is_of(module, "bitsandbytes", "Linear8bitLt"):
             weight, state = module.weight, module.state
             weight.SCB = state.SCB = state.SCB if weight.SCB is None else weight.SCB
-            weight.CB, state.weight, state.__class__ = None, weight, _state_class(type(state))
+            weight.CB, state.weight, state.__class__ = None, weight, _state_class(state.__class__)
             vars(state).pop("CB", None)
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:

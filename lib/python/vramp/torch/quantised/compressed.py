@@ -17,6 +17,7 @@ from torch import nn
 from .. import calls, private
 from ..expanding import values_of
 from ..packed import PackedTensor, Parts, Recipe
+from ..tensor import meta_tensor
 from .form import Config, Form, need
 
 _PARTS = ("packed", "scale", "zero_point", "global_scale", "g_idx", "shape", "codebook")
@@ -108,12 +109,8 @@ class CompressedTensors(Form):
         through = torch.float32 if codes.is_floating_point() else None  # as transformers' experts
         compressor = _compressor(scheme.format or config.format)
         expand = functools.partial(_expand, compressor, scheme, columns, through)
-        meta = torch.empty(len(codes), columns, dtype=dtype, device="meta")
+        meta = meta_tensor((len(codes), columns), dtype)
         return PackedTensor.over(_recipe(name, parts, meta, scheme, expand), parts.copy, meta)
-
-    def present(self, stored: dict[str, Any], wanted: object) -> Callable[[Any], None]:
-        # Experts are saved expanded, and transformers can load those only if they stay fused.
-        return private.forget_converters
 
     def prepare(self, name: str, module: Any) -> None:
         if hook := vars(module).pop("ct_decompress_hook", None):

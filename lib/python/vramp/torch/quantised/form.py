@@ -38,6 +38,10 @@ class Form:
         """For functions of the loader, as private.replacing() takes them."""
         return {}
 
+    def can_undo_conversions(self, config: Any) -> bool:
+        """Whether a saver can give the checkpoint's layout back. If not, it keeps the model's."""
+        return False
+
     def replacements_for_saving(self) -> dict[str, Callable[..., Any]]:
         return {}
 
@@ -49,8 +53,8 @@ class Form:
 
     def present(
         self, stored: dict[str, Any], wanted: Mapping[str, torch.Tensor]
-    ) -> Callable[[Any], None] | None:
-        """Changes what the library's own layers are loaded from. May give work for the model."""
+    ) -> Callable[[], None] | None:
+        """Changes what the library's own layers are loaded from. May give work for after."""
         return None
 
     def objection_to(self, module: nn.Module) -> str | None:

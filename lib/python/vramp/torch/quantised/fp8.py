@@ -51,6 +51,9 @@ class Fp8(Form):
     def options(self, config: Config, device: torch.device) -> Config:
         return {"dequantize": bool(config.get("dequantize")) or not has_kernels(device)}
 
+    def can_undo_conversions(self, config: Any) -> bool:
+        return not config.dequantize
+
     def pack(
         self, name: str, parts: Parts, dtype: torch.dtype, quantiser: Any
     ) -> PackedTensor | None:

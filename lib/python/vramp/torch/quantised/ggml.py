@@ -32,21 +32,24 @@ def has_kernels(device: torch.device) -> bool:
 
 
 def _in_torch(kind: int) -> bool:
-    return kind in private.find(f"{_IN_TORCH}.dequant:GGML_BLOCK")
+    return kind in private.routine(f"{_IN_TORCH}.dequant:GGML_BLOCK")
 
 
 def _expand(kind: Any, through: torch.dtype | None, parts: Parts) -> Any:
     """Without a type to go `through`, it rounds as gguf's NumPy routines do."""
-    blocks, gguf = parts["blocks"], private.find("gguf")
+    blocks, gguf = parts["blocks"], private.routine("gguf")
     shape = gguf.quant_shape_from_byte_shape(blocks.shape, kind)
     if not _in_torch(kind):
         # As one row, since it has a loop over them.
         values = gguf.dequantize(blocks.cpu().numpy().reshape(1, -1), kind)
         return torch.from_numpy(values).view(shape).to(blocks.device)
     if through:
-        expand, rows = private.find(f"{_IN_TORCH}.kernels:dequantize_blocks"), blocks.flatten(0, -2)
+        expand, rows = (
+            private.routine(f"{_IN_TORCH}.kernels:dequantize_blocks"),
+            blocks.flatten(0, -2),
+        )
         return expand(rows, kind.value, len(rows), shape[-1], through).view(shape)
-    return private.find(f"{_IN_TORCH}.dequant:dequantize")(blocks, kind.value).view(shape)
+    return private.routine(f"{_IN_TORCH}.dequant:dequantize")(blocks, kind.value).view(shape)
 
 
 @functools.cache
@@ -84,7 +87,10 @@ class _Processor:
         module = private.find(_WITH_NUMPY)
         kind = module.TENSOR_PROCESSORS.get(gguf_files.architecture(path), module.TensorProcessor)
         self._own = kind(config=module.load_gguf_checkpoint(path)["config"])
-        self._names = module.get_gguf_hf_weights_map(model, self._own)
+        # It would make that table again for each module, which takes longer than all the rest.
+        once = functools.cache(lambda make, *arguments: make(*arguments))
+        with private.replacing({"gguf:get_tensor_name_map": once}):
+            self._names = module.get_gguf_hf_weights_map(model, self._own)
         self._changes: dict[object, Callable[[Any], Any] | None] = {}
 
     def run(self, name: str, values: torch.Tensor) -> tuple[str | None, torch.Tensor]:

@@ -53,7 +53,7 @@ def _expand_gptq(layer: Any, is_first_version: bool, parts: Parts) -> Any:
 
 
 def _expand_awq(bits: int, parts: Parts) -> Any:
-    expand = private.find("gptqmodel.quantization.awq.utils.packing_utils:dequantize_gemm")
+    expand = private.routine("gptqmodel.quantization.awq.utils.packing_utils:dequantize_gemm")
     group_size = len(parts["qweight"]) // len(parts["scales"])
     return expand(parts["qweight"], parts["qzeros"], parts["scales"], bits, group_size).T
 

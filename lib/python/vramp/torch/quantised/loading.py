@@ -89,36 +89,35 @@ class Loading:
         return real(config, given, {"": torch.device("cpu")}, *rest, **kwargs)
 
     def _load(self, real: Any, model: Any, state_dict: Any, load_config: Any, **kwargs: Any) -> Any:
-        assert self._form
-        stored, groups = dict(state_dict), _groups(state_dict, self._form.endings)
-        wanted = _Wanted(
-            model, private.targets_of({*stored, *groups}, model, load_config.weight_mapping)
-        )
+        form, self._form = self._form, None
+        if not form:  # these are an adapter's
+            return real(model=model, state_dict=state_dict, load_config=load_config, **kwargs)
+        quantiser, groups = load_config.hf_quantizer, _groups(state_dict, form.endings)
+        targets = private.targets_of({*state_dict, *groups}, model, load_config.weight_mapping)
+        stored, wanted = dict(state_dict), _Wanted(model, targets)
         for name, keys in groups.items():
             if name in wanted and _is_plain(wanted[name]):
                 parts: Parts = {part: stored[key] for part, key in keys.items()}
-                quantiser = load_config.hf_quantizer
-                if (
-                    weight := self._form.pack(name, parts, wanted[name].dtype, quantiser)
-                ) is not None:
+                if (weight := form.pack(name, parts, wanted[name].dtype, quantiser)) is not None:
                     for key in keys.values():
                         del stored[key]
                     stored[name] = weight
         for name, tensor in stored.items():
             is_matrix = type(tensor) is Deferred and tensor.dim() > 1
-            if is_matrix and name in wanted and _is_plain(wanted[name]):
-                if _has_values(tensor):
-                    tensor.cast_with(functools.partial(deriving.cast, name))
-                elif self._form.endings:  # the loader would take the codes for values
-                    raise ValueError(
-                        f"{name} is {tensor.dtype}, but the checkpoint lacks its scales"
-                    )
-        finish = self._form.present(stored, wanted)
+            if not (is_matrix and name in wanted and _is_plain(wanted[name])):
+                continue
+            if _has_values(tensor):
+                tensor.cast_with(functools.partial(deriving.cast, name))
+            elif form.endings:  # the loader would take the codes for values
+                raise ValueError(f"{name} is {tensor.dtype}, but the checkpoint lacks its scales")
+        finish = form.present(stored, wanted)
         result = real(model=model, state_dict=stored, load_config=load_config, **kwargs)
-        if not result[0].conversion_errors:
+        if not result[0].conversion_errors:  # which transformers reports
             _refuse_gaps(model, result[0])
             if finish:
-                finish(model)
+                finish()
+        if not form.can_undo_conversions(quantiser.quantization_config):
+            private.forget_converters(model)
         return result
 
 

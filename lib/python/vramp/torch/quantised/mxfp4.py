@@ -19,7 +19,7 @@ from .form import Config, Form, is_of, need
 
 
 def _expand(dtype: torch.dtype, parts: Parts) -> Any:
-    convert = private.find("transformers.integrations.mxfp4:convert_moe_packed_tensors")
+    convert = private.routine("transformers.integrations.mxfp4:convert_moe_packed_tensors")
     return convert(parts["blocks"], parts["scales"], dtype=dtype)
 
 

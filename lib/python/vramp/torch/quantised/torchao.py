@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .. import calls, private
+from .. import calls
 from ..parts import is_wrapper, parts_of, with_parts
 from .form import Form
 
@@ -31,9 +31,6 @@ class TorchAo(Form):
 
     def replacements_for_saving(self) -> dict[str, Callable[..., Any]]:
         return {"transformers.quantizers.quantizer_torchao:flatten_tensor_state_dict": _flatten}
-
-    def present(self, stored: dict[str, Any], wanted: object) -> Callable[[Any], None]:
-        return private.forget_converters  # its saver cannot undo them
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         is_leaf = next(module.children(), None) is None
