@@ -39,6 +39,7 @@ class Recipe(NamedTuple):
     expand: Callable[[Parts], torch.Tensor]
     units: int = 1
     shared: Collection[str] = ()
+    on_the_host: bool = False  # wherever the parts are
 
     def cut(self, parts: Parts, start: int, stop: int, units: int) -> Parts:
         """Takes the parts of `units` units."""
@@ -158,6 +159,9 @@ def packed(
     dtype: torch.dtype,
     units: int = 1,
     shared: Collection[str] = (),
+    on_the_host: bool = False,
 ) -> PackedTensor:
     meta = meta_tensor(tuple(shape), dtype)
-    return PackedTensor.over(Recipe(name, meta, expand, units, shared), parts.copy, meta)
+    return PackedTensor.over(
+        Recipe(name, meta, expand, units, shared, on_the_host), parts.copy, meta
+    )
