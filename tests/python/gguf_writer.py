@@ -20,7 +20,6 @@ _FIELDS = {
     "attention.head_count_kv": "num_key_value_heads",
     "attention.key_length": "head_dim",
     "rope.dimension_count": "head_dim",
-    "vocab_size": "vocab_size",
     "expert_count": "num_experts",
     "expert_used_count": "num_experts_per_tok",
     "expert_feed_forward_length": "moe_intermediate_size",
@@ -81,6 +80,8 @@ def write(source, folder, kinds, most_tensors=0):
             writer.add_uint32(f"{name}.{field}", getattr(config, attribute))
     writer.add_layer_norm_rms_eps(1e-6)
     writer.add_token_list([str(token) for token in range(config.vocab_size)])
+    writer.add_token_types([1] * config.vocab_size)
+    writer.add_eos_token_id(7)
     if name == "qwen35moe":
         writer.add_full_attention_interval(4)
         writer.add_ssm_inner_size(config.linear_num_value_heads * config.linear_value_head_dim)

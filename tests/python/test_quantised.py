@@ -397,6 +397,13 @@ def test_a_lost_part_is_an_error(folder, form, lost, tmp_path):
         load(tmp_path)
 
 
+def test_a_long_vocabulary_is_only_counted(tmp_path):
+    quantised.save("gguf-legacy", tmp_path / "model", vocab_size=5000, num_hidden_layers=1)
+    model, reference = load(tmp_path / "model"), ordinary(tmp_path / "model")
+    assert (model.config.vocab_size, model.config.eos_token_id) == (5000, 7)
+    assert_equal(model, reference)
+
+
 def test_a_gguf_type_with_no_routine_is_refused(folder, tmp_path):
     gguf = pytest.importorskip("gguf")
     shutil.copy(folder("gguf-legacy") / "model.gguf", tmp_path)

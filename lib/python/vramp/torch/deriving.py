@@ -42,7 +42,9 @@ def derive(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> PackedTe
     def call(views: list[torch.Tensor]) -> Any:
         device, remaining = views[0].device, iter(views)
         values = [other[0] if other else next(remaining) for other in others]
-        values = [v.to(device) if isinstance(v, torch.Tensor) else v for v in values]
+        values = private.tree_map_only(
+            torch.Tensor, lambda t: t.to(device, non_blocking=True), values
+        )
         args, kwargs = private.tree_unflatten(values, tree)
         return func(*args, **kwargs | {"device": device} if "device" in kwargs else kwargs)
 
@@ -83,7 +85,8 @@ def _join(
     pairs = list(zip(stems, inputs, strict=True))
     parts = {stem + name: part for stem, t in pairs for name, part in t._parts().items()}
     shared = {stem + name for stem, tensor in pairs for name in tensor._recipe.shared}
-    recipe = Recipe(inputs[0]._recipe.name, meta, expand, units, shared)
+    on_the_host = any(tensor._recipe.on_the_host for tensor in inputs)
+    recipe = Recipe(inputs[0]._recipe.name, meta, expand, units, shared, on_the_host)
     return PackedTensor.over(recipe, parts.copy, meta)
 
 

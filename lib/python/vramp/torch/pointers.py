@@ -86,6 +86,7 @@ def _watch(
     """Looking waits for the device, so it goes on only if the first call wrote to the weight."""
     device, start, size = weight.pager.dlpack_device, span[0], span[1] - span[0]
     data = tensor_at(owner, base + start, device, torch.uint8, (size,), (1,))
+    data = data if (start | size) % 4 else data.view(torch.int32)  # which hashes faster
     weakref.finalize(leases, _keep_a_write, weight, start, data, hash_of(data))
 
 
@@ -93,4 +94,4 @@ def _keep_a_write(weight: Weight, start: int, data: torch.Tensor, before: Hash) 
     is_written = hash_of(data) != before
     weight.is_written_raw = weight.is_written_raw or is_written
     if is_written:
-        weight.write(start, data.cpu())
+        weight.write(start, data.cpu().view(torch.uint8))

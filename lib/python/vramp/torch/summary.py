@@ -123,6 +123,8 @@ def _about_the_rest(model: PagedModel, places: Places, counters: Stats) -> Itera
         )
     if sum(places["not paged"].values()) > _SLACK * model.survey.total:
         yield f"Outside the budget, as new, kept or not saved: {_largest(places['not paged'])}."
+    if (slow := model.survey.expanded_on_the_host) and model.pager.device.type != "cpu":
+        yield f"Of a type that only the host can expand, in each pass: {_largest(slow)}."
     if slower := [str(flag.name).lower() for flag in Fallback if flag & counters.fallbacks]:
         yield f"Slower paths have run: {', '.join(slower)}. `vramp info` has their remedies."
 

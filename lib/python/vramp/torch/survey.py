@@ -63,6 +63,7 @@ class Survey:
         self._sizes = {id(t): size_of(t) for _, t in named_tensors(model) if id(t) in paged}
         self.total = sum(self._sizes.values())
         self.expanded = 0  # the most that an operator makes of a packed weight
+        self.expanded_on_the_host: dict[str, int] = {}  # the bytes of each such weight
         self.packed: set[int] = set()
         self._least: dict[int, int] = {}  # of those that can be leased in blocks
         chosen = experts.chosen_by_a_token(model)
@@ -98,6 +99,8 @@ class Survey:
         for weight in (dict(named_weights(module, False)) | views_in(module)).values():
             if isinstance(weight, PackedTensor):
                 recipe = weight._recipe
+                if recipe.on_the_host:
+                    self.expanded_on_the_host[recipe.name] = weight.nbytes
                 is_one_expert = weight.dim() > 2 or _is_table(module)
                 self.expanded = max(
                     self.expanded, weight.nbytes // (recipe.units if is_one_expert else 1)

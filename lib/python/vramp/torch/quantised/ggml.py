@@ -75,9 +75,8 @@ def _tensor(name: str, stored: StoredTensor, dtype: torch.dtype, through: Any = 
     shape = gguf.quant_shape_to_byte_shape(stored.shape, kind)
     parts: Parts = {"blocks": Deferred.of(name, StoredTensor("U8", shape, stored.extent))}
     units = shape[0] if len(shape) > 1 else 1
-    return packed(
-        name, parts, functools.partial(_expand, kind, through), stored.shape, dtype, units
-    )
+    expand = functools.partial(_expand, kind, through)
+    return packed(name, parts, expand, stored.shape, dtype, units, on_the_host=not _in_torch(kind))
 
 
 class _Processor:
