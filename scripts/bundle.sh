@@ -55,10 +55,17 @@ pack_fio() {
 	compress "$1" fio
 }
 
+# pack_package FOLDER NAME REQUIREMENTS [UV-OPTION...]: the version that the tests pin.
+pack_package() {
+	local pinned
+
+	pinned=$(grep "^$2=" "$root/tests/python/$3")
+	uv pip install --target "$1/$2" --python-version 3.10 "${@:4}" "$pinned" ||
+		die "$2 could not be fetched"
+}
+
 # PyTorch is too large to travel, so the package and its tests run on the server's Python.
 pack_python() {
-	local pytest
-
 	build_wheel "$root/build-python"
 	python3 -m zipfile -e "$root"/build-python/*.whl "$1/python"
 	chmod +x "$1/python/vramp/vramp"
@@ -66,11 +73,12 @@ pack_python() {
 	# These are slow, and never touch a GPU.
 	rm "$1"/tests/python/test_{bench,bindings,graph}.py
 
-	pytest=$(grep '^pytest=' "$root/tests/python/requirements-oldest.txt")
-	uv pip install --target "$1/pytest" --python-version 3.10 "$pytest" ||
-		die "pytest could not be fetched"
+	pack_package "$1" pytest requirements-oldest.txt
 	cp "$root/scripts/bundle/tell_at_once.py" "$1/pytest"
 	compress "$1" pytest
+	# The one quantiser that is small and pure Python. What it imports comes with transformers.
+	pack_package "$1" gguf requirements.txt --no-deps
+	compress "$1" gguf
 }
 
 # pack_suites FOLDER PREFIX VARIABLE: the programs that a make variable names, less that prefix.

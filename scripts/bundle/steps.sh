@@ -22,6 +22,7 @@ define_step dma-buf "exporting pages as dma-bufs"
 define_step conformance "the conformance suites"
 define_step habits "the automatic budget, rows, blocks, edits, saving and a sample of architectures"
 define_step experts "the benchmark of a mixture of experts"
+define_step quantised "the benchmark and the tests of quantised checkpoints"
 define_step compute-sanitizer "the main job, the kernels and put and get under memcheck"
 define_step load "loading a checkpoint, beside safetensors"
 define_step costs "the rest of vramp bench: hits, memory, replay, packing and traces"
@@ -148,6 +149,7 @@ torch_benchmarks() {
 }
 
 habits=("$bundle"/tests/python/test_{auto,pieces,habits,saving,architectures}.py)
+quantised=("$bundle"/tests/python/test_{quantised*,pointers}.py)
 
 # python_tests QUICK-SELECTION PYTEST-ARGUMENT...
 python_tests() {
@@ -161,7 +163,8 @@ python_tests() {
 step_torch() {
 	has_torch || return
 	share=65 torch_benchmarks generate dense
-	python_tests "test_cache or generated_models" "$bundle/tests/python" "${habits[@]/#/--ignore=}"
+	python_tests "test_cache or generated_models" "$bundle/tests/python" \
+		"${habits[@]/#/--ignore=}" "${quantised[@]/#/--ignore=}"
 }
 
 step_habits() {
@@ -170,6 +173,16 @@ step_habits() {
 
 step_experts() {
 	has_torch && torch_benchmarks moe
+}
+
+step_quantised() {
+	local forms=()
+
+	has_torch && unpack gguf || return
+	# Each form starts a Python of its own. This one also tries the library that travels.
+	! $quick || $gpu || forms=(--forms q4_k)
+	share=65 torch_benchmarks quantised "${forms[@]}"
+	python_tests "(ordinary_tokens and mxfp4) or an_address_holds" "${quantised[@]}"
 }
 
 step_load() {

@@ -15,7 +15,7 @@ def quantity($unit):
 	elif $unit == "count" then "\(.)"
 	else "\(rounded) \($unit)" end;
 
-# Each kind of report gives rows of {name, figure, goal, met}; what does not apply is null.
+# Each kind of report gives rows of {name, figure, goal, met, note}; what does not apply is null.
 def bench_rows:
 	.results[] | (if .reference_name then "x" else .unit end) as $unit | {
 		name: "\(.benchmark): \(.name)",
@@ -30,6 +30,7 @@ def bench_rows:
 def torch_rows:
 	.results[] | {
 		name,
+		note: (if .note == "" then null else .note end),
 		figure: (.unit as $unit | .value | if . then quantity($unit) else null end),
 		goal: (if .goal == "" then null else .goal end),
 		met: {met: true, missed: false}[.status]
@@ -59,7 +60,8 @@ def report_rows:
 # Only a GPU's figure at full size is judged.
 def figure_row($run):
 	[.name, .figure // "-", .goal // "",
-	if .figure == null or (.goal and .met == null) then "not measured"
+	if .note then "not measured: \(.note)"
+	elif .figure == null or (.goal and .met == null) then "not measured"
 	elif $run.gpu | not then "not a GPU's figure"
 	elif $run.quick then "too small to judge"
 	elif .goal == null then ""
@@ -106,8 +108,8 @@ def latest($name):
 
 def goal_rows:
 	.run as $run | (.reports | map(.check)) as $reported
-	| (.reports[] | report_rows | select(.figure or .goal)),
-	(select(.name | IN("torch", "bench", "floor", "experts", "load", "costs"))
+	| (.reports[] | report_rows | select(.figure or .goal or .note)),
+	(select(.name | IN("torch", "bench", "floor", "experts", "quantised", "load", "costs"))
 		| if .reports == [] then {name: "the step \(.name)", goal: "its goals"}
 		else .checks[] | select(is_failure and (.check | IN($reported[]) | not))
 			| select(.check | startswith("tests") | not) | {name: .check, goal: "its goals"} end)

@@ -16,7 +16,8 @@ import transformers
 from ... import __version__
 from ...device import Device
 from ..model import device_name
-from . import generation, loading, models
+from . import generation, loading, models, quantised
+from .forms import FORMS
 from .report import Report
 from .rig import Rig
 
@@ -26,6 +27,7 @@ JOBS = {
     "moe": models.moe,
     "hooks": models.hooks,
     "load": loading.load,
+    "quantised": quantised.quantised,  # last, since its libraries change PyTorch as they load
 }
 
 
@@ -37,9 +39,16 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--dir", default=folder, help="on the disk to measure; a GPU's need 40 GB")
     parser.add_argument("--output", type=Path, metavar="FILE", help="save each result, as JSON")
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the method")
+    group = parser.add_argument_group("the job quantised")
+    group.add_argument("--forms", default=",".join(FORMS), metavar="A,B", help="of %(default)s")
+    group.add_argument("--layers", type=int, metavar="N", help="so many, at full width")
     arguments = parser.parse_args(argv)
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(f"there is no job {min(unknown)!r}")
+    if unknown := set(forms := arguments.forms.split(",")) - set(FORMS):
+        parser.error(f"there is no form {min(unknown)!r}; there are {', '.join(FORMS)}")
+    if arguments.layers is not None and arguments.layers < 1:
+        parser.error("--layers must be at least 1")
 
     opened = Device(device_name(arguments.device))
     device = torch.device(opened.name if opened.is_cuda else "cpu")
@@ -61,11 +70,11 @@ def main(argv: list[str] | None = None) -> int:
     if opened.is_cuda:
         torch.cuda.set_device(device)
     else:
-        print("This is no GPU: the models are narrowed, and no speed is measured.")
+        print("This is no GPU: no speed is measured, and models are narrowed but for --layers.")
     transformers.utils.logging.disable_progress_bar()
 
     with tempfile.TemporaryDirectory(prefix="vramp-bench-", dir=arguments.dir) as scratch:
-        rig = Rig(device, Path(scratch), arguments.quick, report)
+        rig = Rig(device, Path(scratch), arguments.quick, report, forms, arguments.layers)
         for job in jobs:
             try:
                 JOBS[job](rig)

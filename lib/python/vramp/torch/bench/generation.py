@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from .report import Result
 from .rig import Rig, llama, qwen3_moe
 
 
@@ -33,7 +32,7 @@ def generate(rig: Rig) -> None:
         expected = continuation(rig, rig.resident(checkpoint))
         wrong = int((continuation(rig, rig.paged(checkpoint, "50%")) != expected).sum())
         label = f"generate, {name}: wrong tokens of {expected.numel()}"
-        rig.report.add(Result(label, wrong, "tokens", "at most 0", "missed" if wrong else "met"))
+        rig.report.limit(label, wrong, "tokens", 0)
         if wrong:
             rig.report.fail(f"the paged {name} model's tokens are not the resident model's")
         rig.free()

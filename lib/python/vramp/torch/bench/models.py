@@ -33,17 +33,23 @@ def times(rig: Rig, who: str, model: Any, jobs: dict[str, list[torch.Tensor]]) -
     return seconds
 
 
-def check_logits(rig: Rig, actual: torch.Tensor, resident: Any) -> None:
-    if not torch.equal(actual, run(resident, rig.tokens(2, 1))):
-        rig.report.fail("the paged model's logits are not the resident model's")
+def check_logits(rig: Rig, name: str, actual: torch.Tensor, resident: Any) -> None:
+    if not torch.equal(actual.float(), run(resident, rig.tokens(2, 1)).float()):
+        rig.report.fail(f"{name}: the paged model's logits are not the resident model's")
+
+
+def growth_beyond_budgets(rig: Rig, model: Any, before: int | None) -> float | None:
+    """Of the process's peak, in MiB. A GPU's budget is not the process's memory."""
+    counters = stats(model)
+    budgets = counters.host_budget_bytes + (0 if rig.gpu else counters.budget_bytes or 0)
+    return None if before is None else (memory("VmHWM") - before - budgets) / 2**20
 
 
 def report_memory(rig: Rig, name: str, model: Any, total: int, before: int | None) -> None:
     counters, figure = stats(model), rig.report.figure
-    budgets = counters.host_budget_bytes + (0 if rig.gpu else counters.budget_bytes or 0)
     figure(f"{name}: peak in the device tier", 100 * counters.peak_device_bytes / total, "%")
     figure(f"{name}: host budget", 100 * counters.host_budget_bytes / total, "%")
-    beyond = None if before is None else (memory("VmHWM") - before - budgets) / 2**20
+    beyond = growth_beyond_budgets(rig, model, before)
     figure(f"{name}: the process's peak growth, less the budgets", beyond, "MiB")
 
 
@@ -68,7 +74,7 @@ def dense(rig: Rig) -> None:
     rig.free()
 
     model = settled(rig, rig.resident(checkpoint))
-    check_logits(rig, logits, model)
+    check_logits(rig, "dense", logits, model)
     resident = times(rig, "resident", model, jobs)
     for job in jobs:
         floor = max(resident[job], total / 2 / link)
@@ -114,7 +120,7 @@ def moe(rig: Rig) -> None:
     rig.free()
 
     model = settled(rig, rig.resident(checkpoint))
-    check_logits(rig, logits, model)
+    check_logits(rig, "moe", logits, model)
     report.timing(f"{name}: resident", 1e3 * rig.pass_seconds(model, decoding[:32]), "ms")
     del model
     rig.free()

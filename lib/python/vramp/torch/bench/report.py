@@ -15,10 +15,12 @@ class Result:
     unit: str
     goal: str = ""
     status: str = ""  # "met", "missed", "not measured", or nothing to judge
+    note: str = ""  # why it was not measured
 
     def __str__(self) -> str:
         value = "-" if self.value is None else f"{self.value:.4g} {self.unit}"
-        return f"{self.name:<58} {value:>14}  {self.goal:<14} {self.status}".rstrip()
+        status = f"{self.status}: {self.note}" if self.note else self.status
+        return f"{self.name:<58} {value:>14}  {self.goal:<14} {status}".rstrip()
 
 
 @dataclass
@@ -59,6 +61,14 @@ class Report:
     def timing(self, name: str, value: float | None, unit: str) -> None:
         """On the host the CPU makes the copies, so a time there says nothing of a GPU."""
         self.figure(name, value if self.gpu else None, unit)
+
+    def skip(self, name: str, reason: str) -> None:
+        self.add(Result(name, None, "", status="not measured", note=reason))
+
+    def limit(self, name: str, value: float | None, unit: str, most: float) -> None:
+        """A goal for bytes, which are counted on any device."""
+        status = "not measured" if value is None else "met" if value <= most else "missed"
+        self.add(Result(name, value, unit, f"at most {most:g}", status))
 
     def goal(
         self, name: str, ratio: float | None, *, least: float = 0, most: float = float("inf")

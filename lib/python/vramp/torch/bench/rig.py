@@ -7,7 +7,7 @@ import gc
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,10 @@ from .report import Report
 CAUSAL = transformers.AutoModelForCausalLM
 
 
-def llama(narrowing: int, layers: int) -> Any:
+def llama(narrowing: int, layers: int, whole_vocabulary: bool = False) -> Any:
     """Llama-3-8B, with every width divided by `narrowing`. Its vocabulary is for 32 layers."""
     return transformers.LlamaConfig(
-        vocab_size=128256 * layers // 32 // narrowing,
+        vocab_size=128256 if whole_vocabulary else 128256 * layers // 32 // narrowing,
         hidden_size=4096 // narrowing,
         intermediate_size=14336 // narrowing,
         num_hidden_layers=layers,
@@ -50,6 +50,22 @@ def qwen3_moe(narrowing: int, layers: int) -> Any:
     )
 
 
+def gpt_oss(narrowing: int, layers: int, whole_vocabulary: bool = False) -> Any:
+    """gpt-oss-20b, likewise, in whole blocks of MXFP4. Its vocabulary is for 24 layers."""
+    width = 2880 // narrowing // 32 * 32
+    return transformers.GptOssConfig(
+        vocab_size=201088 if whole_vocabulary else 201088 * layers // 24 // narrowing,
+        hidden_size=width,
+        intermediate_size=width,
+        head_dim=64 // narrowing,
+        num_local_experts=32,
+        num_experts_per_tok=4,
+        num_hidden_layers=layers,
+        num_attention_heads=64,
+        num_key_value_heads=8,
+    )
+
+
 def memory(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
 
@@ -64,8 +80,17 @@ def reset_peak_memory() -> int | None:
 
 
 class Rig:
-    def __init__(self, device: torch.device, folder: Path, quick: bool, report: Report) -> None:
+    def __init__(
+        self,
+        device: torch.device,
+        folder: Path,
+        quick: bool,
+        report: Report,
+        forms: Sequence[str] = (),
+        full_width_layers: int | None = None,
+    ) -> None:
         self.device, self.folder, self.quick, self.report = device, folder, quick, report
+        self.forms, self.full_width_layers = forms, full_width_layers
         self.gpu = device.type == "cuda"
         self.narrowing = (2 if quick else 1) if self.gpu else (32 if quick else 8)
         self.dense_layers, self.moe_layers = (4, 2) if quick else (32, 12)
@@ -87,8 +112,8 @@ class Rig:
     def resident(self, checkpoint: Path) -> Any:
         return CAUSAL.from_pretrained(checkpoint, use_kernels=False).to(self.device)
 
-    def paged(self, checkpoint: Path, budget: str) -> Any:
-        return from_pretrained(CAUSAL, checkpoint, budget, device=self.device)
+    def paged(self, checkpoint: Path, budget: str, **options: Any) -> Any:
+        return from_pretrained(CAUSAL, checkpoint, budget, device=self.device, **options)
 
     def accelerated(self, checkpoint: Path) -> Any:
         """accelerate's offload to the host, at half of the model's size."""
