@@ -256,7 +256,7 @@ FORMS = {
     "nf4-experts": ("qwen3_moe", {}, bnb4, {"kind": "nf4"}),
     "int8": ("qwen2", {}, bnb, {"load_in_8bit": True}),
     "gptq": ("qwen2", {}, gptq, {"backend": "torch", "desc_act": True}),
-    "gptq-auto": ("llama", {}, gptq, {}),
+    "gptq-auto": ("qwen2", {}, gptq, {"desc_act": True}),
     "gptq-experts": ("qwen3_moe", {}, gptq, {"backend": "torch"}),
     "awq": ("qwen2", {}, awq, {"backend": "torch_awq"}),
     "awq-auto": ("llama", {}, awq, {}),

@@ -162,6 +162,22 @@ def test_a_kernel_that_writes_through_the_address_loses_nothing():
     assert_same(model.state_dict(), reference.state_dict())
 
 
+@on_the_host
+def test_a_packed_weight_gives_the_address_of_its_values(tmp_path):
+    def forward(layer, x):
+        ctypes.memset(layer.weight.data_ptr(), 0, 64)
+        return x @ read_all(layer.weight)[0].T
+
+    quantised.save("fp8", tmp_path / "model")
+    models = paged(CAUSAL, tmp_path / "model"), quantised.ordinary(tmp_path / "model")
+    layers = [model.model.layers[1].mlp.up_proj for model in models]
+    for layer in layers:
+        layer.forward = types.MethodType(forward, layer)
+    with torch.no_grad():
+        assert_same(*(model(tokens(1, 4)).logits for model in models))
+    assert_same(*(layer.weight.clone() for layer in layers))
+
+
 _HUB = "transformers.integrations.hub_kernels"
 KERNEL = """
 import ctypes, types, torch

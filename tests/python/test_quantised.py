@@ -17,6 +17,7 @@ import torch
 import transformers as tf
 
 import quantised
+import support
 import vramp
 from models import (
     CAUSAL,
@@ -174,6 +175,17 @@ def test_a_matrix_larger_than_the_budget_is_expanded_in_blocks_exactly(form, tmp
     assert_paged(model)
 
 
+@pytest.mark.parametrize("form", ["gptq", "awq", "gptq-auto", "awq-auto"])
+def test_a_large_layer_of_gptqmodels_expands_in_pieces_exactly(folder, form, tmp_path):
+    quantised.save(form, tmp_path / "wide", intermediate_size=160 * WIDTH, num_hidden_layers=1)
+    model, reference = load(tmp_path / "wide"), ordinary(tmp_path / "wide")
+    assert_equal(model, reference, passes=1)
+    assert_equal(model.train(), ordinary(tmp_path / "wide").train(), passes=1)
+    if DEVICE == "host":  # where its first pass may have repacked it
+        expected = logits(reference)
+        assert_same(logits(vramp.torch.offload(reference, "50%", device=DEVICE)), expected)
+
+
 @pytest.mark.parametrize("form", ["fp8", "w4a16", "gguf-legacy", "fp4-nested", "gptq"])
 def test_a_dense_token_at_half_uploads_at_most_55_percent(folder, form, tmp_path):
     quantised.save(form, tmp_path / "deep", num_hidden_layers=24)
@@ -280,25 +292,125 @@ def test_what_is_done_to_a_paged_model(folder, form):
     assert cache() is None
 
 
-def test_packed_values_can_be_read_and_replaced_but_not_changed(folder, tmp_path):
-    model, reference = load(folder("fp8"), scratch=tmp_path), ordinary(folder("fp8"))
-    weight, other = (m.model.layers[1].mlp.up_proj.weight for m in (model, reference))
+def test_any_view_of_packed_values_can_be_read(folder):
+    models = load(folder("fp8")), ordinary(folder("fp8"))
+    weight, other = (model.model.layers[1].mlp.up_proj.weight for model in models)
     choose = random.Random(0)
     for _ in range(30):
         rows = slice(*sorted(choose.sample(range(len(weight)), 2)), choose.randint(1, 40))
         view = choose.choice([torch.t, torch.flatten, lambda t: t[-1], lambda t: t[:, 3:9]])
         assert_same(view(weight.detach()[rows]).clone(), view(other.detach()[rows]))
-    with pytest.raises(RuntimeError, match=r"up_proj\.weight is paged packed"):
-        weight.data += 1
-    with pytest.raises(RuntimeError, match="paged packed"):
-        model.load_state_dict({k: v * 2 for k, v in reference.state_dict().items()})
+
+
+@pytest.mark.parametrize("form", ["fp8-experts", "gguf-legacy"])
+def test_changed_values_take_the_place_of_packed_ones(folder, form, tmp_path):
+    model, reference = load(folder(form), scratch=tmp_path), ordinary(folder(form))
+    assert_equal(model, reference)
+    doubled = {key: 2 * value for key, value in reference.state_dict().items()}
+    with pytest.raises(RuntimeError, match="Unexpected key"):
+        model.load_state_dict(doubled | {"other": torch.ones(1)})
     with pytest.raises(RuntimeError, match="Nothing was changed"):
-        model.float()
+        model.double()
     assert_equal(model, reference)
-    for each in (weight, other):
-        each.data = each.data * 2
+    for each in (model, reference):
+        attention = each.model.layers[1].self_attn
+        attention.k_proj.weight.data[3:9] += 1
+        attention.q_proj.weight.data *= 0.5
+        attention.o_proj.weight.data = attention.o_proj.weight.data * 2
     assert_equal(model, reference)
+    for each in (model, reference):
+        each.load_state_dict(doubled)
+    assert_equal(model, reference)
+    assert_paged(model)
     assert "outside" not in summary(model).lower()
+
+
+def test_a_kept_weight_is_a_plain_one(folder):
+    model = load(folder("fp8"), dtype=torch.float32, keep=["lm_head", "layers.2"])
+    assert {type(p) for p in (model.lm_head.weight, *model.model.layers[2].parameters())} == {
+        torch.nn.Parameter
+    }
+    assert_equal(model, ordinary(folder("fp8"), dtype=torch.float32))
+
+
+def test_a_compressed_layer_refuses_what_its_checkpoint_would_lose(folder, tmp_path):
+    model = load(folder("w4a16"))
+    layer = model.model.layers[0].mlp.up_proj
+    with pytest.raises(RuntimeError, match=r"up_proj\.weight is only a view.*dequantize"):
+        layer.weight.data += 1
+    layer.weight = torch.nn.Parameter(2 * layer.weight)
+    with pytest.raises(ValueError, match="up_proj has been given plain values"):
+        model.save_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("form", ["w4a16-asymmetric", "fp8-dynamic"])
+def test_compressed_tensors_may_be_asked_for_as_plain_values(folder, form):
+    options = {"quantization_config": tf.CompressedTensorsConfig(dequantize=True)}
+    model = load(folder(form), **options)
+    assert_equal(model, ordinary(folder(form), **options))
+    assert_packed(model, folder(form))
+
+
+@pytest.mark.parametrize("form", ["gguf-k", "fp4-nested", "int8", "gptq", "torchao-int8"])
+def test_a_state_dict_is_the_ordinary_models(folder, form, tmp_path):
+    model, reference = load(folder(form), scratch=tmp_path), ordinary(folder(form))
+    if "torchao" not in form:
+        st.save_model(model, tmp_path / "paged")
+        st.save_model(reference, tmp_path / "ordinary")
+        assert_same(st.load_file(tmp_path / "paged"), st.load_file(tmp_path / "ordinary"))
+    model.load_state_dict(reference.state_dict(), strict=False)
+    assert_equal(model, reference)
+
+
+def test_an_offloaded_gptq_model_saves_its_zero_points_rightly(folder, tmp_path):
+    model = vramp.torch.offload(ordinary(folder("gptq"), device_map="cpu"), "50%", device=DEVICE)
+    assert not hasattr(model, "hf_device_map")
+    model.save_pretrained(tmp_path)
+    assert_equal(load(tmp_path), ordinary(folder("gptq")))
+
+
+@pytest.mark.parametrize("form", ["int8", "w4a16"])
+def test_a_refused_offload_changes_nothing(folder, form):
+    model = ordinary(folder(form))
+    with pytest.raises(BudgetError):
+        vramp.torch.offload(model, 4096, device=DEVICE)
+    assert_equal(model, ordinary(folder(form)), passes=1)
+    weight = model.model.layers[0].mlp.up_proj.weight
+    assert isinstance(weight, torch.nn.Parameter)
+    assert weight.data_ptr()
+
+
+PEAK = """
+import pathlib, re, torch, transformers as tf, vramp.torch
+def memory(field):
+    status = pathlib.Path("/proc/self/status").read_text()
+    return int(re.findall(field + r":\\s*(\\d+)", status)[0]) << 10
+tf.GptOssForCausalLM
+before = memory("VmRSS")
+model = vramp.torch.from_pretrained(tf.AutoModelForCausalLM, "{}", "50%", device="host")
+with torch.no_grad():
+    model(torch.arange(2, 34)[None])
+stats = vramp.torch.stats(model)
+print(memory("VmHWM") - before - stats.budget_bytes - stats.host_budget_bytes)
+"""
+
+
+@on_the_host
+def test_expanding_leaves_no_memory_behind(tmp_path):
+    sizes = {"hidden_size": 2048, "intermediate_size": 1536, "num_hidden_layers": 1}
+    config = tf.GptOssConfig(**quantised.SIZES | sizes, num_local_experts=24)
+    with torch.device("meta"):
+        shapes = {k: v.shape for k, v in CAUSAL.from_config(config).state_dict().items()}
+    weights = {k: torch.randn(s).bfloat16() for k, s in shapes.items() if not k.endswith("_proj")}
+    for key in shapes.keys() - weights:
+        experts, columns, rows = shapes[key]
+        weights[f"{key}_scales"] = torch.full((experts, rows, columns // 32), 120).byte()
+        weights[f"{key}_blocks"] = torch.ones(experts, rows, columns // 32, 16, dtype=torch.uint8)
+    config.quantization_config, config.dtype = {"quant_method": "mxfp4"}, torch.bfloat16
+    config.save_pretrained(tmp_path)
+    st.save_file(weights, tmp_path / "model.safetensors")
+    one_expert = 2 * 2048 * 2 * 1536
+    assert int(support.run(PEAK.format(tmp_path)).stdout) < one_expert + (256 << 20)
 
 
 def test_fp8_blocks_may_be_ragged(tmp_path):
@@ -384,6 +496,7 @@ def test_quantising_while_loading_is_refused(checkpoint):
         ("gptq", "1.mlp.up_proj.qzeros"),
         ("awq-experts", "1.mlp.experts.2.up_proj.scales"),
         ("nf4", "1.mlp.up_proj.weight."),
+        ("fp4-nested", "1.mlp.up_proj.weight.nested_absmax"),
         ("int8", "1.mlp.up_proj.SCB"),
     ],
 )
@@ -432,7 +545,32 @@ def test_a_layer_that_repacks_on_the_host_does_so_on_a_copy(folder, monkeypatch)
     assert_packed(model, folder("fp4-nested"))
 
 
-def test_a_config_may_be_given_or_lie_in_a_part_of_it(folder, tmp_path):
+def test_the_form_of_a_models_text_part_counts(tmp_path):
+    tf.Gemma3Config(text_config={"quantization_config": {"quant_method": "hqq"}}).save_pretrained(
+        tmp_path
+    )
+    with pytest.raises(ValueError, match="'hqq'"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize("size", [0, 100, 3000])
+def test_a_cut_gguf_file_is_named(folder, size, tmp_path):
+    (tmp_path / "cut.gguf").write_bytes((folder("gguf-legacy") / "model.gguf").read_bytes()[:size])
+    with pytest.raises(OSError, match=r"cut\.gguf"):
+        load(tmp_path)
+
+
+def test_fp8_scales_may_have_their_older_name(folder, tmp_path):
+    shutil.copy(folder("fp8") / "config.json", tmp_path)
+    weights = st.load_file(folder("fp8") / "model.safetensors")
+    st.save_file(
+        {k.removesuffix("_inv"): v for k, v in weights.items()}, tmp_path / "model.safetensors"
+    )
+    how = {"quantization_config": tf.FineGrainedFP8Config(dequantize=True)}
+    assert_equal(load(tmp_path, **how), ordinary(folder("fp8"), **how))
+
+
+def test_the_callers_configs_stay_as_they_were(folder):
     how = tf.Mxfp4Config(dequantize=False)
     model = load(folder("mxfp4-experts"), quantization_config=how)
     assert_equal(model, ordinary(folder("mxfp4-experts")))

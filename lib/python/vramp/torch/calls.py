@@ -7,7 +7,6 @@ So the call is made on a stand-in, and all that it changes goes with that.
 
 from __future__ import annotations
 
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -16,12 +15,15 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from .._library import letting_go
-from . import dispatch, expanding, private
-from .parts import is_wrapper, named_weights, parts_of, views_in, with_parts
+from . import dispatch, expanding, heap, private
+from .parts import is_wrapper, named_weights, parts_of, with_parts
+
+# A layer makes temporaries of about so many times its packed bytes.
+_EXPANDED_SIZES = 4
 
 
 def forward(module: nn.Module, own: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Takes the place of the layer's."""
+    """Takes the place of the layer's. The function of `own` is called with the stand-in."""
     if torch.is_grad_enabled() and not private.is_transforming():
         # Autograd would keep the leases, or the expanded weight, until backward.
         options: dict[str, Any] = {"use_reentrant": False, "preserve_rng_state": False}
@@ -42,14 +44,11 @@ def _call(module: nn.Module, own: Callable[..., Any], /, *args: Any, **kwargs: A
     parameters, buffers = dict(private.parameters_of(module)), dict(private.buffers_of(module))
     for table in (parameters, buffers):
         for name, weight in table.items():
-            table[name] = None if weight is None else with_parts(weight, plain)
+            if weight is not None:
+                weight = with_parts(weight, plain)
+                is_trained = records and weight.requires_grad
+                table[name] = weight if is_trained else expanding.values_of(weight)
     stand_in = private.stand_in(module, type(module), parameters, buffers)
-    for name, view in views_in(module).items():
-        del vars(stand_in)[name]
-        buffers[name] = expanding.expanded(with_parts(view, plain), own)  # type: ignore[arg-type]
-    return bound_to(stand_in, own)(*args, **kwargs)
-
-
-def bound_to(stand_in: nn.Module, own: Callable[..., Any]) -> Callable[..., Any]:
-    function = getattr(own, "__func__", type(stand_in).forward)
-    return types.MethodType(function, stand_in)
+    if parts:
+        heap.note(_EXPANDED_SIZES * sum(part.nbytes for part in parts), parts[0].device)
+    return getattr(own, "__func__", type(module).forward)(stand_in, *args, **kwargs)

@@ -18,8 +18,8 @@ from torch.nn import Module
 from . import fork, private
 from .layout import Layout
 from .operators import written_by
-from .packed import PackedTensor
-from .parts import named_tensors, named_weights
+from .packed import PackedTensor, Packing, Recipe
+from .parts import named_tensors, named_weights, parts_of
 from .private import local_part, tree_leaves
 from .resident import Member, is_paged
 from .tensor import PagedTensor, Wrapper
@@ -130,23 +130,30 @@ class _Journal(private.DispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.entries: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self.packings: dict[Packing, tuple[Recipe, Any]] = {}
         self.sources: dict[Weight, Layout] = {}
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         for written in tree_leaves(written_by(func, args, kwargs or {})):
-            tensor = local_part(written)
-            if isinstance(tensor, PagedTensor) and not tensor._weight.memory:
-                self.sources.setdefault(tensor._weight, tensor._weight.source)
-            elif isinstance(tensor, PackedTensor):
-                continue  # it refuses
-            elif isinstance(tensor, torch.Tensor) and not tensor.is_meta:
-                self.entries.append((tensor, tensor.detach().to("cpu", copy=True)))
+            if isinstance(written, PackedTensor) and not (packing := written._packing).writes:
+                self.packings.setdefault(packing, (packing.recipe, packing.parts))
+            elif isinstance(written, torch.Tensor):
+                for _, part in parts_of(local_part(written)):
+                    self._note(part)
         return func(*args, **kwargs or {})
+
+    def _note(self, tensor: torch.Tensor) -> None:
+        if isinstance(tensor, PagedTensor) and not tensor._weight.memory:
+            self.sources.setdefault(tensor._weight, tensor._weight.source)
+        elif not tensor.is_meta:
+            self.entries.append((tensor, tensor.detach().to("cpu", copy=True)))
 
     @torch.inference_mode()
     def undo(self) -> None:
+        for packing, (recipe, parts) in self.packings.items():
+            packing.recipe, packing.parts, packing.writes = recipe, parts, 0
         for weight, source in self.sources.items():
             if weight.source is not source:
                 weight.set_source(source)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,13 +13,19 @@ import torch
 from . import private
 from .deferred import Deferred
 from .operators import depends_on_values
-from .packed import PackedTensor, Parts, Recipe, packed
+from .packed import PackedTensor, Packing, Parts, Recipe, packed
 
 aten = torch.ops.aten
 
 
 def _values(parts: Parts) -> torch.Tensor:
     return parts["values"]
+
+
+def unpacked(recipe: Recipe) -> Recipe:
+    """That of the same weight, once its one part is its values."""
+    meta = recipe.meta
+    return Recipe(recipe.name, meta, _values, len(meta) if meta.is_contiguous() else 1)
 
 
 def cast(name: str, stored: torch.Tensor, dtype: torch.dtype) -> PackedTensor:
@@ -57,10 +64,10 @@ def derive(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> PackedTe
     if func is aten.stack.default and not axis and _are_alike(inputs) and len(inputs) == len(meta):
         return _stack(inputs, meta)
     keeps_rows = func in (aten.clone.default, private.COPY) or bool(axis)
-    counts = {t._recipe.units if t._recipe.is_aligned(t._meta) else 1 for t in inputs}
-    has_others = any(other and isinstance(other[0], torch.Tensor) for other in others)
-    is_cut = keeps_rows and len(counts) == 1 and meta.is_contiguous() and not has_others
-    return _join(inputs, call, meta, counts.pop() if is_cut else 1)
+    if any(other and isinstance(other[0], torch.Tensor) for other in others):
+        keeps_rows = func is aten.index_select.default and args[1] > 0
+    units = math.gcd(*(tensor._recipe.units_in(tensor._meta) for tensor in inputs))
+    return _join(inputs, call, meta, units if keeps_rows and meta.is_contiguous() else 1)
 
 
 def _join(
@@ -78,7 +85,7 @@ def _join(
             own, count = {name: parts[stem + name] for name in shapes}, recipe.units
             if units > 1:
                 name = next(name for name in shapes if name not in recipe.shared)
-                count = units * len(own[name]) // shapes[name][0]
+                count = count * len(own[name]) // shapes[name][0]
             views.append(recipe.aligned_view_in(recipe.run(own, count), view))
         return call(views)
 
@@ -87,7 +94,7 @@ def _join(
     shared = {stem + name for stem, tensor in pairs for name in tensor._recipe.shared}
     on_the_host = any(tensor._recipe.on_the_host for tensor in inputs)
     recipe = Recipe(inputs[0]._recipe.name, meta, expand, units, shared, on_the_host)
-    return PackedTensor.over(recipe, parts.copy, meta)
+    return PackedTensor.over(Packing(recipe, parts.copy))
 
 
 def _likeness(tensor: PackedTensor) -> object:

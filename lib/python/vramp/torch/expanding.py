@@ -7,7 +7,7 @@ This too is below autograd, which so saves the packed weight and expands it agai
 from __future__ import annotations
 
 import functools
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -15,12 +15,15 @@ from .._library import letting_go
 from . import deriving, dispatch, pieces, private
 from .deferred import Deferred
 from .operators import kind_of, written_by
-from .packed import PackedTensor, Parts
+from .packed import PackedTensor, Packing, Parts
 from .parts import parts_of
 from .pools import again_after_a_change
 from .resident import Member
 from .tensor import PagedTensor, replaced
 from .weight import span_of
+
+if TYPE_CHECKING:
+    from .paged import PagedModel
 
 
 def install() -> None:
@@ -44,7 +47,7 @@ def _dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if kind == "composite":
         return dispatch.dispatch(func, args, kwargs)
     if kind == "write" and (written := _packed_in(written_by(func, args, kwargs))):
-        _refuse_a_change(written[0])
+        return _write(func, args, kwargs, written)
     tensors = _packed_in((args, kwargs))
     if is_loading(tensors[0]):
         if kind == "read" and (result := deriving.derive(func, args, kwargs)) is not None:
@@ -58,25 +61,46 @@ def _dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return func(*replaced(args, values), **kwargs)
 
 
-def _refuse_a_change(tensor: PackedTensor) -> NoReturn:
-    raise RuntimeError(
-        f"{tensor._recipe.name} is paged packed, as it is stored, so its values cannot be changed: "
-        "train adapters beside it, or give its module a new Parameter"
-    )
+def _refuse_if_borrowed(packing: Packing) -> None:
+    if packing.is_borrowed:
+        raise RuntimeError(
+            f"{packing.recipe.name} is only a view of its layer's packed parameters, and cannot be "
+            "changed: load the model with CompressedTensorsConfig(dequantize=True)"
+        )
+
+
+def _model_of(tensor: PackedTensor) -> PagedModel | None:
+    members = filter(None, (Member.of.get(id(part)) for _, part in parts_of(tensor)))
+    models = (m for member in members for m in member.weight.pager.models if member in m.members)
+    return next(models, None)
+
+
+def _write(func: Any, args: Any, kwargs: dict[str, Any], written: list[PackedTensor]) -> Any:
+    """A changed weight cannot be packed again, so its values take the place of its parts."""
+    views = {}
+    for tensor in written:
+        _refuse_if_borrowed(packing := tensor._packing)
+        if not packing.writes:
+            model, whole = _model_of(tensor), tensor.viewed_as(packing.recipe.meta)
+            with torch.inference_mode(False):
+                parts: Parts = {"values": expanded(whole, func).clone().data}
+            packing.recipe, packing.parts = deriving.unpacked(packing.recipe), parts.copy
+            if model:
+                model.take_in(parts["values"])
+        packing.writes += 1
+        views[id(tensor)] = packing.recipe.view_in(packing.parts()["values"], tensor._meta)
+    originals = {id(views[id(tensor)]): tensor for tensor in written}
+    kwargs = dict(zip(kwargs, replaced(kwargs.values(), views), strict=True))
+    result = func(*replaced(args, views), **kwargs)
+    return private.tree_map_only(torch.Tensor, lambda t: originals.get(id(t), t), result)
 
 
 def _assign(tensor: PackedTensor, value: torch.Tensor) -> None:
-    """The values take the place of its parts, in the model and in the budget."""
-    members = filter(None, (Member.of.get(id(part)) for _, part in parts_of(tensor)))
-    models = [m for member in members for m in member.weight.pager.models if member in m.members]
-    if not isinstance(tensor, torch.nn.Parameter):
-        _refuse_a_change(tensor)
+    _refuse_if_borrowed(tensor._packing)
+    model = _model_of(tensor)
     tensor.take_over(value)
-    for model in models[:1]:
-        with model.pager.locked():
-            model.loose.append(tensor)
-            model.is_stale = True
-            model.pager.settle()
+    if model:
+        model.take_in(tensor)
 
 
 @letting_go

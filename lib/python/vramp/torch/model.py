@@ -33,6 +33,7 @@ from . import (
 )
 from .auto import AutoBudget
 from .deferred import Deferred
+from .packed import PackedTensor
 from .paged import PagedModel, can_be_paged, replace_local_part
 from .pager import Pager, arrange
 from .parts import is_quantised, named_tensors, named_weights, parts_of, views_in, with_parts
@@ -166,13 +167,14 @@ def _saved_weights(module: nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
 def _state_in_buffers(model: nn.Module) -> set[int]:
     """Statistics and counters are small, and caches are not saved."""
     weights = {
-        id(buffer)
+        id(part)
         for module in model.modules()
         for _, buffer in _saved_weights(module)
-        if not buffer.is_meta
-        and can_be_paged(buffer)
-        and buffer.grad_fn is None
-        and (buffer.dim() > 1 or buffer.nbytes > SMALL or (buffer.dim() and _is_quantised(module)))
+        for _, part in parts_of(buffer)
+        if not part.is_meta
+        and can_be_paged(part)
+        and part.grad_fn is None
+        and (part.dim() > 1 or part.nbytes > SMALL or quantised.call_for(module))
     }
     buffers = (part for buffer in model.buffers() for _, part in parts_of(buffer))
     return set(map(id, buffers)) - weights - set(map(id, model.parameters()))
@@ -230,8 +232,8 @@ def _on_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor | Non
 
 
 def _move_the_rest(model: nn.Module, moved: dict[int, torch.Tensor], device: torch.device) -> None:
-    for parameter in model.parameters():
-        for _, part in parts_of(parameter):
+    for weight in (*model.parameters(), *filter(is_quantised, model.buffers())):
+        for _, part in parts_of(weight):
             if (new := moved.pop(id(part), None)) is not None:
                 replace_local_part(part, new)
     for module in model.modules():
@@ -240,12 +242,13 @@ def _move_the_rest(model: nn.Module, moved: dict[int, torch.Tensor], device: tor
         for name, value in list(vars(module).items()):
             if isinstance(value, torch.Tensor) and expanding.is_loading(value):  # from a weight
                 vars(module)[name] = expanding.values_of(value).to(device)
-        for weight in (*module.parameters(False), *views_in(module).values()):
+        for weight in (dict(named_weights(module, False)) | views_in(module)).values():
             if is_quantised(weight) and weight.device != device:  # though its parts are there
                 become(weight, with_parts(weight, {}))
 
 
 def _interpose(model: nn.Module, paged: PagedModel) -> None:
+    vars(model).pop("hf_device_map", None)  # pipelines would send their inputs there
     recurrent.keep_weights_apart(model)
     for module in model.modules():
         if experts.is_standard(module) and "forward" not in vars(module):
@@ -270,8 +273,17 @@ def page(
     new: Collection[int] = (),
 ) -> None:
     """Changes the model only once nothing can fail. `new` has the ids of weights to leave."""
-    quantised.prepare(model)
-    weights = _to_page(model, _kept(model, keep) | set(new))
+    with quantised.prepared(model):
+        kept = _kept(model, keep)
+        _page(model, _to_page(model, kept | set(new)), placement, scratch)
+    for weight in model.parameters():
+        if isinstance(weight, PackedTensor) and all(id(t) in kept for _, t in parts_of(weight)):
+            weight.take_over(expanding.values_of(weight))
+
+
+def _page(
+    model: nn.Module, weights: dict[str, torch.Tensor], placement: Placement, scratch: Folder | None
+) -> None:
     numbers = {id(weight): name for name, weight in weights.items()}
     others = {id(t): t for _, t in named_tensors(model) if id(t) not in numbers}
     device = placement.torch_device

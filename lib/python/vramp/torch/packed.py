@@ -6,13 +6,14 @@ Its parts, such as codes and scales, are what is paged. expanding.py runs its op
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection
 from types import FrameType
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 
-from . import private
+from . import heap, private
 from .tensor import Unloaded, meta_tensor, no_address, nominal_address, place_of
 from .weight import span_of
 
@@ -21,6 +22,10 @@ Parts = dict[str, torch.Tensor]
 # Routines make several temporaries of their result's size, so they get so many values at a time.
 # On the host that also keeps them in its caches; a GPU needs more to be worth its launches.
 _VALUES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 25}
+
+
+def values_at_once(device: torch.device) -> int:
+    return _VALUES_AT_ONCE[device.type]
 
 
 def _as_they_are(parts: Parts) -> Parts:
@@ -53,7 +58,7 @@ class Recipe(NamedTuple):
         }
 
     def units_at_once(self, device: torch.device) -> int:
-        return max(_VALUES_AT_ONCE[device.type] * self.units // max(self.meta.numel(), 1), 1)
+        return max(values_at_once(device) * self.units // max(self.meta.numel(), 1), 1)
 
     def run(
         self,
@@ -65,6 +70,7 @@ class Recipe(NamedTuple):
         """The values of so many units, from at most `most` at a time."""
         device = next(iter(parts.values())).device
         step = self.units_at_once(device)
+        heap.note(self.meta.nbytes * units // self.units, device)
         if units <= (step := min(step, most or step)):
             return self._checked(self.expand(fetch(parts)), units)
         values = torch.empty(self._shape(units), dtype=self.meta.dtype, device=device)
@@ -86,15 +92,15 @@ class Recipe(NamedTuple):
             return values.contiguous()
         return torch.empty_like(self.meta, device=values.device).copy_(values)
 
-    def is_aligned(self, view: torch.Tensor) -> bool:
-        """Whether the view's first dimension runs through the units as the weight's does."""
-        return (
+    def units_in(self, view: torch.Tensor) -> int:
+        """Into how many equal runs of whole units the view's first dimension can be cut."""
+        is_aligned = (
             self.units > 1
             and view.dim() > 1
-            and len(view) % self.units == 0
             and len(view) * view.stride(0) * view.element_size() == self.meta.nbytes
             and span_of(view[0])[1] <= view.stride(0) * view.element_size()
         )
+        return math.gcd(len(view), self.units) if is_aligned else 1
 
     def view_in(self, values: torch.Tensor, view: torch.Tensor, first: int = 0) -> torch.Tensor:
         """That view of the weight, in values that begin with the unit `first`."""
@@ -106,40 +112,60 @@ class Recipe(NamedTuple):
         return values.as_strided(view.shape, view.stride(), offset)
 
     def aligned_view_in(self, values: torch.Tensor, view: torch.Tensor) -> torch.Tensor:
-        """The share of an aligned view that the values of some units have."""
+        """The share of such a view that the values of some units have."""
         if values.numel() == self.meta.numel():
             return self.view_in(values, view)
         shape = len(view) * values.numel() // self.meta.numel(), *view.shape[1:]
         return self.view_in(values, view.as_strided(shape, view.stride(), view.storage_offset()))
 
 
+class Packing:
+    """What a packed weight and its views share."""
+
+    __slots__ = ("__weakref__", "is_borrowed", "is_written_raw", "parts", "recipe", "writes")
+
+    def __init__(
+        self, recipe: Recipe, parts: Callable[[], Parts], is_borrowed: bool = False
+    ) -> None:
+        """Borrowed parts are a module's own parameters, which may be replaced."""
+        self.recipe, self.parts, self.is_borrowed = recipe, parts, is_borrowed
+        self.is_written_raw: bool | None = None  # see pointers.py
+        self.writes = 0
+
+
 class PackedTensor(Unloaded):
     goes_first = True
-    _recipe: Recipe
-    _parts: Callable[[], Parts]
+    _packing: Packing
     dispatch: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
     assign: ClassVar[Callable[[PackedTensor, torch.Tensor], None]]
 
-    @staticmethod
-    def over(recipe: Recipe, parts: Callable[[], Parts], meta: torch.Tensor) -> PackedTensor:
-        """`parts` is a call, since a module that has them may be given others."""
+    @classmethod
+    def over(cls, packing: Packing, meta: torch.Tensor | None = None) -> PackedTensor:
+        recipe, part = packing.recipe, next(iter(packing.parts().values()))
         with torch.inference_mode(False):
-            tensor = PackedTensor.like(meta, next(iter(parts().values())).device)
-        tensor._recipe, tensor._parts = recipe, parts
+            tensor = cls.like(recipe.meta if meta is None else meta, part.device)
+        tensor._packing = packing
         private.forbid_pointer(torch.Tensor.untyped_storage(tensor), no_address(recipe.name))
         return tensor
 
+    @property
+    def _recipe(self) -> Recipe:
+        return self._packing.recipe
+
+    def _parts(self) -> Parts:
+        return self._packing.parts()
+
     def viewed_as(self, meta: torch.Tensor) -> PackedTensor:
-        return PackedTensor.over(self._recipe, self._parts, meta)
+        return self.over(self._packing, meta)
 
     def _become(self, value: torch.Tensor) -> None:
-        is_same = isinstance(value, PackedTensor) and value._recipe is self._recipe
-        if not (is_same and place_of(value) == place_of(self)):
+        is_alias = isinstance(value, PackedTensor) and value._packing is self._packing
+        if not (is_alias and place_of(value) == place_of(self)):
             PackedTensor.assign(self, value)
 
     def _address_for(self, caller: FrameType) -> int:
         if private.only_compares_addresses(caller.f_globals.get("__name__"), self.is_cpu):
-            return nominal_address(self._recipe) + span_of(self._meta)[0]
+            return nominal_address(self._packing) + span_of(self._meta)[0]
         if (address := Unloaded.address_in(self, caller)) is None:
             raise RuntimeError(no_address(self._recipe.name))
         return address
@@ -163,5 +189,5 @@ def packed(
 ) -> PackedTensor:
     meta = meta_tensor(tuple(shape), dtype)
     return PackedTensor.over(
-        Recipe(name, meta, expand, units, shared, on_the_host), parts.copy, meta
+        Packing(Recipe(name, meta, expand, units, shared, on_the_host), parts.copy)
     )

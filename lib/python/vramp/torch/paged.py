@@ -128,6 +128,13 @@ class PagedModel:
                 self.is_stale = True
                 replace_local_part(tensor, self.enrol(name, tensor, source))
 
+    def take_in(self, tensor: torch.Tensor) -> None:
+        """It has come in the place of paged ones."""
+        with self.pager.locked():
+            self.loose.append(tensor)
+            self.is_stale = True
+            self.pager.settle()
+
     def find_removed(self) -> None:
         """Nothing tells of a module that was taken out of the model."""
         if (module := self.module()) is not None:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .packed import PackedTensor, Parts
+from .packed import PackedTensor, Packing, Parts
 from .private import local_part
 from .tensor import kind_of
 
@@ -68,9 +68,8 @@ def with_parts(tensor: Any, others: dict[int, torch.Tensor]) -> torch.Tensor:
         return others.get(id(tensor), tensor)
     parts = {name: with_parts(part, others) for name, part in inner.items()}
     if isinstance(tensor, PackedTensor):
-        return PackedTensor.over(
-            tensor._recipe, parts.copy if others else tensor._parts, tensor._meta
-        )
+        packing = Packing(tensor._recipe, parts.copy) if others else tensor._packing
+        return PackedTensor.over(packing, tensor._meta)
     context = tensor.__tensor_flatten__()[1]
     made: torch.Tensor = tensor.__tensor_unflatten__(parts, context, tensor.shape, tensor.stride())
     return made
@@ -94,5 +93,5 @@ def named_tensors(module: nn.Module, recurse: bool = True) -> Iterator[tuple[str
 
 
 def views_in(module: nn.Module) -> dict[str, PackedTensor]:
-    """Packed weights over the module's own parameters or buffers, which stay as they are saved."""
+    """Packed weights over the module's own parameters, which stay as they are saved."""
     return {name: v for name, v in vars(module).items() if isinstance(v, PackedTensor)}

@@ -32,7 +32,7 @@ def _is_stacked(tensor: object) -> bool:
     """Whether its first dimension counts the pieces of a pooled weight, or a packed one's units."""
     if isinstance(tensor, PackedTensor):
         recipe = tensor._recipe
-        is_stacked = recipe.is_aligned(tensor._meta) and len(tensor) == recipe.units
+        is_stacked = 1 < recipe.units_in(tensor._meta) == len(tensor) == recipe.units
         return is_stacked and not capture.is_underway()
     if not (isinstance(tensor, PagedTensor) and tensor._weight.stack and tensor._weight.pooled):
         return False

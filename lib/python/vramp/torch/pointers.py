@@ -42,11 +42,7 @@ def _address_in(tensor: torch.Tensor, frame: FrameType | None) -> int | None:
         return None
     leases = frame.f_locals.setdefault(private.LEASES, _Leases())
     if isinstance(tensor, PackedTensor):
-        key = id(tensor._recipe), span_of(tensor._meta)
-        if key not in leases.places:
-            values = expanding.expanded(tensor, "a kernel")
-            leases.places[key] = (values, tensor), values.data_ptr()
-        return int(leases.places[key][1])
+        return _address_of_values(leases, tensor)
     assert isinstance(tensor, PagedTensor)
     weight, span = tensor._weight, span_of(tensor._meta)
     if (weight, span) not in leases.places:
@@ -65,6 +61,26 @@ def _address_in(tensor: torch.Tensor, frame: FrameType | None) -> int | None:
         leases.watched.add((weight, span))
         _watch(leases, weight, owner, base, span)
     return int(base + span[0])
+
+
+def _address_of_values(leases: _Leases, tensor: PackedTensor) -> int:
+    key = packing, _ = tensor._packing, span_of(tensor._meta)
+    if key not in leases.places:
+        values = expanding.expanded(tensor, "a kernel")
+        leases.places[key] = values, values.data_ptr()
+        if packing.is_written_raw is not False:
+            weakref.finalize(leases, _keep_values, tensor, values, values.clone())
+    return leases.places[key][1]
+
+
+@torch.no_grad()
+def _keep_values(tensor: PackedTensor, values: torch.Tensor, before: torch.Tensor) -> None:
+    is_written = not torch.equal(
+        *(t.contiguous().view(-1).view(torch.uint8) for t in (values, before))
+    )
+    tensor._packing.is_written_raw = tensor._packing.is_written_raw or is_written
+    if is_written:
+        tensor.data.copy_(values)
 
 
 def _alias(tensor: PagedTensor) -> PagedTensor:

@@ -162,7 +162,6 @@ def is_in_backward() -> bool:
 
 # Modules
 APPLY = "torch.nn:Module._apply"
-SAVE_TO_STATE_DICT = "torch.nn:Module._save_to_state_dict"
 parameters_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_parameters")
 buffers_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_buffers")
 unsaved_buffers_of: Callable[[Module], set[str]] = _field(Module(), "_non_persistent_buffers_set")
@@ -273,6 +272,18 @@ def forget_converters(model: Any) -> None:
     converter = find("transformers.core_model_loading:WeightConverter")
     conversions = _field(model, "_weight_conversions")(model)
     conversions[:] = [each for each in conversions if not isinstance(each, converter)]
+
+
+def expands_as_it_loads(quantiser: str) -> bool:
+    """In 5.17, that of compressed-tensors expands the model only once it is loaded."""
+    return hasattr(find(quantiser), "get_load_operations")
+
+
+# By the class of a layer of gptqmodel's, the method that expands all of its weight.
+EXPANDING_METHODS = {
+    "TorchLinear": "dequantize_weight",
+    "AwqTorchLinear": "_dequantize_weight_for_inference",
+}
 
 
 def dequantise_fp8(codes: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:

@@ -20,12 +20,11 @@ from torch.nn import Module
 from ..device import available_memory
 from . import private
 from .deferred import Deferred, compute_all
-from .layout import Layout
 from .packed import PackedTensor
 from .parts import named_tensors
 from .quantised import FORMS
 from .resident import Member, is_paged
-from .tensor import PagedTensor, nominal_address
+from .tensor import PagedTensor, Unloaded, nominal_address
 from .weight import Weight
 
 # transformers' own is 50 GB, which is all of most models that are paged.
@@ -37,34 +36,37 @@ _SHARD_NUMBER = re.compile(r"-\d{5}-of-\d{5}(?=\.safetensors$)")
 class _Snapshot:
     """A weight's bytes, for as long as a tensor that was asked for its address lives."""
 
-    of: ClassVar[MutableMapping[Weight, weakref.ref[_Snapshot]]] = weakref.WeakKeyDictionary()
+    of: ClassVar[MutableMapping[object, weakref.ref[_Snapshot]]] = weakref.WeakKeyDictionary()
 
-    def __init__(self, weight: Weight) -> None:
-        self.source: Layout = weight.source
-        self.data = weight.read(0, weight.nbytes)
-        self.of[weight] = weakref.ref(self)
-
-
-def _place(weight: Weight) -> tuple[object, int] | None:
-    snapshot = _Snapshot.of.get(weight, lambda: None)()
-    is_current = snapshot and snapshot.source is weight.source
-    return weight.memory or (
-        (snapshot, snapshot.data.data_ptr()) if snapshot and is_current else None
-    )
+    def __init__(self, owner: object, version: object, data: torch.Tensor) -> None:
+        self.version, self.data = version, data
+        self.of[owner] = weakref.ref(self)
 
 
-class SavedTensor(PagedTensor):
+class _Saved(Unloaded):
     """An entry of a state dict, or a view of one.
 
     Savers tell shared tensors by their storages' addresses, and read through `data_ptr()`.
     """
 
+    def _origin(self) -> tuple[object, object, int]:
+        """What its views share, an object that a write replaces, and the bytes of the whole."""
+        raise NotImplementedError
+
+    def _read(self) -> torch.Tensor:
+        raise NotImplementedError
+
+    def _memory(self) -> tuple[object, int] | None:
+        owner, version, _ = self._origin()
+        snapshot = _Snapshot.of.get(owner, lambda: None)()
+        is_current = snapshot and snapshot.version is version
+        return (snapshot, snapshot.data.data_ptr()) if snapshot and is_current else None
+
     def data_ptr(self) -> int:
         if not self.is_cpu:  # copies of all weights would not fit there
             return self._address_for(sys._getframe(1))
-        weight = self._weight
-        if not (place := _place(weight)):
-            snapshot = _Snapshot(weight)
+        if not (place := self._memory()):
+            snapshot = _Snapshot(*self._origin()[:2], self._read())
             place = snapshot, snapshot.data.data_ptr()
         self._place = place
         return place[1] + int(self.storage_offset()) * self.element_size()
@@ -74,10 +76,29 @@ class SavedTensor(PagedTensor):
         return self.detach().to("cpu", copy=True).__reduce_ex__(protocol)
 
     def untyped_storage(self) -> Any:
-        storage, place = super().untyped_storage(), _place(self._weight)
-        address = place[1] if place else nominal_address(self._weight)
-        vars(storage).update(data_ptr=address.__int__, nbytes=self._weight.nbytes.__int__)
+        storage, place, (owner, _, size) = super().untyped_storage(), self._memory(), self._origin()
+        address = place[1] if place else nominal_address(owner)
+        vars(storage).update(data_ptr=address.__int__, nbytes=size.__int__)
         return storage
+
+
+class SavedTensor(_Saved, PagedTensor):
+    def _origin(self) -> tuple[object, object, int]:
+        return self._weight, self._weight.source, self._weight.nbytes
+
+    def _read(self) -> torch.Tensor:
+        return self._weight.read(0, self._weight.nbytes)
+
+    def _memory(self) -> tuple[object, int] | None:
+        return self._weight.memory or super()._memory()
+
+
+class SavedValues(_Saved, PackedTensor):
+    def _origin(self) -> tuple[object, object, int]:
+        return self._packing, self._packing.writes, self._recipe.meta.nbytes
+
+    def _read(self) -> torch.Tensor:
+        return self.viewed_as(self._recipe.meta).to("cpu", copy=True)
 
 
 def set_unsaved(model: Any, option: str, value: object) -> None:
@@ -106,18 +127,21 @@ def watch() -> None:
 
 @functools.cache
 def _watch_modules() -> None:
-    def wrapper(method: Callable[..., None]) -> Callable[..., None]:
-        def save(module: Module, destination: Any, prefix: str, keep_vars: bool) -> None:
-            method(module, destination, prefix, keep_vars)
-            for name in (
-                () if keep_vars else (*private.parameters_of(module), *private.buffers_of(module))
-            ):
-                if type(entry := destination.get(prefix + name)) is PagedTensor:
-                    entry.__class__ = SavedTensor
+    kinds: dict[type, Any] = {PagedTensor: SavedTensor, PackedTensor: SavedValues}
 
-        return save
+    def wrapper(method: Callable[..., Any]) -> Callable[..., Any]:
+        def state_dict(module: Module, *args: Any, **kwargs: Any) -> Any:
+            state = method(module, *args, **kwargs)
+            is_for_a_parent = kwargs.get("destination") is not None and kwargs.get("prefix")
+            if not (is_for_a_parent or kwargs.get("keep_vars") or any(args[2:])):
+                for entry in state.values():
+                    if kind := kinds.get(type(entry)):
+                        entry.__class__ = kind
+            return state
 
-    private.wrap(private.SAVE_TO_STATE_DICT, wrapper)
+        return state_dict
+
+    private.wrap("torch.nn:Module.state_dict", wrapper)
 
 
 @functools.cache
@@ -134,9 +158,9 @@ def _watch_transformers() -> None:
                 private.DROP_TIED: _defer_and_drop,
                 private.WRITE_SHARD: write,
             }
-            if form := FORMS.get(getattr(model, "quantization_method", "")):
-                replacements |= form.replacements_for_saving()
+            form = FORMS.get(getattr(model, "quantization_method", ""))
             with (
+                form.saving(model) if form else contextlib.nullcontext(),
                 private.replacing(replacements),
                 torch.inference_mode(False),
                 _options_as_loaded(model),
@@ -179,7 +203,9 @@ def _deferred(model: Module, state: dict[str, Any]) -> dict[str, Any]:
         if isinstance(tensor, PackedTensor):
             recipe, values = tensor._recipe, tensor.viewed_as(tensor._recipe.meta)
             later = Deferred.computed(recipe.meta, functools.partial(values.to, "cpu", copy=True))
-            result[name] = recipe.view_in(expansions.setdefault(id(recipe), later), tensor._meta)
+            result[name] = recipe.view_in(
+                expansions.setdefault(id(tensor._packing), later), tensor._meta
+            )
             continue
         if isinstance(tensor, PagedTensor):
             weight: Weight | None = tensor._weight

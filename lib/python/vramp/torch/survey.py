@@ -96,6 +96,9 @@ class Survey:
                 self.parts[id(tensor)] = stack, stack.add(first, count, tensor.nbytes // count)
 
     def _add_packed(self, module: nn.Module) -> None:
+        if any(w.dim() > 1 and not w.is_floating_point() for _, w in named_tensors(module, False)):
+            values = getattr(module, "in_features", 0) * getattr(module, "out_features", 0)
+            self.expanded = max(self.expanded, 2 * values)  # by a library's own layer
         for weight in (dict(named_weights(module, False)) | views_in(module)).values():
             if isinstance(weight, PackedTensor):
                 recipe = weight._recipe

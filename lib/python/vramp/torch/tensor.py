@@ -24,7 +24,7 @@ Self = TypeVar("Self", bound="Wrapper")
 Paged = TypeVar("Paged", bound="PagedTensor")
 Tensor = TypeVar("Tensor", bound=torch.Tensor)
 
-_OF_A_WRAPPER = ("_weight", "_meta", "_place", "_recipe", "_parts", "_storage", "_view")
+_OF_A_WRAPPER = ("_weight", "_meta", "_place", "_packing", "_storage", "_view")
 _DL_TYPES = {getattr(torch, name): DTYPES[name] for name in DTYPES if "float8" not in name}
 
 

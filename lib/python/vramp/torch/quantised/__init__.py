@@ -3,7 +3,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch import nn
@@ -23,16 +24,20 @@ FORMS: dict[str, Form] = {
 }
 
 
-def prepare(model: nn.Module) -> None:
-    """Refuses layers that cannot be paged, and readies the rest. Their results stay the same."""
-    modules = dict(model.named_modules())
-    for name, module in modules.items():
-        for form in FORMS.values():
-            if reason := form.objection_to(module):
-                raise ValueError(f"{name} ({type(module).__name__}) cannot be paged: {reason}")
-    for name, module in modules.items():
-        for form in FORMS.values():
-            form.prepare(name, module)
+@contextlib.contextmanager
+def prepared(model: nn.Module) -> Iterator[None]:
+    """Refuses layers that cannot be paged, and readies the rest. That is undone if paging fails."""
+    layers = [(name, m, form) for name, m in model.named_modules() for form in FORMS.values()]
+    for name, module, form in layers:
+        if reason := form.objection_to(module):
+            raise ValueError(f"{name} ({type(module).__name__}) cannot be paged: {reason}")
+    with contextlib.ExitStack() as undo:
+        for name, module, form in layers:
+            form.prepare(name, module, undo)
+        yield
+        undo.pop_all()
+    for _, module, form in layers:
+        form.finish(module)
 
 
 def call_for(module: nn.Module) -> Callable[..., Any] | None:

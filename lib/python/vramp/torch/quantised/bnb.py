@@ -7,6 +7,7 @@ import copy
 import functools
 import json
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any, ClassVar
 
 import torch
@@ -21,6 +22,14 @@ from .form import Config, Form, is_of, need
 _TABLES = ("absmax", "quant_map", "nested_absmax", "nested_quant_map")
 _STATES = ("quant_state.bitsandbytes__nf4", "quant_state.bitsandbytes__fp4")
 _ENDINGS = (*(f".weight.{end}" for end in _TABLES + _STATES), ".SCB", ".weight_format")
+
+
+def _read(state: torch.Tensor) -> Any:
+    return json.loads(bytes(values_of(state).tolist()))
+
+
+def _tables(description: dict[str, Any]) -> tuple[str, ...]:
+    return _TABLES if "nested_offset" in description else _TABLES[:2]
 
 
 def _expand_int8(parts: Parts) -> Any:
@@ -46,7 +55,12 @@ class _Codes:
 
 @functools.cache
 def _state_class(kind: Any) -> type:
-    return type(kind.__name__, (kind,), {"CB": _Codes()})
+    """A copy is of the library's own class again."""
+
+    def reduce(state: Any) -> object:
+        return kind, (), {"CB": state.CB} | {k: v for k, v in vars(state).items() if k != "weight"}
+
+    return type(kind.__name__, (kind,), {"CB": _Codes(), "__reduce__": reduce})
 
 
 def _on_a_copy(module: Any, own: Callable[..., Any], /, x: torch.Tensor) -> Any:
@@ -75,8 +89,8 @@ class BitsAndBytes(Form):
             parts = need(name, parts, "weight", "SCB")
             return packed(name, parts, _expand_int8, parts["weight"].shape, dtype)
         key = next((key for key in _STATES if key in parts), _STATES[0])
-        description = json.loads(bytes(values_of(need(name, parts, key)[key]).tolist()))
-        parts = need(name, parts, "weight", *_TABLES[: 4 if "nested_offset" in description else 2])
+        description = _read(need(name, parts, key)[key])
+        parts = need(name, parts, "weight", *_tables(description))
         if "nested_offset" in description:
             parts["offset"] = torch.tensor(description.pop("nested_offset"), dtype=torch.float32)
         expand = functools.partial(_expand_4bit, description)
@@ -90,6 +104,11 @@ class BitsAndBytes(Form):
         for key, tensor in stored.items():
             if key.endswith(_STATES):
                 stored[key] = values_of(tensor)
+                name = key.rpartition(".quant_state.")[0]
+                parts = {end: stored.get(f"{name}.{end}") for end in _TABLES}
+                need(
+                    name, {e: t for e, t in parts.items() if t is not None}, *_tables(_read(tensor))
+                )
             elif key.endswith(".weight") and key in wanted and kind_of(wanted[key]):
                 if f"{key}.absmax" not in stored and f"{key[:-6]}SCB" not in stored:
                     raise ValueError(
@@ -117,13 +136,20 @@ class BitsAndBytes(Form):
             )
         return None if is_quantised else "it is not quantised yet. Call its to(device) first"
 
-    def prepare(self, name: str, module: Any) -> None:
+    def prepare(self, name: str, module: Any, undo: ExitStack) -> None:
         """An int8 layer has its codes and scales under two names each."""
         if is_of(module, "bitsandbytes", "Linear8bitLt"):
             weight, state = module.weight, module.state
-            weight.SCB = state.SCB = state.SCB if weight.SCB is None else weight.SCB
-            weight.CB, state.weight, state.__class__ = None, weight, _state_class(state.__class__)
-            vars(state).pop("CB", None)
+            undo.callback(lambda: setattr(weight, "CB", weight.data))
+            weight.SCB = state.SCB if weight.SCB is None else weight.SCB
+            weight.CB = state.CB = None
+
+    def finish(self, module: Any) -> None:
+        if is_of(module, "bitsandbytes", "Linear8bitLt"):
+            state = module.state
+            del state.CB
+            state.weight, state.SCB = module.weight, module.weight.SCB
+            state.__class__ = _state_class(state.__class__)
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         repacks = getattr(module, "support_avx512bf16_for_cpu", False) and module.weight.is_cpu

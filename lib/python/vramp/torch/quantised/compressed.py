@@ -7,8 +7,9 @@ has a `weight` that is expanded as it is used.
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -16,12 +17,13 @@ from torch import nn
 
 from .. import calls, private
 from ..expanding import values_of
-from ..packed import PackedTensor, Parts, Recipe
+from ..packed import PackedTensor, Packing, Parts, Recipe
 from ..tensor import meta_tensor
 from .form import Config, Form, need
 
 _PARTS = ("packed", "scale", "zero_point", "global_scale", "g_idx", "shape", "codebook")
 _SHARED = ("weight_global_scale", "weight_g_idx", "weight_codebook")
+_QUANTISER = "transformers.quantizers.quantizer_compressed_tensors:CompressedTensorsHfQuantizer"
 # Zero points of so many rows fill whole words, whatever their width.
 _ROWS_IN_WORDS = 32
 
@@ -80,13 +82,11 @@ class CompressedTensors(Form):
             if (part := config.get(kind)) and dict(part).get("format") != "dense":
                 raise ValueError(f"compressed-tensors with a {kind} cannot be paged")
         has_kernel = device.type == "cuda" and config.get("use_optimized_inference")
-        return {"dequantize": False, "use_optimized_inference": bool(has_kernel)}
+        as_plain = bool(config.get("dequantize")) and private.expands_as_it_loads(_QUANTISER)
+        return {"dequantize": as_plain, "use_optimized_inference": bool(has_kernel)}
 
-    def replacements(self) -> dict[str, Callable[..., Any]]:
-        quantiser = (
-            "transformers.quantizers.quantizer_compressed_tensors:CompressedTensorsHfQuantizer"
-        )
-        return {f"{quantiser}.update_weight_conversions": _conversions}
+    def replacements(self, device: torch.device) -> dict[str, Callable[..., Any]]:
+        return {f"{_QUANTISER}.update_weight_conversions": _conversions}
 
     def pack(
         self, name: str, parts: Parts, dtype: torch.dtype, quantiser: Any
@@ -106,17 +106,26 @@ class CompressedTensors(Form):
             columns = codes.shape[-1] * (
                 8 * codes.element_size() // scheme.weights.num_bits if is_packed else 1
             )
-        through = torch.float32 if codes.is_floating_point() else None  # as transformers' experts
+        # transformers scales FP8 experts in 32 bits.
+        through = torch.float32 if codes.is_floating_point() and "experts" in name else None
         compressor = _compressor(scheme.format or config.format)
         expand = functools.partial(_expand, compressor, scheme, columns, through)
         meta = meta_tensor((len(codes), columns), dtype)
-        return PackedTensor.over(_recipe(name, parts, meta, scheme, expand), parts.copy, meta)
+        return PackedTensor.over(Packing(_recipe(name, parts, meta, scheme, expand), parts.copy))
 
-    def prepare(self, name: str, module: Any) -> None:
-        if hook := vars(module).pop("ct_decompress_hook", None):
-            hook.remove()
+    @contextlib.contextmanager
+    def saving(self, model: Any) -> Iterator[None]:
+        for name, module in model.named_modules():
+            if _is_compressed(module) and "weight" not in vars(module):
+                raise ValueError(
+                    f"{name} has been given plain values, which its compressed checkpoint cannot "
+                    "hold: load the model with CompressedTensorsConfig(dequantize=True)"
+                )
+        yield
+
+    def prepare(self, name: str, module: Any, undo: contextlib.ExitStack) -> None:
         if type(private.parameters_of(module)).__module__.startswith("compressed_tensors."):
-            # Its first pass has put an offloader of its own in the place of that table.
+            # Its first pass has put an offloader of its own there, which had nothing to move.
             private.find("compressed_tensors.offload.module:remove_module_offload")(module)
         if not _is_compressed(module) or "weight" in vars(module):
             return
@@ -137,8 +146,14 @@ class CompressedTensors(Form):
             shape, dtype=dtype if dtype.itemsize > 1 else torch.bfloat16, device="meta"
         )
         recipe = _recipe(f"{name}.weight", parts(), meta, scheme, expand)
-        vars(module)["weight"] = PackedTensor.over(recipe, parts, meta)
-        module.requires_grad_(False)
+        vars(module)["weight"] = PackedTensor.over(Packing(recipe, parts, is_borrowed=True))
+        undo.callback(vars(module).pop, "weight")
+
+    def finish(self, module: nn.Module) -> None:
+        if hook := vars(module).pop("ct_decompress_hook", None):
+            hook.remove()
+        if _is_compressed(module):
+            module.requires_grad_(False)  # as its first pass would leave it
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         """A layer that is not compressed yet puts rounded values in its weight for each call."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import importlib.util
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, ClassVar
 
 import torch
@@ -34,7 +35,7 @@ class Form:
         """What the loader must be told. Raises for a kind of this form that cannot be paged."""
         return {}
 
-    def replacements(self) -> dict[str, Callable[..., Any]]:
+    def replacements(self, device: torch.device) -> dict[str, Callable[..., Any]]:
         """For functions of the loader, as private.replacing() takes them."""
         return {}
 
@@ -42,8 +43,9 @@ class Form:
         """Whether a saver can give the checkpoint's layout back. If not, it keeps the model's."""
         return False
 
-    def replacements_for_saving(self) -> dict[str, Callable[..., Any]]:
-        return {}
+    def saving(self, model: Any) -> AbstractContextManager[None]:
+        """Around its save_pretrained()."""
+        return nullcontext()
 
     def pack(
         self, name: str, parts: Parts, dtype: torch.dtype, quantiser: Any
@@ -60,8 +62,11 @@ class Form:
     def objection_to(self, module: nn.Module) -> str | None:
         return None
 
-    def prepare(self, name: str, module: nn.Module) -> None:
-        """Any loaded module gets this, before it is paged."""
+    def prepare(self, name: str, module: nn.Module, undo: ExitStack) -> None:
+        """Any loaded module gets this before it is paged."""
+
+    def finish(self, module: nn.Module) -> None:
+        """And this afterwards."""
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         """What takes the place of its forward(), as passes.Interposed calls it."""

@@ -45,6 +45,7 @@ class Fp8(Form):
         "_scale_inv": "",
         ".scale": ".weight",
         ".qscale_weight": ".weight",
+        ".weight_scale": ".weight",
         ".activation_scale": ".weight",
     }
 
@@ -59,7 +60,9 @@ class Fp8(Form):
     ) -> PackedTensor | None:
         if "weight" not in parts or (codes := parts["weight"]).element_size() > 1:
             return None
-        key = next((key for key in ("scale", "qscale_weight") if key in parts), "scale_inv")
+        key = next(
+            (key for key in ("scale", "qscale_weight", "weight_scale") if key in parts), "scale_inv"
+        )
         scales, shape = need(name, parts, key)[key], list(codes.shape)
         if codes.dtype == torch.int8:  # two FP4 values
             shape[-1] *= 2

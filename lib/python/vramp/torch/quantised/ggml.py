@@ -110,9 +110,16 @@ class _Processor:
             self._changes[kind] = _change(rows, numbers, self.run(name, numbers)[1])
         return self._changes[kind]
 
+    def moves(self, name: str, shape: tuple[int, ...]) -> bool:
+        return "_exps." not in name and self.learn(name, shape) not in (None, _as_it_is, torch.t)
+
     def name_for(self, name: str) -> str | None:
         is_mixed = "_exps." in name or name == "output.weight"  # a processor may name these itself
         return self.run(name, torch.zeros(1, 1, 1))[0] if is_mixed else self._names.get(name)
+
+
+def _as_it_is(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor
 
 
 def _change(rows: torch.Tensor, before: torch.Tensor, after: torch.Tensor) -> Any:
@@ -122,8 +129,14 @@ def _change(rows: torch.Tensor, before: torch.Tensor, after: torch.Tensor) -> An
         return None
     order = after.as_strided(after.shape[:1], after.stride()[:1]).clone()
     if torch.equal(order, rows):
-        return lambda tensor: tensor
-    return (lambda tensor: tensor[order.long()]) if torch.equal(order.sort()[0], rows) else None
+        return _as_it_is
+    if not torch.equal(order.sort()[0], rows):
+        return None
+    # Where rows move only within each head, the weight can still be expanded a head at a time.
+    moves, sizes = order - rows, (n for n in range(1, len(rows) + 1) if len(rows) % n == 0)
+    size = next(n for n in sizes if order[:n].max() < n and (moves.view(-1, n) == moves[:n]).all())
+    index = order[:size].long()
+    return lambda tensor: tensor.unflatten(0, (-1, size)).index_select(1, index).flatten(0, 1)
 
 
 def _processed(path: str, model: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
@@ -132,6 +145,12 @@ def _processed(path: str, model: Any, dtype: torch.dtype) -> dict[str, torch.Ten
         if not (target := processor.name_for(name)):
             continue
         tensor = _tensor(name, stored, dtype)
+        if (
+            isinstance(tensor, Deferred)
+            and tensor.dim() > 1
+            and processor.moves(name, tensor.shape)
+        ):
+            tensor = deriving.cast(name, tensor, dtype)  # or its rows would be moved in scratch
         if "_exps." not in name:
             if change := processor.learn(name, stored.shape):
                 tensor = change(tensor)
@@ -166,7 +185,7 @@ class Gguf(Form):
     def options(self, config: Config, device: torch.device) -> Config:
         return {"dequantize": bool(config.get("dequantize")) or not has_kernels(device)}
 
-    def replacements(self) -> dict[str, Callable[..., Any]]:
+    def replacements(self, device: torch.device) -> dict[str, Callable[..., Any]]:
         return {
             f"{_QUANTISER}.read_header": _read_header,
             f"{_QUANTISER}.get_state_dict": _state_dict,

@@ -42,7 +42,8 @@ def header(path: str) -> Any:
 
 
 def _metadata(real: Any, path: str, *args: Any, **kwargs: Any) -> Any:
-    return real(path, *args, **kwargs)[0], tuple(Checkpoint(path))
+    names = tuple(Checkpoint(path))  # first, since its errors name the file
+    return real(path, *args, **kwargs)[0], names
 
 
 def _reader(real: Any, path: str) -> Any:

@@ -84,7 +84,7 @@ class Loading:
             owner.quantization_config = stored | options
         if given and not isinstance(given, dict):
             vars(given := copy.copy(given)).update(options)
-        replacements = {private.LOAD_WEIGHTS: self._load, **form.replacements()}
+        replacements = {private.LOAD_WEIGHTS: self._load, **form.replacements(self._device)}
         self._replaced.enter_context(private.replacing(replacements))
         return real(config, given, {"": torch.device("cpu")}, *rest, **kwargs)
 

@@ -14,13 +14,14 @@ import torch
 from torch import nn
 
 from .. import private
-from ..packed import PackedTensor, Parts, packed
+from ..packed import PackedTensor, Parts, packed, values_at_once
 from .form import Config, Form, is_of, need
 
 
 def _expand(dtype: torch.dtype, parts: Parts) -> Any:
     convert = private.routine("transformers.integrations.mxfp4:convert_moe_packed_tensors")
-    return convert(parts["blocks"], parts["scales"], dtype=dtype)
+    blocks, rows = parts["blocks"], values_at_once(parts["blocks"].device) // 32
+    return convert(blocks, parts["scales"], dtype=dtype, rows_per_chunk=rows)
 
 
 class Mxfp4(Form):

@@ -4,12 +4,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from torch import nn
 
-from .. import calls
+from .. import calls, private
 from ..parts import is_wrapper, parts_of, with_parts
 from .form import Form
 
@@ -29,8 +30,9 @@ def _flatten(flatten: Any, state: dict[str, torch.Tensor]) -> Any:
 class TorchAo(Form):
     extra, libraries = "torchao", ("torchao", "accelerate")
 
-    def replacements_for_saving(self) -> dict[str, Callable[..., Any]]:
-        return {"transformers.quantizers.quantizer_torchao:flatten_tensor_state_dict": _flatten}
+    def saving(self, model: Any) -> AbstractContextManager[None]:
+        path = "transformers.quantizers.quantizer_torchao:flatten_tensor_state_dict"
+        return private.replacing({path: _flatten})
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         is_leaf = next(module.children(), None) is None
