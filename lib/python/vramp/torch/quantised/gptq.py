@@ -50,14 +50,13 @@ def _select_for(device: torch.device, select: Any, **options: Any) -> Any:
 def _in_pieces(method: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
     """For all rows at once, the method's temporaries are up to 17 times its result."""
     table, rows = private.buffers_of(layer), layer.in_features
-    piece = private.stand_in(layer, type(layer), {}, dict(table))
     is_awq = table.get("g_idx") is None
     names = ("qweight", "qzeros", "scales") if is_awq else ("qweight", "g_idx")
     units = len(table["scales"]) if is_awq else rows // 32
 
     def expand(parts: Parts) -> Any:
-        private.buffers_of(piece).update(parts)
-        return method(piece, *args, **kwargs)
+        """A stand-in each, since a layer keeps what it has derived from its tensors."""
+        return method(private.stand_in(layer, type(layer), {}, table | parts), *args, **kwargs)
 
     meta = meta_tensor((rows, layer.out_features), table["scales"].dtype)
     return Recipe("qweight", meta, expand, units).run({name: table[name] for name in names}, units)
