@@ -325,6 +325,41 @@ def test_changed_values_take_the_place_of_packed_ones(folder, form, tmp_path):
     assert "outside" not in summary(model).lower()
 
 
+def test_changed_experts_can_be_read_in_a_small_budget_or_are_refused(folder, tmp_path):
+    model, reference = (
+        load(folder("fp8-experts"), "30%", scratch=tmp_path),
+        ordinary(folder("fp8-experts")),
+    )
+    weights = [m.model.layers[1].mlp.experts.gate_up_proj for m in (model, reference)]
+    set_budget(model, "12%")
+    with pytest.raises(BudgetError, match=r"experts"):
+        weights[0].data.mul_(2)
+    assert_equal(model, reference, passes=1)
+    set_budget(model, "30%")
+    for weight in weights:
+        weight.data.mul_(2)
+    assert_equal(model, reference, passes=1)
+    set_budget(model, "20%")
+    assert_same(weights[0].detach().clone(), weights[1].detach())
+
+
+def test_a_change_with_nowhere_to_go_is_refused(folder):
+    model = load(folder("gguf-legacy"))
+    weight = model.model.layers[1].mlp.up_proj.weight
+    with pytest.raises(OSError, match="scratch"):
+        weight.data.add_(1)
+    with pytest.raises(ValueError, match="read-only"):
+        weight.numpy(force=True)[0] = 1
+    assert_equal(model, ordinary(folder("gguf-legacy")))
+
+
+def test_what_takes_a_packed_weights_name_is_paged(folder, tmp_path):
+    model, reference = load(folder("fp8"), scratch=tmp_path), ordinary(folder("fp8"))
+    model.load_state_dict({k: v.clone() for k, v in reference.state_dict().items()}, assign=True)
+    assert_equal(model, reference)
+    assert "outside" not in summary(model).lower()
+
+
 def test_a_kept_weight_is_a_plain_one(folder):
     model = load(folder("fp8"), dtype=torch.float32, keep=["lm_head", "layers.2"])
     assert {type(p) for p in (model.lm_head.weight, *model.model.layers[2].parameters())} == {

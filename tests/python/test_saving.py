@@ -95,6 +95,7 @@ def test_saving_holds_one_shard_at_a_time(tmp_path):
 def test_safetensors_saves_the_state_dict(budget, tmp_path):
     model, reference = pair(Chain(8), budget)
     check(model, reference)
+    st.save_file(model.state_dict(destination={}, prefix="a."), tmp_path / "file")
     state = model.state_dict()
     for _ in range(2):  # the same state dict follows a change
         st.save_file(state, tmp_path / "file")

@@ -64,10 +64,14 @@ def _as_it_is(method: Any, *args: Any, **kwargs: Any) -> Any:
 @contextlib.contextmanager
 def _paging_what_replaces(module: Module) -> Iterator[None]:
     """A tensor that takes a paged weight's name takes its place in the budget too."""
-    before = {name: Member.of.get(id(local_part(tensor))) for name, tensor in _paged_in(module)}
+    before = {
+        name: Member.of.get(id(local_part(next(parts_of(weight))[1])))
+        for name, weight in named_weights(module)
+        if is_paged(weight)
+    }
     yield
     pagers = set()
-    for name, tensor in named_tensors(module):
+    for name, tensor in named_weights(module):
         if (member := before.get(name)) and not is_paged(tensor):
             pagers.add(member.weight.pager)
             for model in member.weight.pager.models:

@@ -6,6 +6,7 @@ This too is below autograd, which so saves the packed weight and expands it agai
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import TYPE_CHECKING, Any
 
@@ -75,18 +76,27 @@ def _model_of(tensor: PackedTensor) -> PagedModel | None:
     return next(models, None)
 
 
+@torch.inference_mode(False)
+def _unpack(tensor: PackedTensor) -> None:
+    """Changes nothing if it fails."""
+    packing, model, recipe = tensor._packing, _model_of(tensor), tensor._recipe
+    if model and recipe.meta.dim() > 2:
+        # While a model's experts change, it has slots of up to three new sizes.
+        model.pager.require_room(recipe.name, 3 * recipe.meta.nbytes // recipe.units)
+    parts: Parts = {"values": expanded(tensor.viewed_as(recipe.meta), "a change").data}
+    with model.pager.locked() if model else contextlib.nullcontext():
+        if model:
+            model.page(recipe.name, parts["values"])
+        packing.recipe, packing.parts = deriving.unpacked(recipe), parts.copy
+
+
 def _write(func: Any, args: Any, kwargs: dict[str, Any], written: list[PackedTensor]) -> Any:
     """A changed weight cannot be packed again, so its values take the place of its parts."""
     views = {}
     for tensor in written:
         _refuse_if_borrowed(packing := tensor._packing)
         if not packing.writes:
-            model, whole = _model_of(tensor), tensor.viewed_as(packing.recipe.meta)
-            with torch.inference_mode(False):
-                parts: Parts = {"values": expanded(whole, func).clone().data}
-            packing.recipe, packing.parts = deriving.unpacked(packing.recipe), parts.copy
-            if model:
-                model.take_in(parts["values"])
+            _unpack(tensor)
         packing.writes += 1
         views[id(tensor)] = packing.recipe.view_in(packing.parts()["values"], tensor._meta)
     originals = {id(views[id(tensor)]): tensor for tensor in written}

@@ -79,6 +79,7 @@ class Recipe(NamedTuple):
             stop = min(start + step, units)
             some = self.expand(fetch(self.cut(parts, start, stop, units)))
             values[start * rows : stop * rows] = self._checked(some, stop - start)
+            del some  # it may be the lease itself, and the next may need its room
         return values
 
     def _shape(self, units: int) -> tuple[int, ...]:
@@ -162,6 +163,12 @@ class PackedTensor(Unloaded):
         is_alias = isinstance(value, PackedTensor) and value._packing is self._packing
         if not (is_alias and place_of(value) == place_of(self)):
             PackedTensor.assign(self, value)
+
+    def numpy(self, *, force: bool = False) -> Any:
+        """A copy, so a write would be lost."""
+        array = super().numpy(force=force)
+        array.flags.writeable = False
+        return array
 
     def _address_for(self, caller: FrameType) -> int:
         if private.only_compares_addresses(caller.f_globals.get("__name__"), self.is_cpu):

@@ -119,14 +119,17 @@ class PagedModel:
         self.loose = [tensor for tensor in self.loose if id(tensor) not in ready]
         torch.clear_autocast_cache()  # a tensor that it refers to could not be swapped
         for name, tensor in list(named_tensors(module)):
-            if (local := ready.pop(id(local_part(tensor)), None)) is not None:
+            if ready.pop(id(local_part(tensor)), None) is not None:
                 try:
-                    source = to_scratch(local, self.scratch)
+                    self.page(name, tensor)
                 except OSError as error:
                     warnings.warn(f"{name} stays outside the budget: {error}", stacklevel=1)
-                    continue
-                self.is_stale = True
-                replace_local_part(tensor, self.enrol(name, tensor, source))
+
+    def page(self, name: str, tensor: torch.Tensor) -> None:
+        """From scratch."""
+        source = to_scratch(local_part(tensor), self.scratch)
+        self.is_stale = True
+        replace_local_part(tensor, self.enrol(name, tensor, source))
 
     def take_in(self, tensor: torch.Tensor) -> None:
         """It has come in the place of paged ones."""

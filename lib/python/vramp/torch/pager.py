@@ -216,6 +216,12 @@ class Pager:
                 self._share_out(is_step_placed=True)
             return size < self._hopeless
 
+    def require_room(self, name: str, size: int) -> None:
+        """Raises unless the budget can hold that beside the least that the models need."""
+        least = align_up(self.arrangements()[-1].least + size, self.granularity)
+        if least > self.budget and not self.all_fit:
+            raise BudgetError(self.budget, least, name)
+
     def too_small_for(self, name: str, size: int) -> BudgetError:
         budget = self.budget
         return BudgetError(budget, align_up(size + budget - self.room, self.granularity), name)

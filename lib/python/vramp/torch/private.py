@@ -286,6 +286,13 @@ EXPANDING_METHODS = {
 }
 
 
+def drop_unpacked(layer: Module) -> None:
+    """What such a layer has kept from its calls."""
+    for name in ("clear_weight_cache", "_stream_reset_cache"):
+        if clear := getattr(layer, name, None):
+            clear()
+
+
 def dequantise_fp8(codes: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
     path = "transformers.integrations.finegrained_fp8:Fp8Dequantize"
     values: Tensor = routine(f"{path}._dequantize_one")(routine(path)(None), codes, scales, dtype)

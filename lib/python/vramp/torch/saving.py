@@ -10,12 +10,13 @@ import inspect
 import os
 import re
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, ClassVar
 
 import torch
-from torch.nn import Module
+from torch.nn import Module, Parameter
 
 from ..device import available_memory
 from . import private
@@ -31,6 +32,13 @@ from .weight import Weight
 _LARGEST_SHARD = 5 * 10**9
 _AS_LOADED = "_vramp_generation_options"
 _SHARD_NUMBER = re.compile(r"-\d{5}-of-\d{5}(?=\.safetensors$)")
+
+
+class _Thread(threading.local):
+    depth = 0
+
+
+_thread = _Thread()
 
 
 class _Snapshot:
@@ -131,11 +139,15 @@ def _watch_modules() -> None:
 
     def wrapper(method: Callable[..., Any]) -> Callable[..., Any]:
         def state_dict(module: Module, *args: Any, **kwargs: Any) -> Any:
-            state = method(module, *args, **kwargs)
-            is_for_a_parent = kwargs.get("destination") is not None and kwargs.get("prefix")
-            if not (is_for_a_parent or kwargs.get("keep_vars") or any(args[2:])):
+            depth = _thread.depth
+            try:
+                _thread.depth = depth + 1  # it calls itself for each child
+                state = method(module, *args, **kwargs)
+            finally:
+                _thread.depth = depth
+            if not (depth or kwargs.get("keep_vars") or any(args[2:])) and isinstance(state, dict):
                 for entry in state.values():
-                    if kind := kinds.get(type(entry)):
+                    if (kind := kinds.get(type(entry))) and not isinstance(entry, Parameter):
                         entry.__class__ = kind
             return state
 

@@ -174,7 +174,7 @@ class Gptq(Form):
     def finish(self, module: Any) -> None:
         if is_of(module, "gptqmodel", "BaseQuantLinear"):
             vars(module).pop("dequantize_weight", None)  # compiled for this object
-            getattr(module, "clear_weight_cache", lambda: None)()
+            private.drop_unpacked(module)
 
     def call_for(self, module: nn.Module) -> Callable[..., Any] | None:
         return _call if is_of(module, "gptqmodel", "BaseQuantLinear") else None
