@@ -380,6 +380,7 @@ def test_a_compressed_layer_refuses_what_its_checkpoint_would_lose(folder, tmp_p
 
 @pytest.mark.parametrize("form", ["w4a16-asymmetric", "fp8-dynamic"])
 def test_compressed_tensors_may_be_asked_for_as_plain_values(folder, form):
+    pytest.importorskip("compressed_tensors")
     options = {"quantization_config": tf.CompressedTensorsConfig(dequantize=True)}
     model = load(folder(form), **options)
     assert_equal(model, ordinary(folder(form), **options))
