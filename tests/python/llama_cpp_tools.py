@@ -7,6 +7,8 @@ import subprocess
 import gguf
 import pytest
 
+from vramp.torch.bench.forms import describe_llama
+
 
 def run(program, *arguments):
     if not shutil.which(program):
@@ -20,23 +22,11 @@ def interleave(weight, heads):
     return weight.unflatten(0, (heads, 2, -1)).transpose(1, 2).flatten(0, 2)
 
 
-def add_shape(writer, config):
-    writer.add_block_count(config.num_hidden_layers)
-    writer.add_context_length(config.max_position_embeddings)
-    writer.add_embedding_length(config.hidden_size)
-    writer.add_feed_forward_length(config.intermediate_size)
-    writer.add_head_count(config.num_attention_heads)
-    writer.add_head_count_kv(config.num_key_value_heads)
-    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
-    writer.add_rope_dimension_count(config.head_dim)
-    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
-    writer.add_vocab_size(config.vocab_size)
-
-
 def write_llama(path, model):
     """The 16-bit file that llama-quantize reads. llama.cpp's package lacks its converter."""
     config, writer = model.config, gguf.GGUFWriter(path, "llama")
-    add_shape(writer, config)
+    describe_llama(writer, config)
+    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
     # With a vocabulary, each load would spend many seconds on parsing it.
     writer.add_tokenizer_model("none")
     writer.add_bos_token_id(config.bos_token_id)

@@ -22,7 +22,7 @@ from .operators import kind_of, written_by
 from .pager import Pager
 from .pages import Page
 from .pools import PoolOwner, again_after_a_change
-from .tensor import PagedTensor, paged_in, replaced, signed_like
+from .tensor import PagedTensor, call_with, paged_in, signed_like
 from .weight import span_of
 
 aten = torch.ops.aten
@@ -64,7 +64,7 @@ def _read(
     func: Any, args: tuple[Any, ...], kwargs: dict[str, Any], tensors: list[PagedTensor]
 ) -> Any:
     """The leases end with the plain tensors, after the operator's kernels are queued."""
-    if func in pieces.RULES and (result := pieces.RULES[func](func, *args)) is not None:
+    if (rule := pieces.RULES.get(func)) and (result := rule(func, *args)) is not None:
         return result
     if (places := _lease(func, tensors)) is None:
         if func in blocks.PRODUCTS and (result := blocks.multiply(func, args, kwargs)) is not None:
@@ -101,9 +101,7 @@ def _call(
     leased = {}
     for tensor, place in zip(tensors, places, strict=True):
         leased[id(tensor)] = tensor.at(*place)
-    if kwargs:
-        kwargs = dict(zip(kwargs, replaced(kwargs.values(), leased), strict=True))
-    return func(*replaced(args, leased), **kwargs)
+    return call_with(func, args, kwargs, leased)
 
 
 def _lease(func: Any, tensors: list[PagedTensor]) -> Places | None:

@@ -20,7 +20,7 @@ from .packed import PackedTensor, Packing, Parts
 from .parts import parts_of
 from .pools import again_after_a_change
 from .resident import Member
-from .tensor import PagedTensor, replaced
+from .tensor import PagedTensor, call_with
 from .weight import span_of
 
 if TYPE_CHECKING:
@@ -58,8 +58,7 @@ def _dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if (result := again_after_a_change(rule, parts, func, *args)) is not None:
             return result
     values = {id(tensor): expanded(tensor, func) for tensor in tensors}
-    kwargs = dict(zip(kwargs, replaced(kwargs.values(), values), strict=True))
-    return func(*replaced(args, values), **kwargs)
+    return call_with(func, args, kwargs, values)
 
 
 def _refuse_if_borrowed(packing: Packing) -> None:
@@ -100,8 +99,7 @@ def _write(func: Any, args: Any, kwargs: dict[str, Any], written: list[PackedTen
         packing.writes += 1
         views[id(tensor)] = packing.recipe.view_in(packing.parts()["values"], tensor._meta)
     originals = {id(views[id(tensor)]): tensor for tensor in written}
-    kwargs = dict(zip(kwargs, replaced(kwargs.values(), views), strict=True))
-    result = func(*replaced(args, views), **kwargs)
+    result = call_with(func, args, kwargs, views)
     return private.tree_map_only(torch.Tensor, lambda t: originals.get(id(t), t), result)
 
 

@@ -31,6 +31,7 @@ _TESTED = {
     "compressed_tensors": "0.21",
     "gguf": "0.19",
     "gptqmodel": "7.6 to 7.7",
+    "optimum": "2.3",
 }
 
 
@@ -325,9 +326,8 @@ def has_transformers() -> bool:
     return "transformers.modeling_utils" in sys.modules
 
 
-@functools.cache
 def _experts(name: str) -> Any:
-    return find(f"transformers.integrations.moe:{name}")
+    return routine(f"transformers.integrations.moe:{name}")
 
 
 def is_experts_interface(interface: object) -> bool:

@@ -247,13 +247,19 @@ def paged_in(values: Iterable[Any]) -> list[PagedTensor]:
     return found
 
 
-def replaced(values: Iterable[Any], others: dict[int, torch.Tensor]) -> list[Any]:
-    """An operator's arguments, with others for the tensors of those ids."""
+def _replaced(values: Iterable[Any], others: dict[int, torch.Tensor]) -> list[Any]:
     result = []
     for value in values:  # a comprehension's closure would keep the leases in a traceback
         is_list = type(value) in (list, tuple)
-        result.append(replaced(value, others) if is_list else others.get(id(value), value))
+        result.append(_replaced(value, others) if is_list else others.get(id(value), value))
     return result
+
+
+def call_with(func: Any, args: Any, kwargs: dict[str, Any], others: dict[int, torch.Tensor]) -> Any:
+    """Runs an operator with others for the tensors of those ids."""
+    if kwargs:
+        kwargs = dict(zip(kwargs, _replaced(kwargs.values(), others), strict=True))
+    return func(*_replaced(args, others), **kwargs)
 
 
 def kind_of(tensor: torch.Tensor) -> type[torch.Tensor] | None:

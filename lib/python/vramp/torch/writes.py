@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from . import passes, private
-from .tensor import PagedTensor, paged_in, replaced
+from .tensor import PagedTensor, call_with, paged_in
 from .weight import Weight, span_of
 
 # A copy begins at a multiple of this, so that every type in it is aligned as in the page.
@@ -68,8 +68,7 @@ def _run(
             place = new, new.data_ptr() - start
         plain |= {id(tensor): tensor.at(*place) for tensor in tensors}
 
-    kwargs = dict(zip(kwargs, replaced(kwargs.values(), plain), strict=True))
-    result = func(*replaced(args, plain), **kwargs)
+    result = call_with(func, args, kwargs, plain)
     if func.namespace == "c10d":  # a collective only begins its work
         work = result[-1] if isinstance(result, tuple) else result
         if work := torch.distributed.Work.unbox(work):

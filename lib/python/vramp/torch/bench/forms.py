@@ -171,9 +171,8 @@ def _write_shards(form: Form, config: Any, shapes: Shapes, folder: Path) -> None
     (folder / "config.json").write_text(json.dumps(settings))
 
 
-def _write_gguf(form: Form, config: Any, shapes: Shapes, folder: Path) -> None:
-    gguf = import_module("gguf")
-    writer = gguf.GGUFWriter(folder / GGUF_FILE, "llama")
+def describe_llama(writer: Any, config: Any) -> None:
+    """To a GGUFWriter."""
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
@@ -183,6 +182,12 @@ def _write_gguf(form: Form, config: Any, shapes: Shapes, folder: Path) -> None:
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_rope_dimension_count(config.head_dim)
     writer.add_vocab_size(config.vocab_size)
+
+
+def _write_gguf(form: Form, config: Any, shapes: Shapes, folder: Path) -> None:
+    gguf = import_module("gguf")
+    writer = gguf.GGUFWriter(folder / GGUF_FILE, "llama")
+    describe_llama(writer, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, shape in shapes.items():
         kind = gguf.GGMLQuantizationType["Q4_K" if form.packs(name) else "F32"]

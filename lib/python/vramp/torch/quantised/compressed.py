@@ -142,9 +142,7 @@ class CompressedTensors(Form):
         compressor = _compressor(scheme.format)
         expand = functools.partial(_expand, compressor, scheme, shape[1], None)
         dtype = table["weight_scale"].dtype
-        meta = torch.empty(
-            shape, dtype=dtype if dtype.itemsize > 1 else torch.bfloat16, device="meta"
-        )
+        meta = meta_tensor(shape, dtype if dtype.itemsize > 1 else torch.bfloat16)
         recipe = _recipe(f"{name}.weight", parts(), meta, scheme, expand)
         vars(module)["weight"] = PackedTensor.over(Packing(recipe, parts, is_borrowed=True))
         undo.callback(vars(module).pop, "weight")
