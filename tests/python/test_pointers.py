@@ -162,6 +162,30 @@ def test_a_kernel_that_writes_through_the_address_loses_nothing():
     assert_same(model.state_dict(), reference.state_dict())
 
 
+class Late(Counting):
+    writes = False
+
+    def forward(self, x):
+        return (Counting if Late.writes else Coded).forward(self, x)
+
+
+@on_the_host
+def test_a_write_lasts_after_calls_that_only_read(monkeypatch):
+    model, reference = pair(nn.Sequential(*(Late() for _ in range(16))), "25%")
+    check(model, reference)
+    monkeypatch.setattr(Late, "writes", True)
+    check(model, reference)
+    assert_same(model.state_dict(), reference.state_dict())
+
+
+@on_the_host
+def test_a_write_that_cannot_be_kept_fails_the_pass():
+    model, _ = pair(nn.Sequential(*(Counting() for _ in range(16))), "25%", scratch="/proc/none")
+    with pytest.raises(OSError, match="scratch"):
+        model(sample())
+    assert stats(model).leases == 0
+
+
 @on_the_host
 def test_a_packed_weight_gives_the_address_of_its_values(tmp_path):
     def forward(layer, x):

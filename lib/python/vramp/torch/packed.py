@@ -123,14 +123,13 @@ class Recipe(NamedTuple):
 class Packing:
     """What a packed weight and its views share."""
 
-    __slots__ = ("__weakref__", "is_borrowed", "is_written_raw", "parts", "recipe", "writes")
+    __slots__ = ("__weakref__", "is_borrowed", "parts", "recipe", "writes")
 
     def __init__(
         self, recipe: Recipe, parts: Callable[[], Parts], is_borrowed: bool = False
     ) -> None:
         """Borrowed parts are a module's own parameters, which may be replaced."""
         self.recipe, self.parts, self.is_borrowed = recipe, parts, is_borrowed
-        self.is_written_raw: bool | None = None  # see pointers.py
         self.writes = 0
 
 

@@ -27,6 +27,7 @@ _FUSED = (nn.MultiheadAttention, nn.TransformerEncoder, nn.TransformerEncoderLay
 
 class _Thread(threading.local):
     models: tuple[PagedModel, ...] = ()  # that it is inside a call of
+    failure: Exception | None = None
 
 
 _thread = _Thread()
@@ -34,6 +35,11 @@ _thread = _Thread()
 
 def is_underway() -> bool:
     return bool(_thread.models) or private.is_in_backward()
+
+
+def fail(error: Exception) -> None:
+    """For code that cannot raise, as a finaliser. The pass does so as it ends."""
+    _thread.failure = _thread.failure or error
 
 
 class Interposed:
@@ -99,7 +105,11 @@ def _call(
     model.entered.add(id(module))
     try:
         _thread.models = (*outer, model)
-        return model.passes.run(model, own, args, kwargs)
+        result = _pass(model, module, own, args, kwargs)
+        if failure := _thread.failure:
+            _thread.failure = None
+            raise failure
+        return result
     except BaseException as error:
         private.drop_leases(error.__traceback__)
         raise
@@ -107,4 +117,10 @@ def _call(
         _thread.models = outer
 
 
-private.calls.add(Interposed.__call__.__code__)  # a program may call forward() itself
+def _pass(model: PagedModel, module: nn.Module, own: Forward, args: Any, kwargs: Any) -> Any:
+    """The module's leases end with this frame, while the pass can still fail."""
+    return model.passes.run(model, own, args, kwargs)
+
+
+# A program may call forward() itself.
+private.calls.update((Interposed.__call__.__code__, _pass.__code__))

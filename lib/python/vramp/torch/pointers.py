@@ -8,16 +8,19 @@ that call's frame, so modules that ask for none pay nothing, and any module may 
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from types import FrameType
 
 import torch
 
-from . import dispatch, expanding, private
+from . import dispatch, expanding, passes, private
 from .packed import PackedTensor
 from .parts import named_tensors
-from .pin import Hash, hash_of
 from .tensor import PagedTensor, Unloaded, tensor_at
 from .weight import Weight, span_of
+
+# The layers of transformers' whose kernels never write. Comparing would wait for the device.
+_ONLY_READING = ("FP8Linear", "FP8GroupedLinear", "FP8Experts")
 
 
 def install() -> None:
@@ -41,46 +44,49 @@ def _address_in(tensor: torch.Tensor, frame: FrameType | None) -> int | None:
     if not frame:
         return None
     leases = frame.f_locals.setdefault(private.LEASES, _Leases())
+    module = frame.f_locals.get("module", frame.f_locals.get("self"))
     if isinstance(tensor, PackedTensor):
         return _address_of_values(leases, tensor)
     assert isinstance(tensor, PagedTensor)
-    weight, span = tensor._weight, span_of(tensor._meta)
-    if (weight, span) not in leases.places:
+    weight, (start, stop) = key = tensor._weight, span_of(tensor._meta)
+    if key not in leases.places:
         # One request for all that the call needs is refused at once if it cannot fit, where a
         # second one would wait for the first.
-        module = frame.f_locals.get("module", frame.f_locals.get("self"))
         wanted = leases.tensors or _of_the_module(module, weight)
         leases.tensors = [*wanted, _alias(tensor)]
         places = dispatch.places_of("a kernel", leases.tensors)
         leases.owners.append(places)
         for each, place in zip(leases.tensors, places, strict=True):
             leases.places.setdefault((each._weight, span_of(each._meta)), place)
-    owner, base = leases.places[weight, span]
-    is_trusted = weight.is_written_raw is False or weight.memory or not tensor.numel()
-    if not is_trusted and (weight, span) not in leases.watched:
-        leases.watched.add((weight, span))
-        _watch(leases, weight, owner, base, span)
-    return int(base + span[0])
+    owner, base = leases.places[key]
+    is_safe = weight.memory or start == stop or type(module).__name__ in _ONLY_READING
+    if not is_safe and key not in leases.watched:
+        leases.watched.add(key)
+        device = weight.pager.dlpack_device
+        data = tensor_at(owner, base + start, device, torch.uint8, (stop - start,), (1,))
+        _watch(leases, data, lambda: weight.write(start, data.cpu()))
+    return int(base + start)
 
 
 def _address_of_values(leases: _Leases, tensor: PackedTensor) -> int:
-    key = packing, _ = tensor._packing, span_of(tensor._meta)
-    if key not in leases.places:
+    if (key := (tensor._packing, span_of(tensor._meta))) not in leases.places:
         values = expanding.expanded(tensor, "a kernel")
         leases.places[key] = values, values.data_ptr()
-        if packing.is_written_raw is not False:
-            weakref.finalize(leases, _keep_values, tensor, values, values.clone())
+        _watch(leases, values, lambda: tensor.data.copy_(values))
     return leases.places[key][1]
 
 
-@torch.no_grad()
-def _keep_values(tensor: PackedTensor, values: torch.Tensor, before: torch.Tensor) -> None:
-    is_written = not torch.equal(
-        *(t.contiguous().view(-1).view(torch.uint8) for t in (values, before))
-    )
-    tensor._packing.is_written_raw = tensor._packing.is_written_raw or is_written
-    if is_written:
-        tensor.data.copy_(values)
+def _watch(leases: _Leases, data: torch.Tensor, keep: Callable[[], object]) -> None:
+    """Nothing tells of a write through the address, so the bytes are compared as the call ends."""
+    weakref.finalize(leases, _keep_a_write, data, data.clone(), keep)
+
+
+def _keep_a_write(data: torch.Tensor, before: torch.Tensor, keep: Callable[[], object]) -> None:
+    try:
+        if not torch.equal(*(t.contiguous().view(-1).view(torch.uint8) for t in (data, before))):
+            keep()
+    except (OSError, RuntimeError, ValueError) as error:
+        passes.fail(error.with_traceback(None))  # whose frames hold the lease
 
 
 def _alias(tensor: PagedTensor) -> PagedTensor:
@@ -94,20 +100,3 @@ def _of_the_module(module: object, asked: Weight) -> list[PagedTensor]:
     own = [t for _, t in named if isinstance(t, PagedTensor) and not t._weight.stack]
     fits = sum(t._weight.size for t in own) <= asked.pager.room
     return list(map(_alias, own)) if fits and any(t._weight is asked for t in own) else []
-
-
-def _watch(
-    leases: _Leases, weight: Weight, owner: object, base: int, span: tuple[int, int]
-) -> None:
-    """Looking waits for the device, so it goes on only if the first call wrote to the weight."""
-    device, start, size = weight.pager.dlpack_device, span[0], span[1] - span[0]
-    data = tensor_at(owner, base + start, device, torch.uint8, (size,), (1,))
-    data = data if (start | size) % 4 else data.view(torch.int32)  # which hashes faster
-    weakref.finalize(leases, _keep_a_write, weight, start, data, hash_of(data))
-
-
-def _keep_a_write(weight: Weight, start: int, data: torch.Tensor, before: Hash) -> None:
-    is_written = hash_of(data) != before
-    weight.is_written_raw = weight.is_written_raw or is_written
-    if is_written:
-        weight.write(start, data.cpu().view(torch.uint8))

@@ -53,7 +53,6 @@ class Weight:
         self.ranges: dict[tuple[int, int], Page] | None = None  # while it is not leased whole
         self.is_buffer = self.is_packed = False
         self.was_copied = False  # in a pass, for want of room
-        self.is_written_raw: bool | None = None  # through its address; see pointers.py
         # With either of these two, the bytes may differ from the source.
         self.pin: Pin | None = None
         self.copy: torch.Tensor | None = None  # outside the budget; see arrays.py and writes.py
