@@ -13,6 +13,7 @@ cache_suites = \
 	tests/cache/passes \
 	tests/cache/pools \
 	tests/cache/repeats \
+	tests/cache/sharing \
 	tests/cache/stress \
 	tests/cache/transfers \
 	tests/cache/written
@@ -28,7 +29,7 @@ TESTS += tests/cache/deadlines tests/cache/dense
 fake_cuda_suites += tests/cache/peers
 endif
 
-tests_cache_librig_la_SOURCES = tests/cache/rig.c tests/cache/rig.h
+tests_cache_librig_la_SOURCES = tests/cache/layers.h tests/cache/rig.c tests/cache/rig.h
 
 cache_libraries = tests/cache/librig.la $(io_libraries)
 tests_cache_budgets_LDADD = $(cache_libraries)
@@ -49,6 +50,7 @@ tests_cache_passes_LDADD = $(cache_libraries)
 tests_cache_peers_LDADD = $(cache_libraries)
 tests_cache_pools_LDADD = $(cache_libraries)
 tests_cache_repeats_LDADD = $(cache_libraries)
+tests_cache_sharing_LDADD = $(cache_libraries)
 tests_cache_stress_LDADD = $(cache_libraries)
 tests_cache_transfers_LDADD = $(cache_libraries)
 tests_cache_written_LDADD = $(cache_libraries)
