@@ -25,19 +25,27 @@ enum store_action {
 	STORE_KEEP,   /* makes a folder's page kept, or removes it if it is torn */
 	STORE_REMOVE, /* succeeds if there is no such page */
 	STORE_FLUSH,  /* makes durable all that had finished when it was submitted */
+	STORE_UNHOLD, /* ends one hold that this opener has on a folder's page, if it has any */
+	STORE_CLEAR,  /* removes every page but a folder's kept ones, held or not. It has no key */
 };
 
 /* Operations on one key take effect in the order of their submission. Each ends in bounded time. */
 struct store_op {
 	enum store_action action;
-	bool keep; /* a folder never evicts the page */
-	struct vramp_key key;
+	/* A server takes no notice of these four. */
+	bool keep;    /* for a write: the page is never evicted */
+	bool use;     /* a find counts as a use of the page, as a read does */
+	bool hold;    /* nobody evicts what a find has found, until STORE_UNHOLD or our end */
+	bool chained; /* a write or a find names `parent`, which is evicted only after the page */
+	struct vramp_key key, parent;
 	char *data;
 	uint64_t bytes;
 
 	/*
 	 * Set for the `finished` callback. -ENOENT: there is no such page, or it has another size.
 	 * -EBADMSG: it was corrupt, and is now gone. -ENOSPC: the budget or the disk is full.
+	 * -EEXIST: another opener wrote the key to the folder first, and its bytes stay. A write
+	 * with `keep` has made them kept.
 	 */
 	int status;
 	struct error *error; /* why, for a status other than -ENOENT; NULL if memory ran out */
@@ -59,7 +67,7 @@ struct store_options {
 	 */
 	void *context;
 	void (*finished)(void *context, struct store_op *ops);
-	void (*evicted)(void *context, struct vramp_key key); /* a server never tells */
+	void (*evicted)(void *context, struct vramp_key key); /* only what this opener evicts */
 };
 
 struct store_info {

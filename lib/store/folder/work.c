@@ -132,6 +132,8 @@ static void begin(struct folder *folder, struct entry *entry)
 		entries_finish(&folder->entries, entry, keep_page(folder, entry));
 	} else if (op->action == STORE_REMOVE) {
 		entries_finish(&folder->entries, entry, remove_page(folder, entry));
+	} else if (op->action == STORE_UNHOLD || op->action == STORE_CLEAR) {
+		entries_finish(&folder->entries, entry, 0);
 	} else if (op->action == STORE_FIND) {
 		op->bytes = entry->page.bytes;
 		entries_finish(&folder->entries, entry, op->bytes ? 0 : -ENOENT);
