@@ -31,7 +31,7 @@ include doc/local.mk
 
 # What Automake's own lists do not reach: ./dev, the Debian packaging and the Python package.
 EXTRA_DIST += dev scripts abi debian \
-	MANIFEST.in pyproject.toml setup.py lib/python tests/python \
+	MANIFEST.in pyproject.toml setup.py lib/python tests/python tests/engines \
 	tests/.clang-tidy tests/fake-cuda/.clang-tidy
 
 dist-hook:

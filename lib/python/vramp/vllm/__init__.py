@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: MIT
+"""vramp in vLLM. doc/engines.md has the command lines.
+
+Every process of every vLLM imports this module, as its plug-in. So it only registers names, and
+vLLM imports what is behind them when its configuration asks for one.
+"""
+
+import logging
+from collections.abc import Callable
+
+_REGISTRARS: list[Callable[[], None]] = []
+
+
+def register() -> None:
+    """The entry point in `vllm.general_plugins`. No version of vLLM makes it raise."""
+    for registrar in _REGISTRARS:
+        try:
+            registrar()
+        except Exception:
+            logging.getLogger("vramp").debug("%s failed", registrar.__name__, exc_info=True)

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash disable=SC2154
+# Part of ./dev: the adapters' tests against the real vLLM, SGLang and LMCache.
+
+# The engines pin their own PyTorch. It takes 9 GB, so checkouts may share one.
+engines_venv=$(realpath -m "${VRAMP_ENGINES_VENV:-$venv-engines}")
+
+install_engines() {
+	local into=(pip install --python "$engines_venv") lists=$root/tests/engines
+
+	say "installing the engines in $engines_venv"
+	{ [[ -x $engines_venv/bin/python ]] || uv venv --python "$venv/bin/python" "$engines_venv"; } &&
+		uv "${into[@]}" --requirements "$lists/requirements.txt" &&
+		uv "${into[@]}" --no-deps --requirements "$lists/requirements-no-deps.txt" && return
+	die "the engines could not be installed"
+}
+
+# Arguments go to pytest. tests/engines/conftest.py sets the engines' environment.
+check_engines() {
+	install_engines
+	install_wheel "$engines_venv"
+	run_pytest "$engines_venv" --override-ini testpaths=tests/engines "$@"
+}
