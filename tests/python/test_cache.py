@@ -204,6 +204,20 @@ assert os.wait()[1] == 0
     )
 
 
+def test_on_cuda_a_page_that_is_pinned_in_the_host_tier_is_an_array_of_the_hosts():
+    on_fake_cuda(
+        """
+import numpy
+cache.define("a", b"abcd")
+array = numpy.from_dlpack(cache.pin(["a"], tier="host")[0])
+cache.clear()
+assert array.tobytes() == b"abcd" and cache.lookup(["a"]) == [vramp.Where.ON_HOST]
+del array
+cache.forget(["a"])
+"""
+    )
+
+
 def test_on_cuda_a_page_is_exported_for_the_consumers_stream():
     on_fake_cuda(
         """

@@ -83,9 +83,9 @@ def clear_store(path: str | os.PathLike[str]) -> None:
 class _Pin:
     """Unpins its page when it is gone, after the work of the stream that was named last."""
 
-    def __init__(self, cache: CacheHandle, key: bytes, owner: bytes | None, addresses: Any) -> None:
+    def __init__(self, cache: CacheHandle, key: bytes, like: c.PinOptions, addresses: Any) -> None:
         """It is made before the call that fills `addresses`, so that Ctrl-C cannot leak a pin."""
-        options = self._options = c.PinOptions(owner=owner, stream=c.NO_STREAM)
+        options = self._options = c.PinOptions(tier=like.tier, owner=like.owner, stream=c.NO_STREAM)
         c.at_death(self, lambda: addresses[0] and c.unpin_later(cache, key, 1, byref(options)))
 
     def use(self, stream: int) -> None:
@@ -362,16 +362,23 @@ class Cache:
 
     @c.letting_go
     def pin(
-        self, keys: Iterable[Key], *, owner: str | None = None, timeout: float | None = None
+        self,
+        keys: Iterable[Key],
+        *,
+        tier: Tier = "device",
+        owner: str | None = None,
+        timeout: float | None = None,
     ) -> Lease:
         """Holds pages for long, and blocks until they are there: a CUDA graph may use them."""
         packed, handle, name = pack_keys(keys), self._handle, c.text(owner)
-        options = c.PinOptions(owner=name, timeout_ms=c.milliseconds(timeout))
+        options = c.PinOptions(
+            tier=c.choice(tier, _TIERS), owner=name, timeout_ms=c.milliseconds(timeout)
+        )
         addresses = (ctypes.c_uint64 * len(packed))()
-        pins = [_Pin(handle, key, name, addresses) for key in packed]
+        pins = [_Pin(handle, key, options, addresses) for key in packed]
         c.pin(handle, b"".join(packed), len(packed), byref(options), addresses)
         return Lease(
-            self.device,
+            self.device if tier == "device" or self.device.name == "host" else Device("host"),
             [
                 Place(pin, address, size, None, pin.use)
                 for size, pin, address in zip(_sizes(handle, packed), pins, addresses, strict=True)
