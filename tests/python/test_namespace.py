@@ -5,6 +5,8 @@ import json
 import os
 import random
 import shutil
+import time
+from pathlib import Path
 
 import numpy
 import pytest
@@ -63,6 +65,32 @@ def test_it_is_the_same_for_a_copy_and_for_the_hubs_cache(folder, tmp_path):
         (repository / "snapshots" / ("a" * 40) / path.name).symlink_to(f"../../blobs/{number}")
     code = "import vramp; print(vramp.namespace('org/name', 'bf16', 16))"
     assert python(code, HF_HUB_CACHE=str(tmp_path / "hub")) == f"{expected}\n"
+
+
+def bytes_read():
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def test_remembered_digests_spare_the_reading_and_miss_no_change(folder, tmp_path):
+    notes = tmp_path / "notes"
+    expected = vramp.namespace(folder)
+    time.sleep(2.1)  # a younger file could still change unseen
+    assert vramp.namespace(folder, remember=notes) == expected
+    before = bytes_read()
+    assert vramp.namespace(folder, remember=notes) == expected
+    assert bytes_read() - before < 1 << 20
+
+    assert vramp.namespace(folder, remember=folder / "config.json/unwritable") == expected
+    assert bytes_read() - before > 17 << 20
+    for note, length in zip(notes.iterdir(), (0, 40, -1), strict=True):
+        note.write_bytes(note.read_bytes()[:length])
+    assert vramp.namespace(folder, remember=notes) == expected
+
+    seen = {expected}
+    for offset in range(-20, 0):
+        flip(max(folder.glob("*.safetensors")), offset)
+        seen.add(vramp.namespace(folder, remember=notes))
+    assert len(seen) == 21
 
 
 def test_each_setting_counts(folder):
