@@ -6,7 +6,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_CPPFLAGS = -include $(top_builddir)/config.h \
 	-I$(top_srcdir) -I$(top_srcdir)/lib -I$(top_srcdir)/lib/include \
 	$(URING_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(NUMA_CFLAGS) $(CMOCKA_CFLAGS) \
-	$(CUDA_CFLAGS) $(DRM_CFLAGS) $(HIREDIS_CFLAGS)
+	$(CUDA_CFLAGS) $(DRM_CFLAGS) $(HIREDIS_CFLAGS) $(OPENSSL_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 

@@ -48,6 +48,10 @@ AS_IF([test "$with_hiredis" != no], [
 		AS_IF([test "$with_hiredis" != check], [AC_MSG_ERROR([hiredis 0.14 or later is not installed])])
 	])
 ])
+AS_IF([test "$have_hiredis" = yes], [
+	PKG_CHECK_MODULES([OPENSSL], [libssl >= 3.0 libcrypto >= 3.0], [],
+		[AC_MSG_ERROR([the shared store needs OpenSSL 3; install it, or pass --without-hiredis])])
+])
 AM_CONDITIONAL([HAVE_HIREDIS], [test "$have_hiredis" = yes])
 AS_IF([test "$have_hiredis" = no], [have_hiredis="no, since hiredis is left out"])
 

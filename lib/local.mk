@@ -36,7 +36,7 @@ lib_libshipped_la_SOURCES = $(checked_sources)
 shared_objects = $(lib_libshared_la_OBJECTS) $(lib_base_libplain_la_OBJECTS)
 library_objects = $(shared_objects) $(lib_libshipped_la_OBJECTS)
 library_libraries = $(URING_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(NUMA_LIBS) $(DRM_LIBS) \
-	$(HIREDIS_LIBS) -lm
+	$(HIREDIS_LIBS) $(OPENSSL_LIBS) -lm
 
 # For the suites: a static library, in which checked_sources always have VRAMP_CHECKED.
 check_LTLIBRARIES += lib/libinternal.la

@@ -22,13 +22,18 @@ library_sources += \
 # Redis or Valkey
 if HAVE_HIREDIS
 library_sources += \
+	lib/store/redis/addresses.c lib/store/redis/addresses.h \
 	lib/store/redis/cluster.c lib/store/redis/cluster.h \
 	lib/store/redis/connection.c lib/store/redis/connection.h \
 	lib/store/redis/exchange.c lib/store/redis/exchange.h \
 	lib/store/redis/format.c lib/store/redis/format.h \
+	lib/store/redis/greeting.c lib/store/redis/greeting.h \
 	lib/store/redis/job.c lib/store/redis/job.h \
-	lib/store/redis/lookup.c \
 	lib/store/redis/node.c lib/store/redis/node.h \
+	lib/store/redis/pace.c lib/store/redis/pace.h \
 	lib/store/redis/redis.c \
-	lib/store/redis/url.c lib/store/redis/url.h
+	lib/store/redis/sweep.c lib/store/redis/sweep.h \
+	lib/store/redis/tls.c lib/store/redis/tls.h \
+	lib/store/redis/url.c lib/store/redis/url.h \
+	lib/store/redis/wire.c lib/store/redis/wire.h
 endif

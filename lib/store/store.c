@@ -5,12 +5,13 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/numbers.h"
 #include "store/kind.h"
 
 #ifdef HAVE_HIREDIS
-#define SERVER_ADVICE "a server's URL starts with redis://, and has no TLS"
+#define SERVER_ADVICE "a server's URL starts with redis://, or with rediss:// for TLS"
 #else
-#define SERVER_ADVICE "for redis:// URLs, install hiredis and build vramp again"
+#define SERVER_ADVICE "for redis:// URLs, install hiredis and OpenSSL, and build vramp again"
 #endif
 
 size_t store_scheme_length(const char *location)
@@ -19,6 +20,19 @@ size_t store_scheme_length(const char *location)
 
 	return strncmp(location + length, "://", 3) ? 0 : length;
 }
+
+#ifdef HAVE_HIREDIS
+static bool names_server(const char *location)
+{
+	static const char *const starts[] = { "redis://", "rediss://", "valkey://", "valkeys://" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		if (!strncasecmp(location, starts[i], strlen(starts[i])))
+			return true;
+	}
+	return false;
+}
+#endif
 
 static int open_kind(const struct store_kind *kind, const struct store_options *options,
 		     struct store **result)
@@ -51,8 +65,7 @@ int store_open(const struct store_options *options, struct store **store)
 	if (!store_scheme_length(options->location))
 		return open_kind(&folder_kind, options, store);
 #ifdef HAVE_HIREDIS
-	if (!strncasecmp(options->location, "redis://", strlen("redis://")) ||
-	    !strncasecmp(options->location, "valkey://", strlen("valkey://")))
+	if (names_server(options->location))
 		return open_kind(&redis_kind, options, store);
 #endif
 	/* The rest of a URL may hold a password. */

@@ -37,7 +37,13 @@ tests_store_pages_LDADD = $(folder_libraries)
 EXTRA_DIST += tests/store/format-1 tests/store/format-2
 
 # Redis or Valkey
-redis_suites = tests/store/redis_cluster tests/store/redis_faults tests/store/redis_pages
+redis_suites = \
+	tests/store/redis_cluster \
+	tests/store/redis_failover \
+	tests/store/redis_faults \
+	tests/store/redis_pages \
+	tests/store/redis_slow \
+	tests/store/redis_tls
 
 if HAVE_CMOCKA
 if HAVE_HIREDIS
@@ -48,9 +54,15 @@ fake_cuda_suites += tests/store/redis_pages
 endif
 endif
 
-tests_store_libredis_la_SOURCES = tests/store/redis_rig.c tests/store/redis_rig.h
+tests_store_libredis_la_SOURCES = \
+	tests/store/redis_relay.c tests/store/redis_relay.h \
+	tests/store/redis_rig.c tests/store/redis_rig.h
 
 redis_libraries = tests/store/libredis.la $(folder_libraries) $(HIREDIS_LIBS)
 tests_store_redis_cluster_LDADD = $(redis_libraries)
+tests_store_redis_failover_LDADD = $(redis_libraries)
+tests_store_redis_failover_LDFLAGS = -Wl,--wrap=getaddrinfo,--wrap=freeaddrinfo
 tests_store_redis_faults_LDADD = $(redis_libraries)
 tests_store_redis_pages_LDADD = $(redis_libraries)
+tests_store_redis_slow_LDADD = $(redis_libraries)
+tests_store_redis_tls_LDADD = $(redis_libraries)

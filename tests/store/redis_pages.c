@@ -274,7 +274,7 @@ static void bad_urls_are_refused_unquoted(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		assert_fails(try_url(rig, cases[i][0], cases[i][1]), EINVAL, cases[i][2]);
-	assert_fails(try_url(rig, "rediss://:s3cr@127.0.0.1", ""), ENOTSUP, "TLS");
+	assert_fails(try_url(rig, "https://:s3cr@127.0.0.1", ""), ENOTSUP, "rediss://");
 	snprintf(url, sizeof(url), "redis://:%04097d@127.0.0.1:%d", 0, server.port);
 	assert_fails(try_store(rig, OPTIONS(cache, .store = url)), E2BIG, "longer than 4096");
 	memset(name, ' ', sizeof(name) - 1);

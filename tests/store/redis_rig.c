@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #define NOT_FOUND 127
+#define SLOTS 16384
 
 bool have_redis_server(void)
 {
@@ -19,10 +20,16 @@ bool have_redis_server(void)
 	return false;
 }
 
+struct sockaddr_in loopback(int port)
+{
+	return (struct sockaddr_in){ .sin_family = AF_INET,
+				     .sin_port = htons(port),
+				     .sin_addr = { htonl(INADDR_LOOPBACK) } };
+}
+
 int bind_loopback(int *port)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr_in address = loopback(0);
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	socklen_t size = sizeof(address);
 
@@ -32,13 +39,25 @@ int bind_loopback(int *port)
 	return fd;
 }
 
+int connect_loopback(int port)
+{
+	struct sockaddr_in address = loopback(port);
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (!connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return fd;
+	close(fd);
+	return -1;
+}
+
 static void pick_ports(struct server *server, bool in_cluster)
 {
-	int fd = bind_loopback(&server->port);
+	int fds[] = { bind_loopback(&server->port), bind_loopback(&server->tls_port) };
 
 	if (in_cluster)
 		close(bind_loopback(&server->bus_port));
-	close(fd);
+	close(fds[0]);
+	close(fds[1]);
 	snprintf(server->url, sizeof(server->url), "redis://127.0.0.1:%d", server->port);
 }
 
@@ -61,6 +80,9 @@ static void write_settings(const struct server *server)
 			"cluster-enabled yes\ncluster-port %d\ncluster-require-full-coverage no\n"
 			"cluster-node-timeout 600000\nrepl-diskless-sync-delay 0\n",
 			server->bus_port);
+	if (server->has_tls)
+		fprintf(file, "tls-port %d\ntls-cluster yes\n", server->tls_port);
+	fputs(server->settings ?: "", file);
 	assert_int_equal(fclose(file), 0);
 }
 
@@ -112,6 +134,30 @@ void server_kill(struct server *server)
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		unlink(path_in(server, files[i]));
 	rmdir(server->folder);
+}
+
+static bool has_joined(struct server *node, int count)
+{
+	const char *info = ask(node, "CLUSTER INFO")->str;
+
+	return strstr(info, "cluster_state:ok") && strstr(info, "cluster_slots_ok:16384") &&
+	       ask(node, "CLUSTER SLOTS")->elements == (size_t)count;
+}
+
+void cluster_start(struct server *nodes, int count)
+{
+	for (int i = 0; i < count; i++) {
+		server_start(&nodes[i], true);
+		ask(&nodes[i], "CLUSTER SET-CONFIG-EPOCH %d", i + 1);
+		ask(&nodes[i], "CLUSTER ADDSLOTSRANGE %d %d", i * SLOTS / count,
+		    (i + 1) * SLOTS / count - 1);
+		for (int j = 0; j < i; j++)
+			ask(&nodes[i], "CLUSTER MEET 127.0.0.1 %d %d",
+			    nodes[j].has_tls ? nodes[j].tls_port : nodes[j].port,
+			    nodes[j].bus_port);
+	}
+	for (int i = 0; i < count; i++)
+		await_server(has_joined(&nodes[i], count));
 }
 
 void process_stop(pid_t pid)

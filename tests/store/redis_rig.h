@@ -4,6 +4,7 @@
 #define STORE_REDIS_RIG_H
 
 #include <hiredis.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -20,6 +21,9 @@ struct server {
 	pid_t pid;
 	int port;
 	int bus_port; /* if it is in a cluster */
+	bool has_tls;
+	int tls_port;	      /* beside the plain one */
+	const char *settings; /* more lines for its file */
 	char url[40];
 	char folder[24];
 	redisContext *admin;
@@ -28,14 +32,20 @@ struct server {
 /* Says why not. */
 bool have_redis_server(void);
 
+struct sockaddr_in loopback(int port);
 /* A socket that is bound, and takes no connections unless it is made to listen. */
 int bind_loopback(int *port);
+/* -1 if it refuses. */
+int connect_loopback(int port);
 
 /* One that ran before gets its port back. */
 void server_start(struct server *server, bool in_cluster);
 void server_kill(struct server *server);
 /* Once this returns, it answers nothing until SIGCONT. */
 void process_stop(pid_t pid);
+
+/* Starts them, and gives each an equal run of slots. With TLS, their bus has it too. */
+void cluster_start(struct server *nodes, int count);
 
 /* The reply, which is no error, is valid until the next call. */
 const redisReply *ask(struct server *server, const char *format, ...);

@@ -20,8 +20,8 @@ static struct node *node_at(struct cluster *cluster, const struct endpoint *endp
 	for (size_t i = 0; i < cluster->node_count; i++) {
 		struct node *node = cluster->nodes[i];
 
-		if (node->endpoint.port == endpoint->port &&
-		    !strcmp(node->endpoint.host, endpoint->host))
+		if (node->peer.endpoint.port == endpoint->port &&
+		    !strcmp(node->peer.endpoint.host, endpoint->host))
 			return node;
 		if (i && node_is_unused(node))
 			spare = node;
@@ -43,7 +43,7 @@ static struct node *node_named(struct cluster *cluster, const struct node *by, c
 	struct endpoint endpoint;
 
 	if (!length) {
-		host = by->endpoint.host;
+		host = by->peer.endpoint.host;
 		length = strlen(host);
 	}
 	return endpoint_set(&endpoint, host, length, port) ? node_at(cluster, &endpoint) : NULL;
@@ -61,7 +61,8 @@ static void assign(struct cluster *cluster, size_t first, size_t last, struct no
 
 int cluster_init(struct cluster *cluster)
 {
-	struct node *first = node_at(cluster, &cluster->setting.url.endpoint);
+	struct connection_setting *connections = &cluster->setting.connections;
+	struct node *first = node_at(cluster, &connections->url.endpoint);
 
 	TAILQ_INIT(&cluster->setting.ended);
 	TAILQ_INIT(&cluster->paused);
@@ -69,7 +70,14 @@ int cluster_init(struct cluster *cluster)
 		return fail_no_memory();
 	assign(cluster, 0, SLOT_COUNT - 1, first);
 	cluster->map_is_stale = true;
-	return 0;
+	return connections->url.tls.wanted ? tls_open(&connections->url, &connections->tls) : 0;
+}
+
+static void expire_paused(struct cluster *cluster, struct exchange *exchange)
+{
+	TAILQ_REMOVE(&cluster->paused, exchange, link);
+	exchange->status = -ETIMEDOUT;
+	TAILQ_INSERT_TAIL(&cluster->setting.ended, exchange, link);
 }
 
 void cluster_abort(struct cluster *cluster)
@@ -77,7 +85,7 @@ void cluster_abort(struct cluster *cluster)
 	for (size_t i = 0; i < cluster->node_count; i++)
 		node_close(cluster->nodes[i], fail(ETIMEDOUT, "no answer before the cache closed"));
 	while (!TAILQ_EMPTY(&cluster->paused))
-		cluster_expire(cluster, TAILQ_FIRST(&cluster->paused));
+		expire_paused(cluster, TAILQ_FIRST(&cluster->paused));
 }
 
 void cluster_destroy(struct cluster *cluster)
@@ -90,7 +98,8 @@ void cluster_destroy(struct cluster *cluster)
 		free(cluster->nodes[i]);
 	}
 	exchange_clear(&cluster->survey);
-	explicit_bzero(&cluster->setting.url, sizeof(cluster->setting.url));
+	tls_close(cluster->setting.connections.tls);
+	explicit_bzero(&cluster->setting.connections, sizeof(cluster->setting.connections));
 }
 
 void cluster_send(struct cluster *cluster, struct exchange *exchange)
@@ -99,21 +108,21 @@ void cluster_send(struct cluster *cluster, struct exchange *exchange)
 	node_send(cluster->owners[exchange->slot], exchange);
 }
 
-void cluster_expire(struct cluster *cluster, struct exchange *exchange)
+uint16_t cluster_live_slot(const struct cluster *cluster)
 {
-	if (!exchange->paused) {
-		node_fail(exchange->node, node_timed_out(&cluster->setting));
-		return;
-	}
-	TAILQ_REMOVE(&cluster->paused, exchange, link);
-	exchange->status = -ETIMEDOUT;
-	TAILQ_INSERT_TAIL(&cluster->setting.ended, exchange, link);
+	uint16_t slot = SLOT_COUNT - 1;
+
+	while (slot && cluster->owners[slot]->down)
+		slot--;
+	return slot;
 }
 
 static void pause_exchange(struct cluster *cluster, struct exchange *exchange)
 {
 	if (TAILQ_EMPTY(&cluster->paused))
 		cluster->resume_at = clock_now() + MOVING_PAUSE;
+	if (!exchange->give_up_at)
+		exchange->give_up_at = clock_now() + cluster->setting.connections.timeout;
 	exchange->paused = true;
 	TAILQ_INSERT_TAIL(&cluster->paused, exchange, link);
 }
@@ -123,6 +132,10 @@ static void resume_exchanges(struct cluster *cluster)
 	struct exchange *exchange;
 
 	while (clock_now() >= cluster->resume_at && (exchange = TAILQ_FIRST(&cluster->paused))) {
+		if (clock_now() >= exchange->give_up_at) {
+			expire_paused(cluster, exchange);
+			continue;
+		}
 		TAILQ_REMOVE(&cluster->paused, exchange, link);
 		exchange->paused = false;
 		exchange->redirections = 0;
@@ -164,7 +177,7 @@ static bool is_array(const redisReply *reply, size_t least)
 }
 
 /* [first, last, [host, port, ...], replicas...] */
-static void learn_range(struct cluster *cluster, const redisReply *range)
+static void learn_range(struct cluster *cluster, const struct node *by, const redisReply *range)
 {
 	const redisReply *host;
 	long long first, last;
@@ -175,20 +188,24 @@ static void learn_range(struct cluster *cluster, const redisReply *range)
 	first = range->element[0]->integer;
 	last = range->element[1]->integer;
 	host = range->element[2]->element[0];
-	node = node_named(cluster, cluster->survey.node, host->str,
-			  host->type == REDIS_REPLY_STRING ? host->len : 0,
+	node = node_named(cluster, by, host->str, host->type == REDIS_REPLY_STRING ? host->len : 0,
 			  range->element[2]->element[1]->integer);
 	if (node && first >= 0 && first <= last && last < SLOT_COUNT)
 		assign(cluster, first, last, node);
 }
 
 /* A lone server answers with an error, and keeps every slot. */
-static void finish_survey(struct cluster *cluster)
+void cluster_learn(struct cluster *cluster, const struct exchange *survey)
 {
-	const redisReply *map = cluster->survey.status ? NULL : cluster->survey.reply;
+	const redisReply *map = survey->status ? NULL : survey->reply;
 
 	for (size_t i = 0; is_array(map, i + 1); i++)
-		learn_range(cluster, map->element[i]);
+		learn_range(cluster, survey->node, map->element[i]);
+}
+
+static void finish_survey(struct cluster *cluster)
+{
+	cluster_learn(cluster, &cluster->survey);
 	cluster->survey_status = cluster->survey.status;
 	cluster->map_is_stale |= cluster->survey.status != 0;
 	cluster->surveying = false;
@@ -219,16 +236,11 @@ static uint64_t tend_survey(struct cluster *cluster)
 {
 	struct node *node = cluster->surveying ? NULL : node_to_ask(cluster);
 
-	if (!cluster->surveying && !node)
+	if (!node)
 		return UINT64_MAX;
 	if (clock_now() < cluster->survey_at)
 		return cluster->survey_at;
-	if (!node) {
-		cluster_expire(cluster, &cluster->survey);
-		return 0;
-	}
 	exchange_add(&cluster->survey, "CLUSTER SLOTS");
-	cluster->survey_at = clock_now() + cluster->setting.timeout;
 	if (cluster->survey.out_of_memory) {
 		finish_survey(cluster);
 		return cluster->survey_at;
@@ -237,7 +249,7 @@ static uint64_t tend_survey(struct cluster *cluster)
 	cluster->surveying = true;
 	cluster->map_is_stale = false;
 	node_send(node, &cluster->survey);
-	return cluster->survey_at;
+	return UINT64_MAX;
 }
 
 void cluster_poll(struct cluster *cluster, int fd, uint64_t deadline)
@@ -259,7 +271,7 @@ void cluster_poll(struct cluster *cluster, int fd, uint64_t deadline)
 	poll(cluster->events, event - cluster->events,
 	     deadline > now ? (int)(min_u64(deadline - now, LONGEST_SLEEP) / MILLISECOND) + 1 : 0);
 	for (size_t i = 0; i < cluster->node_count; i++)
-		node_advance(cluster->nodes[i], &cluster->events[i * CONNECTIONS]);
+		node_advance(cluster->nodes[i], &cluster->events[i * CONNECTIONS], now);
 	resume_exchanges(cluster);
 }
 

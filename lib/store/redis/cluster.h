@@ -21,7 +21,7 @@ struct cluster {
 	bool surveying, surveyed, map_is_stale;
 	int survey_status;
 	size_t next_to_ask;
-	uint64_t survey_at; /* its deadline, or else the earliest time for the next */
+	uint64_t survey_at; /* the earliest time for the next */
 
 	struct pollfd events[MOST_NODES * CONNECTIONS + 1];
 };
@@ -31,10 +31,11 @@ int cluster_init(struct cluster *cluster);
 void cluster_destroy(struct cluster *cluster);
 
 void cluster_send(struct cluster *cluster, struct exchange *exchange);
-/* Ends an exchange that is overdue, and all that share its node. None may be waiting to be taken.
- */
-void cluster_expire(struct cluster *cluster, struct exchange *exchange);
-/* Ends them all. */
+/* One whose node is not down, if there is any. */
+uint16_t cluster_live_slot(const struct cluster *cluster);
+/* From the outcome of CLUSTER SLOTS. */
+void cluster_learn(struct cluster *cluster, const struct exchange *survey);
+/* Ends every exchange. */
 void cluster_abort(struct cluster *cluster);
 
 /* Waits for the nodes, for `fd` to be readable or for the deadline, and does what can be done. */

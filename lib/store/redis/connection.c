@@ -1,74 +1,68 @@
 // SPDX-License-Identifier: MIT
 #include "store/redis/connection.h"
 
-#include <netinet/tcp.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-#include "base/error.h"
+#include "base/clock.h"
+#include "store/redis/greeting.h"
 
 #define ASKING "*1\r\n$6\r\nASKING\r\n"
 #define PARTS_PER_EXCHANGE 4
 #define PARTS_PER_CALL 256
-#define READS_PER_TURN 8
+#define READS_PER_TURN 32
 /* A server copies each reply as soon as it is asked, so more would only fill its memory. */
 #define MOST_AWAITED_BYTES (6 * MIB)
 /* Other than a piece. The longest is the map of a cluster whose every slot stands apart. */
 #define MOST_REPLY_BYTES (16 * MIB)
 #define LINE_END_BYTES 2
 #define LONGEST_LENGTH_LINE 24
-#define KEEPALIVE_SECONDS 30
+/* While a host has other addresses, one gets a share of the time-out, and less for connecting. */
+#define MOST_SHARES 4
+#define LONGEST_CONNECT (2 * SECOND)
 
-#define not_a_server() fail(EPROTO, "its answer is not that of Redis or Valkey")
-
-void connection_init(struct connection *connection, const struct url *url)
+void connection_init(struct connection *connection, struct peer *peer)
 {
-	*connection = (struct connection){ .fd = -1, .url = url };
+	*connection = (struct connection){ .wire.fd = -1, .peer = peer };
 	TAILQ_INIT(&connection->queue);
 }
 
-int connection_open(struct connection *connection, const struct endpoint *endpoint,
-		    uint64_t deadline)
+int connection_open(struct connection *connection)
 {
-	const struct url *url = connection->url;
-	struct exchange *greeting = &connection->greeting;
+	struct connection_setting *setting = connection->peer->setting;
 
-	if (url->user.length)
-		exchange_add(greeting, "AUTH %b %b", url->user.bytes, url->user.length,
-			     url->password.bytes, url->password.length);
-	else if (url->password.length)
-		exchange_add(greeting, "AUTH %b", url->password.bytes, url->password.length);
-	if (url->database)
-		exchange_add(greeting, "SELECT %u", url->database);
-	exchange_add(greeting, "PING");
-	TAILQ_INSERT_HEAD(&connection->queue, greeting, link);
-	connection->unsent = greeting;
+	greeting_compose(&connection->greeting, &setting->url);
+	TAILQ_INSERT_HEAD(&connection->queue, &connection->greeting, link);
 	connection->state = CONNECTION_LOOKING_UP;
-	connection->deadline = deadline;
-	connection->reader = redisReaderCreate();
-	if (!connection->reader || greeting->out_of_memory)
+	connection->serial = ++setting->serials;
+	connection->deadline = clock_now() + setting->timeout;
+	if (connection->greeting.out_of_memory)
 		return fail_no_memory();
-	return lookup_begin(endpoint, &connection->fd);
+	return addresses_ask(&connection->peer->endpoint, &connection->wire.fd);
+}
+
+static bool has_begun_any(const struct connection *connection)
+{
+	return !TAILQ_EMPTY(&connection->queue) && TAILQ_FIRST(&connection->queue)->sent;
+}
+
+static void hang_up(struct connection *connection)
+{
+	wire_close(&connection->wire, has_begun_any(connection));
+	if (connection->reader)
+		redisReaderFree(connection->reader);
+	connection->reader = NULL;
 }
 
 void connection_close(struct connection *connection, struct exchange_list *unanswered)
 {
-	/* Unsent bytes are dropped, so that a write that was given up does not land much later. */
-	struct linger reset = { .l_onoff = !TAILQ_EMPTY(&connection->queue) };
-
-	if (connection->fd >= 0) {
-		setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
-		close(connection->fd);
-	}
+	hang_up(connection);
 	if (TAILQ_FIRST(&connection->queue) == &connection->greeting)
 		TAILQ_REMOVE(&connection->queue, &connection->greeting, link);
 	exchange_clear(&connection->greeting);
 	TAILQ_CONCAT(unanswered, &connection->queue, link);
-	if (connection->reader)
-		redisReaderFree(connection->reader);
-	connection_init(connection, connection->url);
+	connection_init(connection, connection->peer);
 }
 
 void connection_queue(struct connection *connection, struct exchange *exchange)
@@ -76,6 +70,23 @@ void connection_queue(struct connection *connection, struct exchange *exchange)
 	TAILQ_INSERT_TAIL(&connection->queue, exchange, link);
 	if (!connection->unsent)
 		connection->unsent = exchange;
+}
+
+bool connection_has_retired(const struct connection *connection)
+{
+	return connection->retiring && !has_begun_any(connection);
+}
+
+static void note_address(const struct connection *connection, bool failed)
+{
+	if (connection->addresses.count)
+		connection->peer->last =
+			(struct last_address){ connection->addresses.list[0], failed };
+}
+
+void connection_blame_address(const struct connection *connection)
+{
+	note_address(connection, true);
 }
 
 static uint64_t bytes_asked_for(const struct exchange *exchange)
@@ -87,59 +98,59 @@ static uint64_t bytes_asked_for(const struct exchange *exchange)
 static bool may_send(const struct connection *connection, const struct exchange *exchange,
 		     uint64_t awaited_bytes)
 {
+	if (connection->state != CONNECTION_READY)
+		return connection->state == CONNECTION_GREETING &&
+		       exchange == &connection->greeting;
 	return exchange && awaited_bytes < MOST_AWAITED_BYTES &&
-	       (connection->state == CONNECTION_READY || exchange == &connection->greeting);
+	       (!connection->retiring || exchange->sent);
 }
 
 struct pollfd connection_interest(const struct connection *connection)
 {
-	bool sends = connection->state != CONNECTION_LOOKING_UP &&
+	bool sends = connection->state == CONNECTION_CONNECTING ||
+		     wire_has_output(&connection->wire) ||
 		     may_send(connection, connection->unsent, connection->awaited_bytes);
 
-	return (struct pollfd){ connection->fd, sends ? POLLIN | POLLOUT : POLLIN, 0 };
+	return (struct pollfd){ connection->wire.fd, sends ? POLLIN | POLLOUT : POLLIN, 0 };
 }
 
-static void set_option(int fd, int level, int name, int value)
+static uint64_t end_of_attempt(const struct connection *connection)
 {
-	setsockopt(fd, level, name, &value, sizeof(value));
+	size_t shares = min_u64(connection->addresses.count, MOST_SHARES);
+	uint64_t share;
+
+	if (shares < 2)
+		return connection->deadline;
+	share = connection->peer->setting->timeout / shares;
+	if (connection->state == CONNECTION_CONNECTING)
+		share = min_u64(share, LONGEST_CONNECT);
+	return min_u64(connection->tried_at + share, connection->deadline);
 }
 
-/* `error` is why the address before failed. */
-static int try_next_address(struct connection *connection, int error)
+uint64_t connection_alarm(const struct connection *connection)
 {
-	while (connection->next_address < connection->addresses.count) {
-		union address *address = &connection->addresses.list[connection->next_address++];
-		int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
-				0);
-
-		if (fd < 0) {
-			error = errno;
-			continue;
-		}
-		close(connection->fd);
-		connection->fd = fd;
-		connection->state = CONNECTION_CONNECTING;
-		set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-		set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-		set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
-		if (!connect(fd, &address->any, sizeof(*address)) || errno == EINPROGRESS)
-			return 0;
-		error = errno;
-	}
-	return fail(EHOSTDOWN, "cannot connect: %s", strerror(error));
+	if (connection->may_have_input || connection_has_retired(connection))
+		return 0;
+	if (TAILQ_EMPTY(&connection->queue))
+		return UINT64_MAX;
+	return connection->state == CONNECTION_READY ? pace_alarm(&connection->pace)
+						     : end_of_attempt(connection);
 }
 
-static int finish_connecting(struct connection *connection)
+/* Nothing but the greeting has gone to any address before. */
+static int try_first_address(struct connection *connection)
 {
-	socklen_t size = sizeof(int);
-	int error = 0;
-
-	if (getsockopt(connection->fd, SOL_SOCKET, SO_ERROR, &error, &size))
-		error = errno;
-	if (error)
-		return try_next_address(connection, error);
-	connection->state = CONNECTION_GREETING;
-	return 0;
+	hang_up(connection);
+	exchange_rewind(&connection->greeting);
+	connection->unsent = &connection->greeting;
+	connection->reply_bytes = connection->input_start = connection->input_end = 0;
+	connection->may_have_input = false;
+	connection->state = CONNECTION_CONNECTING;
+	connection->tried_at = clock_now();
+	connection->reader = redisReaderCreate();
+	if (!connection->reader)
+		return fail_no_memory();
+	return wire_connect(&connection->wire, &connection->addresses.list[0]);
 }
 
 /* Lists what has yet to be sent of it, and gives the size of that. */
@@ -181,9 +192,9 @@ static int transmit(struct connection *connection)
 		sizes[count++] = list_unsent(at, &message);
 		awaited += bytes_asked_for(at);
 	}
-	sent = count ? sendmsg(connection->fd, &message, MSG_NOSIGNAL) : 0;
+	sent = wire_send(&connection->wire, parts, message.msg_iovlen);
 	if (sent < 0)
-		return errno == EAGAIN ? 0 : fail(EHOSTDOWN, "the connection broke: %m");
+		return sent;
 	for (size_t i = 0, left = sent; i < count && left; left -= sizes[i++]) {
 		connection->unsent->sent += min_u64(left, sizes[i]);
 		if (left < sizes[i])
@@ -194,53 +205,32 @@ static int transmit(struct connection *connection)
 	return 0;
 }
 
-static int judge_greeting(struct connection *connection)
-{
-	struct exchange *greeting = &connection->greeting;
-	const struct url *url = connection->url;
-	bool to_password = (url->user.length || url->password.length) && !greeting->blame;
-	bool to_ping = greeting->blame == greeting->commands - 1;
-
-	if (exchange_refused(greeting, "ERR max number of clients"))
-		return fail(EHOSTDOWN, "it has too many clients");
-	if (exchange_refused(greeting, "DENIED"))
-		return fail(EACCES, "it is in protected mode; give it a password");
-	/* Its own words might repeat the password. */
-	if (to_password)
-		return fail(EACCES, "it refused the user or the password, or has none set");
-	if (exchange_refused(greeting, "NOAUTH"))
-		return fail(EACCES, "it wants a password, as in redis://:PASSWORD@HOST");
-	if (to_ping)
-		return exchange_refused(greeting, "NOPERM") ? 0
-							    : exchange_explain(greeting, EHOSTDOWN);
-	if (exchange_refused(greeting, "BUSY"))
-		return exchange_explain(greeting, EHOSTDOWN);
-	exchange_explain(greeting, EINVAL);
-	return fail(EINVAL, "cannot use database %u: %s", url->database, vramp_error_message());
-}
-
 static int count_reply(struct connection *connection, struct exchange_list *answered)
 {
 	struct exchange *exchange = TAILQ_FIRST(&connection->queue);
 	bool is_greeting = exchange == &connection->greeting;
-	int ret = is_greeting && exchange_refused(exchange, "") ? judge_greeting(connection) : 0;
+	int ret = is_greeting && exchange_refused(exchange, "")
+			  ? greeting_judge(exchange, &connection->peer->setting->url)
+			  : 0;
 
 	if (ret || ++exchange->replies < exchange->commands + exchange->asking)
 		return ret;
 	/* It has given up on a command halfway, as it does past its limit for a value's size. */
 	if (exchange == connection->unsent)
 		return exchange_refused(exchange, "") ? exchange_explain(exchange, EPROTO)
-						      : not_a_server();
+						      : exchange_is_nonsense();
 	if (is_greeting && exchange->reply->type != REDIS_REPLY_STATUS &&
 	    !exchange_refused(exchange, ""))
-		return not_a_server();
+		return exchange_is_nonsense();
 	TAILQ_REMOVE(&connection->queue, exchange, link);
 	connection->awaited_bytes -= bytes_asked_for(exchange);
 	if (is_greeting) {
 		connection->state = CONNECTION_READY;
+		note_address(connection, false);
 		return 0;
 	}
-	connection->has_served = true;
+	connection->has_served = connection->pace.answered = true;
+	exchange->connection = connection->serial;
 	TAILQ_INSERT_TAIL(answered, exchange, link);
 	return 0;
 }
@@ -285,12 +275,12 @@ static int begin_value(struct connection *connection, const char *input, size_t 
 	char *end;
 
 	if (!last)
-		return available < LONGEST_LENGTH_LINE ? 1 : not_a_server();
+		return available < LONGEST_LENGTH_LINE ? 1 : exchange_is_nonsense();
 	if (input[1] != '-' && (input[1] < '0' || input[1] > '9'))
-		return not_a_server();
+		return exchange_is_nonsense();
 	exchange->value_bytes = strtoll(input + 1, &end, 10);
 	if (end + 1 != last || exchange->value_bytes < NO_VALUE)
-		return not_a_server();
+		return exchange_is_nonsense();
 	connection->input_start += last + 1 - input;
 	connection->value_at = 0;
 	connection->in_value = exchange->value_bytes != NO_VALUE;
@@ -311,7 +301,7 @@ static int take_line(struct connection *connection, const char *input, size_t av
 	if (connection->reply_bytes > MOST_REPLY_BYTES ||
 	    redisReaderFeed(connection->reader, input, bytes) != REDIS_OK ||
 	    redisReaderGetReply(connection->reader, &reply) != REDIS_OK)
-		return not_a_server();
+		return exchange_is_nonsense();
 	if (!reply)
 		return 0;
 	connection->reply_bytes = 0;
@@ -336,7 +326,7 @@ static int parse_input(struct connection *connection, struct exchange_list *answ
 		size_t available = connection->input_end - connection->input_start;
 
 		if (!exchange)
-			return not_a_server();
+			return exchange_is_nonsense();
 		if (connection->in_value)
 			ret = take_value(connection, input, available, answered);
 		else if (exchange->direction == BODY_RECEIVED && *input == '$' &&
@@ -363,29 +353,98 @@ static int receive(struct connection *connection, struct exchange_list *answered
 
 	if (connection->in_value && value_target(connection).iov_base)
 		parts[0] = value_target(connection);
-	got = readv(connection->fd, parts, ARRAY_SIZE(parts));
+	got = wire_receive(&connection->wire, parts);
 	if (got < 0)
-		return errno == EAGAIN ? 0 : fail(EHOSTDOWN, "the connection broke: %m");
-	if (!got)
-		return fail(EHOSTDOWN, "it closed the connection");
+		return got == -EAGAIN ? 0 : got;
+	connection->pace.moved += got;
 	direct = min_u64(got, parts[0].iov_len);
 	connection->value_at += direct;
 	connection->input_end += got - direct;
-	return parse_input(connection, answered) ?: got - direct == parts[1].iov_len;
+	return parse_input(connection, answered)
+		       ?: connection->wire.session || got - direct == parts[1].iov_len;
 }
 
-int connection_advance(struct connection *connection, short events, struct exchange_list *answered)
+static int converse(struct connection *connection, short events, struct exchange_list *answered)
 {
-	int ret = events & ~POLLOUT ? 1 : 0;
+	int ret = events & ~POLLOUT || connection->may_have_input;
 
-	if (connection->state == CONNECTION_LOOKING_UP)
-		return lookup_finish(connection->fd, &connection->addresses)
-			       ?: try_next_address(connection, 0);
-	if (connection->state == CONNECTION_CONNECTING)
-		return finish_connecting(connection);
 	for (int reads = 0; ret > 0 && reads < READS_PER_TURN; reads++)
 		ret = receive(connection, answered);
+	connection->may_have_input = ret > 0;
 	if (ret < 0)
 		return ret;
-	return transmit(connection);
+	ret = transmit(connection);
+	if (ret && connection->state == CONNECTION_GREETING) {
+		int reason = receive(connection, answered); /* it may have said why it hung up */
+
+		return reason < 0 ? reason : ret;
+	}
+	return ret;
+}
+
+static int act(struct connection *connection, short events, struct exchange_list *answered)
+{
+	const struct peer *peer = connection->peer;
+	int ret = 0;
+
+	if (connection->state == CONNECTION_LOOKING_UP)
+		return addresses_take(connection->wire.fd, &peer->last, &connection->addresses)
+			       ?: try_first_address(connection);
+	if (connection->state == CONNECTION_CONNECTING) {
+		ret = wire_connected(&connection->wire, peer->setting->tls, peer->endpoint.host);
+		if (ret)
+			return ret;
+		connection->state = CONNECTION_SHAKING_HANDS;
+	}
+	if (connection->state == CONNECTION_SHAKING_HANDS) {
+		ret = wire_shake_hands(&connection->wire);
+		if (ret)
+			return ret == -EAGAIN ? 0 : ret;
+		connection->state = CONNECTION_GREETING;
+	}
+	return converse(connection, events, answered);
+}
+
+static int timed_out(const struct connection *connection)
+{
+	connection_blame_address(connection);
+	return fail(ETIMEDOUT, "no answer within %" PRIu64 " ms, which is store_timeout_ms%s",
+		    connection->peer->setting->timeout / MILLISECOND,
+		    connection->state == CONNECTION_SHAKING_HANDS
+			    ? "; if it has no TLS, use redis://"
+			    : "");
+}
+
+/* An address that has failed is dropped. One that is silent may get another turn. */
+static int tend_opening(struct connection *connection, int ret, uint64_t polled_at)
+{
+	if (!ret && polled_at >= connection->deadline)
+		return timed_out(connection);
+	while ((ret == -EHOSTDOWN || (!ret && polled_at >= end_of_attempt(connection))) &&
+	       connection->addresses.count > 1) {
+		connection_blame_address(connection);
+		addresses_pass(&connection->addresses, ret != 0);
+		ret = try_first_address(connection);
+		if (!ret)
+			return 0;
+	}
+	if (ret == -EHOSTDOWN && connection->state == CONNECTION_GREETING &&
+	    !connection->wire.session && !connection->greeting.reply)
+		error_set("%s; if it wants TLS, use rediss://", vramp_error_message());
+	return ret;
+}
+
+int connection_advance(struct connection *connection, short events, uint64_t polled_at,
+		       struct exchange_list *answered)
+{
+	int ret = events || connection->may_have_input ? act(connection, events, answered) : 0;
+
+	if (connection->state != CONNECTION_CLOSED && connection->state != CONNECTION_READY)
+		return tend_opening(connection, ret, polled_at);
+	if (TAILQ_EMPTY(&connection->queue))
+		connection->pace = (struct pace){ 0 };
+	else if (!ret && !pace_keeps_up(&connection->pace, &connection->wire,
+					connection->peer->setting->timeout, polled_at))
+		return timed_out(connection);
+	return ret;
 }

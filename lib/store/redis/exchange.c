@@ -6,9 +6,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
-
 #define EMPTY_ARGUMENT "$0\r\n\r\n"
+/* Before the reason, if that arose in the middle of a transaction. */
+#define DISCARDED "EXECABORT Transaction discarded because of: "
+
+static const struct refusal {
+	const char *start;
+	int code;
+	enum hindrance hindrance;
+} refusals[] = {
+	{ "OOM", ENOSPC, HINDERS_NOTHING },
+	{ "NOPERM", EACCES, HINDERS_NOTHING },
+	{ "NOAUTH", EACCES, HINDERS_NOTHING },
+	{ "READONLY", EROFS, HINDERS_WRITES },
+	{ "NOREPLICAS", EIO, HINDERS_WRITES },
+	{ "CLUSTERDOWN Hash slot not served", EHOSTDOWN, HINDERS_NOTHING },
+	{ "CLUSTERDOWN", EHOSTDOWN, HINDERS_ALL },
+	{ "LOADING", EHOSTDOWN, HINDERS_ALL },
+	{ "MASTERDOWN", EHOSTDOWN, HINDERS_ALL },
+	{ "BUSY", EHOSTDOWN, HINDERS_ALL },
+	{ "", EIO, HINDERS_NOTHING },
+};
 
 void exchange_rewind(struct exchange *exchange)
 {
@@ -83,8 +101,14 @@ void exchange_receive_piece(struct exchange *exchange, char *body, uint64_t byte
 
 bool exchange_refused(const struct exchange *exchange, const char *start)
 {
-	return exchange->reply && exchange->reply->type == REDIS_REPLY_ERROR &&
-	       !strncmp(exchange->reply->str, start, strlen(start));
+	const char *words;
+
+	if (!exchange->reply || exchange->reply->type != REDIS_REPLY_ERROR)
+		return false;
+	words = exchange->reply->str;
+	if (!strncmp(words, DISCARDED, strlen(DISCARDED)))
+		words += strlen(DISCARDED);
+	return !strncmp(words, start, strlen(start));
 }
 
 /* An error may repeat a command's arguments, which are any bytes. */
@@ -95,4 +119,29 @@ int exchange_explain(struct exchange *exchange, int code)
 			*at = '?';
 	}
 	return fail(code, "it said: %.200s", exchange->reply->str);
+}
+
+static const struct refusal *refusal_of(const struct exchange *exchange)
+{
+	const struct refusal *refusal = refusals;
+
+	if (!exchange_refused(exchange, ""))
+		return NULL;
+	while (!exchange_refused(exchange, refusal->start))
+		refusal++;
+	return refusal;
+}
+
+int exchange_check(struct exchange *exchange)
+{
+	const struct refusal *refusal = refusal_of(exchange);
+
+	return refusal ? exchange_explain(exchange, refusal->code) : 0;
+}
+
+enum hindrance exchange_hindrance(const struct exchange *exchange)
+{
+	const struct refusal *refusal = refusal_of(exchange);
+
+	return refusal ? refusal->hindrance : HINDERS_NOTHING;
 }

@@ -9,6 +9,7 @@
 #include <hiredis.h>
 #include <sys/queue.h>
 
+#include "base/error.h"
 #include "store/redis/format.h"
 
 #define NO_VALUE (-1)
@@ -19,6 +20,7 @@ struct exchange {
 	unsigned int commands;
 	bool out_of_memory;
 	uint16_t slot;
+	bool urgent; /* it must not queue behind pages */
 
 	/* Sent after so many bytes of the text, or filled from the reply. */
 	enum {
@@ -35,12 +37,14 @@ struct exchange {
 	bool paused;
 	bool asking;
 	unsigned int redirections;
+	uint64_t give_up_at; /* 0 until a server first puts it off */
 	size_t sent;
 	unsigned int replies;
 	TAILQ_ENTRY(exchange) link;
 
 	/* The outcome. */
 	int status;	     /* not 0 if no server answered */
+	uint64_t connection; /* the serial of the one that did */
 	redisReply *reply;   /* the first error, or else the last reply */
 	unsigned int blame;  /* which reply that is */
 	int64_t value_bytes; /* in place of a reply: of the value received, or NO_VALUE */
@@ -65,5 +69,17 @@ void exchange_receive_piece(struct exchange *exchange, char *body, uint64_t byte
 bool exchange_refused(const struct exchange *exchange, const char *start);
 /* Sets the message from that error, and gives the code. */
 int exchange_explain(struct exchange *exchange, int code);
+/* The same with the code that fits the error, or 0 if there is none. */
+int exchange_check(struct exchange *exchange);
+#define exchange_is_nonsense() fail(EPROTO, "its answer is not that of Redis or Valkey")
+
+/* What a server refuses while it changes its role, or is not the one to ask any more. */
+enum hindrance {
+	HINDERS_NOTHING,
+	HINDERS_WRITES,
+	HINDERS_ALL,
+};
+
+enum hindrance exchange_hindrance(const struct exchange *exchange);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <vramp/page.h>
 #include <xxhash.h>
@@ -11,6 +12,7 @@
 
 /* It is in the names too, so that two versions can share a server. */
 #define FORMAT_VERSION 1
+#define HALF_KEY_DIGITS 16
 #define PLAIN "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._/"
 
 _Static_assert(sizeof(struct piece_header) == 40, "the format has no padding");
@@ -31,6 +33,27 @@ int name_prefix(const char *name_space, char prefix[PREFIX_MAX])
 void name_page(const char *prefix, struct vramp_key key, char *name)
 {
 	sprintf(name, "%s:{%016" PRIx64 "%016" PRIx64 "}", prefix, key.high, key.low);
+}
+
+static uint64_t parse_half_key(const char *text)
+{
+	char digits[HALF_KEY_DIGITS + 1] = "";
+
+	memcpy(digits, text, HALF_KEY_DIGITS);
+	return strtoull(digits, NULL, 16);
+}
+
+bool name_parse(const char *prefix, const char *name, size_t length, struct vramp_key *key)
+{
+	size_t start = strlen(prefix) + strlen(":{");
+	char proper[PREFIX_MAX + NAME_SUFFIX_MAX];
+
+	if (length != start + 2 * HALF_KEY_DIGITS + strlen("}"))
+		return false;
+	key->high = parse_half_key(name + start);
+	key->low = parse_half_key(name + start + HALF_KEY_DIGITS);
+	name_page(prefix, *key, proper);
+	return !memcmp(name, proper, length);
 }
 
 /* The XMODEM CRC-16 of what stands between the braces. */

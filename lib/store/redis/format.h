@@ -3,6 +3,7 @@
 #ifndef STORE_REDIS_FORMAT_H
 #define STORE_REDIS_FORMAT_H
 
+#include <stdbool.h>
 #include <vramp/common.h>
 
 #include "base/numbers.h"
@@ -29,6 +30,8 @@ struct piece_header {
 int name_prefix(const char *name_space, char prefix[PREFIX_MAX]);
 /* `name` has room for the prefix and NAME_SUFFIX_MAX more. */
 void name_page(const char *prefix, struct vramp_key key, char *name);
+/* False unless name_page() makes just this name for some key. */
+bool name_parse(const char *prefix, const char *name, size_t length, struct vramp_key *key);
 /* The cluster's slot for a page's name, and for any that starts with it. */
 uint16_t name_slot(const char *name);
 

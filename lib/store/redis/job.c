@@ -25,7 +25,13 @@ static struct exchange *new_exchange(struct job *job, conclusion *conclude)
 	exchange_clear(&job->exchange);
 	job->exchange.slot = name_slot(job->name);
 	job->conclude = conclude;
+	job->draft_is_old = false;
 	return &job->exchange;
+}
+
+static bool is_write(const struct job *job)
+{
+	return job->op && job->op->action == STORE_WRITE;
 }
 
 static bool is_in_pieces(const struct job *job)
@@ -40,20 +46,7 @@ static char *piece_body(const struct job *job)
 
 static int check_accepted(struct job *job)
 {
-	static const struct {
-		const char *start;
-		int code;
-	} refusals[] = {
-		{ "OOM", ENOSPC },	     { "NOPERM", EACCES },	   { "NOAUTH", EACCES },
-		{ "READONLY", EROFS },	     { "CLUSTERDOWN", EHOSTDOWN }, { "LOADING", EHOSTDOWN },
-		{ "MASTERDOWN", EHOSTDOWN }, { "BUSY", EHOSTDOWN },	   { "", EIO },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++) {
-		if (exchange_refused(&job->exchange, refusals[i].start))
-			return exchange_explain(&job->exchange, refusals[i].code);
-	}
-	return 0;
+	return exchange_check(&job->exchange);
 }
 
 static int remove_page(struct job *job, conclusion *conclude)
@@ -74,7 +67,7 @@ void job_abandon(struct job *job)
 	struct key_table *stamps = &job->setting->abandoned;
 	uint32_t id;
 
-	if (job->op->action == STORE_WRITE && job->exchange.sent && !keys_new_id(stamps, &id))
+	if (is_write(job) && job->exchange.sent && !keys_new_id(stamps, &id))
 		keys_link(stamps, id, (struct vramp_key){ 0, job->piece.stamp });
 }
 
@@ -170,6 +163,15 @@ static void name_draft(const struct job *job, char draft[DRAFT_NAME_MAX])
 	snprintf(draft, DRAFT_NAME_MAX, "%s:%016" PRIx64, job->name, job->piece.stamp);
 }
 
+static void add_expiry(struct exchange *exchange, const struct job *writer)
+{
+	char draft[DRAFT_NAME_MAX];
+
+	name_draft(writer, draft);
+	exchange_add(exchange, "PEXPIRE %s %llu", draft,
+		     (unsigned long long)writer->setting->draft_ms);
+}
+
 /* The result of a transaction's command, if it has one of that type. */
 static const redisReply *result_of(const struct job *job, size_t command, int type)
 {
@@ -235,8 +237,7 @@ static int write_piece(struct job *job)
 		exchange_add(exchange, "HSET %s head %b 0 %s", draft, &job->piece,
 			     sizeof(job->piece), "");
 	exchange_send_piece(exchange, &job->piece, piece_body(job));
-	exchange_add(exchange, "PEXPIRE %s %llu", draft,
-		     (unsigned long long)job->setting->draft_ms);
+	add_expiry(exchange, job);
 	exchange_add(exchange, "HLEN %s", draft);
 	exchange_add(exchange, "EXEC");
 	return JOB_SEND;
@@ -282,6 +283,29 @@ struct job *job_new(struct job_setting *setting, struct store_op *op)
 	job->setting = setting;
 	name_page(setting->prefix, op->key, job->name);
 	return job;
+}
+
+static int send_as_it_is(struct job *job)
+{
+	job->conclude = check_accepted;
+	return JOB_SEND;
+}
+
+struct job *job_renewal(struct job *job)
+{
+	bool was_old = job->draft_is_old;
+	struct job *renewal;
+
+	job->draft_is_old = is_write(job) && job->piece.index;
+	renewal = was_old ? calloc(1, sizeof(*renewal)) : NULL;
+	if (!renewal)
+		return NULL;
+	renewal->setting = job->setting;
+	renewal->conclude = send_as_it_is;
+	renewal->exchange.slot = job->exchange.slot;
+	renewal->exchange.urgent = true;
+	add_expiry(&renewal->exchange, job);
+	return renewal;
 }
 
 int job_continue(struct job *job)

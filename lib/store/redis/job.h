@@ -16,14 +16,14 @@ struct job_setting {
 };
 
 struct job {
-	struct exchange exchange; /* first, so that it leads to its job */
-	struct store_op *op;
+	struct exchange exchange;  /* first, so that it leads to its job */
+	struct store_op *op;	   /* NULL for a renewal */
 	struct piece_header piece; /* that is being read or written */
 	unsigned int restarts;
+	bool draft_is_old;
 	int (*conclude)(struct job *job);
 	struct job_setting *setting;
 
-	uint64_t deadline;
 	struct job *successor; /* for the same key */
 	TAILQ_ENTRY(job) link;
 	char name[]; /* the page's */
@@ -34,6 +34,11 @@ struct job *job_new(struct job_setting *setting, struct store_op *op);
 #define JOB_SEND 1
 /* At first, and after each answer. JOB_SEND if the exchange is to be sent, else the status. */
 int job_continue(struct job *job);
+/*
+ * To be called four times in a draft's life. If the job's draft has waited for its next piece since
+ * the last call, gives a job that keeps it from expiring.
+ */
+struct job *job_renewal(struct job *job);
 /* No server has answered, and the job is given up. */
 void job_abandon(struct job *job);
 

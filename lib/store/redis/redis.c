@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A store on Redis or Valkey: its one thread, and the order and deadlines of its operations. */
+/* A store on Redis or Valkey: its one thread, and the order of its operations. */
 #include <search.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -8,11 +8,14 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "store/kind.h"
-#include "store/redis/cluster.h"
 #include "store/redis/job.h"
+#include "store/redis/sweep.h"
 
 #define DEFAULT_SERVER_TIMEOUT_MS 5000
 #define NEVER UINT64_MAX
+#define RENEWALS_PER_DRAFT 4
+
+#define closed_too_soon() fail(ETIMEDOUT, "the cache closed before the server had answered")
 
 struct redis {
 	struct store store;
@@ -24,10 +27,13 @@ struct redis {
 	bool closing;
 
 	/* The thread's own. */
-	TAILQ_HEAD(, job) jobs; /* oldest first, which is the order of their deadlines */
-	void *newest_by_key;	/* a tree of tsearch()'s */
+	struct op_queue waiting; /* a clearing, which runs alone, and all that came after it */
+	struct sweep *sweep;	 /* for that. Meanwhile every job is one of its removals */
+	TAILQ_HEAD(, job) jobs;
+	void *newest_by_key; /* a tree of tsearch()'s */
 	struct op_queue done;
 	bool aborted;
+	uint64_t renew_at;
 	struct job_setting job_setting;
 	struct cluster cluster;
 };
@@ -40,6 +46,14 @@ static int compare_keys(const void *left, const void *right)
 		       ?: compare_u64(a->op->key.high, b->op->key.high);
 }
 
+static void finish(struct redis *redis, struct store_op *op, int status)
+{
+	if (!redis->sweep)
+		op_finish(&redis->done, op, status);
+	else if (status)
+		sweep_note_failure(redis->sweep, status);
+}
+
 /* Acts on a job's verdict. One that has finished gives way to the next for its key. */
 static void proceed(struct redis *redis, struct job *job, int verdict)
 {
@@ -47,11 +61,11 @@ static void proceed(struct redis *redis, struct job *job, int verdict)
 		struct job *successor = job->successor;
 
 		if (verdict == JOB_SEND)
-			verdict =
-				fail(ETIMEDOUT, "the cache closed before the server had answered");
-		if (!successor)
+			verdict = closed_too_soon();
+		if (job->op && !successor)
 			tdelete(job, &redis->newest_by_key, compare_keys);
-		op_finish(&redis->done, job->op, verdict);
+		if (job->op)
+			finish(redis, job->op, verdict);
 		TAILQ_REMOVE(&redis->jobs, job, link);
 		exchange_clear(&job->exchange);
 		free(job);
@@ -63,7 +77,7 @@ static void proceed(struct redis *redis, struct job *job, int verdict)
 	cluster_send(&redis->cluster, &job->exchange);
 }
 
-static void admit(struct redis *redis, struct store_op *op, uint64_t deadline)
+static void admit(struct redis *redis, struct store_op *op)
 {
 	struct job *job = job_new(&redis->job_setting, op);
 	struct job **newest =
@@ -71,10 +85,9 @@ static void admit(struct redis *redis, struct store_op *op, uint64_t deadline)
 
 	if (!newest) {
 		free(job);
-		op_finish(&redis->done, op, fail_no_memory());
+		finish(redis, op, fail_no_memory());
 		return;
 	}
-	job->deadline = deadline;
 	TAILQ_INSERT_TAIL(&redis->jobs, job, link);
 	if (*newest == job) {
 		proceed(redis, job, job_continue(job));
@@ -84,40 +97,88 @@ static void admit(struct redis *redis, struct store_op *op, uint64_t deadline)
 	}
 }
 
+static void take_answer(struct redis *redis, struct job *job)
+{
+	const struct node *node = job->exchange.node;
+	int verdict = job->exchange.status;
+
+	if (verdict) {
+		job_abandon(job);
+	} else {
+		verdict = job_continue(job);
+		if (verdict < 0 && verdict != -ENOENT)
+			node_blame(node, verdict);
+	}
+	proceed(redis, job, verdict);
+}
+
 static void take_answers(struct redis *redis)
 {
 	struct exchange *exchange;
 
 	while ((exchange = cluster_take(&redis->cluster))) {
-		struct job *job = (struct job *)exchange;
-		const struct node *node = exchange->node;
-		int verdict = exchange->status;
-
-		if (verdict) {
-			job_abandon(job);
-		} else {
-			verdict = job_continue(job);
-			if (verdict < 0 && verdict != -ENOENT)
-				node_blame(node, verdict);
+		if (!redis->sweep || exchange != &redis->sweep->exchange) {
+			take_answer(redis, (struct job *)exchange);
+			continue;
 		}
-		proceed(redis, job, verdict);
+		for (struct store_op *ops = sweep_take_answer(redis->sweep); ops;)
+			admit(redis, op_pop(&ops));
 	}
 }
 
-/* The oldest job never waits for another, so its exchange is on its way. */
-static void expire(struct redis *redis, uint64_t give_up_at)
+/* False if there is none, or it has to wait. */
+static bool advance_clearing(struct redis *redis)
 {
-	struct job *oldest;
+	int verdict;
 
+	if (!redis->waiting.first || !TAILQ_EMPTY(&redis->jobs) ||
+	    (redis->sweep && redis->sweep->asking))
+		return false;
+	redis->sweep = redis->sweep ?: sweep_new(&redis->cluster, redis->job_setting.prefix);
+	if (!redis->sweep)
+		verdict = fail_no_memory();
+	else
+		verdict = redis->aborted ? closed_too_soon() : sweep_continue(redis->sweep);
+	if (verdict != SWEEP_ASKING) {
+		sweep_free(redis->sweep);
+		redis->sweep = NULL;
+		finish(redis, op_pop(&redis->waiting.first), verdict);
+	}
+	return true;
+}
+
+/* The next piece of a page may be behind any number of others. */
+static void renew_drafts(struct redis *redis)
+{
+	struct job *job, *renewal;
+
+	if (clock_now() < redis->renew_at)
+		return;
+	redis->renew_at =
+		clock_now() + redis->job_setting.draft_ms * MILLISECOND / RENEWALS_PER_DRAFT;
+	TAILQ_FOREACH(job, &redis->jobs, link) {
+		renewal = job_renewal(job);
+		if (renewal) {
+			TAILQ_INSERT_HEAD(&redis->jobs, renewal, link);
+			proceed(redis, renewal, job_continue(renewal));
+		}
+	}
+}
+
+/* False if nothing is left to do. */
+static bool advance(struct redis *redis, uint64_t give_up_at)
+{
 	if (clock_now() >= give_up_at) {
 		redis->aborted = true;
 		cluster_abort(&redis->cluster);
-		take_answers(redis);
 	}
-	while ((oldest = TAILQ_FIRST(&redis->jobs)) && clock_now() >= oldest->deadline) {
-		cluster_expire(&redis->cluster, &oldest->exchange);
+	do {
+		while (redis->waiting.first && redis->waiting.first->action != STORE_CLEAR)
+			admit(redis, op_pop(&redis->waiting.first));
 		take_answers(redis);
-	}
+	} while (advance_clearing(redis));
+	renew_drafts(redis);
+	return redis->waiting.first || !TAILQ_EMPTY(&redis->jobs);
 }
 
 static void *run(void *argument)
@@ -125,11 +186,10 @@ static void *run(void *argument)
 	struct redis *redis = argument;
 
 	for (;;) {
-		const struct job *oldest;
 		struct store_op *ops;
 		uint64_t give_up_at;
 		eventfd_t wakes;
-		bool closing;
+		bool closing, busy;
 
 		eventfd_read(redis->store.bell, &wakes);
 		pthread_mutex_lock(&redis->lock);
@@ -138,20 +198,18 @@ static void *run(void *argument)
 		closing = redis->closing;
 		pthread_mutex_unlock(&redis->lock);
 
-		for (uint64_t now = clock_now(); ops;)
-			admit(redis, op_pop(&ops), now + redis->cluster.setting.timeout);
-		take_answers(redis);
-		expire(redis, give_up_at);
-		oldest = TAILQ_FIRST(&redis->jobs);
+		while (ops)
+			op_push(&redis->waiting, op_pop(&ops));
+		busy = advance(redis, give_up_at);
 		if (redis->done.first) {
 			redis->store.finished(redis->store.context, op_pop_all(&redis->done));
-			if (closing && !oldest)
+			if (closing && !busy)
 				continue; /* the callback may have submitted more */
 		}
-		if (closing && !oldest)
+		if (closing && !busy)
 			return NULL;
 		cluster_poll(&redis->cluster, redis->store.bell,
-			     oldest ? min_u64(oldest->deadline, give_up_at) : NEVER);
+			     busy ? min_u64(redis->renew_at, give_up_at) : NEVER);
 	}
 }
 
@@ -188,9 +246,9 @@ static int set_up(struct redis *redis, const struct store_options *options)
 	if (getrandom(&jobs->next_stamp, sizeof(jobs->next_stamp), 0) < 0)
 		return fail(errno, "cannot get a random number: %m");
 	jobs->draft_ms = 2 * timeout_ms;
-	nodes->timeout = timeout_ms * MILLISECOND;
+	nodes->connections.timeout = timeout_ms * MILLISECOND;
 	nodes->logger = options->logger;
-	ret = url_parse(options->location, &nodes->url)
+	ret = url_parse(options->location, &nodes->connections.url)
 		      ?: name_prefix(options->name_space, jobs->prefix);
 	return ret ?: cluster_init(&redis->cluster) ?: make_contact(&redis->cluster);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* A host's addresses, found without blocking: the resolver takes no deadline. */
-#include <arpa/inet.h>
+/* They are found without blocking: the resolver takes no deadline. */
+#include "store/redis/addresses.h"
+
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/thread.h"
-#include "store/redis/connection.h"
 
 /* A thread has this to itself, so it may outlive the store. */
 struct question {
@@ -46,14 +47,13 @@ static void *answer(void *argument)
 static int ask(const struct endpoint *endpoint, int fd)
 {
 	struct question *question = malloc(sizeof(*question));
-	struct in6_addr number;
 	pthread_t thread;
 	int ret;
 
 	if (!question)
 		return fail_no_memory();
 	*question = (struct question){ *endpoint, fd };
-	if (inet_pton(strchr(endpoint->host, ':') ? AF_INET6 : AF_INET, endpoint->host, &number)) {
+	if (host_is_address(endpoint->host)) {
 		answer(question);
 		return 0;
 	}
@@ -65,7 +65,7 @@ static int ask(const struct endpoint *endpoint, int fd)
 	return ret;
 }
 
-int lookup_begin(const struct endpoint *endpoint, int *fd)
+int addresses_ask(const struct endpoint *endpoint, int *fd)
 {
 	int ends[2], ret;
 
@@ -78,12 +78,31 @@ int lookup_begin(const struct endpoint *endpoint, int *fd)
 	return ret;
 }
 
-int lookup_finish(int fd, struct addresses *addresses)
+int addresses_take(int fd, const struct last_address *last, struct addresses *addresses)
 {
 	if (recv(fd, addresses, sizeof(*addresses), 0) != sizeof(*addresses))
 		addresses->error = EAI_FAIL;
 	if (addresses->error || !addresses->count)
 		return fail(EHOSTDOWN, "cannot find its address: %s",
 			    gai_strerror(addresses->error ?: EAI_FAMILY));
+	/* Without it, a whole turn leaves the resolver's order. */
+	for (size_t i = 0; i < addresses->count; i++) {
+		bool is_last = !memcmp(&addresses->list[0].largest, &last->address.largest,
+				       sizeof(last->address.largest));
+
+		if (!is_last || last->failed)
+			addresses_pass(addresses, false);
+		if (is_last)
+			break;
+	}
 	return 0;
+}
+
+void addresses_pass(struct addresses *addresses, bool for_good)
+{
+	union address first = addresses->list[0];
+
+	memmove(addresses->list, addresses->list + 1, (addresses->count - 1) * sizeof(first));
+	addresses->list[addresses->count - 1] = first;
+	addresses->count -= for_good;
 }
