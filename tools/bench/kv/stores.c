@@ -97,12 +97,19 @@ void kv_folder(struct bench *bench, struct link *link, const char *folder)
 	temporary_folder_remove(&store);
 }
 
-/* redis-benchmark knows one scheme, and takes an empty user for a name. */
+/*
+ * redis-benchmark knows one scheme, and takes an empty user for a name. It is given no URL with
+ * TLS, whose password it would send in the clear.
+ */
 static void export_url(const char *url)
 {
 	const char *rest = strstr(url, "://") + strlen("://");
 	char *theirs;
 
+	unsetenv("VRAMP_BENCH_URL");
+	if (!strncasecmp(url, "rediss:", strlen("rediss:")) ||
+	    !strncasecmp(url, "valkeys:", strlen("valkeys:")))
+		return;
 	theirs = must_format("redis://%s%s", *rest == ':' ? "default" : "", rest);
 	setenv("VRAMP_BENCH_URL", theirs, 1);
 	free(theirs);
@@ -122,6 +129,8 @@ static double redis_benchmark(struct load load, int clients, int depth)
 	double rate = NAN;
 	FILE *output;
 
+	if (!getenv("VRAMP_BENCH_URL"))
+		return NAN;
 	snprintf(command, sizeof(command),
 		 "exec 2>/dev/null; head -c %" PRIu64 " /dev/zero | tr '\\0' x | timeout 120 "
 		 "redis-benchmark -u \"$VRAMP_BENCH_URL\" --csv -r %d -n %d -c %d -P %d %s",
@@ -146,7 +155,7 @@ static double server_ceiling(struct load load, struct result *result)
 
 	if (isnan(rate))
 		result_note(result, "redis-benchmark gave no figure: it must be installed (apt-get "
-				    "install redis-tools), and the server no cluster");
+				    "install redis-tools), and the server no cluster, with no TLS");
 	return rate;
 }
 
