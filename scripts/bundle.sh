@@ -42,16 +42,17 @@ compress() {
 	tar -C "$1" --remove-files -I 'xz -2 -T 0' -cf "$1/$2.tar.xz" "$2"
 }
 
-# Debian's fio links to 80 MiB of libraries, so it travels compressed.
+# Debian's fio links to 80 MiB of libraries, so it travels compressed, less those that lib/ has.
 pack_fio() {
 	mkdir -p "$1/fio/bin"
 	cp "$(command -v fio)" "$1/libc/ld.so" "$1/fio"
 	cat >"$1/fio/bin/fio" <<-'END'
 		#!/bin/sh
-		exec "${0%/*}/../ld.so" --library-path "${0%/*}/.." "${0%/*}/../fio" "$@"
+		exec "${0%/*}/../ld.so" --library-path "${0%/*}/..:$BUNDLE_LIB" "${0%/*}/../fio" "$@"
 	END
 	chmod +x "$1/fio/bin/fio"
 	copy_libraries "$1/fio" "$1/fio/fio"
+	find "$1/lib" -type f -printf '%f\0' | env -C "$1/fio" xargs -0 rm -f
 	compress "$1" fio
 }
 
@@ -69,6 +70,7 @@ pack_python() {
 	build_wheel "$root/build-python"
 	python3 -m zipfile -e "$root"/build-python/*.whl "$1/python"
 	chmod +x "$1/python/vramp/vramp"
+	compress "$1" python
 	(cd "$root" && cp --parents pyproject.toml tests/python/*.py doc/examples/*.py "$1")
 	# These are slow, and never touch a GPU.
 	rm "$1"/tests/python/test_{bench,bindings,graph}.py

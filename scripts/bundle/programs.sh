@@ -36,7 +36,7 @@ sys.exit(not all(map(u.find_spec, ("accelerate", "torch", "transformers"))))'
 		[[ $device == host ]] || torch_python+=(-u LD_LIBRARY_PATH)
 		torch_device=host
 	fi
-	torch_python+=("PYTHONPATH=$bundle/python:$scratch/pytest:$scratch/gguf${PYTHONPATH:+:$PYTHONPATH}"
+	torch_python+=("PYTHONPATH=$scratch/python:$scratch/pytest:$scratch/gguf${PYTHONPATH:+:$PYTHONPATH}"
 		PYTHONUNBUFFERED=1 HF_HUB_OFFLINE=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
 		"VRAMP_TEST_DEVICE=$torch_device" "${python:-python3}")
 	[[ $python ]] || python3 -c "$has_packages" 2>/dev/null

@@ -127,7 +127,8 @@ benchmarks() {
 
 step_bench() {
 	unpack fio
-	PATH=$scratch/fio/bin:$PATH benchmarks link scatter cold overtake steady kv
+	BUNDLE_LIB=$bundle/lib PATH=$scratch/fio/bin:$PATH \
+		benchmarks link scatter cold overtake steady kv
 }
 
 step_costs() {
@@ -135,9 +136,11 @@ step_costs() {
 }
 
 has_torch() {
-	find_torch && return
-	conclude PyTorch skipped "python3 lacks torch, transformers or accelerate; use --python"
-	return 1
+	if ! find_torch; then
+		conclude PyTorch skipped "python3 lacks torch, transformers or accelerate; use --python"
+		return 1
+	fi
+	unpack python
 }
 
 # torch_benchmarks JOB...
