@@ -84,7 +84,8 @@ setup(
     ext_modules=[
         Extension(
             "vramp._native",
-            ["lib/python/vramp/_native.c"],
+            ["lib/python/vramp/_native.c", "lib/python/vramp/_items.c"],
+            depends=["lib/python/vramp/_items.h"],
             include_dirs=["lib/include"],
             py_limited_api=True,
         )

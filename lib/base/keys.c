@@ -141,7 +141,7 @@ static inline uint32_t probe(const struct key_table *table, uint32_t *at, uint32
 
 static bool names(const struct key_table *table, uint32_t id, struct vramp_key key)
 {
-	return table->keys[id].low == key.low && table->keys[id].high == key.high;
+	return keys_equal(table->keys[id], key);
 }
 
 uint32_t keys_find(const struct key_table *table, struct vramp_key key)

@@ -3,6 +3,7 @@
 #ifndef BASE_KEYS_H
 #define BASE_KEYS_H
 
+#include <stdbool.h>
 #include <vramp/common.h>
 
 #define NO_ID UINT32_MAX
@@ -19,6 +20,11 @@ struct key_table {
 	uint32_t id_count;
 	uint32_t first_free; /* plus one */
 };
+
+static inline bool keys_equal(struct vramp_key a, struct vramp_key b)
+{
+	return a.high == b.high && a.low == b.low;
+}
 
 void keys_destroy(struct key_table *table);
 

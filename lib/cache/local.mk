@@ -10,6 +10,7 @@ checked_sources += \
 	lib/cache/api/order.c \
 	lib/cache/api/page.c \
 	lib/cache/api/pool.c \
+	lib/cache/api/reset.c \
 	lib/cache/api/residency.c \
 	lib/cache/api/share.c \
 	lib/cache/api/ticket.c \
@@ -34,9 +35,11 @@ checked_sources += \
 
 checked_sources += \
 	lib/cache/admit/written/access.c \
+	lib/cache/admit/written/chain.c \
 	lib/cache/admit/written/clean.c \
 	lib/cache/admit/written/flush.c \
 	lib/cache/admit/written/get.c \
+	lib/cache/admit/written/hold.c \
 	lib/cache/admit/written/host.c \
 	lib/cache/admit/written/items.c \
 	lib/cache/admit/written/put.c \
@@ -57,6 +60,7 @@ checked_sources += \
 	lib/cache/state/flush.c \
 	lib/cache/state/group.c lib/cache/state/group.h \
 	lib/cache/state/lease.c lib/cache/state/lease.h \
+	lib/cache/state/link.c lib/cache/state/link.h \
 	lib/cache/state/order.h \
 	lib/cache/state/page.c lib/cache/state/page.h \
 	lib/cache/state/pin.c lib/cache/state/pin.h \

@@ -113,8 +113,6 @@ int zone_create_policy(struct tier *tier, struct zone *zone, enum rank rank);
 void zone_sync_policies(struct tier *tier, struct zone *zone);
 
 /* tier.c */
-/* The policies' next choice that is neither held nor a member, or NO_PAGE. */
-uint32_t next_victim(struct tier *tier, struct zone *zone, enum rank reach);
 /* Evicts by the policies until this much is free or nothing more may go. */
 void evict_until(const struct need *need, uint64_t free_size);
 /* A page that has a place only gets the block, and the caller records its move. */

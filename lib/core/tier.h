@@ -245,6 +245,9 @@ int tier_place_low(struct tier *tier, uint32_t page);
 /* Would an insisting claim succeed once only pinned and stuck pages resist? 1, 0 or an error. */
 int tier_could_fit(struct tier *tier, const uint32_t *pages, size_t count, enum rank reach);
 
+/* The policies' next choice that is neither held nor a member, or NO_PAGE. */
+uint32_t next_victim(struct tier *tier, struct zone *zone, enum rank reach);
+
 /* Ends a load. A page whose load failed loses its place with its last hold. */
 void tier_loaded(struct tier *tier, uint32_t page, bool succeeded);
 

@@ -165,6 +165,9 @@ int tier_define(struct tier *tier, uint32_t page, uint32_t size, uint64_t alignm
 
 int tier_set_parent(struct tier *tier, uint32_t page, uint32_t parent)
 {
+	const struct slot *slot = &tier->slots[page];
+	struct policy *policy;
+
 	if (!tier->kin && parent != NO_PAGE) {
 		int ret = column_grow(&tier->kin, &tier->kin_capacity, tier->page_ids,
 				      sizeof(*tier->kin));
@@ -175,7 +178,12 @@ int tier_set_parent(struct tier *tier, uint32_t page, uint32_t parent)
 			tier->kin[i] = NO_KIN;
 		sync_zones(tier);
 	}
-	if (tier->kin)
-		tier->kin[page].parent = parent;
+	if (!tier->kin || tier->kin[page].parent == parent)
+		return 0;
+	tier->kin[page].parent = parent;
+	policy = ordered_by_policy(slot->rank) ? tier->zones[slot->zone]->policies[slot->rank]
+					       : NULL;
+	if (policy && policy->ops->set_parent)
+		policy->ops->set_parent(policy, page, parent);
 	return 0;
 }

@@ -51,6 +51,7 @@ static void adaptive_init(struct policy *policy, const struct policy_options *op
 
 	adaptive->residents.policy = &adaptive->policy;
 	adaptive->residents.by_age = EMPTY_QUEUE;
+	adaptive->residents.gap_start = adaptive->residents.gap_end = NO_PAGE;
 	adaptive->last_used = NO_PAGE;
 	adaptive->victim = NO_PAGE;
 	adaptive->random = options->seed;
@@ -190,7 +191,19 @@ static void adaptive_park(struct policy *policy, uint32_t page, uint32_t size)
 
 static void adaptive_unpark(struct policy *policy, uint32_t page)
 {
-	residents_unpark(&((struct adaptive *)policy)->residents, page);
+	struct adaptive *adaptive = (struct adaptive *)policy;
+
+	if (!adaptive->residents.candidates)
+		adaptive->victim = NO_PAGE; /* it was a parent, for want of this one */
+	residents_unpark(&adaptive->residents, page);
+}
+
+static void adaptive_set_parent(struct policy *policy, uint32_t page, uint32_t parent)
+{
+	struct adaptive *adaptive = (struct adaptive *)policy;
+
+	residents_set_parent(&adaptive->residents, page, parent);
+	adaptive->victim = NO_PAGE;
 }
 
 /* A page's worth as an integer, with its low bits free for a place in a heat. */
@@ -298,8 +311,8 @@ static uint32_t adaptive_victim(struct policy *policy)
 	if (adaptive->victim != NO_PAGE || !residents->unparked)
 		return adaptive->victim;
 	residents_review(residents);
-	/* With the end of every chain in use, a parent has to go. */
-	adaptive->victim = residents->candidates ? choose(adaptive) : residents->all[0].page;
+	adaptive->victim =
+		residents->candidates ? choose(adaptive) : residents_last_parent(residents);
 	return adaptive->victim;
 }
 
@@ -315,4 +328,5 @@ const struct policy_ops policy_adaptive = {
 	.remove = adaptive_remove,
 	.park = adaptive_park,
 	.unpark = adaptive_unpark,
+	.set_parent = adaptive_set_parent,
 };

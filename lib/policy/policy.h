@@ -99,6 +99,8 @@ struct policy_ops {
 	void (*park)(struct policy *policy, uint32_t page, uint32_t size);
 	void (*unpark)(struct policy *policy, uint32_t page);
 
+	/* Optional. A resident page has been given another parent, or NO_PAGE. */
+	void (*set_parent)(struct policy *policy, uint32_t page, uint32_t parent);
 	/* Optional. True for a page that goes only when nothing else will do. */
 	bool (*spares)(const struct policy *policy, uint32_t page);
 };

@@ -102,11 +102,24 @@ static void pass_age_on(struct residents *residents, uint32_t child, uint32_t pa
 	queue_link(&residents->by_age, nodes, child, parent);
 }
 
+static void note_gap(struct residents *residents, uint32_t page)
+{
+	const struct policy_kin *kin = residents->policy->kin;
+
+	if (!kin)
+		return;
+	if (page != residents->gap_start)
+		residents->gap_end = page;
+	residents->gap_start = kin[page].counted_by;
+}
+
 /* A released parent also lands at its child's index, where the sampler looks again. */
 void residents_remove(struct residents *residents, uint32_t page)
 {
-	uint32_t parent = leave_parent(residents, page);
+	uint32_t parent;
 
+	note_gap(residents, page);
+	parent = leave_parent(residents, page);
 	if (parent != NO_PAGE)
 		pass_age_on(residents, page, parent);
 	residents_park(residents, page);
@@ -128,6 +141,11 @@ static bool closes_circle(const struct residents *residents, uint32_t page, uint
 
 void residents_set_parent(struct residents *residents, uint32_t page, uint32_t parent)
 {
+	/* A chain that outgrows the tier takes its own tail's room, and must not eat into its head.
+	 */
+	if (parent != NO_PAGE && parent == residents->gap_end &&
+	    !residents_find(residents, parent) && residents_find(residents, residents->gap_start))
+		parent = residents->gap_start;
 	if (closes_circle(residents, page, parent))
 		parent = NO_PAGE;
 	leave_parent(residents, page);
@@ -137,6 +155,17 @@ void residents_set_parent(struct residents *residents, uint32_t page, uint32_t p
 	residents->policy->kin[parent].children++;
 	if (residents_find(residents, parent) && is_candidate(residents, parent))
 		withdraw(residents, parent);
+}
+
+uint32_t residents_last_parent(const struct residents *residents)
+{
+	for (uint32_t i = residents->unparked; i < residents->count; i++) {
+		uint32_t parent = residents->policy->kin[residents->all[i].page].counted_by;
+
+		if (waits_as_parent(residents, parent))
+			return parent;
+	}
+	return residents->all[0].page;
 }
 
 void residents_review(struct residents *residents)

@@ -29,6 +29,8 @@ struct residents {
 
 	uint32_t next_to_review;
 	struct page_queue by_age; /* the candidates */
+	/* The last stretch of a chain to leave: the page before it, and its own last page. */
+	uint32_t gap_start, gap_end;
 };
 
 /* NULL unless the page is resident here. Good until one of the calls below. */
@@ -52,6 +54,9 @@ void residents_unpark(struct residents *residents, uint32_t page);
 
 /* The policy has `kin`. A parent that would close a circle is ignored. */
 void residents_set_parent(struct residents *residents, uint32_t page, uint32_t parent);
+
+/* With the end of every chain parked, a parent has to go: the one nearest to such an end. */
+uint32_t residents_last_parent(const struct residents *residents);
 
 /* Looks at the next parent in turn, whose last child may have left from another priority's set. */
 void residents_review(struct residents *residents);

@@ -262,7 +262,7 @@ static void a_pool_outlasts_the_work_on_its_pages(void **state)
 static void a_put_outlasts_the_work_that_makes_its_bytes(void **state)
 {
 	struct vramp_span span = { (uintptr_t) "bytes", 0, 5, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key_of('P'), &span, 1, sizeof(span), 0 };
+	struct vramp_item item = { key_of('P'), &span, 1, sizeof(span), 0, NULL };
 	uint64_t ticket;
 	int32_t status;
 
@@ -283,7 +283,7 @@ static void a_put_outlasts_the_work_that_makes_its_bytes(void **state)
 static void put_behind_a_gate(uint64_t number)
 {
 	struct vramp_span span = { (uintptr_t) "bytes", 0, 5, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), 0 };
+	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), 0, NULL };
 	uint64_t ticket;
 
 	gate_close(&gate, rig->device, rig->streams[0]);

@@ -24,7 +24,7 @@ static uint64_t start(struct rig *rig, bool is_put, int number, const void *memo
 		      uint64_t bytes, uint64_t page_bytes)
 {
 	struct vramp_span span = { (uintptr_t)memory, offset, bytes, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), page_bytes };
+	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), page_bytes, NULL };
 	uint64_t ticket;
 
 	assert_ok((is_put ? vramp_put : vramp_get)(rig->cache, &item, 1, sizeof(item), NULL,
@@ -378,7 +378,7 @@ static void a_host_tier_with_no_limit_grows_for_its_staging(void **state)
 		for (int page = 100; page < 164; page++) {
 			struct vramp_span span = { (uintptr_t)rig->source.bytes, 0, 256 * KIB,
 						   VRAMP_TIER_HOST, 0 };
-			struct vramp_item item = { key_of(page), &span, 1, sizeof(span), 0 };
+			struct vramp_item item = { key_of(page), &span, 1, sizeof(span), 0, NULL };
 			uint64_t ticket;
 
 			assert_ok(vramp_put(rig->cache, &item, 1, sizeof(item),

@@ -69,7 +69,7 @@ static struct vramp_span span_on(int gpu, uint64_t offset, uint64_t page_offset,
 static int submit(typeof(vramp_put) *call, struct rig *rig, int number,
 		  const struct vramp_span *spans, size_t count, uint64_t stream, uint64_t *ticket)
 {
-	struct vramp_item item = { key_of(number), spans, count, sizeof(*spans), 0 };
+	struct vramp_item item = { key_of(number), spans, count, sizeof(*spans), 0, NULL };
 
 	return call(rig->cache, &item, 1, sizeof(item), OPTIONS(transfer, .stream = stream),
 		    ticket);

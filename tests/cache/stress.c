@@ -175,8 +175,9 @@ static uint64_t start(struct worker *worker, bool is_put, int number, uint64_t f
 {
 	uint64_t base = tier == VRAMP_TIER_HOST ? (uintptr_t)worker->copy[0] : worker->memory;
 	struct vramp_span span = { base + from, from, to - from, tier, 0 };
-	struct vramp_item item = { key_of(number), &span, 1, sizeof(span),
-				   worker->rig->sizes[number] };
+	struct vramp_item item = {
+		key_of(number), &span, 1, sizeof(span), worker->rig->sizes[number], NULL
+	};
 	uint64_t ticket = 0;
 
 	check(worker, !(is_put ? vramp_put : vramp_get)(worker->rig->cache, &item, 1, sizeof(item),

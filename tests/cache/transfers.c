@@ -54,7 +54,7 @@ static struct vramp_span on_host(const void *pointer, uint64_t page_offset, uint
 
 static struct vramp_item item_of(int number, const struct vramp_span *spans, size_t count)
 {
-	return (struct vramp_item){ key_of(number), spans, count, sizeof(*spans), 0 };
+	return (struct vramp_item){ key_of(number), spans, count, sizeof(*spans), 0, NULL };
 }
 
 static struct vramp_ticket_info info;

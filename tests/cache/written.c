@@ -308,7 +308,7 @@ static void the_queue_of_discards_says_what_it_missed(void **state)
 
 	rig_open(rig, OPTIONS(cache, .host_budget = 4 * KIB * 16, .policy = "fifo"));
 	for (uint64_t i = 0; i < total; i++)
-		items[i] = (struct vramp_item){ key_of(i), &span, 1, sizeof(span), 0 };
+		items[i] = (struct vramp_item){ key_of(i), &span, 1, sizeof(span), 0, NULL };
 	for (uint64_t round = 0; round < 2; round++) {
 		assert_ok(vramp_put(rig->cache, items, round ? 256 : total, sizeof(*items),
 				    OPTIONS(transfer, .flags = VRAMP_PAGE_DISCARDABLE), &ticket));

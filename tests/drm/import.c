@@ -53,7 +53,7 @@ static struct vramp_span in_dma_buf(int fd, uint64_t offset, uint64_t page_offse
 static int start(struct rig *rig, typeof(vramp_put) call, const struct vramp_span *spans,
 		 size_t count, uint32_t timeout_ms, uint64_t *ticket)
 {
-	struct vramp_item item = { key_of('A'), spans, count, sizeof(*spans), 0 };
+	struct vramp_item item = { key_of('A'), spans, count, sizeof(*spans), 0, NULL };
 
 	return call(rig->cache, &item, 1, sizeof(item), OPTIONS(transfer, .timeout_ms = timeout_ms),
 		    ticket);

@@ -78,7 +78,7 @@ static int transfer(struct vramp_cache *cache, __typeof__(vramp_put) *submit, st
 {
 	struct vramp_transfer_options options = { sizeof(options), .stream = VRAMP_NO_STREAM };
 	struct vramp_span span = { (uintptr_t)memory, 0, bytes, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key, &span, bytes > 0, sizeof(span), 0 };
+	struct vramp_item item = { key, &span, bytes > 0, sizeof(span), 0, NULL };
 	uint64_t ticket;
 	int32_t status;
 

@@ -90,7 +90,7 @@ static void refusals_leave_the_capture_valid(void **state)
 	struct rig *rig = *state;
 	uint64_t stream = rig->streams[0], address, held, lease, ticket;
 	struct vramp_span span = { .bytes = PAGE, .tier = VRAMP_TIER_DEVICE };
-	struct vramp_item item = { key_of('P'), &span, 1, sizeof(span), 0 };
+	struct vramp_item item = { key_of('P'), &span, 1, sizeof(span), 0, NULL };
 
 	open_cache(rig, 2);
 	span.address = address = pin(rig, 'A');

@@ -110,7 +110,9 @@ static int transfer(struct vramp_cache *cache, __typeof__(vramp_put) *submit, st
 		    void *memory, uint32_t flags)
 {
 	struct vramp_span span = { (uintptr_t)memory, 0, sample.bytes, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key_of(sample.number), &span, 1, sizeof(span), sample.bytes };
+	struct vramp_item item = {
+		key_of(sample.number), &span, 1, sizeof(span), sample.bytes, NULL
+	};
 	struct vramp_ticket_info info = { .size = sizeof(info) };
 	uint64_t ticket;
 	int32_t status;

@@ -107,7 +107,7 @@ static void closing_names_a_put_that_fails_meanwhile(void **state)
 {
 	char *bytes = sample_bytes(SAMPLE(0, PAGE, 0));
 	struct vramp_span span = { (uintptr_t)bytes, 0, PAGE, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key_of(5), &span, 1, sizeof(span), 0 };
+	struct vramp_item item = { key_of(5), &span, 1, sizeof(span), 0, NULL };
 	struct rig *rig = *state;
 	struct gate gate;
 	uint64_t ticket;
@@ -201,7 +201,7 @@ static uint64_t begin_put(struct rig *rig, uint64_t number, const char *bytes,
 			  const struct vramp_transfer_options *options)
 {
 	struct vramp_span span = { (uintptr_t)bytes, 0, SMALL, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), 0 };
+	struct vramp_item item = { key_of(number), &span, 1, sizeof(span), 0, NULL };
 	uint64_t ticket;
 
 	assert_ok(vramp_put(rig->cache, &item, 1, sizeof(item), options, &ticket));

@@ -164,7 +164,7 @@ static void closing_stores_what_was_put_or_sealed(void **state)
 	struct rig *rig = *state;
 	char *bytes = sample_bytes(SAMPLE(0, MIB, 0));
 	struct vramp_span span = { (uintptr_t)bytes, 0, MIB, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key_of(0), &span, 1, sizeof(span), 0 };
+	struct vramp_item item = { key_of(0), &span, 1, sizeof(span), 0, NULL };
 	uint64_t ticket;
 
 	open_store(rig);

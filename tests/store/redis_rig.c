@@ -220,7 +220,7 @@ static void submit(struct rig *rig, struct batch *batch)
 		spans[i] =
 			(struct vramp_span){ (uintptr_t)page, 0, batch->bytes, VRAMP_TIER_HOST, 0 };
 		items[i] = (struct vramp_item){ key_of(batch->first + i), &spans[i], 1,
-						sizeof(*spans), 0 };
+						sizeof(*spans),		  0,	     NULL };
 	}
 	assert_ok((batch->is_get ? vramp_get : vramp_put)(
 		rig->cache, items, batch->count, sizeof(*items),

@@ -168,7 +168,9 @@ void write_page(char letter)
 
 int transfer(typeof(vramp_put) *submit, char letter, struct vramp_span span, uint32_t flags)
 {
-	struct vramp_item item = { *keys_of((char[]){ letter, 0 }), &span, 1, sizeof(span), PAGE };
+	struct vramp_item item = {
+		*keys_of((char[]){ letter, 0 }), &span, 1, sizeof(span), PAGE, NULL
+	};
 	static struct vramp_ticket_info info = { .size = sizeof(info) };
 	int32_t status;
 

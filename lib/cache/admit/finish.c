@@ -68,8 +68,9 @@ static void take_status(struct vramp_cache *cache, const struct store_op *op)
 	else if (op->status)
 		error_set("%s", op->status == -ENOENT ? "the store has no such page"
 						      : strerror(-op->status));
-	if (op->status == -ENOENT) {
-		cache->counters.store_misses += op->action != STORE_KEEP;
+	if (op->status == -ENOENT || op->status == -EEXIST) {
+		cache->counters.store_misses +=
+			op->action == STORE_READ || ((const struct store_call *)op)->item;
 		return;
 	}
 	/* A server that is down fails thousands of calls alike. */
@@ -79,14 +80,20 @@ static void take_status(struct vramp_cache *cache, const struct store_op *op)
 
 static void finish_call(struct vramp_cache *cache, struct store_call *call)
 {
+	if (call->op.hold) {
+		get_held(cache, (struct hold *)call);
+		return;
+	}
 	if (call->op.action == STORE_REMOVE)
 		removal_finish(cache, call);
 	else if (call->op.action == STORE_KEEP)
 		storage_finish_keep(cache, call);
 	else if (call->item)
 		get_found(cache, call->item, call->op.bytes, call->op.status);
-	else if (call->flush)
-		error_save(call->flush, call->op.status);
+	else if (call->restores && call->op.status == -ENOENT)
+		storage_restore(cache, call->op.key);
+	else if (call->result)
+		error_save(call->result, call->op.status);
 	free(call);
 }
 

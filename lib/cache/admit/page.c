@@ -30,9 +30,15 @@ int page_add_transient(struct vramp_cache *cache, struct vramp_key key, struct s
 		return ret;
 	}
 	written->stored = STORED_CURRENT;
-	written->keep = shape.kept; /* kept_bytes has counted it since the opening */
-	if (!written->keep)
+	written->keep = shape.kept;
+	if (written->keep) {
+		uint64_t share = written_kept_share(cache, shape.bytes);
+
+		cache->written.kept_bytes += share;
+		cache->written.kept_elsewhere -= min_u64(cache->written.kept_elsewhere, share);
+	} else {
 		written_move(cache, written, &cache->written.cold);
+	}
 	cache_wake(cache);
 	*result = written;
 	return 0;
@@ -45,6 +51,9 @@ int page_find(struct vramp_cache *cache, struct vramp_key key, uint32_t *page)
 	int ret;
 
 	*page = keys_find(&cache->keys, key);
+	written = *page == NO_ID ? NULL : written_of(cache, *page);
+	if (written_is_only_in_store(cache, written) && !storage_confirm(cache, written))
+		*page = keys_find(&cache->keys, key);
 	if (*page != NO_ID)
 		return 0;
 	ret = cache->store.handle ? store_peek(cache->store.handle, key, &stored) : 0;
@@ -74,6 +83,8 @@ static void written_end(struct vramp_cache *cache, struct written *written)
 	/* Not otherwise, since the message may be that of a failure which this cleans up after. */
 	if (!TAILQ_EMPTY(&written->puts) || written->flush)
 		written_conclude(cache, written, fail(ECANCELED, "the page was forgotten"));
+	while (hold_end(cache, written->page, true))
+		;
 	removal_begin(cache, written);
 	clean_withdraw(cache, written);
 	for (int tier = 0; tier < TIER_COUNT; tier++)
@@ -112,7 +123,8 @@ bool page_drop_cold(struct vramp_cache *cache, struct written *written)
 
 	if (!written->transient || written->keep ||
 	    written_is_in_memory(cache, written, TIER_COUNT) || is_busy(cache, written) ||
-	    !LIST_EMPTY(&record->extra->memberships) || record->position != NO_POSITION)
+	    !TAILQ_EMPTY(&written->holds) || !LIST_EMPTY(&record->extra->memberships) ||
+	    record->position != NO_POSITION)
 		return false;
 	written_unstore(written); /* or forgetting it would remove it there */
 	page_forget(cache, written->page);

@@ -68,16 +68,17 @@ static void *run(void *argument)
 	cache_lock(cache);
 	while (!cache->thread.stopping) {
 		bool progress, weights_wait;
-		uint64_t staging_due;
+		uint64_t due;
 
 		cache->thread.woken = cache->written.host_full = false;
 		for (int tier = 0; tier < TIER_COUNT; tier++)
 			budget_catch_up(cache, tier);
 		progress = cache_settle(cache);
 		pages_trim(cache);
+		due = holds_expire(cache);
 		weights_wait = weights_advance(cache);
 		progress |= advance(cache);
-		staging_due = staging_advance(cache);
+		due = min_u64(due, staging_advance(cache));
 		progress |= transfers_run(cache, QUEUE_TO_HOST);
 		cache->engine->pacing = transfers_first(cache, (enum queue)PRIORITY_PREFETCH);
 		if (progress)
@@ -87,7 +88,7 @@ static void *run(void *argument)
 			polls = 0;
 		if (!progress && !cache->thread.woken)
 			cache_sleep(cache, &cache->thread.wake,
-				    min_u64(staging_due, next_turn(cache, weights_wait, &polls)));
+				    min_u64(due, next_turn(cache, weights_wait, &polls)));
 	}
 	cache_unlock(cache);
 	return NULL;

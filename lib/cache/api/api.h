@@ -34,6 +34,9 @@ int pool_resize_low(struct vramp_cache *cache, uint32_t id, uint32_t slots);
 /* residency.c. Stops prefetching, and gives the loads that are under way the time to end. */
 void loads_drain(struct vramp_cache *cache, struct wait *wait);
 
+/* page.c. -EBUSY, which names the holders, if the page is leased or pinned. */
+int check_unheld(struct vramp_cache *cache, uint32_t page);
+
 int check_tier(uint32_t tier);
 int check_owner(const char *owner);
 /* Refuses NULL keys and too many. */

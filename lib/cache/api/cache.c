@@ -67,7 +67,7 @@ static int open_store(struct vramp_cache *cache, const struct vramp_cache_option
 	cache->store.handle = store;
 	cache->store.shared = info.shared;
 	cache->store.budget = info.budget;
-	cache->written.kept_bytes = info.kept_bytes;
+	cache->written.kept_elsewhere = info.kept_bytes;
 	return 0;
 }
 
@@ -122,6 +122,7 @@ static int destroy(struct vramp_cache *cache, int result)
 	pages_destroy(cache);
 	tickets_destroy(&cache->tickets);
 	keys_destroy(&cache->store.removals.owed);
+	links_destroy(&cache->written.links);
 	free(cache->written.discards);
 	for (int tier = 0; tier < TIER_COUNT; tier++) {
 		tier_destroy(tier_of(cache, tier));
@@ -204,6 +205,7 @@ static int drain(struct vramp_cache *cache)
 
 	cache->closing = true;
 	order_end(cache);
+	holds_expire(cache);
 	flush_for_closing(cache, &wait.deadline);
 	while (!ret && fences_are_behind(cache, UINT64_MAX))
 		ret = cache_wait(cache, &wait);

@@ -118,27 +118,37 @@ int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms)
 	return ret ?: flush_run(cache, timeout_ms);
 }
 
+int check_unheld(struct vramp_cache *cache, uint32_t page)
+{
+	char name[PAGE_NAME_MAX];
+
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		const struct slot *slot = &tier_of(cache, tier)->slots[page];
+
+		if (!(slot->flags & SLOT_PINNED) &&
+		    !(slot->holds && leases_hold(cache, tier, page)))
+			continue;
+		error_set("%s is in use", explain_page(cache, page, name));
+		explain_holders(cache, tier, page);
+		return -EBUSY;
+	}
+	return 0;
+}
+
 static int check_unused(struct vramp_cache *cache, const uint32_t *pages, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < count; i++) {
 		const struct page_extra *extra = cache->pages[pages[i]].extra;
 		char name[PAGE_NAME_MAX];
 
 		if (extra && extra->transfers)
 			return fail(EBUSY, "a put or get has yet to copy %s",
 				    explain_page(cache, pages[i], name));
-		for (int tier = 0; tier < TIER_COUNT; tier++) {
-			const struct slot *slot = &tier_of(cache, tier)->slots[pages[i]];
-
-			if (!(slot->flags & SLOT_PINNED) &&
-			    !(slot->holds && leases_hold(cache, tier, pages[i])))
-				continue;
-			error_set("%s is in use", explain_page(cache, pages[i], name));
-			explain_holders(cache, tier, pages[i]);
-			return -EBUSY;
-		}
+		ret = check_unheld(cache, pages[i]);
 	}
-	return 0;
+	return ret;
 }
 
 /* -EINPROGRESS, with no message, while a load may read one of the sources. */

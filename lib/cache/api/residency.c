@@ -8,9 +8,11 @@ static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
 {
 	static const uint32_t ready[TIER_COUNT] = { VRAMP_ON_DEVICE, VRAMP_ON_HOST };
 	uint32_t page = keys_find(&cache->keys, key), where = 0;
-	const struct written *written;
+	struct written *written = page == NO_ID ? NULL : written_of(cache, page);
 	struct store_page stored;
 
+	if (written_is_only_in_store(cache, written) && !storage_confirm(cache, written))
+		page = keys_find(&cache->keys, key);
 	if (page == NO_ID)
 		return cache->store.handle && store_peek(cache->store.handle, key, &stored) > 0
 			       ? VRAMP_IN_STORE
@@ -23,7 +25,6 @@ static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
 		if (state == SLOT_FILLING)
 			where |= VRAMP_PENDING;
 	}
-	written = written_of(cache, page);
 	if (written && !written_has_bytes(written))
 		return written->state == WRITTEN_PARTIAL || written->writers ? VRAMP_PENDING : 0;
 	return where | (written && written_is_stored(written) ? VRAMP_IN_STORE : 0);
@@ -139,8 +140,8 @@ int vramp_clear(struct vramp_cache *cache)
 int vramp_hint(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 	       const struct vramp_hint *user_hint)
 {
-	uint32_t parent = NO_PAGE;
 	struct vramp_hint hint;
+	uint32_t parent;
 	SCOPED_CALL(call);
 	int ret = abi_read(&hint, sizeof(hint), user_hint);
 
@@ -150,12 +151,10 @@ int vramp_hint(struct vramp_cache *cache, const struct vramp_key *keys, size_t c
 	if (!ret && hint.parent)
 		ret = pages_find(cache, hint.parent, 1, &parent);
 	for (size_t i = 0; !ret && i < count; i++) {
-		uint32_t page = call.pages[i], above = parent == page ? NO_PAGE : parent;
-
 		for (int tier = 0; !ret && tier < TIER_COUNT; tier++)
-			ret = tier_set_priority(tier_of(cache, tier), page,
-						RANK_NORMAL + hint.priority)
-				      ?: tier_set_parent(tier_of(cache, tier), page, above);
+			ret = tier_set_priority(tier_of(cache, tier), call.pages[i],
+						RANK_NORMAL + hint.priority);
+		ret = ret ?: chain_link(cache, call.pages[i], hint.parent);
 	}
 	return ret;
 }

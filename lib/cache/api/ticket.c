@@ -55,6 +55,65 @@ int vramp_ticket_wait(struct vramp_cache *cache, uint64_t handle, enum vramp_tic
 	return ret ?: cache_leave(cache, wait_for_state(cache, handle, state, timeout_ms));
 }
 
+/* Steps over the items that need no more than a wait on the device, and raises `fence` to cover
+ * them. */
+static size_t skip_queued(const struct ticket *ticket, size_t at, size_t end, bool on_device,
+			  uint64_t *fence)
+{
+	for (; at < end; at++) {
+		const struct item *item = &ticket->items[at];
+
+		if (item->stage > ITEM_COPYING)
+			continue;
+		if (!on_device || item->stage < ITEM_COPYING || !item->transfer->fence.copies ||
+		    item->transfer->status)
+			break;
+		*fence = max_u64(*fence, item->transfer->fence.number);
+	}
+	return at;
+}
+
+/* The calling thread waits for the copies themselves, as it does for another GPU's stream. */
+static int order(struct vramp_cache *cache, uint64_t handle, size_t items, uint64_t stream,
+		 uint32_t timeout_ms)
+{
+	struct wait wait = { .deadline = cache_deadline(cache, timeout_ms), .excuse = EXCUSE_NONE };
+	struct ticket *ticket;
+	enum stream_kind kind;
+	uint64_t fence = 0;
+	size_t queued = 0;
+	int ret = ticket_find(cache, handle, &ticket)
+			  ?: device_stream_check(ticket->device, stream, &kind);
+
+	if (!ret && items > ticket->count)
+		return fail(EINVAL, "the ticket has %zu items, not %zu", ticket->count, items);
+	while (!ret) {
+		size_t end = items ?: ticket->count;
+
+		queued = skip_queued(ticket, queued, end,
+				     kind != STREAM_CALLER && !ticket->is_on_peer, &fence);
+		if (queued == end)
+			break;
+		if (ticket->active)
+			wait.deadline = deadline_renew(wait.deadline);
+		ret = cache_wait(cache, &wait) ?: ticket_find(cache, handle, &ticket);
+	}
+	if (wait.expired)
+		return fail(-ret, "the copy of item %zu was not queued in time", queued);
+	if (ret || !fence)
+		return ret;
+	return copy_stream_order(ticket->direction == COPY_UPLOAD ? cache->engine->uploads
+								  : cache->engine->downloads,
+				 fence, stream);
+}
+
+int vramp_ticket_order(struct vramp_cache *cache, uint64_t handle, size_t items, uint64_t stream,
+		       uint32_t timeout_ms)
+{
+	return cache_enter(cache)
+		       ?: cache_leave(cache, order(cache, handle, items, stream, timeout_ms));
+}
+
 int vramp_ticket_close(struct vramp_cache *cache, uint64_t handle)
 {
 	struct ticket *ticket;
@@ -80,5 +139,22 @@ int vramp_ticket_fd(struct vramp_cache *cache, int *fd)
 	if (ret)
 		return ret;
 	*fd = cache->tickets.fd;
+	return cache_leave(cache, 0);
+}
+
+int vramp_tickets_changed(struct vramp_cache *cache, uint64_t *tickets, size_t capacity,
+			  size_t *count)
+{
+	struct ticket *ticket;
+	int ret = check_place(count && (tickets || !capacity), "the tickets, or for their count,");
+
+	ret = ret ?: cache_enter_failed(cache);
+	if (ret)
+		return ret;
+	for (*count = 0; *count < capacity && (ticket = TAILQ_FIRST(&cache->tickets.changed));) {
+		TAILQ_REMOVE(&cache->tickets.changed, ticket, among_changed);
+		ticket->changed = false;
+		tickets[(*count)++] = ticket->handle;
+	}
 	return cache_leave(cache, 0);
 }

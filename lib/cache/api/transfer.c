@@ -95,6 +95,9 @@ static int read_item(struct item *item, const struct vramp_item *theirs)
 	if (ret)
 		return ret;
 	item->key = theirs->key;
+	item->chained = theirs->parent;
+	if (item->chained)
+		item->parent = *theirs->parent;
 	item->page_bytes = theirs->page_bytes || !is_put ? theirs->page_bytes : item->end;
 	if (is_put && !item->bytes)
 		return fail(EINVAL, "it has no bytes to put");
@@ -177,12 +180,14 @@ static int begin(struct vramp_cache *cache, struct ticket *ticket,
 	}
 	ticket->is_behind_stream = ticket->after.event;
 	ticket->keep = !(options->flags & VRAMP_PAGE_DISCARDABLE);
+	ticket->hold_ns = min_u64(options->hold_ms, UINT32_MAX) * MILLISECOND;
 	ticket->since = clock_now();
 	ticket->deadline = cache_deadline(cache, options->timeout_ms);
 	pages_trim(cache);
 	for (struct item *item = ticket->items; item < ticket->items + ticket->count; item++) {
 		ret = ticket->direction == COPY_DOWNLOAD ? put_begin(cache, item)
 							 : get_begin(cache, item);
+		chain_learn(cache, item);
 		if (ret)
 			item_finish(cache, item, ret);
 	}
@@ -208,6 +213,7 @@ static int find_device(struct vramp_cache *cache, struct ticket *ticket, uint64_
 					   "the spans lie on more than one GPU, and a stream "
 					   "orders only one: make a call for each");
 			found = holder;
+			ticket->is_on_peer |= holder != cache->device;
 		}
 	}
 	if (!ret)
@@ -231,6 +237,8 @@ static int submit(struct vramp_cache *cache, enum direction direction,
 	ret = abi_read_options(&options, user_options, known_flags);
 	if (!ret && options.timeout_ms == VRAMP_NO_WAIT)
 		ret = fail(EINVAL, "submitting never waits, and the items need some time");
+	if (!ret && options.hold_ms && direction == COPY_DOWNLOAD)
+		ret = fail(EINVAL, "only a get can hold pages");
 	ret = ret ?: read_ticket(direction, items, count, item_size, &ticket);
 	ret = ret ?: find_device(cache, ticket, options.stream) ?: call_enter(&call, cache);
 	ret = ret ?: begin(cache, ticket, &options);
@@ -251,4 +259,14 @@ int vramp_get(struct vramp_cache *cache, const struct vramp_item *items, size_t 
 	      size_t item_size, const struct vramp_transfer_options *options, uint64_t *ticket)
 {
 	return submit(cache, COPY_UPLOAD, items, count, item_size, options, ticket);
+}
+
+int vramp_unhold(struct vramp_cache *cache, const struct vramp_key *keys, size_t count)
+{
+	SCOPED_CALL(call);
+	int ret = check_keys(keys, count) ?: call_enter_failed(&call, cache);
+
+	for (size_t i = 0; !ret && i < count; i++)
+		hold_end(cache, keys_find(&cache->keys, keys[i]), true);
+	return ret;
 }

@@ -20,7 +20,8 @@ struct page_extra {
 	uint32_t pin_owners[TIER_COUNT];
 	LIST_HEAD(, member) memberships;
 	struct written *written;
-	size_t transfers; /* items of puts and gets that have yet to copy it */
+	size_t transfers;	/* items of puts and gets that have yet to copy it */
+	LIST_HEAD(, item) gets; /* of those, the gets that wait and have no hold on it */
 };
 
 struct page {

@@ -3,6 +3,7 @@
 #ifndef CACHE_STATE_STORE_H
 #define CACHE_STATE_STORE_H
 
+#include <stdlib.h>
 #include <sys/queue.h>
 
 #include "base/keys.h"
@@ -13,10 +14,21 @@ struct store_call {
 	struct store_op op;
 	struct written *written;
 	struct item *item;
-	struct error *flush; /* receives the result, and its code stays positive until then */
-	uint64_t serial;     /* of a removal */
+	struct error *result; /* its code stays positive until then */
+	uint64_t serial;      /* of a removal */
+	bool restores;	      /* a find that misses has the page stored again */
 	TAILQ_ENTRY(store_call) link;
 };
+
+/* NULL, with no message, if memory has run out. */
+static inline struct store_call *store_call_new(enum store_action action, struct vramp_key key)
+{
+	struct store_call *call = malloc(sizeof(*call));
+
+	if (call)
+		*call = (struct store_call){ .op = { .action = action, .key = key } };
+	return call;
+}
 
 struct removals {
 	TAILQ_HEAD(, store_call) running; /* oldest first */

@@ -25,6 +25,8 @@ struct item {
 	uint64_t bytes; /* of the spans together */
 	uint64_t end;	/* of the last in the page */
 	uint64_t page_bytes;
+	struct vramp_key parent;
+	bool chained;
 
 	enum item_stage stage;
 	bool existed; /* a put that only makes its page kept */
@@ -35,6 +37,7 @@ struct item {
 	struct transfer *transfer; /* from its turn until its copy has ended */
 
 	TAILQ_ENTRY(item) link;
+	LIST_ENTRY(item) among_gets; /* of its page, unless `le_prev` is NULL */
 };
 
 /* A caller's dma-buf that spans lie in. */
@@ -48,15 +51,18 @@ struct ticket {
 	enum direction direction; /* a put downloads */
 	bool keep;
 	bool active;
+	bool changed;		     /* since vramp_tickets_changed() gave it */
+	bool is_on_peer;	     /* some span is */
 	bool is_behind_stream;	     /* at the last look */
 	struct vramp_device *device; /* of the caller's stream and spans, which may be a peer */
 	struct fence after;	     /* the caller's stream */
 	uint64_t since, deadline;
+	uint64_t hold_ns;
 
 	size_t first_waiting; /* no item before it is */
 	size_t uncopied, unfinished;
 	struct vramp_ticket_info info;
-	TAILQ_ENTRY(ticket) link;
+	TAILQ_ENTRY(ticket) link, among_changed;
 
 	struct import *imports;
 	size_t import_count, import_capacity;
@@ -71,7 +77,8 @@ struct tickets {
 	size_t capacity;
 	uint64_t serial;
 	TAILQ_HEAD(, ticket) active; /* with items that have yet to begin their copy */
-	uint64_t copying_bytes[2];   /* by direction */
+	TAILQ_HEAD(, ticket) changed;
+	uint64_t copying_bytes[2]; /* by direction */
 	bool well_fed; /* at the last look, before more was queued, the link had plenty to do */
 	int fd;
 };

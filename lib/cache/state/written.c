@@ -27,6 +27,7 @@ int written_init(struct vramp_cache *cache)
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		written_list_init(lists[i]);
+	TAILQ_INIT(&pages->holds);
 	TAILQ_INIT(&cache->store.removals.running);
 	pages->discards = malloc(VRAMP_MAX_DISCARDED * sizeof(*pages->discards));
 	return pages->discards ? 0 : fail_no_memory();
@@ -61,6 +62,28 @@ static uint64_t room_in(const struct level *level)
 	return (level->tier.zones[0]->space.size - level->fixed) * UNIT;
 }
 
+/* Other processes may have forgotten some. */
+static void recount_kept_elsewhere(struct vramp_cache *cache)
+{
+	struct store_info info;
+
+	store_info(cache->store.handle, &info);
+	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
+		const struct written *written = written_of(cache, page);
+
+		if (written && written->keep && written->stored == STORED_CURRENT)
+			info.kept_bytes -=
+				min_u64(info.kept_bytes,
+					written_kept_share(cache, page_bytes(cache, page)));
+	}
+	cache->written.kept_elsewhere = min_u64(cache->written.kept_elsewhere, info.kept_bytes);
+}
+
+static uint64_t all_kept_bytes(const struct vramp_cache *cache)
+{
+	return cache->written.kept_bytes + cache->written.kept_elsewhere;
+}
+
 /*
  * Kept pages that are spread over two full tiers could not trade places, so one place has to be
  * able to take them all.
@@ -77,13 +100,15 @@ int written_check_keep(struct vramp_cache *cache, const struct page_shape *shape
 		room = max_u64(room, room_in(&cache->levels[VRAMP_TIER_DEVICE]));
 	if (shape->zone && zone->pages < cache->pools.by_zone[shape->zone]->slots)
 		return 0;
-	if (cache->written.kept_bytes + bytes <= room)
+	if (all_kept_bytes(cache) + bytes > room && cache->written.kept_elsewhere)
+		recount_kept_elsewhere(cache);
+	if (all_kept_bytes(cache) + bytes <= room)
 		return 0;
 	return fail(ENOSPC,
 		    "a page of %" PRIu64 " bytes cannot be kept beside %" PRIu64
 		    " more, where the roomiest tier or folder has %" PRIu64
 		    ": forget pages, raise a budget or make it discardable",
-		    shape->bytes, cache->written.kept_bytes, room);
+		    shape->bytes, all_kept_bytes(cache), room);
 }
 
 int written_create(struct vramp_cache *cache, struct vramp_key key, struct page_shape *shape,
@@ -108,6 +133,7 @@ int written_create(struct vramp_cache *cache, struct vramp_key key, struct page_
 				     .unpromised = shape->bytes,
 				     .unlanded = shape->bytes };
 	TAILQ_INIT(&written->puts);
+	TAILQ_INIT(&written->holds);
 	cache->pages[page].extra->written = *result = written;
 	cache->written.count++;
 	cache->written.kept_bytes += keep ? written_kept_share(cache, shape->bytes) : 0;
@@ -120,6 +146,10 @@ void written_free(struct written *written)
 {
 	if (!written)
 		return;
+	for (struct hold *hold = TAILQ_FIRST(&written->holds), *next; hold; hold = next) {
+		next = TAILQ_NEXT(hold, of_page);
+		free(hold);
+	}
 	tdestroy(written->parts, free);
 	free(written->removal);
 	free(written);
@@ -167,6 +197,21 @@ void written_note_discard(struct vramp_cache *cache, struct vramp_key key)
 	cache->written.discards[cache->counters.discards++ % VRAMP_MAX_DISCARDED] = key;
 }
 
+/* Of the pages that wait for a server, only puts are paced, so only they may take up room. */
+void written_protect(struct vramp_cache *cache, const struct written *written)
+{
+	bool shared = cache->store.shared;
+	bool waits = written->list == &cache->written.unstored || written->storing;
+	bool stays = written->host_holds ||
+		     (written->keep && (shared || !(written_is_stored(written) || waits)));
+
+	if (written_slot(cache, written, VRAMP_TIER_HOST)->state != SLOT_READY)
+		return;
+	tier_set_dirty(host_tier(cache), written->page,
+		       stays || (waits && (!shared || written->transient)));
+	tier_set_flag(host_tier(cache), written->page, SLOT_STUCK, stays);
+}
+
 int written_check_bytes(struct vramp_cache *cache, const struct written *written)
 {
 	char name[PAGE_NAME_MAX];
@@ -211,10 +256,15 @@ bool written_is_in_memory(struct vramp_cache *cache, const struct written *writt
 		written_slot(cache, written, VRAMP_TIER_HOST)->state >= SLOT_FILLING);
 }
 
+bool written_is_only_in_store(struct vramp_cache *cache, const struct written *written)
+{
+	return written && written_is_stored(written) &&
+	       !written_is_in_memory(cache, written, TIER_COUNT);
+}
+
 bool written_is_only_on_server(struct vramp_cache *cache, const struct written *written)
 {
-	return written && cache->store.shared && written_is_stored(written) &&
-	       !written_is_in_memory(cache, written, TIER_COUNT);
+	return cache->store.shared && written_is_only_in_store(cache, written);
 }
 
 /* Another process could overwrite a page of ours on a server, so it gets only final bytes. */

@@ -15,6 +15,7 @@
 #ifndef CACHE_STATE_WRITTEN_H
 #define CACHE_STATE_WRITTEN_H
 
+#include "cache/state/link.h"
 #include "cache/state/page.h"
 #include "cache/state/store.h"
 
@@ -40,6 +41,16 @@ enum flush_state {
 	FLUSH_OVERTAKEN, /* by a writer, and still due */
 };
 
+/* Keeps a page that was found from eviction, until it has been got. */
+struct hold {
+	struct store_call call; /* in a folder the find that began it, and then what ends it */
+	struct written *written;
+	uint64_t until;
+	TAILQ_ENTRY(hold) of_page, by_end;
+};
+
+TAILQ_HEAD(hold_list, hold);
+
 struct written {
 	uint32_t page;
 	enum written_state state;
@@ -47,6 +58,12 @@ struct written {
 	enum flush_state flush;
 	bool keep;
 	bool transient; /* put or found, so its record may go once only the store has it */
+	bool chained;	/* after `parent` */
+	bool doomed;	/* by a reset that waits for it */
+	struct vramp_key parent;
+
+	struct hold_list holds;
+	uint32_t host_holds; /* of those. The rest are in the folder */
 
 	uint32_t readers, writers;  /* live leases */
 	uint32_t unfinished_writes; /* leases, live or with a fence to pass */
@@ -80,10 +97,14 @@ struct written_pages {
 	struct written_list cold;     /* transient, and only in the store */
 	struct written_list lost;
 	struct error stuck_cause; /* of the last page that got stuck */
-	uint64_t kept_bytes;	  /* with those of a folder's pages that have no record */
+	uint64_t kept_bytes;
+	uint64_t kept_elsewhere;  /* at most: in the folder's kept pages that have no record */
 	uint64_t download_bytes;  /* being written back */
 	size_t unfinished_writes; /* released leases */
 	bool host_full;		  /* in this turn of the thread, so later pages do not overtake */
+	struct hold_list holds;
+	uint64_t held_bytes; /* in the host tier */
+	struct links links;
 
 	struct vramp_key *discards; /* a ring of VRAMP_MAX_DISCARDED, by `counters.discards` */
 	uint64_t discards_taken;
@@ -127,6 +148,8 @@ void written_disown(struct written *written);
 /* The store has it no more. */
 void written_unstore(struct written *written);
 void written_note_discard(struct vramp_cache *cache, struct vramp_key key);
+/* Tells the host tier whether its copy must stay, and whether for longer than a write takes. */
+void written_protect(struct vramp_cache *cache, const struct written *written);
 
 /* 0, or why it cannot be read. */
 int written_check_bytes(struct vramp_cache *cache, const struct written *written);
@@ -135,7 +158,8 @@ bool page_may_be_read(struct vramp_cache *cache, uint32_t page);
 bool written_may_fill_host(struct vramp_cache *cache, const struct written *written);
 /* In a tier other than `but`, which may be TIER_COUNT. */
 bool written_is_in_memory(struct vramp_cache *cache, const struct written *written, int but);
-/* As last heard: a server does not tell what it evicts. `written` may be NULL. */
+/* As last heard: others evict without telling. `written` may be NULL. */
+bool written_is_only_in_store(struct vramp_cache *cache, const struct written *written);
 bool written_is_only_on_server(struct vramp_cache *cache, const struct written *written);
 /* Whether the store lacks it, and should have it. */
 bool written_is_for_store(const struct vramp_cache *cache, const struct written *written);

@@ -153,6 +153,7 @@ struct vramp_stats {
 
 	uint64_t
 		stream_stall_ns; /* that callers' streams waited for uploads, once each wait ends */
+	uint64_t holds;		 /* on pages that were found, and have yet to be got */
 };
 
 /* Works after a device error too. */

@@ -38,6 +38,11 @@ struct vramp_item {
 	 * puts a part. A get takes any size by default.
 	 */
 	uint64_t page_bytes;
+	/*
+	 * The page before this one in a prefix chain, which both tiers and a folder then evict only
+	 * after it. Neither page need exist: a get that misses leaves it for a put that names none.
+	 */
+	const struct vramp_key *parent;
 };
 
 struct vramp_transfer_options {
@@ -50,6 +55,12 @@ struct vramp_transfer_options {
 	uint64_t stream;
 	uint32_t timeout_ms; /* an item whose copy has not begun by then fails with -ETIMEDOUT */
 	uint32_t reserved;
+	/*
+	 * For a get's items with no spans: each page that they find is held from eviction until a
+	 * get copies its last byte, vramp_unhold() names it, or this long has passed. Of a chain,
+	 * only the pages before the first miss are held.
+	 */
+	uint64_t hold_ms;
 };
 
 /*
@@ -67,13 +78,17 @@ VRAMP_API int vramp_put(struct vramp_cache *cache, const struct vramp_item *item
 
 /*
  * Copies from any page of the cache or its store, after earlier puts and writers of it. An item
- * with no spans only asks for the page: that is how a page on a server becomes known to
- * vramp_acquire(). An item's -ENOENT is a miss. -ERANGE: the page has another size. -EBADMSG: the
+ * with no spans only asks for the page: that is how to find a prefix's length, and how a page on a
+ * server becomes known to vramp_acquire(). Gets of one page that wait together share one read of
+ * it. An item's -ENOENT is a miss. -ERANGE: the page has another size. -EBADMSG: the
  * stored page was corrupt. After any of these its spans are untouched.
  */
 VRAMP_API int vramp_get(struct vramp_cache *cache, const struct vramp_item *items, size_t count,
 			size_t item_size, const struct vramp_transfer_options *options,
 			uint64_t *ticket);
+
+/* Ends one hold on each of the pages that has any. */
+VRAMP_API int vramp_unhold(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);
 
 enum vramp_ticket_state {
 	VRAMP_TICKET_PENDING,
@@ -103,6 +118,14 @@ VRAMP_API int vramp_ticket_wait(struct vramp_cache *cache, uint64_t ticket,
 				enum vramp_ticket_state state, uint32_t timeout_ms);
 
 /*
+ * Orders a stream after the copies of the first `items` items, or with 0 of all. It blocks only
+ * until each of those has its copy queued, or has ended: so every miss among them is known.
+ * -ETIMEDOUT. -EPERM: the stream is being captured.
+ */
+VRAMP_API int vramp_ticket_order(struct vramp_cache *cache, uint64_t ticket, size_t items,
+				 uint64_t stream, uint32_t timeout_ms);
+
+/*
  * Cancels the items whose copy has not begun, and blocks for the others' copies, but not for the
  * store. -ETIMEDOUT: the ticket stays open, and its spans borrowed.
  */
@@ -110,5 +133,9 @@ VRAMP_API int vramp_ticket_close(struct vramp_cache *cache, uint64_t ticket);
 
 /* The cache's own eventfd, which counts changes of its tickets' states. Read it to rearm it. */
 VRAMP_API int vramp_ticket_fd(struct vramp_cache *cache, int *fd);
+
+/* Takes up to `capacity` of the open tickets whose state has changed since they were last taken. */
+VRAMP_API int vramp_tickets_changed(struct vramp_cache *cache, uint64_t *tickets, size_t capacity,
+				    size_t *count);
 
 #endif

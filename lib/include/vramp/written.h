@@ -35,6 +35,13 @@ VRAMP_API int vramp_seal(struct vramp_cache *cache, struct vramp_key key);
 VRAMP_API int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms);
 
 /*
+ * Forgets every discardable written page, and empties the store of all but a folder's kept pages,
+ * whoever stored them. It first waits for the puts and gets of those pages. -EBUSY: one is leased
+ * or pinned. -ETIMEDOUT, or the store's error: some may be left, so call it again.
+ */
+VRAMP_API int vramp_reset(struct vramp_cache *cache, uint32_t timeout_ms);
+
+/*
  * Gives the size of each page, of any kind: one that was found in a store has a size that the
  * caller may not know. Does not count as a use. -ENOENT.
  */

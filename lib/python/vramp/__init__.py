@@ -12,11 +12,12 @@ from . import _library
 from .cache import Cache, Fallback, OrderInfo, Pool, Stats, Where, clear_store
 from .device import Device, DeviceInfo, available_memory, devices
 from .identity import namespace
+from .items import Item, Spans
 from .keys import key_from
 from .page import Lease, Page
 from .sizes import parse_size
 from .source import Checkpoint, Extent, File, Memory, StoredTensor
-from .transfer import Item, Ticket, TicketInfo
+from .transfer import Ticket, TicketInfo
 
 __all__ = [
     "Cache",
@@ -32,6 +33,7 @@ __all__ = [
     "OrderInfo",
     "Page",
     "Pool",
+    "Spans",
     "Stats",
     "StoredTensor",
     "Ticket",

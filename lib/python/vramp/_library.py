@@ -16,6 +16,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from . import log
 from ._abi import *  # noqa: F403
+from ._abi import NO_STREAM as NO_STREAM
 from ._abi import NO_WAIT as NO_WAIT
 from ._abi import Key as Key
 
@@ -51,6 +52,11 @@ def unsigned(value: int, what: str, bits: int = 63) -> int:
     if not 0 <= value < 1 << bits:
         raise ValueError(f"{what} is {value}, outside 0 to 2^{bits} - 1")
     return value
+
+
+def stream(number: int | None) -> int:
+    """A `stream` field: None is the calling thread."""
+    return NO_STREAM if number is None else unsigned(number, "a stream", 64)
 
 
 def choice(value: str, choices: dict[str, int]) -> int:

@@ -4,8 +4,8 @@
  * deleter runs on any thread, with an exception pending or not; so neither may run Python code.
  * The log's callback may not even wait for the GIL, and the last closing comes after Python's end.
  */
-#define Py_LIMITED_API 0x030a0000
-#include <Python.h>
+#include "_items.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -385,6 +385,8 @@ static PyMethodDef functions[] = {
 	{ "acquire", acquire, METH_VARARGS, NULL },
 	{ "capsule", capsule, METH_VARARGS, NULL },
 	{ "close_at_exit", close_at_exit, METH_VARARGS, NULL },
+	{ "hash_name", hash_name, METH_O, NULL },
+	{ "make_items", make_items, METH_VARARGS, NULL },
 	{ "log_function", log_function, METH_NOARGS, NULL },
 	{ "log_take", log_take, METH_NOARGS, NULL },
 	{ "log_wait", log_wait, METH_NOARGS, NULL },

@@ -31,6 +31,24 @@ def capsule(
 def close_at_exit(cache: int, idle: bool, stores: bool, /) -> None:
     """Once Python has ended, closes the cache; or if it is in use, flushes it."""
 
+def hash_name(name: bytes, /) -> bytes:
+    """Its `struct vramp_key`."""
+
+def make_items(
+    keys: bytes,
+    columns: int,
+    addresses: tuple[int, int, int],
+    sizes: tuple[int, int, int],
+    blocks: tuple[int, int, int],
+    strides: tuple[int, int, int],
+    page_offset: int,
+    page_bytes: int,
+    tier: int,
+    chain: bool,
+    /,
+) -> tuple[bytearray, bytearray]:
+    """Items, which point into `keys`, and their spans. A matrix is an address and two strides."""
+
 def log_function() -> int:
     """The address of a `vramp_log_fn` that queues its messages."""
 

@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: MIT
-"""The cache, with the calls of cache.h, page.h, lease.h, pool.h, written.h and transfer.h."""
+"""The cache, with the calls of cache.h and of the headers that build on it."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import errno
 import functools
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from ctypes import byref
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from . import _library as c
 from . import _native, log
@@ -18,16 +20,20 @@ from ._abi import Fallback as Fallback
 from ._abi import Where as Where
 from .closing import CacheHandle
 from .device import Device
+from .items import Batch, Items, Spans
 from .keys import Key, pack_key, pack_keys, to_key
-from .page import Lease, Place
+from .page import LEGACY_STREAM, Lease, Place
 from .sizes import Size, parse_size
 from .source import Extent, Memory, to_struct
-from .transfer import Items, Ticket, submit
+from .transfer import Tagged, Ticket, submit
 
 Tier = Literal["device", "host"]
+Priority = Literal["low", "normal", "high"]
 OrderChange = Literal["same", "new", "ended"]
 
 _TIERS = {"device": c.TIER_DEVICE, "host": c.TIER_HOST}
+_PRIORITIES = {"low": c.PRIORITY_LOW, "normal": c.PRIORITY_NORMAL, "high": c.PRIORITY_HIGH}
+_HOLD_SECONDS = 60
 _CHANGES: dict[int, OrderChange] = {c.ORDER_NEW: "new", c.ORDER_ENDED: "ended"}
 _IO = {"auto": c.IO_AUTO, "uring": c.IO_URING, "threads": c.IO_THREADS}
 
@@ -54,10 +60,6 @@ class Pool:
     stride: int
 
 
-def _stream(stream: int | None) -> int:
-    return c.NO_STREAM if stream is None else c.unsigned(stream, "a stream", 64)
-
-
 def _size_or_default(size: Size | None, what: str) -> int:
     if size is not None and not parse_size(size):
         raise ValueError(f"{what} cannot be 0; None is the default")
@@ -73,6 +75,20 @@ def _sizes(cache: CacheHandle, packed: list[bytes]) -> list[int]:
     sizes = (ctypes.c_uint64 * len(packed))()
     c.page_bytes(cache, b"".join(packed), len(packed), sizes)
     return list(sizes)
+
+
+def _where(cache: CacheHandle, packed: list[bytes]) -> list[Where]:
+    where = (ctypes.c_uint32 * len(packed))()
+    c.lookup(cache, b"".join(packed), len(packed), where)
+    return [Where(bits) for bits in where]
+
+
+def _transfer_options(
+    stream: int | None, timeout: float | None, flags: int = 0
+) -> c.TransferOptions:
+    return c.TransferOptions(
+        flags=flags, stream=c.stream(stream), timeout_ms=c.milliseconds(timeout)
+    )
 
 
 def clear_store(path: str | os.PathLike[str]) -> None:
@@ -119,6 +135,7 @@ class Cache:
         store_timeout: float | None = None,
         trace: str | os.PathLike[str] | None = None,
         trace_ring: Size | None = None,
+        max_groups: int | None = None,
     ) -> None:
         """With no `budget` it grows to hold every page. `host_budget` defaults to 256 MiB.
 
@@ -139,9 +156,11 @@ class Cache:
             store_timeout_ms=c.milliseconds(store_timeout),
             trace=c.text(trace),
             trace_ring_bytes=_size_or_default(trace_ring, "trace_ring"),
+            max_groups=c.unsigned(max_groups or 0, "max_groups", 32),
         )
         self.device = device if isinstance(device, Device) else Device(device)
         self._tickets: weakref.WeakSet[Ticket] = weakref.WeakSet()
+        self._tagged = Tagged()
         self._open: CacheHandle | None = CacheHandle(self.device._handle, options)
 
     @property
@@ -163,6 +182,7 @@ class Cache:
             return
         for ticket in list(self._tickets):
             ticket._finish()
+        self._tagged = Tagged()
         refusal, closer = handle.take_refusal(), handle.closer
         del handle
         closer.finish(functools.partial(setattr, self, "_open", None))
@@ -236,26 +256,84 @@ class Cache:
         discardable: bool = False,
         stream: int | None = None,
         timeout: float | None = None,
+        chain: bool = False,
+        parent: Key | None = None,
+        tag: object = None,
     ) -> Ticket:
-        """Starts making a page of each item's arrays, which must not change until it is copied."""
-        return self._submit(c.put, items, c.PAGE_DISCARDABLE if discardable else 0, stream, timeout)
+        """Starts making a page of each item's memory, which must not change until it is copied.
+
+        With `chain` each item follows the one before it in a prefix, as the first does `parent`.
+        A ticket with a `tag` is kept for `finished()`.
+        """
+        options = _transfer_options(stream, timeout, c.PAGE_DISCARDABLE if discardable else 0)
+        return self._submit(c.put, items, options, chain, parent, tag)
 
     def get(
-        self, items: Items, *, stream: int | None = None, timeout: float | None = None
+        self,
+        items: Items,
+        *,
+        stream: int | None = None,
+        timeout: float | None = None,
+        chain: bool = False,
+        parent: Key | None = None,
+        tag: object = None,
     ) -> Ticket:
-        """Starts copying pages into arrays, after the work that is queued on `stream`."""
-        return self._submit(c.get, items, 0, stream, timeout)
+        """Starts copying pages into memory, after the work that is queued on `stream`."""
+        return self._submit(c.get, items, _transfer_options(stream, timeout), chain, parent, tag)
+
+    def find(
+        self,
+        keys: Iterable[Key],
+        *,
+        hold: bool | float = False,
+        timeout: float | None = None,
+        chain: bool = False,
+        parent: Key | None = None,
+        tag: object = None,
+    ) -> Ticket:
+        """Starts asking for pages, in every tier and the store, and copies nothing.
+
+        `hold` keeps what is found, or of a chain the prefix, from eviction until it has been got
+        or `unhold()` names it: at most for so many seconds, or with True for a minute.
+        """
+        options = _transfer_options(None, timeout)
+        options.hold_ms = c.milliseconds(_HOLD_SECONDS if hold is True else hold or None)
+        return self._submit(c.get, Spans(cast(Sequence[Key], keys)), options, chain, parent, tag)
+
+    def prefix_length(self, keys: Iterable[Key], *, hold: bool | float = False) -> int:
+        """How many of a chain's keys, from the first, can be got. `hold` is as for `find()`."""
+        return self.find(keys, hold=hold, chain=True).wait(check=False).prefix
+
+    def unhold(self, keys: Iterable[Key]) -> None:
+        """Ends one hold on each of the pages that has any."""
+        packed = pack_keys(keys)
+        c.unhold(self._handle, b"".join(packed), len(packed))
 
     @c.letting_go
     def _submit(
-        self, call: Any, items: Items, flags: int, stream: int | None, timeout: float | None
+        self,
+        call: Any,
+        items: Items,
+        options: c.TransferOptions,
+        chain: bool,
+        parent: Key | None,
+        tag: object,
     ) -> Ticket:
-        options = c.TransferOptions(
-            flags=flags, stream=_stream(stream), timeout_ms=c.milliseconds(timeout)
-        )
-        ticket = submit(call, self._handle, self.device, items, stream, options)
+        stream = None if options.stream == c.NO_STREAM else options.stream
+        batch = Batch(items, self.device, stream, call is c.get, chain, parent)
+        if stream is None and batch.on_device and self.device.is_cuda:
+            options.stream = LEGACY_STREAM  # which arrays' producers have just ordered
+        start = functools.partial(submit, call, self._handle, batch, options)
+        ticket = start() if tag is None else self._tagged.add(tag, start)
         self._tickets.add(ticket)
         return ticket
+
+    @c.letting_go
+    def finished(self, until: Literal["copied", "done"] = "done") -> list[Ticket]:
+        """Takes the tickets with a tag that have come so far, and rearms `ticket_fd()`."""
+        with contextlib.suppress(BlockingIOError):
+            os.eventfd_read(self.ticket_fd())
+        return self._tagged.take(self._handle, until)
 
     def ticket_fd(self) -> int:
         """The cache's own eventfd, which counts changes of tickets' states. Read it to rearm it."""
@@ -264,11 +342,20 @@ class Cache:
         return fd.value
 
     @c.letting_go
-    def forget(self, keys: Iterable[Key]) -> None:
-        """Drops pages and their definitions: all of them, or none if one is held."""
+    def forget(self, keys: Iterable[Key], *, missing_ok: bool = False) -> None:
+        """Drops pages and their definitions: all of them, or none if one is in use."""
         packed, handle = pack_keys(keys), self._handle
         handle.check_puts()  # or the pages would look as if they had never been made
-        c.forget(handle, b"".join(packed), len(packed))
+        known = packed
+        while True:  # a folder may evict another at any time
+            try:
+                c.forget(handle, b"".join(known), len(known))
+                break
+            except FileNotFoundError:
+                if not missing_ok:
+                    raise
+                places = zip(known, _where(handle, known), strict=True)
+                known = [key for key, where in places if Where.UNKNOWN not in where]
         for key in packed:
             handle.borrowed.pop(key, None)
             handle.closer.names.pop(c.number(c.Key.from_buffer_copy(key)), None)
@@ -277,11 +364,59 @@ class Cache:
         """Drops the bytes of every page that is not held. Definitions stay."""
         c.clear(self._handle)
 
+    def reset(self, timeout: float | None = None) -> None:
+        """Forgets every discardable page, here and in the store, whoever put it there."""
+        c.reset(self._handle, c.milliseconds(timeout))
+
     def lookup(self, keys: Iterable[Key]) -> list[Where]:
+        """Never blocks, so it does not ask a server."""
+        return _where(self._handle, pack_keys(keys))
+
+    def hint(
+        self, keys: Iterable[Key], *, priority: Priority = "normal", parent: Key | None = None
+    ) -> None:
+        """Replaces the pages' hints. `parent` comes before them in a prefix, and outlasts them."""
         packed = pack_keys(keys)
-        where = (ctypes.c_uint32 * len(packed))()
-        c.lookup(self._handle, b"".join(packed), len(packed), where)
-        return [Where(bits) for bits in where]
+        above = None if parent is None else ctypes.pointer(to_key(parent))
+        hint = c.Hint(priority=c.choice(priority, _PRIORITIES), parent=above)
+        c.hint(self._handle, b"".join(packed), len(packed), byref(hint))
+
+    def group_add(
+        self,
+        group: Key,
+        members: int,
+        keys: Iterable[Key],
+        *,
+        fixed: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        """Adds pages to a group of so many, which leave the device together, or if fixed never."""
+        packed, members = pack_keys(keys), c.unsigned(members, "the number of members")
+        options = c.GroupOptions(
+            flags=c.GROUP_FIXED if fixed else 0, timeout_ms=c.milliseconds(timeout)
+        )
+        c.group_add(
+            self._handle, to_key(group), members, b"".join(packed), len(packed), byref(options)
+        )
+
+    def group_get(self, group: Key) -> list[int] | None:
+        """A complete group's keys in the order of their adding, or None."""
+        count = ctypes.c_size_t(256)
+        while True:
+            keys = (c.Key * count.value)()
+            try:
+                c.group_get(self._handle, to_key(group), keys, len(keys), byref(count))
+            except FileNotFoundError:
+                return None
+            except OSError as error:
+                if error.errno != errno.ERANGE:
+                    raise
+            else:
+                return [c.number(key) for key in keys[: count.value]]
+
+    def group_forget(self, group: Key) -> None:
+        """Ends a group, and leaves its pages."""
+        c.group_forget(self._handle, to_key(group))
 
     def prefetch(self, keys: Iterable[Key], tier: Tier = "device") -> None:
         """Starts loading the pages that there is room for now."""
@@ -341,7 +476,7 @@ class Cache:
         packed, handle, timeout_ms = pack_keys(keys), self._handle, c.milliseconds(timeout)
         flags = (c.ACQUIRE_ONCE if once else 0) | (c.ACQUIRE_WRITE if write else 0)
         hold, lease, places = _native.acquire(
-            handle, handle.address, b"".join(packed), _stream(stream), flags, timeout_ms, owner
+            handle, handle.address, b"".join(packed), c.stream(stream), flags, timeout_ms, owner
         )
         use = functools.partial(c.lease_use, handle, lease)
         return Lease(

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable
 
 from . import _library as c
+from ._native import hash_name
 
 Key = int | str | bytes
 
@@ -20,8 +21,11 @@ def key_from(name: str | bytes) -> int:
 
 
 def pack_key(key: Key) -> bytes:
-    number = key_from(key) if isinstance(key, (str, bytes)) else c.unsigned(key, "a key", 128)
-    return _KEY.pack(*divmod(number, 1 << 64))
+    if isinstance(key, bytes):
+        return hash_name(key)
+    if isinstance(key, str):
+        return hash_name(key.encode())
+    return _KEY.pack(*divmod(c.unsigned(key, "a key", 128), 1 << 64))
 
 
 def pack_keys(keys: Iterable[Key]) -> list[bytes]:

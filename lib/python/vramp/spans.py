@@ -86,18 +86,23 @@ def region_of(array: Array, device: Device, stream: int | None, to_fill: bool) -
     """On a GPU, the array's producer orders `stream` after its own work."""
     try:
         view = memoryview(array)
-    except TypeError:
+    except (TypeError, ValueError, BufferError) as error:  # no buffer has bfloat16, say
         if not hasattr(array, "__dlpack__"):
-            raise TypeError(f"a {type(array).__name__} has neither a buffer nor DLPack") from None
+            name = type(array).__name__
+            raise TypeError(f"a {name} has neither a buffer nor DLPack: {error}") from None
         return _from_dlpack(_as_it_reads(array, to_fill), device, stream)
     if view.format == "O" or view.suboffsets:
         raise TypeError("an array of pointers cannot be copied as bytes")
+    axes = [*zip(view.shape or (), view.strides or (), strict=True), (view.itemsize, 1)]
+    return Region(view, address_of(view), axes, False, not view.readonly)
+
+
+def address_of(view: memoryview) -> int:
     buffer = (c_void_p * 11)()  # a Py_buffer, which starts with the address
     _get_buffer(view, buffer, _STRIDED_BUFFER)
     address = buffer[0] or 0
     ctypes.pythonapi.PyBuffer_Release(buffer)
-    axes = [*zip(view.shape or (), view.strides or (), strict=True), (view.itemsize, 1)]
-    return Region(view, address, axes, False, not view.readonly)
+    return address
 
 
 def _is_tensor(array: Array) -> bool:

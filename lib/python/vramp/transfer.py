@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The items of a put or a get, and its ticket."""
+"""The ticket of a put or a get."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ import contextlib
 import ctypes
 import errno
 import functools
-from collections.abc import Callable, Iterable, Mapping
+import threading
+from collections import deque
+from collections.abc import Callable
 from ctypes import byref, sizeof
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from . import _library as c
 from .closing import CacheHandle
-from .device import Device
-from .keys import Key, pack_key, to_key
+from .items import Batch
+from .keys import Key, key_from, pack_key
 from .log import logger
-from .page import LEGACY_STREAM
-from .spans import Array, Region, region_of
 
 State = Literal["pending", "copied", "done"]
 
@@ -29,24 +29,23 @@ _NO_LOSS = (*_NO_FAILURE, errno.EEXIST, errno.ECANCELED)
 _MOST_NAMED = 8
 
 
-class Item(NamedTuple):
-    """An array, or a list of them, which lie end to end in a page from `page_offset` on."""
-
-    key: Key
-    arrays: Array | list[Array] = ()
-    page_offset: int = 0
-    page_bytes: int = 0  # of the whole page: a put may be a part, and a get checks it
-
-
-Items = Mapping[Any, Array] | Iterable[Item]
-
-
 @dataclass(frozen=True)
 class TicketInfo:
     state: State
     statuses: list[int]  # for each item 0, or an errno, which is EINPROGRESS until it is done
     bytes: int
     message: str  # why the first item failed
+    seconds: float = 0.0  # from submitting until it was copied
+
+    @property
+    def succeeded(self) -> list[bool]:
+        """For each item, whether it is done and its page is there, as after a put's EEXIST."""
+        return [status in (0, errno.EEXIST) for status in self.statuses]
+
+    @property
+    def prefix(self) -> int:
+        """How many items from the first have succeeded."""
+        return [*self.succeeded, False].index(False)
 
 
 class Ticket:
@@ -58,6 +57,8 @@ class Ticket:
         """It is made before the call that numbers it, so that Ctrl-C cannot free the arrays."""
         self._number, self._count = ctypes.c_uint64(), count
         self._now: CacheHandle | TicketInfo = cache
+        self.tag: Any = None
+        self._at_end: Callable[[], None] | None = None
         cache.borrowed[id(self._number)] = owners
         if kept:
             check = functools.partial(_check, self._number, kept, _are_known(cache, kept))
@@ -75,14 +76,32 @@ class Ticket:
         if isinstance(self._now, TicketInfo):
             return self._now
         state, message = _STATES.get(raw.state, "pending"), raw.message.decode(errors="replace")
-        info = TicketInfo(state, [-s for s in statuses], raw.bytes, message)
+        info = TicketInfo(state, [-s for s in statuses], raw.bytes, message, raw.copy_ns / 1e9)
         if info.state != "pending":
             cache.borrowed.pop(id(self._number), None)
             cache.unchecked.pop(id(self._number), None)
         if info.state == "done":
-            self._now = info
-            self._at_death()
+            self._end(info)
         return info
+
+    def _end(self, info: TicketInfo) -> None:
+        self._now = info
+        if self._at_end:
+            self._at_end()
+        self._at_death()
+
+    @c.letting_go
+    def order(
+        self, stream: int | None, items: int | None = None, timeout: float | None = None
+    ) -> TicketInfo:
+        """Makes a stream wait on the device for the copies, or for those of the first `items`.
+
+        It blocks only until they are queued, so it knows every miss among them.
+        """
+        count = self._count if items is None else c.unsigned(items, "the number of items")
+        if count:
+            self._call(c.ticket_order, count, c.stream(stream), c.milliseconds(timeout))
+        return self.poll()
 
     @c.letting_go
     def wait(
@@ -120,8 +139,7 @@ class Ticket:
             return
         self._call(c.ticket_close)
         statuses = [errno.ECANCELED if s == errno.EINPROGRESS else s for s in info.statuses]
-        self._now = TicketInfo("done", statuses, info.bytes, info.message or "it was cancelled")
-        self._at_death()
+        self._end(TicketInfo("done", statuses, info.bytes, info.message or "it was cancelled"))
 
     def _finish(self) -> None:
         """Lets go of a cache that is closing. The ticket goes on telling of any failure."""
@@ -188,48 +206,52 @@ def _drop(cache: CacheHandle, number: ctypes.c_uint64) -> None:
     cache.unchecked.pop(id(number), None)
 
 
-def _pack_spans(item: Item, regions: list[Region]) -> bytes:
-    spans, offset = [], c.unsigned(item.page_offset, "a page offset")
-    for region in regions:
-        addresses, size = region.runs()
-        for address in addresses:
-            spans.append(bytes(c.Span(address, offset, size, not region.on_device)))
-            offset += size
-    return b"".join(spans)
-
-
 def submit(
-    call: Callable[..., Any],
-    cache: CacheHandle,
-    device: Device,
-    items: Items,
-    stream: int | None,
-    options: c.TransferOptions,
+    call: Callable[..., Any], cache: CacheHandle, batch: Batch, options: c.TransferOptions
 ) -> Ticket:
-    # Gathered as bytes: the collector would go through objects again and again as they add up.
-    structs, spans, owners, on_device = bytearray(), [], [], False
-    kept: list[Key] = []
-    for item in map(Item, items, items.values()) if isinstance(items, Mapping) else items:
-        arrays = item.arrays if isinstance(item.arrays, (list, tuple)) else [item.arrays]
-        own = [region_of(array, device, stream, call is c.get) for array in arrays]
-        if call is c.get and not all(region.writable for region in own):
-            raise ValueError(f"an array to get {item.key!r} into is read-only")
-        if call is c.get and any(region.repeats for region in own):
-            raise ValueError(f"an array to get {item.key!r} into is broadcast: its items overlap")
-        spans.append(_pack_spans(item, own))
-        first = ctypes.cast(ctypes.c_char_p(spans[-1]), ctypes.POINTER(c.Span))
-        key, page_bytes = to_key(item.key), c.unsigned(item.page_bytes, "a page's size")
-        count = len(spans[-1]) // sizeof(c.Span)
-        structs += bytes(c.Item(key, first, count, sizeof(c.Span), page_bytes))
-        owners += [region.owner for region in own]
-        on_device = on_device or any(region.on_device for region in own)
-        if call is c.put and not options.flags:
-            kept.append(item.key)
-            if cache.closer.stores and isinstance(item.key, (str, bytes)):
-                cache.closer.names[c.number(key)] = item.key
-    if stream is None and on_device:
-        options.stream = LEGACY_STREAM  # which their producers have just ordered
-    ticket = Ticket(cache, len(spans), owners, kept)
-    batch = (c.Item * len(spans)).from_buffer(structs)
-    call(cache, batch, len(batch), sizeof(c.Item), byref(options), byref(ticket._number))
+    kept = batch.keys if call is c.put and not options.flags else []
+    for key in kept if cache.closer.stores else ():
+        if isinstance(key, (str, bytes)):
+            cache.closer.names[key_from(key)] = key
+    ticket = Ticket(cache, len(batch.keys), batch.owners, kept)
+    items = batch.structs()
+    call(cache, items, len(items), sizeof(c.Item), byref(options), byref(ticket._number))
     return ticket
+
+
+class Tagged:
+    """Keeps the tickets that have a tag until they are taken."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._tickets: dict[int, Ticket] = {}
+        self._done: deque[int] = deque()  # which the library no longer knows
+
+    def add(self, tag: object, start: Callable[[], Ticket]) -> Ticket:
+        with self._lock:  # or another thread could take its change before it is here
+            ticket = start()
+            ticket.tag, number = tag, ticket._number.value
+            ticket._at_end = functools.partial(self._done.append, number)
+            self._tickets[number] = ticket
+        return ticket
+
+    def take(self, cache: CacheHandle, until: Literal["copied", "done"]) -> list[Ticket]:
+        c.choice(until, _UNTIL)
+        taken = []
+        with self._lock:
+            numbers = _changed(cache)
+            while self._done:
+                numbers.append(self._done.popleft())
+            for number in numbers:
+                if (ticket := self._tickets.get(number)) and ticket.poll().state in (until, "done"):
+                    ticket._at_end = None
+                    taken.append(self._tickets.pop(number))
+        return taken
+
+
+def _changed(cache: CacheHandle) -> list[int]:
+    some, count, numbers = (ctypes.c_uint64 * 64)(), ctypes.c_size_t(64), []
+    while count.value == len(some):
+        c.tickets_changed(cache, some, len(some), byref(count))
+        numbers += some[: count.value]
+    return numbers

@@ -226,8 +226,12 @@ static uint64_t submit_small(struct vramp_cache *cache, __typeof__(vramp_put) *s
 		numbers[i] = submit == vramp_put ? number : UINT64_MAX;
 		spans[i] = (struct vramp_span){ (uintptr_t)&numbers[i], 0, sizeof(*numbers),
 						VRAMP_TIER_HOST, 0 };
-		items[i] = (struct vramp_item){ vramp_key_from(&number, sizeof(number)), &spans[i],
-						1, sizeof(*spans), 0 };
+		items[i] = (struct vramp_item){ vramp_key_from(&number, sizeof(number)),
+						&spans[i],
+						1,
+						sizeof(*spans),
+						0,
+						NULL };
 	}
 	check(submit(cache, items, FILL_BATCH, sizeof(*items), &options, &ticket));
 	free(spans);

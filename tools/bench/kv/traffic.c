@@ -71,7 +71,7 @@ static uint64_t submit_block(struct traffic *traffic, __typeof__(vramp_put) *sub
 			     struct vramp_key key, char *memory)
 {
 	struct vramp_span span = { (uintptr_t)memory, 0, traffic->block_bytes, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = { key, &span, 1, sizeof(span), 0 };
+	struct vramp_item item = { key, &span, 1, sizeof(span), 0, NULL };
 	struct vramp_transfer_options options = {
 		.size = sizeof(options),
 		.flags = submit == vramp_put ? VRAMP_PAGE_DISCARDABLE : 0,

@@ -80,22 +80,24 @@ static int await_due(struct vramp_cache *cache, uint64_t *deadline)
 	return ret;
 }
 
-static int make_durable(struct vramp_cache *cache, struct wait *wait)
+/* A flush or a clearing. */
+static int call_store(struct vramp_cache *cache, enum store_action action, struct wait *wait)
 {
-	struct store_call *call = store_call_new(STORE_FLUSH, (struct vramp_key){ 0 });
+	struct store_call *call = store_call_new(action, (struct vramp_key){ 0 });
 	struct error result = { .code = 1 };
 	int ret = 0;
 
 	if (!call)
 		return fail_no_memory();
-	call->flush = &result;
+	call->result = &result;
 	store_submit(cache->store.handle, &call->op);
 	while (!ret && result.code > 0)
 		ret = cache_wait(cache, wait);
 	if (result.code <= 0)
 		return error_restore(&result);
-	call->flush = NULL;
-	return fail(-ret, "the store did not finish its flush in time");
+	call->result = NULL;
+	return fail(-ret, "the store did not finish its %s in time",
+		    action == STORE_FLUSH ? "flush" : "clearing");
 }
 
 /* Until those so far have finished. It fails only by expiring. */
@@ -129,13 +131,22 @@ int flush_removals(struct vramp_cache *cache, struct wait *wait)
 		    cache->store.removals.failure.message);
 }
 
+int flush_clear(struct vramp_cache *cache, struct wait *wait)
+{
+	if (!cache->store.handle)
+		return 0;
+	if (await_removals(cache, wait))
+		return fail(ETIMEDOUT, "the store did not remove the pages in time");
+	return call_store(cache, STORE_CLEAR, wait);
+}
+
 static int conclude(struct vramp_cache *cache, uint64_t deadline)
 {
 	struct wait wait = { .deadline = deadline, .excuse = EXCUSE_NONE, .outlasts_device = true };
 	int ret;
 
 	if (!cache->store.shared)
-		return make_durable(cache, &wait);
+		return call_store(cache, STORE_FLUSH, &wait);
 	removals_retry(cache, SIZE_MAX);
 	ret = await_removals(cache, &wait);
 	if (ret)

@@ -1,12 +1,44 @@
 // SPDX-License-Identifier: MIT
-/* A get's item: the page that it reads, which a server may have to be asked for. */
+/* A get's item: the page that it reads or holds, which the store may have to be asked for. */
 #include <inttypes.h>
 
 #include "cache/admit/written/written.h"
 
+void get_hold(struct vramp_cache *cache, struct item *item, struct written *written)
+{
+	bool fits = hold_fits_host(cache, written);
+	struct hold *hold = fits ? hold_new(item->key, false) : NULL;
+
+	if (hold)
+		hold_begin(cache, hold, written, item->ticket->hold_ns);
+	item_finish(cache, item, fits && !hold ? fail_no_memory() : 0);
+}
+
+static int ask_store(struct vramp_cache *cache, struct item *item, struct store_call *call)
+{
+	if (!call)
+		return fail_no_memory();
+	item->finding = call;
+	call->item = item;
+	store_submit(cache->store.handle, &call->op);
+	return 0;
+}
+
+static int begin_hold(struct vramp_cache *cache, struct item *item, struct written *written,
+		      bool in_folder)
+{
+	if (in_folder)
+		return ask_store(cache, item, (struct store_call *)hold_new(item->key, true));
+	if (!written_has_bytes(written) ||
+	    written_slot(cache, written, VRAMP_TIER_HOST)->state != SLOT_READY)
+		return item_attach(cache, item, written->page);
+	get_hold(cache, item, written);
+	return 0;
+}
+
 static int begin_get_of(struct vramp_cache *cache, struct item *item, uint32_t page)
 {
-	const struct written *written = written_of(cache, page);
+	struct written *written = written_of(cache, page);
 	uint64_t bytes = page_bytes(cache, page);
 	char name[PAGE_NAME_MAX];
 
@@ -17,19 +49,14 @@ static int begin_get_of(struct vramp_cache *cache, struct item *item, uint32_t p
 	if (written && !written_has_bytes(written) && !written->writers &&
 	    !put_will_complete(written))
 		return written_check_bytes(cache, written);
+	if (item->bytes && item->end == bytes && !written_is_only_in_store(cache, written))
+		chain_note_use(cache, written, false);
 	if (item->bytes)
 		return item_attach(cache, item, page);
+	if (written && item->ticket->hold_ns)
+		return begin_hold(cache, item, written,
+				  !cache->store.shared && written_is_stored(written));
 	item_finish(cache, item, 0);
-	return 0;
-}
-
-static int ask_server(struct vramp_cache *cache, struct item *item)
-{
-	item->finding = store_call_new(STORE_FIND, item->key);
-	if (!item->finding)
-		return fail_no_memory();
-	item->finding->item = item;
-	store_submit(cache->store.handle, &item->finding->op);
 	return 0;
 }
 
@@ -41,7 +68,7 @@ int get_begin(struct vramp_cache *cache, struct item *item)
 	/* With no bytes to read, nothing else would find out that the server has evicted it. */
 	if (ret == -EAGAIN ||
 	    (!ret && !item->bytes && written_is_only_on_server(cache, written_of(cache, page))))
-		return ask_server(cache, item);
+		return ask_store(cache, item, store_call_new(STORE_FIND, item->key));
 	if (ret == -ENOENT)
 		return explain_unknown(item->key);
 	return ret ? ret : begin_get_of(cache, item, page);
@@ -70,8 +97,40 @@ void get_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, int
 						    WRITTEN_SEALED, &written);
 		page = ret ? NO_ID : written->page;
 	}
+	chain_learn(cache, item);
 	if (!ret)
 		ret = begin_get_of(cache, item, page);
 	if (ret)
 		item_finish(cache, item, ret);
+}
+
+void get_held(struct vramp_cache *cache, struct hold *hold)
+{
+	struct item *item = hold->call.item;
+	bool is_held = !hold->call.op.status;
+	struct written *written = NULL;
+	uint32_t page;
+	int ret = item ? page_find(cache, item->key, &page) : -ECANCELED;
+
+	if (!ret)
+		written = written_of(cache, page);
+	if (is_held && written)
+		hold_begin(cache, hold, written, item->ticket->hold_ns);
+	else if (is_held)
+		hold_cancel(cache, hold);
+	else
+		free(hold);
+	if (!item)
+		return;
+	item->finding = NULL;
+	if (written && !is_held && !(ret = begin_hold(cache, item, written, false)))
+		return;
+	item_finish(cache, item, ret == -ENOENT ? explain_unknown(item->key) : ret);
+}
+
+void get_land(struct vramp_cache *cache, struct item *item)
+{
+	if (item->end == page_bytes(cache, item->page))
+		hold_end(cache, item->page, true);
+	item_finish(cache, item, 0);
 }

@@ -55,9 +55,7 @@ static int claim(struct vramp_cache *cache, struct transfer *transfer)
 
 	if (ret || must_hang_back(cache, transfer->page))
 		return ret;
-	ret = host_claim_result(
-		cache, transfer->page,
-		loads_claim(cache, VRAMP_TIER_HOST, &transfer->page, 1, &passing_claim));
+	ret = host_claim_result(cache, transfer->page, chain_claim(cache, transfer->page, true));
 	if (ret > 0)
 		transfer_hold(cache, transfer, VRAMP_TIER_HOST);
 	if (ret > 0 && joins && transfer->priority == PRIORITY_DEMAND)

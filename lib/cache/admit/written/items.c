@@ -30,26 +30,6 @@ static int make_transfer(struct vramp_cache *cache, struct item *item)
 	return 0;
 }
 
-static void advance_item(struct vramp_cache *cache, struct item *item, struct round *round)
-{
-	const struct written *written = written_of(cache, item->page);
-	int ret = item->transfer ? 0 : make_transfer(cache, item);
-
-	if (!ret && item->ticket->direction == COPY_DOWNLOAD)
-		ret = put_claim(cache, item->transfer);
-	else if (!ret && !(written && put_will_complete(written)))
-		ret = host_bring(cache, item->transfer);
-	if (ret < 0)
-		item_finish(cache, item, ret);
-	if (ret <= 0)
-		return;
-	item->stage = ITEM_COPYING;
-	round->count++;
-	round->bytes += item->bytes;
-	cache->tickets.copying_bytes[item->ticket->direction] += item->bytes;
-	transfer_submit(cache, item->transfer);
-}
-
 /* Whether no device's fence stands in the way of the ticket's copies. */
 static bool imports_are_idle(const struct ticket *ticket)
 {
@@ -58,6 +38,54 @@ static bool imports_are_idle(const struct ticket *ticket)
 			return false;
 	}
 	return true;
+}
+
+/*
+ * The page's other gets hold it from now on, so it is not read again for each layer. Not those that
+ * wait for a device, which may in turn be waiting for this room.
+ */
+static void share_page(struct vramp_cache *cache, struct item *first)
+{
+	item_unlist(first);
+	for (struct item *item = LIST_FIRST(&cache->pages[first->page].extra->gets), *next; item;
+	     item = next) {
+		next = LIST_NEXT(item, among_gets);
+		if (item->ticket->after.event || item->ticket->import_count ||
+		    (!item->transfer && make_transfer(cache, item)))
+			continue;
+		if (item->transfer->holds[VRAMP_TIER_HOST] == NO_PAGE)
+			transfer_hold(cache, item->transfer, VRAMP_TIER_HOST);
+		item_unlist(item);
+	}
+}
+
+static void advance_item(struct vramp_cache *cache, struct item *item, struct round *round)
+{
+	struct written *written = written_of(cache, item->page);
+	int ret = item->transfer ? 0 : make_transfer(cache, item);
+
+	if (!ret && item->ticket->direction == COPY_DOWNLOAD)
+		ret = put_claim(cache, item->transfer);
+	else if (!ret && !item->bytes && written_has_bytes(written) &&
+		 !hold_fits_host(cache, written))
+		ret = 1;
+	else if (!ret && !(written && put_will_complete(written)))
+		ret = host_bring(cache, item->transfer);
+	if (ret < 0)
+		item_finish(cache, item, ret);
+	if (ret <= 0)
+		return;
+	round->count++;
+	if (!item->bytes) {
+		get_hold(cache, item, written);
+		return;
+	}
+	if (item->ticket->direction == COPY_UPLOAD)
+		share_page(cache, item);
+	item->stage = ITEM_COPYING;
+	round->bytes += item->bytes;
+	cache->tickets.copying_bytes[item->ticket->direction] += item->bytes;
+	transfer_submit(cache, item->transfer);
 }
 
 static bool has_space(const struct tickets *tickets, const struct round *round,
@@ -110,6 +138,23 @@ static void advance_ticket(struct vramp_cache *cache, struct ticket *ticket, str
 		ticket_retire(cache, ticket);
 }
 
+/* When room is short, the gets that hold their page go out of turn, to give it back. */
+static void advance_holders(struct vramp_cache *cache, struct round *round)
+{
+	const struct level *host = &cache->levels[VRAMP_TIER_HOST];
+
+	if (!cache->written.host_full && !host->room_wanted)
+		return;
+	for (struct transfer *get = transfers_first(cache, QUEUE_SLOT_TO_GET), *next;
+	     get && has_space(&cache->tickets, round, COPY_UPLOAD); get = next) {
+		struct item *item = get->owner;
+
+		next = TAILQ_NEXT(get, link);
+		if (get->holds[VRAMP_TIER_HOST] != NO_PAGE && !item->ticket->import_count)
+			advance_item(cache, item, round);
+	}
+}
+
 static bool has_plenty_queued(const struct tickets *tickets)
 {
 	uint64_t up = tickets->copying_bytes[COPY_UPLOAD];
@@ -135,6 +180,7 @@ bool tickets_advance(struct vramp_cache *cache)
 		if (rounds[ticket->direction].count)
 			ticket->deadline = deadline_renew(ticket->deadline);
 	}
+	advance_holders(cache, &rounds[COPY_UPLOAD]);
 	return rounds[COPY_UPLOAD].count || rounds[COPY_DOWNLOAD].count;
 }
 
@@ -152,8 +198,8 @@ void item_land(struct vramp_cache *cache, const struct transfer *transfer, int s
 		error_set("the driver refused a copy%s: %s",
 			  status == -EINVAL ? " (is each device span in a device's memory?)" : "",
 			  vramp_error_message());
-	if (status || !is_put)
+	if (status)
 		item_finish(cache, item, status);
 	else
-		put_land(cache, item);
+		(is_put ? put_land : get_land)(cache, item);
 }

@@ -63,6 +63,18 @@ static bool may_be_torn(struct vramp_cache *cache, const struct written *written
 	       page.may_be_torn;
 }
 
+/* Whoever puts a page may have missed it in the store, and would go on missing it. */
+static void store_again(struct vramp_cache *cache, struct written *written)
+{
+	if (written->state != WRITTEN_SEALED || !written->transient || written->keep ||
+	    written->list)
+		return;
+	if (!storage_confirm(cache, written) && cache->store.handle)
+		storage_offer(cache, written);
+	else if (cache->store.shared)
+		chain_note_use(cache, written, true);
+}
+
 /* -ENOENT, with no message, if the put is to make a new page in its place. */
 static int meet_existing(struct vramp_cache *cache, const struct item *item,
 			 struct written *written)
@@ -71,6 +83,8 @@ static int meet_existing(struct vramp_cache *cache, const struct item *item,
 
 	if (item->ticket->keep && written->keep && !written->storing && may_be_torn(cache, written))
 		return storage_keep(cache, written);
+	if (!keeps && !written_is_only_in_store(cache, written))
+		store_again(cache, written);
 	if (!written_is_only_on_server(cache, written))
 		return keeps ? written_keep(cache, written) : 0;
 	if (page_drop_cold(cache, written))
@@ -140,6 +154,17 @@ int put_begin(struct vramp_cache *cache, struct item *item)
 	return ret == -EEXIST && await_keeping(cache, item, written) ? 0 : ret;
 }
 
+/* So that a burst goes at the server's pace, and leaves room for all that does not need it. */
+static bool is_ahead_of_server(struct vramp_cache *cache, uint32_t page)
+{
+	uint64_t room = host_tier(cache)->zones[0]->space.size * UNIT;
+	uint64_t waiting = cache->tickets.copying_bytes[COPY_DOWNLOAD] +
+			   cache->written.unstored.size * UNIT + cache->store.storing_bytes;
+
+	return cache->store.shared && cache->levels[VRAMP_TIER_HOST].budget != VRAMP_NO_LIMIT &&
+	       waiting && waiting + page_bytes(cache, page) > room / 2;
+}
+
 /* A page that is being put has its slot from its first part on, and nobody reads it meanwhile. */
 int put_claim(struct vramp_cache *cache, struct transfer *transfer)
 {
@@ -149,12 +174,10 @@ int put_claim(struct vramp_cache *cache, struct transfer *transfer)
 	if (written_of(cache, page)->state == WRITTEN_LOST)
 		return fail(ECANCELED, "another part of the page failed, or was discarded");
 	if (host->slots[page].state != SLOT_READY) {
-		int ret = host_is_taken(cache)
+		int ret = host_is_taken(cache) || is_ahead_of_server(cache, page)
 				  ? 0
-				  : host_claim_result(cache, page,
-						      tier_claim(host, &page, 1, &passing_claim));
+				  : host_claim_result(cache, page, chain_claim(cache, page, false));
 
-		moves_begin(cache, VRAMP_TIER_HOST);
 		if (ret <= 0)
 			return ret;
 		tier_loaded(host, page, true);
@@ -173,8 +196,7 @@ void put_land(struct vramp_cache *cache, struct item *item)
 	}
 	written->unlanded -= item->bytes;
 	if (written->unlanded) {
-		tier_set_dirty(host_tier(cache), item->page, written->keep);
-		tier_set_flag(host_tier(cache), item->page, SLOT_STUCK, written->keep);
+		written_protect(cache, written);
 		item_finish(cache, item, 0);
 		return;
 	}

@@ -37,9 +37,11 @@ void removal_begin(struct vramp_cache *cache, struct written *written)
 static bool needs_blind_removal(struct vramp_cache *cache, struct vramp_key key)
 {
 	uint32_t page = keys_find(&cache->keys, key);
+	struct store_page stored;
 
-	return page == NO_ID ||
-	       (written_of(cache, page) && !may_be_stored(written_of(cache, page)));
+	if (page != NO_ID && (!written_of(cache, page) || may_be_stored(written_of(cache, page))))
+		return false;
+	return store_peek(cache->store.handle, key, &stored);
 }
 
 int removals_begin_blind(struct vramp_cache *cache, const struct vramp_key *keys, size_t count)
@@ -48,7 +50,7 @@ int removals_begin_blind(struct vramp_cache *cache, const struct vramp_key *keys
 	struct store_call *call, *next;
 	int ret = 0;
 
-	for (size_t i = 0; !ret && cache->store.shared && i < count; i++) {
+	for (size_t i = 0; !ret && cache->store.handle && i < count; i++) {
 		if (!needs_blind_removal(cache, keys[i]))
 			continue;
 		call = store_call_new(STORE_REMOVE, keys[i]);
@@ -73,7 +75,7 @@ void removals_observe(struct vramp_cache *cache, struct store_op *op)
 	struct removals *removals = &cache->store.removals;
 	uint32_t id = keys_find(&removals->owed, op->key);
 
-	if (op->status || op->action == STORE_FLUSH)
+	if (op->status || op->action == STORE_FLUSH || op->action == STORE_CLEAR)
 		return;
 	if (op->action == STORE_FIND || op->action == STORE_READ) {
 		op->status = id != NO_ID || removals->lost_track ? -ENOENT : 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Written pages between the host tier and the store. They are written through as they reach the
- * host tier. A folder's pages wait there for their turn; nothing ever waits for a server.
+ * host tier, and wait there for their turn. No acquire ever waits for a write to a server.
  */
 #include <stdlib.h>
 
@@ -9,15 +9,6 @@
 
 /* Between tries of writes that failed, unless something was freed or a flush asks. */
 #define RETRY_PAUSE SECOND
-
-struct store_call *store_call_new(enum store_action action, struct vramp_key key)
-{
-	struct store_call *call = malloc(sizeof(*call));
-
-	if (call)
-		*call = (struct store_call){ .op = { .action = action, .key = key } };
-	return call;
-}
 
 int storage_prepare_removal(struct written *written)
 {
@@ -46,22 +37,16 @@ void written_note_gone(struct vramp_cache *cache, uint32_t page, int tier)
 		return;
 	}
 	written_note_discard(cache, cache->keys.keys[page]);
+	if (written->chained && !cache->store.handle)
+		links_note(&cache->written.links, cache->keys.keys[page],
+			   (struct link){ written->parent, true });
 	written_become(cache, written,
 		       written->keep && written->state == WRITTEN_OPEN ? WRITTEN_BLANK
 								       : WRITTEN_LOST);
 }
 
-/* Says whether the host copy must stay, and whether that is for longer than a write takes. */
-static void protect(struct vramp_cache *cache, const struct written *written, bool dirty,
-		    bool stuck)
-{
-	tier_set_dirty(host_tier(cache), written->page, dirty);
-	tier_set_flag(host_tier(cache), written->page, SLOT_STUCK, dirty && stuck);
-}
-
 void storage_offer(struct vramp_cache *cache, struct written *written)
 {
-	bool to_folder = written_is_for_store(cache, written) && !cache->store.shared;
 	enum slot_state state = written_slot(cache, written, VRAMP_TIER_HOST)->state;
 
 	if (written->stored == STORED_UNKEPT && !written->storing && storage_keep(cache, written))
@@ -75,15 +60,13 @@ void storage_offer(struct vramp_cache *cache, struct written *written)
 		}
 		return;
 	}
-	if (written_is_stored(written) && !(written->keep && cache->store.shared))
-		return;
-	protect(cache, written, written->keep || to_folder, !to_folder);
-	if (!written_is_for_store(cache, written)) {
+	if (written_is_for_store(cache, written)) {
+		written_move(cache, written, &cache->written.unstored);
+		cache_wake(cache);
+	} else if (!written_is_stored(written) || (written->keep && cache->store.shared)) {
 		written_conclude(cache, written, 0);
-		return;
 	}
-	written_move(cache, written, &cache->written.unstored);
-	cache_wake(cache);
+	written_protect(cache, written);
 }
 
 int storage_keep(struct vramp_cache *cache, struct written *written)
@@ -113,7 +96,7 @@ static void spare_last_copy(struct vramp_cache *cache, struct written *written)
 	if (written_is_stored(written) && !cache->store.shared)
 		return;
 	if (host->state == SLOT_READY && written->state == WRITTEN_PARTIAL) {
-		protect(cache, written, true, true);
+		written_protect(cache, written);
 	} else if (host->state == SLOT_READY) {
 		storage_offer(cache, written);
 	} else if (written_has_bytes(written) &&
@@ -173,7 +156,7 @@ void storage_finish_keep(struct vramp_cache *cache, const struct store_call *cal
 	written->storing = NULL;
 	if (status != -ENOENT) {
 		written->stored = status ? STORED_UNKEPT : STORED_CURRENT;
-		protect(cache, written, false, false);
+		written_protect(cache, written);
 		written_conclude(cache, written, status);
 	} else if (written_is_stored(written) || !written_has_bytes(written)) {
 		written_unstore(written);
@@ -186,7 +169,7 @@ void storage_finish_keep(struct vramp_cache *cache, const struct store_call *cal
 /* With this thread's message. */
 static void note_refusal(struct vramp_cache *cache, struct written *written, int status)
 {
-	protect(cache, written, written->keep, true);
+	written_protect(cache, written);
 	if (written->keep && !cache->store.shared && !written->unfinished_writes)
 		written_move(cache, written, &cache->written.refused);
 	error_save(&cache->store.refusal, status);
@@ -221,6 +204,8 @@ static void begin_write(struct vramp_cache *cache, struct written *written)
 		return;
 	}
 	write->call.op.keep = written->keep;
+	write->call.op.chained = written->chained;
+	write->call.op.parent = written->parent;
 	write->call.written = written;
 	written->storing = &write->call;
 	cache->store.storing_bytes += write->bytes;
@@ -244,6 +229,20 @@ bool storage_advance(struct vramp_cache *cache)
 	return progress;
 }
 
+/* Another process has put the page first, so its bytes stay, and ours go unless they are in use. */
+static void yield_to_first(struct vramp_cache *cache, struct written *written)
+{
+	written->stored = STORED_CURRENT;
+	written_protect(cache, written);
+	flush_conclude(cache, written, 0);
+	puts_conclude(cache, written, explain_existing(cache, written->page));
+	if (written_slot(cache, written, VRAMP_TIER_HOST)->holds > 1 || written->host_holds)
+		return;
+	tier_loaded(host_tier(cache), written->page, false);
+	written_slot(cache, written, VRAMP_TIER_DEVICE)->flags &= ~SLOT_NEAR;
+	written_note_gone(cache, written->page, VRAMP_TIER_HOST);
+}
+
 void storage_finish_write(struct vramp_cache *cache, const struct transfer *write, int status)
 {
 	struct written *written = write->call.written;
@@ -253,13 +252,15 @@ void storage_finish_write(struct vramp_cache *cache, const struct transfer *writ
 	if (!written)
 		return;
 	written->storing = NULL;
-	if (status) {
+	if (status == -EEXIST && written->transient) {
+		yield_to_first(cache, written);
+	} else if (status) {
 		note_refusal(cache, written, status);
-		return;
+	} else {
+		written->stored = STORED_CURRENT;
+		written_protect(cache, written);
+		written_conclude(cache, written, 0);
 	}
-	written->stored = STORED_CURRENT;
-	protect(cache, written, written->keep && cache->store.shared, true);
-	written_conclude(cache, written, 0);
 }
 
 void storage_finish_read(struct vramp_cache *cache, const struct transfer *read, int status)
@@ -277,6 +278,42 @@ void storage_finish_read(struct vramp_cache *cache, const struct transfer *read,
 		storage_offer(cache, written); /* in case the store has evicted it meanwhile */
 }
 
+/* A kept page that another process has forgotten stays safe here while there is a copy. */
+static void note_removed(struct vramp_cache *cache, struct written *written)
+{
+	written_unstore(written);
+	written_note_gone(cache, written->page, TIER_COUNT);
+	if (written->keep && written_has_bytes(written))
+		spare_last_copy(cache, written);
+}
+
+void storage_restore(struct vramp_cache *cache, struct vramp_key key)
+{
+	uint32_t page = keys_find(&cache->keys, key);
+	struct written *written = page == NO_ID ? NULL : written_of(cache, page);
+
+	if (!written || written->storing || cache->closing)
+		return;
+	if (written_is_stored(written))
+		note_removed(cache, written);
+	if (written->state == WRITTEN_SEALED)
+		storage_offer(cache, written);
+}
+
+bool storage_confirm(struct vramp_cache *cache, struct written *written)
+{
+	struct store_page stored;
+	int found;
+
+	if (!written_is_stored(written) || written->storing)
+		return written_is_stored(written);
+	found = store_peek(cache->store.handle, cache->keys.keys[written->page], &stored);
+	if (found < 0 || (found && stored.bytes == page_bytes(cache, written->page)))
+		return true;
+	note_removed(cache, written);
+	return false;
+}
+
 void storage_evicted(void *context, struct vramp_key key)
 {
 	struct vramp_cache *cache = context;
@@ -289,8 +326,7 @@ void storage_evicted(void *context, struct vramp_key key)
 	if (page == NO_ID) {
 		written_note_discard(cache, key);
 	} else if (written && written_is_stored(written)) {
-		written_unstore(written);
-		written_note_gone(cache, page, TIER_COUNT);
+		note_removed(cache, written);
 	}
 	cache_unlock(cache);
 }

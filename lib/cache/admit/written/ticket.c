@@ -17,6 +17,7 @@ int tickets_init(struct tickets *tickets)
 
 	tickets->serial = vramp_key_from(identity, sizeof(identity)).low >> 1;
 	TAILQ_INIT(&tickets->active);
+	TAILQ_INIT(&tickets->changed);
 	tickets->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	return tickets->fd < 0 ? fail(errno, "cannot make an eventfd: %s", strerror(errno)) : 0;
 }
@@ -92,11 +93,27 @@ void ticket_close(struct vramp_cache *cache, struct ticket *ticket)
 			TAILQ_REMOVE(&ticket->items[i].stored->puts, &ticket->items[i], link);
 	}
 	ticket_retire(cache, ticket);
+	if (ticket->changed)
+		TAILQ_REMOVE(&tickets->changed, ticket, among_changed);
 	keys_unlink(&tickets->handles, id);
 	keys_free_id(&tickets->handles, id);
 	tickets->by_id[id] = NULL;
 	cache->counters.tickets--;
 	ticket_free(ticket);
+}
+
+/* Items end in any order, so those behind a miss in their chain have been held like the rest. */
+static void unhold_behind_misses(struct vramp_cache *cache, const struct ticket *ticket)
+{
+	bool broken = false;
+
+	for (const struct item *item = ticket->items; item < ticket->items + ticket->count;
+	     item++) {
+		broken = broken && item->chained && keys_equal(item->parent, item[-1].key);
+		if (broken && !item->status && !item->bytes)
+			hold_end(cache, keys_find(&cache->keys, item->key), false);
+		broken |= item->status != 0;
+	}
 }
 
 void ticket_update(struct vramp_cache *cache, struct ticket *ticket)
@@ -108,7 +125,12 @@ void ticket_update(struct vramp_cache *cache, struct ticket *ticket)
 		return;
 	if (ticket->info.state == VRAMP_TICKET_PENDING)
 		ticket->info.copy_ns = clock_now() - ticket->since;
+	if (ticket->hold_ns)
+		unhold_behind_misses(cache, ticket);
 	ticket->info.state = state;
+	if (!ticket->changed)
+		TAILQ_INSERT_TAIL(&cache->tickets.changed, ticket, among_changed);
+	ticket->changed = true;
 	eventfd_write(cache->tickets.fd, 1);
 	cache_notify(cache);
 }
@@ -122,7 +144,16 @@ int item_attach(struct vramp_cache *cache, struct item *item, uint32_t page)
 	extra->transfers++;
 	item->page = page;
 	item->stage = ITEM_WAITING;
+	if (item->ticket->direction == COPY_UPLOAD && item->bytes)
+		LIST_INSERT_HEAD(&extra->gets, item, among_gets);
 	return 0;
+}
+
+void item_unlist(struct item *item)
+{
+	if (item->among_gets.le_prev)
+		LIST_REMOVE(item, among_gets);
+	item->among_gets.le_prev = NULL;
 }
 
 /* Its spans are no longer in use. */
@@ -134,6 +165,7 @@ static void item_copied(struct vramp_cache *cache, struct item *item)
 		item->finding->item = NULL;
 	if (item->stage == ITEM_WAITING && item->transfer)
 		transfer_end(cache, item->transfer);
+	item_unlist(item);
 	if (item->page != NO_PAGE) {
 		cache->pages[item->page].extra->transfers--;
 		page_trim_extra(cache, item->page);

@@ -8,6 +8,31 @@
 /* Enough to keep the link busy, and little enough that a miss does not queue for long behind it. */
 #define MOST_COPYING_BYTES (64 * MIB)
 
+/* hold.c */
+/* NULL, with no message, if memory has run out. Submit its call to have the folder hold the page.
+ */
+struct hold *hold_new(struct vramp_key key, bool in_folder);
+bool hold_fits_host(struct vramp_cache *cache, const struct written *written);
+/* The folder has found the page for it, or else the host tier has the bytes. */
+void hold_begin(struct vramp_cache *cache, struct hold *hold, struct written *written, uint64_t ns);
+/* Of one that the folder has taken, and that has not begun. */
+void hold_cancel(struct vramp_cache *cache, struct hold *hold);
+/* The oldest, or else the newest. Returns whether the page had any. It may be of any kind, or
+ * NO_ID. */
+bool hold_end(struct vramp_cache *cache, uint32_t page, bool oldest);
+/* Ends those whose time is over. Returns when to call again, or UINT64_MAX. */
+uint64_t holds_expire(struct vramp_cache *cache);
+
+/* chain.c: prefix chains. */
+/* Has both tiers and the folder evict the page before its parent. With NULL it has none. */
+int chain_link(struct vramp_cache *cache, uint32_t page, const struct vramp_key *parent);
+/* Takes the link from an item, or for a put that has none from an earlier get that missed. */
+void chain_learn(struct vramp_cache *cache, const struct item *item);
+/* Tells the store of a use that memory has served. A put has the page stored again if need be. */
+void chain_note_use(struct vramp_cache *cache, const struct written *written, bool is_put);
+/* A claim in the host tier that leaves the heads of chains there. -EAGAIN may ask for a pause. */
+int chain_claim(struct vramp_cache *cache, uint32_t page, bool loads);
+
 /* ticket.c. Each failure has its message. */
 int tickets_init(struct tickets *tickets);
 void tickets_destroy(struct tickets *tickets);
@@ -22,6 +47,8 @@ void ticket_free(struct ticket *ticket);
 /* Tells the caller if the ticket has reached a new state. */
 void ticket_update(struct vramp_cache *cache, struct ticket *ticket);
 int item_attach(struct vramp_cache *cache, struct item *item, uint32_t page);
+/* Takes a get out of its page's `gets`. */
+void item_unlist(struct item *item);
 /* Its spans are no longer in use, and it ends once its page has been stored or refused. */
 void item_await_store(struct vramp_cache *cache, struct item *item, struct written *written);
 /* From any stage, but no copy of its is running. */
@@ -31,8 +58,6 @@ void puts_conclude(struct vramp_cache *cache, struct written *written, int statu
 void written_conclude(struct vramp_cache *cache, struct written *written, int status);
 
 /* storage.c: between the host tier and the store. */
-/* NULL, with no message, if memory has run out. */
-struct store_call *store_call_new(enum store_action action, struct vramp_key key);
 /* Before a page can get into the store, so that removal_begin() cannot fail. */
 int storage_prepare_removal(struct written *written);
 /* The host tier has just got the bytes of a page that the store lacks, or it has been sealed. */
@@ -50,13 +75,18 @@ bool storage_advance(struct vramp_cache *cache);
 void storage_finish_write(struct vramp_cache *cache, const struct transfer *write, int status);
 void storage_finish_read(struct vramp_cache *cache, const struct transfer *read, int status);
 void storage_finish_keep(struct vramp_cache *cache, const struct store_call *call);
+/* The store has been found to lack a page of which a put was refused. */
+void storage_restore(struct vramp_cache *cache, struct vramp_key key);
+/* Whether the page is stored. A folder is asked, since others may have evicted it or replaced it.
+ */
+bool storage_confirm(struct vramp_cache *cache, struct written *written);
 /* The store's callback, without the lock. */
 void storage_evicted(void *context, struct vramp_key key);
 
 /* removal.c: out of the store. */
 /* Of every version that the store has, or is being given. */
 void removal_begin(struct vramp_cache *cache, struct written *written);
-/* On a server, of those keys for which removal_begin() would do nothing: all of them or none. */
+/* Of those keys for which removal_begin() would do nothing: all of them or none. */
 int removals_begin_blind(struct vramp_cache *cache, const struct vramp_key *keys, size_t count);
 /* Takes note of any finished operation, and makes a miss of one that found a forgotten page. */
 void removals_observe(struct vramp_cache *cache, struct store_op *op);
@@ -107,6 +137,11 @@ int put_claim(struct vramp_cache *cache, struct transfer *transfer);
 void put_land(struct vramp_cache *cache, struct item *item);
 /* A server has answered. */
 void get_found(struct vramp_cache *cache, struct item *item, uint64_t bytes, int status);
+/* The folder has answered for a hold, which this takes over. */
+void get_held(struct vramp_cache *cache, struct hold *hold);
+/* Ends an item with no spans, whose page is in the host tier now, or is not to be held there. */
+void get_hold(struct vramp_cache *cache, struct item *item, struct written *written);
+void get_land(struct vramp_cache *cache, struct item *item);
 
 /* items.c: each item's turn. */
 bool tickets_advance(struct vramp_cache *cache);
@@ -116,6 +151,8 @@ void item_land(struct vramp_cache *cache, const struct transfer *transfer, int s
 int flush_run(struct vramp_cache *cache, uint32_t timeout_ms);
 /* Until a folder has carried out the removals so far, so that no kill can bring the pages back. */
 int flush_removals(struct vramp_cache *cache, struct wait *wait);
+/* Has the store drop all but a folder's kept pages, once the removals so far have been made. */
+int flush_clear(struct vramp_cache *cache, struct wait *wait);
 /* Stores a folder's kept pages. The deadline moves on while that makes progress. */
 void flush_for_closing(struct vramp_cache *cache, uint64_t *deadline);
 /* Once the store is closed: adds what it lacks to the result of the rest of closing. */

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Prefix chains. The policy evicts a page before its parent, but it cannot help a chain that is
+ * longer than the host tier, whose far end is always being copied. Those pages only pass through:
+ * they are the first to go, and they wait for one another's room before they take the head's.
+ */
+#include "cache/admit/written/written.h"
+
+/* Pages on their way to or from a store may take this share of the tier from the heads of chains.
+ */
+#define PASSAGE_DIVISOR 2
+
+static void tell_store(struct vramp_cache *cache, const struct written *written, bool use,
+		       bool restores)
+{
+	struct store_call *call = store_call_new(STORE_FIND, cache->keys.keys[written->page]);
+
+	if (!call)
+		return;
+	call->op.use = use;
+	call->op.chained = written->chained;
+	call->op.parent = written->parent;
+	call->restores = restores;
+	store_submit(cache->store.handle, &call->op);
+}
+
+static int link_tiers(struct vramp_cache *cache, uint32_t page, const struct vramp_key *parent)
+{
+	uint32_t above = parent ? keys_find(&cache->keys, *parent) : NO_ID;
+
+	above = above == NO_ID ? NO_PAGE : above;
+	return tier_set_parent(device_tier(cache), page, above)
+		       ?: tier_set_parent(host_tier(cache), page, above);
+}
+
+int chain_link(struct vramp_cache *cache, uint32_t page, const struct vramp_key *parent)
+{
+	struct written *written = written_of(cache, page);
+	bool is_new;
+
+	if (parent && keys_equal(*parent, cache->keys.keys[page]))
+		parent = NULL;
+	if (!written)
+		return link_tiers(cache, page, parent);
+	is_new = parent && !(written->chained && keys_equal(written->parent, *parent));
+	written->chained = parent;
+	if (is_new)
+		written->parent = *parent;
+	if (is_new && !cache->store.shared && (written_is_stored(written) || written->storing))
+		tell_store(cache, written, false, false);
+	return link_tiers(cache, page, parent);
+}
+
+void chain_learn(struct vramp_cache *cache, const struct item *item)
+{
+	const struct vramp_key *parent = item->chained ? &item->parent : NULL;
+	const struct link *link = links_find(&cache->written.links, item->key);
+	uint32_t page = parent || link ? keys_find(&cache->keys, item->key) : NO_ID;
+
+	if (page == NO_ID) {
+		if (parent)
+			links_note(&cache->written.links, item->key,
+				   (struct link){ *parent, link && link->lost });
+	} else if (parent) {
+		chain_link(cache, page, parent);
+	} else if (written_of(cache, page) && !written_of(cache, page)->chained) {
+		chain_link(cache, page, &link->parent);
+	}
+}
+
+void chain_note_use(struct vramp_cache *cache, const struct written *written, bool is_put)
+{
+	if (written && written_is_stored(written) && (is_put || !cache->store.shared))
+		tell_store(cache, written, !is_put, is_put);
+}
+
+/* The page's parent if that has a place in the host tier, or else NO_PAGE. */
+static uint32_t find_parent(struct vramp_cache *cache, uint32_t page, bool *is_lost)
+{
+	const struct written *written = written_of(cache, page);
+	const struct link *link;
+	uint32_t parent;
+
+	*is_lost = false;
+	if (!written || !written->chained)
+		return NO_PAGE;
+	link_tiers(cache, page, &written->parent); /* it may have a new record */
+	parent = keys_find(&cache->keys, written->parent);
+	if (parent != NO_ID)
+		return host_tier(cache)->slots[parent].state == SLOT_ABSENT ? NO_PAGE : parent;
+	link = links_find(&cache->written.links, written->parent);
+	*is_lost = link && link->lost;
+	return NO_PAGE;
+}
+
+static bool is_passage_full(struct vramp_cache *cache)
+{
+	uint64_t bytes = cache->tickets.copying_bytes[COPY_DOWNLOAD] +
+			 cache->written.unstored.size * UNIT + cache->store.storing_bytes +
+			 cache->store.fetching_bytes;
+	uint64_t room = cache->store.handle ? host_tier(cache)->zones[0]->space.size * UNIT : 0;
+
+	return bytes && bytes >= room / PASSAGE_DIVISOR;
+}
+
+/* Whether the page's room would cost one that has a child, or with `passes` any that is to stay. */
+static bool costs_too_much(struct tier *host, uint32_t page, bool passes)
+{
+	uint32_t victim;
+
+	if (host->zones[0]->space.free >= host->slots[page].size)
+		return false;
+	victim = next_victim(host, host->zones[0], RANK_KEPT);
+	if (victim == NO_PAGE)
+		return true;
+	return host->slots[victim].rank != RANK_SPENT && (passes || host->kin[victim].children);
+}
+
+static int claim_with(struct vramp_cache *cache, uint32_t page, bool loads, bool passes)
+{
+	struct claim claim = passing_claim;
+	int ret;
+
+	claim.kind = passes ? CLAIM_USE_ONCE : claim.kind;
+	if (loads)
+		return loads_claim(cache, VRAMP_TIER_HOST, &page, 1, &claim);
+	ret = tier_claim(host_tier(cache), &page, 1, &claim);
+	moves_begin(cache, VRAMP_TIER_HOST);
+	return ret;
+}
+
+int chain_claim(struct vramp_cache *cache, uint32_t page, bool loads)
+{
+	struct tier *host = host_tier(cache);
+	bool passes;
+	uint32_t parent = find_parent(cache, page, &passes);
+	int ret = -EAGAIN;
+
+	if (!host->kin || host->slots[page].state != SLOT_ABSENT)
+		return claim_with(cache, page, loads, false);
+	passes |= parent != NO_PAGE && host->slots[parent].rank == RANK_SPENT;
+	if (passes)
+		parent = NO_PAGE;
+	if (parent != NO_PAGE)
+		tier_hold(host, parent);
+	if (!costs_too_much(host, page, passes))
+		ret = claim_with(cache, page, loads, passes);
+	if (parent != NO_PAGE)
+		tier_unhold(host, parent);
+	if (ret != -EAGAIN || is_passage_full(cache))
+		return ret;
+	return claim_with(cache, page, loads, passes || parent != NO_PAGE);
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#include "cache/state/link.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+
+#define MOST_LINKS 65536
+
+void links_note(struct links *links, struct vramp_key key, struct link link)
+{
+	uint32_t id = keys_find(&links->keys, key);
+
+	if (id != NO_ID) {
+		links->by_id[id] = link;
+		return;
+	}
+	if (links->keys.linked == MOST_LINKS) {
+		id = links->oldest++ % MOST_LINKS;
+		keys_unlink(&links->keys, id);
+	} else if (array_reserve(links->by_id, links->capacity, links->keys.id_count + 1) ||
+		   keys_new_id(&links->keys, &id)) {
+		return;
+	}
+	keys_link(&links->keys, id, key);
+	links->by_id[id] = link;
+}
+
+const struct link *links_find(const struct links *links, struct vramp_key key)
+{
+	uint32_t id = keys_find(&links->keys, key);
+
+	return id == NO_ID ? NULL : &links->by_id[id];
+}
+
+void links_destroy(struct links *links)
+{
+	keys_destroy(&links->keys);
+	free(links->by_id);
+}

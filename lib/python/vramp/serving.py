@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: MIT
+"""What the adapters for serving engines share: options, keys, counters and checks of interfaces."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import inspect
+import pkgutil
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .cache import Cache, Stats
+from .device import Device
+from .keys import key_from
+from .sizes import Size
+
+# Those that every adapter takes from its engine's configuration. `namespace` is for its `Scope`.
+OPTIONS = ("store", "store_budget", "store_timeout", "host_budget", "io", "namespace")
+
+# Fields of `Stats` that stand for a present amount. The other counters only grow.
+GAUGES = (
+    "pages",
+    "holds",
+    "device_bytes",
+    "host_budget_bytes",
+    "host_bytes",
+    "host_dirty_bytes",
+    "store_budget_bytes",
+    "store_bytes",
+    "store_pages",
+)
+COUNTERS = (
+    "bytes_put",
+    "bytes_got",
+    "bytes_stored",
+    "bytes_fetched",
+    "bytes_uploaded",
+    "host_evictions",
+    "discards",
+    "store_hits",
+    "store_misses",
+    "store_errors",
+    "stall_ns",
+)
+
+
+def counters(stats: Stats) -> dict[str, int]:
+    """Those that belong in an engine's metrics."""
+    return {name: getattr(stats, name) for name in (*GAUGES, *COUNTERS)}
+
+
+def open_cache(
+    options: Mapping[str, Any],
+    name: str,
+    device: Device | str = "host",
+    budget: Size | None = 0,
+    **defaults: Any,
+) -> Cache:
+    """The store's namespace is the first word of `name`, the engine: `Scope` tells models apart.
+
+    So models, ranks and replicas can share one folder, under its one budget.
+    """
+    given = {key: options[key] for key in OPTIONS if options.get(key) is not None}
+    given.pop("namespace", None)
+    settings = {**defaults, **given}
+    if "store_timeout" in settings:
+        settings["store_timeout"] = float(settings["store_timeout"])
+    if settings.get("store") is not None:
+        settings["store_namespace"] = name.split()[0].lower()
+    return Cache(device, budget, name=name, **settings)
+
+
+class Scope:
+    """Makes keys that no other identity has, from an engine's names for its blocks."""
+
+    def __init__(self, identity: str) -> None:
+        self._prefix = key_from(identity).to_bytes(16, "big")
+
+    def key(self, name: str | bytes) -> bytes:
+        return self._prefix + (name.encode() if isinstance(name, str) else name)
+
+    def keys(self, names: Iterable[str | bytes]) -> list[bytes]:
+        return list(map(self.key, names))
+
+
+def require(engine: str, tested: str, needs: Mapping[str, Sequence[str]]) -> None:
+    """Checks that each "module:Name.attribute" exists, with those parameters or attributes."""
+    try:
+        version = importlib.metadata.version(engine)
+    except importlib.metadata.PackageNotFoundError:
+        raise ImportError(f"{engine} is not installed; vramp was tested with {tested}") from None
+    if changes := [change for path, names in needs.items() if (change := _change(path, names))]:
+        raise ImportError(
+            f"the interface of {engine} {version} is not that of {tested}, which vramp was tested "
+            f"with: {'; '.join(changes)}. Install {engine}=={tested}, or a newer vramp"
+        )
+
+
+def _change(path: str, names: Sequence[str]) -> str | None:
+    try:
+        found = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError) as error:
+        return f"{path} cannot be found ({error})"
+    missing = [name for name in names if not _has(found, name)]
+    return f"{path} has no {', '.join(missing)}" if missing else None
+
+
+def _has(found: object, name: str) -> bool:
+    if hasattr(found, name) or name in getattr(found, "__annotations__", ()):
+        return True
+    try:
+        return callable(found) and name in inspect.signature(found).parameters
+    except ValueError:
+        return False
