@@ -5,12 +5,15 @@ from __future__ import annotations
 
 import importlib.metadata
 import inspect
+import os
 import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from .cache import Cache, Stats
 from .device import Device
+from .identity import namespace
 from .keys import key_from
 from .sizes import Size
 
@@ -81,6 +84,25 @@ class Scope:
 
     def keys(self, names: Iterable[str | bytes]) -> list[bytes]:
         return list(map(self.key, names))
+
+
+def checkpoint(model: str, revision: str | None = None, cache_dir: str | None = None) -> Path:
+    """The path that an engine's name for a model stands for. It asks no server."""
+    if os.path.exists(model):
+        return Path(model)
+    from huggingface_hub import snapshot_download  # which every engine has
+
+    place = {"revision": revision, "cache_dir": cache_dir, "allow_patterns": "*.safetensors"}
+    try:
+        return Path(snapshot_download(model, local_files_only=True, **place))
+    except (OSError, ValueError) as error:
+        raise FileNotFoundError(f"{model} is neither a path nor in the hub's cache") from error
+
+
+def weights(path: Path) -> str:
+    """A checkpoint's identity. Its files are read only once while they stay the same."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return namespace(path, remember=Path(caches, "vramp"))
 
 
 def require(engine: str, tested: str, needs: Mapping[str, Sequence[str]]) -> None:
