@@ -21,3 +21,9 @@ check_engines() {
 	install_wheel "$engines_venv"
 	run_pytest "$engines_venv" --override-ini testpaths=tests/engines "$@"
 }
+
+bench_engines() {
+	install_engines
+	install_wheel "$engines_venv"
+	"$engines_venv/bin/python" "$root/tests/engines/bench.py" "$@"
+}
