@@ -21,7 +21,7 @@ static const char recipe[] =
 	"ca ca; ca stranger;"
 	"cert both ca DNS:localhost,IP:127.0.0.1; cert name ca DNS:localhost;"
 	"cert address ca IP:127.0.0.1; cert other ca DNS:other.test;"
-	"cert expired ca DNS:localhost -1; cert client ca DNS:client.test;"
+	"cert expired ca DNS:localhost 0; cert client ca DNS:client.test;"
 	"cert intruder stranger DNS:client.test;"
 	"openssl pkey -in client.key -aes128 -passout 'pass:s3cr t&' -out locked.key;"
 	"cat client.crt client.key >client.pem; mkdir path; cp ca.crt path; openssl rehash path";
@@ -159,6 +159,7 @@ static void the_authority_is_checked(void **state)
 	assert_fails(try_url(rig, BY_NAME, "?ssl_ca_certs=~/stranger.crt"), EACCES, "not trusted");
 
 	serve("expired", "");
+	await_server(try_url(rig, BY_NAME, TRUST)); /* it lasts for the second of its making */
 	assert_fails(try_url(rig, BY_NAME, TRUST), EACCES, "expired");
 }
 
