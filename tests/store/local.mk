@@ -42,6 +42,7 @@ redis_suites = \
 	tests/store/redis_failover \
 	tests/store/redis_faults \
 	tests/store/redis_pages \
+	tests/store/redis_reset \
 	tests/store/redis_slow \
 	tests/store/redis_tls
 
@@ -64,5 +65,6 @@ tests_store_redis_failover_LDADD = $(redis_libraries)
 tests_store_redis_failover_LDFLAGS = -Wl,--wrap=getaddrinfo,--wrap=freeaddrinfo
 tests_store_redis_faults_LDADD = $(redis_libraries)
 tests_store_redis_pages_LDADD = $(redis_libraries)
+tests_store_redis_reset_LDADD = $(redis_libraries)
 tests_store_redis_slow_LDADD = $(redis_libraries)
 tests_store_redis_tls_LDADD = $(redis_libraries)
