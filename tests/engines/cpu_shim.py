@@ -47,6 +47,21 @@ def attend(*, query, key_cache, value_cache, output, scale, sliding_window, **ba
         )[0].transpose(0, 1)
 
 
+def attend_to_latents(output, query, cache, scale, block_table, seq_lens):
+    """MLA's decode. A token's value is the start of its key."""
+    for row, length in enumerate(seq_lens.tolist()):
+        blocks = block_table[row, : -(-length // cache.shape[1])].long()
+        keys = cache[blocks].flatten(0, 1)[:length]
+        output[row] = (query[row] @ keys.T * scale).softmax(-1) @ keys[:, : output.shape[-1]]
+
+
+def run_experts(output, states, gate_up, down, _, __, shares, chosen, *___):
+    """With SiLU, and no biases."""
+    gate, up = torch.einsum("th,tkih->tki", states, gate_up[chosen]).chunk(2, -1)
+    inner = torch.nn.functional.silu(gate) * up * shares[..., None].to(up.dtype)
+    output.copy_(torch.einsum("tki,tkhi->th", inner, down[chosen]))
+
+
 def register():
     from vllm import _cpu_ops
     from vllm.model_executor.models import registry
@@ -54,6 +69,9 @@ def register():
     _cpu_ops.cpu_attn_get_scheduler_metadata = lambda **_: None
     _cpu_ops.cpu_attn_reshape_and_cache = write_kv
     _cpu_ops.cpu_attention_with_kv_cache = attend
+    _cpu_ops.mla_decode_kvcache_cpu = attend_to_latents
+    _cpu_ops.cpu_fused_moe = run_experts
+    _cpu_ops.cpu_prepack_moe_weight = lambda weight, isa: weight.mT.contiguous().mT
     torch.ops._C.init_cpu_memory_env = lambda nodes: None
     torch.ops._C.gelu_new = None  # GPT-2 looks it up, and does not call it
     # vLLM inspects a model's class in a new interpreter, to keep CUDA out of this one.

@@ -26,7 +26,7 @@ aten = torch.ops.aten
 
 _CPU = torch.device("cpu")
 _META = torch.device("meta")
-_DTYPES = {
+DTYPES = {
     "BOOL": torch.bool,
     "U8": torch.uint8,
     "U16": torch.uint16,
@@ -95,9 +95,9 @@ class Deferred(Wrapper):
 
     @staticmethod
     def of(name: str, stored: StoredTensor) -> Deferred:
-        if stored.dtype not in _DTYPES:
+        if stored.dtype not in DTYPES:
             raise ValueError(f"{name!r} is quantised as {stored.dtype}, which cannot be paged")
-        meta = meta_tensor(stored.shape, _DTYPES[stored.dtype])
+        meta = meta_tensor(stored.shape, DTYPES[stored.dtype])
         return Deferred.make(meta, _CPU, _Storage(meta, [stored.extent], None))
 
     @staticmethod
@@ -142,7 +142,7 @@ class Deferred(Wrapper):
         return list(self.shape)
 
     def get_dtype(self) -> str:
-        return next(name for name, dtype in _DTYPES.items() if dtype == self.dtype)
+        return next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]

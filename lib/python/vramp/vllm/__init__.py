@@ -8,7 +8,9 @@ vLLM imports what is behind them when its configuration asks for one.
 import logging
 from collections.abc import Callable
 
-_REGISTRARS: list[Callable[[], None]] = []
+from . import load_format
+
+_REGISTRARS: list[Callable[[], None]] = [load_format.register, load_format.make_paging_eager]
 
 
 def register() -> None:
