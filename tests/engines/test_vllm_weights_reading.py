@@ -183,6 +183,14 @@ def test_a_file_that_is_cut_short_is_an_error(tmp_path):
         list(tensors_of(tmp_path))
 
 
+def test_an_interface_that_has_changed_is_named(tmp_path, monkeypatch):
+    monkeypatch.delattr("vllm.model_executor.model_loader.utils.device_loading_context")
+    with pytest.raises(
+        ImportError, match=r"tested with: \S+device_loading_context cannot be found"
+    ):
+        tensors_of(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

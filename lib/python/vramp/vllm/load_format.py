@@ -8,9 +8,30 @@ import logging
 import sys
 from typing import Any
 
+from .. import serving
+
 logger = logging.getLogger("vllm.vramp")
 
+TESTED = "0.36.0"
+
 _NAME = "vramp"
+_LOADING = "vllm.model_executor.model_loader"
+_OFFLOADING = "vllm.model_executor.offloader"
+_NEEDS = {
+    f"{_LOADING}:DefaultModelLoader.load_model": ("vllm_config", "model_config", "prefix"),
+    f"{_LOADING}:DefaultModelLoader._get_weights_iterator": ("source",),
+    f"{_LOADING}.default_loader:safetensors_weights_iterator": ("hf_weights_files",),
+    f"{_LOADING}.ep_weight_filter:should_skip_weight": ("local_expert_ids",),
+    f"{_LOADING}.weight_utils": ("_natural_sort_key", "_shuffle_files"),
+    f"{_LOADING}.utils:device_loading_context": ("module", "target_device"),
+    f"{_LOADING}.reload.layerwise:_layerwise_process": ("layer", "info"),
+    f"{_LOADING}.reload.types:WeightReloadValidator": ("validate_weight_reload",),
+    f"{_OFFLOADING}:BaseOffloader": ("wrap_modules", "post_init"),
+    _OFFLOADING: ("NoopOffloader", "get_offloader", "set_offloader"),
+    "vllm.config.kernel": ("MEGA_MOE_BACKENDS",),
+    "vllm.config.offload:PrefetchOffloadConfig": ("offload_group_size",),
+    "vllm.config:LoadConfig": ("safetensors_load_strategy", "shuffle_safetensors_files"),
+}
 
 
 def register() -> None:
@@ -18,6 +39,7 @@ def register() -> None:
 
     class VrampLoader(BaseModelLoader):
         def __new__(cls, load_config: Any) -> Any:
+            serving.require("vllm", TESTED, _NEEDS)
             from .loader import Loader
 
             return Loader(load_config)
