@@ -6,18 +6,26 @@ library_sources += \
 
 # A folder
 library_sources += \
+	lib/store/folder/board.c lib/store/folder/board.h \
 	lib/store/folder/catalog.c lib/store/folder/catalog.h \
+	lib/store/folder/change.c \
 	lib/store/folder/disk.c lib/store/folder/disk.h \
 	lib/store/folder/entries.c lib/store/folder/entries.h \
 	lib/store/folder/files.c lib/store/folder/files.h \
 	lib/store/folder/folder.c lib/store/folder/folder.h \
 	lib/store/folder/format.c lib/store/folder/format.h \
+	lib/store/folder/holes.c lib/store/folder/holes.h \
 	lib/store/folder/inspect.c \
 	lib/store/folder/lock.c \
 	lib/store/folder/open.c \
-	lib/store/folder/runs.c lib/store/folder/runs.h \
+	lib/store/folder/rank.c lib/store/folder/rank.h \
+	lib/store/folder/repair.c \
+	lib/store/folder/room.c \
 	lib/store/folder/shrink.c \
-	lib/store/folder/work.c
+	lib/store/folder/victims.c lib/store/folder/victims.h \
+	lib/store/folder/view.c lib/store/folder/view.h \
+	lib/store/folder/work.c \
+	lib/store/folder/write.c
 
 # Redis or Valkey
 if HAVE_HIREDIS

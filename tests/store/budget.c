@@ -16,16 +16,6 @@ static size_t take_discarded(struct rig *rig, struct vramp_key *keys, size_t cap
 	return count;
 }
 
-static uint64_t disk_usage(void)
-{
-	static const char *const names[] = { ".", "vramp-store", "index", "pages" };
-	uint64_t bytes = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		bytes += align_up(size_of(names[i]), BLOCK);
-	return bytes;
-}
-
 static void the_least_recently_used_page_is_evicted_and_told(void **state)
 {
 	struct rig *rig = *state;
@@ -271,7 +261,7 @@ static void a_removal_that_the_disk_refuses_is_made_before_any_write(void **stat
 	limit_files(RLIM_INFINITY);
 	assert_int_equal(forgot, -EIO);
 	assert_int_equal(flushed, -ENOSPC);
-	assert_fails(put, ENOSPC, "/kv/index");
+	assert_fails(put, ENOSPC, "cannot write");
 	assert_int_equal(rig_where(rig, 1), VRAMP_UNKNOWN);
 	assert_ok(vramp_flush(rig->cache, 0));
 	open_store(rig);

@@ -12,6 +12,8 @@
 #define CHECKSUM_AT 16
 #define SUMMED_AT 24
 #define BOOT_AT 32
+#define KEY_LOW_AT 8
+#define SIZE_AT 43
 
 /* Page N lies at N * BYTES, and its record in slot N. */
 static void make_store(struct rig *rig, uint64_t pages)
@@ -77,17 +79,21 @@ static void a_corrupt_kept_page_can_be_written_again(void **state)
 
 static void a_checksum_binds_the_key_and_the_size(void **state)
 {
-	static const int changed_words[] = { 1, 3 };
+	static const int changed_bytes[] = { KEY_LOW_AT, SIZE_AT };
 	struct rig *rig = *state;
 
-	make_store(rig, 2);
+	open_store(rig);
+	put_range(rig, 0, 2, BYTES - 1, DISCARDABLE);
+	close_store(rig);
 	for (size_t slot = 0; slot < 2; slot++) {
-		uint64_t words[8];
+		unsigned char record[RECORD];
+		uint32_t seal;
 
-		read_at("index", slot * RECORD, words, RECORD);
-		words[changed_words[slot]] = htole64(le64toh(words[changed_words[slot]]) - 1);
-		words[7] = htole64(XXH3_64bits(words, RECORD - sizeof(*words)));
-		write_at("index", slot * RECORD, words, RECORD);
+		read_at("index", slot * RECORD, record, RECORD);
+		record[changed_bytes[slot]] ^= 2;
+		seal = htole32((uint32_t)XXH3_64bits(record, RECORD - sizeof(seal)));
+		memcpy(record + RECORD - sizeof(seal), &seal, sizeof(seal));
+		write_at("index", slot * RECORD, record, RECORD);
 	}
 	assert_int_equal(inspect_store().corrupt, 2);
 }

@@ -57,7 +57,7 @@ static void pages_of_the_first_format_are_evictable_until_put_again(void **state
 	assert_fails(try_store(rig, OPTIONS(cache)), EINVAL, "namespace");
 	assert_int_equal(inspect_store().info.version, 1);
 	open_store(rig, .store_namespace = "fixture");
-	assert_int_equal(inspect_store().info.version, 2);
+	assert_int_equal(inspect_store().info.version, 3);
 	assert_int_equal(put_sample(rig->cache, samples[2], KEEP), -EEXIST);
 	open_store(rig, .store_namespace = "fixture");
 	put_range(rig, 10, 300, BLOCK, DISCARDABLE);

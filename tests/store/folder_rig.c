@@ -219,6 +219,16 @@ uint64_t size_of(const char *name)
 	return status.st_size;
 }
 
+uint64_t disk_usage(void)
+{
+	static const char *const names[] = { ".", "vramp-store", "index", "pages" };
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		bytes += align_up(size_of(names[i]), BLOCK);
+	return bytes;
+}
+
 void read_at(const char *name, uint64_t offset, void *to, size_t bytes)
 {
 	int fd = open(path_of(name), O_RDONLY | O_CLOEXEC);

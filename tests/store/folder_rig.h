@@ -71,6 +71,8 @@ void assert_sound(uint64_t pages);
 /* Of a file in the folder. The path is valid until the next call. */
 const char *path_of(const char *name);
 uint64_t size_of(const char *name);
+/* Of the folder and all its files, in whole blocks. */
+uint64_t disk_usage(void);
 void read_at(const char *name, uint64_t offset, void *to, size_t bytes);
 void write_at(const char *name, uint64_t offset, const void *from, size_t bytes);
 void flip_bit(const char *name, uint64_t offset);

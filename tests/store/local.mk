@@ -3,6 +3,7 @@
 # A folder
 folder_suites = \
 	tests/store/budget \
+	tests/store/crowd \
 	tests/store/damage \
 	tests/store/disk \
 	tests/store/fixture \
@@ -24,6 +25,7 @@ tests_store_libfolder_la_SOURCES = tests/store/folder_rig.c tests/store/folder_r
 
 folder_libraries = tests/store/libfolder.la $(cache_libraries)
 tests_store_budget_LDADD = $(folder_libraries)
+tests_store_crowd_LDADD = $(folder_libraries)
 tests_store_damage_LDADD = $(folder_libraries)
 tests_store_disk_LDADD = $(folder_libraries)
 tests_store_disk_LDFLAGS = -Wl,--wrap=fdatasync,--wrap=pwrite,--wrap=pwrite64

@@ -143,25 +143,38 @@ static void a_link_is_not_written_through(void **state)
 	assert_int_equal(size_of("other"), 4);
 }
 
-static void a_second_writer_is_refused(void **state)
+/* As a release before format 3 does. Returns the descriptor, or the negative errno. */
+static int lock_whole_header(void)
+{
+	int fd = open(path_of("vramp-store"), O_RDWR | O_CLOEXEC), error;
+
+	if (!fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }))
+		return fd;
+	error = errno;
+	close(fd);
+	return -error;
+}
+
+static void an_earlier_release_and_this_one_exclude_each_other(void **state)
 {
 	struct rig *rig = *state;
-	struct rig second = { .device = rig->device };
+	int fd;
 
 	open_store(rig);
 	put_range(rig, 0, 1, BLOCK, KEEP);
-	for (int attempt = 0; attempt < 2; attempt++) {
-		assert_fails(try_store(&second, OPTIONS(cache)), EBUSY, "has a writer already");
-		assert_true(inspect_store().info.has_writer);
-	}
-	assert_range(rig, 0, 1, BLOCK, 0);
+	assert_int_equal(lock_whole_header(), -EAGAIN);
 	close_store(rig);
 	assert_false(inspect_store().info.has_writer);
-	open_store(&second);
-	close_store(&second);
+	fd = lock_whole_header();
+	assert_true(inspect_store().info.has_writer);
+	assert_fails(try_store(rig, OPTIONS(cache)), EBUSY, "an earlier release");
+	assert_fails(vramp_store_clear(folder), EBUSY, "has a writer");
+	close(fd);
+	open_store(rig);
+	assert_range(rig, 0, 1, BLOCK, 0);
 }
 
-/* In a child, which has mounts of its own. Gives what opening the store a second time does. */
+/* In a child, which has mounts of its own. Gives what clearing does beside the second of two. */
 static int open_twice_on_overlayfs(void)
 {
 	static const char *const parts[] = { "lower", "upper", "work", "merged" };
@@ -177,12 +190,15 @@ static int open_twice_on_overlayfs(void)
 		mkdir(parts[i], 0700);
 	if (mount("overlay", "merged", "overlay", 0, "lowerdir=lower,upperdir=upper,workdir=work"))
 		return NO_OVERLAY;
-	if (vramp_device_open("host", NULL, &device) || vramp_cache_open(device, options, &first))
+	if (vramp_device_open("host", NULL, &device) || vramp_cache_open(device, options, &first) ||
+	    vramp_cache_open(device, options, &second) ||
+	    put_sample(first, SAMPLE(0, BLOCK, 0), KEEP) || vramp_cache_close(first) ||
+	    get_sample(second, SAMPLE(0, BLOCK, 0)))
 		return EXIT_FAILURE;
-	return -vramp_cache_open(device, options, &second);
+	return -vramp_store_clear("merged/kv");
 }
 
-static void a_second_writer_is_refused_on_overlayfs(void **state)
+static void two_caches_share_a_folder_on_overlayfs(void **state)
 {
 	char *arguments[] = { "/proc/self/exe", folder, NULL };
 	pid_t child;
@@ -199,7 +215,7 @@ static void a_second_writer_is_refused_on_overlayfs(void **state)
 	assert_int_equal(WEXITSTATUS(status), EBUSY);
 }
 
-static void a_second_writer_is_refused_with_no_close_range(void **state)
+static void a_writer_is_seen_with_no_close_range(void **state)
 {
 	struct rig *rig = *state;
 
@@ -259,11 +275,11 @@ static void a_newer_format_is_refused_by_name(void **state)
 	open_store(rig);
 	put_range(rig, 0, 1, BLOCK, KEEP);
 	close_store(rig);
-	write_at("vramp-store", VERSION_AT, "\3", 1);
+	write_at("vramp-store", VERSION_AT, "\4", 1);
 	assert_fails(try_store(rig, OPTIONS(cache)), ENOTSUP,
-		     "format version 3, and this vramp reads up to 2");
-	assert_fails(vramp_store_open(folder, &store), ENOTSUP, "format version 3");
-	write_at("vramp-store", VERSION_AT, "\2", 1);
+		     "format version 4, and this vramp reads up to 3");
+	assert_fails(vramp_store_open(folder, &store), ENOTSUP, "format version 4");
+	write_at("vramp-store", VERSION_AT, "\3", 1);
 	assert_sound(1);
 }
 
@@ -349,9 +365,9 @@ int main(int argc, char **argv)
 		folder_test(an_empty_disk_or_a_making_cut_short_is_taken),
 		folder_test(only_the_owner_has_access),
 		folder_test(a_link_is_not_written_through),
-		folder_test(a_second_writer_is_refused),
-		folder_test(a_second_writer_is_refused_on_overlayfs),
-		folder_test(a_second_writer_is_refused_with_no_close_range),
+		folder_test(an_earlier_release_and_this_one_exclude_each_other),
+		folder_test(two_caches_share_a_folder_on_overlayfs),
+		folder_test(a_writer_is_seen_with_no_close_range),
 		folder_test(the_lock_keeps_none_of_the_programs_descriptors_open),
 		folder_test(a_child_that_closes_the_cache_leaves_its_files_alone),
 		folder_test(a_newer_format_is_refused_by_name),

@@ -5,56 +5,31 @@
 #include <xxhash.h>
 
 #include "base/array.h"
-#include "base/exact_io.h"
 #include "base/keys.h"
 
-#define SLOTS_PER_READ 4096
 #define READ_BYTES (4 * MIB)
-#define MOST_SLOTS (UINT32_C(1) << 31)
 
-static int add_slot(struct catalog *catalog, struct listed_run run)
+static int add_slot(void *context, uint32_t slot, int state, const struct record *record)
 {
-	int ret = record_check(&run.record);
+	struct catalog *catalog = context;
 
-	if (ret == -ENOENT)
-		return 0;
-	if (ret)
+	catalog->slots = slot + 1;
+	if (state == -EBADMSG)
 		return array_append(catalog->damaged, catalog->damaged_count,
-				    catalog->damaged_capacity, run.slot);
-	catalog->next_serial = max_u64(catalog->next_serial, run.record.serial + 1);
-	return array_append(catalog->runs, catalog->run_count, catalog->run_capacity, run);
-}
-
-static int read_slots(struct catalog *catalog, const struct files *files)
-{
-	SCOPED_ARRAYS(arrays);
-	struct record *records = arrays_add(&arrays, SLOTS_PER_READ, RECORD_BYTES);
-	uint64_t slots = file_size(files->index_fd) / RECORD_BYTES;
-	int ret = arrays.error;
-
-	if (slots > MOST_SLOTS)
-		return fail(EBADMSG,
-			    "%s/" INDEX_NAME " is damaged: it is over the limit of %u records",
-			    files->path, MOST_SLOTS);
-	catalog->slots = slots;
-	for (uint64_t first = 0; !ret && first < slots; first += SLOTS_PER_READ) {
-		size_t count = min_u64(SLOTS_PER_READ, slots - first);
-
-		ret = read_exactly(files->index_fd, records, count * RECORD_BYTES,
-				   first * RECORD_BYTES);
-		if (ret)
-			return files_fail(files, "read", INDEX_NAME, ret);
-		for (size_t i = 0; !ret && i < count; i++)
-			ret = add_slot(catalog,
-				       (struct listed_run){ records[i], .slot = first + i });
-	}
-	return ret;
+				    catalog->damaged_capacity, slot);
+	if (state || record->kind == RECORD_RESERVED)
+		return 0;
+	catalog->next_serial = max_u64(catalog->next_serial, record->serial + 1);
+	return array_append(catalog->runs, catalog->run_count, catalog->run_capacity,
+			    ((struct listed_run){ *record, .slot = slot }));
 }
 
 /* After a power loss a serial can be used twice, but not for the same checksum. */
 static int compare_pages(const struct record *a, const struct record *b)
 {
-	return compare_u64(a->serial, b->serial) ?: compare_u64(a->checksum, b->checksum);
+	int order = compare_u64(a->serial, b->serial) ?: compare_u64(a->checksum, b->checksum);
+
+	return order ?: compare_u64(a->key.high, b->key.high) ?: compare_u64(a->key.low, b->key.low);
 }
 
 static int by_page(const void *left, const void *right)
@@ -200,7 +175,7 @@ static int drop_replaced(struct catalog *catalog, const struct files *files)
 	return ret;
 }
 
-void catalog_unplace_dropped(struct catalog *catalog)
+static void unplace_dropped(struct catalog *catalog)
 {
 	size_t count = 0;
 
@@ -234,7 +209,7 @@ static void place_runs(struct catalog *catalog)
 		last_end = run->record.start + run->record.blocks;
 		last_page = run->page;
 	}
-	catalog_unplace_dropped(catalog);
+	unplace_dropped(catalog);
 }
 
 int catalog_load(struct catalog *catalog, const struct files *files)
@@ -242,7 +217,7 @@ int catalog_load(struct catalog *catalog, const struct files *files)
 	int ret;
 
 	*catalog = (struct catalog){ .next_serial = max_u64(files->header.torn_below, 1) };
-	ret = read_slots(catalog, files);
+	ret = files_read_index(files, add_slot, catalog);
 	/* After the index, since a writer that is at work grows the data first. */
 	catalog->data_blocks = file_size(files->data_fd) / STORE_BLOCK;
 	if (ret || !catalog->run_count)
@@ -293,8 +268,11 @@ int catalog_erase_rest(const struct catalog *catalog, const struct files *files)
 	for (size_t i = 0; !ret && i < catalog->damaged_count; i++)
 		ret = files_write_record(files, catalog->damaged[i], NULL);
 	for (size_t i = 0; !ret && i < catalog->page_count; i++) {
-		if (catalog->pages[i].state != LISTED_WHOLE)
-			ret = files_write_record(files, catalog->pages[i].runs->slot, NULL);
+		const struct listed_page *page = &catalog->pages[i];
+
+		for (uint32_t j = 0; !ret && page->state != LISTED_WHOLE && j < page->run_count;
+		     j++)
+			ret = files_write_record(files, page->runs[j].slot, NULL);
 	}
 	return ret ? ret : files_sync(files);
 }

@@ -14,7 +14,7 @@ struct listed_run {
 enum listing {
 	LISTED_WHOLE,
 	LISTED_BROKEN,	/* a record or some blocks are missing */
-	LISTED_DROPPED, /* another page has its key or its blocks, or it was evicted */
+	LISTED_DROPPED, /* another page has its key or its blocks */
 };
 
 struct listed_page {
@@ -42,8 +42,6 @@ struct catalog {
 int catalog_load(struct catalog *catalog, const struct files *files);
 void catalog_destroy(struct catalog *catalog);
 
-/* Brings `placed` up to date after pages have become LISTED_DROPPED. */
-void catalog_unplace_dropped(struct catalog *catalog);
 uint64_t catalog_kept_blocks(const struct catalog *catalog);
 
 /* Reads it. -EBADMSG, with no message: it is broken, or fails its checksum. */
@@ -53,10 +51,7 @@ bool listed_page_may_be_torn(const struct listed_page *page, const struct files 
 /* Durably empties the slots of all but whole pages, so that their blocks can be used again. */
 int catalog_erase_rest(const struct catalog *catalog, const struct files *files);
 
-/*
- * shrink.c. Evicts the oldest discardable pages, and moves the rest, until the files fit that many
- * blocks, as the kept pages must. `evicted` receives how many. The catalog is then out of date.
- */
-int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks, size_t *evicted);
+/* shrink.c. Moves pages until the files fit that many blocks, as the pages together must. */
+int files_shrink(struct files *files, uint64_t blocks);
 
 #endif

@@ -54,8 +54,8 @@ static void ask_for_more(struct disk *disk, struct direction *direction)
 {
 	struct transfer *transfer = direction->asking;
 
-	while (transfer->run != NO_RUN && !transfer->error) {
-		const struct run *run = &disk->runs->by_id[transfer->run];
+	while (transfer->run < transfer->entry->piece_count && !transfer->error) {
+		const struct extent *run = &transfer->entry->pieces[transfer->run].extent;
 		uint64_t left = run->blocks * STORE_BLOCK - transfer->asked_of_run;
 		struct call *call = (struct call *)job_pop(&direction->spare_calls);
 
@@ -75,7 +75,7 @@ static void ask_for_more(struct disk *disk, struct direction *direction)
 		transfer->asked += call->request.bytes;
 		transfer->asked_of_run += call->request.bytes;
 		if (left <= CALL_BYTES) {
-			transfer->run = run->next;
+			transfer->run++;
 			transfer->asked_of_run = 0;
 		}
 		submit(disk, call);
@@ -91,16 +91,12 @@ bool disk_has_room(const struct disk *disk, enum store_action action)
 	return !direction->asking && direction->spare_transfers.first;
 }
 
-void disk_start(struct disk *disk, struct entry *entry, uint32_t first_run)
+void disk_start(struct disk *disk, struct entry *entry)
 {
 	struct direction *direction = &disk->directions[entry->op->action == STORE_WRITE];
 	struct transfer *transfer = (struct transfer *)job_pop(&direction->spare_transfers);
 
-	*transfer = (struct transfer){ .entry = entry,
-				       .op = entry->op,
-				       .first_run = first_run,
-				       .run = first_run,
-				       .unfinished = 1 };
+	*transfer = (struct transfer){ .entry = entry, .op = entry->op, .unfinished = 1 };
 	if (entry->op->action == STORE_WRITE)
 		start_sum(disk, transfer);
 	direction->asking = transfer;
@@ -177,14 +173,13 @@ const struct transfer *disk_next_ended(struct disk *disk)
 	return transfer;
 }
 
-int disk_open(struct disk *disk, const struct files *files, const struct runs *runs,
-	      const struct store_options *options, int bell)
+int disk_open(struct disk *disk, const struct files *files, const struct store_options *options,
+	      int bell)
 {
 	int refusal = files_set_direct(files, true);
 	int ret;
 
 	disk->files = files;
-	disk->runs = runs;
 	disk->fallbacks.logger = *options->logger;
 	disk->direct = true;
 	if (refusal)

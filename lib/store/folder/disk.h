@@ -9,6 +9,7 @@
 #include "drv/reader.h"
 #include "drv/thread_pool.h"
 #include "store/folder/entries.h"
+#include "store/folder/files.h"
 
 /* Pages, and system calls, at once in each direction. */
 #define DISK_DEPTH 64
@@ -17,12 +18,11 @@ struct transfer {
 	struct job job; /* while it is spare, being summed or ended */
 	struct entry *entry;
 	const struct store_op *op;
-	uint32_t first_run;
 	uint64_t checksum;
 	int error; /* 0, or a negative errno: -ENODATA if the file ended early */
 
 	/* The disk's own. */
-	uint32_t run;
+	size_t run;
 	uint64_t asked_of_run, asked; /* bytes */
 	unsigned int unfinished;      /* calls, the checksum, and asking for more */
 	bool summed;
@@ -43,7 +43,6 @@ struct direction {
 
 struct disk {
 	const struct files *files;
-	const struct runs *runs;
 	struct fallbacks fallbacks;
 	struct reader reader; /* for its back end */
 	struct thread_pool *summers;
@@ -53,13 +52,13 @@ struct disk {
 };
 
 /* `bell` or `reader.fd` becomes readable when there is more to do. All zero may be closed. */
-int disk_open(struct disk *disk, const struct files *files, const struct runs *runs,
-	      const struct store_options *options, int bell);
+int disk_open(struct disk *disk, const struct files *files, const struct store_options *options,
+	      int bell);
 void disk_close(struct disk *disk);
 
 bool disk_has_room(const struct disk *disk, enum store_action action);
-/* Reads or writes, as the entry's operation says. */
-void disk_start(struct disk *disk, struct entry *entry, uint32_t first_run);
+/* Reads or writes the entry's pieces, as its operation says. */
+void disk_start(struct disk *disk, struct entry *entry);
 /* Never waits. True: call again soon, bell or no bell. */
 bool disk_advance(struct disk *disk);
 /* A transfer that has ended, or NULL. It is valid until the next disk_start(). */

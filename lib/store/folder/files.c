@@ -9,7 +9,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/exact_io.h"
+
+#define SLOTS_PER_READ 1024
 
 int files_fail(const struct files *files, const char *verb, const char *name, int error)
 {
@@ -72,20 +75,47 @@ int files_write_header(struct files *files)
 
 int files_read_record(const struct files *files, uint32_t slot, struct record *record)
 {
-	int ret = read_exactly(files->index_fd, record, RECORD_BYTES, slot * RECORD_BYTES);
+	struct sealed_record sealed;
+	int ret = read_exactly(files->index_fd, &sealed, RECORD_BYTES, slot * RECORD_BYTES);
 
-	return ret ?: record_check(record);
+	return ret ?: record_unseal(&sealed, record);
+}
+
+int files_read_index(const struct files *files, slot_visitor *visit, void *context)
+{
+	SCOPED_ARRAYS(arrays);
+	uint64_t slots = file_size(files->index_fd) / RECORD_BYTES;
+	struct sealed_record *sealed = arrays_add(&arrays, SLOTS_PER_READ, RECORD_BYTES);
+	int ret = arrays.error;
+
+	if (slots > MOST_SLOTS)
+		return fail(EBADMSG,
+			    "%s/" INDEX_NAME " is damaged: it is over the limit of %u records",
+			    files->path, MOST_SLOTS);
+	for (uint64_t first = 0; !ret && first < slots; first += SLOTS_PER_READ) {
+		size_t count = min_u64(SLOTS_PER_READ, slots - first);
+		struct record record;
+
+		ret = read_exactly(files->index_fd, sealed, count * RECORD_BYTES,
+				   first * RECORD_BYTES);
+		if (ret)
+			return files_fail(files, "read", INDEX_NAME, ret);
+		for (size_t i = 0; !ret && i < count; i++)
+			ret = visit(context, first + i, record_unseal(&sealed[i], &record),
+				    &record);
+	}
+	return ret;
 }
 
 int files_write_record(const struct files *files, uint32_t slot, const struct record *record)
 {
-	struct record sealed = record ? record_sealed(*record) : (struct record){ 0 };
+	struct sealed_record sealed = record ? record_seal(record) : (struct sealed_record){ 0 };
 	int ret = write_exactly(files->index_fd, &sealed, RECORD_BYTES, slot * RECORD_BYTES);
 
 	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
 }
 
-int files_replace_index(struct files *files, const struct record *records, size_t count)
+int files_replace_index(struct files *files, const struct sealed_record *records, size_t count)
 {
 	int folder = files->folder_fd;
 	int fd = openat(folder, NEW_INDEX_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -106,7 +136,8 @@ int files_replace_index(struct files *files, const struct record *records, size_
 	return fsync(folder) ? files_fail(files, "flush", "", -errno) : 0;
 }
 
-int files_overwrite_index(const struct files *files, const struct record *records, size_t count)
+int files_overwrite_index(const struct files *files, const struct sealed_record *records,
+			  size_t count)
 {
 	int ret = ftruncate(files->index_fd, (off_t)(count * RECORD_BYTES))
 			  ? -errno

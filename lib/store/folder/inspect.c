@@ -24,7 +24,7 @@ static bool is_read_error(int result)
 }
 
 /* A writer has dropped all broken pages as it opened, so one that we see was read in mid-change. */
-static int summarize(struct vramp_store *store, bool has_writer)
+static int summarize(struct vramp_store *store, bool is_open)
 {
 	const struct files *files = &store->files;
 	struct catalog *catalog = &store->catalog;
@@ -38,12 +38,12 @@ static int summarize(struct vramp_store *store, bool has_writer)
 		.budget_bytes = files->header.budget,
 		.file_bytes = file_size(files->header_fd) + file_size(files->index_fd) +
 			      file_size(files->data_fd),
-		.has_writer = has_writer,
+		.has_writer = is_open,
 	};
 	for (size_t i = 0; i < catalog->page_count; i++) {
 		struct listed_page page = catalog->pages[i];
 
-		if (page.state == LISTED_DROPPED || (page.state == LISTED_BROKEN && has_writer))
+		if (page.state == LISTED_DROPPED || (page.state == LISTED_BROKEN && is_open))
 			continue;
 		catalog->pages[info->pages++] = page;
 		info->page_bytes += page.runs->record.bytes;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finding a store in a folder or making one there, and becoming its only writer. */
+/* Finding a store in a folder or making one there, and joining its openers. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,11 +11,13 @@
 #include <vramp/cache.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/exact_io.h"
 #include "store/folder/files.h"
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 #define DEFAULT_BUDGET (64 * GIB)
+#define CLEAR_PATIENCE (10 * SECOND)
 
 /* Never 0. Without /proc every boot looks the same, and a torn page is reported as corrupt. */
 static int read_boot(uint64_t *boot)
@@ -138,9 +140,13 @@ static int read_header(struct files *files)
 	return header_check(&files->header, got, files->path);
 }
 
-static int become_writer(struct files *files, const char *remedy)
+static int take_turn(struct files *files, uint64_t patience)
 {
-	return open_file(files, HEADER_NAME, O_RDWR, &files->lock_fd) ?: files_lock(files, remedy);
+	int ret = open_file(files, HEADER_NAME, O_RDWR, &files->lock_fd)
+			  ?: files_lock(files, patience);
+
+	files->first = !ret && !files_have_others(files);
+	return ret;
 }
 
 static uint64_t default_budget(const struct files *files)
@@ -168,14 +174,21 @@ static int make_header(struct files *files, const struct store_options *options)
 	return ret;
 }
 
+static bool has_header(const struct files *files)
+{
+	return !faccessat(files->folder_fd, HEADER_NAME, F_OK, 0);
+}
+
 static int take_header(struct files *files, const struct store_options *options)
 {
-	bool exists = !faccessat(files->folder_fd, HEADER_NAME, F_OK, 0);
-	int ret = exists ? 0 : check_empty(files);
+	int ret = has_header(files) ? 0 : check_empty(files);
 
+	if (ret == -ENOTEMPTY && has_header(files))
+		ret = 0; /* another opener is making the store */
 	if (!ret)
 		ret = open_file(files, HEADER_NAME, O_RDWR | O_CREAT, &files->header_fd)
-			      ?: become_writer(files, "give each cache a folder of its own");
+			      ?: take_turn(files, (options->timeout_ms ?: DEFAULT_TIMEOUT_MS) *
+							  MILLISECOND);
 	if (!ret)
 		ret = file_size(files->header_fd) ? read_header(files)
 						  : make_header(files, options);
@@ -184,6 +197,11 @@ static int take_header(struct files *files, const struct store_options *options)
 			   "the store in %s holds the namespace \"%.300s\", not \"%.300s\"; give "
 			   "each namespace a folder of its own",
 			   files->path, files->header.name_space, options->name_space);
+	if (!ret && !files->first && files->header.boot != files->boot)
+		ret = fail(EBUSY,
+			   "the store in %s is open on another machine; give each machine a folder "
+			   "of its own, or share a server",
+			   files->path);
 	return ret;
 }
 
@@ -217,6 +235,8 @@ static int take_pages(struct files *files)
 	if (ret)
 		return ret;
 	files_lock_data(files);
+	if (!files->first)
+		return 0;
 	unlinkat(files->folder_fd, NEW_INDEX_NAME, 0);
 	return fsync(files->folder_fd) ? files_fail(files, "flush", "", -errno) : 0;
 }
@@ -248,8 +268,10 @@ static int find_header(struct files *files, const char *path)
 
 int files_open_to_clear(struct files *files, const char *path)
 {
-	int ret = find_header(files, path) ?: become_writer(files, "close that cache first");
+	int ret = find_header(files, path) ?: take_turn(files, CLEAR_PATIENCE);
 
+	if (!ret && !files->first)
+		ret = fail(EBUSY, "the store in %s has a writer; close that cache first", path);
 	return ret ?: take_pages(files);
 }
 
@@ -270,5 +292,6 @@ void files_close(struct files *files)
 		if (fds[i] >= 0)
 			close(fds[i]);
 	}
+	free(files->deaths);
 	free(files->path);
 }

@@ -23,33 +23,9 @@ struct shrink {
 	/* Blocks that follow each other at both ends are copied together. */
 	uint64_t copy_from, copy_to, copy_blocks;
 
-	struct record *records;
+	struct sealed_record *records;
 	size_t count, capacity;
 };
-
-static size_t evict_oldest(struct catalog *catalog, uint64_t limit)
-{
-	uint64_t room = limit - catalog_kept_blocks(catalog), used = 0;
-	size_t evicted = 0;
-	bool full = false;
-
-	for (size_t i = catalog->page_count; i--;) {
-		struct listed_page *page = &catalog->pages[i];
-		uint64_t blocks = blocks_of(page->runs->record.bytes);
-
-		if (page->state != LISTED_WHOLE || page->runs->record.kept)
-			continue;
-		full |= blocks <= room && used + blocks > room;
-		if (full || blocks > room) {
-			page->state = LISTED_DROPPED;
-			evicted++;
-		} else {
-			used += blocks;
-		}
-	}
-	catalog_unplace_dropped(catalog);
-	return evicted;
-}
 
 /* Moves `gap` to a free block, and returns how many are free from there. */
 static uint64_t find_gap(struct shrink *shrink)
@@ -112,7 +88,8 @@ static int settle_run(struct shrink *shrink, struct record rest)
 		}
 		if (!ret)
 			ret = array_append(shrink->records, shrink->count, shrink->capacity,
-					   record_sealed(part));
+					   record_seal(&part));
+		rest.kind = RECORD_PART;
 		rest.start += part.blocks;
 		rest.page_block += part.blocks;
 		rest.blocks -= part.blocks;
@@ -148,23 +125,31 @@ static int move_down(const struct catalog *catalog, struct files *files, uint64_
 }
 
 /* What no page uses goes first, since the new index may need that room on the disk. */
-int catalog_shrink(struct catalog *catalog, struct files *files, uint64_t blocks, size_t *evicted)
+static int fit(const struct catalog *catalog, struct files *files, uint64_t blocks)
 {
 	uint64_t reach = 0, slots = 0;
 	int ret;
 
 	files_set_direct(files, true);
-	*evicted = evict_oldest(catalog, blocks);
 	for (size_t i = 0; i < catalog->placed_count; i++) {
 		const struct listed_run *run = catalog->placed[i];
 
 		reach = run->record.start + run->record.blocks;
 		slots = max_u64(slots, run->slot + 1);
 	}
-	ret = catalog_erase_rest(catalog, files) ?: files_truncate(files, reach);
+	ret = files_sync(files) ?: files_truncate(files, reach);
 	if (ret)
 		return ret;
 	if (reach <= blocks && slots <= blocks)
 		return files_truncate_index(files, slots);
 	return move_down(catalog, files, blocks) ?: files_truncate(files, min_u64(blocks, reach));
+}
+
+int files_shrink(struct files *files, uint64_t blocks)
+{
+	struct catalog catalog;
+	int ret = catalog_load(&catalog, files) ?: fit(&catalog, files, blocks);
+
+	catalog_destroy(&catalog);
+	return ret;
 }

@@ -1,388 +1,268 @@
 // SPDX-License-Identifier: MIT
-/* The thread of a folder store, which carries out the operations. */
+/*
+ * The thread of a folder store. Finding and reading need no turn. All that does is gathered, and
+ * done in one turn for each round, while the disk goes on.
+ */
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/statvfs.h>
 
-#include "base/array.h"
+#include "base/clock.h"
 #include "base/thread.h"
 #include "store/folder/folder.h"
 
-/* The data file doubles, within these steps. */
-#define LEAST_GROWTH (4 * MIB / STORE_BLOCK)
-#define MOST_GROWTH (GIB / STORE_BLOCK)
-/*
- * Pages of mixed sizes that take whatever is free cut the file ever finer. So up to this share of
- * it may stay free, for small holes to join.
- */
-#define SLACK_DIVISOR 16
+/* Between looks at the board, which leave little for a peek to take in. */
+#define BUSY_PAUSE (5 * MILLISECOND)
+#define QUIET_PAUSE (50 * MILLISECOND)
+#define LEAST_TURN_PAUSE (20 * MICROSECOND)
+#define ROOM_PAUSE MILLISECOND
 
-static void tell(struct folder *folder, struct store_op *finished, const struct vramp_key *evicted)
+/* NULL unless the page is there for an operation that begins now. */
+static struct stored_page *find_page(const struct folder *folder, const struct store_op *op)
 {
-	SCOPED_LOCK(&folder->telling);
-	if (finished && !folder->abandoned)
-		folder->store.finished(folder->store.context, finished);
-	if (evicted && !folder->abandoned)
-		folder->store.evicted(folder->store.context, *evicted);
+	struct stored_page *page = view_find(&folder->view, op->key);
+
+	return page && page->head && (page->kept || !folder->entries.clears.first) ? page : NULL;
 }
 
-static void free_blocks(struct folder *folder, uint32_t first_run)
+static int find(struct folder *folder, struct store_op *op)
 {
-	struct runs *runs = &folder->runs;
+	struct stored_page *page = find_page(folder, op);
 
-	runs_give(runs, first_run);
-	if (runs->blocks > folder->limit && runs_reach(runs) <= folder->limit) {
-		runs_trim(runs, folder->limit);
-		files_truncate(&folder->files, folder->limit); /* or the next opening does */
-	}
-}
-
-/* While this fails no write or flush succeeds, since a removed page could come back. */
-static int erase_removed(struct folder *folder)
-{
-	while (folder->unerased != NO_RUN) {
-		uint32_t head = folder->unerased;
-		int ret = files_write_record(&folder->files, head, NULL);
-
-		if (ret)
-			return ret;
-		folder->unerased = folder->runs.by_id[head].previous;
-		free_blocks(folder, head);
-	}
-	return 0;
-}
-
-static int erase(struct folder *folder, uint32_t head)
-{
-	folder->runs.by_id[head].previous = folder->unerased;
-	folder->unerased = head;
-	return erase_removed(folder);
-}
-
-static int remove_page(struct folder *folder, struct entry *entry)
-{
-	struct stored_page page = entry->page;
-
-	if (!page.bytes)
-		return 0;
-	entries_set_page(&folder->entries, entry, (struct stored_page){ 0 });
-	return erase(folder, page.first_run);
-}
-
-/* -EBADMSG, with no message. It holds the thread up, but only ever after a power loss. */
-static int check_whole(const struct folder *folder, const struct entry *entry)
-{
-	const struct run *runs = folder->runs.by_id;
-	struct listed_page page = { .state = LISTED_WHOLE };
-	size_t capacity = 0;
-	int ret = 0;
-
-	for (uint32_t id = entry->page.first_run; !ret && id != NO_RUN; id = runs[id].next) {
-		ret = array_reserve(page.runs, capacity, page.run_count + 1);
-		if (!ret)
-			page.runs[page.run_count++].record =
-				(struct record){ .key = entry->op->key,
-						 .bytes = entry->page.bytes,
-						 .checksum = entry->page.checksum,
-						 .start = runs[id].start,
-						 .blocks = runs[id].blocks };
-	}
-	if (!ret)
-		ret = listed_page_check(&page, &folder->files);
-	free(page.runs);
-	return ret;
-}
-
-static int keep_page(struct folder *folder, struct entry *entry)
-{
-	struct stored_page page = entry->page;
-	struct record head;
-	int ret;
-
-	if (!page.bytes)
+	op->bytes = page ? page->head->record.bytes : 0;
+	if (!page)
 		return -ENOENT;
-	ret = page.may_be_torn ? check_whole(folder, entry) : 0;
-	if (ret == -EBADMSG) {
-		remove_page(folder, entry);
-		return -ENOENT;
-	}
-	page.kept = true;
-	page.may_be_torn = ret;
-	entries_set_page(&folder->entries, entry, page);
-	if (ret)
-		return ret;
-	ret = files_read_record(&folder->files, page.first_run, &head);
-	if (ret)
-		return files_fail(&folder->files, "read", INDEX_NAME, ret == -ENOENT ? -EIO : ret);
-	head.kept = true;
-	return files_write_record(&folder->files, page.first_run, &head);
+	change_note(folder, page, op, op->use);
+	return op->hold ? change_hold(folder, op->key) : 0;
 }
 
 static void begin(struct folder *folder, struct entry *entry)
 {
 	struct store_op *op = entry->op;
 
-	if (op->action == STORE_WRITE) {
-		if (!entry->page.kept)
-			remove_page(folder, entry);
-		TAILQ_INSERT_TAIL(&folder->writes, entry, link);
-	} else if (op->action == STORE_KEEP) {
-		entries_finish(&folder->entries, entry, keep_page(folder, entry));
-	} else if (op->action == STORE_REMOVE) {
-		entries_finish(&folder->entries, entry, remove_page(folder, entry));
-	} else if (op->action == STORE_UNHOLD || op->action == STORE_CLEAR) {
-		entries_finish(&folder->entries, entry, 0);
-	} else if (op->action == STORE_FIND) {
-		op->bytes = entry->page.bytes;
-		entries_finish(&folder->entries, entry, op->bytes ? 0 : -ENOENT);
-	} else if (entry->page.bytes && entry->page.bytes == op->bytes) {
+	entry->began = clock_now();
+	if (op->action == STORE_WRITE)
+		write_queue(folder, entry);
+	else if (op->action == STORE_READ)
 		TAILQ_INSERT_TAIL(&folder->reads, entry, link);
-	} else {
-		entries_finish(&folder->entries, entry, -ENOENT);
-	}
+	else if (op->action == STORE_FIND && !op->hold)
+		entries_finish(&folder->entries, entry, find(folder, op));
+	else
+		TAILQ_INSERT_TAIL(&folder->changes, entry, link);
 }
 
-/* By `needed` blocks if the budget allows, and by more if the disk has plenty. */
-static int grow(struct folder *folder, uint64_t needed)
+static void change(struct folder *folder, struct entry *entry)
 {
-	uint64_t size = folder->runs.blocks;
-	uint64_t step = min_u64(max_u64(size, LEAST_GROWTH), MOST_GROWTH);
-	struct statvfs disk;
+	struct store_op *op = entry->op;
 	int ret;
 
-	if (!fstatvfs(folder->files.data_fd, &disk) && disk.f_blocks)
-		step = min_u64(step, (uint64_t)disk.f_bavail * disk.f_frsize / STORE_BLOCK / 4);
-	needed = min_u64(needed, folder->limit - size);
-	step = min_u64(max_u64(step, needed), folder->limit - size);
-	ret = files_grow(&folder->files, size, size + step);
-	if (ret && step > needed) {
-		step = needed;
-		ret = files_grow(&folder->files, size, size + step);
+	if (op->action == STORE_WRITE) {
+		write_go_on(folder, entry);
+		return;
 	}
-	return ret ? ret : runs_extend(&folder->runs, step);
-}
-
-/* The room of a page that is to be removed counts as free, even while a write stands before that.
- */
-static int remove_early(struct folder *folder)
-{
-	struct entry *entry;
-
-	TAILQ_FOREACH(entry, &folder->writes, link) {
-		if (entry->page.bytes && entries_await_removal(&folder->entries, entry))
-			return remove_page(folder, entry);
+	if (op->action == STORE_FIND) {
+		ret = find(folder, op);
+	} else if (op->action == STORE_KEEP) {
+		ret = change_keep(folder, op->key);
+	} else if (op->action == STORE_REMOVE) {
+		ret = change_remove(folder, op->key);
+	} else {
+		change_note_unhold(folder, op->key);
+		ret = change_pay_debts(folder);
 	}
-	return -EAGAIN;
+	entries_finish(&folder->entries, entry, ret);
 }
 
-/* -EAGAIN, with no message, if there is nothing to evict now. */
-static int evict(struct folder *folder)
+static void start_transfer(struct folder *folder, struct entry *entry)
 {
-	struct eviction eviction;
-
-	if (!entries_evict(&folder->entries, &eviction))
-		return remove_early(folder);
-	erase(folder, eviction.first_run);
-	tell(folder, eviction.finished_before, &eviction.key);
-	return erase_removed(folder);
+	pthread_mutex_unlock(&folder->lock);
+	disk_start(&folder->disk, entry);
+	pthread_mutex_lock(&folder->lock);
 }
 
-static bool has_room(const struct runs *runs, uint64_t blocks)
+static void start_read(struct folder *folder, struct entry *entry)
 {
-	return runs_fit_well(runs, blocks) ||
-	       runs->free_blocks >= blocks + runs->blocks / SLACK_DIVISOR;
-}
+	const struct stored_page *page = find_page(folder, entry->op);
+	int ret = -ENOENT;
 
-/* -EAGAIN, with no message, until running operations have left their pages to be evicted. */
-static int make_room(struct folder *folder, uint64_t blocks)
-{
-	const struct runs *runs = &folder->runs;
-	int ret = 0;
-
-	while (!ret && !has_room(runs, blocks)) {
-		uint64_t lacking = runs->free_blocks < blocks ? blocks - runs->free_blocks : blocks;
-
-		ret = runs->blocks < folder->limit ? grow(folder, lacking) : evict(folder);
+	free(entry->pieces);
+	entry->pieces = NULL;
+	if (page && page->head->record.bytes == entry->op->bytes) {
+		entry->head = page->head->record;
+		ret = view_pieces(&folder->view, &entry->head, &entry->pieces, &entry->piece_count);
 	}
-	return runs->free_blocks >= blocks && folder->unerased == NO_RUN ? 0 : ret;
-}
-
-/*
- * Where kept pages leave no room for two versions, the successor goes beyond the budget, and is
- * written again once the old version has left. -EAGAIN, with no message, while another does that.
- */
-static int spill(struct folder *folder, struct entry *entry, uint32_t *run)
-{
-	struct runs *runs = &folder->runs;
-	uint64_t blocks = blocks_of(entry->op->bytes);
-	int ret = folder->spilling ? -EAGAIN : 0;
-
-	if (!ret && runs->blocks < folder->limit)
-		ret = grow(folder, folder->limit - runs->blocks);
-	if (!ret)
-		ret = files_grow(&folder->files, runs->blocks, runs->blocks + blocks)
-			      ?: runs_take_new(runs, blocks, run);
 	if (ret)
-		return ret;
-	folder->spilling = entry;
-	folder->spill_run = *run;
-	return 0;
-}
-
-static int take_blocks(struct folder *folder, struct entry *entry, uint32_t *first_run)
-{
-	uint64_t blocks = blocks_of(entry->op->bytes);
-	bool both_fit;
-	int ret = erase_removed(folder)
-			  ?: entries_reserve(&folder->entries, entry, folder->limit, &both_fit);
-
-	if (ret)
-		return ret;
-	if (!both_fit && entry != folder->spilling)
-		return spill(folder, entry, first_run);
-	ret = make_room(folder, blocks);
-	return ret ? ret : runs_take(&folder->runs, blocks, first_run);
-}
-
-static void end_write(struct folder *folder, struct entry *entry, int status)
-{
-	if (entry == folder->spilling)
-		folder->spilling = NULL;
-	entries_finish(&folder->entries, entry, status);
-}
-
-/* False if it has to wait. */
-static bool start_write(struct folder *folder, struct entry *entry)
-{
-	uint32_t first_run;
-	int ret = take_blocks(folder, entry, &first_run);
-
-	if (ret == -EAGAIN)
-		return false;
-	TAILQ_REMOVE(&folder->writes, entry, link);
-	if (ret)
-		end_write(folder, entry, ret);
+		entries_finish(&folder->entries, entry, ret);
 	else
-		disk_start(&folder->disk, entry, first_run);
-	return true;
+		start_transfer(folder, entry);
 }
 
-static bool start_operations(struct folder *folder)
+static bool start_transfers(struct folder *folder)
 {
 	bool progress = false;
 	struct entry *entry;
 
-	while ((entry = entries_next(&folder->entries))) {
-		begin(folder, entry);
-		progress = true;
-	}
 	while ((entry = TAILQ_FIRST(&folder->reads)) && disk_has_room(&folder->disk, STORE_READ)) {
 		TAILQ_REMOVE(&folder->reads, entry, link);
-		disk_start(&folder->disk, entry, entry->page.first_run);
+		start_read(folder, entry);
 		progress = true;
 	}
-	while ((entry = TAILQ_FIRST(&folder->writes)) &&
-	       disk_has_room(&folder->disk, STORE_WRITE) && start_write(folder, entry))
+	while ((entry = TAILQ_FIRST(&folder->reserved)) &&
+	       disk_has_room(&folder->disk, STORE_WRITE)) {
+		TAILQ_REMOVE(&folder->reserved, entry, link);
+		start_transfer(folder, entry);
 		progress = true;
+	}
 	return progress;
 }
 
-/* The head goes last. */
-static int write_records(struct folder *folder, const struct transfer *transfer)
+/* NULL unless it still has the version that the entry has read. */
+static struct stored_page *page_read(const struct folder *folder, const struct entry *entry)
 {
-	const struct run *runs = folder->runs.by_id, *first = &runs[transfer->first_run];
-	struct record head = { .key = transfer->op->key,
-			       .serial = folder->next_serial++,
-			       .bytes = transfer->op->bytes,
-			       .checksum = transfer->checksum,
-			       .start = first->start,
-			       .blocks = first->blocks,
-			       .kept = transfer->op->keep };
-	struct record record = head;
-	int ret = 0;
+	struct stored_page *page = view_find(&folder->view, entry->head.key);
 
-	for (uint32_t id = first->next; !ret && id != NO_RUN; id = runs[id].next) {
-		record.page_block += record.blocks;
-		record.start = runs[id].start;
-		record.blocks = runs[id].blocks;
-		ret = files_write_record(&folder->files, id, &record);
-	}
-	return ret ? ret : files_write_record(&folder->files, transfer->first_run, &head);
+	return page && page->head && page->head->record.serial == entry->head.serial ? page : NULL;
 }
 
-static void finish_write(struct folder *folder, const struct transfer *transfer)
+/* A head is erased before its blocks are used again, so bad bytes under one that stands are bad. */
+static void fail_read(struct folder *folder, const struct transfer *transfer)
 {
 	struct entry *entry = transfer->entry;
-	struct stored_page page = { .bytes = transfer->op->bytes,
-				    .checksum = transfer->checksum,
-				    .first_run = transfer->first_run,
-				    .kept = transfer->op->keep };
-	int ret = transfer->error ? files_fail(&folder->files, "write", DATA_NAME, transfer->error)
-				  : write_records(folder, transfer);
+	int ret = board_follow(&folder->board) ?: board_reread(&folder->board, entry->pieces->slot);
+	struct stored_page *page = ret ? NULL : page_read(folder, entry);
 
-	if (!ret && entry->page.bytes) {
-		entry->successor = page;
-		TAILQ_INSERT_TAIL(&folder->successors, entry, link);
+	if (!ret && !page && clock_now() < entry->began + folder->patience) {
+		TAILQ_INSERT_HEAD(&folder->reads, entry, link);
 		return;
 	}
-	if (ret)
-		free_blocks(folder, page.first_run);
-	else
-		entries_set_page(&folder->entries, entry, page);
-	end_write(folder, entry, ret);
+	if (page && !page_may_be_torn(folder, page) && !page->head->damaged)
+		ret = fail(EBADMSG,
+			   "page %016" PRIx64 "%016" PRIx64
+			   " in %s %s, and has been removed; check the "
+			   "others with `vramp store check`",
+			   entry->head.key.high, entry->head.key.low, folder->files.path,
+			   transfer->error ? "is cut short" : "fails its checksum");
+	if (page)
+		change_note_removal(folder, page);
+	entries_finish(&folder->entries, entry, ret ?: -ENOENT);
 }
 
-/* Its successor's sync has ended. A failed erasure is for the next write or flush to report. */
-static void replace_page(struct folder *folder, struct entry *entry)
+static void finish_read(struct folder *folder, const struct transfer *transfer)
 {
-	const struct error *failure = &folder->sync.failure;
-	uint32_t loser = failure->code ? entry->successor.first_run : entry->page.first_run;
+	struct entry *entry = transfer->entry;
+	struct stored_page *page = page_read(folder, entry);
+	int ret = 0;
 
-	if (!failure->code)
-		entries_set_page(&folder->entries, entry, entry->successor);
-	erase(folder, loser);
-	if (!failure->code && entry == folder->spilling &&
-	    entry->page.first_run == folder->spill_run)
-		TAILQ_INSERT_HEAD(&folder->writes, entry, link);
-	else
-		end_write(folder, entry, error_restore(failure));
-}
-
-static int finish_read(struct folder *folder, const struct transfer *transfer)
-{
-	struct stored_page page = transfer->entry->page;
-
-	if (transfer->error && transfer->error != -ENODATA)
-		return files_fail(&folder->files, "read", DATA_NAME, transfer->error);
-	if (!transfer->error && transfer->checksum == page.checksum) {
-		page.may_be_torn = false;
-		entries_set_page(&folder->entries, transfer->entry, page);
-		return 0;
+	if (transfer->error && transfer->error != -ENODATA) {
+		ret = files_fail(&folder->files, "read", DATA_NAME, transfer->error);
+	} else if (transfer->error || transfer->checksum != entry->head.checksum) {
+		fail_read(folder, transfer);
+		return;
+	} else if (page) {
+		page->verified = version_of(page->head);
+		change_note(folder, page, entry->op, true);
 	}
-	remove_page(folder, transfer->entry);
-	if (page.may_be_torn)
-		return -ENOENT;
-	return fail(EBADMSG,
-		    "page %016" PRIx64 "%016" PRIx64 " in %s %s, and has been removed; check the "
-		    "others with `vramp store check`",
-		    transfer->op->key.high, transfer->op->key.low, folder->files.path,
-		    transfer->error ? "is cut short" : "fails its checksum");
+	entries_finish(&folder->entries, entry, ret);
 }
 
-static bool finish_transfers(struct folder *folder)
+static bool advance_transfers(struct folder *folder)
 {
+	bool progress = start_transfers(folder);
 	const struct transfer *transfer;
-	bool progress = false;
 
+	pthread_mutex_unlock(&folder->lock);
+	progress |= disk_advance(&folder->disk);
+	pthread_mutex_lock(&folder->lock);
 	while ((transfer = disk_next_ended(&folder->disk))) {
 		if (transfer->op->action == STORE_WRITE)
-			finish_write(folder, transfer);
+			write_landed(folder, transfer);
 		else
-			entries_finish(&folder->entries, transfer->entry,
-				       finish_read(folder, transfer));
+			finish_read(folder, transfer);
 		progress = true;
+	}
+	return progress;
+}
+
+static bool may_start_write(const struct folder *folder)
+{
+	return !TAILQ_EMPTY(&folder->writes) && folder->writing < DISK_DEPTH;
+}
+
+/* Returns whether an operation has got further. Without the turn, each fails as it writes. */
+static bool use_turn(struct folder *folder)
+{
+	struct entries *entries = &folder->entries;
+	bool progress = !TAILQ_EMPTY(&folder->changes) || entries->clears.first;
+	struct entry *entry;
+	int ret;
+
+	folder->wants_turn = false;
+	if (folder->board.has_turn)
+		repair_leftovers(folder); /* or a later turn does */
+	while ((entry = TAILQ_FIRST(&folder->changes))) {
+		TAILQ_REMOVE(&folder->changes, entry, link);
+		change(folder, entry);
+	}
+	if (entries->clears.first) {
+		struct store_op *clears = op_pop_all(&entries->clears);
+
+		entries_finish_all(entries, clears, change_clear(folder));
+	}
+	while (may_start_write(folder) && write_start(folder, TAILQ_FIRST(&folder->writes)))
+		progress = true;
+	if (TAILQ_EMPTY(&folder->writes))
+		folder->room_missed_at = 0;
+	ret = change_pay_debts(folder);
+	entries_finish_all(entries, op_pop_all(&entries->noted), ret);
+	if (ret && folder->view.removals && !folder->sync.for_flushes && entries_want_sync(entries))
+		entries_finish_all(entries, op_pop_all(&entries->flushes), ret);
+	return progress;
+}
+
+static bool needs_turn(struct folder *folder)
+{
+	return folder->wants_turn || folder->turn_missed_at || folder->board.unposted ||
+	       !TAILQ_EMPTY(&folder->changes) || folder->entries.clears.first ||
+	       may_start_write(folder) ||
+	       (folder->view.removals && entries_want_sync(&folder->entries));
+}
+
+/* -EAGAIN, with no message, while there is patience left. It lasts while others get on. */
+static int begin_turn(struct folder *folder)
+{
+	int ret;
+
+	if (!files_try_turn(&folder->files)) {
+		if (!folder->turn_missed_at ||
+		    folder->followed_when_missed != folder->board.followed)
+			folder->turn_missed_at = clock_now();
+		folder->followed_when_missed = folder->board.followed;
+		return clock_now() < folder->turn_missed_at + folder->patience
+			       ? -EAGAIN
+			       : files_fail_turn(&folder->files, folder->patience);
+	}
+	folder->turn_missed_at = 0;
+	ret = board_begin(&folder->board);
+	if (ret)
+		files_end_turn(&folder->files);
+	return ret;
+}
+
+static bool take_turn(struct folder *folder)
+{
+	int ret = needs_turn(folder) ? begin_turn(folder) : -EAGAIN;
+	bool progress;
+
+	if (ret == -EAGAIN)
+		return false;
+	if (ret)
+		error_save(&folder->board.refusal, ret);
+	progress = use_turn(folder);
+	if (!ret) {
+		room_trim(folder);
+		board_end(&folder->board);
+		files_end_turn(&folder->files);
 	}
 	return progress;
 }
@@ -391,8 +271,8 @@ void folder_sync(struct job *job)
 {
 	struct sync *sync = (struct sync *)job;
 
-	if (!sync->failure.code && files_sync(sync->files))
-		error_save(&sync->failure,
+	if (!sync->result.code && files_sync(sync->files))
+		error_save(&sync->result,
 			   fail(EIO, "%s; until the store is opened again no flush can be trusted",
 				vramp_error_message()));
 }
@@ -400,84 +280,163 @@ void folder_sync(struct job *job)
 static void finish_sync(struct folder *folder)
 {
 	struct sync *sync = &folder->sync;
-	struct entry *entry;
 
-	sync->running = false;
-	while ((entry = TAILQ_FIRST(&sync->successors))) {
-		TAILQ_REMOVE(&sync->successors, entry, link);
-		replace_page(folder, entry);
-	}
+	sync->ended = sync->begun;
+	sync->failure = sync->result;
+	folder->wants_turn |= !LIST_EMPTY(&folder->view.with_writers);
+	TAILQ_CONCAT(&folder->changes, &sync->successors, link);
 	if (sync->for_flushes)
-		entries_finish_flushes(&folder->entries, error_restore(&sync->failure));
+		entries_finish_all(&folder->entries, op_pop_all(&folder->entries.flushes),
+				   error_restore(&sync->failure));
+	sync->for_flushes = false;
 }
 
 static bool advance_sync(struct folder *folder)
 {
 	struct sync *sync = &folder->sync;
 	struct job_queue done = { 0 };
-	int ret;
 
 	thread_pool_collect(folder->syncer, &done);
 	if (done.first)
 		finish_sync(folder);
-	if (sync->running)
+	if (sync->ended != sync->begun)
 		return false;
-	sync->for_flushes = entries_want_sync(&folder->entries);
-	if (!sync->for_flushes && TAILQ_EMPTY(&folder->successors))
+	sync->for_flushes = entries_want_sync(&folder->entries) && !folder->view.removals;
+	if (!sync->for_flushes && !sync->wanted && TAILQ_EMPTY(&folder->successors))
 		return done.first;
-	ret = sync->for_flushes ? erase_removed(folder) : 0;
-	if (ret) {
-		entries_finish_flushes(&folder->entries, ret);
-		return true;
-	}
-	sync->running = true;
+	sync->wanted = false;
+	sync->begun++;
 	TAILQ_CONCAT(&sync->successors, &folder->successors, link);
 	thread_pool_post(folder->syncer, &sync->job, false);
 	return true;
 }
 
-static void sleep_until_rung(struct folder *folder)
+/* A page that is evicted has no operation that finishes later in the same round. */
+static bool tell(struct folder *folder)
+{
+	struct store_op *finished = op_pop_all(&folder->entries.finished);
+	const struct store *store = &folder->store;
+
+	if (!finished && !folder->evicted_count)
+		return false;
+	pthread_mutex_unlock(&folder->lock);
+	pthread_mutex_lock(&folder->telling);
+	if (finished && !folder->abandoned)
+		store->finished(store->context, finished);
+	for (size_t i = 0; i < folder->evicted_count && !folder->abandoned; i++)
+		store->evicted(store->context, folder->evicted[i]);
+	pthread_mutex_unlock(&folder->telling);
+	pthread_mutex_lock(&folder->lock);
+	folder->evicted_count = 0;
+	return true;
+}
+
+static uint64_t next_pause(const struct folder *folder, bool others_are_busy)
+{
+	if (folder->turn_missed_at)
+		return min_u64(LEAST_TURN_PAUSE + (clock_now() - folder->turn_missed_at) / 4,
+			       BUSY_PAUSE);
+	if (may_start_write(folder) || folder->wants_turn)
+		return ROOM_PAUSE;
+	return others_are_busy ? BUSY_PAUSE : QUIET_PAUSE;
+}
+
+static void sleep_until_rung(struct folder *folder, uint64_t pause)
 {
 	struct pollfd fds[] = { { .fd = folder->store.bell, .events = POLLIN },
 				{ .fd = folder->disk.reader.fd, .events = POLLIN } };
 	eventfd_t rings;
 
-	if (poll(fds, ARRAY_SIZE(fds), -1) > 0 && fds[0].revents)
+	pthread_mutex_unlock(&folder->lock);
+	if (ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = pause }, NULL) > 0 &&
+	    fds[0].revents)
 		eventfd_read(folder->store.bell, &rings);
+	pthread_mutex_lock(&folder->lock);
 }
 
-/* If this fails, the header goes on saying that a power loss may have torn pages. */
-static void leave_clean(struct folder *folder)
+static void work_one_round(struct folder *folder)
+{
+	uint64_t followed = folder->board.followed;
+	bool progress = !TAILQ_EMPTY(&folder->entries.ready), others_are_busy;
+	struct entry *entry;
+
+	board_follow(&folder->board); /* or a page is missed, until a later round does */
+	others_are_busy = folder->board.followed != followed;
+	while ((entry = entries_next(&folder->entries)))
+		begin(folder, entry);
+	progress |= advance_transfers(folder);
+	progress |= take_turn(folder);
+	progress |= advance_sync(folder);
+	progress |= tell(folder);
+	if (!progress)
+		sleep_until_rung(folder, next_pause(folder, others_are_busy));
+}
+
+static uint64_t reach_of(const struct view *view)
+{
+	uint64_t reach = 0;
+
+	for (size_t slot = 0; slot < view->run_count; slot++)
+		reach = max_u64(reach,
+				view->runs[slot]->record.start + view->runs[slot]->record.blocks);
+	return reach;
+}
+
+/* The last opener's. If it fails, the header goes on saying that a power loss may have torn pages.
+ */
+static int leave_clean(struct folder *folder)
+{
+	uint64_t reach = reach_of(&folder->view);
+	int ret;
+
+	if (reach * STORE_BLOCK < file_size(folder->files.data_fd))
+		files_truncate(&folder->files, reach); /* only saves room */
+	board_take_away(&folder->board);
+	ret = files_sync(&folder->files);
+	if (ret)
+		return ret;
+	folder->files.header.boot = 0;
+	files_write_header(&folder->files);
+	return 0;
+}
+
+/* Only a removal is worth the whole patience: the others take back the rest by themselves. */
+static int begin_last_turn(struct folder *folder)
 {
 	int ret;
 
-	if (folder->sync.failure.code)
-		return;
-	ret = erase_removed(folder);
-	if (!ret)
-		files_truncate(&folder->files, runs_reach(&folder->runs)); /* only saves room */
-	if (ret || files_sync(&folder->files)) {
-		error_save(&folder->sync.failure, -EIO);
-		return;
+	if (!folder->view.removals)
+		folder->patience = min_u64(folder->patience, SECOND);
+	while ((ret = begin_turn(folder)) == -EAGAIN)
+		sleep_until_rung(folder, next_pause(folder, true));
+	return ret;
+}
+
+static void leave(struct folder *folder)
+{
+	struct sync *sync = &folder->sync;
+	int ret = begin_last_turn(folder);
+	bool last = !ret && !files_have_others(&folder->files);
+
+	if (!ret) {
+		repair_leftovers(folder);
+		ret = change_pay_debts(folder);
+		board_end(&folder->board);
 	}
-	folder->files.header.boot = 0;
-	files_write_header(&folder->files);
+	ret = folder->view.removals ? ret : 0;
+	pthread_mutex_unlock(&folder->lock);
+	if (!last)
+		files_leave(&folder->files);
+	if (!sync->failure.code &&
+	    (ret || (last ? leave_clean(folder) : files_sync(&folder->files))))
+		error_save(&sync->failure, -EIO);
 }
 
 void folder_work(struct folder *folder)
 {
-	while (!folder->closing || !entries_are_idle(&folder->entries)) {
-		bool progress = start_operations(folder);
-		struct store_op *finished;
-
-		progress |= disk_advance(&folder->disk);
-		progress |= finish_transfers(folder);
-		progress |= advance_sync(folder);
-		finished = entries_take_finished(&folder->entries);
-		if (finished)
-			tell(folder, finished, NULL);
-		else if (!progress)
-			sleep_until_rung(folder);
-	}
-	leave_clean(folder);
+	pthread_mutex_lock(&folder->lock);
+	while (!folder->closing || !entries_are_idle(&folder->entries) ||
+	       folder->sync.ended != folder->sync.begun)
+		work_one_round(folder);
+	leave(folder);
 }
