@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Takes pieces from their loads' queues to the device. All of it runs on the worker. */
-#include <sched.h>
 #include <stdlib.h>
 
 #include "base/staging.h"
+#include "base/thread.h"
 #include "drv/mapping.h"
 #include "drv/pipeline-private.h"
 
@@ -33,16 +33,6 @@ static struct job *job_of(struct piece *piece)
 static void run_arrange(struct job *job)
 {
 	piece_arrange(piece_of(job));
-}
-
-static unsigned int count_processors(void)
-{
-	cpu_set_t allowed;
-
-	/* It fails only where there are more than a set can hold. */
-	if (sched_getaffinity(0, sizeof(allowed), &allowed))
-		return CPU_SETSIZE;
-	return CPU_COUNT(&allowed);
 }
 
 int flow_open(struct pipeline *pipeline)

@@ -3,6 +3,7 @@
 # Devices
 library_sources += \
 	drv/backend.c drv/backend.h \
+	drv/copier.c drv/copier.h \
 	drv/copy.c \
 	drv/cuda/presence.c drv/cuda/presence.h \
 	drv/device.c drv/device.h drv/device-private.h \

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
 
 #include "base/error.h"
@@ -23,4 +24,14 @@ int thread_start(pthread_t *thread, const char *name, void *(*function)(void *),
 	}
 	pthread_setname_np(*thread, name);
 	return 0;
+}
+
+unsigned int count_processors(void)
+{
+	cpu_set_t allowed;
+
+	/* It fails only where there are more than a set can hold. */
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return CPU_SETSIZE;
+	return CPU_COUNT(&allowed);
 }

@@ -7,6 +7,9 @@
 /* Starts a thread that leaves signals to the application's own. `name` is 15 bytes at most. */
 int thread_start(pthread_t *thread, const char *name, void *(*function)(void *), void *argument);
 
+/* Those that the calling thread may run on. */
+unsigned int count_processors(void);
+
 static inline void scoped_unlock(pthread_mutex_t *const *mutex)
 {
 	pthread_mutex_unlock(*mutex);

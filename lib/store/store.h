@@ -57,7 +57,7 @@ struct store_options {
 	const char *name_space;
 	uint64_t budget; /* of a folder; 0 is the default */
 	enum vramp_io io;
-	uint32_t timeout_ms; /* for each operation on a server; 0 is the default */
+	uint32_t timeout_ms; /* for a server that makes no progress; 0 is the default */
 	const struct logger *logger;
 
 	/*

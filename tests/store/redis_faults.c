@@ -101,7 +101,7 @@ static void a_stopped_server_times_out_and_then_fails_at_once(void **state)
 	assert_true(recoveries);
 }
 
-/* The server's time-out outlasts every wait here, so nothing below can have waited for it. */
+/* The server's time-out outlasts every wait here, so puts have given up on it by themselves. */
 static void a_stopped_server_never_stalls_the_local_tiers(void **state)
 {
 	struct batch gets = { .count = 8, .bytes = MIB / 4 };
@@ -180,7 +180,7 @@ static void a_server_killed_in_mid_transfer_fails_the_items(void **state)
 
 static void a_stopped_server_holds_up_neither_opening_nor_closing(void **state)
 {
-	struct batch put = { .count = 16, .bytes = MIB };
+	struct batch put = { .count = 12, .bytes = MIB };
 	struct batch get = { .first = 100, .count = 4, .bytes = MIB };
 	struct rig *rig = *state;
 

@@ -65,6 +65,8 @@ struct storage {
 	bool shared;	      /* it is a server */
 	uint64_t budget;
 	uint64_t storing_bytes, fetching_bytes;
+	uint64_t written_at; /* when a write last ended, or began with none running */
+	bool stalled;	     /* a server, for so long that puts wait for it no more */
 	uint64_t refused_at;
 	struct error refusal; /* the last */
 	struct removals removals;

@@ -207,8 +207,8 @@ void written_protect(struct vramp_cache *cache, const struct written *written)
 
 	if (written_slot(cache, written, VRAMP_TIER_HOST)->state != SLOT_READY)
 		return;
-	tier_set_dirty(host_tier(cache), written->page,
-		       stays || (waits && (!shared || written->transient)));
+	waits &= !shared || (written->transient && !cache->store.stalled);
+	tier_set_dirty(host_tier(cache), written->page, stays || waits);
 	tier_set_flag(host_tier(cache), written->page, SLOT_STUCK, stays);
 }
 

@@ -89,8 +89,9 @@ static struct transfer *queue_some(struct engine *engine, struct copy_stream *st
 
 /* Neighbours in one dma-buf share a bracket. A write to a part must keep the rest, so it reads too.
  */
-static int copy_by_cpu(const struct transfer *transfer)
+static int copy_by_cpu(struct engine *engine, const struct transfer *transfer)
 {
+	bool is_callers = transfer->from == IN_CALLER || transfer->to == IN_CALLER;
 	uint64_t access = transfer->to == IN_CALLER ? DMA_BUF_SYNC_RW : DMA_BUF_SYNC_READ;
 	int open = -1, ret = 0;
 
@@ -105,7 +106,9 @@ static int copy_by_cpu(const struct transfer *transfer)
 		}
 		if (ret)
 			return ret;
-		if (span->tier != VRAMP_TIER_DEVICE)
+		if (span->tier == VRAMP_TIER_HOST && is_callers)
+			copier_add(&engine->copier, copy);
+		else if (span->tier != VRAMP_TIER_DEVICE)
 			memmove(host_pointer(copy.target), host_pointer(copy.source), copy.bytes);
 	}
 	return open < 0 ? 0 : dma_buf_end(open, access);
@@ -118,7 +121,7 @@ static void make_copies(struct vramp_cache *cache, struct copy_stream *stream,
 	for (struct transfer *at = first; at;)
 		at = queue_some(cache->engine, stream, at);
 	for (struct transfer *at = first; at; at = TAILQ_NEXT(at, link)) {
-		if (copy_by_cpu(at))
+		if (copy_by_cpu(cache->engine, at))
 			transfer_fail(
 				at,
 				fail(EIO,
@@ -188,6 +191,8 @@ static bool run(struct vramp_cache *cache, enum queue queue)
 	engine->queuing += queue < QUEUE_GET;
 	cache_unlock(cache);
 	make_copies(cache, stream, TAILQ_FIRST(&batch));
+	if (queue >= QUEUE_GET)
+		copier_finish(&engine->copier);
 	cache_lock(cache);
 	engine->queuing -= queue < QUEUE_GET;
 	engine->running[queue] = false;

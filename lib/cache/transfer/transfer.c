@@ -16,6 +16,7 @@ int engine_open(struct vramp_cache *cache, enum vramp_io io,
 
 	if (!engine)
 		return fail_no_memory();
+	copier_init(&engine->copier);
 	TAILQ_INIT(&engine->fences);
 	TAILQ_INIT(&engine->all);
 	for (enum queue queue = 0; queue < QUEUE_NONE; queue++)
@@ -68,6 +69,7 @@ void engine_close(struct vramp_cache *cache)
 		destroy(cache, at);
 	}
 	free(engine->moves[VRAMP_TIER_DEVICE].transfer.error);
+	copier_destroy(&engine->copier);
 	copy_stream_close(engine->uploads);
 	copy_stream_close(engine->downloads);
 	free(engine);

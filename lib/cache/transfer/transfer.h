@@ -19,6 +19,7 @@
 #define CACHE_TRANSFER_TRANSFER_H
 
 #include "cache/state/cache.h"
+#include "drv/copier.h"
 #include "drv/mover.h"
 #include "drv/pipeline.h"
 
@@ -120,6 +121,7 @@ struct engine {
 	struct moves moves[TIER_COUNT];
 	struct mover mover; /* these two are for the thread that runs the device's moves */
 	uint64_t moved;
+	struct copier copier; /* the transfer thread's, for callers' spans in host memory */
 };
 
 static inline struct transfer *transfers_first(struct vramp_cache *cache, enum queue queue)

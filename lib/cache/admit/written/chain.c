@@ -100,7 +100,7 @@ static bool is_passage_full(struct vramp_cache *cache)
 			 cache->store.fetching_bytes;
 	uint64_t room = cache->store.handle ? host_tier(cache)->zones[0]->space.size * UNIT : 0;
 
-	return bytes && bytes >= room / PASSAGE_DIVISOR;
+	return !cache->store.stalled && bytes && bytes >= room / PASSAGE_DIVISOR;
 }
 
 /* Whether the page's room would cost one that has a child, or with `passes` any that is to stay. */

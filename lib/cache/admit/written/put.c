@@ -161,8 +161,9 @@ static bool is_ahead_of_server(struct vramp_cache *cache, uint32_t page)
 	uint64_t waiting = cache->tickets.copying_bytes[COPY_DOWNLOAD] +
 			   cache->written.unstored.size * UNIT + cache->store.storing_bytes;
 
-	return cache->store.shared && cache->levels[VRAMP_TIER_HOST].budget != VRAMP_NO_LIMIT &&
-	       waiting && waiting + page_bytes(cache, page) > room / 2;
+	return cache->store.shared && !cache->store.stalled &&
+	       cache->levels[VRAMP_TIER_HOST].budget != VRAMP_NO_LIMIT && waiting &&
+	       waiting + page_bytes(cache, page) > room / 2;
 }
 
 /* A page that is being put has its slot from its first part on, and nobody reads it meanwhile. */

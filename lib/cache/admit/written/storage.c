@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Written pages between the host tier and the store. They are written through as they reach the
- * host tier, and wait there for their turn. No acquire ever waits for a write to a server.
+ * host tier, and wait there for their turn. Only puts ever wait for a write to a server.
  */
 #include <stdlib.h>
 
@@ -9,6 +9,9 @@
 
 /* Between tries of writes that failed, unless something was freed or a flush asks. */
 #define RETRY_PAUSE SECOND
+/* Under a long time-out, puts wait for a server that ends no write: so long, and so long a MiB. */
+#define SERVER_PATIENCE (5 * SECOND)
+#define PATIENCE_PER_MIB SECOND
 
 int storage_prepare_removal(struct written *written)
 {
@@ -208,9 +211,25 @@ static void begin_write(struct vramp_cache *cache, struct written *written)
 	write->call.op.parent = written->parent;
 	write->call.written = written;
 	written->storing = &write->call;
+	if (!cache->store.storing_bytes)
+		cache->store.written_at = clock_now();
 	cache->store.storing_bytes += write->bytes;
 	transfer_hold(cache, write, VRAMP_TIER_HOST);
 	transfer_submit(cache, write);
+}
+
+static void check_server(struct vramp_cache *cache)
+{
+	struct storage *store = &cache->store;
+	uint64_t patience = SERVER_PATIENCE + store->storing_bytes / MIB * PATIENCE_PER_MIB;
+	bool stalled = store->storing_bytes && clock_now() > store->written_at + patience;
+	const struct written *written;
+
+	if (stalled == store->stalled)
+		return;
+	store->stalled = stalled;
+	TAILQ_FOREACH(written, &cache->written.unstored.pages, link)
+		written_protect(cache, written);
 }
 
 /* A write that waited for a move could be overtaken by the page's removal, so none begins. */
@@ -219,6 +238,8 @@ bool storage_advance(struct vramp_cache *cache)
 	struct written *written;
 	bool progress = false;
 
+	if (cache->store.shared)
+		check_server(cache);
 	while ((written = TAILQ_FIRST(&cache->written.unstored.pages)) &&
 	       !(written_slot(cache, written, VRAMP_TIER_HOST)->flags & SLOT_MOVING) &&
 	       store_has_room(cache, cache->store.storing_bytes)) {
@@ -248,6 +269,7 @@ void storage_finish_write(struct vramp_cache *cache, const struct transfer *writ
 	struct written *written = write->call.written;
 
 	cache->store.storing_bytes -= write->bytes;
+	cache->store.written_at = clock_now();
 	cache->counters.bytes_stored += status ? 0 : write->bytes;
 	if (!written)
 		return;
