@@ -4,7 +4,8 @@ vramp_create(3)
 
 # NAME
 
-vramp_create, vramp_seal, vramp_flush, vramp_discarded, vramp_page_bytes - pages that kernels write
+vramp_create, vramp_seal, vramp_flush, vramp_reset, vramp_discarded,
+vramp_page_bytes - pages that kernels write
 
 # SYNOPSIS
 
@@ -15,6 +16,7 @@ int vramp_create(struct vramp_cache *cache, struct vramp_key key,
     uint64_t bytes, const struct vramp_page_options *options);
 int vramp_seal(struct vramp_cache *cache, struct vramp_key key);
 int vramp_flush(struct vramp_cache *cache, uint32_t timeout_ms);
+int vramp_reset(struct vramp_cache *cache, uint32_t timeout_ms);
 int vramp_discarded(struct vramp_cache *cache, struct vramp_key *keys,
     size_t capacity, size_t *count, uint64_t *missed);
 int vramp_page_bytes(struct vramp_cache *cache,
@@ -30,6 +32,9 @@ forgotten, unless it is *VRAMP_PAGE_DISCARDABLE*.
 *vramp_seal*() makes it read-only for good, and sends it to the store. *vramp_flush*()
 blocks until all that was put or written is stored, and in a folder durable. It waits for
 a kept page's write lease, and for a server to remove forgotten pages.
+
+*vramp_reset*() waits for the puts and gets of discardable pages, and forgets all such
+pages. It empties the store too, whoever filled it, but for a folder's kept pages.
 
 *vramp_discarded*() takes the keys of pages whose last copy was dropped, oldest first,
 and counts in _missed_ those that fell off its queue.
@@ -49,7 +54,7 @@ stored.
 	There is no such page.
 
 *-EBUSY*
-	Its write lease is still held.
+	Its write lease is still held, or a page to reset is leased or pinned.
 
 *-ENODATA*
 	It was never written.
@@ -58,7 +63,7 @@ stored.
 	There is no store to flush to.
 
 *-ETIMEDOUT*
-	The flush did not finish in time.
+	The flush or the reset did not finish in time.
 
 A flush also gives the first error of the store's. Its message names the pages.
 

@@ -4,8 +4,9 @@ vramp_put(3)
 
 # NAME
 
-vramp_put, vramp_get, vramp_ticket_poll, vramp_ticket_wait, vramp_ticket_close,
-vramp_ticket_fd - copy pages from and to an engine's own memory
+vramp_put, vramp_get, vramp_unhold, vramp_ticket_poll, vramp_ticket_wait,
+vramp_ticket_order, vramp_ticket_close, vramp_ticket_fd,
+vramp_tickets_changed - copy pages from and to an engine's own memory
 
 # SYNOPSIS
 
@@ -18,12 +19,18 @@ int vramp_put(struct vramp_cache *cache,
 int vramp_get(struct vramp_cache *cache,
     const struct vramp_item *items, size_t count, size_t item_size,
     const struct vramp_transfer_options *options, uint64_t *ticket);
+int vramp_unhold(struct vramp_cache *cache,
+    const struct vramp_key *keys, size_t count);
 int vramp_ticket_poll(struct vramp_cache *cache, uint64_t ticket,
     struct vramp_ticket_info *info, int32_t *statuses);
 int vramp_ticket_wait(struct vramp_cache *cache, uint64_t ticket,
     enum vramp_ticket_state state, uint32_t timeout_ms);
+int vramp_ticket_order(struct vramp_cache *cache, uint64_t ticket,
+    size_t items, uint64_t stream, uint32_t timeout_ms);
 int vramp_ticket_close(struct vramp_cache *cache, uint64_t ticket);
 int vramp_ticket_fd(struct vramp_cache *cache, int *fd);
+int vramp_tickets_changed(struct vramp_cache *cache, uint64_t *tickets,
+    size_t capacity, size_t *count);
 ```
 
 # DESCRIPTION
@@ -33,10 +40,19 @@ An item is a key with spans of the caller's device memory, host memory or dma-bu
 copies from any page of the cache or the store. Both only submit: they give a ticket,
 and touch no span before the earlier work of the options' stream has run.
 
+An item's _parent_ is the page before it in a prefix, which is then evicted only after
+it. A get's item with no spans only asks for its page. With _hold_ms_ it holds what it
+finds from eviction, until a get copies the page's last byte, *vramp_unhold*() names
+it, or that time has passed. Holds are counted.
+
 A ticket becomes *VRAMP_TICKET_COPIED* when the spans are the caller's again, and
 *VRAMP_TICKET_DONE* when a put's pages are stored. *vramp_ticket_poll*() gives that
 state and a status for each item, and *vramp_ticket_wait*() blocks for a state.
-*vramp_ticket_fd*() gives the cache's eventfd, which counts changes of state.
+*vramp_ticket_fd*() gives the cache's eventfd, which counts changes of state, and
+*vramp_tickets_changed*() takes the open tickets that have changed.
+
+*vramp_ticket_order*() makes a stream wait on the device for the copies of the first
+_items_ items, or with 0 of all. It blocks only until those are queued or have failed.
 
 *vramp_ticket_close*() cancels the items that have not begun, and waits for the others'
 copies. Every ticket must be closed.
@@ -74,7 +90,7 @@ copies. Every ticket must be closed.
 	has made it kept.
 
 *-ENOSPC*
-	It cannot be kept.
+	It cannot be kept, or kept and held pages leave it no room.
 
 *-ERANGE*
 	The page to get has another size.
@@ -83,7 +99,7 @@ copies. Every ticket must be closed.
 	The stored page was corrupt.
 
 *-ENOBUFS*
-	A discardable page was evicted before a server took it.
+	A discardable page was evicted before a server that had stalled took it.
 
 *-ETIMEDOUT*
 	Its copy had not begun by the deadline.

@@ -12,6 +12,7 @@ cache_suites = \
 	tests/cache/pages \
 	tests/cache/passes \
 	tests/cache/pools \
+	tests/cache/prefixes \
 	tests/cache/repeats \
 	tests/cache/sharing \
 	tests/cache/stress \
@@ -49,6 +50,7 @@ tests_cache_pages_LDADD = $(cache_libraries)
 tests_cache_passes_LDADD = $(cache_libraries)
 tests_cache_peers_LDADD = $(cache_libraries)
 tests_cache_pools_LDADD = $(cache_libraries)
+tests_cache_prefixes_LDADD = $(folder_libraries)
 tests_cache_repeats_LDADD = $(cache_libraries)
 tests_cache_sharing_LDADD = $(cache_libraries)
 tests_cache_stress_LDADD = $(cache_libraries)

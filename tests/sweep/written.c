@@ -93,6 +93,32 @@ static void play_transfers(void)
 	get('C');
 }
 
+static int hold(char letter)
+{
+	struct vramp_item item = { .key = *keys_of((char[]){ letter, 0 }),
+				   .parent = &(struct vramp_key){ 0 } };
+	static struct vramp_ticket_info info = { .size = sizeof(info) };
+	int32_t status;
+
+	TRY(vramp_get(stage.cache, &item, 1, sizeof(item), OPTIONS(transfer, .hold_ms = 60000),
+		      &stage.ticket));
+	TRY(vramp_ticket_order(stage.cache, stage.ticket, 0, stage.streams[0], 0));
+	TRY(vramp_ticket_poll(stage.cache, stage.ticket, &info, &status));
+	TRY(vramp_ticket_close(stage.cache, stage.ticket));
+	stage.ticket = 0;
+	sweep_use_message(info.message);
+	return status;
+}
+
+static void play_holding(void)
+{
+	put('A', VRAMP_PAGE_DISCARDABLE);
+	TRY(hold('A'));
+	CHECK(stats().holds == 1);
+	TRY(vramp_reset(stage.cache, 0));
+	CHECK(!stats().holds && hold('A') == -ENOENT);
+}
+
 static void open_unlimited(void)
 {
 	stage_open(OPTIONS(cache, .host_budget = VRAMP_NO_LIMIT));
@@ -110,6 +136,7 @@ static const struct scenario writing = { open_small, play_writing, stage_close }
 static const struct scenario shrinking = { open_written, play_shrinking, stage_close };
 static const struct scenario moving = { open_full_of_holes, play_moving, stage_close };
 static const struct scenario transfers = { open_engine, play_transfers, stage_close };
+static const struct scenario holding = { open_small, play_holding, stage_close };
 static const struct scenario growing = { open_unlimited, play_growing, stage_close };
 
 int main(void)
@@ -120,6 +147,7 @@ int main(void)
 		SWEEP_DRIVER(shrinking), SWEEP_MEMORY(transfers),   SWEEP_NO_MEMORY(transfers),
 		SWEEP_DRIVER(transfers), SWEEP_DEAD_GPU(transfers), SWEEP_IO(transfers),
 		SWEEP_MEMORY(growing),	 SWEEP_MEMORY(moving),	    SWEEP_DRIVER(moving),
+		SWEEP_MEMORY(holding),
 	};
 
 	return sweep_main(sweeps, ARRAY_SIZE(sweeps), stage_setup);

@@ -121,6 +121,7 @@ static void check_written(struct vramp_cache *cache, const struct written *writt
 	assert(!written->writers || !written->readers);
 	assert(!written->writers || written->state != WRITTEN_SEALED);
 	assert(!written->parts || written->state == WRITTEN_PARTIAL);
+	assert(!written->host_holds || !TAILQ_EMPTY(&written->holds));
 	assert(written->removal || !(written->stored || written->storing));
 	assert(!written->keep || !written_has_bytes(written) || is_safe(cache, written));
 }
