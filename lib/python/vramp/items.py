@@ -63,16 +63,16 @@ def _integers(numbers: Numbers, what: str) -> memoryview:
     except (TypeError, ValueError):
         pass
     numbers = numbers.tolist() if hasattr(numbers, "tolist") else numbers
-    rows = list(numbers) if isinstance(numbers, Iterable) else [numbers]
+    rows: list[Any] = list(numbers) if isinstance(numbers, Iterable) else [numbers]
     try:
         if not rows or not isinstance(rows[0], Iterable):
             return memoryview(array.array("q", rows))
-        if len(set(map(len, rows))) > 1:
+        if len(widths := set(map(len, rows))) > 1:
             raise ValueError(f"the rows of the {what} differ in length")
         view = memoryview(array.array("q", itertools.chain.from_iterable(rows)))
     except (OverflowError, TypeError) as error:
         raise ValueError(f"the {what} must be integers below 2^63: {error}") from None
-    return view.cast("B").cast("q", (len(rows), len(rows[0]))) if len(view) else view
+    return view.cast("B").cast("q", [len(rows), *widths]) if len(view) else view
 
 
 def _matrix(view: memoryview, rows: int, columns: int, what: str) -> tuple[int, int, int]:

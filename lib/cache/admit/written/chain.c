@@ -93,14 +93,16 @@ static uint32_t find_parent(struct vramp_cache *cache, uint32_t page, bool *is_l
 	return NO_PAGE;
 }
 
-static bool is_passage_full(struct vramp_cache *cache)
+/* The first to pass waits for all before it, so that the room comes from the very end of a chain.
+ */
+static bool must_pause(struct vramp_cache *cache, bool passes)
 {
 	uint64_t bytes = cache->tickets.copying_bytes[COPY_DOWNLOAD] +
 			 cache->written.unstored.size * UNIT + cache->store.storing_bytes +
 			 cache->store.fetching_bytes;
-	uint64_t room = cache->store.handle ? host_tier(cache)->zones[0]->space.size * UNIT : 0;
+	uint64_t room = host_tier(cache)->zones[0]->space.size * UNIT / PASSAGE_DIVISOR;
 
-	return !cache->store.stalled && bytes && bytes >= room / PASSAGE_DIVISOR;
+	return bytes && !cache->store.stalled && !(passes && cache->store.handle && bytes < room);
 }
 
 /* Whether the page's room would cost one that has a child, or with `passes` any that is to stay. */
@@ -147,7 +149,7 @@ int chain_claim(struct vramp_cache *cache, uint32_t page, bool loads)
 		ret = claim_with(cache, page, loads, passes);
 	if (parent != NO_PAGE)
 		tier_unhold(host, parent);
-	if (ret != -EAGAIN || is_passage_full(cache))
+	if (ret != -EAGAIN || must_pause(cache, passes))
 		return ret;
 	return claim_with(cache, page, loads, passes || parent != NO_PAGE);
 }
