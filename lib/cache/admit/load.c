@@ -9,7 +9,7 @@
 
 bool store_has_room(struct vramp_cache *cache, uint64_t running)
 {
-	uint64_t share = host_tier(cache)->zones[0]->space.size * UNIT / SERVER_DIVISOR;
+	uint64_t share = room_in(cache, VRAMP_TIER_HOST) / SERVER_DIVISOR;
 
 	return running < MOST_STORE_BYTES && (!running || !cache->store.shared || running < share);
 }

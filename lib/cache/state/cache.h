@@ -176,6 +176,16 @@ static inline struct tier *tier_of(struct vramp_cache *cache, enum vramp_tier ti
 #define device_tier(cache) tier_of(cache, VRAMP_TIER_DEVICE)
 #define host_tier(cache) tier_of(cache, VRAMP_TIER_HOST)
 
+/* The bytes of a tier that pins and reservations leave, or UINT64_MAX if it has no limit. */
+static inline uint64_t room_in(const struct vramp_cache *cache, enum vramp_tier tier)
+{
+	const struct level *level = &cache->levels[tier];
+
+	if (level->budget == VRAMP_NO_LIMIT)
+		return UINT64_MAX;
+	return (level->tier.zones[0]->space.size - level->fixed) * UNIT;
+}
+
 static inline uint64_t page_bytes(struct vramp_cache *cache, uint32_t page)
 {
 	return host_tier(cache)->slots[page].size * UNIT - cache->pages[page].padding;

@@ -55,13 +55,6 @@ uint64_t written_kept_share(const struct vramp_cache *cache, uint64_t bytes)
 	return align_up(bytes, cache->store.handle ? STORE_BLOCK : UNIT);
 }
 
-static uint64_t room_in(const struct level *level)
-{
-	if (level->budget == VRAMP_NO_LIMIT)
-		return UINT64_MAX;
-	return (level->tier.zones[0]->space.size - level->fixed) * UNIT;
-}
-
 /* Other processes may have forgotten some. */
 static void recount_kept_elsewhere(struct vramp_cache *cache)
 {
@@ -92,12 +85,12 @@ int written_check_keep(struct vramp_cache *cache, const struct page_shape *shape
 {
 	const struct zone *zone = device_tier(cache)->zones[shape->zone];
 	uint64_t bytes = written_kept_share(cache, shape->bytes);
-	uint64_t room = room_in(&cache->levels[VRAMP_TIER_HOST]);
+	uint64_t room = room_in(cache, VRAMP_TIER_HOST);
 
 	if (bytes <= room)
 		room = max_u64(room, cache->store.budget);
 	if (!shape->off_device && !shape->zone)
-		room = max_u64(room, room_in(&cache->levels[VRAMP_TIER_DEVICE]));
+		room = max_u64(room, room_in(cache, VRAMP_TIER_DEVICE));
 	if (shape->zone && zone->pages < cache->pools.by_zone[shape->zone]->slots)
 		return 0;
 	if (all_kept_bytes(cache) + bytes > room && cache->written.kept_elsewhere)

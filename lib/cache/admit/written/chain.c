@@ -97,10 +97,8 @@ static uint32_t find_parent(struct vramp_cache *cache, uint32_t page, bool *is_l
  */
 static bool must_pause(struct vramp_cache *cache, bool passes)
 {
-	uint64_t bytes = cache->tickets.copying_bytes[COPY_DOWNLOAD] +
-			 cache->written.unstored.size * UNIT + cache->store.storing_bytes +
-			 cache->store.fetching_bytes;
-	uint64_t room = host_tier(cache)->zones[0]->space.size * UNIT / PASSAGE_DIVISOR;
+	uint64_t bytes = bytes_on_way_to_store(cache) + cache->store.fetching_bytes;
+	uint64_t room = room_in(cache, VRAMP_TIER_HOST) / PASSAGE_DIVISOR;
 
 	return bytes && !cache->store.stalled && !(passes && cache->store.handle && bytes < room);
 }

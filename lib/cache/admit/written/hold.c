@@ -20,7 +20,7 @@ struct hold *hold_new(struct vramp_key key, bool in_folder)
  */
 bool hold_fits_host(struct vramp_cache *cache, const struct written *written)
 {
-	uint64_t room = cache->levels[VRAMP_TIER_HOST].budget / 2;
+	uint64_t room = room_in(cache, VRAMP_TIER_HOST) / 2;
 
 	return !cache->store.handle || written->host_holds ||
 	       cache->written.held_bytes + page_bytes(cache, written->page) <= room;

@@ -157,13 +157,10 @@ int put_begin(struct vramp_cache *cache, struct item *item)
 /* So that a burst goes at the server's pace, and leaves room for all that does not need it. */
 static bool is_ahead_of_server(struct vramp_cache *cache, uint32_t page)
 {
-	uint64_t room = host_tier(cache)->zones[0]->space.size * UNIT;
-	uint64_t waiting = cache->tickets.copying_bytes[COPY_DOWNLOAD] +
-			   cache->written.unstored.size * UNIT + cache->store.storing_bytes;
+	uint64_t waiting = bytes_on_way_to_store(cache);
 
-	return cache->store.shared && !cache->store.stalled &&
-	       cache->levels[VRAMP_TIER_HOST].budget != VRAMP_NO_LIMIT && waiting &&
-	       waiting + page_bytes(cache, page) > room / 2;
+	return cache->store.shared && !cache->store.stalled && waiting &&
+	       waiting + page_bytes(cache, page) > room_in(cache, VRAMP_TIER_HOST) / 2;
 }
 
 /* A page that is being put has its slot from its first part on, and nobody reads it meanwhile. */

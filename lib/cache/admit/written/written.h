@@ -8,6 +8,13 @@
 /* Enough to keep the link busy, and little enough that a miss does not queue for long behind it. */
 #define MOST_COPYING_BYTES (64 * MIB)
 
+/* From puts, or waiting in the host tier, or being written. With no store, only the first. */
+static inline uint64_t bytes_on_way_to_store(const struct vramp_cache *cache)
+{
+	return cache->tickets.copying_bytes[COPY_DOWNLOAD] + cache->written.unstored.size * UNIT +
+	       cache->store.storing_bytes;
+}
+
 /* hold.c */
 /* NULL, with no message, if memory has run out. Submit its call to have the folder hold the page.
  */
