@@ -27,6 +27,13 @@ struct address_range {
 	};
 };
 
+/* Callers' allocations that one list of spans has met. An engine has one or two for each layer. */
+struct allocations {
+	size_t count;
+	size_t latest;
+	struct address_range ranges[256];
+};
+
 static inline bool range_holds(const struct address_range *range, uint64_t address, uint64_t bytes)
 {
 	return range->start <= address && address < range->end && bytes <= range->end - address;
@@ -58,5 +65,18 @@ uint64_t chunks_reach(const struct chunks *chunks, uint64_t address);
 
 /* The chunk that holds an address, or NULL. */
 const struct address_range *chunks_find(const struct chunks *chunks, uint64_t address);
+
+/* Or NULL. From the latest on, as each item goes through the layers in the same order. */
+static inline const struct address_range *allocations_find(struct allocations *met,
+							   uint64_t address)
+{
+	for (size_t tries = 0; tries < met->count; tries++) {
+		if (range_holds(&met->ranges[met->latest], address, 1))
+			return &met->ranges[met->latest];
+		if (++met->latest == met->count)
+			met->latest = 0;
+	}
+	return NULL;
+}
 
 #endif

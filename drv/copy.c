@@ -117,12 +117,13 @@ static int queue_on_holders(struct vramp_device *device, uint64_t stream, enum d
 			    struct copy *batch, size_t count, struct allocations *met)
 {
 	struct vramp_device *holder, *next;
-	int ret = device_holding(device, device_side(batch, direction), &next);
+	int ret = device_holding(device, device_side(batch, direction), NULL, &next);
 
 	for (size_t first = 0, end; !ret && first < count; first = end) {
 		holder = next;
 		for (end = first + 1; end < count; end++) {
-			ret = device_holding(device, device_side(&batch[end], direction), &next);
+			ret = device_holding(device, device_side(&batch[end], direction), NULL,
+					     &next);
 			if (ret)
 				return ret;
 			if (next != holder)

@@ -71,13 +71,6 @@ void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback)
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued);
 
-/* Callers' allocations that one list of copies has met. An engine has one or two for each layer. */
-struct allocations {
-	size_t count;
-	size_t latest;
-	struct address_range ranges[256];
-};
-
 /* Queues the copies of a batch that suit either way, and leaves the rest in it. 0 or -EIO. */
 int scatter(struct vramp_device *device, uint64_t stream, enum direction direction,
 	    struct copy *batch, size_t *count, struct allocations *met);

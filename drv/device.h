@@ -13,6 +13,8 @@ enum direction {
 };
 
 /* A host pointer travels as its integer value. */
+struct allocations;
+
 struct copy {
 	uint64_t target;
 	uint64_t source;
@@ -35,8 +37,10 @@ bool device_takes_reads(const struct vramp_device *device);
 /*
  * The device whose memory a caller's address is: this one, or a peer of its kind that lasts as
  * long. From then on this device's uploads and downloads reach that peer's memory too. May block.
+ * `met`, unless it is NULL, saves asking the driver about an allocation again.
  */
-int device_holding(struct vramp_device *device, uint64_t address, struct vramp_device **holder);
+int device_holding(struct vramp_device *device, uint64_t address, struct allocations *met,
+		   struct vramp_device **holder);
 
 /* Where device memory lies in a dma-buf. */
 struct shared_range {

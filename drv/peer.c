@@ -2,6 +2,7 @@
 /* Callers' memory on another device of the same kind, which is opened when it is first met. */
 #include <stdio.h>
 
+#include "base/numbers.h"
 #include "drv/device-private.h"
 
 static int open_peer(struct vramp_device *device, unsigned int index, struct vramp_device **peer)
@@ -26,14 +27,31 @@ static int open_peer(struct vramp_device *device, unsigned int index, struct vra
 	return 0;
 }
 
-int device_holding(struct vramp_device *device, uint64_t address, struct vramp_device **holder)
+static int locate(struct vramp_device *device, uint64_t address, struct vramp_device **holder)
 {
-	const struct backend *backend = device->backend;
 	unsigned int index = 0;
-	int ret = backend->locate ? backend->locate(device->state, address, &index) : 0;
+	int ret = device->backend->locate(device->state, address, &index);
 
-	*holder = device;
 	return ret > 0 ? open_peer(device, index, holder) : device_result(device, ret);
+}
+
+int device_holding(struct vramp_device *device, uint64_t address, struct allocations *met,
+		   struct vramp_device **holder)
+{
+	const struct address_range *known = met ? allocations_find(met, address) : NULL;
+	struct address_range range;
+	int ret;
+
+	*holder = known ? known->owner : device;
+	if (known || !device->backend->locate)
+		return 0;
+	ret = locate(device, address, holder);
+	if (ret || !met || met->count == ARRAY_SIZE(met->ranges) || !device->backend->inspect ||
+	    device->backend->inspect((*holder)->state, address, &range))
+		return ret;
+	range.owner = *holder;
+	met->ranges[met->count++] = range;
+	return 0;
 }
 
 int peer_follow(struct vramp_device *follower, uint64_t follower_stream,

@@ -24,16 +24,10 @@ struct place {
 static int find_range(struct vramp_device *device, struct allocations *met, uint64_t address,
 		      struct address_range *range)
 {
-	const struct address_range *chunk = chunks_find(&device->chunks, address);
+	const struct address_range *chunk =
+		chunks_find(&device->chunks, address) ?: allocations_find(met, address);
 	int ret;
 
-	/* From the latest on, as each item goes through the layers in the same order. */
-	for (size_t tries = 0; !chunk && tries < met->count; tries++) {
-		if (range_holds(&met->ranges[met->latest], address, 1))
-			chunk = &met->ranges[met->latest];
-		else if (++met->latest == met->count)
-			met->latest = 0;
-	}
 	if (chunk) {
 		*range = *chunk;
 		return 0;

@@ -56,9 +56,8 @@ def restore(store: vramp.Cache, model: Any, keys: list[int]) -> Any:
     if not sample.get_seq_length():
         raise ValueError(f"{type(model).__name__} does not keep its state as keys and values")
     tensors = [t.new_empty(*t.shape[:2], len(keys) * BLOCK, t.shape[3]) for t in tensors_of(sample)]
-    ticket = store.get(item(key, tensors, block) for block, key in enumerate(keys))
-    statuses = ticket.wait(check=False).statuses
-    found = next((block for block, status in enumerate(statuses) if status), len(keys))
+    items = (item(key, tensors, block) for block, key in enumerate(keys))
+    found = store.get(items, chain=True).wait(check=False).prefix
     if found:
         for layer in range(len(sample.layers)):
             past.update(*(t[:, :, : found * BLOCK] for t in tensors[2 * layer :][:2]), layer)
@@ -76,7 +75,8 @@ def generate(store: vramp.Cache, model: Any, tokens: list[int], count: int) -> l
     for block in range(restored, len(keys)):
         model(ids[:, block * BLOCK : (block + 1) * BLOCK], **given(model, past))
     new = [item(keys[block], tensors_of(past), block) for block in range(restored, len(keys))]
-    # Discardable, so that a full store makes room. It runs beside the generating.
+    # Discardable, so that a full store makes room, from the tail of the chain that the get named.
+    # It runs beside the generating.
     saving = store.put(new, discardable=True)
 
     output = model.generate(

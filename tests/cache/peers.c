@@ -177,12 +177,34 @@ static void a_stream_that_cannot_order_the_spans_is_refused(void **state)
 
 #define peer_test(function) cmocka_unit_test_setup_teardown(function, rig_setup, close_engines)
 
+static void many_blocks_are_located_by_their_allocations(void **state)
+{
+	enum {
+		BLOCKS = 128
+	};
+	struct vramp_item items[BLOCKS];
+	struct vramp_span spans[BLOCKS];
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_engines(rig);
+	uint64_t ticket, asked;
+
+	for (int i = 0; i < BLOCKS; i++) {
+		spans[i] = span_on(i == BLOCKS - 1 ? 2 : 1, (uint64_t)i * 256, 0, 256);
+		items[i] = (struct vramp_item){ key_of(i), &spans[i], 1, sizeof(*spans), 0, NULL };
+	}
+	asked = fake->calls("cuPointerGetAttribute");
+	assert_fails(vramp_put(rig->cache, items, BLOCKS, sizeof(*items), NULL, &ticket), EINVAL,
+		     "more than one GPU");
+	assert_in_range(fake->calls("cuPointerGetAttribute") - asked, 2, 16);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		peer_test(a_put_follows_a_stream_of_the_gpu_that_has_its_bytes),
 		peer_test(random_spans_travel_between_all_gpus),
 		peer_test(a_stream_that_cannot_order_the_spans_is_refused),
+		peer_test(many_blocks_are_located_by_their_allocations),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

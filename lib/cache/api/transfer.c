@@ -5,6 +5,10 @@
 
 #include "base/array.h"
 #include "cache/api/api.h"
+#include "drv/chunks.h"
+
+/* With so many, asking the driver for the bounds of each allocation pays. */
+#define MANY_ITEMS 8
 
 /* Turns a span's offset and descriptor into a pointer and a descriptor of the ticket's own. */
 static int import_span(struct ticket *ticket, struct vramp_span *span)
@@ -201,13 +205,16 @@ static int find_device(struct vramp_cache *cache, struct ticket *ticket, uint64_
 {
 	struct vramp_device *found = NULL, *holder;
 	int ret = cache ? device_check(cache->device) : fail(EINVAL, "the cache is NULL");
+	struct allocations met;
 
+	met.count = met.latest = 0;
 	for (const struct item *item = ticket->items; item < ticket->items + ticket->count;
 	     item++) {
 		for (size_t i = 0; !ret && i < item->span_count; i++) {
 			if (item->spans[i].tier != VRAMP_TIER_DEVICE)
 				continue;
-			ret = device_holding(cache->device, item->spans[i].address, &holder);
+			ret = device_holding(cache->device, item->spans[i].address,
+					     ticket->count >= MANY_ITEMS ? &met : NULL, &holder);
 			if (!ret && found && holder != found && stream != VRAMP_NO_STREAM)
 				ret = fail(EINVAL,
 					   "the spans lie on more than one GPU, and a stream "
