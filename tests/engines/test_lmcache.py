@@ -55,7 +55,7 @@ def run_check(*arguments, store):
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600
     )
     assert done.returncode == 0, done.stdout
-    assert not re.search("Traceback|FAIL|Failed|mismatch|timed out", done.stdout), done.stdout
+    assert not re.search("Traceback|FAIL|Failed|mismatch|timed out(?!: +0)", done.stdout), done.stdout
     return done.stdout
 
 
