@@ -26,7 +26,7 @@ int vramp_store_clear(const char *path);
 # DESCRIPTION
 
 *vramp_store_open*() reads a store's index as it is now. It needs no namespace, changes
-nothing, and may run beside the cache that writes there. *vramp_store_close*() frees it.
+nothing, and may run beside the caches that write there. *vramp_store_close*() frees it.
 
 *vramp_store_info*() gives the namespace, the budget and the counts.
 *vramp_store_page*() gives a page's key and size and whether it is kept, by its place in
@@ -43,6 +43,10 @@ budget stay.
 
 *-EBUSY*
 	A cache has the store open, so it cannot be cleared.
+
+*-ETIMEDOUT*
+	Clearing has waited 10 seconds for a process that was stopped while it changed the
+	index.
 
 *-ENOTSUP*
 	The format is newer than this library.

@@ -113,13 +113,15 @@ seed_hlo() {
 }
 
 seed_store() {
-	local store=$source_root/tests/store/format-1
+	local format
 
-	{
-		cat "$store/vramp-store" && next_file
-		cat "$store/index" && next_file
-		printf 12345678
-	} >format-1
+	for format in format-1 format-3; do
+		{
+			cat "$source_root/tests/store/$format/vramp-store" && next_file
+			cat "$source_root/tests/store/$format/index" && next_file
+			printf 12345678
+		} >"$format"
+	done
 }
 
 "seed_$1"

@@ -18,9 +18,10 @@
 #define SPOILED 0xff
 #define MOST_BLOCKS 16
 #define MOST_BYTES ((size_t)MOST_BLOCKS * STORE_BLOCK)
+#define VERSION_AT 12
 #define HEADER_CHECKSUM_AT 16
 
-/* The words of a record. */
+/* The words of a record of versions 1 and 2. */
 enum {
 	KEY_HIGH,
 	KEY_LOW,
@@ -45,14 +46,18 @@ static void write_header(struct bytes file)
 {
 	uint8_t *copy = memcpy(malloc(file.size + 1), file.data, file.size);
 	size_t covered = HEADER_CHECKSUM_AT + sizeof(uint64_t);
+	size_t end = file.size;
 
-	if (file.size >= covered)
-		repair(copy + HEADER_CHECKSUM_AT, copy + covered, file.size - covered, 0);
+	if (end > HEADER_FIXED_BYTES && copy[VERSION_AT] > 2)
+		end = HEADER_FIXED_BYTES +
+		      strnlen((char *)copy + HEADER_FIXED_BYTES, end - HEADER_FIXED_BYTES);
+	if (end >= covered)
+		repair(copy + HEADER_CHECKSUM_AT, copy + covered, end - covered, 0);
 	write_file(FOLDER "/" HEADER_NAME, (struct bytes){ copy, file.size });
 	free(copy);
 }
 
-static void repair_record(uint64_t *words)
+static void repair_old_record(uint64_t *words)
 {
 	uint64_t named[] = { words[KEY_HIGH], words[KEY_LOW], words[PAGE_BYTES] };
 
@@ -63,12 +68,27 @@ static void repair_record(uint64_t *words)
 	repair(&words[RECORD_CHECKSUM], words, RECORD_CHECKSUM * sizeof(*words), 0);
 }
 
-static void write_index(struct bytes file)
+/* Of version 3, where the size ends the sixth word and the record's checksum has half a word. */
+static void repair_record(uint64_t *words)
+{
+	uint64_t named[] = { words[KEY_HIGH], words[KEY_LOW], words[5] >> 24 };
+	uint64_t *last = &words[RECORD_CHECKSUM];
+
+	if (!*last || (uint8_t)(*last >> 32) == SPOILED)
+		return;
+	repair(&words[2], content, min_u64(named[2], MOST_BYTES),
+	       XXH3_64bits(named, sizeof(named)));
+	*last = (uint32_t)*last | XXH3_64bits(words, RECORD_BYTES - sizeof(uint32_t)) << 32;
+}
+
+/* The header's version says which kind of record to make of each slot. */
+static void write_index(struct bytes file, bool is_old)
 {
 	uint64_t *words = memcpy(malloc(file.size + 1), file.data, file.size);
 
 	for (size_t i = 0; i < file.size / RECORD_BYTES; i++)
-		repair_record(words + i * RECORD_BYTES / sizeof(*words));
+		(is_old ? repair_old_record
+			: repair_record)(words + i * RECORD_BYTES / sizeof(*words));
 	write_file(FOLDER "/" INDEX_NAME, (struct bytes){ (uint8_t *)words, file.size });
 	free(words);
 }
@@ -169,13 +189,14 @@ static bool use_store(const struct survey *survey)
 
 bool fuzz_store(struct bytes input)
 {
+	struct bytes header = next_file(&input);
 	struct survey survey;
 	size_t blocks;
 
 	memset(content, 'x', sizeof(content));
 	require(!mkdir(FOLDER, 0700) || errno == EEXIST);
-	write_header(next_file(&input));
-	write_index(next_file(&input));
+	write_header(header);
+	write_index(next_file(&input), header.size > VERSION_AT && header.data[VERSION_AT] < 3);
 	blocks = min_u64(input.size, MOST_BLOCKS);
 	write_file(FOLDER "/" DATA_NAME, (struct bytes){ content, blocks * STORE_BLOCK });
 	if (!survey_store(&survey, blocks))

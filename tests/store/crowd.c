@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Several processes use one folder at once, and are killed and stopped at seeded moments. Each is
- * this program again. All put, get and forget the common pages, and each has kept pages of its own,
- * whose standing it notes in a shared journal.
+ * this program again. All put, get, hold and forget the common pages, and each has kept pages of
+ * its own, whose standing it notes in a shared journal.
  */
 #include <signal.h>
 #include <spawn.h>
@@ -68,15 +68,20 @@ static void require(bool holds, int ret)
 	_exit(EXIT_FAILURE);
 }
 
-static void use_common(uint64_t *random)
+static void use_common(uint64_t *random, uint64_t *held)
 {
 	uint64_t number = random_below(random, COMMON), choice = random_below(random, 20);
 	int ret;
 
 	if (choice < 9) {
 		journal->last_writer[number] = member;
-		ret = put_sample(member_cache, sample_of(number), DISCARDABLE);
+		ret = put_child(member_cache, sample_of(number), DISCARDABLE,
+				number % 8 ? KEY(number - 1) : NULL);
 		require(!ret || ret == -EEXIST || ret == -ECANCELED, ret);
+	} else if (choice < 11) {
+		ret = vramp_unhold(member_cache, KEY(*held), 1) ?: hold_page(member_cache, number);
+		require(!ret || ret == -ENOENT, ret);
+		*held = number;
 	} else if (choice < 18) {
 		ret = get_sample(member_cache, sample_of(number));
 		require(!ret || ret == -ENOENT, ret);
@@ -107,13 +112,13 @@ static void use_own(uint64_t *random)
 static void *work(void *argument)
 {
 	struct place *place = &journal->places[member];
-	uint64_t thread = (uintptr_t)argument, random = place->seed * THREADS + thread;
+	uint64_t thread = (uintptr_t)argument, random = place->seed * THREADS + thread, held = 0;
 
 	for (;; place->steps++) {
 		if (!thread && !random_below(&random, 4))
 			use_own(&random);
 		else
-			use_common(&random);
+			use_common(&random, &held);
 	}
 	return NULL;
 }

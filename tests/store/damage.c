@@ -143,6 +143,15 @@ static void a_namespace_with_a_nul_is_damage(void **state)
 	assert_sound(2);
 }
 
+static void a_folder_that_another_machine_has_open_is_refused(void **state)
+{
+	struct rig *rig = *state;
+
+	open_store(rig);
+	change_header(BOOT_AT, 2);
+	assert_fails(try_store(other_rig(rig, 0), OPTIONS(cache)), EBUSY, "on another machine");
+}
+
 static void files_cut_short_lose_only_their_last_pages(void **state)
 {
 	struct rig *rig = *state;
@@ -371,6 +380,7 @@ int main(void)
 		folder_test(a_damaged_record_loses_only_its_page),
 		folder_test(a_damaged_header_is_refused_and_costs_no_page),
 		folder_test(a_namespace_with_a_nul_is_damage),
+		folder_test(a_folder_that_another_machine_has_open_is_refused),
 		folder_test(files_cut_short_lose_only_their_last_pages),
 		folder_test(a_page_torn_by_a_power_loss_is_absent),
 		folder_test(a_kept_put_does_not_take_a_torn_page_for_its_own),

@@ -82,12 +82,36 @@ static void the_second_format_opens_whole_with_its_kept_pages(void **state)
 		assert_int_equal(get_sample(rig->cache, samples[i]), i == 1 ? -ENOENT : 0);
 }
 
+/*
+ * Its writer was killed. Page 1 is kept, 5 is a child of 3 and lies in two runs, 3 is held, and
+ * blocks are reserved for page 6.
+ */
+static void the_third_format_opens_whole_with_its_chain(void **state)
+{
+	struct rig *rig = *state;
+	bool has[7];
+
+	copy_fixture(3);
+	assert_sound(3);
+	assert_int_equal(inspect_store().runs, 4);
+	open_store(rig, .store_namespace = "fixture");
+	put_range(rig, 10, 11, BLOCK, KEEP);
+	for (size_t i = 0; i < 3; i++)
+		assert_ok(get_sample(rig->cache, samples[i]));
+	put_range(rig, 11, 12, 2 * BLOCK, KEEP);
+	assert_int_equal(list_store(has, 7), 2);
+	assert_true(has[1] && has[3]);
+	put_range(rig, 12, 13, BLOCK, KEEP);
+	assert_int_equal(list_store(has, 7), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		folder_test(the_first_format_opens_whole),
 		folder_test(pages_of_the_first_format_are_evictable_until_put_again),
 		folder_test(the_second_format_opens_whole_with_its_kept_pages),
+		folder_test(the_third_format_opens_whole_with_its_chain),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

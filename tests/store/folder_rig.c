@@ -12,14 +12,15 @@
 #define TEMPLATE "store-XXXXXX"
 #define PATH_BYTES 64
 
-static char parent[sizeof(TEMPLATE)];
+static char scratch[sizeof(TEMPLATE)];
 char folder[FOLDER_BYTES];
+static struct rig others[3];
 
 int folder_setup(void **state)
 {
-	memcpy(parent, TEMPLATE, sizeof(parent));
-	assert_non_null(mkdtemp(parent));
-	snprintf(folder, sizeof(folder), "%s/kv", parent);
+	memcpy(scratch, TEMPLATE, sizeof(scratch));
+	assert_non_null(mkdtemp(scratch));
+	snprintf(folder, sizeof(folder), "%s/kv", scratch);
 	return rig_setup(state);
 }
 
@@ -43,13 +44,21 @@ void limit_files(rlim_t bytes)
 int folder_teardown(void **state)
 {
 	limit_files(RLIM_INFINITY);
-	return rig_teardown(state) | nftw(parent, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		close_store(&others[i]);
+	return rig_teardown(state) | nftw(scratch, remove_one, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 void close_store(struct rig *rig)
 {
 	assert_ok(vramp_cache_close(rig->cache));
 	rig->cache = NULL;
+}
+
+struct rig *other_rig(const struct rig *rig, size_t index)
+{
+	others[index].device = rig->device;
+	return &others[index];
 }
 
 static int open_cache(struct rig *rig, struct vramp_cache_options options)
@@ -106,18 +115,16 @@ char *sample_bytes(struct sample sample)
 	return bytes;
 }
 
-static int transfer(struct vramp_cache *cache, __typeof__(vramp_put) *submit, struct sample sample,
-		    void *memory, uint32_t flags)
+static int run_item(struct vramp_cache *cache, __typeof__(vramp_put) *submit,
+		    struct vramp_item item, uint32_t flags, uint64_t hold_ms)
 {
-	struct vramp_span span = { (uintptr_t)memory, 0, sample.bytes, VRAMP_TIER_HOST, 0 };
-	struct vramp_item item = {
-		key_of(sample.number), &span, 1, sizeof(span), sample.bytes, NULL
-	};
 	struct vramp_ticket_info info = { .size = sizeof(info) };
 	uint64_t ticket;
 	int32_t status;
-	int ret = submit(cache, &item, 1, sizeof(item),
-			 OPTIONS(transfer, .flags = flags, .stream = VRAMP_NO_STREAM), &ticket);
+	int ret = submit(
+		cache, &item, 1, sizeof(item),
+		OPTIONS(transfer, .flags = flags, .stream = VRAMP_NO_STREAM, .hold_ms = hold_ms),
+		&ticket);
 
 	if (!ret)
 		ret = vramp_ticket_wait(cache, ticket, VRAMP_TICKET_DONE, 0);
@@ -131,25 +138,46 @@ static int transfer(struct vramp_cache *cache, __typeof__(vramp_put) *submit, st
 	return status;
 }
 
-int put_sample(struct vramp_cache *cache, struct sample sample, uint32_t flags)
+static int transfer(struct vramp_cache *cache, __typeof__(vramp_put) *submit, struct sample sample,
+		    void *memory, uint32_t flags, const struct vramp_key *parent)
+{
+	struct vramp_span span = { (uintptr_t)memory, 0, sample.bytes, VRAMP_TIER_HOST, 0 };
+	struct vramp_item item = { key_of(sample.number), &span,	1,
+				   sizeof(span),	  sample.bytes, parent };
+
+	return run_item(cache, submit, item, flags, 0);
+}
+
+int put_child(struct vramp_cache *cache, struct sample sample, uint32_t flags,
+	      const struct vramp_key *parent)
 {
 	char *bytes = sample_bytes(sample);
-	int ret = transfer(cache, vramp_put, sample, bytes, flags);
+	int ret = transfer(cache, vramp_put, sample, bytes, flags, parent);
 
 	free(bytes);
 	return ret;
 }
 
+int put_sample(struct vramp_cache *cache, struct sample sample, uint32_t flags)
+{
+	return put_child(cache, sample, flags, NULL);
+}
+
 int get_sample(struct vramp_cache *cache, struct sample sample)
 {
 	char *expected = sample_bytes(sample), *found = calloc(1, sample.bytes);
-	int ret = found ? transfer(cache, vramp_get, sample, found, 0) : -ENOMEM;
+	int ret = found ? transfer(cache, vramp_get, sample, found, 0, NULL) : -ENOMEM;
 
 	if (!ret && memcmp(found, expected, sample.bytes) != 0)
 		ret = WRONG_BYTES;
 	free(expected);
 	free(found);
 	return ret;
+}
+
+int hold_page(struct vramp_cache *cache, uint64_t number)
+{
+	return run_item(cache, vramp_get, (struct vramp_item){ .key = key_of(number) }, 0, 600000);
 }
 
 void put_range(struct rig *rig, uint64_t first, uint64_t end, uint64_t bytes, uint32_t flags)
@@ -190,6 +218,22 @@ struct findings inspect_store(void)
 	}
 	vramp_store_close(store);
 	found.info.store_namespace = NULL;
+	return found;
+}
+
+uint64_t list_store(bool *has, uint64_t count)
+{
+	struct vramp_store_page page = { .size = sizeof(page) };
+	struct vramp_store *store;
+	uint64_t found = 0;
+
+	memset(has, 0, count * sizeof(*has));
+	assert_ok(vramp_store_open(folder, &store));
+	for (uint64_t i = 0; !vramp_store_page(store, i, &page); i++) {
+		if (page.key.low < count)
+			found += has[page.key.low] = true;
+	}
+	vramp_store_close(store);
 	return found;
 }
 

@@ -38,6 +38,8 @@ int try_store(struct rig *rig, const struct vramp_cache_options *options);
 int try_store_refusing(struct rig *rig, const struct vramp_cache_options *options,
 		       const struct refusal *refusal);
 void close_store(struct rig *rig);
+/* One of a few more rigs on the same device, whose caches the end of the test closes. */
+struct rig *other_rig(const struct rig *rig, size_t index);
 
 struct sample {
 	uint64_t number;
@@ -51,7 +53,10 @@ struct sample {
 char *sample_bytes(struct sample sample);
 /* Each waits until it is done, and gives the item's status with its message. */
 int put_sample(struct vramp_cache *cache, struct sample sample, uint32_t flags);
+int put_child(struct vramp_cache *cache, struct sample sample, uint32_t flags,
+	      const struct vramp_key *parent);
 int get_sample(struct vramp_cache *cache, struct sample sample);
+int hold_page(struct vramp_cache *cache, uint64_t number);
 
 /* The pages numbered from `first` up to `end`. Getting them reads the store. */
 void put_range(struct rig *rig, uint64_t first, uint64_t end, uint64_t bytes, uint32_t flags);
@@ -65,6 +70,8 @@ struct findings {
 };
 
 struct findings inspect_store(void);
+/* Says for each number below `count` whether the folder's index has that page. Returns how many. */
+uint64_t list_store(bool *has, uint64_t count);
 /* The folder has so many pages, and nothing is wrong with it. */
 void assert_sound(uint64_t pages);
 

@@ -3,6 +3,8 @@
 # A folder
 folder_suites = \
 	tests/store/budget \
+	tests/store/chains \
+	tests/store/crash \
 	tests/store/crowd \
 	tests/store/damage \
 	tests/store/disk \
@@ -11,7 +13,9 @@ folder_suites = \
 	tests/store/kill \
 	tests/store/model \
 	tests/store/opening \
-	tests/store/pages
+	tests/store/pages \
+	tests/store/races \
+	tests/store/sharing
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/store/libfolder.la
@@ -25,6 +29,9 @@ tests_store_libfolder_la_SOURCES = tests/store/folder_rig.c tests/store/folder_r
 
 folder_libraries = tests/store/libfolder.la $(cache_libraries)
 tests_store_budget_LDADD = $(folder_libraries)
+tests_store_chains_LDADD = $(folder_libraries)
+tests_store_crash_LDADD = $(folder_libraries)
+tests_store_crash_LDFLAGS = -Wl,--wrap=pwrite,--wrap=pwrite64
 tests_store_crowd_LDADD = $(folder_libraries)
 tests_store_damage_LDADD = $(folder_libraries)
 tests_store_disk_LDADD = $(folder_libraries)
@@ -35,8 +42,12 @@ tests_store_kept_LDADD = $(folder_libraries)
 tests_store_kill_LDADD = $(folder_libraries)
 tests_store_model_LDADD = $(folder_libraries)
 tests_store_opening_LDADD = $(folder_libraries)
+tests_store_opening_LDFLAGS = -Wl,--wrap=fstatfs,--wrap=fstatfs64
 tests_store_pages_LDADD = $(folder_libraries)
-EXTRA_DIST += tests/store/format-1 tests/store/format-2
+tests_store_races_LDADD = $(folder_libraries)
+tests_store_races_LDFLAGS = -Wl,--wrap=pread,--wrap=pread64,--wrap=pwrite,--wrap=pwrite64
+tests_store_sharing_LDADD = $(folder_libraries)
+EXTRA_DIST += tests/store/format-1 tests/store/format-2 tests/store/format-3
 
 # Redis or Valkey
 redis_suites = \

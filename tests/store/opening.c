@@ -20,6 +20,26 @@
 
 static const char *const file_names[] = { "vramp-store", "index", "pages" };
 
+#ifdef __USE_FILE_OFFSET64
+#define FSTATFS "fstatfs64"
+#else
+#define FSTATFS "fstatfs"
+#endif
+
+int real_fstatfs(int fd, struct statfs *system) __asm__("__real_" FSTATFS);
+int disguised_fstatfs(int fd, struct statfs *system) __asm__("__wrap_" FSTATFS);
+
+static atomic_bool seems_nfs;
+
+int disguised_fstatfs(int fd, struct statfs *system)
+{
+	int ret = real_fstatfs(fd, system);
+
+	if (seems_nfs)
+		system->f_type = NFS_SUPER_MAGIC;
+	return ret;
+}
+
 static mode_t mode_of(const char *name)
 {
 	struct stat status;
@@ -172,6 +192,24 @@ static void an_earlier_release_and_this_one_exclude_each_other(void **state)
 	close(fd);
 	open_store(rig);
 	assert_range(rig, 0, 1, BLOCK, 0);
+}
+
+static void a_network_file_system_takes_one_cache_at_a_time(void **state)
+{
+	struct rig *rig = *state, *other = other_rig(rig, 0);
+
+	seems_nfs = true;
+	open_store(rig, .store_budget = BUDGET_FOR(2 * BLOCK));
+	assert_fails(try_store(other, OPTIONS(cache)), EBUSY, "network file system");
+	assert_true(inspect_store().info.has_writer);
+	put_range(rig, 0, 1, BLOCK, DISCARDABLE);
+	assert_ok(hold_page(rig->cache, 0));
+	put_range(rig, 1, 4, BLOCK, DISCARDABLE);
+	close_store(rig);
+	open_store(other);
+	seems_nfs = false;
+	assert_range(other, 0, 1, BLOCK, 0);
+	assert_sound(2);
 }
 
 /* In a child, which has mounts of its own. Gives what clearing does beside the second of two. */
@@ -366,6 +404,7 @@ int main(int argc, char **argv)
 		folder_test(only_the_owner_has_access),
 		folder_test(a_link_is_not_written_through),
 		folder_test(an_earlier_release_and_this_one_exclude_each_other),
+		folder_test(a_network_file_system_takes_one_cache_at_a_time),
 		folder_test(two_caches_share_a_folder_on_overlayfs),
 		folder_test(a_writer_is_seen_with_no_close_range),
 		folder_test(the_lock_keeps_none_of_the_programs_descriptors_open),

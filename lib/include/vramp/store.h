@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Looking into a folder store, and emptying it. Neither needs a namespace or a device. Looking
- * changes nothing, and may run beside the cache that writes the store.
+ * changes nothing, and may run beside the caches that write the store.
  */
 #ifndef VRAMP_STORE_H
 #define VRAMP_STORE_H
@@ -10,7 +10,8 @@
 
 /*
  * Durably drops every page, kept ones too, and leaves the namespace and the budget. It blocks.
- * -EBUSY: a cache has the store open. Or an error of vramp_store_open().
+ * -EBUSY: a cache has the store open. -ETIMEDOUT: one was stopped while it changed the index. Or an
+ * error of vramp_store_open().
  */
 VRAMP_API int vramp_store_clear(const char *path);
 

@@ -22,8 +22,9 @@ struct files {
 	uint64_t boot; /* this one */
 
 	/* lock.c's */
-	uint64_t id; /* of this opener, among all that there have been */
-	bool first;  /* no other had joined when this one did */
+	uint64_t id;	   /* of this opener, among all that there have been */
+	uint64_t patience; /* for the turn while it opens, in nanoseconds */
+	bool first;	   /* no other had joined when this one did */
 	bool locked, exclusive;
 	int lock_fd; /* the header again, since children inherit the others */
 	pthread_t lock_holder;
@@ -45,11 +46,12 @@ void files_close(struct files *files);
 
 /*
  * lock.c. Takes an id that is alive until this process ends, whatever children it has forked, and
- * waits that many nanoseconds for the turn, in which it joins. -EBUSY, -ETIMEDOUT.
+ * waits for the turn, in which it joins. -EBUSY, -ETIMEDOUT.
  */
-int files_lock(struct files *files, uint64_t patience);
+int files_lock(struct files *files);
 /* One opener at a time has the turn, and may change the index. Trying never waits. */
 bool files_try_turn(struct files *files);
+int files_await_turn(struct files *files);
 void files_end_turn(const struct files *files);
 int files_fail_turn(const struct files *files, uint64_t patience);
 /* Whether any other has joined, which only changes in a turn or by a death. */

@@ -127,7 +127,10 @@ static int open_beside_others(struct folder *folder, const struct store_options 
 			    "the store in %s keeps its budget of %" PRIu64 " bytes, not %" PRIu64
 			    ", since other caches have it open",
 			    folder->files.path, budget, options->budget);
-	ret = board_begin(&folder->board) ?: repair_index(folder, &lost);
+	/* The others go on while it reads the index. */
+	files_end_turn(&folder->files);
+	ret = board_follow(&folder->board) ?: files_await_turn(&folder->files);
+	ret = ret ?: board_begin(&folder->board) ?: repair_index(folder, &lost);
 	report_loss(folder, lost, options->logger);
 	return ret;
 }
@@ -138,6 +141,7 @@ static int load(struct folder *folder, const struct store_options *options)
 	int ret = folder->files.first ? open_first(folder, options)
 				      : open_beside_others(folder, options);
 
+	ret = ret ?: view_settle(&folder->view);
 	if (ret)
 		return ret;
 	board_end(&folder->board);

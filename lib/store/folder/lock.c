@@ -134,6 +134,18 @@ int files_fail_turn(const struct files *files, uint64_t patience)
 		    files->path, patience / MILLISECOND);
 }
 
+int files_await_turn(struct files *files)
+{
+	uint64_t deadline = clock_now() + files->patience;
+
+	while (!files_try_turn(files)) {
+		if (clock_now() >= deadline)
+			return files_fail_turn(files, files->patience);
+		usleep(PAUSE_US);
+	}
+	return 0;
+}
+
 bool files_have_others(struct files *files)
 {
 	return another_has(files, JOINED);
@@ -231,20 +243,14 @@ static int stay_alive(struct files *files)
 	return 0;
 }
 
-int files_lock(struct files *files, uint64_t patience)
+int files_lock(struct files *files)
 {
 	const uint64_t unique[] = { clock_unix(), clock_now(), getpid(), (uintptr_t)files };
-	uint64_t deadline = clock_now() + patience;
 	int ret;
 
 	files->id = LOW_BITS(XXH3_64bits(unique, sizeof(unique)), COUNT_BITS) ?: 1;
 	files->exclusive = is_on_network(files);
-	ret = come_alive(files) ?: stay_alive(files);
-	while (!ret && !files_try_turn(files)) {
-		if (clock_now() >= deadline)
-			return files_fail_turn(files, patience);
-		usleep(PAUSE_US);
-	}
+	ret = come_alive(files) ?: stay_alive(files) ?: files_await_turn(files);
 	if (ret || files->exclusive)
 		return ret;
 	ret = set_lock(files->header_fd, F_RDLCK, JOINED + files->id, 1);

@@ -17,7 +17,7 @@
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 #define DEFAULT_BUDGET (64 * GIB)
-#define CLEAR_PATIENCE (10 * SECOND)
+#define CLEAR_PATIENCE_MS 10000
 
 /* Never 0. Without /proc every boot looks the same, and a torn page is reported as corrupt. */
 static int read_boot(uint64_t *boot)
@@ -140,11 +140,12 @@ static int read_header(struct files *files)
 	return header_check(&files->header, got, files->path);
 }
 
-static int take_turn(struct files *files, uint64_t patience)
+static int take_turn(struct files *files, uint32_t timeout_ms)
 {
-	int ret = open_file(files, HEADER_NAME, O_RDWR, &files->lock_fd)
-			  ?: files_lock(files, patience);
+	int ret = open_file(files, HEADER_NAME, O_RDWR, &files->lock_fd);
 
+	files->patience = (timeout_ms ?: DEFAULT_TIMEOUT_MS) * MILLISECOND;
+	ret = ret ?: files_lock(files);
 	files->first = !ret && !files_have_others(files);
 	return ret;
 }
@@ -187,8 +188,7 @@ static int take_header(struct files *files, const struct store_options *options)
 		ret = 0; /* another opener is making the store */
 	if (!ret)
 		ret = open_file(files, HEADER_NAME, O_RDWR | O_CREAT, &files->header_fd)
-			      ?: take_turn(files, (options->timeout_ms ?: DEFAULT_TIMEOUT_MS) *
-							  MILLISECOND);
+			      ?: take_turn(files, options->timeout_ms);
 	if (!ret)
 		ret = file_size(files->header_fd) ? read_header(files)
 						  : make_header(files, options);
@@ -268,7 +268,7 @@ static int find_header(struct files *files, const char *path)
 
 int files_open_to_clear(struct files *files, const char *path)
 {
-	int ret = find_header(files, path) ?: take_turn(files, CLEAR_PATIENCE);
+	int ret = find_header(files, path) ?: take_turn(files, CLEAR_PATIENCE_MS);
 
 	if (!ret && !files->first)
 		ret = fail(EBUSY, "the store in %s has a writer; close that cache first", path);
