@@ -27,12 +27,13 @@ def mla_device(layers=4):
     return MLATokenToKVPool(PAGE, PAGE, torch.float16, 128, 32, layers, "cpu", False)
 
 
-def host_pool(device, layout="page_first", pages=64):
-    arguments = device.get_device_pool_infos()[0].buffer_info, pages, 0, PAGE, layout, False
-    shape = {"device_capacity_tokens": PAGE, "start_layer": 0, "end_layer": device.layer_num}
+def host_pool(device, layout="page_first", pages=64, kind=MHATokenToKVPoolHost):
+    size = device.page_size
+    arguments = device.get_device_pool_infos()[0].buffer_info, pages, 0, size, layout, False
+    shape = {"device_capacity_tokens": size, "start_layer": 0, "end_layer": device.layer_num}
     if isinstance(device, MLATokenToKVPool):
         return MLATokenToKVPoolHost(*arguments, **shape, target_layer_num=device.layer_num)
-    return MHATokenToKVPoolHost(*arguments, **shape)
+    return kind(*arguments, **shape)
 
 
 def backend(pool, extra, name="dynamic", **fields):

@@ -55,7 +55,9 @@ def run_check(*arguments, store):
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600
     )
     assert done.returncode == 0, done.stdout
-    assert not re.search("Traceback|FAIL|Failed|mismatch|timed out(?!: +0)", done.stdout), done.stdout
+    assert not re.search("Traceback|FAIL|Failed|mismatch|timed out(?!: +0)", done.stdout), (
+        done.stdout
+    )
     return done.stdout
 
 
@@ -137,6 +139,16 @@ def test_a_corrupt_chunk_is_a_miss_until_it_is_stored_again(store):
         put(adapter, keys)
     with Adapter(plugin(store)) as adapter:
         assert all(get(adapter, keys))
+
+
+def test_a_server_that_has_gone_gives_misses(tmp_path):
+    keys = keys_of(range(3))
+    with made_store("redis", tmp_path) as store:
+        adapter = Adapter(plugin(store, store_timeout=1))
+    with adapter:
+        assert adapter.lookup(keys) == get(adapter, keys) == [False] * 3
+        assert not adapter.store(keys, objects_of(map(chunk, keys)))
+        adapter.l2.delete(keys)
 
 
 def test_sizes_may_differ_in_a_batch_and_a_wrong_one_is_a_miss(store):

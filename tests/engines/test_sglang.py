@@ -22,9 +22,17 @@ from sglang.srt.mem_cache.hicache_storage import (
     PoolTransfer,
 )
 from sglang.srt.mem_cache.hybrid_cache.hybrid_cache_controller import HybridCacheController
+from sglang.srt.mem_cache.memory_pool import (
+    DSATokenToKVPool,
+    MHATokenToKVPool,
+    MHATokenToKVPoolMXFP8,
+)
 from sglang.srt.mem_cache.memory_pool_host import LogicalHostPool
+from sglang.srt.mem_cache.pool_host.dsa import DSAIndexerPoolHost
 from sglang.srt.mem_cache.pool_host.group import HostPoolGroup, PoolEntry
 from sglang.srt.mem_cache.pool_host.mamba import MambaPoolHost
+from sglang.srt.mem_cache.pool_host.mha import AsymmetricMHATokenToKVPoolHost
+from sglang.srt.mem_cache.pool_host.mha_mxfp8 import MHATokenToKVPoolMXFP8Host
 from sglang.srt.mem_cache.radix_cache import RadixKey
 from sglang.srt.mem_cache.utils import get_storage_hash_str
 from sglang.srt.runtime_context import get_context, get_parallel
@@ -141,6 +149,61 @@ def test_another_process_gets_the_same_pages(store, kind):
         assert all(get(storage, range(5)))
 
 
+def asymmetric_pool():
+    device = MHATokenToKVPool(
+        PAGE, PAGE, torch.float16, 2, 96, 4, "cpu", False, v_head_dim=64, enable_alt_stream=False
+    )
+    pool = host_pool(device, kind=AsymmetricMHATokenToKVPoolHost)
+    return pool, [pool.k_buffer, pool.v_buffer]
+
+
+def mxfp8_pool():
+    class WithoutKernel(MHATokenToKVPoolMXFP8Host):
+        """It insists on a kernel for copies from the GPU, of which none are made here."""
+
+        can_use_write_back_jit = property(lambda _: True, lambda *_: None)
+
+        def _init_write_back_staging_buffers(self, *_, **__):
+            pass
+
+    device = MHATokenToKVPoolMXFP8(
+        128, 128, torch.float8_e4m3fn, 2, 128, 2, "cpu", False, enable_alt_stream=False
+    )
+    pool = host_pool(device, pages=4, kind=WithoutKernel)
+    return pool, [pool.kv_buffer, pool.k_scale_host, pool.v_scale_host]
+
+
+def indexer_pool():
+    with get_context().override_server_args():
+        device = DSATokenToKVPool(64, 64, 512, torch.bfloat16, 64, 2, "cpu", 128, False, 576)
+    pool = DSAIndexerPoolHost(
+        device.get_device_pool_infos()[1].buffer_info,
+        layer_mapping={0: 0, 1: 1},
+        target_device_layer_num=2,
+        num_host_pages=4,
+        transfer_page_size=64,
+        layout="page_first",
+        buffer_device="cpu",
+        dtype=torch.uint8,
+        pin_memory=False,
+    )
+    return pool, [pool.index_k_with_scale_buffer]
+
+
+@pytest.mark.parametrize("make", [asymmetric_pool, mxfp8_pool, indexer_pool])
+def test_every_byte_of_a_pool_of_unequal_parts_comes_back(tmp_path, make):
+    pool, buffers = make()
+    buffers = [buffer.view(torch.uint8) for buffer in buffers]
+    noise, pages = [buffer.random_().clone() for buffer in buffers], range(pool.page_num)
+    with opened(pool, tmp_path) as storage:
+        assert all(move(storage, "set", "kv", pages, pages))
+    for buffer in buffers:
+        buffer.zero_()
+    with opened(pool, tmp_path) as storage:
+        assert all(move(storage, "get", "kv", pages[::-1], pages[::-1]))
+    assert all(map(torch.equal, buffers, noise))
+
+
 def test_a_burst_larger_than_the_host_tier_all_arrives(pool, store):
     with opened(pool, store, {"host_budget": "512KiB"}) as storage:
         put(storage, range(64))
@@ -158,6 +221,15 @@ def test_a_corrupt_page_is_a_miss_until_it_is_stored_again(pool, store):
         put(storage, range(3))
     with opened(pool, store) as storage:
         assert all(get(storage, range(3)))
+
+
+def test_a_server_that_has_gone_gives_misses(pool, tmp_path):
+    with made_store("redis", tmp_path) as store:
+        storage = backend(pool, dynamic(store, store_timeout=1))
+    with contextlib.closing(storage):
+        assert storage.batch_exists(keys_of(range(3))) == 0
+        assert not any(get(storage, range(3)))
+        assert not any(move(storage, "set", "kv", range(3), range(3)))
 
 
 def test_clear_empties_the_store(pool, store):

@@ -142,14 +142,15 @@ class _Pool:
 
     def __init__(self, host: Any, identity: list[object]) -> None:
         self.host, self.span = host, hicache.l3_page_span(host)
-        self.page_bytes = host.get_dummy_flat_data_page().nbytes
         try:
             meta = host.get_page_buffer_meta(torch.arange(self.span))
         except (NotImplementedError, ValueError):  # such as a Mamba pool with side states
             meta = None
         self.sizes: list[int] | None = meta and np.ravel(meta[1]).tolist()
-        form = [type(host).__name__, host.layout, str(host.dtype), self.span, self.sizes]
-        self._scope = serving.Scope(json.dumps([*identity, *form, self.page_bytes]))
+        # Some pools have addresses, some flat pages, and most have both.
+        size = self.sizes or host.get_dummy_flat_data_page().nbytes
+        form = [type(host).__name__, host.layout, str(host.dtype), self.span, size]
+        self._scope = serving.Scope(json.dumps([*identity, *form]))
 
     def keys(self, names: Sequence[str]) -> list[bytes]:
         epoch = _updates.epoch
