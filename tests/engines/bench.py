@@ -88,7 +88,7 @@ def parse():
     add("--only", choices=PARTS, help="run one part")
     add("--dir", type=Path, default=".", help="a folder on the disk to measure (default: .)")
     add("--bytes", type=vramp.parse_size, default="384MiB", help="of each put and get (384MiB)")
-    add("--rounds", type=int, default=5, help="in each, every back end has a turn (5)")
+    add("--rounds", type=int, default=3, help="in each, every back end has a turn (3)")
     add("--trace", type=Path, default=trace, help="Mooncake's conversation trace")
     add("--json", action="store_true", help="print one JSON object, and the text on stderr")
     options = parser.parse_args()

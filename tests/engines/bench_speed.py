@@ -169,18 +169,27 @@ def turn(pages, store, open_back_end):
     return put, cold, warm
 
 
-def fio(path, size, action):
-    """The better of two shapes of request, on huge pages, in a file that is written already."""
+def fio(folder, size, action):
+    """The better of two shapes of request, on huge pages. Each has its own file."""
     command = [
-        *("fio", "--output-format=json", "--thread", f"--filename={path}", f"--size={size}"),
-        *("--ioengine=io_uring", "--direct=1", f"--rw={action}", "--overwrite=1", "--end_fsync=1"),
-        *("--stonewall", "--name=small", "--bs=1m", "--iodepth=32"),
-        *("--name=large", "--bs=2m", "--iodepth=32"),
+        *("fio", "--output-format=json", "--thread", f"--directory={folder}", f"--size={size}"),
+        *("--ioengine=io_uring", "--direct=1", f"--rw={action}", "--end_fsync=1", "--stonewall"),
+        *("--name=small", "--bs=1m", "--iodepth=32", "--name=large", "--bs=2m", "--iodepth=32"),
     ]
     environment = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
     output = subprocess.check_output(command, env=environment, text=True, timeout=600)
     jobs = json.loads(output[output.index("{") :])["jobs"]
     return max(job[action]["bw_bytes"] for job in jobs)
+
+
+def fio_turn(store, size):
+    """It writes new files, as the back ends do: a disk may overwrite faster."""
+    store.mkdir()
+    sync(store)
+    try:
+        return {"durable put": fio(store, size, "write"), "cold get": fio(store, size, "read")}
+    finally:
+        shutil.rmtree(store)
 
 
 def measure(folder, page_bytes, total, rounds, say):
@@ -193,10 +202,8 @@ def measure(folder, page_bytes, total, rounds, say):
         for name in reversed(openers) if number % 2 else openers:
             for operation, seconds in zip(rates, turn(pages, store, openers[name]), strict=True):
                 rates[operation][name].append(pages.bytes / seconds)
-        sync(folder)
         try:
-            for operation, action in [("durable put", "write"), ("cold get", "read")] * has_fio:
-                rate = fio(folder / "fio", pages.bytes, action)
+            for operation, rate in fio_turn(store, pages.bytes).items() if has_fio else ():
                 rates[operation].setdefault("fio", []).append(rate)
         except (OSError, subprocess.CalledProcessError) as error:
             say(f"fio: SKIPPED, as it needs to be installed, io_uring and O_DIRECT: {error}")
