@@ -148,7 +148,6 @@ def test_a_server_that_has_gone_gives_misses(tmp_path):
     with adapter:
         assert adapter.lookup(keys) == get(adapter, keys) == [False] * 3
         assert not adapter.store(keys, objects_of(map(chunk, keys)))
-        adapter.l2.delete(keys)
 
 
 def test_sizes_may_differ_in_a_batch_and_a_wrong_one_is_a_miss(store):

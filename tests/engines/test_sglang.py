@@ -8,6 +8,7 @@ import sys
 import threading
 from array import array
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
@@ -28,11 +29,11 @@ from sglang.srt.mem_cache.memory_pool import (
     MHATokenToKVPoolMXFP8,
 )
 from sglang.srt.mem_cache.memory_pool_host import LogicalHostPool
+from sglang.srt.mem_cache.pool_host import mha_mxfp8
 from sglang.srt.mem_cache.pool_host.dsa import DSAIndexerPoolHost
 from sglang.srt.mem_cache.pool_host.group import HostPoolGroup, PoolEntry
 from sglang.srt.mem_cache.pool_host.mamba import MambaPoolHost
 from sglang.srt.mem_cache.pool_host.mha import AsymmetricMHATokenToKVPoolHost
-from sglang.srt.mem_cache.pool_host.mha_mxfp8 import MHATokenToKVPoolMXFP8Host
 from sglang.srt.mem_cache.radix_cache import RadixKey
 from sglang.srt.mem_cache.utils import get_storage_hash_str
 from sglang.srt.runtime_context import get_context, get_parallel
@@ -158,18 +159,16 @@ def asymmetric_pool():
 
 
 def mxfp8_pool():
-    class WithoutKernel(MHATokenToKVPoolMXFP8Host):
+    class WithoutKernel(mha_mxfp8.MHATokenToKVPoolMXFP8Host):
         """It insists on a kernel for copies from the GPU, of which none are made here."""
 
         can_use_write_back_jit = property(lambda _: True, lambda *_: None)
 
-        def _init_write_back_staging_buffers(self, *_, **__):
-            pass
-
     device = MHATokenToKVPoolMXFP8(
         128, 128, torch.float8_e4m3fn, 2, 128, 2, "cpu", False, enable_alt_stream=False
     )
-    pool = host_pool(device, pages=4, kind=WithoutKernel)
+    with mock.patch.object(mha_mxfp8, "can_use_write_back_jit_kernel"):
+        pool = host_pool(device, pages=4, kind=WithoutKernel)
     return pool, [pool.kv_buffer, pool.k_scale_host, pool.v_scale_host]
 
 
@@ -187,7 +186,7 @@ def indexer_pool():
         dtype=torch.uint8,
         pin_memory=False,
     )
-    return pool, [pool.index_k_with_scale_buffer]
+    return pool, [pool.index_k_with_scale_buffer[:4]]  # it has a spare page
 
 
 @pytest.mark.parametrize("make", [asymmetric_pool, mxfp8_pool, indexer_pool])
