@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 library_sources += \
+	lib/store/checksum.h \
 	lib/store/kind.h \
 	lib/store/store.c lib/store/store.h
 

@@ -107,6 +107,22 @@ static void touch_old_pages(const char *path)
 	step(vramp_cache_close(cache));
 }
 
+/* The child has all the victim's descriptors until the test takes the folder away. */
+static void put_beside_a_child(const char *path)
+{
+	long writes = atomic_exchange(&writes_left, 0);
+
+	step(open_cache(path) ?: hold_page(cache, 1));
+	if (!fork()) {
+		alarm(60);
+		while (!access(path, F_OK))
+			usleep(10000);
+		_exit(EXIT_SUCCESS);
+	}
+	writes_left = writes;
+	step(put_sample(cache, SCATTERED, KEEP));
+}
+
 /* Returns how many steps it has finished. Closing the cache is the last. */
 static int run_victim(const char *scenario, int writes, bool *killed)
 {
@@ -204,6 +220,22 @@ static void so_does_the_next_opening(void **state)
 	kill_at_each_write(*state, false);
 }
 
+/* The victim's first write is in its turn, and it has reserved blocks by its tenth. */
+static void the_locks_that_a_forked_child_keeps_do_not_count(void **state)
+{
+	struct rig *rig = *state;
+	bool killed;
+
+	for (int writes = 1; writes <= 10; writes += 9) {
+		prepare(rig);
+		run_victim("fork", writes, &killed);
+		assert_true(killed);
+		check_and_fill(rig, OPENED);
+		close_store(rig);
+		assert_ok(vramp_store_clear(folder));
+	}
+}
+
 /* As vramp-store(5) gives version 2, with a kept page in each block that the budget allows. */
 static void make_full_old_store(void)
 {
@@ -264,13 +296,19 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		folder_test(a_survivor_repairs_whatever_a_kill_leaves),
 		folder_test(so_does_the_next_opening),
+		folder_test(the_locks_that_a_forked_child_keeps_do_not_count),
 		folder_test(a_full_store_of_the_second_format_survives_its_upgrade),
 	};
 
 	if (argc == 4) {
 		alarm(60);
 		writes_left = strtol(argv[3], NULL, 10);
-		(strcmp(argv[1], "upgrade") ? change_everything : touch_old_pages)(argv[2]);
+		if (!strcmp(argv[1], "fork"))
+			put_beside_a_child(argv[2]);
+		else if (!strcmp(argv[1], "upgrade"))
+			touch_old_pages(argv[2]);
+		else
+			change_everything(argv[2]);
 		_exit(EXIT_SUCCESS);
 	}
 	return cmocka_run_group_tests(tests, NULL, NULL);

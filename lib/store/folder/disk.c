@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "store/folder/disk.h"
 
-#include <xxhash.h>
+#include "store/checksum.h"
 
 #define CALL_BYTES MIB
 /* Summing this much costs less than handing it to another thread. */
@@ -21,8 +21,7 @@ static void sum(struct job *job)
 	struct transfer *transfer = (struct transfer *)job;
 	const struct store_op *op = transfer->op;
 
-	transfer->checksum =
-		XXH3_64bits_withSeed(op->data, op->bytes, checksum_seed(op->key, op->bytes));
+	transfer->checksum = checksum_of(op->data, op->bytes, checksum_seed(op->key, op->bytes));
 }
 
 static void start_sum(struct disk *disk, struct transfer *transfer)
