@@ -3,9 +3,15 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
+# For what killed engines leave behind, and what vLLM and vramp remember between runs.
+scratch = tempfile.TemporaryDirectory(prefix="vramp-engines-")
+
 os.environ.update(
+    VRAMP_STATUS_DIR=scratch.name,
+    VLLM_CACHE_ROOT=scratch.name,
     # No engine reports to its makers.
     DO_NOT_TRACK="1",
     VLLM_NO_USAGE_STATS="1",

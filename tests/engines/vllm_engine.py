@@ -63,7 +63,7 @@ class Engine:
         env = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", **(env or {})}
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(
-            target=_serve, args=(theirs, env, {"model": str(model), **DEFAULTS, **arguments})
+            target=_serve, args=(theirs, env, fresh, {"model": str(model), **DEFAULTS, **arguments})
         )
         self._process.start()
         theirs.close()
@@ -85,12 +85,12 @@ class Engine:
         """Gives each rank's `function(worker, *arguments)`."""
         return self.call(_on_workers, function, arguments)
 
-    def generate(self, prompt=PROMPT, tokens=4):
-        """Greedily. A prompt is text, or a list of tokens."""
-        return self.generate_all([prompt], tokens)[0]
+    def generate(self, prompt=PROMPT, tokens=4, adapter=None):
+        """Greedily. A prompt is text or a list of tokens, and `adapter` a LoRA adapter's folder."""
+        return self.generate_all([prompt], tokens, adapter)[0]
 
-    def generate_all(self, prompts, tokens=4):
-        return self.call(_generate, prompts, tokens)
+    def generate_all(self, prompts, tokens=4, adapter=None):
+        return self.call(_generate, prompts, tokens, adapter)
 
     def counters(self):
         """Prometheus's counters and gauges by name, each summed over its labels."""
@@ -129,12 +129,14 @@ class Engine:
         return result
 
 
-def _serve(pipe, env, arguments):
+def _serve(pipe, env, fresh, arguments):
     os.setpgrp()
     os.environ.update(env, VLLM_ALLOW_INSECURE_SERIALIZATION="1")  # for on_workers()
     try:
-        from vllm import LLM
+        from vllm import LLM, envs
 
+        if not fresh:
+            envs.VLLM_WORKER_MULTIPROC_METHOD = "fork"  # of its ranks, which a CPU would spawn
         llm = LLM(**arguments)
         pipe.send(None)
     except Exception:
@@ -153,13 +155,15 @@ def _on_workers(llm, function, arguments):
     return llm.collective_rpc(function, args=arguments)
 
 
-def _generate(llm, prompts, tokens):
+def _generate(llm, prompts, tokens, adapter):
     from vllm import SamplingParams
+    from vllm.lora.request import LoRARequest
 
     outputs = llm.generate(
         [prompt if isinstance(prompt, str) else {"prompt_token_ids": prompt} for prompt in prompts],
         SamplingParams(temperature=0, max_tokens=tokens, ignore_eos=True),
         use_tqdm=False,
+        lora_request=adapter and LoRARequest("adapter", 1, str(adapter)),
     )
     return [
         Answer(list(out.outputs[0].token_ids), len(out.prompt_token_ids), out.num_cached_tokens)

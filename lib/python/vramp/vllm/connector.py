@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: MIT
+"""The two classes that vLLM's configuration can name for KV offload."""
+
+from __future__ import annotations
+
+import functools
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from .. import serving
+from . import metrics, naming, process
+from . import private as vllm
+from .manager import Manager
+from .messages import Rank, WorkerMetadata
+from .worker import Worker
+
+
+def _name_spec(config: Any) -> None:
+    extra = config.kv_transfer_config.kv_connector_extra_config
+    extra.update(spec_name=VrampSpec.__name__, spec_module_path=__package__)
+
+
+class VrampConnector(vllm.OffloadingConnector):
+    """vLLM's OffloadingConnector, which also carries what its spec's two sides tell each other."""
+
+    def __init__(self, vllm_config: Any, role: Any, kv_cache_config: Any) -> None:
+        _name_spec(vllm_config)
+        super().__init__(vllm_config, role, kv_cache_config)
+
+    @classmethod
+    def build_prom_metrics(cls, vllm_config: Any, *arguments: Any, **named: Any) -> Any:
+        _name_spec(vllm_config)
+        return super().build_prom_metrics(vllm_config, *arguments, **named)
+
+    def get_handshake_metadata(self) -> Rank:
+        worker: Worker = self.connector_worker.worker
+        return worker.rank
+
+    def set_xfer_handshake_metadata_pp_aware(self, metadata: Mapping[Any, Rank]) -> None:
+        self.scheduler.manager.meet(metadata.values())
+
+    def build_connector_worker_meta(self) -> WorkerMetadata | None:
+        plain, report = super().build_connector_worker_meta(), self.connector_worker.worker.report()
+        if plain is None and report is None:
+            return None
+        return WorkerMetadata.of(
+            plain or vllm.OffloadingWorkerMetadata(), [report] if report else []
+        )
+
+    def update_connector_output(self, connector_output: Any) -> None:
+        if metadata := connector_output.kv_connector_worker_meta:
+            for report in metadata.reports:
+                self.scheduler.manager.hear(report)
+        super().update_connector_output(connector_output)
+
+    @functools.cached_property
+    def _adapters(self) -> naming.Adapters:
+        return naming.Adapters(vllm.config_of(self))
+
+    def on_new_request(self, request: Any) -> None:
+        lora = request.lora_request
+        adapter = functools.partial(self._adapters.identity, lora) if lora else str
+        self.scheduler.manager.admit(request.request_id, adapter)
+        super().on_new_request(request)
+
+
+class VrampSpec(vllm.OffloadingSpec):
+    """It also serves under vLLM's plain OffloadingConnector, which it makes a VrampConnector."""
+
+    extra_config_keys = frozenset({*serving.OPTIONS, "access_mode", "offload_prompt_only"})
+
+    @classmethod
+    def build_metric_definitions(cls, extra_config: Mapping[str, Any]) -> dict[str, Any]:
+        return metrics.definitions()
+
+    def __init__(self, config: vllm.OffloadingConfig) -> None:
+        super().__init__(config)
+        self._engine = vllm.adopt_connector(VrampConnector)
+        self._options = process.options(self._engine)
+        store = self._options.get("store")
+        self._is_folder = bool(store) and "://" not in str(store)
+        if int(self.extra_config.get("sync_load_budget_bytes", 0)):
+            raise ValueError(
+                "vramp cannot take sync_load_budget_bytes: any page may be missing, and vLLM ends "
+                "the engine when such a load fails"
+            )
+        if self._is_folder and config.parallel.local_world_size < config.parallel.world_size:
+            raise ValueError(
+                f"the ranks are on several machines, which cannot share the folder {store}: make "
+                "vramp's store a redis:// URL"
+            )
+
+    def get_manager(self) -> Manager:
+        if not self._options.get("store"):
+            return Manager(None, self.config, secrets.token_hex(16), is_folder=False)
+        identity = naming.model_identity(self._engine, self.config, self._options.get("namespace"))
+        cache = process.scheduler_cache(self._engine)
+        return Manager(cache, self.config, identity, is_folder=self._is_folder)
+
+    def get_worker(self, kv_caches: vllm.CanonicalKVCaches) -> Worker:
+        cache = process.worker_cache(self._engine)
+        layout = vllm.layout(self._engine, self.config)
+        worker = Worker(cache, self.config, kv_caches, layout, process.compute_stream(cache))
+        vllm.watch_weights(worker.on_weights_changed)
+        return worker
