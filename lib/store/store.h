@@ -40,6 +40,7 @@ struct store_op {
 	struct vramp_key key, parent;
 	char *data;
 	uint64_t bytes;
+	uint64_t stamp; /* that a folder's read or write gives, as store_peek() does */
 
 	/*
 	 * Set for the `finished` callback. -ENOENT: there is no such page, or it has another size.
@@ -83,6 +84,7 @@ struct store_page {
 	uint64_t bytes;
 	bool kept;
 	bool may_be_torn; /* by a power loss, and it has not been read since */
+	uint64_t stamp;	  /* changes with its bytes */
 };
 
 /* The length of "redis" in "redis://host", or 0 if the location is no URL. */

@@ -154,17 +154,97 @@ def test_a_burst_to_a_server_all_arrives(redis):
         assert_got(other, keys)
 
 
-def test_a_page_that_left_the_store_is_stored_again_when_it_is_put(store):
-    if not store:
-        pytest.skip("there is no store to leave")
+@pytest.mark.parametrize("store", ["folder", "server"], indirect=True)
+@pytest.mark.parametrize("fetched", [False, True])
+def test_a_put_replaces_a_page_that_the_store_has_lost(store, fetched):
     with open_cache(store) as cache, open_cache(store) as other:
-        put(cache, ["a"])
-        other.forget(["a"])
-        other.flush()
-        assert put(cache, ["a"]).succeeded == [True]
-        while not other.prefix_length(["a"]):
-            time.sleep(0.001)
+        (other if fetched else cache).put({"a": bytes(PAGE)}, discardable=True).wait()
+        cache.get({"a": bytearray(PAGE)}).wait()
+        assert put(cache, ["a"]).statuses == [errno.EEXIST]
+        other.reset()
+        assert put(cache, ["a"]).statuses == [0]
         assert_got(other, ["a"])
+        assert_got(cache, ["a"])
+
+
+@pytest.mark.parametrize("meanwhile", [None, b"a".ljust(PAGE), bytes(PAGE), b"short"], ids=type)
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_a_kept_put_lasts_whatever_another_process_did_before(tmp_path, meanwhile, in_memory):
+    with open_cache(tmp_path) as cache, open_cache(tmp_path) as other:
+        cache.put(pages(["a"])).wait()
+        if not in_memory:
+            cache.clear()
+        other.forget(["a"])
+        if meanwhile:
+            other.put({"a": meanwhile}, discardable=True).wait()
+        assert cache.put(pages(["a"])).wait(check=False).succeeded == [True]
+        other.reset()
+        expected = meanwhile or pages(["a"])["a"]
+        for reader in (cache, other):
+            reader.get({"a": (page := bytearray(len(expected)))}).wait()
+            assert page == expected
+
+
+def test_a_copy_in_memory_gives_way_to_a_replacement_in_the_folder(tmp_path):
+    options = {"store": tmp_path, "store_namespace": "test"}
+    with vramp.Cache("host", "2MiB", **options) as cache, open_cache(tmp_path) as other:
+        for content in (b"first", b"other", b"a longer one"):
+            other.forget(["a"], missing_ok=True)
+            other.put({"a": content}).wait()
+            with cache.acquire(["a"]) as (page,):
+                assert page.tobytes() == content
+
+
+def test_kept_pages_that_another_process_forgets_leave_their_room(tmp_path):
+    with open_cache(tmp_path) as cache, open_cache(tmp_path) as other:
+        for key in chain("a", 5 * ROOM):
+            cache.put(pages([key])).wait()
+            other.forget([key])
+        assert cache.stats().store_pages == 0
+
+
+@pytest.mark.parametrize("store", ["folder", "server"], indirect=True)
+def test_layers_that_are_got_together_read_each_page_once(store):
+    keys, layer = chain("a", 3 * ROOM // 2), PAGE // 4
+    with open_cache(store) as cache, open_cache(store, pages=8) as other:
+        put(cache, keys)
+        assert other.prefix_length(keys) == len(keys)
+        targets = {key: memoryview(bytearray(PAGE)) for key in keys}
+        other.get(
+            vramp.Item(key, targets[key][at : at + layer], at)
+            for at in range(0, PAGE, layer)
+            for key in keys
+        ).wait()
+        assert targets == pages(keys)
+        assert other.stats().bytes_fetched == len(keys) * PAGE
+
+
+def test_getting_a_chain_longer_than_the_host_tier_leaves_its_head_there(tmp_path):
+    keys = chain("a", 2 * ROOM)
+    with open_cache(tmp_path) as cache:
+        put(cache, keys, chain=True)
+        cache.clear()
+        for _ in range(3):
+            assert_got(cache, keys)
+            assert all(Where.ON_HOST in place for place in cache.lookup(keys[: ROOM // 4]))
+
+
+def test_holds_give_way_to_a_smaller_host_tier(redis):
+    keys = chain("a", ROOM)
+    with open_cache(redis, pages=2 * ROOM) as cache:
+        put(cache, keys)
+        assert cache.prefix_length(keys, hold=True) == cache.stats().holds == ROOM
+        cache.set_budget(ROOM * PAGE, "host")
+        assert put(cache, ["b"]).statuses == [0]
+        assert cache.stats().holds == ROOM // 2
+
+
+def test_a_failure_is_told_before_a_page_that_was_there():
+    with open_cache(None) as cache:
+        put(cache, ["a"])
+        with pytest.raises(OSError, match="item 1") as caught:
+            cache.put({"a": b"a", "b": bytes(2 * ROOM * PAGE)}).wait()
+        assert caught.value.errno == errno.ENOSPC
 
 
 def test_a_reset_leaves_only_kept_and_defined_pages(store):
@@ -180,6 +260,10 @@ def test_a_reset_leaves_only_kept_and_defined_pages(store):
         assert not any(cache.find(keys).wait(check=False).succeeded)
         assert cache.prefix_length(["kept", "defined"]) == 2
         assert cache.stats().holds == 0
+        if store:
+            cache.flush()
+            with open_cache(store) as other:
+                assert_got(other, ["kept"])
         cache.forget(["kept", *keys], missing_ok=True)
         assert cache.prefix_length(["kept"]) == 0
 

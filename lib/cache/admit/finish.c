@@ -88,10 +88,10 @@ static void finish_call(struct vramp_cache *cache, struct store_call *call)
 		removal_finish(cache, call);
 	else if (call->op.action == STORE_KEEP)
 		storage_finish_keep(cache, call);
+	else if (call->item && call->item->ticket->direction == COPY_DOWNLOAD)
+		put_found(cache, call->item, call->op.status);
 	else if (call->item)
 		get_found(cache, call->item, call->op.bytes, call->op.status);
-	else if (call->restores && call->op.status == -ENOENT)
-		storage_restore(cache, call->op.key);
 	else if (call->result)
 		error_save(call->result, call->op.status);
 	free(call);

@@ -31,14 +31,13 @@ int page_add_transient(struct vramp_cache *cache, struct vramp_key key, struct s
 	}
 	written->stored = STORED_CURRENT;
 	written->keep = shape.kept;
+	written->was_stored = true;
+	written->stamp = shape.stamp;
 	if (written->keep) {
-		uint64_t share = written_kept_share(cache, shape.bytes);
-
-		cache->written.kept_bytes += share;
-		cache->written.kept_elsewhere -= min_u64(cache->written.kept_elsewhere, share);
-	} else {
-		written_move(cache, written, &cache->written.cold);
+		cache->written.kept_bytes += written_kept_share(cache, shape.bytes);
+		cache->written.kept_elsewhere -= (int64_t)written_kept_share(cache, shape.bytes);
 	}
+	written_move(cache, written, &cache->written.cold);
 	cache_wake(cache);
 	*result = written;
 	return 0;
@@ -52,7 +51,7 @@ int page_find(struct vramp_cache *cache, struct vramp_key key, uint32_t *page)
 
 	*page = keys_find(&cache->keys, key);
 	written = *page == NO_ID ? NULL : written_of(cache, *page);
-	if (written_is_only_in_store(cache, written) && !storage_confirm(cache, written))
+	if (written && !storage_confirm(cache, written, false))
 		*page = keys_find(&cache->keys, key);
 	if (*page != NO_ID)
 		return 0;
@@ -67,7 +66,9 @@ int page_find(struct vramp_cache *cache, struct vramp_key key, uint32_t *page)
 int pages_find(struct vramp_cache *cache, const struct vramp_key *keys, size_t count,
 	       uint32_t *pages)
 {
-	if (keys_find_all(&cache->keys, keys, count, pages) == count)
+	bool has_folder = cache->store.handle && !cache->store.shared;
+
+	if (!has_folder && keys_find_all(&cache->keys, keys, count, pages) == count)
 		return 0;
 	for (size_t i = 0; i < count; i++) {
 		int ret = page_find(cache, keys[i], &pages[i]);
@@ -110,22 +111,17 @@ void page_forget(struct vramp_cache *cache, uint32_t page)
 	page_remove(cache, page);
 }
 
-static bool is_busy(struct vramp_cache *cache, const struct written *written)
-{
-	const struct page *record = &cache->pages[written->page];
-
-	return record->loads || record->extra->transfers || written->readers || written->writers;
-}
-
 bool page_drop_cold(struct vramp_cache *cache, struct written *written)
 {
 	const struct page *record = &cache->pages[written->page];
 
-	if (!written->transient || written->keep ||
-	    written_is_in_memory(cache, written, TIER_COUNT) || is_busy(cache, written) ||
+	if (!written_is_cold(cache, written) || written_is_busy(cache, written) ||
 	    !TAILQ_EMPTY(&written->holds) || !LIST_EMPTY(&record->extra->memberships) ||
 	    record->position != NO_POSITION)
 		return false;
+	if (written->keep)
+		cache->written.kept_elsewhere +=
+			(int64_t)written_kept_share(cache, page_bytes(cache, written->page));
 	written_unstore(written); /* or forgetting it would remove it there */
 	page_forget(cache, written->page);
 	return true;
@@ -135,8 +131,10 @@ void pages_trim(struct vramp_cache *cache)
 {
 	for (struct written *at = TAILQ_FIRST(&cache->written.lost.pages), *next; at; at = next) {
 		next = TAILQ_NEXT(at, link);
-		if (!is_busy(cache, at))
-			page_forget(cache, at->page);
+		if (written_is_busy(cache, at))
+			continue;
+		chain_save_history(cache, at);
+		page_forget(cache, at->page);
 	}
 	while (cache->written.cold.count > MOST_COLD_PAGES) {
 		struct written *oldest = TAILQ_FIRST(&cache->written.cold.pages);

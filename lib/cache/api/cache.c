@@ -67,7 +67,7 @@ static int open_store(struct vramp_cache *cache, const struct vramp_cache_option
 	cache->store.handle = store;
 	cache->store.shared = info.shared;
 	cache->store.budget = info.budget;
-	cache->written.kept_elsewhere = info.kept_bytes;
+	cache->written.kept_elsewhere = (int64_t)info.kept_bytes;
 	return 0;
 }
 

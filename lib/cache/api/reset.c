@@ -66,6 +66,17 @@ static int forget_all(struct vramp_cache *cache, struct wait *wait)
 	return ret;
 }
 
+/* A server keeps nothing, so it has lost its copies of the kept pages too. */
+static void store_kept_again(struct vramp_cache *cache)
+{
+	for (uint32_t page = 0; cache->store.shared && page < cache->keys.id_count; page++) {
+		struct written *written = written_of(cache, page);
+
+		if (written && written->keep && written_is_stored(written))
+			storage_lose(cache, written);
+	}
+}
+
 int vramp_reset(struct vramp_cache *cache, uint32_t timeout_ms)
 {
 	struct wait wait = { .excuse = EXCUSE_NONE, .outlasts_device = true };
@@ -76,6 +87,8 @@ int vramp_reset(struct vramp_cache *cache, uint32_t timeout_ms)
 		return ret;
 	wait.deadline = cache_deadline(cache, timeout_ms);
 	ret = forget_all(cache, &wait) ?: flush_clear(cache, &wait);
+	if (!ret)
+		store_kept_again(cache);
 	/* Gets may have brought some back meanwhile. */
 	return ret || !cache->store.handle ? ret : forget_all(cache, &wait);
 }

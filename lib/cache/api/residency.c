@@ -11,7 +11,7 @@ static uint32_t where_is(struct vramp_cache *cache, struct vramp_key key)
 	struct written *written = page == NO_ID ? NULL : written_of(cache, page);
 	struct store_page stored;
 
-	if (written_is_only_in_store(cache, written) && !storage_confirm(cache, written))
+	if (written && !storage_confirm(cache, written, false))
 		page = keys_find(&cache->keys, key);
 	if (page == NO_ID)
 		return cache->store.handle && store_peek(cache->store.handle, key, &stored) > 0

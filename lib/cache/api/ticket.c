@@ -17,6 +17,14 @@ int vramp_ticket_poll(struct vramp_cache *cache, uint64_t handle, struct vramp_t
 	return ret;
 }
 
+static void stop_gathering(struct vramp_cache *cache, const struct ticket *ticket)
+{
+	if (ticket->gathers && cache->tickets.gather_until) {
+		cache->tickets.gather_until = 0;
+		cache_wake(cache);
+	}
+}
+
 /* The ticket is looked up in every round, since another thread may close it. */
 static int wait_for_state(struct vramp_cache *cache, uint64_t handle, enum vramp_ticket_state state,
 			  uint32_t timeout_ms)
@@ -38,6 +46,7 @@ static int wait_for_state(struct vramp_cache *cache, uint64_t handle, enum vramp
 				"of %zu items, %zu have yet to be copied and %zu more to be stored",
 				ticket->count, ticket->uncopied,
 				ticket->unfinished - ticket->uncopied);
+		stop_gathering(cache, ticket);
 		/* While it is active, it has a deadline of its own. */
 		if (ticket->active || ticket->unfinished < unfinished)
 			wait.deadline = deadline_renew(wait.deadline);
@@ -94,6 +103,7 @@ static int order(struct vramp_cache *cache, uint64_t handle, size_t items, uint6
 				     kind != STREAM_CALLER && !ticket->is_on_peer, &fence);
 		if (queued == end)
 			break;
+		stop_gathering(cache, ticket);
 		if (ticket->active)
 			wait.deadline = deadline_renew(wait.deadline);
 		ret = cache_wait(cache, &wait) ?: ticket_find(cache, handle, &ticket);

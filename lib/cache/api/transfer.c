@@ -9,6 +9,8 @@
 
 /* With so many, asking the driver for the bounds of each allocation pays. */
 #define MANY_ITEMS 8
+/* For a caller's next layer. */
+#define GATHER_PAUSE (50 * MILLISECOND)
 
 /* Turns a span's offset and descriptor into a pointer and a descriptor of the ticket's own. */
 static int import_span(struct ticket *ticket, struct vramp_span *span)
@@ -170,6 +172,28 @@ static int read_ticket(enum direction direction, const struct vramp_item *items,
 	return 0;
 }
 
+/*
+ * The layers of a prefix that is too large for the host tier would each read it anew if the first
+ * began at once. So they gather until the last has come, or the caller waits for one.
+ */
+static void gather(struct vramp_cache *cache, struct ticket *ticket)
+{
+	uint64_t partly_got = 0;
+	bool is_last = false;
+
+	for (const struct item *item = ticket->items; item < ticket->items + ticket->count;
+	     item++) {
+		uint64_t bytes = item->page == NO_PAGE ? 0 : page_bytes(cache, item->page);
+
+		partly_got += item->bytes && item->bytes < bytes ? bytes : 0;
+		is_last |= bytes && item->end == bytes;
+	}
+	if (partly_got <= room_in(cache, VRAMP_TIER_HOST) / 2)
+		return;
+	ticket->gathers = true;
+	cache->tickets.gather_until = is_last ? 0 : ticket->since + GATHER_PAUSE;
+}
+
 static int begin(struct vramp_cache *cache, struct ticket *ticket,
 		 const struct vramp_transfer_options *options)
 {
@@ -195,6 +219,8 @@ static int begin(struct vramp_cache *cache, struct ticket *ticket,
 		if (ret)
 			item_finish(cache, item, ret);
 	}
+	if (ticket->direction == COPY_UPLOAD)
+		gather(cache, ticket);
 	ticket_update(cache, ticket);
 	cache_wake(cache);
 	return 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The places in prefix chains of keys that have no page: the newest that were missed or lost. */
+/* What is known of keys that have no page: the newest of prefix chains that were missed or lost. */
 #ifndef CACHE_STATE_LINK_H
 #define CACHE_STATE_LINK_H
 
@@ -9,6 +9,8 @@
 
 struct link {
 	struct vramp_key parent;
+	uint32_t history[3]; /* the host tier's, of a lost page */
+	bool chained;
 	bool lost; /* its page was evicted with no store, so those after it are of little use */
 };
 
@@ -20,10 +22,10 @@ struct links {
 	uint32_t oldest; /* once it is full */
 };
 
-/* Only a hint, so it is dropped if memory has run out. */
-void links_note(struct links *links, struct vramp_key key, struct link link);
-/* NULL, or valid until the next is noted. */
-const struct link *links_find(const struct links *links, struct vramp_key key);
+/* Finds or adds it. NULL, with no message, if memory has run out: these are only hints. */
+struct link *links_get(struct links *links, struct vramp_key key);
+/* NULL, or valid until the next is added. */
+struct link *links_find(const struct links *links, struct vramp_key key);
 void links_destroy(struct links *links);
 
 #endif

@@ -16,7 +16,6 @@ struct store_call {
 	struct item *item;
 	struct error *result; /* its code stays positive until then */
 	uint64_t serial;      /* of a removal */
-	bool restores;	      /* a find that misses has the page stored again */
 	TAILQ_ENTRY(store_call) link;
 };
 

@@ -51,6 +51,8 @@ struct ticket {
 	enum direction direction; /* a put downloads */
 	bool keep;
 	bool active;
+	bool tells_of_fault;	     /* its message, and not just of a page that was there */
+	bool gathers;		     /* it waits for the gets of its pages' other parts */
 	bool changed;		     /* since vramp_tickets_changed() gave it */
 	bool is_on_peer;	     /* some span is */
 	bool is_behind_stream;	     /* at the last look */
@@ -78,6 +80,7 @@ struct tickets {
 	uint64_t serial;
 	TAILQ_HEAD(, ticket) active; /* with items that have yet to begin their copy */
 	TAILQ_HEAD(, ticket) changed;
+	uint64_t gather_until;
 	uint64_t copying_bytes[2]; /* by direction */
 	bool well_fed; /* at the last look, before more was queued, the link had plenty to do */
 	int fd;

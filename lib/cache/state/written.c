@@ -55,26 +55,38 @@ uint64_t written_kept_share(const struct vramp_cache *cache, uint64_t bytes)
 	return align_up(bytes, cache->store.handle ? STORE_BLOCK : UNIT);
 }
 
-/* Other processes may have forgotten some. */
-static void recount_kept_elsewhere(struct vramp_cache *cache)
+static uint64_t all_kept_bytes(const struct vramp_cache *cache)
 {
+	int64_t bytes = (int64_t)cache->written.kept_bytes + cache->written.kept_elsewhere;
+
+	return bytes > 0 ? bytes : 0;
+}
+
+/* Other processes keep and forget a folder's pages too, so a refusal rests on a fresh count. */
+static bool fits_after_recount(struct vramp_cache *cache, uint64_t bytes, uint64_t room)
+{
+	struct written_pages *pages = &cache->written;
 	struct store_info info;
 
+	if (!cache->store.handle || cache->store.shared)
+		return false;
 	store_info(cache->store.handle, &info);
+	if (info.kept_bytes == pages->refused_beside[0] &&
+	    pages->kept_bytes == pages->refused_beside[1])
+		return false;
+	pages->kept_elsewhere = (int64_t)info.kept_bytes;
 	for (uint32_t page = 0; page < cache->keys.id_count; page++) {
 		const struct written *written = written_of(cache, page);
 
 		if (written && written->keep && written->stored == STORED_CURRENT)
-			info.kept_bytes -=
-				min_u64(info.kept_bytes,
-					written_kept_share(cache, page_bytes(cache, page)));
+			pages->kept_elsewhere -=
+				(int64_t)written_kept_share(cache, page_bytes(cache, page));
 	}
-	cache->written.kept_elsewhere = min_u64(cache->written.kept_elsewhere, info.kept_bytes);
-}
-
-static uint64_t all_kept_bytes(const struct vramp_cache *cache)
-{
-	return cache->written.kept_bytes + cache->written.kept_elsewhere;
+	if (all_kept_bytes(cache) + bytes <= room)
+		return true;
+	pages->refused_beside[0] = info.kept_bytes;
+	pages->refused_beside[1] = pages->kept_bytes;
+	return false;
 }
 
 /*
@@ -93,9 +105,7 @@ int written_check_keep(struct vramp_cache *cache, const struct page_shape *shape
 		room = max_u64(room, room_in(cache, VRAMP_TIER_DEVICE));
 	if (shape->zone && zone->pages < cache->pools.by_zone[shape->zone]->slots)
 		return 0;
-	if (all_kept_bytes(cache) + bytes > room && cache->written.kept_elsewhere)
-		recount_kept_elsewhere(cache);
-	if (all_kept_bytes(cache) + bytes <= room)
+	if (all_kept_bytes(cache) + bytes <= room || fits_after_recount(cache, bytes, room))
 		return 0;
 	return fail(ENOSPC,
 		    "a page of %" PRIu64 " bytes cannot be kept beside %" PRIu64
@@ -258,6 +268,19 @@ bool written_is_only_in_store(struct vramp_cache *cache, const struct written *w
 bool written_is_only_on_server(struct vramp_cache *cache, const struct written *written)
 {
 	return cache->store.shared && written_is_only_in_store(cache, written);
+}
+
+bool written_is_cold(struct vramp_cache *cache, const struct written *written)
+{
+	return written->transient && written->stored == STORED_CURRENT && !written->storing &&
+	       !written_is_in_memory(cache, written, TIER_COUNT);
+}
+
+bool written_is_busy(struct vramp_cache *cache, const struct written *written)
+{
+	const struct page *record = &cache->pages[written->page];
+
+	return record->loads || record->extra->transfers || written->readers || written->writers;
 }
 
 /* Another process could overwrite a page of ours on a server, so it gets only final bytes. */

@@ -46,7 +46,7 @@ struct hold {
 	struct store_call call; /* in a folder the find that began it, and then what ends it */
 	struct written *written;
 	uint64_t until;
-	TAILQ_ENTRY(hold) of_page, by_end;
+	TAILQ_ENTRY(hold) of_page, among_all;
 };
 
 TAILQ_HEAD(hold_list, hold);
@@ -57,10 +57,12 @@ struct written {
 	enum stored_state stored;
 	enum flush_state flush;
 	bool keep;
-	bool transient; /* put or found, so its record may go once only the store has it */
-	bool chained;	/* after `parent` */
-	bool doomed;	/* by a reset that waits for it */
+	bool transient;	 /* put or found, so its record may go once only the store has it */
+	bool chained;	 /* after `parent` */
+	bool doomed;	 /* by a reset that waits for it */
+	bool was_stored; /* with these bytes */
 	struct vramp_key parent;
+	uint64_t stamp; /* of its bytes in a folder */
 
 	struct hold_list holds;
 	uint32_t host_holds; /* of those. The rest are in the folder */
@@ -98,13 +100,16 @@ struct written_pages {
 	struct written_list lost;
 	struct error stuck_cause; /* of the last page that got stuck */
 	uint64_t kept_bytes;
-	uint64_t kept_elsewhere;  /* at most: in the folder's kept pages that have no record */
-	uint64_t download_bytes;  /* being written back */
-	size_t unfinished_writes; /* released leases */
-	bool host_full;		  /* in this turn of the thread, so later pages do not overtake */
-	struct hold_list holds;
-	uint64_t held_bytes; /* in the host tier */
+	int64_t kept_elsewhere;	    /* what a folder kept beyond our records, when last counted */
+	uint64_t refused_beside[2]; /* its kept bytes and ours, when that count was of no help */
+	uint64_t download_bytes;    /* being written back */
+	size_t unfinished_writes;   /* released leases */
+	bool host_full;		    /* in this turn of the thread, so later pages do not overtake */
+	struct hold_list holds;	    /* oldest first */
+	uint64_t holds_due;	    /* when to look for those whose time is over */
+	uint64_t held_bytes;	    /* in the host tier */
 	struct links links;
+	struct vramp_key last_to_pass; /* through the host tier, at the far end of a chain */
 
 	struct vramp_key *discards; /* a ring of VRAMP_MAX_DISCARDED, by `counters.discards` */
 	uint64_t discards_taken;
@@ -161,6 +166,10 @@ bool written_is_in_memory(struct vramp_cache *cache, const struct written *writt
 /* As last heard: others evict without telling. `written` may be NULL. */
 bool written_is_only_in_store(struct vramp_cache *cache, const struct written *written);
 bool written_is_only_on_server(struct vramp_cache *cache, const struct written *written);
+/* Whether its record may go, to be made again from what the store says. */
+bool written_is_cold(struct vramp_cache *cache, const struct written *written);
+/* Whether it is leased, or being loaded or copied. */
+bool written_is_busy(struct vramp_cache *cache, const struct written *written);
 /* Whether the store lacks it, and should have it. */
 bool written_is_for_store(const struct vramp_cache *cache, const struct written *written);
 

@@ -103,7 +103,7 @@ struct vramp_ticket_info {
 	uint64_t failed;   /* items, misses included */
 	uint64_t bytes;	   /* copied so far */
 	uint64_t copy_ns;  /* from submitting to VRAMP_TICKET_COPIED, or 0 */
-	char message[256]; /* why the first item failed */
+	char message[256]; /* why the first item failed; -EEXIST gives way to any other cause */
 };
 
 /*

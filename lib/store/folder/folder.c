@@ -274,8 +274,9 @@ static int folder_peek(struct store *store, struct vramp_key key, struct store_p
 	*result = (struct store_page){ 0 };
 	if (!page || !page->head || entries_will_remove(&folder->entries, page))
 		return 0;
-	*result = (struct store_page){ page->head->record.bytes, page->kept,
-				       page_may_be_torn(folder, page) };
+	*result =
+		(struct store_page){ page->head->record.bytes, page->kept,
+				     page_may_be_torn(folder, page), page->head->record.checksum };
 	return 1;
 }
 

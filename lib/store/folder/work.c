@@ -154,6 +154,7 @@ static void finish_read(struct folder *folder, const struct transfer *transfer)
 	struct stored_page *page = page_read(folder, entry);
 	int ret = 0;
 
+	entry->op->stamp = transfer->checksum;
 	if (transfer->error && transfer->error != -ENODATA) {
 		ret = files_fail(&folder->files, "read", DATA_NAME, transfer->error);
 	} else if (transfer->error || transfer->checksum != entry->head.checksum) {

@@ -115,7 +115,7 @@ void write_landed(struct folder *folder, const struct transfer *transfer)
 {
 	struct entry *entry = transfer->entry;
 
-	entry->head.checksum = transfer->checksum;
+	entry->op->stamp = entry->head.checksum = transfer->checksum;
 	if (transfer->error)
 		end(folder, entry, files_fail(&folder->files, "write", DATA_NAME, transfer->error));
 	else

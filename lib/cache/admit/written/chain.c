@@ -10,8 +10,7 @@
  */
 #define PASSAGE_DIVISOR 2
 
-static void tell_store(struct vramp_cache *cache, const struct written *written, bool use,
-		       bool restores)
+static void tell_store(struct vramp_cache *cache, const struct written *written, bool use)
 {
 	struct store_call *call = store_call_new(STORE_FIND, cache->keys.keys[written->page]);
 
@@ -20,7 +19,6 @@ static void tell_store(struct vramp_cache *cache, const struct written *written,
 	call->op.use = use;
 	call->op.chained = written->chained;
 	call->op.parent = written->parent;
-	call->restores = restores;
 	store_submit(cache->store.handle, &call->op);
 }
 
@@ -47,60 +45,88 @@ int chain_link(struct vramp_cache *cache, uint32_t page, const struct vramp_key 
 	if (is_new)
 		written->parent = *parent;
 	if (is_new && !cache->store.shared && (written_is_stored(written) || written->storing))
-		tell_store(cache, written, false, false);
+		tell_store(cache, written, false);
 	return link_tiers(cache, page, parent);
+}
+
+static void recall(struct vramp_cache *cache, struct written *written, struct link *link)
+{
+	struct policy_node *node = &host_tier(cache)->nodes[written->page];
+
+	if (link->lost && written_slot(cache, written, VRAMP_TIER_HOST)->state == SLOT_ABSENT)
+		memcpy(node->history, link->history, sizeof(node->history));
+	link->lost = false;
+	if (link->chained && !written->chained)
+		chain_link(cache, written->page, &link->parent);
 }
 
 void chain_learn(struct vramp_cache *cache, const struct item *item)
 {
-	const struct vramp_key *parent = item->chained ? &item->parent : NULL;
-	const struct link *link = links_find(&cache->written.links, item->key);
-	uint32_t page = parent || link ? keys_find(&cache->keys, item->key) : NO_ID;
+	struct link *link = links_find(&cache->written.links, item->key);
+	uint32_t page = item->chained || link ? keys_find(&cache->keys, item->key) : NO_ID;
 
-	if (page == NO_ID) {
-		if (parent)
-			links_note(&cache->written.links, item->key,
-				   (struct link){ *parent, link && link->lost });
-	} else if (parent) {
-		chain_link(cache, page, parent);
-	} else if (written_of(cache, page) && !written_of(cache, page)->chained) {
-		chain_link(cache, page, &link->parent);
+	if (page != NO_ID) {
+		if (item->chained)
+			chain_link(cache, page, &item->parent);
+		if (link && written_of(cache, page))
+			recall(cache, written_of(cache, page), link);
+	} else if (item->chained && (link = links_get(&cache->written.links, item->key))) {
+		link->parent = item->parent;
+		link->chained = true;
 	}
 }
 
-void chain_note_use(struct vramp_cache *cache, const struct written *written, bool is_put)
+void chain_note_use(struct vramp_cache *cache, const struct written *written)
 {
-	if (written && written_is_stored(written) && (is_put || !cache->store.shared))
-		tell_store(cache, written, !is_put, is_put);
+	if (written && written_is_stored(written) && !cache->store.shared)
+		tell_store(cache, written, true);
 }
 
-/* The page's parent if that has a place in the host tier, or else NO_PAGE. */
-static uint32_t find_parent(struct vramp_cache *cache, uint32_t page, bool *is_lost)
+void chain_save_history(struct vramp_cache *cache, const struct written *written)
+{
+	const struct tier *host = host_tier(cache);
+	struct link *link = links_find(&cache->written.links, cache->keys.keys[written->page]);
+
+	if (link && link->lost && host->slots[written->page].priority == RANK_NORMAL)
+		memcpy(link->history, host->nodes[written->page].history, sizeof(link->history));
+}
+
+/* The page's parent if that is to stay in the host tier, or else NO_PAGE. */
+static uint32_t find_parent(struct vramp_cache *cache, uint32_t page, bool *passes)
 {
 	const struct written *written = written_of(cache, page);
 	const struct link *link;
+	const struct slot *slot;
 	uint32_t parent;
 
-	*is_lost = false;
+	*passes = false;
 	if (!written || !written->chained)
 		return NO_PAGE;
 	link_tiers(cache, page, &written->parent); /* it may have a new record */
 	parent = keys_find(&cache->keys, written->parent);
-	if (parent != NO_ID)
-		return host_tier(cache)->slots[parent].state == SLOT_ABSENT ? NO_PAGE : parent;
-	link = links_find(&cache->written.links, written->parent);
-	*is_lost = link && link->lost;
-	return NO_PAGE;
+	if (parent == NO_ID) {
+		link = links_find(&cache->written.links, written->parent);
+		*passes = link && link->lost;
+		return NO_PAGE;
+	}
+	slot = &host_tier(cache)->slots[parent];
+	*passes = slot->state == SLOT_ABSENT
+			  ? keys_equal(written->parent, cache->written.last_to_pass)
+			  : slot->rank == RANK_SPENT;
+	return *passes || slot->state == SLOT_ABSENT ? NO_PAGE : parent;
 }
 
 /* The first to pass waits for all before it, so that the room comes from the very end of a chain.
  */
 static bool must_pause(struct vramp_cache *cache, bool passes)
 {
-	uint64_t bytes = bytes_on_way_to_store(cache) + cache->store.fetching_bytes;
 	uint64_t room = room_in(cache, VRAMP_TIER_HOST) / PASSAGE_DIVISOR;
+	/* A server may never answer a read. */
+	uint64_t bytes = (cache->store.stalled ? 0 : bytes_on_way_to_store(cache)) +
+			 (cache->store.shared ? 0 : cache->store.fetching_bytes) +
+			 (passes ? cache->tickets.copying_bytes[COPY_UPLOAD] : 0);
 
-	return bytes && !cache->store.stalled && !(passes && cache->store.handle && bytes < room);
+	return bytes && !(passes && cache->store.handle && bytes < room);
 }
 
 /* Whether the page's room would cost one that has a child, or with `passes` any that is to stay. */
@@ -122,10 +148,14 @@ static int claim_with(struct vramp_cache *cache, uint32_t page, bool loads, bool
 	int ret;
 
 	claim.kind = passes ? CLAIM_USE_ONCE : claim.kind;
-	if (loads)
-		return loads_claim(cache, VRAMP_TIER_HOST, &page, 1, &claim);
-	ret = tier_claim(host_tier(cache), &page, 1, &claim);
-	moves_begin(cache, VRAMP_TIER_HOST);
+	if (loads) {
+		ret = loads_claim(cache, VRAMP_TIER_HOST, &page, 1, &claim);
+	} else {
+		ret = tier_claim(host_tier(cache), &page, 1, &claim);
+		moves_begin(cache, VRAMP_TIER_HOST);
+	}
+	if (!ret && passes)
+		cache->written.last_to_pass = cache->keys.keys[page];
 	return ret;
 }
 
@@ -137,10 +167,8 @@ int chain_claim(struct vramp_cache *cache, uint32_t page, bool loads)
 	int ret = -EAGAIN;
 
 	if (!host->kin || host->slots[page].state != SLOT_ABSENT)
-		return claim_with(cache, page, loads, false);
-	passes |= parent != NO_PAGE && host->slots[parent].rank == RANK_SPENT;
-	if (passes)
-		parent = NO_PAGE;
+		return claim_with(cache, page, loads,
+				  passes && host->slots[page].rank == RANK_SPENT);
 	if (parent != NO_PAGE)
 		tier_hold(host, parent);
 	if (!costs_too_much(host, page, passes))

@@ -14,21 +14,11 @@ void get_hold(struct vramp_cache *cache, struct item *item, struct written *writ
 	item_finish(cache, item, fits && !hold ? fail_no_memory() : 0);
 }
 
-static int ask_store(struct vramp_cache *cache, struct item *item, struct store_call *call)
-{
-	if (!call)
-		return fail_no_memory();
-	item->finding = call;
-	call->item = item;
-	store_submit(cache->store.handle, &call->op);
-	return 0;
-}
-
 static int begin_hold(struct vramp_cache *cache, struct item *item, struct written *written,
 		      bool in_folder)
 {
 	if (in_folder)
-		return ask_store(cache, item, (struct store_call *)hold_new(item->key, true));
+		return item_ask_store(cache, item, (struct store_call *)hold_new(item->key, true));
 	if (!written_has_bytes(written) ||
 	    written_slot(cache, written, VRAMP_TIER_HOST)->state != SLOT_READY)
 		return item_attach(cache, item, written->page);
@@ -50,7 +40,7 @@ static int begin_get_of(struct vramp_cache *cache, struct item *item, uint32_t p
 	    !put_will_complete(written))
 		return written_check_bytes(cache, written);
 	if (item->bytes && item->end == bytes && !written_is_only_in_store(cache, written))
-		chain_note_use(cache, written, false);
+		chain_note_use(cache, written);
 	if (item->bytes)
 		return item_attach(cache, item, page);
 	if (written && item->ticket->hold_ns)
@@ -68,7 +58,7 @@ int get_begin(struct vramp_cache *cache, struct item *item)
 	/* With no bytes to read, nothing else would find out that the server has evicted it. */
 	if (ret == -EAGAIN ||
 	    (!ret && !item->bytes && written_is_only_on_server(cache, written_of(cache, page))))
-		return ask_store(cache, item, store_call_new(STORE_FIND, item->key));
+		return item_ask_store(cache, item, store_call_new(STORE_FIND, item->key));
 	if (ret == -ENOENT)
 		return explain_unknown(item->key);
 	return ret ? ret : begin_get_of(cache, item, page);

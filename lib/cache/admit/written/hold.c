@@ -28,19 +28,13 @@ bool hold_fits_host(struct vramp_cache *cache, const struct written *written)
 
 void hold_begin(struct vramp_cache *cache, struct hold *hold, struct written *written, uint64_t ns)
 {
-	struct hold_list *all = &cache->written.holds;
-	struct hold *before = TAILQ_LAST(all, hold_list);
-
 	hold->written = written;
 	hold->until = clock_now() + ns;
-	while (before && before->until > hold->until)
-		before = TAILQ_PREV(before, hold_list, by_end);
-	if (before) {
-		TAILQ_INSERT_AFTER(all, before, hold, by_end);
-	} else {
-		TAILQ_INSERT_HEAD(all, hold, by_end);
+	if (TAILQ_EMPTY(&cache->written.holds) || hold->until < cache->written.holds_due) {
+		cache->written.holds_due = hold->until;
 		cache_wake(cache);
 	}
+	TAILQ_INSERT_TAIL(&cache->written.holds, hold, among_all);
 	TAILQ_INSERT_TAIL(&written->holds, hold, of_page);
 	cache->counters.holds++;
 	if (hold->call.op.hold)
@@ -67,7 +61,7 @@ static void end(struct vramp_cache *cache, struct hold *hold)
 {
 	struct written *written = hold->written;
 
-	TAILQ_REMOVE(&cache->written.holds, hold, by_end);
+	TAILQ_REMOVE(&cache->written.holds, hold, among_all);
 	TAILQ_REMOVE(&written->holds, hold, of_page);
 	cache->counters.holds--;
 	if (hold->call.op.hold) {
@@ -81,8 +75,7 @@ static void end(struct vramp_cache *cache, struct hold *hold)
 		cache_notify(cache);
 	}
 	/* Its turn to be forgotten may have come meanwhile. */
-	if (!written->list && written->transient && !written->keep &&
-	    written_is_only_in_store(cache, written))
+	if (!written->list && written_is_cold(cache, written))
 		written_move(cache, written, &cache->written.cold);
 }
 
@@ -96,14 +89,31 @@ bool hold_end(struct vramp_cache *cache, uint32_t page, bool oldest)
 	return true;
 }
 
+/* After the host tier has shrunk, or pins have taken more of it. */
+static bool crowds_host(struct vramp_cache *cache)
+{
+	return cache->store.handle &&
+	       cache->written.held_bytes > room_in(cache, VRAMP_TIER_HOST) / 2;
+}
+
+/* Going through them all is put off for as long as keeps its cost small. */
 uint64_t holds_expire(struct vramp_cache *cache)
 {
-	struct hold *hold = TAILQ_FIRST(&cache->written.holds);
-	uint64_t now = hold ? clock_now() : 0;
+	struct written_pages *pages = &cache->written;
+	uint64_t now, first = UINT64_MAX;
 
-	for (struct hold *next; hold && (cache->closing || hold->until <= now); hold = next) {
-		next = TAILQ_NEXT(hold, by_end);
-		end(cache, hold);
+	if (TAILQ_EMPTY(&pages->holds))
+		return UINT64_MAX;
+	now = cache->closing ? UINT64_MAX : clock_now();
+	if (now < pages->holds_due && !crowds_host(cache))
+		return pages->holds_due;
+	for (struct hold *hold = TAILQ_LAST(&pages->holds, hold_list), *next; hold; hold = next) {
+		next = TAILQ_PREV(hold, hold_list, among_all);
+		if (hold->until <= now || (!hold->call.op.hold && crowds_host(cache)))
+			end(cache, hold);
+		else
+			first = min_u64(first, hold->until);
 	}
-	return hold ? hold->until : UINT64_MAX;
+	pages->holds_due = max_u64(first, now + cache->counters.holds * MICROSECOND);
+	return pages->holds_due;
 }

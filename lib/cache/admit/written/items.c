@@ -113,7 +113,8 @@ static int check_in_time(struct vramp_cache *cache, const struct ticket *ticket)
 static void advance_ticket(struct vramp_cache *cache, struct ticket *ticket, struct round *round)
 {
 	struct tickets *tickets = &cache->tickets;
-	bool ready = !ticket->after.event && imports_are_idle(ticket);
+	bool ready = !ticket->after.event && imports_are_idle(ticket) &&
+		     !(ticket->gathers && clock_now() < tickets->gather_until);
 	int failure = check_in_time(cache, ticket);
 	size_t waiting = 0;
 

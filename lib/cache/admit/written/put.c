@@ -63,16 +63,17 @@ static bool may_be_torn(struct vramp_cache *cache, const struct written *written
 	       page.may_be_torn;
 }
 
-/* Whoever puts a page may have missed it in the store, and would go on missing it. */
-static void store_again(struct vramp_cache *cache, struct written *written)
+/*
+ * Whoever puts a page that the store has lost may have missed it there, or may know that its bytes
+ * have changed. So the put takes its place. One that is in use stays, and is not stored again.
+ */
+static bool gives_way(struct vramp_cache *cache, struct written *written)
 {
-	if (written->state != WRITTEN_SEALED || !written->transient || written->keep ||
-	    written->list)
-		return;
-	if (!storage_confirm(cache, written) && cache->store.handle)
-		storage_offer(cache, written);
-	else if (cache->store.shared)
-		chain_note_use(cache, written, true);
+	storage_confirm(cache, written, true);
+	if (written->was_stored && !written_is_stored(written) && !written->keep &&
+	    written->state == WRITTEN_SEALED)
+		storage_give_up(cache, written);
+	return written->state == WRITTEN_LOST;
 }
 
 /* -ENOENT, with no message, if the put is to make a new page in its place. */
@@ -83,8 +84,6 @@ static int meet_existing(struct vramp_cache *cache, const struct item *item,
 
 	if (item->ticket->keep && written->keep && !written->storing && may_be_torn(cache, written))
 		return storage_keep(cache, written);
-	if (!keeps && !written_is_only_in_store(cache, written))
-		store_again(cache, written);
 	if (!written_is_only_on_server(cache, written))
 		return keeps ? written_keep(cache, written) : 0;
 	if (page_drop_cold(cache, written))
@@ -103,6 +102,8 @@ static int find_page_to_put(struct vramp_cache *cache, const struct item *item,
 	uint32_t page;
 	int ret = page_find(cache, item->key, &page);
 
+	if (!ret && written_of(cache, page) && gives_way(cache, written_of(cache, page)))
+		ret = page_find(cache, item->key, &page);
 	*written = ret ? NULL : written_of(cache, page);
 	if (*written)
 		ret = meet_existing(cache, item, *written);
@@ -140,7 +141,7 @@ static bool await_keeping(struct vramp_cache *cache, struct item *item, struct w
 	return true;
 }
 
-int put_begin(struct vramp_cache *cache, struct item *item)
+static int begin(struct vramp_cache *cache, struct item *item)
 {
 	struct written *written;
 	int ret = find_page_to_put(cache, item, &written);
@@ -152,6 +153,38 @@ int put_begin(struct vramp_cache *cache, struct item *item)
 			written_become(cache, written, WRITTEN_LOST);
 	}
 	return ret == -EEXIST && await_keeping(cache, item, written) ? 0 : ret;
+}
+
+/* A discardable page in memory that a server had, or else NULL. */
+static struct written *find_doubtful(struct vramp_cache *cache, struct vramp_key key)
+{
+	uint32_t page = cache->store.shared ? keys_find(&cache->keys, key) : NO_ID;
+	struct written *written = page == NO_ID ? NULL : written_of(cache, page);
+
+	if (!written || !written->transient || written->keep || !written_is_stored(written))
+		return NULL;
+	return written_is_in_memory(cache, written, TIER_COUNT) ? written : NULL;
+}
+
+int put_begin(struct vramp_cache *cache, struct item *item)
+{
+	if (!item->ticket->keep && !cache->store.stalled && find_doubtful(cache, item->key))
+		return item_ask_store(cache, item, store_call_new(STORE_FIND, item->key));
+	return begin(cache, item);
+}
+
+void put_found(struct vramp_cache *cache, struct item *item, int status)
+{
+	struct written *written = find_doubtful(cache, item->key);
+	int ret;
+
+	item->finding = NULL;
+	if (written && (status == -ENOENT || status == -EBADMSG))
+		storage_lose(cache, written);
+	ret = begin(cache, item);
+	chain_learn(cache, item);
+	if (ret)
+		item_finish(cache, item, ret);
 }
 
 /* So that a burst goes at the server's pace, and leaves room for all that does not need it. */

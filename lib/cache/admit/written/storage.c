@@ -35,14 +35,17 @@ void written_note_gone(struct vramp_cache *cache, uint32_t page, int tier)
 	if (written_is_in_memory(cache, written, tier))
 		return;
 	if (written_is_stored(written)) {
-		if (written->transient && !written->keep)
+		if (written->transient && written->stored == STORED_CURRENT)
 			written_move(cache, written, &cache->written.cold);
 		return;
 	}
 	written_note_discard(cache, cache->keys.keys[page]);
-	if (written->chained && !cache->store.handle)
-		links_note(&cache->written.links, cache->keys.keys[page],
-			   (struct link){ written->parent, true });
+	if (host_tier(cache)->kin && !cache->store.handle) {
+		struct link *link = links_get(&cache->written.links, cache->keys.keys[page]);
+
+		if (link)
+			*link = (struct link){ written->parent, { 0 }, written->chained, true };
+	}
 	written_become(cache, written,
 		       written->keep && written->state == WRITTEN_OPEN ? WRITTEN_BLANK
 								       : WRITTEN_LOST);
@@ -274,6 +277,8 @@ void storage_finish_write(struct vramp_cache *cache, const struct transfer *writ
 	if (!written)
 		return;
 	written->storing = NULL;
+	written->stamp = write->call.op.stamp;
+	written->was_stored |= !status || status == -EEXIST;
 	if (status == -EEXIST && written->transient) {
 		yield_to_first(cache, written);
 	} else if (status) {
@@ -292,6 +297,8 @@ void storage_finish_read(struct vramp_cache *cache, const struct transfer *read,
 	cache->store.fetching_bytes -= read->bytes;
 	cache->counters.store_hits += !status;
 	cache->counters.bytes_fetched += status ? 0 : read->bytes;
+	if (!status)
+		written->stamp = read->call.op.stamp;
 	if (status == -ENOENT || status == -EBADMSG)
 		written_unstore(written);
 	if (status)
@@ -301,7 +308,7 @@ void storage_finish_read(struct vramp_cache *cache, const struct transfer *read,
 }
 
 /* A kept page that another process has forgotten stays safe here while there is a copy. */
-static void note_removed(struct vramp_cache *cache, struct written *written)
+void storage_lose(struct vramp_cache *cache, struct written *written)
 {
 	written_unstore(written);
 	written_note_gone(cache, written->page, TIER_COUNT);
@@ -309,30 +316,38 @@ static void note_removed(struct vramp_cache *cache, struct written *written)
 		spare_last_copy(cache, written);
 }
 
-void storage_restore(struct vramp_cache *cache, struct vramp_key key)
+bool storage_give_up(struct vramp_cache *cache, struct written *written)
 {
-	uint32_t page = keys_find(&cache->keys, key);
-	struct written *written = page == NO_ID ? NULL : written_of(cache, page);
+	uint8_t flags = written_slot(cache, written, VRAMP_TIER_DEVICE)->flags |
+			written_slot(cache, written, VRAMP_TIER_HOST)->flags;
 
-	if (!written || written->storing || cache->closing)
-		return;
-	if (written_is_stored(written))
-		note_removed(cache, written);
-	if (written->state == WRITTEN_SEALED)
-		storage_offer(cache, written);
+	if (!written->transient || written->storing || written->flush || flags & SLOT_PINNED ||
+	    written->host_holds || !TAILQ_EMPTY(&written->puts) || written_is_busy(cache, written))
+		return false;
+	written_unstore(written);
+	written_become(cache, written, WRITTEN_LOST);
+	return true;
 }
 
-bool storage_confirm(struct vramp_cache *cache, struct written *written)
+/* A page that is only missing may have been evicted, so a copy in memory is still good to read. */
+bool storage_confirm(struct vramp_cache *cache, struct written *written, bool is_put)
 {
+	bool in_memory = written_is_in_memory(cache, written, TIER_COUNT);
 	struct store_page stored;
-	int found;
+	bool found;
 
-	if (!written_is_stored(written) || written->storing)
-		return written_is_stored(written);
-	found = store_peek(cache->store.handle, cache->keys.keys[written->page], &stored);
-	if (found < 0 || (found && stored.bytes == page_bytes(cache, written->page)))
+	if (!written_is_stored(written) || written->storing || cache->store.shared)
 		return true;
-	note_removed(cache, written);
+	found = store_peek(cache->store.handle, cache->keys.keys[written->page], &stored) > 0;
+	if (found && stored.stamp == written->stamp) {
+		if (is_put && written->keep && !stored.kept)
+			written->stored = STORED_UNKEPT;
+		return true;
+	}
+	if (!found && in_memory && !is_put)
+		return true;
+	if ((!found && !in_memory) || !storage_give_up(cache, written))
+		storage_lose(cache, written);
 	return false;
 }
 
@@ -348,7 +363,7 @@ void storage_evicted(void *context, struct vramp_key key)
 	if (page == NO_ID) {
 		written_note_discard(cache, key);
 	} else if (written && written_is_stored(written)) {
-		note_removed(cache, written);
+		storage_lose(cache, written);
 	}
 	cache_unlock(cache);
 }

@@ -149,6 +149,16 @@ int item_attach(struct vramp_cache *cache, struct item *item, uint32_t page)
 	return 0;
 }
 
+int item_ask_store(struct vramp_cache *cache, struct item *item, struct store_call *call)
+{
+	if (!call)
+		return fail_no_memory();
+	item->finding = call;
+	call->item = item;
+	store_submit(cache->store.handle, &call->op);
+	return 0;
+}
+
 void item_unlist(struct item *item)
 {
 	if (item->among_gets.le_prev)
@@ -186,9 +196,12 @@ void item_finish(struct vramp_cache *cache, struct item *item, int status)
 {
 	struct ticket *ticket = item->ticket;
 
-	if (status && !ticket->info.failed++)
+	if (status && !ticket->tells_of_fault && (status != -EEXIST || !ticket->info.failed)) {
 		snprintf(ticket->info.message, sizeof(ticket->info.message), "item %td: %s",
 			 item - ticket->items, vramp_error_message());
+		ticket->tells_of_fault = status != -EEXIST;
+	}
+	ticket->info.failed += status != 0;
 	/* Its part of the page will never come. */
 	if (status && ticket->direction == COPY_DOWNLOAD && item->page != NO_PAGE) {
 		struct written *written = written_of(cache, item->page);

@@ -35,8 +35,10 @@ uint64_t holds_expire(struct vramp_cache *cache);
 int chain_link(struct vramp_cache *cache, uint32_t page, const struct vramp_key *parent);
 /* Takes the link from an item, or for a put that has none from an earlier get that missed. */
 void chain_learn(struct vramp_cache *cache, const struct item *item);
-/* Tells the store of a use that memory has served. A put has the page stored again if need be. */
-void chain_note_use(struct vramp_cache *cache, const struct written *written, bool is_put);
+/* Tells a folder of a use that memory has served. */
+void chain_note_use(struct vramp_cache *cache, const struct written *written);
+/* Of a lost page, so that the policy knows it again if it is put again. */
+void chain_save_history(struct vramp_cache *cache, const struct written *written);
 /* A claim in the host tier that leaves the heads of chains there. -EAGAIN may ask for a pause. */
 int chain_claim(struct vramp_cache *cache, uint32_t page, bool loads);
 
@@ -54,6 +56,8 @@ void ticket_free(struct ticket *ticket);
 /* Tells the caller if the ticket has reached a new state. */
 void ticket_update(struct vramp_cache *cache, struct ticket *ticket);
 int item_attach(struct vramp_cache *cache, struct item *item, uint32_t page);
+/* Leaves the item to wait for the answer. The call may be NULL, for want of memory. */
+int item_ask_store(struct vramp_cache *cache, struct item *item, struct store_call *call);
 /* Takes a get out of its page's `gets`. */
 void item_unlist(struct item *item);
 /* Its spans are no longer in use, and it ends once its page has been stored or refused. */
@@ -82,11 +86,15 @@ bool storage_advance(struct vramp_cache *cache);
 void storage_finish_write(struct vramp_cache *cache, const struct transfer *write, int status);
 void storage_finish_read(struct vramp_cache *cache, const struct transfer *read, int status);
 void storage_finish_keep(struct vramp_cache *cache, const struct store_call *call);
-/* The store has been found to lack a page of which a put was refused. */
-void storage_restore(struct vramp_cache *cache, struct vramp_key key);
-/* Whether the page is stored. A folder is asked, since others may have evicted it or replaced it.
+/* The store has turned out to lack the page. */
+void storage_lose(struct vramp_cache *cache, struct written *written);
+/* Leaves the key free for other bytes, unless the page is in use. It stays in the store. */
+bool storage_give_up(struct vramp_cache *cache, struct written *written);
+/*
+ * Asks a folder whether another process has removed or replaced the page, and acts on it. False if
+ * so, when the page may have lost its key.
  */
-bool storage_confirm(struct vramp_cache *cache, struct written *written);
+bool storage_confirm(struct vramp_cache *cache, struct written *written, bool is_put);
 /* The store's callback, without the lock. */
 void storage_evicted(void *context, struct vramp_key key);
 
@@ -139,6 +147,8 @@ void clean_finish(struct vramp_cache *cache, const struct transfer *write_back, 
 /* put.c and get.c. A beginning that fails leaves the item for the caller to finish. */
 int put_begin(struct vramp_cache *cache, struct item *item);
 int get_begin(struct vramp_cache *cache, struct item *item);
+/* A server has said whether it still has the page. */
+void put_found(struct vramp_cache *cache, struct item *item, int status);
 /* As host_bring(). */
 int put_claim(struct vramp_cache *cache, struct transfer *transfer);
 void put_land(struct vramp_cache *cache, struct item *item);
