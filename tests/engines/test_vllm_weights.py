@@ -130,6 +130,18 @@ def test_the_loader_alone_gives_the_same_and_leaves_vllms_offloader(smols_answer
         assert engine.call(answers, [PROMPT]) == smols_answers
 
 
+@pytest.mark.parametrize(("options", "is_eager"), [('{"budget": "8GB"}', True), ("{}", False)])
+def test_on_the_command_line_only_a_budget_turns_eager_mode_on(small, options, is_eager):
+    from vllm import AsyncEngineArgs
+    from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+    words = ["--model", str(small.args[0]), "--skip-tokenizer-init", "--load-format", "vramp"]
+    parser = AsyncEngineArgs.add_cli_args(FlexibleArgumentParser())
+    parsed = parser.parse_args([*words, "--model-loader-extra-config", options])
+    config = AsyncEngineArgs.from_cli_args(parsed).create_engine_config()
+    assert config.model_config.enforce_eager == is_eager
+
+
 def test_two_ranks_each_page_their_share(small):
     expected = answers_of(small(tensor_parallel_size=2))
     with small(tensor_parallel_size=2, **paged("50%")) as engine:
@@ -150,6 +162,12 @@ def test_with_room_for_all_nothing_is_uploaded_twice(small):
     with small(**paged("100%")) as engine:
         engine.generate(TOKENS[0])
         assert engine.on_workers(memory)[0]["bytes_uploaded"] == 8 * LAYER_BYTES
+
+
+def test_a_model_with_nothing_to_page_runs(small):
+    with small(**paged("100%", keep=["mlp", "self_attn"])) as engine:
+        assert len(engine.generate(TOKENS[0]).tokens) == 4
+        assert engine.on_workers(memory)[0]["device_arena_bytes"] == 0
 
 
 def test_experts_and_the_weights_that_mla_derives(tmp_path):
