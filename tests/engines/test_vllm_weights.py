@@ -11,7 +11,8 @@ import transformers
 from safetensors.torch import save_file
 
 import odd_models
-from vllm_engine import PROMPT, SMOL, Engine, EngineError
+from kv_models import offloading
+from vllm_engine import BLOCK, PROMPT, SMOL, Engine, EngineError
 
 MIB = 1 << 20
 SMOL_BYTES = 134_515_008 * 4
@@ -122,6 +123,29 @@ def test_paged_weights_give_the_same_tokens_and_logprobs_inside_the_budget(smols
         with pytest.raises(EngineError, match="cannot be reloaded"):
             engine.on_workers(reload)
         assert engine.generate().tokens == [token for token, _ in smols_answers[0]]
+
+
+def reset_blocks(llm):
+    assert llm.reset_prefix_cache(reset_connector=True)
+
+
+def test_a_second_engine_gets_a_prefix_hit_with_its_weights_paged(smols_answers, tmp_path):
+    tokens = [token for token, _ in smols_answers[0]]
+    # The prompt's blocks are more than the host tier has for them.
+    options = paged("50%") | offloading(tmp_path, host_budget="4MiB")
+    with Engine(SMOL, **options) as first:
+        assert first.generate().tokens == tokens
+    with Engine(SMOL, **options) as second:
+        answer = second.generate()
+        assert answer.tokens == tokens
+        assert answer.cached_tokens == answer.prompt_tokens // BLOCK * BLOCK > 0
+        (counters,) = second.on_workers(memory)
+        assert counters["bytes_got"] > 4 * MIB
+        assert 4 * MIB <= counters["host_budget_bytes"] - counters["host_pinned_bytes"] < 5 * MIB
+        second.call(reset_blocks)
+        answer = second.generate()
+        assert (answer.cached_tokens, answer.tokens) == (0, tokens)
+        check_paging(second, 0.5, 0.06)
 
 
 def test_the_loader_alone_gives_the_same_and_leaves_vllms_offloader(smols_answers):
