@@ -5,6 +5,7 @@ The scheduler, the block manager, the model runner and the connectors remain vLL
 """
 
 import itertools
+import os
 
 import torch
 
@@ -62,6 +63,26 @@ def run_experts(output, states, gate_up, down, _, __, shares, chosen, *___):
     output.copy_(torch.einsum("tki,tkhi->th", inner, down[chosen]))
 
 
+def step_convolution(inputs, states, weight, bias, activation, slots, *_):
+    """One token of each request, with no bias or activation."""
+    window = torch.cat([states[slots], inputs[..., None]], -1)
+    states[slots] = window[..., 1:].to(states.dtype)
+    return (window * weight).sum(-1)
+
+
+def schedule_ahead():
+    """Keeps asynchronous scheduling on, as it is on a GPU."""
+    from vllm.platforms.cpu import CpuPlatform
+
+    check = CpuPlatform.check_and_update_config
+
+    def check_and_update_config(config):
+        check(config)
+        config.scheduler_config.async_scheduling = True
+
+    CpuPlatform.check_and_update_config = staticmethod(check_and_update_config)
+
+
 def register():
     from vllm import _cpu_ops
     from vllm.model_executor.models import registry
@@ -73,6 +94,9 @@ def register():
     _cpu_ops.cpu_fused_moe = run_experts
     _cpu_ops.cpu_prepack_moe_weight = lambda weight, isa: weight.mT.contiguous().mT
     torch.ops._C.init_cpu_memory_env = lambda nodes: None
+    torch.ops._C.causal_conv1d_update_cpu_vec = step_convolution
     torch.ops._C.gelu_new = None  # GPT-2 looks it up, and does not call it
     # vLLM inspects a model's class in a new interpreter, to keep CUDA out of this one.
     registry._run_in_subprocess = lambda function: function()
+    if os.environ.get("CPU_SHIM_ASYNC_SCHEDULING"):
+        schedule_ahead()

@@ -25,6 +25,11 @@ WINDOWED = {
     "sliding_window": 2 * BLOCK,
     "layer_types": ["full_attention"] * 2 + ["sliding_attention"] * 2,
 }
+RECURRENT = {
+    "model_type": "lfm2",
+    "layer_types": ["conv", "full_attention"] * 2,
+    **dict.fromkeys(("conv_dim", "block_dim", "block_ff_dim"), 128),
+}
 
 
 def write_model(folder, seed=0, model_type="llama", **changes):

@@ -16,6 +16,7 @@ from safetensors.torch import save_file
 from kv_models import (
     CACHED,
     PROMPT,
+    RECURRENT,
     WINDOWED,
     empty_device,
     offloading,
@@ -101,6 +102,52 @@ def test_a_sliding_window_beside_full_attention(tmp_path, folder, blocks_per_chu
     assert run(model, pipeline_parallel_size=stages, **arguments) == (0, tokens)
     cached = CACHED - CACHED % (blocks_per_chunk * BLOCK)
     assert run(model, pipeline_parallel_size=stages, **arguments) == (cached, tokens)
+
+
+@pytest.mark.parametrize("blocks_per_chunk", [1, 7])
+def test_recurrent_layers_beside_attention(tmp_path, folder, blocks_per_chunk):
+    model = write_model(tmp_path / "model", **RECURRENT)
+    _, tokens = run(model)
+    arguments = offloading(folder, blocks_per_chunk=blocks_per_chunk)
+    assert run(model, enable_prefix_caching=True, **arguments) == (0, tokens)
+    assert run(model, enable_prefix_caching=True, **arguments) == (CACHED, tokens)
+
+
+def test_paged_weights_share_the_cache_and_leave_the_blocks_valid(model, tokens, folder):
+    paged = {"load_format": "vramp", "model_loader_extra_config": {"budget": "100%"}}
+    with small_engine(model, **paged, **offloading(folder)) as engine:
+        assert outcome(engine) == (0, tokens)
+        counters = engine.counters()
+        assert min(counters["vllm:vramp_bytes_uploaded"], counters["vllm:vramp_bytes_put"]) > 0
+    assert run(model, **offloading(folder)) == (CACHED, tokens)
+
+
+def schedules_ahead(llm):
+    return llm.llm_engine.vllm_config.scheduler_config.async_scheduling
+
+
+def test_a_crowded_engine_that_schedules_ahead_and_preempts(model, store):
+    """The device has room for two requests, and pinned memory for half of the prefixes."""
+    draw = random.Random(0)
+    stems = [draw.choices(range(256), k=8 * BLOCK) for _ in range(8)]
+    prompts = [
+        draw.choice(stems)[: draw.randint(2, 8) * BLOCK] + draw.choices(range(256), k=BLOCK - 2)
+        for _ in range(24)
+    ]
+    with small_engine(model) as plain:
+        expected = [answer.tokens for answer in plain.generate_all(prompts)]
+    with small_engine(
+        model,
+        env={"CPU_SHIM_ASYNC_SCHEDULING": "1"},
+        num_gpu_blocks_override=18,
+        **offloading(store, host_budget="2MiB"),
+    ) as engine:
+        assert engine.call(schedules_ahead)
+        for _ in range(2):
+            assert [answer.tokens for answer in engine.generate_all(prompts)] == expected
+        counters = engine.counters()
+    assert counters["vllm:num_preemptions"] > 0
+    assert counters["vllm:vramp_bytes_got"] > counters["vllm:vramp_bytes_fetched"] > 0
 
 
 def corrupt_a_page(store):
