@@ -57,9 +57,15 @@ def empty_device(llm):
     assert llm.reset_prefix_cache()
 
 
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def wait_until_stored(engine):
-    while any(engine.on_workers(_unstored_bytes)):
-        time.sleep(0.01)
+    eventually(lambda: not any(engine.on_workers(_unstored_bytes)))
 
 
 def _unstored_bytes(worker):

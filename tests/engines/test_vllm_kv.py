@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
 """KV offload in real vLLM engines."""
 
+import functools
 import json
 import os
 import random
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,7 @@ from kv_models import (
     RECURRENT,
     WINDOWED,
     empty_device,
+    eventually,
     offloading,
     small_engine,
     wait_until_stored,
@@ -40,9 +41,16 @@ def folder(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def smol_answer():
+def plain_answer():
+    """A function, so that this engine starts beside a test's first."""
+
+    @functools.cache
+    def answer():
+        with plain:
+            return plain.generate()
+
     with Engine() as plain:
-        return plain.generate()
+        yield answer
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +74,12 @@ def run(model, **arguments):
         return outcome(engine)
 
 
-def test_a_second_engine_gets_a_prefix_hit_and_the_same_tokens(store, smol_answer):
+def test_a_second_engine_gets_a_prefix_hit_and_the_same_tokens(store, plain_answer):
     with Engine(**offloading(store)) as first:
-        assert first.generate() == smol_answer
+        assert plain_answer() == first.generate()
     with Engine(**offloading(store)) as second:
         answer, counters = second.generate(), second.counters()
-    assert answer.tokens == smol_answer.tokens
+    assert answer.tokens == plain_answer().tokens
     assert answer.cached_tokens == answer.prompt_tokens // BLOCK * BLOCK > 0
     assert counters["vllm:vramp_store_hits"] >= answer.cached_tokens // BLOCK
 
@@ -216,11 +224,8 @@ def test_two_live_replicas_share_a_folder_and_show_their_counters(model, tokens,
         for name in ("bytes_put", "bytes_stored", "bytes_fetched", "bytes_got"):
             assert counters[f"vllm:vramp_{name}"] == chunks_bytes
         assert counters["vllm:kv_offload_load_bytes"] == chunks_bytes
-        pid, deadline = one.call(process_id), time.monotonic() + 60
-        expected = {"vllm rank 0": 2 * chunks_bytes, "vllm scheduler": 0}
-        while (shown := pinned_bytes_in_top(pid)) != expected and time.monotonic() < deadline:
-            time.sleep(0.1)
-        assert shown == expected
+        pid, expected = one.call(process_id), {"vllm rank 0": 2 * chunks_bytes, "vllm scheduler": 0}
+        eventually(lambda: pinned_bytes_in_top(pid) == expected)
 
 
 def pinned_bytes_in_top(pid):

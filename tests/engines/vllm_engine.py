@@ -33,7 +33,7 @@ DEFAULTS = {
     "kv_cache_memory_bytes": 64 << 20,
     "disable_log_stats": False,
 }
-PATIENCE = 900
+PATIENCE = 3600  # CI starts one at idle priority
 
 multiprocessing.set_forkserver_preload(
     ["vllm.entrypoints.llm", "vllm.v1.engine.core", "vllm.v1.worker.cpu_worker"]

@@ -95,6 +95,7 @@ NEEDS = {
 }
 serving.require("vllm", TESTED, NEEDS)
 
+import torch
 import vllm
 import vllm.envs
 from vllm.distributed.kv_transfer.kv_connector.v1.base import (
@@ -211,7 +212,10 @@ def layout(config: Any, offloading: OffloadingConfig) -> str:
         for group in offloading.groups
         for name, spec in groups[group.group_id].kv_cache_specs.items()
     ]
-    return repr((config.device_config.device_type, offloading.kv_cache_layout, described))
+    device = config.device_config.device_type
+    if device == "cuda" and config.cache_config.cache_dtype != "auto":
+        device = torch.cuda.get_device_capability()  # its kernels pack quantised blocks their way
+    return repr((device, offloading.kv_cache_layout, described))
 
 
 def models(config: Any) -> Iterator[tuple[Any, Any]]:
