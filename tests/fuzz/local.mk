@@ -20,13 +20,13 @@ fuzz_objects = tests/fuzz/libtargets.la $(tools_vramp_OBJECTS)
 check_PROGRAMS += tests/fuzz/seeded
 tests_fuzz_seeded_LDFLAGS = -Wl,--wrap=main
 tests_fuzz_seeded_LDADD = $(fuzz_objects) $(tools_vramp_LDADD)
-tests_fuzz_seeded_DEPENDENCIES = $(fuzz_objects) lib/libvramp.la
+tests_fuzz_seeded_DEPENDENCIES = $(fuzz_objects) lib/libvramp.la lib/base/libplain.la
 
 # Only ./dev fuzz builds this one, with clang.
 EXTRA_PROGRAMS = tests/fuzz/guided
 tests_fuzz_guided_LDFLAGS = -Wl,--wrap=main
 tests_fuzz_guided_LDADD = $(fuzz_objects) $(tools_vramp_LDADD) $(LIBFUZZER_LIBS)
-tests_fuzz_guided_DEPENDENCIES = $(fuzz_objects) lib/libvramp.la
+tests_fuzz_guided_DEPENDENCIES = $(fuzz_objects) lib/libvramp.la lib/base/libplain.la
 
 TESTS += tests/fuzz/seeded.sh
 EXTRA_DIST += tests/fuzz/seeded.sh tests/fuzz/seeds.sh tests/fuzz/gguf.py tests/fuzz/vramp_trace.py
