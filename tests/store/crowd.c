@@ -276,6 +276,7 @@ static void kill_at_random(struct rig *rig, uint64_t room, uint64_t random)
 	assert_range(rig, 1000, 1000 + room / LARGEST, LARGEST, 0);
 }
 
+/* VRAMP_TEST_SEED chooses other moments. */
 static void the_survivor_of_many_kills_has_all_the_room(void **state)
 {
 	const char *seed = getenv("VRAMP_TEST_SEED");

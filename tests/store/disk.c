@@ -121,6 +121,9 @@ static void a_kept_page_is_erased_only_after_its_successors_sync(void **state)
 	failures = 1;
 	sem_post(&unhung);
 	assert_int_equal(le64toh(record[1]), 'A');
+	await(rig_stats(rig).store_errors);
+	for (int flush = 0; flush < 2; flush++)
+		assert_fails(vramp_flush(rig->cache, 0), EIO, "no flush can be trusted");
 	close_with_a_failed_sync(rig);
 	assert_non_null(strstr(vramp_error_message(), "\"page A\" was not stored"));
 	open_store(rig);

@@ -27,6 +27,7 @@ struct entry {
 	enum stage stage;
 	uint64_t began;
 	struct record head;
+	uint64_t predecessor; /* the version that a write replaces, or 0 */
 	struct piece *pieces;
 	size_t piece_count;
 };

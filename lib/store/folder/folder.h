@@ -52,8 +52,8 @@ struct folder {
 	uint64_t data_blocks;			 /* at least */
 	uint32_t holder;			 /* this opener's bit, or 0 */
 	uint64_t turn_missed_at, room_missed_at; /* since when they have been, or 0 */
-	uint64_t followed_when_missed;
-	struct vramp_key *evicted; /* and not told yet */
+	uint64_t followed_when_missed;		 /* which tells whether others get on */
+	struct vramp_key *evicted;		 /* and not told yet */
 	size_t evicted_count, evicted_capacity;
 	struct thread_pool *syncer;
 	struct sync sync;
@@ -82,8 +82,7 @@ int change_hold(struct folder *folder, struct vramp_key key);
 int change_keep(struct folder *folder, struct vramp_key key);
 bool page_may_be_torn(const struct folder *folder, const struct stored_page *page);
 
-/* repair.c. Takes back what openers that have gone had reserved or held, and what this one drops.
- */
+/* repair.c. Takes back what the dead had reserved or held, and what this opener has released. */
 int repair_leftovers(struct folder *folder);
 /* Empties every slot that is of no whole page. `lost` receives how many pages that costs. */
 int repair_index(struct folder *folder, size_t *lost);

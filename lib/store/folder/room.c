@@ -250,8 +250,7 @@ static int spill(struct folder *folder, struct entry *entry)
 	return grow(folder, extent.start + extent.blocks);
 }
 
-/* The room of a page that is to be removed counts as free, even while a write stands before that.
- */
+/* A page that is to be removed gives its room now, even if a write stands before that. */
 static int remove_early(struct folder *folder)
 {
 	const struct entry *entry;

@@ -383,8 +383,7 @@ static uint64_t reach_of(const struct view *view)
 	return reach;
 }
 
-/* The last opener's. If it fails, the header goes on saying that a power loss may have torn pages.
- */
+/* For the last opener. If this fails, the header still says that a power loss may tear pages. */
 static int leave_clean(struct folder *folder)
 {
 	uint64_t reach = reach_of(&folder->view);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A write, from its submission to its records. Of two openers' writes of a key, the first stands.
- */
+/* A write, from its submission to its records. Of two openers' pages, the first stands. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -172,6 +171,7 @@ static void commit(struct folder *folder, struct entry *entry)
 	}
 	ret = change_pay_debts(folder) ?: meet_rival(folder, entry->op);
 	old = view_head(&folder->view, head->key);
+	entry->predecessor = old ? version_of(old) : 0;
 	head->kept = entry->op->keep;
 	head->kind = has_spilled(folder, entry) ? RECORD_OUTGOING : RECORD_HEAD;
 	if (!ret && old)
@@ -196,10 +196,12 @@ static void commit(struct folder *folder, struct entry *entry)
 /* The sync has ended, and after a success repair_leftovers() has erased the old version. */
 static void replace(struct folder *folder, struct entry *entry)
 {
-	const struct stored_page *page = view_find(&folder->view, entry->op->key);
+	struct stored_page *page = view_find(&folder->view, entry->op->key);
 	const struct error *failure = &folder->sync.failure;
 
 	if (failure->code) {
+		if (page)
+			page->own = entry->predecessor;
 		change_erase(folder, entry->op->key, entry->head.serial + 1);
 	} else if (has_spilled(folder, entry) && page && page->head && is_own(page)) {
 		entry->stage = STAGE_QUEUED;
