@@ -58,7 +58,7 @@ struct store_options {
 	const char *name_space;
 	uint64_t budget; /* of a folder; 0 is the default */
 	enum vramp_io io;
-	uint32_t timeout_ms; /* for a server that makes no progress; 0 is the default */
+	uint32_t timeout_ms; /* for a silent server or a stopped process; 0 is the default */
 	const struct logger *logger;
 
 	/*
@@ -104,8 +104,8 @@ void store_submit(struct store *store, struct store_op *ops);
 
 /*
  * 1 or 0, for a page that is or is not there. One whose removal was submitted is not, and one with
- * an unfinished operation is not evicted. -EAGAIN, with no message, from a server: only STORE_FIND
- * can tell.
+ * an unfinished operation is not evicted by this opener. -EAGAIN, with no message, from a server:
+ * only STORE_FIND can tell.
  */
 int store_peek(struct store *store, struct vramp_key key, struct store_page *page);
 

@@ -88,7 +88,7 @@ static int live(uint32_t flags, bool scatters, char *message, size_t capacity)
 		ret = ret ?: scatter_bytes(&rig, (uintptr_t)theirs);
 	}
 	ret = ret ?: share_bytes(&rig);
-	ret = ret ?: device_holding(rig.device, rig.arena, &holder);
+	ret = ret ?: device_holding(rig.device, rig.arena, NULL, &holder);
 	ret = ret ?: vramp_device_info(rig.device, &info);
 	ret = ret ?: region_shrink(rig.arena_region, 0);
 	snprintf(message, capacity, "%s", vramp_error_message());

@@ -46,7 +46,7 @@ struct vramp_cache_options {
 	/* Required with a store. Name all that makes a key's bytes differ: the model, the rank. */
 	const char *store_namespace;
 	uint64_t store_budget;	   /* of a folder */
-	uint32_t store_timeout_ms; /* for a server that makes no progress */
+	uint32_t store_timeout_ms; /* for a silent server, or a folder's stopped process */
 	uint32_t reserved;
 
 	/*

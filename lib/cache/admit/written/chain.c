@@ -118,13 +118,14 @@ static uint32_t find_parent(struct vramp_cache *cache, uint32_t page, bool *pass
 
 /* The first to pass waits for all before it, so that the room comes from the very end of a chain.
  */
-static bool must_pause(struct vramp_cache *cache, bool passes)
+static bool must_pause(struct vramp_cache *cache, uint32_t parent, bool passes)
 {
+	bool follows_get = passes || (parent != NO_PAGE && host_tier(cache)->slots[parent].holds);
 	uint64_t room = room_in(cache, VRAMP_TIER_HOST) / PASSAGE_DIVISOR;
 	/* A server may never answer a read. */
 	uint64_t bytes = (cache->store.stalled ? 0 : bytes_on_way_to_store(cache)) +
 			 (cache->store.shared ? 0 : cache->store.fetching_bytes) +
-			 (passes ? cache->tickets.copying_bytes[COPY_UPLOAD] : 0);
+			 (follows_get ? cache->tickets.copying_bytes[COPY_UPLOAD] : 0);
 
 	return bytes && !(passes && cache->store.handle && bytes < room);
 }
@@ -175,7 +176,7 @@ int chain_claim(struct vramp_cache *cache, uint32_t page, bool loads)
 		ret = claim_with(cache, page, loads, passes);
 	if (parent != NO_PAGE)
 		tier_unhold(host, parent);
-	if (ret != -EAGAIN || must_pause(cache, passes))
+	if (ret != -EAGAIN || must_pause(cache, parent, passes))
 		return ret;
 	return claim_with(cache, page, loads, passes || parent != NO_PAGE);
 }

@@ -142,8 +142,10 @@ int written_keep(struct vramp_cache *cache, struct written *written)
 static void lose_torn(struct vramp_cache *cache, struct written *written)
 {
 	char name[PAGE_NAME_MAX];
-	int status = fail(ENOENT, "a power loss had torn %s, which has been removed: put it again",
-			  explain_page(cache, written->page, name));
+	int status = fail(
+		ENOENT,
+		"a power loss had torn %s, or another process has just removed it: put it again",
+		explain_page(cache, written->page, name));
 
 	if (written->flush)
 		flush_note_loss(cache, written, status);
