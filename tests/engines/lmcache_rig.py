@@ -3,7 +3,6 @@
 
 import select
 
-import torch
 from lmcache.v1.distributed.api import ObjectKey
 from lmcache.v1.distributed.l2_adapters import create_l2_adapter
 from lmcache.v1.distributed.l2_adapters.fs_native_l2_adapter import FSNativeL2AdapterConfig
@@ -29,13 +28,13 @@ def keys_of(numbers, model="model", rank=0, **fields):
 
 
 def objects_of(chunks):
-    """LMCache's view of each tensor of bytes."""
+    """LMCache's view of each tensor."""
     return [
         TensorMemoryObj(
             chunk,
             MemoryObjMetadata(
                 shape=chunk.shape,
-                dtype=torch.uint8,
+                dtype=chunk.dtype,
                 address=chunk.data_ptr(),
                 phy_size=chunk.nbytes,
                 fmt=MemoryFormat.KV_2LTD,
@@ -74,8 +73,9 @@ class Adapter:
         fd = self.l2.get_store_event_fd()
         return wait(fd, lambda: self.l2.pop_completed_store_tasks().get(task)).is_successful()
 
-    def lookup(self, keys):
-        task = self.l2.submit_lookup_and_lock_task(keys, {})
+    def lookup(self, keys, layout=None):
+        """LMCache's server gives a layout, and its checks do not."""
+        task = self.l2.submit_lookup_and_lock_task(keys, {0: layout} if layout else {})
         fd = self.l2.get_lookup_and_lock_event_fd()
         found = wait(fd, lambda: self.l2.query_lookup_and_lock_result(task))
         return [found.test(i) for i in range(len(keys))]

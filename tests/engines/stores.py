@@ -4,6 +4,7 @@
 import contextlib
 import json
 import multiprocessing
+import shlex
 import socket
 import subprocess
 import sys
@@ -64,6 +65,13 @@ def write_checkpoint(folder, value):
     save_file({"weight": torch.full((8,), float(value))}, folder / "model.safetensors")
     (folder / "config.json").write_text('{"model_type": "llama"}')
     return str(folder)
+
+
+def documented(command, store):
+    """The arguments that the manual gives that command, with a smaller store elsewhere."""
+    manual = Path(__file__).parents[2].joinpath("doc/engines.md").read_text()
+    line = manual.split(f"```sh\n{command}")[1].split("```")[0].replace("\\\n", "")
+    return shlex.split(line.replace("/nvme/kv", str(store)).replace("500GiB", "1GiB"))
 
 
 def top():

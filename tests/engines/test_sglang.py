@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: MIT
 """vramp.sglang, with SGLang's own factory, host pools and cache controller."""
 
+import argparse
 import contextlib
 import importlib
 import random
 import sys
 import threading
+import time
 from array import array
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from unittest import mock
 
@@ -37,6 +40,7 @@ from sglang.srt.mem_cache.pool_host.mha import AsymmetricMHATokenToKVPoolHost
 from sglang.srt.mem_cache.radix_cache import RadixKey
 from sglang.srt.mem_cache.utils import get_storage_hash_str
 from sglang.srt.runtime_context import get_context, get_parallel
+from sglang.srt.server_args import ServerArgs
 
 from sglang_rig import (
     PAGE,
@@ -48,7 +52,7 @@ from sglang_rig import (
     mha_device,
     mla_device,
 )
-from stores import corrupt, in_another_process, made_store, top, write_checkpoint
+from stores import corrupt, documented, in_another_process, made_store, top, write_checkpoint
 
 SMALL = {"host_budget": "1MiB", "store_budget": "2MiB"}  # the folder has room for 62 pages
 TRAILING = PoolHitPolicy.TRAILING_PAGES
@@ -519,6 +523,95 @@ def test_updated_weights_neither_get_nor_give_pages(tmp_path):
     in_another_process(attach_after_an_update)
     with server(store, model) as controller:
         assert prefetch(controller) == 2
+
+
+def in_a_scheduler(store, model, meanwhile=None, backend="dynamic", **arguments):
+    """Backs two pages up in a process that starts now. With no `backend` it is attached late."""
+
+    def run():
+        sys.modules.pop("vramp.sglang", None)  # which earlier tests have set watching
+        if meanwhile:
+            meanwhile()
+        launch = {"enable_hierarchical_cache": True, "hicache_storage_backend": backend}
+        for _ in range(2):  # attaching again must not change the verdict
+            with server(store, model, **launch, **arguments) as controller:
+                back_up(controller, 2)
+
+    time.sleep(1.1)  # a process's start is known to a second
+    in_another_process(run)
+
+
+def test_a_checkpoint_that_changed_since_the_start_shares_nothing(tmp_path):
+    model, store = write_checkpoint(tmp_path / "model", 1), tmp_path / "store"
+    for meanwhile, expected in (lambda: write_checkpoint(tmp_path / "model", 2), 0), (None, 2):
+        in_a_scheduler(store, model, meanwhile)
+        with server(store, model) as controller:
+            assert prefetch(controller) == expected
+
+
+def test_a_branch_that_moved_since_the_start_shares_nothing(tmp_path):
+    repository, store = tmp_path / "hub/models--some--model", tmp_path / "store"
+    for folder in "snapshots", "refs":
+        (repository / folder).mkdir(parents=True)
+
+    def download(value):
+        write_checkpoint(repository / "snapshots" / (f"{value}" * 40), value)
+        (repository / "refs/main").write_text(f"{value}" * 40)
+
+    place = {"download_dir": str(tmp_path / "hub")}
+    for meanwhile, expected in (lambda: download(1), 2), (lambda: download(2), 0), (None, 2):
+        in_a_scheduler(store, "some/model", meanwhile, **place)
+        with server(store, "some/model", **place) as controller:
+            assert prefetch(controller) == expected
+
+
+def test_a_late_attach_shares_only_under_a_name(tmp_path):
+    """An update without a version leaves no trace."""
+    model, store = write_checkpoint(tmp_path / "model", 1), tmp_path / "store"
+    for namespace, expected in (None, 0), ("v1", 2):
+        in_a_scheduler(store, model, backend=None, namespace=namespace)
+        with server(store, model, namespace=namespace) as controller:
+            assert prefetch(controller) == expected
+
+
+def test_other_kv_scales_get_no_old_pages(tmp_path):
+    model, scales = write_checkpoint(tmp_path / "model", 1), tmp_path / "scales.json"
+    for text, expected in ("[1]", 0), ("[2]", 0), ("[1]", 2):
+        scales.write_text(text)
+        with server(tmp_path / "store", model, quantization_param_path=str(scales)) as controller:
+            assert prefetch(controller) == expected
+            back_up(controller, 2)
+
+
+def test_threads_back_up_look_up_and_prefetch_at_once(pool, store):
+    with opened(pool, store, {"host_budget": "512KiB"}) as storage, ThreadPoolExecutor() as threads:
+        fill(pool, range(32), range(32))
+        assert all(move(storage, "set", "kv", range(32), range(32)))
+        batches = [range(first, first + 32) for first in range(32, 320, 32)]
+        puts = threads.map(lambda numbers: move(storage, "set", "kv", numbers, range(32)), batches)
+        lengths = threads.map(storage.batch_exists, [keys_of(range(32))] * 9)
+        for numbers in batches:
+            assert all(move(storage, "get", "kv", range(32), range(32, 64)))
+            assert all(holds(pool, 32 + number % 32, number % 32) for number in numbers)
+        assert list(lengths) == [32] * 9
+        assert all(map(all, puts))
+
+
+def test_the_documented_command_line_opens_the_store(pool, tmp_path):
+    parser = argparse.ArgumentParser()
+    ServerArgs.add_cli_args(parser)
+    arguments = parser.parse_args(documented("python -m sglang.launch_server", tmp_path))
+    extra, *_, passes_prefix_keys = HybridCacheController.parse_storage_backend_extra_config(
+        arguments.hicache_storage_backend_extra_config
+    )
+    assert passes_prefix_keys
+    with contextlib.closing(backend(pool, extra, arguments.hicache_storage_backend)) as storage:
+        assert storage.cache.stats().store_budget_bytes == pytest.approx(1 << 30, 0.1)
+
+
+def test_a_misspelt_option_is_named(pool, tmp_path):
+    with pytest.raises(ValueError, match="name_space"):
+        opened(pool, tmp_path, {"name_space": "v1"})
 
 
 def test_wrong_calls_are_refused(pool, tmp_path):

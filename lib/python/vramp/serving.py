@@ -20,6 +20,8 @@ from .sizes import Size
 # Those that every adapter takes from its engine's configuration. `namespace` is for its `Scope`.
 OPTIONS = ("store", "store_budget", "store_timeout", "host_budget", "io", "namespace")
 
+WEIGHT_SUFFIXES = (".safetensors", ".gguf", ".bin", ".pt")
+
 # Fields of `Stats` that stand for a present amount. The other counters only grow.
 GAUGES = (
     "pages",
@@ -103,6 +105,19 @@ def weights(path: Path) -> str:
     """A checkpoint's identity. Its files are read only once while they stay the same."""
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return namespace(path, remember=Path(caches, "vramp"))
+
+
+def model_files(path: Path) -> list[Path]:
+    """Those of a checkpoint that an engine may load."""
+    suffixes = (*WEIGHT_SUFFIXES, ".json", ".py")
+    return [f for f in path.iterdir() if f.name.endswith(suffixes)] if path.is_dir() else [path]
+
+
+def last_change(path: Path) -> int:
+    """In nanoseconds: of a checkpoint, its files, and the links that lead to them."""
+    paths = [path, *model_files(path)]
+    links = [each for each in (*paths, *path.absolute().parents) if each.is_symlink()]
+    return max([p.stat().st_ctime_ns for p in paths] + [p.lstat().st_ctime_ns for p in links])
 
 
 def require(engine: str, tested: str, needs: Mapping[str, Sequence[str]]) -> None:

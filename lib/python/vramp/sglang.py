@@ -4,13 +4,16 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 import functools
 import json
+import os
 import sys
 import time
 import uuid
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from . import serving
@@ -44,6 +47,7 @@ _require(
 )
 
 import numpy as np  # noqa: E402
+import psutil  # noqa: E402
 import torch  # noqa: E402
 from sglang.srt.mem_cache import hicache_storage as hicache  # noqa: E402
 from sglang.srt.mem_cache.pool_host.mha import MHATokenToKVPoolHost  # noqa: E402
@@ -64,16 +68,27 @@ _SETTINGS = (
     "model_impl",
     "modelopt_quant",
     "quantization",
-    "quantization_param_path",
     "training_free_loop",
     "weight_version",
 )
+_ARGUMENTS = ("enable_hierarchical_cache", "hicache_storage_backend", "quantization_param_path")
 # These make weights up, or take them from elsewhere than the model's path.
 _NOT_FROM_FILES = ("dummy", "remote", "remote_instance")
 _UPDATER = "sglang.srt.managers.scheduler_components.weight_updater"
 # Every kind of update asks this first.
 _UPDATE = f"{_UPDATER}:SchedulerWeightUpdaterManager._weight_update_error"
 _FLUSH = "sglang.srt.managers.cache_controller:HiCacheController.reset"
+
+
+def _has_changed(name: str, path: Path) -> bool:
+    """Since this process started, which then loaded it at a time that nobody has noted."""
+    start_ns = psutil.Process().create_time() * 1e9
+    if os.path.exists(name):
+        return bool(serving.last_change(path) > start_ns)
+    # A snapshot of the hub stays as it is, but a branch may move to another.
+    branches = [ref for ref in path.parents[1].glob("refs/**/*") if ref.is_file()]
+    moved = [r for r in branches if r.stat().st_ctime_ns > start_ns and r.read_text() == path.name]
+    return bool(moved) and len(os.listdir(path.parent)) > 1
 
 
 def _model(name: str, is_named: bool) -> list[object] | None:
@@ -86,26 +101,38 @@ def _model(name: str, is_named: bool) -> list[object] | None:
         with contextlib.suppress(OSError, ValueError):
             return [serving.weights(serving.checkpoint(name))]
         return [name]
-    _require({"sglang.srt.server_args:ServerArgs": _SETTINGS})
+    _require({"sglang.srt.server_args:ServerArgs": (*_SETTINGS, *_ARGUMENTS)})
     get = context.config_leaf
     models = [(get("model_path"), get("revision"))]
     if draft := get("speculative_draft_model_path"):
         models.append((draft, get("speculative_draft_model_revision")))
     loras = [lora.lora_path for lora in get("lora_paths") or ()]
     form = [name.removeprefix(get("served_model_name") or ""), *map(str, map(get, _SETTINGS))]
+    scales = [path] if (path := get("quantization_param_path")) else []
+    is_server = get("enable_hierarchical_cache")  # and not only a controller
     try:
+        if _updates.is_late and not is_named:
+            raise ValueError("the weights may have been updated before the storage was attached")
         if get("load_format") in _NOT_FROM_FILES:
             raise ValueError(f"the load format {get('load_format')} reads no local checkpoint")
         paths = [serving.checkpoint(*model, get("download_dir")) for model in models]
         # SGLang's keys have these adapters' names and paths, but not their bytes.
-        files = [file for lora in loras for file in serving.checkpoint(lora).glob("adapter_*")]
-        return [form, *map(serving.weights, paths), *map(digest, sorted(files))]
+        adapters = list(map(serving.checkpoint, loras))
+        files = sorted(file for adapter in adapters for file in adapter.glob("adapter_*"))
+        identity = [form, *map(serving.weights, paths), *map(digest, files + scales)]
+        names = [model for model, _ in models] + loras + scales
+        loaded = zip(names, [*paths, *adapters, *map(Path, scales)], strict=True)
+        changed = [name for name, path in loaded if is_server and _has_changed(name, path)]
     except (OSError, ValueError) as error:
         if is_named:
-            return [form, models]
+            return [form, models, loras, scales]
         advice = "To share them, name these weights in the option 'namespace'"
         logger.warning("vramp shares no pages with other servers or runs: %s. %s", error, advice)
         return None
+    if changed:
+        logger.warning("vramp shares no pages until a restart: %s has changed", changed[0])
+        return None
+    return identity
 
 
 class _Updates:
@@ -113,18 +140,24 @@ class _Updates:
 
     def __init__(self) -> None:
         self.epoch, self._is_hooked = "", False
+        self.is_late = False  # the server ran for a while before the watch began
 
     def watch(self) -> None:
         """SGLang does not tell its storage of an update."""
-        changed = {name for _, fields in get_context().overrides_log() for name in fields}
+        context = get_context()
+        changed = {name for _, fields in context.overrides_log() for name in fields}
         if changed & {"model_path", "weight_version"}:  # before the storage was attached
             self._begin()
         if _UPDATER in sys.modules and not self._is_hooked:  # which every scheduler imports
-            _require({_UPDATE: (), _FLUSH: ()})
+            _require({_UPDATE: (), _FLUSH: (), "sglang.srt.server_args:ServerArgs": _ARGUMENTS})
             HookRegistry.register(_UPDATE.replace(":", "."), self._begin, HookType.BEFORE)
             HookRegistry.register(_FLUSH.replace(":", "."), self._flushed, HookType.AFTER)
             HookRegistry.apply_hooks()
             self._is_hooked = True
+            if context.is_config_namespace_published("model"):
+                get = context.config_leaf
+                is_server = get("enable_hierarchical_cache")
+                self.is_late = is_server and get("hicache_storage_backend") != "dynamic"
 
     def _begin(self, *_: object, **__: object) -> None:
         self.epoch = uuid.uuid4().hex
@@ -187,14 +220,17 @@ class VrampStorage(hicache.HiCacheStorage):
 
     def __init__(self, config: Any, _: object = None) -> None:
         self._config, options = config, config.extra_config
+        for unknown in options.keys() - serving.OPTIONS:  # SGLang's own options are among them
+            if meant := difflib.get_close_matches(unknown, serving.OPTIONS, 1, 0.8):
+                raise ValueError(f"vramp has no option {unknown!r}, but has {meant[0]!r}")
         options["interface_v1"] = 1  # SGLang picks its path once the back end is made
+        _updates.watch()
         self._model = _model(config.model_name or "", bool(options.get("namespace")))
         self._identity = [
             self._model or uuid.uuid4().hex,
             options.get("namespace"),
             [getattr(config, field) for field in _SHAPE],
         ]
-        _updates.watch()
         self._pools: dict[str, _Pool] = {}
         self._samples: deque[tuple[bool, int, float]] = deque()
         name = f"sglang dp{config.dp_rank} pp{config.pp_rank} tp{config.tp_rank}"
