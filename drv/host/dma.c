@@ -17,15 +17,21 @@
 #define SMALLEST_STREAMED (32 * KIB)
 #define READ_AHEAD KIB
 
+/*
+ * All the loads go first. One that follows a store to the same offset in another page waits for it,
+ * which is 25 times slower when the target is 16 bytes further on, as malloc() leaves it.
+ */
 static inline void stream_line(char *target, const char *source)
 {
 	const __m128i *from = (const void *)source;
 	__m128i *to = (void *)target;
+	__m128i line[] = { _mm_loadu_si128(from), _mm_loadu_si128(from + 1),
+			   _mm_loadu_si128(from + 2), _mm_loadu_si128(from + 3) };
 
 	__builtin_prefetch(pointer_to((uintptr_t)source + READ_AHEAD));
 #pragma GCC unroll 4
-	for (size_t i = 0; i < LINE / sizeof(*to); i++)
-		_mm_stream_si128(to + i, _mm_loadu_si128(from + i));
+	for (size_t i = 0; i < ARRAY_SIZE(line); i++)
+		_mm_stream_si128(to + i, line[i]);
 }
 
 static void copy_bytes(char *target, const char *source, uint64_t bytes)
