@@ -206,6 +206,7 @@ static const struct metric metrics[] = {
 	  FIELD(stats.stream_stall_ns) },
 	{ "waiters", "Calls that wait for room.", FIELD(stats.waiters) },
 	{ "longest_wait_seconds", "The age of the oldest wait.", FIELD(about.longest_wait_ns) },
+	{ "holds", "Holds on pages that were found.", FIELD(stats.holds) },
 	{ "leases", "Leases held.", FIELD(stats.leases) },
 	{ "oldest_lease_seconds", "The age of the oldest lease.", FIELD(about.oldest_lease_ns) },
 	{ "fallback", "A slower path that has run.", print_fallbacks, 0 },

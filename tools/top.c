@@ -23,7 +23,8 @@ static const char help[] =
 	"\n"
 	"Shows each named cache on this machine that your user or group runs: its tiers, its\n"
 	"traffic, and who holds its memory. On a terminal it goes on until Ctrl-C; otherwise it\n"
-	"prints once. Hits, rates and stalls are those of the last two seconds.\n"
+	"prints once. Hits, rates and stalls are those of the last two seconds; puts, gets and\n"
+	"the store's counters are totals.\n"
 	"\n"
 	"Options:\n"
 	"  --once           print once, on a terminal too\n"
@@ -141,6 +142,37 @@ static void print_traffic(const struct live_caches *live)
 	}
 }
 
+static void print_transfers(const struct live_caches *live)
+{
+	struct libscols_table *table = NULL;
+
+	for (const struct live_cache *cache = live->caches; cache < live->caches + live->count;
+	     cache++) {
+		const struct vramp_stats *stats = &cache->stats;
+		uint64_t bytes[] = { stats->bytes_put, stats->bytes_got, stats->bytes_stored,
+				     stats->bytes_fetched };
+		uint64_t counts[] = { stats->store_hits, stats->store_misses, stats->store_errors,
+				      stats->discards, stats->holds };
+
+		if (!(bytes[0] | bytes[1] | bytes[2] | bytes[3] | stats->store_misses |
+		      stats->store_errors | stats->holds))
+			continue;
+		table = table
+				?: table_new(">PID", "CACHE", ">PUT", ">GOT", ">STORED", ">FETCHED",
+					     ">STORE HITS", ">MISSES", ">ERRORS", ">DISCARDS",
+					     ">HOLDS", NULL);
+		add_identity(table, cache);
+		for (size_t i = 0; i < ARRAY_SIZE(bytes); i++)
+			table_cell(table, "%s", format_size(bytes[i]).text);
+		for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+			table_cell(table, "%" PRIu64, counts[i]);
+	}
+	if (table) {
+		putchar('\n');
+		table_print(table);
+	}
+}
+
 static void print_owners(const struct live_caches *live)
 {
 	struct libscols_table *table = NULL;
@@ -168,6 +200,7 @@ static void print_caches(const struct live_caches *live)
 	else
 		print_line("No named cache is open. A cache shows here once its options name it.");
 	print_traffic(live);
+	print_transfers(live);
 	print_owners(live);
 	if (live->unreadable)
 		putchar('\n');

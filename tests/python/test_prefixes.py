@@ -3,9 +3,12 @@
 
 import errno
 import itertools
+import json
+import re
 import shutil
 import socket
 import subprocess
+import sys
 import time
 
 import pytest
@@ -304,6 +307,23 @@ def test_scopes_keep_models_apart_in_one_store(tmp_path):
         assert cache.prefix_length(theirs.keys(["block"])) == 0
         counters = serving.counters(cache.stats())
     assert (counters["bytes_stored"], counters["store_pages"]) == (4, 1)
+
+
+def test_top_shows_puts_gets_and_the_store(tmp_path, monkeypatch):
+    def top(*flags):
+        return subprocess.check_output([sys.executable, "-m", "vramp", "top", *flags], text=True)
+
+    monkeypatch.setenv("VRAMP_STATUS_DIR", str(tmp_path))
+    keys = chain("a", 4)
+    with open_cache(tmp_path / "kv") as cache:
+        put(cache, keys)
+        cache.clear()
+        assert_got(cache, keys[:3])
+        cache.prefix_length(keys[:2], hold=True)
+        while not (shown := json.loads(top("--json"))["caches"]) or shown[0]["holds"] != 2:
+            time.sleep(0.05)
+        assert (shown[0]["bytes_put"], shown[0]["bytes_fetched"]) == (4 * PAGE, 3 * PAGE)
+        assert re.search(r"test +256 KiB +192 KiB +256 KiB +192 KiB +3 +0 +0 +0 +2\n", top())
 
 
 def test_a_changed_interface_is_named():

@@ -93,6 +93,15 @@ static json_t *cache_json(const struct live_cache *cache)
 	put_field(object, stats, bytes_read);
 	put_field(object, stats, bytes_uploaded);
 	put_field(object, stats, bytes_downloaded);
+	put_field(object, stats, bytes_put);
+	put_field(object, stats, bytes_got);
+	put_field(object, stats, bytes_stored);
+	put_field(object, stats, bytes_fetched);
+	put_field(object, stats, store_hits);
+	put_field(object, stats, store_misses);
+	put_field(object, stats, store_errors);
+	put_field(object, stats, discards);
+	put_field(object, stats, holds);
 	put_field(object, stats, stall_ns);
 	put_field(object, stats, stream_stall_ns);
 	json_put(object, "recent", recent_json(&about->recent));
