@@ -14,6 +14,10 @@
 
 #include "base/error.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* glibc has it from 2.35 on */
+#endif
+
 #define LONG_BITS (sizeof(long) * CHAR_BIT)
 #define MOST_NUMA_NODES 1024
 #define MOST_PLACES 256
@@ -166,4 +170,9 @@ int mapping_unmap(uint64_t address, uint64_t bytes)
 	    mprotect(pointer_to(start), length, PROT_NONE))
 		return fail(ENOMEM, "cannot give %" PRIu64 " bytes back to the system: %m", bytes);
 	return 0;
+}
+
+void mapping_populate(uint64_t address, uint64_t bytes)
+{
+	madvise(pointer_to(address), bytes, MADV_POPULATE_WRITE);
 }

@@ -34,5 +34,7 @@ void mapping_unreserve(uint64_t address, uint64_t bytes);
 /* These act on the top of what is in use, which may end anywhere in a page. Neither touches it. */
 int mapping_map(uint64_t address, uint64_t bytes);
 int mapping_unmap(uint64_t address, uint64_t bytes);
+/* Only saves time later, so a kernel before 5.14 is left to do it page by page. */
+void mapping_populate(uint64_t address, uint64_t bytes);
 
 #endif

@@ -227,6 +227,12 @@ void region_close(struct region *region)
 	free(region);
 }
 
+void region_populate(const struct region *region)
+{
+	for (size_t i = 0; i < region->count; i++)
+		mapping_populate(region->chunks[i].address, region->chunks[i].bytes);
+}
+
 static uint64_t chunk_bytes(const struct region *region, uint64_t growth)
 {
 	uint64_t unit = on_host(region->backing) ? MAPPING_HUGE_PAGE : region->granularity;

@@ -37,6 +37,9 @@ uint64_t region_bytes(const struct region *region);
 /* Grows to `bytes` in all by one span, or fails unchanged. */
 int region_grow(struct region *region, uint64_t bytes, struct span *added);
 
+/* Has the kernel back all of a host region now, if it can. */
+void region_populate(const struct region *region);
+
 /* The largest size up to `bytes` that the region can shrink to. */
 uint64_t region_floor(const struct region *region, uint64_t bytes);
 /*

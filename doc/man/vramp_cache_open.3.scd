@@ -30,6 +30,10 @@ driver. Its main options are:
 	Rounded down to the device's granularity. The default, *VRAMP_NO_LIMIT*, grows with the
 	pages; *VRAMP_NO_BUDGET* takes nothing.
 
+*flags*
+	*VRAMP_CACHE_POPULATE* has the kernel back the host tier now, where no GPU's driver
+	pins it, so that the first puts and gets do not pay for that.
+
 *host_budget*
 	Pinned host memory, staging included; 256 MiB by default. Reads borrow up to half
 	of it as staging while they last. Below 4 MiB, or when pages leave no room, staging is

@@ -3,6 +3,7 @@
 
 import errno
 import gc
+import os
 import subprocess
 import sys
 import threading
@@ -283,3 +284,14 @@ def test_passes_teach_an_order_and_the_host_grows_for_it():
         assert cache.stats().host_budget_bytes >= cache.order_info().host_budget_bytes > 0
         cache.reset_passes()
         assert cache.order_info().streamed_bytes == 0
+
+
+@pytest.mark.parametrize("populate", [False, True])
+def test_the_host_tier_is_taken_at_once_only_if_asked(populate):
+    def resident():
+        with open("/proc/self/statm") as file:
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before = resident()
+    with vramp.Cache("host", 0, host_budget="128MiB", populate=populate):
+        assert (resident() - before > 100 << 20) == populate

@@ -83,6 +83,8 @@ static int open_parts(struct vramp_cache *cache, const struct vramp_cache_option
 	for (int tier = 0; !ret && tier < TIER_COUNT; tier++)
 		ret = region_open(cache->device, kinds[tier], &cache->levels[tier].region)
 			      ?: budget_set(cache, tier, budgets[tier], 0);
+	if (!ret && options->flags & VRAMP_CACHE_POPULATE)
+		region_populate(cache->levels[VRAMP_TIER_HOST].region);
 	if (!ret && options->store)
 		ret = open_store(cache, options);
 	return ret ?: transfer_thread_start(cache);
@@ -170,7 +172,8 @@ int vramp_cache_open(struct vramp_device *device, const struct vramp_cache_optio
 	if (!result)
 		return fail(EINVAL, "the place for the cache is NULL");
 	*result = NULL;
-	ret = device_check(device) ?: abi_read_options(&options, user_options, 0);
+	ret = device_check(device)
+		      ?: abi_read_options(&options, user_options, VRAMP_CACHE_POPULATE);
 	if (ret)
 		return ret;
 	if (options.io > VRAMP_IO_THREADS)

@@ -14,9 +14,15 @@ enum vramp_tier {
 	VRAMP_TIER_HOST, /* pinned host memory */
 };
 
+enum vramp_cache_flag {
+	/* Takes the host tier's pages from the kernel now, as pinning does, and not at first use.
+	 */
+	VRAMP_CACHE_POPULATE = 1 << 0,
+};
+
 struct vramp_cache_options {
 	uint32_t size;
-	uint32_t flags;		/* none yet */
+	uint32_t flags;		/* enum vramp_cache_flag */
 	const char *name;	/* for messages, and for `vramp top` to show it */
 	uint64_t device_budget; /* default VRAMP_NO_LIMIT: it grows as pages are defined */
 	/*

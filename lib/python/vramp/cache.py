@@ -136,6 +136,7 @@ class Cache:
         trace: str | os.PathLike[str] | None = None,
         trace_ring: Size | None = None,
         max_groups: int | None = None,
+        populate: bool = False,
     ) -> None:
         """With no `budget` it grows to hold every page. `host_budget` defaults to 256 MiB.
 
@@ -143,6 +144,7 @@ class Cache:
         key's bytes differ. `trace` is a file to record in, which `trace_ring` bounds.
         """
         options = c.CacheOptions(
+            flags=c.CACHE_POPULATE if populate else 0,
             name=c.text(name),
             device_budget=c.NO_LIMIT if budget is None else parse_size(budget) or c.NO_BUDGET,
             host_budget=0 if host_budget is None else parse_size(host_budget) or c.NO_BUDGET,

@@ -72,7 +72,7 @@ def open_cache(
         settings["store_timeout"] = float(settings["store_timeout"])
     if settings.get("store") is not None:
         settings["store_namespace"] = name.split()[0].lower()
-    return Cache(device, budget, name=name, **settings)
+    return Cache(device, budget, name=name, populate=True, **settings)
 
 
 class Scope:
