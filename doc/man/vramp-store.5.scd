@@ -29,6 +29,10 @@ fields below follow each other with no padding.
 	blocks. Slots are reused in place, so the index never has more of them than the
 	budget has blocks, and needs no compaction.
 
+The index is not LMDB or SQLite, since the documented formula for a budget's room leaves
+a full folder no byte for one. Stores of versions 1 and 2 must also open whole within
+their budgets.
+
 # RECORDS
 
 From the lowest bit up:
@@ -97,11 +101,16 @@ reserved records of the dead, clears their holders' bits, and finishes their
 replacements. An opener that cannot share locks the whole header.
 
 The board tells openers which slots to read again, and is made anew by the first. From
-byte 1536 of _vramp-store_ it has the count of slots posted so far in 8 bytes; 4 bytes
-each for the ring's length and for whether a turn has written slots that it has not
-posted; and 8 bytes each for the next serial, the time, and the ids of 32 holders. From
-byte 2048 it has the ring, with the numbers of the last slots posted in 4 bytes each:
-16384 while the index leaves room for them in the budget, and otherwise 512.
+byte 1536 of _vramp-store_ it has 8 bytes each for a hash of the rest of these fields,
+the count of slots posted so far, and their digest; 4 bytes each for the ring's length
+and for whether a turn that has written slots has yet to end; and 8 bytes each for the
+next serial, the time, and the ids of 32 holders. From byte 2048 it has the ring, with
+the numbers of the last slots posted in 4 bytes each: 16384 while the index leaves room
+for them in the budget, and otherwise 512.
+
+The digest is the hash of the last number, seeded with the digest before it. An opener
+that does not arrive at it by the ring reads the whole index. So does the next turn
+after one that did not end, or after damage to the fields, which it then makes anew.
 
 # OTHER VERSIONS
 

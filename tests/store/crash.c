@@ -167,6 +167,20 @@ static void check_rewritten(struct rig *rig, int steps)
 	assert_true(!ret || (ret == -ENOENT && !flushed));
 }
 
+/* A page that the victim has left beyond the budget costs no more than its own room. */
+static void rewrite_in_a_full_folder(struct rig *rig)
+{
+	uint64_t usage = disk_usage();
+
+	assert_ok(vramp_forget(rig->cache, KEY(0), 1));
+	assert_ok(rig_create(rig, 'A', BLOCK, KEEP));
+	for (int rewrite = 0; rewrite < 3; rewrite++) {
+		rig_write(rig, "A", rig->streams[0]);
+		assert_ok(vramp_flush(rig->cache, 0));
+		assert_true(disk_usage() <= usage);
+	}
+}
+
 static void check_and_fill(struct rig *rig, int steps)
 {
 	int ret = get_sample(rig->cache, SCATTERED);
@@ -185,6 +199,7 @@ static void check_and_fill(struct rig *rig, int steps)
 	put_range(rig, 100, 100 + ROOM - align_up(found.info.kept_bytes, BLOCK) / BLOCK, BLOCK,
 		  KEEP);
 	assert_int_equal(inspect_store().info.kept_bytes, ROOM * BLOCK);
+	rewrite_in_a_full_folder(rig);
 	vramp_forget(rig->cache, KEY(31), 1);
 	assert_sound(rig_stats(rig).store_pages);
 }

@@ -21,6 +21,7 @@ ssize_t slow_pwrite(int fd, const void *from, size_t bytes,
 		    off_t offset) __asm__("__wrap_pwrite" WIDE);
 
 static atomic_bool armed;
+static atomic_long records_left; /* until the write of one is held up */
 static sem_t let_go;
 
 static struct {
@@ -47,6 +48,8 @@ ssize_t slow_pread(int fd, void *to, size_t bytes, off_t offset)
 ssize_t slow_pwrite(int fd, const void *from, size_t bytes, off_t offset)
 {
 	hold_up(bytes);
+	if (bytes == RECORD && !--records_left)
+		sem_wait(&let_go);
 	return real_pwrite(fd, from, bytes, offset);
 }
 
@@ -167,6 +170,29 @@ static void closing_leaves_the_blocks_of_anothers_write(void **state)
 	assert_sound(1);
 }
 
+static void *reset(void *argument)
+{
+	slow.result = vramp_reset(slow.rig->cache, 0);
+	return argument;
+}
+
+/* That is what keeps up the patience of those who wait for the turn. */
+static void a_long_turn_shows_its_progress(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t pages;
+
+	open_both(rig, 700 * BLOCK, 0);
+	put_range(rig, 0, 700, BLOCK, DISCARDABLE);
+	records_left = 600;
+	assert_int_equal(pthread_create(&slow.thread, NULL, reset, NULL), 0);
+	await(!records_left);
+	pages = rig_stats(rig).store_pages;
+	assert_ok(finish_slowly());
+	assert_in_range(pages, 100, 400);
+	assert_int_equal(rig_stats(rig).store_pages, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,6 +202,7 @@ int main(void)
 		folder_test(room_that_another_is_writing_to_is_waited_for_only_so_long),
 		folder_test(a_page_that_is_being_written_shields_its_parent),
 		folder_test(closing_leaves_the_blocks_of_anothers_write),
+		folder_test(a_long_turn_shows_its_progress),
 	};
 
 	sem_init(&let_go, 0, 0);

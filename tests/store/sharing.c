@@ -4,6 +4,8 @@
 
 #define SMALL (16 * KIB)
 #define MOST_HOLDERS 32
+#define BOARD_AT 1536
+#define RING_AT 2048
 
 static atomic_int budget_warnings;
 
@@ -191,21 +193,57 @@ static void a_cache_that_joins_drops_damaged_records_for_all(void **state)
 	assert_sound(3);
 }
 
-/* vramp-store(5) gives its place. */
+/* vramp-store(5) gives its place. The other has seldom followed the last put by then. */
 static void a_damaged_board_costs_no_page(void **state)
 {
+	const struct {
+		uint64_t at, bytes;
+	} parts[] = { { BOARD_AT, BLOCK - BOARD_AT }, { RING_AT, BLOCK - RING_AT } };
 	struct rig *rig = *state, *other = open_two(rig, 40 * SMALL);
-	char noise[BLOCK - 1536];
+	char noise[BLOCK];
 
 	for (uint64_t seed = 0; seed < 20; seed++) {
 		put_range(rig, 2 * seed, 2 * seed + 1, SMALL, KEEP);
-		random_fill(seed, noise, sizeof(noise));
-		write_at("vramp-store", 1536, noise, sizeof(noise));
+		random_fill(seed, memset(noise, 0, BLOCK), seed / 2 % 2 ? BLOCK : 0);
+		write_at("vramp-store", parts[seed % 2].at, noise, parts[seed % 2].bytes);
 		put_range(other, 2 * seed + 1, 2 * seed + 2, SMALL, KEEP);
 	}
 	assert_range(rig, 0, 40, SMALL, 0);
 	assert_range(other, 0, 40, SMALL, 0);
 	assert_sound(40);
+}
+
+static void no_damaged_word_of_the_board_brings_an_old_version_back(void **state)
+{
+	const uint64_t ones = UINT64_MAX;
+	struct rig *rig = *state, *other = open_two(rig, 4 * PAGE);
+
+	assert_ok(rig_create(rig, 'A', PAGE, KEEP));
+	for (uint64_t word = 0; word < 8; word++) {
+		write_at("vramp-store", BOARD_AT + word * sizeof(ones), &ones, sizeof(ones));
+		for (int rewrite = 0; rewrite < 2; rewrite++) {
+			rig_write(rig, "A", rig->streams[0]);
+			assert_ok(vramp_flush(rig->cache, 0));
+		}
+		assert_sound(1);
+		assert_int_equal(rig_stats(other).store_pages, 1);
+	}
+	close_store(other);
+	open_store(rig);
+	rig_use(rig, "A");
+}
+
+/* The page comes back in the same slot, before the first cache has seen it go. */
+static void keeping_a_page_does_not_pass_to_the_next_with_its_key(void **state)
+{
+	struct rig *rig = *state, *other = open_two(rig, SMALL);
+
+	for (int round = 0; round < 10; round++) {
+		put_range(other, 0, 1, SMALL, DISCARDABLE);
+		assert_int_equal(put_sample(rig->cache, SAMPLE(0, SMALL, 0), KEEP), -EEXIST);
+		assert_int_equal(inspect_store().info.kept_pages, 1);
+		assert_ok(vramp_forget(other->cache, KEY(0), 1));
+	}
 }
 
 int main(void)
@@ -221,6 +259,8 @@ int main(void)
 		folder_test(a_folder_fills_with_the_smallest_pages_inside_its_budget),
 		folder_test(a_cache_that_joins_drops_damaged_records_for_all),
 		folder_test(a_damaged_board_costs_no_page),
+		folder_test(no_damaged_word_of_the_board_brings_an_old_version_back),
+		folder_test(keeping_a_page_does_not_pass_to_the_next_with_its_key),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,11 +10,13 @@
 #include "store/folder/files.h"
 #include "store/folder/view.h"
 
-#define LONG_RING 16384
+#define NOTICES_AT_ONCE 256
 
 /* As the file has it. */
 struct board_state {
+	uint64_t checksum; /* of the rest */
 	uint64_t posted;   /* how many slots, of which a ring has the last */
+	uint64_t digest;   /* of them all, by which a follower knows that it has missed none */
 	uint32_t ring;	   /* its length */
 	uint32_t changing; /* slots have been written and not posted */
 	uint64_t next_serial, clock;
@@ -25,16 +27,17 @@ struct board {
 	struct files *files;
 	struct view *view;
 	pthread_mutex_t *lock;
-	uint64_t followed; /* how many of those posted the view has */
-	bool has_read;	   /* the whole index, once */
+	uint64_t followed, digest; /* of the posted slots that the view has */
+	bool has_read;		   /* the whole index, once */
 
 	bool has_turn;
-	struct error refusal;		 /* what writing gives without it */
-	struct board_state state, found; /* in a turn, and as it began */
-	bool interrupted;		 /* an earlier turn was, and has left the index untidy */
-	bool unposted;			 /* the disk refused, so another turn must post */
-	uint32_t written[LONG_RING / 2];
-	size_t written_count; /* which may be more */
+	struct error refusal;		   /* what writing gives without it */
+	struct board_state state, found;   /* in a turn, and as it began */
+	bool interrupted;		   /* an earlier turn was, and has left the index untidy */
+	bool unposted;			   /* the disk refused, so another turn must post */
+	bool posts_all;			   /* which sends everyone to read the whole index */
+	uint32_t written[NOTICES_AT_ONCE]; /* and not posted yet */
+	size_t written_count;
 };
 
 /* The first opener, which has the files' turn, makes the board. The last takes it away. */

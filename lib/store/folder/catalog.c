@@ -9,19 +9,20 @@
 
 #define READ_BYTES (4 * MIB)
 
-static int add_slot(void *context, uint32_t slot, int state, const struct record *record)
+static int add_slot(void *context, uint32_t slot, const struct sealed_record *sealed)
 {
 	struct catalog *catalog = context;
+	struct record record;
+	int state = record_unseal(sealed, &record);
 
-	catalog->slots = slot + 1;
 	if (state == -EBADMSG)
 		return array_append(catalog->damaged, catalog->damaged_count,
 				    catalog->damaged_capacity, slot);
-	if (state || record->kind == RECORD_RESERVED)
+	if (state || record.kind == RECORD_RESERVED)
 		return 0;
-	catalog->next_serial = max_u64(catalog->next_serial, record->serial + 1);
+	catalog->next_serial = max_u64(catalog->next_serial, record.serial + 1);
 	return array_append(catalog->runs, catalog->run_count, catalog->run_capacity,
-			    ((struct listed_run){ *record, .slot = slot }));
+			    ((struct listed_run){ record, .slot = slot }));
 }
 
 /* After a power loss a serial can be used twice, but not for the same checksum. */
@@ -214,10 +215,12 @@ static void place_runs(struct catalog *catalog)
 
 int catalog_load(struct catalog *catalog, const struct files *files)
 {
+	uint32_t slots;
 	int ret;
 
 	*catalog = (struct catalog){ .next_serial = max_u64(files->header.torn_below, 1) };
-	ret = files_read_index(files, add_slot, catalog);
+	ret = files_count_slots(files, &slots)
+		      ?: files_read_slots(files, 0, slots, add_slot, catalog);
 	/* After the index, since a writer that is at work grows the data first. */
 	catalog->data_blocks = file_size(files->data_fd) / STORE_BLOCK;
 	if (ret || !catalog->run_count)
@@ -257,6 +260,7 @@ uint64_t catalog_kept_blocks(const struct catalog *catalog)
 
 int catalog_erase_rest(const struct catalog *catalog, const struct files *files)
 {
+	static const struct sealed_record empty;
 	bool needed = catalog->damaged_count;
 	int ret;
 
@@ -266,13 +270,13 @@ int catalog_erase_rest(const struct catalog *catalog, const struct files *files)
 		return 0;
 	ret = files_sync(files); /* a killed writer's successors may not be durable yet */
 	for (size_t i = 0; !ret && i < catalog->damaged_count; i++)
-		ret = files_write_record(files, catalog->damaged[i], NULL);
+		ret = files_write_slot(files, catalog->damaged[i], &empty);
 	for (size_t i = 0; !ret && i < catalog->page_count; i++) {
 		const struct listed_page *page = &catalog->pages[i];
 
 		for (uint32_t j = 0; !ret && page->state != LISTED_WHOLE && j < page->run_count;
 		     j++)
-			ret = files_write_record(files, page->runs[j].slot, NULL);
+			ret = files_write_slot(files, page->runs[j].slot, &empty);
 	}
 	return ret ? ret : files_sync(files);
 }

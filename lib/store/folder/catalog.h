@@ -33,7 +33,6 @@ struct catalog {
 
 	struct listed_run *runs;
 	size_t run_count, run_capacity;
-	uint32_t slots;
 	uint64_t data_blocks;
 	uint64_t next_serial;
 };

@@ -222,7 +222,7 @@ int change_keep(struct folder *folder, struct vramp_key key)
 		return -ENOENT;
 	}
 	page->verified = ret ? 0 : version_of(page->head);
-	page->spared = true;
+	page->spared = version_of(page->head);
 	view_review(&folder->view, page);
 	if (ret || head.kept)
 		return ret;

@@ -73,44 +73,49 @@ int files_write_header(struct files *files)
 	return ret ? files_fail(files, "write", HEADER_NAME, ret) : 0;
 }
 
-int files_read_record(const struct files *files, uint32_t slot, struct record *record)
+int files_read_slot(const struct files *files, uint32_t slot, struct sealed_record *sealed)
 {
-	struct sealed_record sealed;
-	int ret = read_exactly(files->index_fd, &sealed, RECORD_BYTES, slot * RECORD_BYTES);
+	int ret = read_exactly(files->index_fd, sealed, RECORD_BYTES, slot * RECORD_BYTES);
 
-	return ret ?: record_unseal(&sealed, record);
+	if (ret == -ENODATA)
+		*sealed = (struct sealed_record){ 0 };
+	return ret && ret != -ENODATA ? files_fail(files, "read", INDEX_NAME, ret) : ret;
 }
 
-int files_read_index(const struct files *files, slot_visitor *visit, void *context)
+int files_count_slots(const struct files *files, uint32_t *slots)
+{
+	uint64_t count = file_size(files->index_fd) / RECORD_BYTES;
+
+	*slots = count;
+	if (count <= MOST_SLOTS)
+		return 0;
+	return fail(EBADMSG, "%s/" INDEX_NAME " is damaged: it is over the limit of %u records",
+		    files->path, MOST_SLOTS);
+}
+
+int files_read_slots(const struct files *files, uint32_t first, uint32_t end, slot_visitor *visit,
+		     void *context)
 {
 	SCOPED_ARRAYS(arrays);
-	uint64_t slots = file_size(files->index_fd) / RECORD_BYTES;
 	struct sealed_record *sealed = arrays_add(&arrays, SLOTS_PER_READ, RECORD_BYTES);
 	int ret = arrays.error;
 
-	if (slots > MOST_SLOTS)
-		return fail(EBADMSG,
-			    "%s/" INDEX_NAME " is damaged: it is over the limit of %u records",
-			    files->path, MOST_SLOTS);
-	for (uint64_t first = 0; !ret && first < slots; first += SLOTS_PER_READ) {
-		size_t count = min_u64(SLOTS_PER_READ, slots - first);
-		struct record record;
+	for (; !ret && first < end; first += SLOTS_PER_READ) {
+		size_t count = min_u64(SLOTS_PER_READ, end - first);
 
 		ret = read_exactly(files->index_fd, sealed, count * RECORD_BYTES,
 				   first * RECORD_BYTES);
 		if (ret)
 			return files_fail(files, "read", INDEX_NAME, ret);
 		for (size_t i = 0; !ret && i < count; i++)
-			ret = visit(context, first + i, record_unseal(&sealed[i], &record),
-				    &record);
+			ret = visit(context, first + i, &sealed[i]);
 	}
 	return ret;
 }
 
-int files_write_record(const struct files *files, uint32_t slot, const struct record *record)
+int files_write_slot(const struct files *files, uint32_t slot, const struct sealed_record *sealed)
 {
-	struct sealed_record sealed = record ? record_seal(record) : (struct sealed_record){ 0 };
-	int ret = write_exactly(files->index_fd, &sealed, RECORD_BYTES, slot * RECORD_BYTES);
+	int ret = write_exactly(files->index_fd, sealed, RECORD_BYTES, slot * RECORD_BYTES);
 
 	return ret ? files_fail(files, "write", INDEX_NAME, ret) : 0;
 }

@@ -83,13 +83,14 @@ static inline bool refuses_direct(int error)
 
 /* Durably. */
 int files_write_header(struct files *files);
-/* With no message: as record_unseal(), or as read_exactly(). */
-int files_read_record(const struct files *files, uint32_t slot, struct record *record);
-/* Visits every slot in turn, with the result of record_unseal(), until a visit fails. */
-typedef int slot_visitor(void *context, uint32_t slot, int state, const struct record *record);
-int files_read_index(const struct files *files, slot_visitor *visit, void *context);
-/* NULL empties the slot. */
-int files_write_record(const struct files *files, uint32_t slot, const struct record *record);
+/* -ENODATA, with no message and an empty slot, beyond the file's end. */
+int files_read_slot(const struct files *files, uint32_t slot, struct sealed_record *sealed);
+int files_count_slots(const struct files *files, uint32_t *slots);
+/* Visits those from `first` up to `end`, until a visit fails. */
+typedef int slot_visitor(void *context, uint32_t slot, const struct sealed_record *sealed);
+int files_read_slots(const struct files *files, uint32_t first, uint32_t end, slot_visitor *visit,
+		     void *context);
+int files_write_slot(const struct files *files, uint32_t slot, const struct sealed_record *sealed);
 /* Durably and at once. The records get the slots from 0 up. */
 int files_replace_index(struct files *files, const struct sealed_record *records, size_t count);
 /* The same with no need for room on the disk, but a crash meanwhile loses pages. */

@@ -17,10 +17,16 @@ struct vramp_store {
 	struct vramp_store_info info;
 };
 
-/* The others say that the slot is empty, damaged or cut off. */
-static bool is_read_error(int result)
+/* Gives `state` the result of record_unseal(). A slot that has been cut off is empty. */
+static int read_record(const struct files *files, uint32_t slot, struct record *record, int *state)
 {
-	return result && result != -ENOENT && result != -EBADMSG && result != -ENODATA;
+	struct sealed_record sealed;
+	int ret = files_read_slot(files, slot, &sealed);
+
+	if (ret && ret != -ENODATA)
+		return ret;
+	*state = record_unseal(&sealed, record);
+	return 0;
 }
 
 /* A writer has dropped all broken pages as it opened, so one that we see was read in mid-change. */
@@ -51,11 +57,11 @@ static int summarize(struct vramp_store *store, bool is_open)
 		info->kept_bytes += page.runs->record.kept ? page.runs->record.bytes : 0;
 	}
 	for (size_t i = 0; i < catalog->damaged_count; i++) {
-		int ret = files_read_record(files, catalog->damaged[i], &record);
+		int state, ret = read_record(files, catalog->damaged[i], &record, &state);
 
-		if (is_read_error(ret))
-			return files_fail(files, "read", INDEX_NAME, ret);
-		info->damaged_records += ret == -EBADMSG;
+		if (ret)
+			return ret;
+		info->damaged_records += state == -EBADMSG;
 	}
 	return 0;
 }
@@ -163,11 +169,11 @@ static int check_still_there(const struct vramp_store *store, const struct liste
 {
 	struct record record;
 	struct stat index;
-	int ret = files_read_record(&store->files, head->slot, &record);
+	int state, ret = read_record(&store->files, head->slot, &record, &state);
 
-	if (is_read_error(ret))
-		return files_fail(&store->files, "read", INDEX_NAME, ret);
-	if (ret || fstat(store->files.index_fd, &index) || !index.st_nlink ||
+	if (ret)
+		return ret;
+	if (state || fstat(store->files.index_fd, &index) || !index.st_nlink ||
 	    record.serial != head->record.serial || record.start != head->record.start)
 		return fail(ENOENT, "a writer has removed it meanwhile");
 	return 0;

@@ -170,18 +170,21 @@ static int grow(struct folder *folder, uint64_t wanted)
 void room_trim(struct folder *folder)
 {
 	struct view *view = &folder->view;
+	uint64_t reach = view->limit;
+	const struct run *run;
 
-	if (!view->was_beyond || view->beyond)
+	if (!view->was_beyond)
 		return;
 	view->was_beyond = false;
+	LIST_FOREACH(run, &view->beyond, beyond)
+		reach = max_u64(reach, end_of_run(run));
 	pthread_mutex_unlock(&folder->lock);
-	if (file_size(folder->files.data_fd) > view->limit * STORE_BLOCK)
-		files_truncate(&folder->files, view->limit); /* or the next opening does */
+	if (file_size(folder->files.data_fd) > reach * STORE_BLOCK)
+		files_truncate(&folder->files, reach); /* or the next opening does */
 	pthread_mutex_lock(&folder->lock);
 }
 
-/* Chooses among the blocks below `end`, of which enough are free, and leaves the holes as they
- * were. */
+/* Chooses among the free blocks below `end`, and leaves the holes as they were. */
 static int choose_pieces(struct view *view, struct entry *entry, uint64_t end, uint64_t *reach)
 {
 	const struct extent barred = { end, view->limit - end };
@@ -230,17 +233,21 @@ static int place(struct folder *folder, struct entry *entry)
  */
 static int spill(struct folder *folder, struct entry *entry)
 {
-	const struct view *view = &folder->view;
+	struct view *view = &folder->view;
 	struct extent extent = { view->limit, blocks_of(entry->op->bytes) };
-	const struct run *run;
 
-	LIST_FOREACH(run, &view->with_writers, with_writer) {
-		if (run->record.start >= view->limit)
+	/* It takes the first gap among the pages that the dead have left there. */
+	for (const struct run *run = LIST_FIRST(&view->beyond); run;) {
+		if (has_writer(&run->record))
 			return wait_for_writers(folder);
+		if (run->record.start < extent.start + extent.blocks &&
+		    end_of_run(run) > extent.start) {
+			extent.start = end_of_run(run);
+			run = LIST_FIRST(&view->beyond);
+		} else {
+			run = LIST_NEXT(run, beyond);
+		}
 	}
-	if (view->beyond)
-		extent.start =
-			max_u64(extent.start, file_size(folder->files.data_fd) / STORE_BLOCK);
 	free(entry->pieces);
 	entry->pieces = malloc(sizeof(*entry->pieces));
 	if (!entry->pieces)

@@ -21,6 +21,7 @@ void view_destroy(struct view *view)
 	for (uint32_t id = 0; id < view->keys.id_count; id++)
 		free(view->pages[id]);
 	free((void *)view->runs);
+	free(view->hashes);
 	free((void *)view->pages);
 	keys_destroy(&view->keys);
 	victims_destroy(&view->victims);
@@ -95,11 +96,13 @@ static int add_run(struct view *view)
 {
 	struct run *run = calloc(1, sizeof(*run));
 
-	if (!run || array_reserve(view->runs, view->run_capacity, view->run_count + 1)) {
+	if (!run || array_reserve(view->runs, view->run_capacity, view->run_count + 1) ||
+	    array_reserve(view->hashes, view->hash_capacity, view->run_count + 1)) {
 		free(run);
 		return fail_no_memory();
 	}
 	run->slot = view->run_count;
+	view->hashes[run->slot] = 0;
 	view->runs[view->run_count++] = run;
 	TAILQ_INSERT_TAIL(&view->empty, run, link);
 	return 0;
@@ -195,9 +198,8 @@ void view_review(struct view *view, struct stored_page *page)
 	}
 	count_page(view, page, -1);
 	page->head = head = page->removed ? NULL : head;
-	page->spared &= head != NULL;
 	page->blocks = head ? blocks_of(head->record.bytes) : 0;
-	page->kept = head && (head->record.kept || page->spared);
+	page->kept = head && (head->record.kept || page->spared == version_of(head));
 	page->held = head && !page->kept && head->record.holders;
 	count_page(view, page, 1);
 	victims_set(&view->victims, &page->candidate, standing_of(page));
@@ -217,7 +219,7 @@ static struct stored_page *page_of(const struct view *view, const struct run *ru
 
 static bool is_beyond(const struct view *view, const struct run *run)
 {
-	return run->record.start + run->record.blocks > view->limit;
+	return end_of_run(run) > view->limit;
 }
 
 static void unsettle(struct view *view, struct run *run)
@@ -237,7 +239,10 @@ void view_set(struct view *view, uint32_t slot, const struct record *record)
 	TAILQ_REMOVE(old ? &old->runs : &view->empty, run, link);
 	if (has_writer(&run->record))
 		LIST_REMOVE(run, with_writer);
-	view->beyond -= is_beyond(view, run);
+	if (is_beyond(view, run)) {
+		LIST_REMOVE(run, beyond);
+		view->was_beyond = true;
+	}
 
 	run->record = *record;
 	run->damaged = false;
@@ -250,8 +255,8 @@ void view_set(struct view *view, uint32_t slot, const struct record *record)
 		TAILQ_INSERT_TAIL(page ? &page->runs : &view->empty, run, link);
 	if (has_writer(record))
 		LIST_INSERT_HEAD(&view->with_writers, run, with_writer);
-	view->beyond += is_beyond(view, run);
-	view->was_beyond |= view->beyond > 0;
+	if (is_beyond(view, run))
+		LIST_INSERT_HEAD(&view->beyond, run, beyond);
 	view->next_serial = max_u64(view->next_serial, record->serial + 1);
 	if (record->kind == RECORD_HEAD)
 		view->clock = max_u64(view->clock, record->used_at);

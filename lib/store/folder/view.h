@@ -22,6 +22,7 @@ struct run {
 	struct extent taken;	     /* from `holes` */
 	TAILQ_ENTRY(run) link;	     /* among its key's, or the empty ones */
 	LIST_ENTRY(run) with_writer; /* if has_writer() */
+	LIST_ENTRY(run) beyond;	     /* if it ends past the limit */
 	SLIST_ENTRY(run) to_settle;
 };
 
@@ -37,10 +38,10 @@ struct stored_page {
 	bool kept, held;
 
 	/* What only this opener knows. A version is its serial plus one, and 0 is none. */
-	bool used;   /* and the head has yet to say so */
-	bool spared; /* the disk refused to make it kept */
+	bool used; /* and the head has yet to say so */
 	uint32_t holds;
 	uint64_t own, verified, removed; /* versions */
+	uint64_t spared; /* the version that is to be kept, even if the disk refuses to say so */
 	uint64_t new_parent;
 	TAILQ_ENTRY(stored_page) debt; /* while the index lacks any of that */
 };
@@ -48,9 +49,10 @@ struct stored_page {
 struct view {
 	uint64_t limit; /* in blocks */
 	struct run **runs;
-	size_t run_count, run_capacity;
+	uint64_t *hashes; /* of each slot's bytes, which spare the board those it has seen */
+	size_t run_count, run_capacity, hash_capacity;
 	struct run_list empty;
-	LIST_HEAD(, run) with_writers;
+	LIST_HEAD(, run) with_writers, beyond;
 
 	struct key_table keys;
 	struct stored_page **pages; /* by id; NULL where one is free */
@@ -63,10 +65,9 @@ struct view {
 	bool has_holes;
 	SLIST_HEAD(, run) unsettled;
 
-	uint64_t page_count, blocks, kept_blocks,
-		held_blocks;	     /* a kept page is not counted as held */
-	size_t beyond;		     /* runs that end past the limit */
-	bool was_beyond;	     /* since its user last reset this */
+	uint64_t page_count, blocks, kept_blocks;
+	uint64_t held_blocks; /* a kept page is not counted as held */
+	bool was_beyond; /* blocks past the limit may have been freed, since its user reset this */
 	uint64_t next_serial, clock; /* above all that it has seen */
 };
 
@@ -80,6 +81,11 @@ struct piece {
 static inline uint64_t version_of(const struct run *run)
 {
 	return run->record.serial + 1;
+}
+
+static inline uint64_t end_of_run(const struct run *run)
+{
+	return run->record.start + run->record.blocks;
 }
 
 void view_init(struct view *view, uint64_t limit);

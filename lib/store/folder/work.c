@@ -378,8 +378,7 @@ static uint64_t reach_of(const struct view *view)
 	uint64_t reach = 0;
 
 	for (size_t slot = 0; slot < view->run_count; slot++)
-		reach = max_u64(reach,
-				view->runs[slot]->record.start + view->runs[slot]->record.blocks);
+		reach = max_u64(reach, end_of_run(view->runs[slot]));
 	return reach;
 }
 
