@@ -167,18 +167,24 @@ static void check_rewritten(struct rig *rig, int steps)
 	assert_true(!ret || (ret == -ENOENT && !flushed));
 }
 
-/* A page that the victim has left beyond the budget costs no more than its own room. */
-static void rewrite_in_a_full_folder(struct rig *rig)
+/* If the victim has left a page beyond the budget, one that is no larger borrows its room. */
+static void rewrite_in_a_full_folder(struct rig *rig, uint64_t bytes)
 {
-	uint64_t usage = disk_usage();
+	uint64_t size = size_of("pages");
+	bool borrows = size > ROOM * BLOCK && bytes <= REWRITTEN(0).bytes;
 
-	assert_ok(vramp_forget(rig->cache, KEY(0), 1));
-	assert_ok(rig_create(rig, 'A', BLOCK, KEEP));
+	assert_ok(rig_create(rig, 'A', bytes, KEEP));
 	for (int rewrite = 0; rewrite < 3; rewrite++) {
+		int ret;
+
 		rig_write(rig, "A", rig->streams[0]);
-		assert_ok(vramp_flush(rig->cache, 0));
-		assert_true(disk_usage() <= usage);
+		limit_files(borrows ? size : RLIM_INFINITY);
+		ret = vramp_flush(rig->cache, 0);
+		limit_files(RLIM_INFINITY);
+		assert_ok(ret);
+		assert_int_equal(size_of("pages"), size);
 	}
+	assert_ok(vramp_forget(rig->cache, KEY('A'), 1));
 }
 
 static void check_and_fill(struct rig *rig, int steps)
@@ -199,7 +205,10 @@ static void check_and_fill(struct rig *rig, int steps)
 	put_range(rig, 100, 100 + ROOM - align_up(found.info.kept_bytes, BLOCK) / BLOCK, BLOCK,
 		  KEEP);
 	assert_int_equal(inspect_store().info.kept_bytes, ROOM * BLOCK);
-	rewrite_in_a_full_folder(rig);
+	for (uint64_t number = 0; number < ROOM; number += 3) {
+		assert_ok(vramp_forget(rig->cache, KEY(number), 1));
+		rewrite_in_a_full_folder(rig, (number / 3 + 1) * BLOCK);
+	}
 	vramp_forget(rig->cache, KEY(31), 1);
 	assert_sound(rig_stats(rig).store_pages);
 }

@@ -270,6 +270,17 @@ static int remove_early(struct folder *folder)
 	return ret;
 }
 
+/* Of the pages that the dead have left beyond the budget, whose room within it is free. */
+static uint64_t blocks_stranded(const struct view *view)
+{
+	const struct run *run;
+	uint64_t blocks = 0;
+
+	LIST_FOREACH(run, &view->beyond, beyond)
+		blocks += has_writer(&run->record) ? 0 : run->record.blocks;
+	return blocks;
+}
+
 static int find_blocks(struct folder *folder, struct entry *entry)
 {
 	const struct view *view = &folder->view;
@@ -288,7 +299,8 @@ static int find_blocks(struct folder *folder, struct entry *entry)
 			    " more; %s pages or raise its budget",
 			    folder->limit * STORE_BLOCK, staying * STORE_BLOCK, entry->op->bytes,
 			    view->held_blocks ? "end some holds, forget" : "forget");
-	if (old && old->record.start < view->limit && staying + own + blocks > view->limit)
+	if (old && old->record.start < view->limit &&
+	    staying + own + blocks > view->limit + blocks_stranded(view))
 		return spill(folder, entry);
 	ret = make_room(folder, entry->op, blocks);
 	return ret ? ret : place(folder, entry);
