@@ -89,6 +89,20 @@ class OnlineRepackingConfig(RepackingConfig):
     is_online = True
 
 
+class LikeB12x(UnquantizedLinearMethod):
+    def process_weights_after_loading(self, layer):
+        super().process_weights_after_loading(layer)
+        layer.b12x_warmup_provider = self
+
+
+@register_quantization_config("b12x_like")
+class LikeB12xConfig(RepackingConfig):
+    def get_quant_method(self, layer, prefix):
+        if not isinstance(layer, LinearBase):
+            return None
+        return LikeB12x() if prefix.endswith("down_proj") else UnquantizedLinearMethod()
+
+
 class Meddling(Qwen3ForCausalLM):
     """Ties weights between layers and with the outside, and does what `meddling` says to others."""
 

@@ -4,6 +4,10 @@
 import functools
 import gc
 import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,7 +15,10 @@ import transformers
 from safetensors.torch import save_file
 
 import odd_models
-from kv_models import offloading
+from kv_models import eventually, offloading
+from stores import top
+from test_vllm_kv_server import MANUAL, served
+from test_vllm_weights_reading import chill
 from vllm_engine import BLOCK, PROMPT, SMOL, Engine, EngineError
 
 MIB = 1 << 20
@@ -33,12 +40,18 @@ def paged(budget, **options):
     return {"load_format": "vramp", "model_loader_extra_config": {"budget": budget, **options}}
 
 
+def cold_engine(folder, **arguments):
+    """vramp's reader leaves a checkpoint that is in the page cache to vLLM."""
+    chill(folder)
+    return Engine(folder, **arguments)
+
+
 def generated(folder, config):
     torch.manual_seed(0)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(
         folder, max_shard_size="6MB"
     )
-    return functools.partial(Engine, folder, skip_tokenizer_init=True)
+    return functools.partial(cold_engine, folder, skip_tokenizer_init=True)
 
 
 @pytest.fixture(scope="module")
@@ -154,16 +167,39 @@ def test_the_loader_alone_gives_the_same_and_leaves_vllms_offloader(smols_answer
         assert engine.call(answers, [PROMPT]) == smols_answers
 
 
-@pytest.mark.parametrize(("options", "is_eager"), [('{"budget": "8GB"}', True), ("{}", False)])
-def test_on_the_command_line_only_a_budget_turns_eager_mode_on(small, options, is_eager):
-    from vllm import AsyncEngineArgs
-    from vllm.utils.argparse_utils import FlexibleArgumentParser
+def test_the_manuals_command_line_pages_a_server_that_was_not_told_to_be_eager(
+    small, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("VRAMP_STATUS_DIR", str(tmp_path))
+    with small() as engine:
+        expected = engine.generate(TOKENS[0]).tokens
+    line = re.search(r"## vLLM: weights\s*```sh\n(.*)", MANUAL.read_text())[1]
+    for_a_cpu = (
+        "--skip-tokenizer-init --dtype float32 --block-size 32 --max-model-len 512 "
+        """--kv-cache-memory-bytes 64M -cc '{"custom_ops": ["none"]}'"""
+    )
+    program, *words = shlex.split(f"{line.replace('MODEL', str(small.args[0]))} {for_a_cpu}")
+    request = {"prompt": TOKENS[0], "max_tokens": 4, "temperature": 0, "return_token_ids": True}
+    with served([Path(sys.executable).with_name(program), *words]) as client:
+        response = client.post("/v1/completions", json=request).raise_for_status()
+        assert response.json()["choices"][0]["token_ids"] == expected
+        eventually(lambda: any(cache["tiers"]["device"]["used_bytes"] for cache in top()))
 
-    words = ["--model", str(small.args[0]), "--skip-tokenizer-init", "--load-format", "vramp"]
-    parser = AsyncEngineArgs.add_cli_args(FlexibleArgumentParser())
-    parsed = parser.parse_args([*words, "--model-loader-extra-config", options])
-    config = AsyncEngineArgs.from_cli_args(parsed).create_engine_config()
-    assert config.model_config.enforce_eager == is_eager
+
+PLUG_INS_FIRST = """
+import sys, vllm.plugins
+vllm.plugins.load_general_plugins()
+for options in {}, {"budget": "8GB"}:
+    loading = {"load_format": "vramp", "model_loader_extra_config": options}
+    arguments = vllm.EngineArgs(sys.argv[1], skip_tokenizer_init=True, **loading)
+    print("eager:", arguments.create_engine_config().model_config.enforce_eager)
+"""
+
+
+def test_only_a_budget_turns_eager_mode_on_even_if_plug_ins_are_loaded_first(small):
+    command = [sys.executable, "-c", PLUG_INS_FIRST, small.args[0]]
+    output = subprocess.check_output(command, text=True, timeout=600)
+    assert re.findall(r"eager: (\w+)", output) == ["False", "True"]
 
 
 def test_two_ranks_each_page_their_share(small):
@@ -222,6 +258,32 @@ def test_repacked_weights_are_paged_and_never_all_on_the_device(small, quantizat
         check_paging(engine, 0.5, 0.25)
 
 
+def test_kernels_that_keep_addresses_are_refused_unless_their_weights_are_kept(small):
+    model = functools.partial(small, quantization="b12x_like", hf_overrides=odd_models.install)
+    with pytest.raises(EngineError, match=r"b12x kernels, which model\.layers\.0\.mlp\.down_proj"):
+        answers_of(model(**paged("90%")))
+    with model(**paged("70%", keep=["mlp.down_proj"])) as engine:
+        engine.generate(TOKENS[0])
+        assert engine.on_workers(memory)[0]["evictions"] > 0
+
+
+def warm_up_as_on_a_hopper(worker):
+    """The GPU worker's warm-up, with a DeepGEMM that only reads the weights."""
+    from vllm.model_executor.warmup import kernel_warmup
+
+    worker.vllm_config.kernel_config.enable_cutedsl_warmup = False
+    worker.get_draft_model = lambda: None
+    kernel_warmup.is_deep_gemm_supported = lambda: True
+    kernel_warmup.deep_gemm_warmup = lambda model, _: [p.sum() for p in model.parameters()]
+    kernel_warmup.kernel_warmup(worker)
+
+
+def test_a_gpus_warm_up_reads_no_streamed_weight(small):
+    with small(**paged("50%")) as engine:
+        engine.on_workers(warm_up_as_on_a_hopper)
+        assert len(engine.generate(TOKENS[0]).tokens) == 4
+
+
 def meddle(worker, how):
     worker.get_model().meddling = how
 
@@ -248,6 +310,7 @@ def test_ties_hold_and_kept_weights_may_be_read_anywhere(meddling):
 def test_a_weight_that_would_be_wrong_is_an_error_by_name(meddling, how, message):
     engine = meddling(**paged("25%"))
     try:
+        engine.generate(TOKENS[1])
         engine.on_workers(meddle, how)
         with pytest.raises(EngineError, match=rf"layers\.\d\.mlp\.down_proj\.weight .*{message}"):
             engine.generate(TOKENS[0])
@@ -294,6 +357,8 @@ def test_a_draft_model_is_left_whole(small):
         ("parallel_config.enable_dbo", True, "--enable-dbo"),
         ("kernel_config.monokernel", True, "--monokernel"),
         ("kernel_config.moe_backend", "deep_gemm_mega_moe", "--moe-backend deep_gemm_mega_moe"),
+        ("kernel_config.moe_backend", "flashinfer_b12x", "--moe-backend flashinfer_b12x"),
+        ("parallel_config.all2all_backend", "moonep", "--all2all-backend moonep"),
     ],
 )
 def test_what_only_a_gpu_has_is_refused_by_name(small, setting, value, name):

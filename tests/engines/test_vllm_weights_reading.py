@@ -17,6 +17,8 @@ from vllm.config import LoadConfig, ParallelConfig, VllmConfig, set_current_vllm
 from vllm.model_executor.model_loader import get_model_loader
 from vllm.plugins import load_general_plugins
 
+from vramp.vllm.reading import is_in_page_cache
+
 MIB = 1 << 20
 TYPES = ["bfloat16", "float32", "float64", "int8", "float8_e4m3fn", "float8_e4m3fnuz", "int64"]
 
@@ -29,6 +31,12 @@ def log(caplog, monkeypatch):
     monkeypatch.setattr(logger, "propagate", False)
     with caplog.at_level(logging.INFO, logger.name):
         yield caplog
+
+
+@pytest.fixture(autouse=True)
+def as_if_cold(monkeypatch):
+    """What a test has just written is in the page cache, and on tmpfs it stays there."""
+    monkeypatch.setattr("vramp.vllm.loader.is_in_page_cache", lambda _: False)
 
 
 def tensors_of(folder, load_format="vramp", model=None, **options):
@@ -127,6 +135,27 @@ def test_a_cold_checkpoint_is_read_once_past_the_page_cache_in_bounded_memory(la
     assert read == 1200
     if "tmpfs" not in subprocess.check_output(["stat", "-fc%T", large], text=True):
         assert direct > 1100
+
+
+def test_only_a_checkpoint_that_is_in_the_page_cache_is_left_to_vllm(tmp_path, log, monkeypatch):
+    monkeypatch.setattr("vramp.vllm.loader.is_in_page_cache", is_in_page_cache)
+    for name in "ab":
+        save_file({name: torch.arange(4 * MIB)}, path := tmp_path / f"{name}.safetensors")
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        try:
+            os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT)
+        except OSError:
+            pytest.skip("this file system cannot say what is cached")
+        warm = facts(tensors_of(tmp_path))
+        assert "in the page cache" in log.text
+        assert "vramp read" not in log.text
+        assert "WARNING" not in log.text
+        if "tmpfs" in subprocess.check_output(["stat", "-fc%T", path], text=True):
+            pytest.skip("tmpfs is never cold")
+        os.posix_fadvise(file.fileno(), 8 * MIB, 16 * MIB, os.POSIX_FADV_DONTNEED)
+    assert facts(tensors_of(tmp_path)) == warm
+    assert mebibytes_read(log)[0] == 64
 
 
 def test_ranks_of_one_machine_share_their_reads_through_the_page_cache(large, log):

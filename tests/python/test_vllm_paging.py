@@ -25,10 +25,10 @@ def stream():
     return torch.cuda.current_stream().cuda_stream if DEVICE != "host" else None
 
 
-def staged(values):
-    """A weight and a strided view of it, which gets its values while it is staged."""
+def staged(values, view_of=lambda tensor: tensor.T[1:]):
+    """A weight and a view of it, which gets its values while it is staged."""
     tensor = torch.empty_like(values)
-    view = tensor.T[1:]
+    view = view_of(tensor)
     staging = Staging(tensor.untyped_storage())
     tensor.copy_(values.cpu())
     return Weight("weight", tensor.untyped_storage(), staging), view
@@ -85,6 +85,41 @@ def test_every_budget_that_holds_the_largest_layer_works(seed):
             model.views[0][0].sum()
 
 
+def change_a_byte(data, chance):
+    data[chance.choice([0, -1, -9, chance.randrange(len(data))])] ^= 1 << chance.randrange(8)
+
+
+def swap_two_words(data, chance):
+    words = data[: len(data) // 8 * 8].view(torch.int64)
+    first = chance.randrange(len(words) - 999)
+    pair = [first, first + chance.choice([1, chance.randrange(1, 999)])]
+    words[pair] = words[pair[::-1]]
+
+
+def negate_doubles(data, _):
+    data[7::8] ^= 128
+
+
+@pytest.mark.parametrize("write", [change_a_byte, swap_two_words, negate_doubles])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_write_in_any_call_is_an_error_before_the_weight_is_used_again(seed, write):
+    chance = random.Random(seed)
+    torch.manual_seed(seed)
+    size = chance.choice([1 << 19, chance.randrange(1 << 19, MIB)])
+    noise = lambda: torch.randint(256, (size, 1), dtype=torch.uint8, device=TORCH_DEVICE)  # noqa: E731
+    weights, tensors = zip(*(staged(noise(), torch.flatten) for _ in range(12)), strict=True)
+    with vramp.Cache(DEVICE, 0, timeout=10) as cache:
+        layers = Layers(cache, 2 * MIB, [[weight] for weight in weights])
+        layer = chance.choice([index for index, some in enumerate(layers.streamed) if some])
+        for _ in range(seed % 4):
+            layers.call(layer, stream(), tensors[layer].sum)
+        layers.call(layer, stream(), lambda: write(tensors[layer].data, chance))
+        for _ in range(2):
+            with pytest.raises(RuntimeError, match=r"weight is paged.*has changed it"):
+                layers.call(layer, stream(), pytest.fail)
+        layers.close()
+
+
 def test_kv_blocks_neither_evict_the_weights_nor_lose_room_to_them():
     model = Model([[(600, 301), (200, 301)]] * 16)
     blocks = torch.arange(256, dtype=torch.uint8).repeat_interleave(MIB // 4).view(256, -1)
@@ -119,7 +154,8 @@ class Weight:
     def leave_source(self): ctypes.memset(self.source.address, 255, SIZE)
     def place(self, address): self.address = address
     def withdraw(self): self.address = None
-    def hash_at(self, address): return None
+    def before_use(self): pass
+    def after_use(self): pass
 
 # Each "kernel" copies the end of its weight to locked memory, whenever the stream gets to it.
 seen = mmap.mmap(-1, 1 << 20)

@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import functools
 import logging
-import sys
 from typing import Any
 
 from .. import serving
@@ -28,6 +27,7 @@ _NEEDS = {
     f"{_LOADING}.reload.types:WeightReloadValidator": ("validate_weight_reload",),
     f"{_OFFLOADING}:BaseOffloader": ("wrap_modules", "post_init"),
     _OFFLOADING: ("NoopOffloader", "get_offloader", "set_offloader"),
+    "vllm.envs": ("VLLM_DEEP_GEMM_WARMUP",),
     "vllm.config.kernel": ("MEGA_MOE_BACKENDS",),
     "vllm.config.offload:PrefetchOffloadConfig": ("offload_group_size",),
     "vllm.config:LoadConfig": ("safetensors_load_strategy", "shuffle_safetensors_files"),
@@ -49,9 +49,9 @@ def register() -> None:
 
 def make_paging_eager() -> None:
     """vLLM derives much from eager mode as it makes its configuration, and has no hook there."""
-    if (module := sys.modules.get("vllm.engine.arg_utils")) is None:
-        return  # this process is given its configuration
-    create = module.EngineArgs.create_engine_config
+    from vllm.engine.arg_utils import EngineArgs
+
+    create = EngineArgs.create_engine_config
 
     @functools.wraps(create)
     def create_engine_config(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -62,4 +62,4 @@ def make_paging_eager() -> None:
             self.enforce_eager = True
         return create(self, *args, **kwargs)
 
-    module.EngineArgs.create_engine_config = create_engine_config
+    EngineArgs.create_engine_config = create_engine_config

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from vllm import envs
 from vllm.config import get_current_vllm_config_or_none
 from vllm.model_executor.model_loader import DefaultModelLoader, weight_utils
 from vllm.model_executor.model_loader.ep_weight_filter import should_skip_weight
@@ -21,7 +22,7 @@ from ..sizes import parse_budget
 from ..source import Checkpoint
 from ..torch import private
 from . import refusals
-from .reading import Entry, Reader
+from .reading import Entry, Reader, is_in_page_cache
 from .weights import Offloader
 
 logger = logging.getLogger("vllm.vramp")
@@ -57,6 +58,8 @@ class Loader(DefaultModelLoader):
         refusals.check(vllm_config)
         # Some models, and direct reloading, look here to know that weights are not always in place.
         vllm_config.offload_config.prefetch.offload_group_size = 1
+        # That warm-up runs kernels on weights outside their layers' calls.
+        envs.VLLM_DEEP_GEMM_WARMUP = "skip"
         set_offloader(offloader := Offloader(vllm_config, self._budget, self._keep))
         return offloader.load(load)
 
@@ -73,6 +76,10 @@ class Loader(DefaultModelLoader):
         if (strategy := self.load_config.safetensors_load_strategy) not in (None, "lazy"):
             self._why_not = f"its safetensors load strategy is {strategy}"
             return real(paths, *args, **kwargs)
+        self._why_not = ""
+        if all(map(is_in_page_cache, paths)):
+            logger.info("The checkpoint is in the page cache, so vLLM's loader maps it")
+            return real(paths, *args, **kwargs)
         try:
             entries = self._entries(paths)
         except OSError as error:
@@ -80,7 +87,6 @@ class Loader(DefaultModelLoader):
                 raise
             self._why_not = error.strerror or ""
             return real(paths, *args, **kwargs)
-        self._why_not = ""
         return iter(Reader(entries, _ranks_here()))
 
     def _entries(self, paths: list[str]) -> list[Entry]:

@@ -37,7 +37,6 @@ class Layers:
         self._cache = cache
         self._keys = {weight: _new_key() for layer in layers for weight in layer}
         self._pins: list[Lease] = []
-        self._unchecked = set(range(len(layers)))
         self._host_budget = cache.stats().host_budget_bytes
 
         cache.set_budget(budget)
@@ -68,14 +67,13 @@ class Layers:
         """The layer's weights are in place for what `work` queues on the stream."""
         weights = self.streamed[layer]
         with self._cache.acquire(self._keys_of(weights), stream=stream, owner=_OWNER) as lease:
-            places = {weight: page.address for weight, page in zip(weights, lease, strict=True)}
             try:
-                for weight, address in places.items():
-                    weight.place(address)
-                if layer not in self._unchecked:
-                    return work()
-                result = _refusing_writes(places, work)
-                self._unchecked.remove(layer)
+                for weight, page in zip(weights, lease, strict=True):
+                    weight.place(page.address)
+                    weight.before_use()
+                result = work()
+                for weight in weights:
+                    weight.after_use()
                 return result
             finally:
                 for weight in weights:
@@ -90,16 +88,3 @@ class Layers:
             self._cache.forget(self._keys.values())
             self._cache.set_budget(0)
             self._cache.set_budget(self._host_budget, "host")
-
-
-def _refusing_writes(places: dict[Weight, int], work: Callable[[], Any]) -> Any:
-    """A kernel may repack its weight when it first runs, and the next upload would undo that."""
-    before = {weight: weight.hash_at(address) for weight, address in places.items()}
-    result = work()
-    for weight, address in places.items():
-        if weight.hash_at(address) != before[weight]:
-            raise RuntimeError(
-                f"{weight.name} is paged by vramp, and its layer's call has changed it: name it in "
-                '"keep" of --model-loader-extra-config'
-            )
-    return result

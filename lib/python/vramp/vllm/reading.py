@@ -12,6 +12,8 @@ import contextlib
 import errno
 import logging
 import os
+import random
+import resource
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
@@ -35,6 +37,24 @@ _MOST_AHEAD = 1024  # tensors
 _SMALL = 256 << 10
 _LARGEST = 4 << 30
 _FILLING_THREADS = 4
+_SAMPLES = 64
+
+
+def is_in_page_cache(path: str) -> bool:
+    """By samples, since mincore() calls all present to a user who may only read the file.
+
+    A miss starts a read of its page, which a fast disk can finish in time: so blocks are counted.
+    """
+    with open(path, "rb", 0) as file, contextlib.suppress(OSError):
+        blocks = resource.getrusage(resource.RUSAGE_THREAD).ru_inblock
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+        places = range(file.seek(0, os.SEEK_END))
+        return all(
+            os.preadv(file.fileno(), [bytearray(1)], place, os.RWF_NOWAIT)
+            and resource.getrusage(resource.RUSAGE_THREAD).ru_inblock == blocks
+            for place in random.SystemRandom().sample(places, min(_SAMPLES, len(places)))
+        )
+    return False
 
 
 class Entry(NamedTuple):

@@ -3,12 +3,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
+from torch import nn
 from vllm import envs
 from vllm.config import CompilationMode, CUDAGraphMode
 from vllm.config.kernel import MEGA_MOE_BACKENDS
 from vllm.model_executor.offloader import NoopOffloader, get_offloader
+
+# FlashInfer's b12x kernels remember what they derive from a weight under its address. Streamed
+# weights share addresses, so one layer would get another's.
+_BOUND_TO_ADDRESSES = {*MEGA_MOE_BACKENDS, "flashinfer_b12x"}
 
 
 def check(config: Any) -> None:
@@ -30,7 +36,8 @@ def check(config: Any) -> None:
         "--enable-fault-tolerance": parallel.enable_fault_tolerance,
         "--enable-dbo and --ubatch-size": parallel.use_ubatching,
         "--monokernel": kernel.monokernel,
-        f"--moe-backend {kernel.moe_backend}": kernel.moe_backend in MEGA_MOE_BACKENDS,
+        f"--moe-backend {kernel.moe_backend}": kernel.moe_backend in _BOUND_TO_ADDRESSES,
+        "--all2all-backend moonep": parallel.all2all_backend == "moonep",
         "Engram tables": config.engram_config is not None,
         "VLLM_RELOAD_MODE=direct": envs.VLLM_RELOAD_MODE == "direct",
         # A plan would be reused under another budget, since its key leaves the loader out.
@@ -40,3 +47,14 @@ def check(config: Any) -> None:
     }
     if refused := [name for name, is_on in features.items() if is_on]:
         raise ValueError(f"vramp cannot page weights with {'; '.join(refused)}")
+
+
+def check_kernels(paged: Iterable[tuple[str, nn.Module]]) -> None:
+    """vLLM may choose b12x's own kernels by itself, and marks the modules that have them."""
+    for name, module in paged:
+        if hasattr(module, "b12x_warmup_provider"):
+            raise ValueError(
+                f"vramp cannot page weights with the b12x kernels, which {name} has: choose "
+                'another --moe-backend or --linear-backend, or name it in "keep" of '
+                "--model-loader-extra-config"
+            )

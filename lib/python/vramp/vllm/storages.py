@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import math
 import mmap
 from collections.abc import Callable
 from ctypes import byref
@@ -18,10 +19,9 @@ import torch
 
 from .. import _library as c
 from ..device import available_memory
-from ..sizes import padded
 from ..source import Memory
 from ..torch import private
-from ..torch.pin import Hash, hash_of, synchronize
+from ..torch.pin import synchronize
 from ..torch.tensor import tensor_at
 
 _DL_TYPES = {"cpu": 1, "cuda": 2}
@@ -99,6 +99,8 @@ class Weight:
         self.name, self._storage, self._staging = name, storage, staging
         self._device = storage.device
         self.source = Memory(staging.address, staging.nbytes, staging)
+        self._sums: tuple[torch.Tensor, torch.Tensor] | None = None  # as loaded, and the latest
+        self._summed = torch.cuda.Event() if self._device.type == "cuda" else None
 
     def leave_source(self) -> None:
         self.withdraw()
@@ -109,12 +111,41 @@ class Weight:
         _swap(self._storage, memory.untyped_storage())
 
     def withdraw(self) -> None:
-        private.forbid_pointer(
-            self._storage,
-            f"{self.name} is paged by vramp, and was read outside its layer's call: name it in "
-            '"keep" of --model-loader-extra-config',
+        private.forbid_pointer(self._storage, self._fault("was read outside its layer's call"))
+
+    def before_use(self) -> None:
+        """Raises if the last use wrote to it, since an upload undoes that.
+
+        That use's own result was right. Asking only now keeps the host a pass ahead of the GPU.
+        """
+        if self._summed is not None:
+            self._summed.synchronize()
+        if self._sums is None:
+            self._sums = (sums := _sums_of(self._storage).cpu()), sums
+        if not torch.equal(*self._sums):
+            raise RuntimeError(self._fault("its layer's call has changed it"))
+
+    def after_use(self) -> None:
+        assert self._sums is not None
+        self._sums = self._sums[0], _sums_of(self._storage).to("cpu", non_blocking=True)
+        if self._summed is not None:
+            self._summed.record(torch.cuda.current_stream(self._device))
+
+    def _fault(self, what: str) -> str:
+        return (
+            f"{self.name} is paged by vramp, and {what}: name it in "
+            '"keep" of --model-loader-extra-config'
         )
 
-    def hash_at(self, address: int) -> Hash:
-        page = _bytes_at(None, address, padded(self.source.size), self._device)
-        return hash_of(page.view(torch.int32))
+
+def _sums_of(storage: torch.UntypedStorage) -> torch.Tensor:
+    """Of the rows and columns of a square of its words, so that moved bytes show too.
+
+    That is two reads of device memory, which is far faster than the upload. Version counters would
+    miss a write through `.data` or a pointer. With odd sides, top bits do not cancel.
+    """
+    data = _bytes_of(storage)
+    words = data[: len(data) // 8 * 8].view(torch.int64)
+    side = (math.isqrt(len(words)) - 1) | 1
+    square = words[: side * side].view(side, side)
+    return torch.cat([square.sum(0), square.sum(1), words[side * side :], data[-8:].long()])

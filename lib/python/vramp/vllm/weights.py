@@ -27,7 +27,7 @@ from ..torch import BudgetError, private
 from ..torch.parts import parts_of
 from ..torch.passes import Interposed
 from ..torch.pin import synchronize
-from . import process
+from . import process, refusals
 from .paging import Layers, room_for
 from .storages import Staging, Weight, unstage
 
@@ -69,6 +69,11 @@ class Offloader(BaseOffloader):
                 self._model = load_model()
         finally:
             self._is_loading = False
+        refusals.check_kernels(
+            (name, module)
+            for name, module in self._model.named_modules()
+            if module in self._layer_of and not self._is_kept(name)
+        )
         return self._model
 
     def wrap_modules(self, modules: Iterable[nn.Module], prefix: str = "") -> list[nn.Module]:
