@@ -98,7 +98,10 @@ static void transfer(struct rig *rig, __typeof__(vramp_put) *submit, const struc
 	for (size_t i = 0; i < layout->items; i++)
 		items[i] = (struct vramp_item){ key_of(first_key + i),
 						&layout->spans[i * layout->spans_each],
-						layout->spans_each, sizeof(*layout->spans), 0 };
+						layout->spans_each,
+						sizeof(*layout->spans),
+						0,
+						NULL };
 	assert_ok(submit(rig->cache, items, layout->items, sizeof(*items),
 			 OPTIONS(transfer, .stream = VRAMP_NO_STREAM,
 				 .flags = submit == vramp_put ? VRAMP_PAGE_DISCARDABLE : 0),
