@@ -281,6 +281,34 @@ def test_new_weights_and_a_reset_end_the_checkpoints_identity(model, tokens, fol
         assert outcome(engine, PROMPT[::-1])[0] == 0
 
 
+def sleep_as_a_gpu_does(worker):
+    from vllm.distributed.kv_transfer import get_kv_transfer_group
+
+    def sleep(level):
+        connector = get_kv_transfer_group()
+        connector.unregister_kv_caches()
+        for cache in connector.connector_worker._kv_caches.tensors:
+            cache.tensor.zero_()
+
+    worker.sleep = sleep
+
+
+def take_a_nap(llm):
+    llm.sleep()
+    llm.wake_up()
+
+
+def test_a_sleep_straight_after_a_prompt_stores_its_blocks_and_not_what_replaces_them(
+    model, tokens, folder
+):
+    with small_engine(model, **offloading(folder)) as engine:
+        engine.on_workers(sleep_as_a_gpu_does)
+        engine.generate(PROMPT, tokens=1)  # vLLM leaves the store to its next step
+        engine.call(take_a_nap)
+        engine.generate(PROMPT[::-1])
+    assert run(model, **offloading(folder)) == (CACHED, tokens)
+
+
 def write_adapter(folder, seed):
     torch.manual_seed(seed)
     folder.mkdir(exist_ok=True)
@@ -302,6 +330,39 @@ def test_another_adapter_under_the_same_name_and_path_gets_no_hit(model, folder,
     first, other, again = outcomes
     assert (first[0], other[0], again[0]) == (0, 0, CACHED)
     assert other[1] != first[1] == again[1]
+
+
+def replace_adapter(llm, path):
+    from vllm.lora.request import LoRARequest
+
+    assert llm.llm_engine.add_lora(LoRARequest("adapter", 1, str(path), load_inplace=True))
+
+
+def replace_adapter_under_a_request(llm, old, new):
+    from vllm import SamplingParams
+    from vllm.lora.request import LoRARequest
+
+    adapter, engine = LoRARequest("adapter", 1, str(old)), llm.llm_engine
+    prompt, sampling = {"prompt_token_ids": PROMPT}, SamplingParams(max_tokens=4, ignore_eos=True)
+    engine.add_request("early", prompt, sampling, lora_request=adapter)
+    replace_adapter(llm, new)
+    while engine.has_unfinished_requests():
+        engine.step()
+
+
+def test_what_a_replacement_computes_is_not_stored_as_the_old_adapters(folder, tmp_path):
+    model = write_model(tmp_path / "model", dtype="bfloat16")
+    old, new = tmp_path / "old", tmp_path / "new"
+    write_adapter(old, 1)
+    write_adapter(new, 2)
+    arguments = {"enable_lora": True, "dtype": "bfloat16"} | offloading(folder)
+    with small_engine(model, **arguments) as engine:
+        engine.generate(PROMPT[::-1], adapter=old)
+        engine.call(replace_adapter_under_a_request, old, new)
+    with small_engine(model, env={"VLLM_ENABLE_V1_MULTIPROCESSING": "1"}, **arguments) as engine:
+        engine.call(replace_adapter, old)  # as a message to another process
+        hits = [outcome(engine, prompt, adapter=old)[0] for prompt in (PROMPT[::-1], PROMPT)]
+    assert hits == [CACHED, 0]
 
 
 @pytest.mark.parametrize("name", ["VrampConnector", "OffloadingConnector"])

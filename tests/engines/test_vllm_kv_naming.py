@@ -12,7 +12,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from vllm import EngineArgs
+from vllm.config import MultiModalConfig
 from vllm.lora.request import LoRARequest
+from vllm.v1.engine.utils import _apply_dp_identity_suffix
 from vllm.v1.kv_offload.config import OffloadingCacheConfig, OffloadingGroupConfig
 
 from kv_models import write_model
@@ -42,6 +44,10 @@ def identity_of(config, *, block=32, chunk=1, extra=None):
 
 def is_shared(config, **arguments):
     return identity_of(config, **arguments) == identity_of(config, **arguments)
+
+
+def request_with(adapter=None, media=()):
+    return SimpleNamespace(lora_request=adapter, mm_features=media)
 
 
 def write_tensor(path, value):
@@ -142,15 +148,38 @@ def test_a_checkpoint_that_changes_while_the_engine_starts_is_not_shared(model, 
 
 def test_an_adapter_is_its_bytes_for_as_long_as_they_stay(model, tmp_path):
     folder, identities = tmp_path / "adapter", []
-    request = LoRARequest("name", 1, str(folder))
+    request = request_with(LoRARequest("name", 1, str(folder)))
     for value, alpha in ((1, 8), (2, 8), (1, 16), (1, 8)):
         write_tensor(folder / "adapter_model.safetensors", value)
         (folder / "adapter_config.json").write_text(json.dumps({"lora_alpha": alpha}))
-        adapters = naming.Adapters(configure(model, enable_lora=True))
+        adapters = naming.Inputs(configure(model, enable_lora=True))
         identities.append(adapters.identity(request))
     assert len(set(identities) - {None}) == 3
     assert identities[0] == identities[3] == adapters.identity(request)
 
     write_tensor(folder / "adapter_model.safetensors", 3)
     assert adapters.identity(request) is None
-    assert adapters.identity(LoRARequest("name", 2, str(tmp_path / "missing"))) is None
+    assert adapters.identity(request_with(LoRARequest("name", 2, str(tmp_path / "none")))) is None
+
+
+@pytest.mark.parametrize(("prefixes", "cache_gb"), [(False, 0), (True, 0), (False, 4)])
+def test_media_that_vllm_only_numbers_are_not_offloaded(model, prefixes, cache_gb):
+    config = configure(model, enable_prefix_caching=prefixes)
+    config.model_config.multimodal_config = MultiModalConfig(mm_processor_cache_gb=cache_gb)
+    inputs = naming.Inputs(config)
+    assert inputs.identity(request_with()) == ""
+    assert inputs.identity(request_with(media=["image"])) == ("" if prefixes or cache_gb else None)
+
+
+def test_rays_data_parallel_engines_share_their_blocks(model):
+    config = configure(model)
+    expected = identity_of(config)
+    _apply_dp_identity_suffix(config, 1)
+    assert identity_of(config) == expected
+
+
+def test_simulated_routing_is_another_model(model, monkeypatch):
+    config = configure(model)
+    real = identity_of(config)
+    monkeypatch.setenv("VLLM_MOE_ROUTING_SIMULATION_STRATEGY", "uniform_random")
+    assert identity_of(config) != real

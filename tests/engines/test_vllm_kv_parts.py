@@ -5,14 +5,17 @@ import contextlib
 import os
 import random
 import signal
+import time
+from unittest import mock
 
 import pytest
 import redis
 from vllm.v1.kv_offload import base
 from vllm.v1.metrics.cache_hit_source import CacheHitSource
 
-from kv_rig import BLOCKS, RETRY, Rig
+from kv_rig import BLOCKS, MISS, RETRY, TOKENS, Rig
 from stores import made_store
+from vramp.vllm import lookups
 
 PAGE = 256 << 10
 LARGE = {"groups": [[PAGE]]}
@@ -135,6 +138,18 @@ def test_only_new_chunks_are_stored_and_those_on_their_way_are_pending(store):
         assert offered(rig, context, names) == names[5:]
 
 
+def test_a_chunk_that_is_lost_and_offered_again_leaves_none_pending():
+    with Rig() as rig:
+        context, names = rig.request("prompt", 3)
+        job, transfer = rig.start_store(context, names, [range(3)])
+        assert rig.finish(job)
+        lost = rig.manager.prepare_load(names[:1], context).keys
+        rig.manager.hear(rig.workers[0].report()._replace(lost=lost))
+        rig.store(context, names[:1], [[0]])
+        rig.step(transfer)
+        assert rig.prefix("prompt", 3) == 3
+
+
 def test_a_silent_server_blocks_neither_the_scheduler_nor_pinned_memory(server):
     with Rig(server, store_timeout=1) as rig, frozen(server):
         context, names = rig.request("unknown", 4)
@@ -150,12 +165,47 @@ def test_a_silent_server_blocks_neither_the_scheduler_nor_pinned_memory(server):
             assert rig.bytes_of(range(10, 14)) == rig.bytes_of(range(4))
 
 
-def test_a_silent_server_does_not_keep_blocks_from_the_engine(server):
+def test_a_request_waits_for_one_answer_however_late(server, monkeypatch):
+    with Rig(server, store_timeout=600) as rig:
+        context, names = rig.request("prompt", 4)
+        assert not rig.manager.awaits_store(context.req_id)
+        with frozen(server):
+            assert rig.manager.lookup(names[0], context) is RETRY
+            rig.step()
+            assert rig.manager.awaits_store(context.req_id)
+            an_hour_on = mock.Mock(monotonic=lambda: time.monotonic() + 3600)
+            monkeypatch.setattr(lookups, "time", an_hour_on)
+        while rig.manager.awaits_store(context.req_id):
+            rig.step()
+        with frozen(server):
+            assert rig.manager.lookup(names[0], context) is MISS
+
+
+def test_a_decoded_chunk_follows_the_last_without_a_look_at_the_others():
+    with Rig() as rig:
+        context, names = rig.request("prompt", 4)
+        rig.store(context, names, [range(4)])
+        keys = rig.manager.prepare_load(names, context).keys
+        with mock.patch.object(base.ReqContext, "get_prefix_keys", side_effect=AssertionError):
+            for number in (5, 6):
+                name = base.make_offload_key(b"decoded %d" % number, 0)
+                context._offload_key_positions[name] = number * TOKENS
+                trigger = base.StoreTrigger.ON_COMPUTE
+                chunks = rig.manager.prepare_store([name], context, trigger=trigger).store_spec
+                assert chunks.parents == keys[-1:]
+                keys = chunks.keys
+
+
+@pytest.mark.parametrize("reason", ["reuse", "sleep"])
+def test_a_silent_server_does_not_keep_blocks_from_the_engine(server, reason):
     with Rig(server, host_budget=16 * PAGE, store_timeout=600, **LARGE) as rig:
         context, names = rig.request("prompt", 200)
         with frozen(server):
             job, transfer = rig.start_store(context, names, [range(200)])
-            rig.workers[0].make_compute_wait({job})
+            if reason == "reuse":
+                rig.workers[0].make_compute_wait({job})
+            else:
+                rig.workers[0].drain()
             expected = rig.bytes_of(range(200))[0]
             rig.kv[0].tensors[0].tensor.zero_()
         assert rig.finish(job)

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import functools
 import secrets
 from collections.abc import Mapping
 from typing import Any
@@ -54,15 +53,27 @@ class VrampConnector(vllm.OffloadingConnector):
                 self.scheduler.manager.hear(report)
         super().update_connector_output(connector_output)
 
-    @functools.cached_property
-    def _adapters(self) -> naming.Adapters:
-        return naming.Adapters(vllm.config_of(self))
+    def unregister_kv_caches(self) -> None:
+        """Their memory is about to go. A store that ran later would keep whatever replaces it."""
+        self.handle_preemptions(vllm.OffloadingConnectorMetadata({}, {}))  # starts deferred stores
+        self.connector_worker.worker.drain()
+
+    def bind_kv_cache_manager(self, kv_cache_manager: Any) -> None:
+        super().bind_kv_cache_manager(kv_cache_manager)
+        self._inputs = naming.Inputs(vllm.config_of(self))
+        vllm.watch_adapters(self._inputs.note_adapter)
 
     def on_new_request(self, request: Any) -> None:
-        lora = request.lora_request
-        adapter = functools.partial(self._adapters.identity, lora) if lora else str
-        self.scheduler.manager.admit(request.request_id, adapter)
+        if request.lora_request:
+            self._inputs.note_adapter(request.lora_request)
+        self.scheduler.manager.admit(request.request_id, lambda: self._inputs.identity(request))
         super().on_new_request(request)
+
+    def get_num_new_matched_tokens(self, request: Any, num_computed_tokens: int) -> Any:
+        """vLLM would go through every chunk of every request that waits, in every step."""
+        if self.scheduler.manager.awaits_store(request.request_id):
+            return None, False
+        return super().get_num_new_matched_tokens(request, num_computed_tokens)
 
 
 class VrampSpec(vllm.OffloadingSpec):

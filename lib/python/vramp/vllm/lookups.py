@@ -53,7 +53,7 @@ class Question:
         self, cache: Cache, keys: list[int], salts: list[int], *, chain: bool, is_folder: bool
     ) -> None:
         self._cache, self._keys, self._chain, self._holds = cache, keys, chain, is_folder
-        self._asked = time.monotonic()
+        self._answered = time.monotonic()
         self._held: list[int] = []
         self._is_released = False
         self._found = set(keys)
@@ -73,13 +73,17 @@ class Question:
         return None if self._waiting else key in self._found
 
     @property
+    def is_open(self) -> bool:
+        return bool(self._waiting)
+
+    @property
     def is_stale(self) -> bool:
-        return not self._waiting and time.monotonic() - self._asked > _LIFE
+        return not self._waiting and time.monotonic() - self._answered > _LIFE
 
     def hear(self, ticket: Ticket) -> None:
         if (salt := self._waiting.pop(ticket, None)) is None:
             return
-        info = ticket.poll()
+        info, self._answered = ticket.poll(), time.monotonic()
         found = [key for key, is_there in zip(self._keys, info.succeeded, strict=True) if is_there]
         self._found.intersection_update(found)
         if self._holds:

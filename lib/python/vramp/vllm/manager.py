@@ -16,18 +16,19 @@ from .messages import Chunks, Rank, Report
 from .metrics import Metrics
 
 Name = bytes  # vLLM's OffloadKey: a block's hash, and its KV group
-# Gives what a request's LoRA adapter adds to the identity, or None once that is in doubt.
-Adapter = Callable[[], str | None]
+# Gives what a request's adapter and media add to the identity, or None once that is in doubt.
+Inputs = Callable[[], str | None]
 
 
 @dataclass
 class _Request:
-    adapter: Adapter
+    inputs: Inputs
     scope: serving.Scope
     keys: dict[Name, int] = field(default_factory=dict)
     # Its whole chunks, by KV group and by the token that each ends at, in order.
     chunks: dict[int, dict[int, Name]] = field(default_factory=dict)
     questions: dict[Name, Question] = field(default_factory=dict)
+    latest: Question | None = None
 
     def key(self, name: Name) -> int:
         if (key := self.keys.get(name)) is None:
@@ -41,6 +42,7 @@ class _Request:
     def forget_answers(self) -> None:
         self.release()
         self.questions.clear()
+        self.latest = None
 
 
 class Manager(vllm.OffloadingManager):
@@ -56,8 +58,8 @@ class Manager(vllm.OffloadingManager):
         self._requests: dict[str, _Request] = {}
         self._pinned = Pinned()
         self._storing: set[int] = set()
-        # The keys of each job under way, by its request, its first chunk and whether it is a store.
-        self._jobs: dict[tuple[str, Name, bool], list[int]] = {}
+        # The keys of each job under way, by its request, its chunks and whether it is a store.
+        self._jobs: dict[tuple[str, frozenset[Name], bool], list[int]] = {}
         self._metrics = Metrics()
         self._has_listened = False
 
@@ -88,11 +90,11 @@ class Manager(vllm.OffloadingManager):
         self._jobs.clear()
         for request_id, request in self._requests.items():
             request.release()
-            self.admit(request_id, request.adapter)
+            self.admit(request_id, request.inputs)
 
-    def admit(self, request_id: str, adapter: Adapter = str) -> None:
-        scope = serving.Scope(f"{self._identity} {adapter()}")
-        self._requests[request_id] = _Request(adapter, scope)
+    def admit(self, request_id: str, inputs: Inputs = str) -> None:
+        scope = serving.Scope(f"{self._identity} {inputs()}")
+        self._requests[request_id] = _Request(inputs, scope)
 
     def on_new_request(self, req_context: vllm.ReqContext) -> vllm.RequestOffloadingContext:
         """Loaded chunks are offered too: pinned memory may have served what the store has lost."""
@@ -124,9 +126,12 @@ class Manager(vllm.OffloadingManager):
         if self._groups[group].sliding_window_size_in_chunks is not None:
             return None
         tokens = self._chunk_tokens(group)
-        start = (context.get_offload_key_position(name) - 1) // tokens * tokens
+        request, end = self._requests[context.req_id], context.get_offload_key_position(name)
+        start, known = (end - 1) // tokens * tokens, request.chunks.get(group, {})
+        if start in known and end == start + tokens:
+            known.setdefault(end, name)  # or each decoded chunk would list all the others again
         parent = self._chunks(name, context).get(start)
-        return self._requests[context.req_id].key(parent) if parent else None
+        return request.key(parent) if parent else None
 
     def _ask(self, cache: Cache, name: Name, context: vllm.ReqContext) -> Question:
         """vLLM looks chunks up one by one, so this asks for the rest of their group too."""
@@ -134,7 +139,7 @@ class Manager(vllm.OffloadingManager):
         chunks = self._chunks(name, context)
         is_whole = chunks.get(context.get_offload_key_position(name)) == name
         names = list(chunks.values()) if is_whole else [name]
-        question = Question(
+        question = request.latest = Question(
             cache,
             [request.key(each) for each in names],
             [rank.salt for rank in self._ranks.values() if group in rank.groups],
@@ -147,9 +152,16 @@ class Manager(vllm.OffloadingManager):
         return question
 
     def _listen(self) -> None:
-        self._has_listened = True
-        for ticket in self._cache.finished() if self._cache else ():
-            ticket.tag.hear(ticket)
+        """Once a step."""
+        if self._cache and not self._has_listened:
+            self._has_listened = True
+            for ticket in self._cache.finished():
+                ticket.tag.hear(ticket)
+
+    def awaits_store(self, request_id: str) -> bool:
+        self._listen()
+        question = self._requests[request_id].latest
+        return question is not None and question.is_open
 
     def lookup(self, key: Name, req_context: vllm.ReqContext) -> vllm.LookupResult:
         request, tiers = self._requests[req_context.req_id], req_context.load_tier_filter
@@ -160,8 +172,7 @@ class Manager(vllm.OffloadingManager):
                 return vllm.LookupResult.HIT_PENDING
         if not self._cache or not tiers.allows(vllm.Medium.STORAGE, None):
             return vllm.LookupResult.MISS
-        if not self._has_listened:
-            self._listen()
+        self._listen()
         question = request.questions.get(key)
         if question is None or question.is_stale:
             question = self._ask(self._cache, key, req_context)
@@ -173,7 +184,7 @@ class Manager(vllm.OffloadingManager):
         self, keys: Collection[Name], req_context: vllm.ReqContext
     ) -> dict[Name, vllm.CacheHitSource] | None:
         request, sources = self._requests[req_context.req_id], vllm.CacheHitSource
-        if not keys or request.adapter() is None:
+        if not keys or request.inputs() is None:
             request.release()
             return None
         store = sources.DISK if self._is_folder else sources.EXTERNAL_UNSPECIFIED
@@ -198,7 +209,7 @@ class Manager(vllm.OffloadingManager):
             is_there = key in self._pinned if is_stored is None else is_stored
             return not is_there and key not in self._storing
 
-        names = [] if request.adapter() is None else list(filter(is_new, keys))
+        names = [] if request.inputs() is None else list(filter(is_new, keys))
         chunks = Chunks(
             self._start(names, req_context, is_store=True),
             [self._parent(name, req_context) for name in names],
@@ -209,7 +220,7 @@ class Manager(vllm.OffloadingManager):
     def _start(self, names: list[Name], context: vllm.ReqContext, *, is_store: bool) -> list[int]:
         keys = list(map(self._requests[context.req_id].key, names))
         if names:
-            self._jobs[context.req_id, names[0], is_store] = keys
+            self._jobs[context.req_id, frozenset(names), is_store] = keys
         return keys
 
     def on_schedule_end(self, context: vllm.ScheduleEndContext) -> bool:
@@ -226,7 +237,7 @@ class Manager(vllm.OffloadingManager):
     def on_step_end(self, context: vllm.StepEndContext) -> vllm.StepResult:
         for transfer in context.transfers:
             request_id, is_store = transfer.req_context.req_id, transfer.trigger is not None
-            keys = self._jobs.pop((request_id, next(iter(transfer.keys), b""), is_store), [])
+            keys = self._jobs.pop((request_id, frozenset(transfer.keys), is_store), [])
             if is_store:
                 self._end_store(keys, transfer.success)
             else:

@@ -11,6 +11,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
+from .. import serving
 from ..identity import digest, namespace
 from ..keys import key_from
 from . import private as vllm
@@ -23,7 +24,6 @@ _FILE_FORMATS = {
     *("mistral", "pt"),
 }
 _PICKLES = ("*.bin", "*.pt")
-_MODEL_FILES = ("*.safetensors", "*.gguf", "*.json", "*.py", *_PICKLES)
 
 
 class UnidentifiedError(Exception):
@@ -56,7 +56,7 @@ def _weights(config: Any, model: Any, load: Any, extra: str | None) -> object:
             f"{error}. To share them, name these weights in the option 'namespace'"
         ) from error
     # The workers loaded it before it was read here. A hub's snapshot does not change.
-    if os.path.exists(model.model) and _last_change(folder) > vllm.start_time(config):
+    if os.path.exists(model.model) and serving.last_change(folder) > vllm.start_time(config):
         raise UnidentifiedError(f"{folder} has changed since the engine started")
     return identity
 
@@ -80,26 +80,42 @@ def _checkpoint(folder: Path, load_format: str) -> object:
     return namespace(folder, digests, load_format if others else None, remember=notes)
 
 
-def _last_change(folder: Path) -> int:
-    """In nanoseconds: of the folder, its model's files, and the links that lead to them."""
-    paths = [folder, *_files(folder, *_MODEL_FILES)]
-    links = [path for path in (*paths, *folder.absolute().parents) if path.is_symlink()]
-    return max([p.stat().st_ctime_ns for p in paths] + [p.lstat().st_ctime_ns for p in links])
+class Inputs:
+    """What vLLM's block hashes leave out of a request, or say only for the one engine's run.
 
-
-class Adapters:
-    """vLLM's block hashes have a LoRA adapter's name and path, but not its bytes.
-
-    Workers load an adapter at times that the scheduler is not told, so its files must be as they
-    were when the engine started.
+    They have a LoRA adapter's name and path, but not its bytes. Workers load an adapter at times
+    that the scheduler is not told, so its files must be as they were when the engine started.
     """
 
     def __init__(self, config: Any) -> None:
-        self._config = config
+        self._config, self._started = config, vllm.start_time(config)
+        self._numbers_media = vllm.numbers_media(config)
         self._known: dict[str, tuple[Path, str] | None] = {}
+        self._paths: dict[int, str] = {}  # by adapter's id
+        if self._numbers_media:
+            vllm.logger.warning(
+                "vramp offloads no KV blocks of requests with media: vLLM hashes media only with "
+                "prefix caching or its processor's cache"
+            )
 
-    def identity(self, adapter: Any) -> str | None:
-        """Of a LoRARequest. None says to offload nothing of its requests."""
+    def note_adapter(self, adapter: Any) -> None:
+        """Workers keep one adapter for an id, and give it to the requests under way too."""
+        number, path = adapter.lora_int_id, adapter.lora_path
+        before, self._paths[number] = self._paths.get(number, path), path
+        if before != path:
+            vllm.logger.warning(
+                "vramp offloads no KV blocks of the adapters %s and %s: they have had one id",
+                before,
+                path,
+            )
+            self._known[before] = self._known[path] = None
+
+    def identity(self, request: Any) -> str | None:
+        """None says to offload nothing more of it."""
+        if self._numbers_media and request.mm_features:
+            return None
+        if (adapter := request.lora_request) is None:
+            return ""
         path = adapter.lora_path
         try:
             if path not in self._known:
@@ -121,7 +137,7 @@ class Adapters:
         return folder, _hash(digests, vllm.adapter_settings(self._config))
 
     def _check(self, folder: Path) -> None:
-        if _last_change(folder) > vllm.start_time(self._config):
+        if serving.last_change(folder) > self._started:
             raise ValueError(f"{folder} has changed since the engine started")
 
 

@@ -48,6 +48,7 @@ _ADAPTER_SETTINGS = (
 )
 _WEIGHT_CHANGES = (
     "reload_weights",
+    "reset_weights",
     "start_weight_update",
     "update_weights",
     "finish_weight_update",
@@ -81,11 +82,16 @@ NEEDS = {
     f"{_CONNECTOR}.build_connector_worker_meta": (),
     f"{_CONNECTOR}.update_connector_output": ("connector_output",),
     f"{_CONNECTOR}.on_new_request": ("request",),
+    f"{_CONNECTOR}.get_num_new_matched_tokens": ("request", "num_computed_tokens"),
+    f"{_CONNECTOR}.bind_kv_cache_manager": ("kv_cache_manager",),
+    f"{_CONNECTOR}.handle_preemptions": ("kv_connector_metadata",),
+    f"{_CONNECTOR}.unregister_kv_caches": (),
+    f"{_CONNECTORS}.offloading.common:OffloadingConnectorMetadata": ("load_jobs", "store_jobs"),
     f"{_CONNECTORS}.offloading.common:OffloadingWorkerMetadata.aggregate": ("other",),
     f"{_CONNECTORS}.offloading.metrics:OffloadingConnectorStats.set_gauge": ("labelvalues",),
     "vllm.v1.metrics.cache_hit_source:CacheHitSource": (),
     "vllm.config:KVTransferConfig": ("kv_load_failure_policy",),
-    "vllm.config:MultiModalConfig": _MULTIMODAL_SETTINGS,
+    "vllm.config:MultiModalConfig": (*_MULTIMODAL_SETTINGS, "mm_processor_cache_gb"),
     "vllm.config:LoRAConfig": _ADAPTER_SETTINGS,
     "vllm.config:ModelConfig": _SETTINGS["model_config"],
     "vllm.config:CacheConfig": _SETTINGS["cache_config"],
@@ -102,7 +108,10 @@ from vllm.distributed.kv_transfer.kv_connector.v1.base import (
     KVConnectorBase_V1,
     KVConnectorHandshakeMetadata,
 )
-from vllm.distributed.kv_transfer.kv_connector.v1.offloading.common import OffloadingWorkerMetadata
+from vllm.distributed.kv_transfer.kv_connector.v1.offloading.common import (
+    OffloadingConnectorMetadata,
+    OffloadingWorkerMetadata,
+)
 from vllm.distributed.kv_transfer.kv_connector.v1.offloading.metrics import OffloadingConnectorStats
 from vllm.distributed.kv_transfer.kv_connector.v1.offloading_connector import OffloadingConnector
 from vllm.logger import init_logger
@@ -177,18 +186,29 @@ def adopt_connector(ours: type) -> Any:
     return config_of(connector)
 
 
+def _watch(owner: Any, name: str, before: Callable[..., None]) -> None:
+    method = getattr(owner, name)
+
+    @functools.wraps(method)
+    def watched(*arguments: Any, **named: Any) -> Any:
+        before(*arguments, **named)
+        return method(*arguments, **named)
+
+    setattr(owner, name, watched)
+
+
+def watch_adapters(on_load: Callable[[Any], None]) -> None:
+    """In the engine that is building its scheduler. vLLM tells no connector of an adapter."""
+    from vllm.v1.engine.core import EngineCore
+
+    _watch(_callers(EngineCore)[0], "add_lora", lambda lora_request: on_load(lora_request))
+
+
 def watch_weights(on_change: Callable[[], None]) -> None:
     """In the worker that is building a spec's worker. vLLM tells no connector of new weights."""
 
     def watch(owner: Any, name: str) -> None:
-        method = getattr(owner, name)
-
-        @functools.wraps(method)
-        def watched(*arguments: Any, **named: Any) -> Any:
-            on_change()
-            return method(*arguments, **named)
-
-        setattr(owner, name, watched)
+        _watch(owner, name, lambda *_, **__: on_change())
 
     worker = _callers(WorkerBase)[0]
     for name in _WEIGHT_CHANGES:
@@ -242,8 +262,17 @@ def settings(config: Any, offloading: OffloadingConfig) -> object:
         {name: _fields(getattr(config, name), fields) for name, fields in _SETTINGS.items()},
         _fields(config.speculative_config, ("method",)),
         config.num_hash_lookahead_tokens,
+        vllm.envs.VLLM_MOE_ROUTING_SIMULATION_STRATEGY,
         [(group.group_id, group.tokens_per_block) for group in offloading.groups],
         offloading.cache,
+    )
+
+
+def numbers_media(config: Any) -> bool:
+    """Whether a block's hash has only an image's number in its server's run, for want of a hash."""
+    media = config.model_config.multimodal_config
+    return bool(media) and not (
+        media.mm_processor_cache_gb or config.cache_config.enable_prefix_caching
     )
 
 
@@ -265,7 +294,7 @@ def _without_origin(config: Any) -> Any:
 
 def start_time(config: Any) -> int:
     """In nanoseconds: when the engine was configured, which is before it loaded anything."""
-    return int(config.instance_id)
+    return int(config.instance_id.partition("_")[0])  # Ray's data-parallel engines add "_dp1"
 
 
 def digests_folder() -> Path:

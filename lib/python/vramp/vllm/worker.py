@@ -202,6 +202,10 @@ class Worker(vllm.OffloadingWorker):
     def wait(self, job_ids: set[int]) -> None:
         self._await(job_ids, lambda ticket, left: ticket.wait("copied", left, check=False))
 
+    def drain(self) -> None:
+        """Afterwards no copy touches the blocks."""
+        self.wait(set(self._jobs))
+
     def make_compute_wait(self, job_ids: set[int]) -> None:
         self._await(job_ids, lambda ticket, left: ticket.order(self._stream(), timeout=left))
 
@@ -224,7 +228,7 @@ class Worker(vllm.OffloadingWorker):
         if not hasattr(self, "_cache"):
             return
         deadline = time.monotonic() + _SHUTDOWN_PATIENCE
-        self.wait(set(self._jobs))
+        self.drain()
         self.get_finished()
         with contextlib.suppress(OSError):  # the pages are only a cache
             self._cache.flush(timeout=max(deadline - time.monotonic(), 0.001))
