@@ -108,17 +108,17 @@ def back_ends(pages, store):
     """vramp reads with O_DIRECT, so only its host tier is warm, where the others have all RAM."""
     sglang, lmcache = functools.partial(SGLang, pages), functools.partial(LMCache, pages)
     files, native = {"file_storage_path": store}, {"type": "fs_native", "base_path": store}
-    roomy = {"host_budget": pages.bytes + (256 << 20)}
+    small = {"host_budget": pages.bytes * 2 // 3}
     return {
         "vramp.sglang": lambda: sglang("dynamic", sglang_rig.dynamic(store)),
         "SGLang fast_file": lambda: sglang("fast_file", files),
         "vramp.lmcache": lambda: lmcache(lmcache_rig.plugin(store)),
         "LMCache fs_native": lambda: lmcache(native),
-        "vramp.sglang, large host tier": lambda: sglang(
-            "dynamic", sglang_rig.dynamic(store, **roomy)
+        "vramp.sglang, small host tier": lambda: sglang(
+            "dynamic", sglang_rig.dynamic(store, **small)
         ),
         "SGLang fast_file, 8 readers": lambda: sglang("fast_file", {**files, "read_workers": 8}),
-        "vramp.lmcache, large host tier": lambda: lmcache(lmcache_rig.plugin(store, **roomy)),
+        "vramp.lmcache, small host tier": lambda: lmcache(lmcache_rig.plugin(store, **small)),
         "LMCache fs_native, O_DIRECT": lambda: lmcache({**native, "use_odirect": True}),
         "SGLang file": lambda: sglang("file", files),
     }

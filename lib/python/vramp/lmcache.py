@@ -214,7 +214,7 @@ class Client:
     def __init__(self, **options: Any) -> None:
         if unknown := sorted(set(options) - set(serving.OPTIONS)):
             raise ValueError(f"vramp has no option {unknown[0]!r}: {', '.join(serving.OPTIONS)}")
-        self.cache = serving.open_cache(options, "lmcache")
+        self.cache = serving.open_cache(options, "lmcache", host_budget=serving.warm_budget())
         namespace, now = options.get("namespace"), time.time_ns()
         self._model = functools.cache(lambda name: _Model(name, namespace, now))
         self._before_serde: dict[tuple[str, int], bytes | None] = {}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .cache import Cache, Stats
-from .device import Device
+from .device import Device, available_memory
 from .identity import namespace
 from .keys import key_from
 from .sizes import Size
@@ -52,6 +52,11 @@ COUNTERS = (
 def counters(stats: Stats) -> dict[str, int]:
     """Those that belong in an engine's metrics."""
     return {name: getattr(stats, name) for name in (*GAUGES, *COUNTERS)}
+
+
+def warm_budget() -> int:
+    """A default host budget behind an engine's own host memory, where files have the page cache."""
+    return min(max(available_memory() // 32, 256 << 20), 2 << 30)
 
 
 def open_cache(

@@ -234,7 +234,7 @@ class VrampStorage(hicache.HiCacheStorage):
         self._pools: dict[str, _Pool] = {}
         self._samples: deque[tuple[bool, int, float]] = deque()
         name = f"sglang dp{config.dp_rank} pp{config.pp_rank} tp{config.tp_rank}"
-        self.cache = serving.open_cache(options, name)
+        self.cache = serving.open_cache(options, name, host_budget=serving.warm_budget())
 
     @property
     def requires_rank_local_backup(self) -> bool:

@@ -8,6 +8,12 @@
 #define INLINE_BYTES (64 * KIB)
 #define SUMMERS 4
 #define MAX_RETRIES 100
+/*
+ * A call weighs its bytes and this much more. Reads beyond what keeps a disk busy only end together
+ * and later, while the threads that sum and copy them stand idle.
+ */
+#define CALL_WEIGHT (256 * KIB)
+#define MOST_READ_WEIGHT (20 * MIB)
 
 _Static_assert(2 * DISK_DEPTH <= READER_DEPTH, "the back end takes both directions at once");
 
@@ -56,7 +62,10 @@ static void ask_for_more(struct disk *disk, struct direction *direction)
 	while (transfer->run < transfer->entry->piece_count && !transfer->error) {
 		const struct extent *run = &transfer->entry->pieces[transfer->run].extent;
 		uint64_t left = run->blocks * STORE_BLOCK - transfer->asked_of_run;
-		struct call *call = (struct call *)job_pop(&direction->spare_calls);
+		bool is_full =
+			transfer->op->action == STORE_READ && direction->weight >= MOST_READ_WEIGHT;
+		struct call *call =
+			is_full ? NULL : (struct call *)job_pop(&direction->spare_calls);
 
 		if (!call)
 			return;
@@ -69,7 +78,9 @@ static void ask_for_more(struct disk *disk, struct direction *direction)
 				     .write = transfer->op->action == STORE_WRITE,
 				     .urgent = transfer->op->action == STORE_READ },
 			.transfer = transfer,
+			.weight = min_u64(left, CALL_BYTES) + CALL_WEIGHT,
 		};
+		direction->weight += call->weight;
 		transfer->unfinished++;
 		transfer->asked += call->request.bytes;
 		transfer->asked_of_run += call->request.bytes;
@@ -150,6 +161,7 @@ bool disk_advance(struct disk *disk)
 			submit(disk, call);
 			continue;
 		}
+		direction_of(disk, call->transfer)->weight -= call->weight;
 		job_push(&direction_of(disk, call->transfer)->spare_calls, job);
 		finish_part(disk, call->transfer);
 	}

@@ -31,11 +31,13 @@ struct transfer {
 struct call {
 	struct request request;
 	struct transfer *transfer;
+	uint64_t weight;
 	unsigned int retries;
 };
 
 struct direction {
 	struct transfer *asking; /* the one with bytes that have no call yet */
+	uint64_t weight;	 /* of its calls */
 	struct job_queue spare_transfers, spare_calls;
 	struct transfer transfers[DISK_DEPTH];
 	struct call calls[DISK_DEPTH];
