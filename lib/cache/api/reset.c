@@ -27,7 +27,7 @@ static int doom(struct vramp_cache *cache)
 }
 
 /* Returns how many are in use. */
-static size_t forget_doomed(struct vramp_cache *cache)
+static size_t forget_doomed(struct vramp_cache *cache, bool clearing_follows)
 {
 	size_t left = 0;
 
@@ -41,7 +41,8 @@ static size_t forget_doomed(struct vramp_cache *cache)
 			left++;
 			continue;
 		}
-		written_unstore(written); /* the store is cleared as a whole */
+		if (clearing_follows)
+			written_unstore(written);
 		TRACE(cache, forget, page);
 		page_forget(cache, page);
 	}
@@ -49,14 +50,14 @@ static size_t forget_doomed(struct vramp_cache *cache)
 	return left;
 }
 
-static int forget_all(struct vramp_cache *cache, struct wait *wait)
+static int forget_all(struct vramp_cache *cache, struct wait *wait, bool clearing_follows)
 {
 	size_t left, fewest = SIZE_MAX;
 	int ret;
 
 	cache_settle(cache);
 	ret = doom(cache);
-	while (!ret && (left = forget_doomed(cache))) {
+	while (!ret && (left = forget_doomed(cache, clearing_follows))) {
 		if (left < fewest)
 			wait->deadline = deadline_renew(wait->deadline);
 		fewest = left;
@@ -86,9 +87,9 @@ int vramp_reset(struct vramp_cache *cache, uint32_t timeout_ms)
 	if (ret)
 		return ret;
 	wait.deadline = cache_deadline(cache, timeout_ms);
-	ret = forget_all(cache, &wait) ?: flush_clear(cache, &wait);
+	ret = forget_all(cache, &wait, true) ?: flush_clear(cache, &wait);
 	if (!ret)
 		store_kept_again(cache);
-	/* Gets may have brought some back meanwhile. */
-	return ret || !cache->store.handle ? ret : forget_all(cache, &wait);
+	/* Gets may have brought some back meanwhile, as may puts that were asking a server. */
+	return ret || !cache->store.handle ? ret : forget_all(cache, &wait, false);
 }
