@@ -13,8 +13,9 @@ from lmcache.v1.platform import consume_fd
 CONFIGS = {"native_plugin": NativePluginL2AdapterConfig, "fs_native": FSNativeL2AdapterConfig}
 
 
-def plugin(store, **options):
+def plugin(store, namespace="tests", **options):
     """What `--l2-adapter` takes, as JSON."""
+    options |= {"namespace": namespace} if namespace else {}
     return {
         "type": "native_plugin",
         "module_path": "vramp.lmcache",

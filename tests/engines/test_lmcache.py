@@ -67,7 +67,13 @@ def get(adapter, keys, size=SIZE, layout=None):
 
 
 def run_check(*arguments, store):
-    command = [sys.executable, "-m", *arguments, "--l2-adapter", json.dumps(plugin(store))]
+    command = [
+        sys.executable,
+        "-m",
+        *arguments,
+        "--l2-adapter",
+        json.dumps(plugin(store, namespace=None)),
+    ]
     done = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600
     )
@@ -186,7 +192,7 @@ def test_the_client_alone_takes_any_names(tmp_path):
     from vramp.lmcache import Client
 
     def run(method, *arguments):
-        with contextlib.closing(Client(store=str(tmp_path))) as client:
+        with contextlib.closing(Client(store=str(tmp_path), namespace="v1")) as client:
             number = getattr(client, f"submit_batch_{method}")(*arguments)
             while not (completions := client.drain_completions()):
                 assert select.select([client.event_fd()], [], [], 60)[0]
@@ -362,26 +368,26 @@ def is_shared(store, model, **options):
         return get(adapter, keys)[0]
 
 
-def test_a_name_that_is_no_checkpoint_is_its_own_identity(tmp_path, caplog, monkeypatch):
+def test_a_name_that_is_no_checkpoint_is_its_own_identity(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in "nobody/one", "a name", "store":  # the last is a folder here
         assert is_shared(tmp_path / "store", name)
     with Adapter(plugin(tmp_path / "store")) as adapter:
         put(adapter, keys_of([0], "nobody/one"))
         assert adapter.lookup(keys_of([0], "nobody/one") + keys_of([0], "two")) == [True, False]
-    assert "nobody/one" in caplog.text
-    assert "namespace" in caplog.text
 
 
-def test_weights_that_cannot_be_read_are_shared_only_under_a_namespace(tmp_path, caplog):
+def test_chunks_are_shared_only_under_a_namespace(tmp_path, caplog):
     broken = write_checkpoint(tmp_path / "broken", 1)
     (tmp_path / "broken/model.safetensors").write_bytes(b"torn")
-    for model in broken, tmp_path / "elsewhere", "s3://bucket/model":
+    sound = write_checkpoint(tmp_path / "sound", 2)
+    for model in sound, broken, tmp_path / "elsewhere", "s3://bucket/model", "nobody/one":
         caplog.clear()
         assert is_shared(tmp_path / "store", model, namespace="v1")
         assert "option 'namespace'" not in caplog.text
-        assert not is_shared(tmp_path / "store", model)
+        assert not is_shared(tmp_path / "store", model, namespace=None)
         assert "option 'namespace'" in caplog.text
+        assert str(model) in caplog.text
 
 
 def test_a_name_on_the_hub_must_have_one_revision(tmp_path, monkeypatch):
@@ -394,7 +400,7 @@ def test_a_name_on_the_hub_must_have_one_revision(tmp_path, monkeypatch):
         assert adapter.lookup(keys_of([0], "some/model")) == [True]
         write_checkpoint(snapshots / ("2" * 40), 2)
         assert adapter.lookup(keys_of([0], "some/model")) == [False]
-    assert not is_shared(store, "some/model")
+    assert not is_shared(store, "some/model", namespace=None)
     assert is_shared(store, "some/model", namespace="v2")
 
 

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import errno
 import functools
@@ -125,7 +126,8 @@ def _checkpoints(name: str) -> list[Path]:
 class _Model:
     """LMCache gives only a model's path or name, and its server outlives the engines.
 
-    Until its weights are known for certain, its keys are this client's own.
+    A name does not say how an engine has quantised or configured the model, so its keys are this
+    client's own unless a namespace vouches for that, and until its weights have been read.
     """
 
     def __init__(self, name: str, namespace: object, opened_ns: int) -> None:
@@ -135,6 +137,12 @@ class _Model:
         self._shared: list[serving.Scope] = []
         self.forms: set[bytes] = set()  # in which its chunks were copied
         self.is_noted = False
+        if self._name and not namespace:
+            advice = "name its revision, quantisation and overrides in the option 'namespace'"
+            logger.warning(
+                "no chunks of %s are shared with other servers or runs: %s", name, advice
+            )
+            return
         arguments = layout, namespace, opened_ns, self._shared
         reader = threading.Thread(target=self._identify, args=arguments, daemon=True)
         reader.start()
@@ -144,21 +152,13 @@ class _Model:
         self, layout: str, namespace: object, opened_ns: int, shared: list[serving.Scope]
     ) -> None:
         """A change of the files replaces `_shared`, so that a late result goes nowhere."""
-        weights, advice = self._name, "name its weights in the option 'namespace'"
-        try:
-            if len(paths := _checkpoints(self._name)) > 1:
-                raise ValueError("the hub's cache has several revisions of it")
-            if paths:
+        weights = self._name
+        with contextlib.suppress(OSError, ValueError):  # then the namespace names the weights too
+            if len(paths := _checkpoints(self._name)) == 1:
                 weights = serving.weights(paths[0])
                 # An engine may have loaded it before. A snapshot of the hub does not change.
                 if os.path.exists(self._name) and serving.last_change(paths[0]) > opened_ns:
                     return self._warn_of_change()
-            elif self._name and not namespace:
-                logger.warning("only its name tells %s from other models: %s", self._name, advice)
-        except (OSError, ValueError) as error:
-            if not namespace:
-                message = "no chunks of %s are shared with other servers or runs (%s): %s"
-                return logger.warning(message, self._name, error, advice)
         return shared.append(serving.Scope(json.dumps([weights, layout, namespace])))
 
     def _warn_of_change(self) -> None:
