@@ -25,7 +25,7 @@ from .keys import Key, pack_key, pack_keys, to_key
 from .page import LEGACY_STREAM, Lease, Place
 from .sizes import Size, parse_size
 from .source import Extent, Memory, to_struct
-from .transfer import Tagged, Ticket, submit
+from .transfer import Tagged, Ticket, look_up, submit
 
 Tier = Literal["device", "host"]
 Priority = Literal["low", "normal", "high"]
@@ -75,12 +75,6 @@ def _sizes(cache: CacheHandle, packed: list[bytes]) -> list[int]:
     sizes = (ctypes.c_uint64 * len(packed))()
     c.page_bytes(cache, b"".join(packed), len(packed), sizes)
     return list(sizes)
-
-
-def _where(cache: CacheHandle, packed: list[bytes]) -> list[Where]:
-    where = (ctypes.c_uint32 * len(packed))()
-    c.lookup(cache, b"".join(packed), len(packed), where)
-    return [Where(bits) for bits in where]
 
 
 def _transfer_options(
@@ -356,7 +350,7 @@ class Cache:
             except FileNotFoundError:
                 if not missing_ok:
                     raise
-                places = zip(known, _where(handle, known), strict=True)
+                places = zip(known, look_up(handle, known), strict=True)
                 known = [key for key, where in places if Where.UNKNOWN not in where]
         for key in packed:
             handle.borrowed.pop(key, None)
@@ -372,7 +366,7 @@ class Cache:
 
     def lookup(self, keys: Iterable[Key]) -> list[Where]:
         """Never blocks, so it does not ask a server."""
-        return _where(self._handle, pack_keys(keys))
+        return look_up(self._handle, pack_keys(keys))
 
     def hint(
         self, keys: Iterable[Key], *, priority: Priority = "normal", parent: Key | None = None

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from . import _library as c
 from .closing import CacheHandle
 from .items import Batch
-from .keys import Key, key_from, pack_key
+from .keys import Key, key_from, pack_keys
 from .log import logger
 
 State = Literal["pending", "copied", "done"]
@@ -159,10 +159,14 @@ class Ticket:
                 raise
 
 
+def look_up(cache: CacheHandle, packed: list[bytes]) -> list[c.Where]:
+    where = (ctypes.c_uint32 * len(packed))()
+    c.lookup(cache, b"".join(packed), len(packed), where)
+    return [c.Where(bits) for bits in where]
+
+
 def _are_known(cache: CacheHandle, keys: list[Key]) -> list[bool]:
-    where = (ctypes.c_uint32 * len(keys))()
-    c.lookup(cache, b"".join(map(pack_key, keys)), len(keys), where)
-    return [not bits & c.UNKNOWN for bits in where]
+    return [c.Where.UNKNOWN not in where for where in look_up(cache, pack_keys(keys))]
 
 
 def _check(
