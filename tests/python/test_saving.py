@@ -44,7 +44,6 @@ def test_save_pretrained_writes_the_resident_models_tensors(checkpoint, name, bu
     assert_same(stored(tmp_path / "paged"), stored(tmp_path / "resident"))
     for name in ("config.json", "generation_config.json"):
         assert (tmp_path / "paged" / name).read_text() == (tmp_path / "resident" / name).read_text()
-    assert model.generation_config.disable_compile
     assert len(list((tmp_path / "paged").glob("*.safetensors"))) > 1
     assert_same(*(generate(each, input_ids=tokens(1, 2)) for each in (model, reference)))
 

@@ -20,7 +20,7 @@ from . import casting, fork, private, quantised
 from .layout import Layout
 from .operators import written_by
 from .packed import PackedTensor, Packing, Recipe
-from .paged import model_of
+from .paged import model_for, model_of
 from .parts import named_tensors, named_weights, parts_of, views_in
 from .private import local_part, tree_leaves
 from .resident import Member, is_paged
@@ -41,6 +41,7 @@ def _paged_in(module: Module, recurse: bool = True) -> Iterator[tuple[str, torch
 def watch(models: Collection[Module]) -> None:
     _guard(private.APPLY, _apply)
     _guard("torch.nn:Module.load_state_dict", _load_state_dict)
+    _guard("torch.nn:Module.compile", _expecting_graphs)
     if private.has_transformers():
         _guard("transformers:PreTrainedModel.resize_token_embeddings", _as_it_is)
         if private.has_diffusers():
@@ -69,6 +70,13 @@ def _guard(path: str, guard: Callable[..., Any]) -> None:
 
 def _as_it_is(method: Any, *args: Any, **kwargs: Any) -> Any:
     return method(*args, **kwargs)
+
+
+def _expecting_graphs(method: Any, module: Module, *args: Any, **kwargs: Any) -> Any:
+    for model in {model_for(tensor) for _, tensor in _paged_in(module)}:
+        if model and not model.is_compiled:
+            model.pager.expect_graphs(model)
+    return method(module, *args, **kwargs)
 
 
 def _quantising_anew(method: Any, module: Module, *args: Any, **kwargs: Any) -> None:

@@ -48,6 +48,7 @@ def dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # Inference mode skips the layer that splits these up. Their choice of kernels depends
         # on what autograd knows of the weight, so they must see it, not a bare tensor.
         with torch.overrides.enable_reentrant_dispatch():
+            private.forget_ended_modes()
             return private.split_up(func, *args, **kwargs)
     if kind == "write" and (written := paged_in(written_by(func, args, kwargs))):
         return writes.run(func, args, kwargs, written)

@@ -164,6 +164,8 @@ class Passes:
         auto, work = model.pager.auto, functools.partial(call, *args, **kwargs)
         if not auto or capture.is_underway() or torch.compiler.is_compiling():
             return work()
+        if model.is_compiled:  # a graph's calls cannot be made again, nor its plain weights paged
+            return handle_torch_function(_once, (), work) if is_on() else work()
         if is_on():  # that of generate(), which steps aside
             again = functools.partial(self._run, model, auto, work, args, kwargs)
             return handle_torch_function(_once, (), again)

@@ -29,8 +29,10 @@ from . import (
     quantised,
     recurrent,
     saving,
+    tracing,
 )
 from .auto import AutoBudget
+from .compiled import Opaque
 from .components import Components, components_of, joined, tensors_in
 from .deferred import Deferred
 from .layout import Layout
@@ -55,6 +57,7 @@ _CODES = (torch.uint8, torch.int8, torch.int32, torch.float8_e4m3fn, torch.float
 dispatch.install()
 expanding.install()
 pointers.install()
+tracing.install()
 
 
 def _kept(components: Components, keep: Iterable[str]) -> set[int]:
@@ -78,6 +81,13 @@ def _is_quantised(module: nn.Module) -> bool:
         is_quantised(weight) or (weight.dim() > 1 and weight.dtype in _CODES)
         for _, weight in _saved_weights(module)
     )
+
+
+def _has_own_kernels(module: nn.Module) -> bool:
+    """Whether it is a library's linear layer, which multiplies by codes as they are."""
+    is_linear = hasattr(module, "out_features")
+    weights = (weight for _, weight in _saved_weights(module))
+    return is_linear and _is_quantised(module) and not any(type(w) is PackedTensor for w in weights)
 
 
 def _saved_weights(module: nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
@@ -189,15 +199,12 @@ def _interpose(model: nn.Module, paged: PagedModel) -> None:
     recurrent.keep_weights_apart(model)
     for module in model.modules():
         if experts.is_standard(module) and "forward" not in vars(module):
-            passes.Interposed(module, experts.forward, is_unit=True)
-        elif around := quantised.call_for(module):
-            passes.Interposed(module, around, is_unit=True)
+            Opaque(module, experts.forward, paged, None)
+        elif (around := quantised.call_for(module)) or _has_own_kernels(module):
+            Opaque(module, around or passes.as_it_is, paged, getattr(module, "out_features", 0))
     passes.mark(model, paged)
     if private.has_transformers():
         guard.watch_generate(_ATTRIBUTE)
-    if hasattr(model, "generation_config"):
-        # A static cache would turn CUDA graphs on, and those need fixed addresses.
-        saving.set_unsaved(model, "disable_compile", True)
 
 
 @letting_go

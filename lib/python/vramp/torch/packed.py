@@ -136,7 +136,6 @@ class Packing:
 class PackedTensor(Unloaded):
     goes_first = True
     _packing: Packing
-    dispatch: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
     assign: ClassVar[Callable[[PackedTensor, torch.Tensor], None]]
 
     @classmethod
@@ -151,6 +150,10 @@ class PackedTensor(Unloaded):
     @property
     def _recipe(self) -> Recipe:
         return self._packing.recipe
+
+    @property
+    def _owner(self) -> Packing:
+        return self._packing
 
     def _parts(self) -> Parts:
         return self._packing.parts()
@@ -175,12 +178,6 @@ class PackedTensor(Unloaded):
         if (address := Unloaded.address_in(self, caller)) is None:
             raise RuntimeError(no_address(self._recipe.name))
         return address
-
-    @classmethod
-    def __torch_dispatch__(  # type: ignore[override]
-        cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
-        return PackedTensor.dispatch(func, args, kwargs or {})
 
 
 def packed(

@@ -14,7 +14,8 @@ from . import private
 from .deferred import Deferred
 from .guard import Passes
 from .layout import Layout
-from .parts import is_known_kind, named_tensors
+from .parts import is_known_kind, named_tensors, parts_of
+from .passes import GraphSteps
 from .private import local_part
 from .resident import Member, is_unbound
 from .scratch import Scratch
@@ -54,6 +55,14 @@ def model_of(member: Member) -> PagedModel | None:
     return next((model for model in member.weight.pager.models if member in model.members), None)
 
 
+def model_for(tensor: torch.Tensor) -> PagedModel | None:
+    """The one that a weight was paged for. It may be a view."""
+    _, part = next(parts_of(local_part(tensor)))
+    if isinstance(part, PagedTensor):
+        return part._weight.model()
+    return member.weight.model() if (member := Member.of.get(id(part))) else None
+
+
 class PagedModel:
     def __init__(self, pager: Pager, module: nn.Module, survey: Survey, scratch: Scratch) -> None:
         self.pager, self.survey, self.scratch = pager, survey, scratch
@@ -64,7 +73,10 @@ class PagedModel:
         self.entered: set[int] = set()  # the modules that this pass has called
         self.passes = Passes()
         self.is_stale = False  # whether the survey is of other tensors
-        self.resident: list[torch.Tensor] = []
+        self.is_compiled = False
+        self.graph_steps = GraphSteps()
+        self.pinned = 0  # members
+        self.plain: list[torch.Tensor] = []  # of those
         self._addresses: list[int] = []
 
     def __reduce__(self) -> NoReturn:
@@ -82,7 +94,7 @@ class PagedModel:
         """It is not the model's yet."""
         meta = meta_of(like)
         weight = Weight(self.pager, name, source, meta.nbytes, self.scratch)
-        weight.is_buffer = is_buffer
+        weight.is_buffer, weight.model = is_buffer, weakref.ref(self)
         return Member(PagedTensor.over(weight, meta))
 
     def exchange(self, old: Member, new: Member) -> None:
@@ -114,18 +126,19 @@ class PagedModel:
         ]
 
     def recount(self) -> None:
-        self.resident = [m.tensor for m in self.members if m.is_resident and m.is_intact]
-        self._addresses = list(map(_ADDRESS, self.resident))
+        self.plain = [m.tensor for m in self.members if m.is_plain and m.is_intact]
+        self.pinned = len(self.plain) + sum(bool(m.weight.pin) > m.is_plain for m in self.members)
+        self._addresses = list(map(_ADDRESS, self.plain))
 
     def has_moved(self) -> bool:
         """Whether a resident weight was given other memory. PyTorch tells nobody of that."""
         try:
-            return list(map(_ADDRESS, self.resident)) != self._addresses
+            return list(map(_ADDRESS, self.plain)) != self._addresses
         except RuntimeError:
             return True
 
     def find_loose(self) -> None:
-        loose = [member for member in self.members if member.is_resident and not member.is_intact]
+        loose = [member for member in self.members if member.is_plain and not member.is_intact]
         self._let_go(loose)
         self.loose += [member.tensor for member in loose]
         self.recount()

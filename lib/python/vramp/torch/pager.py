@@ -90,6 +90,7 @@ class Pager:
         self.auto: AutoBudget | None = None
         self.running: Callable[[], PagedModel | None] = lambda: None  # whose pass was the last
         self.all_fit = False
+        self.dense_fit = False  # all but what is pooled
         self.room = c.NO_LIMIT  # the most that one operator can lease
         self.block_bytes = c.NO_LIMIT
         self.resident_hits = 0
@@ -297,11 +298,44 @@ class Pager:
             if not self.all_fit:
                 self._mark_pass(model, entry)
             ready = model.waiting
-            if auto and torch.is_grad_enabled() and auto.is_tight:
+            if not self._may_be_plain(model):
+                self._wrap(model)
+            elif auto and torch.is_grad_enabled() and auto.is_tight:
                 ready = self._unpin_for_autograd(model)
             if freed := [member for member in ready if member.is_free]:
                 self._promote(freed)
-            self.resident_hits += len(model.resident)
+            self.resident_hits += model.pinned
+
+    def begin_pass_in_a_graph(self, model: PagedModel) -> None:
+        """The graph has the model's plain weights in hand, so this must not page those."""
+        with self.locked():
+            if capture.is_underway() or (root := model.module()) is None:
+                return
+            self.running = weakref.ref(model)
+            if not (self.all_fit or model.plain):
+                self._mark_pass(model, root)
+            self.resident_hits += model.pinned
+
+    def expect_graphs(self, model: PagedModel) -> None:
+        """Gives its weights the kinds that they will keep, before a compiler looks at them."""
+        with self.locked(), private.outside_transforms():
+            model.is_compiled = True
+            if capture.is_underway():
+                return
+            if self.dense_fit:
+                self._keep_the_dense()
+            else:
+                self._wrap(model)
+
+    def _may_be_plain(self, model: PagedModel) -> bool:
+        """A graph is compiled anew for each other choice of plain weights, even in one layer."""
+        return self.dense_fit or not model.is_compiled
+
+    def _wrap(self, model: PagedModel) -> None:
+        if model.plain:
+            for member in model.members:
+                member.wrap()
+            model.recount()
 
     def _has_use_of_pools_changed(self) -> bool:
         is_unlike, self.experts_read = self.experts_read == {self.are_pools_idle}, set()
@@ -343,17 +377,26 @@ class Pager:
 
     def _keep(self, members: set[Member]) -> None:
         for model in self.models:
-            model.waiting = [m for m in model.members if m in members and not m.is_resident]
+            model.waiting = [m for m in model.members if m in members and not m.is_plain]
         self._promote([m for model in self.models for m in model.waiting])
+
+    def _keep_the_dense(self) -> None:
+        """With no pass to tell which of them are read."""
+        self._keep({member for member in self.members if not member.weight.is_pooled})
 
     def _promote(self, members: list[Member]) -> None:
         """Those that are not free are placed too, or the rest could leave them only small holes."""
         keys = [member.weight.page.key for member in members]
-        tried = {member for member in members if member.is_free}
+        wrapped = {
+            m for model in self.models if not self._may_be_plain(model) for m in model.members
+        }
+        tried = {member for member in members if member in wrapped or member.is_free}
         try:
             with self.cache.pin(keys, owner="vramp.torch") as lease:
                 for member, place in zip(members, lease._held(), strict=True):
-                    if member in tried:
+                    if member in wrapped:
+                        member.pin(place.owner, place.address)
+                    elif member in tried:
                         member.promote(place.owner, place.address)
         except OSError as error:
             if error.errno != errno.ENOSPC:  # others have pinned part of the cache
@@ -369,10 +412,10 @@ class Pager:
         """
         is_training = (module := model.module()) is not None and module.training
         trained = {m for m in model.members if is_training and m.tensor.requires_grad}
-        if leaving := [m for m in model.members if m.is_resident and m not in trained]:
+        if leaving := [m for m in model.members if m.is_plain and m not in trained]:
             for member in leaving:
                 member.demote()
-            model.waiting += [member for member in leaving if not member.is_resident]
+            model.waiting += [member for member in leaving if not member.is_plain]
             model.recount()
         return [member for member in model.waiting if member in trained]
 
@@ -389,7 +432,7 @@ class Pager:
         if len(self._models) < 2:
             self._forget_passes()
         self._pins_owed = set(self._pinned_at)
-        self.all_fit = False
+        self.all_fit = self.dense_fit = False
         self._demote()
         for member in self.members:
             member.weight.ranges, member.weight.was_copied = None, False
@@ -427,11 +470,15 @@ class Pager:
                 max(dense + self._unforeseen.size, step),
                 0 if is_step_placed else step,
             )
+            dense = sum(m.weight.size for m in self.members if not m.weight.is_pooled)
+            taken = {stack.pool.pool for stack in way.stacks if stack.pool}
+            self.dense_fit = dense + sum(pool.slots * pool.stride for pool in taken) <= budget
         else:
             self._pools.share(budget, [], 0, 0)
+            self.dense_fit = True
         self._grow_host()
-        if not way:
-            self._keep(set(self.members))
+        if not way or (self.dense_fit and any(model.is_compiled for model in self.models)):
+            self._keep_the_dense()
         self.all_fit = not way
 
     def _largest_step(self, way: Arrangement) -> int:

@@ -15,7 +15,7 @@ from torch import nn
 
 from .packed import PackedTensor, Packing, Parts
 from .private import local_part
-from .tensor import kind_of
+from .tensor import Unloaded, kind_of
 
 # Where a library's own kind of parameter keeps its other parts.
 _ATTRIBUTES = {
@@ -30,7 +30,8 @@ _ATTRIBUTES = {
 
 def is_wrapper(tensor: torch.Tensor) -> bool:
     """Whether it is a library's tensor of other tensors, as torchao's are."""
-    return hasattr(tensor, "__tensor_flatten__") and local_part(tensor) is tensor
+    is_made_of_others = hasattr(tensor, "__tensor_flatten__") and not isinstance(tensor, Unloaded)
+    return is_made_of_others and local_part(tensor) is tensor
 
 
 def is_known_kind(tensor: torch.Tensor) -> bool:

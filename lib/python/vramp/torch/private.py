@@ -134,6 +134,8 @@ _top_hooks = find("torch._C._autograd:_top_saved_tensors_default_hooks")
 is_transforming = find("torch._C:_are_functorch_transforms_active")
 _clear_transforms = find("torch._functorch.pyfunctorch:temporarily_clear_interpreter_stack")
 DispatchMode: Any = find("torch.utils._python_dispatch:TorchDispatchMode")
+dispatch_modes = find("torch._C:_len_torch_dispatch_stack")
+_include_key = find("torch._C:_dispatch_tls_set_dispatch_key_included")
 _NOTHING = contextlib.nullcontext()
 
 CONJUGATE, COPY, EMBEDDING_BAG, EMBEDDING_BAG_FORWARD = (
@@ -149,6 +151,13 @@ GROUPED_PRODUCT, NEGATIVE, SHARES_DATA, UNSAFE_VIEW = (
 def split_up(func: Any, *args: Any, **kwargs: Any) -> Any:
     """Runs an operator as the others that it is made of."""
     return _kernel_of(func)(Keys.CompositeImplicitAutograd, *args, **kwargs)
+
+
+def forget_ended_modes() -> None:
+    """Reentrant dispatch restores the keys of a mode that has stepped aside, but not the mode."""
+    if not dispatch_modes():
+        _include_key(Keys.Python, False)
+        _include_key(Keys.PythonTLSSnapshot, False)
 
 
 def outside_transforms() -> Any:
@@ -201,6 +210,31 @@ def drop_leases(trace: TracebackType | None) -> None:
     for frame, _ in traceback.walk_tb(trace):
         if frame.f_code in calls and LEASES in frame.f_locals:
             frame.f_locals[LEASES] = None
+
+
+# torch.compile
+outside_modes = find("torch.utils._python_dispatch:_disable_current_modes")
+_frames = "torch._C._dynamo.eval_frame"
+compiler = find(f"{_frames}:get_eval_frame_callback")  # what compiles this thread's calls, or None
+NAME_IN_CACHE = "_stable_hash_for_caching"
+without_compiler = find("torch:_disable_dynamo")
+set_compiler = find(f"{_frames}:set_eval_frame")
+
+
+def never_compile(function: Any, nor_its_calls: bool = True) -> None:
+    """Unlike torch.compiler.disable(), this costs a call nothing, and imports no compiler.
+
+    A function that is being traced still has its calls of this one traced.
+    """
+    action = find(f"{_frames}:_FrameAction")
+    calls = action.SKIP if nor_its_calls else action.DEFAULT
+    strategy = find(f"{_frames}:_FrameExecStrategy")(action.SKIP, calls)
+    find(f"{_frames}:set_code_exec_strategy")(function.__code__, strategy)
+
+
+def mark_as_static(tensor: Tensor) -> None:
+    """A CUDA graph then reads it where it is, and makes no copy."""
+    vars(tensor)["_dynamo_static_input_type"] = "unguarded"
 
 
 # CUDA

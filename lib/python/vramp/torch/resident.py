@@ -41,7 +41,7 @@ class Member:
         self.of[id(tensor)] = self
 
     @property
-    def is_resident(self) -> bool:
+    def is_plain(self) -> bool:
         return not isinstance(self.tensor, PagedTensor)
 
     @property
@@ -60,40 +60,63 @@ class Member:
     @property
     def is_free(self) -> bool:
         """Whether no graph, view, array or hook is bound to what the parameter is now."""
-        return (
-            is_unbound(self.tensor) and not self.weight.array_owner() and self.weight.copy is None
-        )
+        return is_unbound(self.tensor) and not self._has_a_copy
+
+    @property
+    def _has_a_copy(self) -> bool:
+        return bool(self.weight.array_owner()) or self.weight.copy is not None
 
     @property
     def can_leave(self) -> bool:
         """Whether it is resident, and nothing keeps it so."""
-        is_held = not self.weight.pin or self.weight.pin.is_in_a_graph or not self.is_free
-        return self.is_resident and not is_held and not is_shared(self.tensor)
+        if not self.weight.pin or self.weight.pin.is_in_a_graph or self._has_a_copy:
+            return False
+        return not self.is_plain or (self.is_free and not is_shared(self.tensor))
+
+    def pin(self, hold: object, address: int) -> None:
+        """It stays paged in kind, so a compiled graph that has it stays valid."""
+        if not self.is_plain and self.is_intact and not self._has_a_copy:
+            self.weight.pin = self.weight.pin or Pin(self.weight, hold, address)
 
     @torch.inference_mode(False)
     def promote(self, hold: object, address: int) -> None:
         """Does nothing unless it is free."""
-        if not isinstance(self.tensor, PagedTensor) or not self.is_intact:
+        if self.is_plain or not self.is_intact:
             return
-        pin = self.weight.pin or Pin(self.weight, hold, address)
-        plain = self.tensor.at((self.weight, pin), pin.address)
+        before = self.weight.pin
+        self.weight.pin = before or Pin(self.weight, hold, address)
+        if not (self.is_free and self._unwrap()):
+            self.weight.pin = before
+
+    def _unwrap(self) -> bool:
+        assert isinstance(self.tensor, PagedTensor) and self.weight.pin
+        plain = self.tensor.at((self.weight, self.weight.pin), self.weight.pin.address)
         if isinstance(self.tensor, torch.nn.Parameter):
             plain = private.make_subclass(torch.nn.Parameter, plain)
-        before, self.weight.pin = self.weight.pin, pin
-        if not (self.is_free and self._try_to_become(plain)):
-            self.weight.pin = before
+        return self._try_to_become(plain)
+
+    @torch.inference_mode(False)
+    def wrap(self) -> None:
+        """Makes it paged in kind, and leaves it pinned. Not if it could still be written to."""
+        if not (self.weight.pin and self.is_plain and self.is_intact and self.is_free):
+            return
+        other, is_closed = PagedTensor.over(self.weight, self.meta), False
+        try:
+            is_closed = self._try_to_become(other) and private.use_count(other) == 1
+            is_closed = is_closed and not is_shared(other)
+        finally:
+            if not (is_closed or self.is_plain):
+                self._try_to_become(other)
 
     @torch.inference_mode(False)
     def demote(self) -> None:
-        """Likewise, and nothing if it can still be written to."""
-        pin = self.weight.pin
-        if not (pin and self.is_resident and self.is_intact and self.is_free) or pin.is_in_a_graph:
+        """Likewise, and gives up its pin."""
+        pin, was_plain = self.weight.pin, self.is_plain
+        if not pin or pin.is_in_a_graph or not self.is_intact or self._has_a_copy:
             return
-        other = PagedTensor.over(self.weight, self.meta)
         try:
-            # Paged first, so that no thread can begin a write while the bytes are looked at.
-            is_closed = self._try_to_become(other) and private.use_count(other) == 1
-            if is_closed and not is_shared(other):
+            self.wrap()  # first, so that no thread can begin a write while the bytes are looked at
+            if not self.is_plain:
                 if not pin.is_as_loaded():
                     self.weight.write(0, pin.as_bytes()[: self.weight.nbytes].cpu())
                 self.weight.pin = None
@@ -102,8 +125,8 @@ class Member:
                 f"{self.weight.name} stays resident, as it was changed: {error}", stacklevel=1
             )
         finally:
-            if self.weight.pin and not self.is_resident:
-                self._try_to_become(other)
+            if self.weight.pin and was_plain and not self.is_plain:
+                self._unwrap()
 
     def _try_to_become(self, other: torch.Tensor) -> bool:
         with contextlib.suppress(RuntimeError):  # autocast's cache refers to it

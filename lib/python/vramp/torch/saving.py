@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import inspect
 import os
@@ -13,7 +12,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, MutableMapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import torch
 from torch.nn import Module, Parameter
@@ -30,7 +29,6 @@ from .weight import Weight
 
 # transformers' own is 50 GB, which is all of most models that are paged.
 _LARGEST_SHARD = 5 * 10**9
-_AS_LOADED = "_vramp_generation_options"
 _SHARD_NUMBER = re.compile(r"-\d{5}-of-\d{5}(?=\.safetensors$)")
 
 
@@ -56,6 +54,10 @@ class _Saved(Unloaded):
 
     Savers tell shared tensors by their storages' addresses, and read through `data_ptr()`.
     """
+
+    @property
+    def __tensor_flatten__(self) -> NoReturn:  # type: ignore[override]
+        raise AttributeError("savers would take the size of its handle for its own")
 
     def _origin(self) -> tuple[object, object, int]:
         """What its views share, an object that a write replaces, and the bytes of the whole."""
@@ -107,24 +109,6 @@ class SavedValues(_Saved, PackedTensor):
 
     def _read(self) -> torch.Tensor:
         return self.viewed_as(self._recipe.meta).to("cpu", copy=True)
-
-
-def set_unsaved(model: Any, option: str, value: object) -> None:
-    """Sets an option of generate() that is only for the paged model, and no checkpoint's."""
-    vars(model).setdefault(_AS_LOADED, {})[option] = getattr(model.generation_config, option, None)
-    setattr(model.generation_config, option, value)
-
-
-@contextlib.contextmanager
-def _options_as_loaded(model: Any) -> Iterator[None]:
-    if as_loaded := vars(model).get(_AS_LOADED):
-        own, model.generation_config = model.generation_config, copy.copy(model.generation_config)
-        vars(model.generation_config).update(as_loaded)
-    try:
-        yield
-    finally:
-        if as_loaded:
-            model.generation_config = own
 
 
 def watch() -> None:
@@ -188,7 +172,6 @@ def _as_transformers(model: Module, write: Any) -> Iterator[None]:
     with (
         form.saving(model) if form else contextlib.nullcontext(),
         private.replacing({private.DROP_TIED: _defer_and_drop, private.WRITE_SHARD: write}),
-        _options_as_loaded(model),
     ):
         yield
 

@@ -71,12 +71,9 @@ def _places(name: str, module: torch.nn.Module, models: Collection[PagedModel]) 
         else:
             if kept := _kept_bytes(weight) if has_order else 0:
                 places["resident"][weight.name] = kept
-            is_pooled = weight.stack and weight.pooled and not weight.pooled[1].is_read_whole
-            if weight.stack and weight.stack.kind == "experts" and model.pager.are_pools_idle:
-                is_pooled = False
             is_unused = has_order and model in have_run and not weight.was_wanted
             if kept < weight.size:
-                place = "pooled" if is_pooled else "unused" if is_unused else "streamed"
+                place = "pooled" if weight.is_pooled else "unused" if is_unused else "streamed"
                 places[place][weight.name] = weight.size - kept
     for own, tensor in {id(t): (own, t) for own, t in tensors_in({name: module})}.values():
         if tensor.layout == torch.strided and not is_paged(tensor):

@@ -6,7 +6,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
@@ -14,7 +14,7 @@ import torch
 
 from .. import _native
 from ..page import DTYPES
-from . import private
+from . import handles, private
 from .private import HOOK_TABLES, TENSOR_DATA
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ Self = TypeVar("Self", bound="Wrapper")
 Paged = TypeVar("Paged", bound="PagedTensor")
 Tensor = TypeVar("Tensor", bound=torch.Tensor)
 
-_OF_A_WRAPPER = ("_weight", "_meta", "_place", "_packing", "_storage", "_view")
+_OF_A_WRAPPER = ("_weight", "_meta", "_place", "_packing", "_storage", "_view", "_handle")
 _DL_TYPES = {getattr(torch, name): DTYPES[name] for name in DTYPES if "float8" not in name}
 
 
@@ -97,6 +97,37 @@ class Unloaded(Wrapper):
     """A weight of a paged model, or a view of one. It has values only inside an operator."""
 
     address_in: ClassVar[Callable[[torch.Tensor, FrameType], int | None]]  # see pointers.py
+    dispatch: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
+    # See tracing.py.
+    trace: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
+    __tensor_unflatten__: ClassVar[Callable[..., torch.Tensor]]
+    is_traced = False
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        if len(types) > 1 and not cls.goes_first:
+            if any(getattr(kind, "goes_first", False) for kind in types):
+                return NotImplemented
+        kwargs = kwargs or {}
+        first = next((value for value in args if isinstance(value, Unloaded)), None)
+        if first is None:
+            first = next(v for v in private.tree_leaves((args, kwargs)) if isinstance(v, Unloaded))
+        return (Unloaded.trace if first.is_traced else cls.dispatch)(func, args, kwargs)
+
+    @cached_property
+    def _handle(self) -> torch.Tensor:
+        return handles.handle_of(self._owner, self.device)
+
+    @property
+    def _owner(self) -> object:
+        """What its views share."""
+        raise NotImplementedError
+
+    def __tensor_flatten__(self) -> tuple[list[str], tuple[torch.dtype, int]]:
+        """What torch.compile sees of it, which is the same for any weight of its shape."""
+        return ["_handle"], (self.dtype, self.storage_offset())
 
     def data_ptr(self) -> int:
         return self._address_for(sys._getframe(1))
@@ -166,7 +197,6 @@ class Unloaded(Wrapper):
 
 class PagedTensor(Unloaded):
     _weight: Weight
-    dispatch: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
 
     @classmethod
     def over(cls: type[Paged], weight: Weight, meta: torch.Tensor) -> Paged:
@@ -179,6 +209,10 @@ class PagedTensor(Unloaded):
         # A kernel that goes around the dispatcher gets an error instead of a null pointer.
         private.forbid_pointer(torch.Tensor.untyped_storage(tensor), weight.no_address)
         return tensor
+
+    @property
+    def _owner(self) -> Weight:
+        return self._weight
 
     def at(self, owner: object, base: int) -> torch.Tensor:
         """The plain tensor that this is while its weight's first byte is at that address."""
@@ -210,14 +244,6 @@ class PagedTensor(Unloaded):
             return super().numpy(force=force)
         plain = self.at(*self._weight.pager.place_for_array(self._weight))
         return plain.requires_grad_(self.requires_grad).numpy(force=force)
-
-    @classmethod
-    def __torch_dispatch__(  # type: ignore[override]
-        cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
-        if len(types) > 1 and any(getattr(kind, "goes_first", False) for kind in types):
-            return NotImplemented
-        return PagedTensor.dispatch(func, args, kwargs or {})
 
 
 def place_of(view: torch.Tensor) -> tuple[object, ...]:

@@ -23,6 +23,7 @@ from .scratch import Scratch
 from .tensor import no_address
 
 if TYPE_CHECKING:
+    from .paged import PagedModel
     from .pager import Pager
     from .pin import Pin
     from .pools import Part, Stack
@@ -49,6 +50,7 @@ class Weight:
         self.nbytes, self.size = nbytes, padded(nbytes)
         self.no_address = no_address(name)
         self.page = define(pager.cache, name, source, nbytes)
+        self.model: Callable[[], PagedModel | None] = lambda: None  # that it was paged for
         self.pooled: tuple[Stack, Part] | None = None
         self.ranges: dict[tuple[int, int], Page] | None = None  # while it is not leased whole
         self.is_buffer = self.is_packed = False
@@ -71,6 +73,13 @@ class Weight:
         """While its pieces can be had from a pool."""
         is_pooled = self.pooled and self.pooled[0].pool and not self.memory
         return self.pooled[0] if self.pooled and is_pooled else None
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether passes read only pieces of it."""
+        if not ((stack := self.stack) and self.pooled) or self.pooled[1].is_read_whole:
+            return False
+        return stack.kind != "experts" or not self.pager.are_pools_idle
 
     def page_for(self, meta: torch.Tensor, from_pool: bool) -> tuple[Page, int] | None:
         """The page that holds a view, and where the weight's first byte would be in it."""

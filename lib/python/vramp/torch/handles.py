@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: MIT
+"""Tensors that stand for weights and layers in a compiled graph.
+
+A handle is an input of the graph, so layers that differ only in their weights share one. Its
+address tells what it stands for, and its bytes are never read.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import torch
+
+from . import private
+
+_handles: weakref.WeakKeyDictionary[object, torch.Tensor] = weakref.WeakKeyDictionary()
+_owners: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def handle_of(owner: object, device: torch.device) -> torch.Tensor:
+    if (handle := _handles.get(owner)) is None:
+        with private.outside_modes(), torch.inference_mode(False):
+            handle = _handles.setdefault(owner, torch.empty(4, dtype=torch.int32, device=device))
+        private.mark_as_static(handle)
+        _owners[handle.data_ptr()] = owner
+    return handle
+
+
+def owner_of(handle: torch.Tensor) -> Any:
+    if (owner := _owners.get(handle.data_ptr())) is None:
+        raise RuntimeError(
+            "a compiled graph has a paged weight that is gone, or has made a copy of its handle"
+        )
+    return owner

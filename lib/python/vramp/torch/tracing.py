@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: MIT
+"""A paged weight while torch.compile traces it.
+
+A compiler may move, fuse or reuse whatever it is given, so a graph never has a leased address. A
+product with a weight becomes an operator of compiled.py, which leases it for that product alone.
+Compilers leave products to a library anyway, so the rest fuses as it does in the resident model.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..keys import key_from
+from . import compiled, pieces, private
+from .operators import depends_on_values, kind_of, written_by
+from .tensor import Unloaded, place_of
+
+aten = torch.ops.aten
+
+_PRODUCTS = (aten.mm.default, aten.addmm.default)
+_SIGNS = (private.CONJUGATE, private.NEGATIVE)
+
+
+def install() -> None:
+    Unloaded.__tensor_unflatten__ = classmethod(_unflatten)  # type: ignore[assignment]
+    Unloaded.trace = staticmethod(_dispatch)
+    setattr(Unloaded, private.NAME_IN_CACHE, _name_in_cache)
+    private.never_compile(Unloaded.__torch_dispatch__)
+
+
+@functools.cache
+def _rules() -> int:
+    return key_from(b"".join(Path(file).read_bytes() for file in (__file__, compiled.__file__)))
+
+
+def _name_in_cache(weight: Unloaded) -> str:
+    """The compiler keeps graphs on disk, and other rules than ours may have made those."""
+    kind = type(weight).__name__
+    return repr((_rules(), kind, place_of(weight), weight.device, weight.requires_grad))
+
+
+def _unflatten(kind: Any, inner: dict[str, Any], form: Any, shape: Any, strides: Any) -> Unloaded:
+    """A traced one has only a handle, which is the tracer's. Its sizes may be symbols."""
+    handle, (dtype, offset) = inner["_handle"], form
+    if type(handle) is torch.Tensor and not handle.is_meta:  # the graph gives a view back
+        return compiled.view_of(handle, dtype, tuple(shape), tuple(strides), offset)
+    traced: Unloaded = private.make_wrapper(
+        kind, shape, strides, offset, dtype=dtype, device=handle.device
+    )
+    vars(traced).update(_handle=handle, is_traced=True)
+    return traced
+
+
+def _blank(weight: Unloaded) -> torch.Tensor:
+    """A plain tensor like it, to learn an operator's result from. No graph keeps it."""
+    form = weight.shape, weight.stride(), weight.storage_offset()
+    span = form[2] + 1 + sum((n - 1) * step for n, step in zip(*form[:2], strict=True))
+    return weight._handle.new_empty(torch.sym_max(span, 0), dtype=weight.dtype).as_strided(*form)
+
+
+def _view(base: Unloaded, like: torch.Tensor) -> Unloaded:
+    form = like.dtype, like.storage_offset()
+    return _unflatten(type(base), {"_handle": base._handle}, form, like.shape, like.stride())
+
+
+def _copy(weight: Unloaded) -> torch.Tensor:
+    return _call(aten.clone.default, (weight,), {})
+
+
+def _dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    kind = kind_of(func)
+    if kind == "composite":
+        return private.split_up(func, *args, **kwargs)
+    if kind == "write" and _weights_in(written_by(func, args, kwargs)):
+        raise NotImplementedError("a paged weight can be changed only outside a graph")
+    if kind == "view" and isinstance(base := args[0], Unloaded) and func not in _SIGNS:
+        likes = func(_blank(base), *args[1:], **kwargs)
+        return private.tree_map_only(torch.Tensor, functools.partial(_view, base), likes)
+    if func is aten.embedding.default and not isinstance(args[1], Unloaded):
+        return _look_up(*args[:2])
+    if kind == "read" and _is_worth_a_call(func, args, kwargs):
+        return _call(func, args, kwargs)
+    args, kwargs = private.tree_map_only(Unloaded, _copy, (args, kwargs))
+    return func(*args, **kwargs)
+
+
+def _look_up(table: Unloaded, ids: torch.Tensor) -> torch.Tensor:
+    """The graph keeps a lookup that reads the ids, in a table of only their rows.
+
+    Inductor counts an expression's reads to choose where to store it, and so where to round it.
+    """
+    rows = _call(aten.embedding.default, (table, ids.flatten()), {})
+    places = torch.arange(ids.numel(), device=ids.device).view(ids.shape) + ids.clamp(max=0)
+    result: torch.Tensor = aten.embedding.default(rows, places)
+    return result
+
+
+def _weights_in(values: Any) -> list[Unloaded]:
+    return [leaf for leaf in private.tree_leaves(values) if isinstance(leaf, Unloaded)]
+
+
+def _is_worth_a_call(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Any other operator, such as a norm's, gets a copy of the weight and can be fused."""
+    can_be_written = (torch.Tensor, bool, int, float, str, type(None))
+    return (
+        any(weight.dim() > 1 for weight in _weights_in((args, kwargs)))
+        and [str(result.type) for result in private.schema_of(func).returns] == ["Tensor"]
+        and not {torch.Tag.pointwise, torch.Tag.nondeterministic_seeded} & set(func.tags)
+        and not depends_on_values(func, args)
+        and all(isinstance(leaf, can_be_written) for leaf in private.tree_leaves((args, kwargs)))
+    )
+
+
+def _call(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Tensor:
+    """The recipe is complete in itself, since a compiled graph may be cached across processes."""
+    tensors: list[torch.Tensor] = []
+    forms: list[Any] = []
+
+    def describe(tensor: torch.Tensor) -> dict[str, Any]:
+        if not isinstance(tensor, Unloaded):
+            tensors.append(tensor)
+            return {}
+        tensors.append(tensor._handle)
+        forms.extend((*tensor.shape, *tensor.stride(), tensor.storage_offset()))
+        return {"dtype": str(tensor.dtype).removeprefix("torch."), "rank": tensor.dim()}
+
+    recipe = json.dumps([str(func), args, list(kwargs.items())], default=describe)
+    blanks = private.tree_map_only(Unloaded, _blank, (args, kwargs))
+    like = func(*blanks[0], **blanks[1])
+    waits = func in pieces.RULES and func not in _PRODUCTS
+    operator = compiled.read_pieces if waits else compiled.read
+    result: torch.Tensor = operator(recipe, tensors, forms, like.shape, like.stride(), like.dtype)
+    return result
