@@ -24,7 +24,7 @@ def saved_in(folder):
 
 
 def test_without_a_gpu_it_counts_bytes_and_judges_no_speed(tmp_path):
-    jobs = "generate", "dense", "moe", "hooks", "load", "quantised"
+    jobs = "generate", "dense", "moe", "load", "quantised"
     assert bench(tmp_path, *jobs, "--forms=fp8") == 0
     report, values = saved_in(tmp_path)
     assert 50 < values["dense: uploaded for each token"] < 75
@@ -37,6 +37,14 @@ def test_without_a_gpu_it_counts_bytes_and_judges_no_speed(tmp_path):
     assert goals == {("x", "not measured"), ("tokens", "met"), ("%", "met"), ("MiB", "met")}
     assert (report["gpu"], report["unfinished"]) == (False, [])
     assert [path.name for path in tmp_path.iterdir()] == ["results.json"]
+
+
+def test_hooks_judges_the_calling_threads_time_on_any_device(tmp_path):
+    assert bench(tmp_path, "hooks") == 0
+    judged = [result for result in saved_in(tmp_path)[0]["results"] if result["goal"]]
+    goals = [f"{result['goal'].removeprefix('at most ')} {result['unit']}" for result in judged]
+    assert goals == ["25 us", "10 %", "40 us", "10 %", "1 ms"]
+    assert {result["status"] for result in judged} <= {"met", "missed"}
 
 
 def test_a_wrong_weight_fails_generate(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from ... import __version__
 from ...device import Device
 from ...sizes import parse_size
 from ..placement import device_name
-from . import generation, loading, memory, models, pipeline, quantised
+from . import generation, hooks, loading, memory, models, pipeline, quantised
 from .forms import FORMS
 from .report import Report
 from .rig import Rig
@@ -29,7 +29,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "generate": generation.generate,
     "dense": models.dense,
     "moe": models.moe,
-    "hooks": models.hooks,
+    "hooks": hooks.hooks,
     "load": loading.load,
     "pipeline": pipeline.pipeline,
     "memory": memory.memory,
@@ -108,7 +108,7 @@ def main(argv: list[str] | None = None) -> int:
         torch.cuda.set_device(device)
     else:
         print(
-            "This is no GPU: only memory measures speed, and models are narrowed but for --layers."
+            "This is no GPU: only hooks and memory take times, and only --layers gives full width."
         )
     transformers.utils.logging.disable_progress_bar()
 

@@ -3,9 +3,6 @@
 
 from __future__ import annotations
 
-import statistics
-import time
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +10,7 @@ import torch
 from ...cache import Stats
 from ...source import Checkpoint
 from ..model import stats
-from .rig import Rig, llama, memory, qwen3_moe, reset_peak_memory, run
+from .rig import Rig, memory, qwen3_moe, reset_peak_memory, run
 
 SETTLING = 3
 # Bytes a second. A PCIe 4 link stays below this.
@@ -135,30 +132,3 @@ def moe(rig: Rig) -> None:
     few = {name: decoding[:8]}
     peer = times(rig, "accelerate", rig.accelerated(checkpoint), few)[name] if rig.gpu else None
     report.goal(f"{name}: speed over accelerate's", peer and peer / paged, least=10)
-
-
-def extra_seconds(rig: Rig, checkpoint: Path, budget: str) -> float:
-    """The calling thread's CPU time beyond the resident model's, the two taking turns."""
-    models = [settled(rig, rig.paged(checkpoint, budget)), settled(rig, rig.resident(checkpoint))]
-    extra = []
-    for token in rig.tokens(3 if rig.quick else 40, 1):
-        spent = []
-        for model in models:
-            start = time.thread_time()
-            run(model, [token])
-            spent.append(time.thread_time() - start)
-        extra.append(spent[0] - spent[1])
-    return statistics.median(extra)
-
-
-def hooks(rig: Rig) -> None:
-    """The time in Python does not depend on the sizes, so narrow models on the host show it."""
-    rig = Rig(torch.device("cpu"), rig.folder, rig.quick, rig.report)
-    for name, config, budgets in (
-        (f"dense, {rig.dense_layers} layers", llama(32, rig.dense_layers), ("50%", "100%")),
-        (f"moe, {rig.moe_layers} layers", qwen3_moe(32, rig.moe_layers), ("50%",)),
-    ):
-        checkpoint = rig.checkpoint(name, config)
-        for budget in budgets:
-            extra = extra_seconds(rig, checkpoint, budget)
-            rig.report.figure(f"hooks: CPU time for a token, {name}, {budget}", 1e3 * extra, "ms")

@@ -67,7 +67,7 @@ class Report:
         self.add(Result(name, None, "", status="not measured", note=reason))
 
     def limit(self, name: str, value: float | None, unit: str, most: float) -> None:
-        """A goal for bytes, which are counted on any device."""
+        """A goal that any device can show, such as one for bytes."""
         status = "not measured" if value is None else "met" if value <= most else "missed"
         self.add(Result(name, value, unit, f"at most {most:g}", status))
 
