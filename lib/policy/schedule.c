@@ -27,6 +27,12 @@
 #define TINY_SHARE 1024
 /* A cheap window under this share of an ample one holds no disk's queue even at twice the size. */
 #define QUEUE_SHARE 4
+/*
+ * A deep loop whose window is under this share of an ample one is bound by its caller, not by the
+ * link. Its window then holds what two layers of 24 stream, which is a tenth of all that does.
+ */
+#define SMALL_SHARE 4
+#define RUNS_SHARE 10
 /* The pages that make up a remainder are no smaller than this share of it, but for the last. */
 #define FINEST_SHARE 16
 
@@ -319,6 +325,8 @@ uint64_t schedule_split(struct schedule *schedule, uint64_t capacity, uint64_t a
 	uint64_t affordable = whole / AFFORDABLE_SHARE - min_u64(padding, whole / AFFORDABLE_SHARE);
 	uint64_t deep_step = count_new_steps(schedule) >= DEEP_STEPS ? whole / DEEP_SHARE : 0;
 	double best_part = excess ? 0 : 1;
+	struct trial best;
+	uint64_t runs;
 
 	for (bool more = true; more && best_part < 1; limit += limit / LIMIT_GROWTH + 1) {
 		struct trial trial = try_limit(schedule, limit);
@@ -337,7 +345,10 @@ uint64_t schedule_split(struct schedule *schedule, uint64_t capacity, uint64_t a
 		}
 		more = trial.kept;
 	}
-	limit = try_limit(schedule, best_limit).step;
-	choose(schedule, spare_favoured(schedule, excess + window - hollow, limit), limit);
+	best = try_limit(schedule, best_limit);
+	runs = min_u64(affordable, excess / RUNS_SHARE);
+	if (schedule->has_runs && best.step < deep_step && runs <= ample / SMALL_SHARE)
+		window = max_u64(window, min_u64(runs, capacity - min_u64(capacity, best.kept)));
+	choose(schedule, spare_favoured(schedule, excess + window - hollow, best.step), best.step);
 	return window;
 }

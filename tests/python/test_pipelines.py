@@ -282,3 +282,19 @@ def test_no_component_has_to_fit_in_memory(tmp_path):
     for dtype in (torch.float32, torch.bfloat16):
         assert peak_during(functools.partial(use, dtype)) < 0.7 * stored
     shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "part"), [("flux", "transformer"), ("sdxl", "unet")])
+def test_repeated_blocks_compile_no_more_often_than_resident_ones(saved, wanted, name, part):
+    def graphs_of(pipe):
+        graphs = []
+        torch.compiler.reset()
+        getattr(pipe, part).compile_repeated_blocks(
+            backend=lambda graph, _: graphs.append(0) or graph, fullgraph=True
+        )
+        for _ in range(3):
+            assert torch.equal(draw(pipe), wanted(name))
+        return len(graphs)
+
+    draw(pipe := paged(saved(name)))
+    assert 0 < graphs_of(pipe) == graphs_of(resident(saved(name)))

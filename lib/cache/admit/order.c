@@ -128,6 +128,7 @@ static void split(struct vramp_cache *cache)
 	uint64_t window;
 
 	order->schedule.is_read = cache->one_tier;
+	order->schedule.has_runs = order->is_learnt;
 	window = schedule_split(&order->schedule, capacity, AMPLE_WINDOW / UNIT);
 	measure_streaming(order, capacity);
 	describe_split(cache, window);

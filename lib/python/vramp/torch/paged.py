@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import torch
 from torch import nn
 
-from . import private
+from . import linear, private
 from .deferred import Deferred
 from .guard import Passes
 from .layout import Layout
@@ -124,6 +124,14 @@ class PagedModel:
             [whole[n] for _, t in named_tensors(module, False) if (n := id(local_part(t))) in whole]
             for module in (root.modules() if root is not None else ())
         ]
+
+    def interpose(self, keys: set[int]) -> None:
+        if (root := self.module()) is not None:
+            linear.interpose(root, keys)
+
+    def withdraw(self) -> None:
+        if (root := self.module()) is not None:
+            linear.withdraw(root)
 
     def recount(self) -> None:
         self.plain = [m.tensor for m in self.members if m.is_plain and m.is_intact]

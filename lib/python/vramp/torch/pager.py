@@ -24,12 +24,13 @@ import torch
 from .. import _library as c
 from ..cache import Cache, OrderChange
 from ..sizes import align_up
-from . import capture, fork, pools, private, progress
+from . import capture, fork, passes, pools, private, progress
 from .arrays import ArrayCopies
 from .paged import PagedModel
 from .pages import Page
 from .pin import Pin, synchronize
 from .resident import Member
+from .runs import Runs
 from .survey import NO_STEP, Arrangement, Step, Survey, arrangements
 from .weight import Weight
 
@@ -87,6 +88,7 @@ class Pager:
             capture.watch()
             self.stream = private.stream_getter(self.device)
             _synchronize_at_exit(self.device)
+        self.runs = Runs(cache, self.stream)
         self.auto: AutoBudget | None = None
         self.running: Callable[[], PagedModel | None] = lambda: None  # whose pass was the last
         self.all_fit = False
@@ -154,6 +156,7 @@ class Pager:
     def locked(self) -> threading.RLock:
         self.refuse_a_fork()  # where the thread that holds the lock may be missing
         capture.catch_up()
+        self.runs.end()
         return self._lock
 
     def admit(self, *models: PagedModel) -> None:
@@ -197,6 +200,10 @@ class Pager:
 
     def hold(self, step: list[Page], once: bool) -> dict[int, tuple[object, int]]:
         """Leases one operator's pages on the current stream, and gives their addresses by key."""
+        if not passes.is_underway():
+            self.runs.end()
+        elif found := self.runs.take_all(step):
+            return found
         hold, _, places = self.cache._hold(b"".join([p.packed for p in step]), self.stream(), once)
         # Not a comprehension, whose closure would keep the lease in a traceback.
         held: dict[int, tuple[object, int]] = {}
@@ -320,6 +327,7 @@ class Pager:
         """Gives its weights the kinds that they will keep, before a compiler looks at them."""
         with self.locked(), private.outside_transforms():
             model.is_compiled = True
+            model.withdraw()
             if capture.is_underway():
                 return
             if self.dense_fit:
@@ -363,6 +371,13 @@ class Pager:
         counters = self.cache.stats()
         self.at_passes = [*self.at_passes[-1:], (counters.bytes_uploaded, counters.bytes_read)]
         self._follow(change)
+        keys = self.runs.begin_pass(number, self._unpinned, change == "new")
+        if keys and not model.is_compiled:
+            model.interpose(keys)
+
+    def _unpinned(self) -> set[int]:
+        weights = [member.weight for member in self.members if not member.weight.memory]
+        return {page.key for w in weights for page in (w.page, *(w.ranges or {}).values())}
 
     def _follow(self, change: OrderChange) -> None:
         if change == "ended":
@@ -434,12 +449,15 @@ class Pager:
         self._pins_owed = set(self._pinned_at)
         self.all_fit = self.dense_fit = False
         self._demote()
+        for model in self.models:
+            model.withdraw()
         for member in self.members:
             member.weight.ranges, member.weight.was_copied = None, False
         self._pools.empty()
 
     def _demote(self) -> None:
         self._array_copies.settle()
+        self.runs.forget()
         for model in self.models:
             model.waiting = []
             model.find_loose()

@@ -174,6 +174,7 @@ def _call(
         raise
     finally:
         _thread.models = outer
+        model.pager.runs.end()
 
 
 def _pass(model: PagedModel, module: nn.Module, own: Forward, args: Any, kwargs: Any) -> Any:

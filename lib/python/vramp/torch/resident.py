@@ -85,12 +85,12 @@ class Member:
             return
         before = self.weight.pin
         self.weight.pin = before or Pin(self.weight, hold, address)
-        if not (self.is_free and self._unwrap()):
+        if not (self.is_free and self._unwrap(self.weight.pin)):
             self.weight.pin = before
 
-    def _unwrap(self) -> bool:
-        assert isinstance(self.tensor, PagedTensor) and self.weight.pin
-        plain = self.tensor.at((self.weight, self.weight.pin), self.weight.pin.address)
+    def _unwrap(self, pin: Pin) -> bool:
+        assert isinstance(self.tensor, PagedTensor)
+        plain = self.tensor.at((self.weight, pin), pin.address)
         if isinstance(self.tensor, torch.nn.Parameter):
             plain = private.make_subclass(torch.nn.Parameter, plain)
         return self._try_to_become(plain)
@@ -126,7 +126,7 @@ class Member:
             )
         finally:
             if self.weight.pin and was_plain and not self.is_plain:
-                self._unwrap()
+                self._unwrap(pin)
 
     def _try_to_become(self, other: torch.Tensor) -> bool:
         with contextlib.suppress(RuntimeError):  # autocast's cache refers to it

@@ -56,7 +56,7 @@ class _Saved(Unloaded):
     """
 
     @property
-    def __tensor_flatten__(self) -> NoReturn:  # type: ignore[override]
+    def __tensor_flatten__(self) -> NoReturn:
         raise AttributeError("savers would take the size of its handle for its own")
 
     def _origin(self) -> tuple[object, object, int]:

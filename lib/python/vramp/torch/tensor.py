@@ -99,7 +99,7 @@ class Unloaded(Wrapper):
     address_in: ClassVar[Callable[[torch.Tensor, FrameType], int | None]]  # see pointers.py
     dispatch: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
     # See tracing.py.
-    trace: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
+    dispatch_traced: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
     __tensor_unflatten__: ClassVar[Callable[..., torch.Tensor]]
     is_traced = False
 
@@ -107,14 +107,14 @@ class Unloaded(Wrapper):
     def __torch_dispatch__(  # type: ignore[override]
         cls, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        if len(types) > 1 and not cls.goes_first:
-            if any(getattr(kind, "goes_first", False) for kind in types):
-                return NotImplemented
+        has_company = len(types) > 1 and not cls.goes_first
+        if has_company and any(getattr(kind, "goes_first", False) for kind in types):
+            return NotImplemented
         kwargs = kwargs or {}
         first = next((value for value in args if isinstance(value, Unloaded)), None)
         if first is None:
             first = next(v for v in private.tree_leaves((args, kwargs)) if isinstance(v, Unloaded))
-        return (Unloaded.trace if first.is_traced else cls.dispatch)(func, args, kwargs)
+        return (Unloaded.dispatch_traced if first.is_traced else cls.dispatch)(func, args, kwargs)
 
     @cached_property
     def _handle(self) -> torch.Tensor:
@@ -125,7 +125,7 @@ class Unloaded(Wrapper):
         """What its views share."""
         raise NotImplementedError
 
-    def __tensor_flatten__(self) -> tuple[list[str], tuple[torch.dtype, int]]:
+    def __tensor_flatten__(self) -> tuple[list[str], tuple[torch.dtype, Any]]:
         """What torch.compile sees of it, which is the same for any weight of its shape."""
         return ["_handle"], (self.dtype, self.storage_offset())
 

@@ -28,7 +28,7 @@ _SIGNS = (private.CONJUGATE, private.NEGATIVE)
 
 def install() -> None:
     Unloaded.__tensor_unflatten__ = classmethod(_unflatten)  # type: ignore[assignment]
-    Unloaded.trace = staticmethod(_dispatch)
+    Unloaded.dispatch_traced = staticmethod(_dispatch)
     setattr(Unloaded, private.NAME_IN_CACHE, _name_in_cache)
     private.never_compile(Unloaded.__torch_dispatch__)
 
