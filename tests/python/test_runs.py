@@ -2,6 +2,7 @@
 """A layer's streamed weights are leased in one call, whatever the layer then does."""
 
 import copy
+import functools
 import gc
 import pickle
 import random
@@ -73,7 +74,7 @@ def test_a_pass_takes_no_more_leases_than_it_has_layers(tmp_path):
         budget = weight_bytes(Deep()) * 6 // 10
         with vramp.Cache(DEVICE, budget, trace=tmp_path / str(passes)) as cache:
             model, reference = settled(cache=cache)
-            grown = growth(model, lambda: check(model, reference, passes=passes))
+            grown = growth(model, functools.partial(check, model, reference, passes=passes))
             assert grown["misses"] > 1.5 * DEPTH * passes
             assert grown["bytes_uploaded"] < (passes + 0.1) * 0.45 * weight_bytes(model)
             del model
@@ -153,7 +154,17 @@ def in_a_thread(layer, x):
     return results[0]
 
 
-WHIMS = [scale, replace, assign, again, by_keyword, with_gradients, in_half, in_a_thread]
+class Doubling(nn.Linear):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+def reclass(layer, x):
+    layer.third.__class__ = Doubling
+    return x
+
+
+WHIMS = [scale, replace, assign, again, by_keyword, with_gradients, in_half, in_a_thread, reclass]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -163,7 +174,12 @@ def test_any_departure_from_the_order_gives_the_resident_result(seed):
     for whim in chance.sample(WHIMS, len(WHIMS)):
         order = chance.choice([range(DEPTH), sorted(chance.sample(range(DEPTH), DEPTH - 5))])
         check(
-            model, reference, sample(), dict.fromkeys(chance.sample(order, 4), whim), order, passes=1
+            model,
+            reference,
+            sample(),
+            dict.fromkeys(chance.sample(order, 4), whim),
+            order,
+            passes=1,
         )
         assert vramp.torch.stats(model).leases == 0
         check(model, reference)
@@ -185,11 +201,13 @@ def test_a_weight_that_is_no_longer_read_is_no_longer_uploaded():
 def test_a_layer_may_change_the_budget_or_fail():
     model, reference = settled()
     x = sample()
+
+    def shrink(_, y):
+        vramp.torch.set_budget(model, f"{30 - index}%")
+        return y
+
     for index in range(4):
-        shrink = {
-            index: lambda _, x, size=f"{30 - index}%": vramp.torch.set_budget(model, size) or x
-        }
-        assert_same(model(x, shrink), reference(x))
+        assert_same(model(x, {index: shrink}), reference(x))
         check(model, reference)
         with pytest.raises(RuntimeError, match="cannot be multiplied") as caught:
             model(x, {index: lambda _, x: x[..., 1:]})

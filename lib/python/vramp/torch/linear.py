@@ -2,67 +2,91 @@
 """Linear layers whose weights stream, which are most of what does.
 
 PyTorch's dispatcher would come to Python twice for each. This hands the product a plain tensor
-instead, where nothing could keep that tensor or write to it.
+instead, where nothing but the kernel sees it: so nothing can keep it, or write to it.
 """
 
 from __future__ import annotations
 
+import inspect
+import types
 from collections.abc import Container
 from typing import Any
 
 import torch
-from torch import nn
+from torch import is_grad_enabled, nn
 from torch.compiler import is_dynamo_compiling
-from torch.nn.functional import linear
+from torch.nn import functional
 
 from . import passes, private
+from .private import dispatch_modes, function_modes, is_autocasting, linear, parameters_of
 from .tensor import PagedTensor
+
+_FORWARD = inspect.unwrap(nn.Linear.forward)  # a program may put another in its place
+_MOST_PLACES = 16
+_PLAIN = (type(None), nn.Parameter)
 
 
 class _Linear(passes.Interposed):
     def __init__(self, module: nn.Module) -> None:
         super().__init__(module, passes.as_it_is)
-        self._parameters = private.parameters_of(module)
+        self.meta: object = None
+        self.plain: dict[int, torch.Tensor] = {}  # like that, by address; a window has few
+        vars(module)["forward"] = types.MethodType(__call__, self)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if is_dynamo_compiling() or kwargs or private.is_watched():
-            return super().__call__(*args, **kwargs)
-        paged, bias = self._parameters.get("weight"), self._parameters.get("bias", self)
-        if (
-            type(paged) is PagedTensor
-            and (bias is None or type(bias) is nn.Parameter)
-            and len(args) == 1
-            and type(args[0]) is torch.Tensor
-            and not (torch.is_grad_enabled() and _records(args[0], paged, bias))
-            and passes.is_underway()
-        ):
-            weight = paged._weight
-            if not weight.memory and (place := weight.pager.runs.take(weight.page.key)):
-                try:
-                    # The choice of a kernel depends on that mark.
-                    return linear(*args, paged.at(*place).requires_grad_(paged.requires_grad), bias)
-                finally:
-                    del place  # or a traceback would keep the lease
-        return super().__call__(*args, **kwargs)
+    @torch.inference_mode(False)
+    def plain_at(self, paged: PagedTensor, address: int) -> torch.Tensor:
+        if self.meta is not paged._meta or len(self.plain) > _MOST_PLACES:
+            self.meta, self.plain = paged._meta, {}
+        # The choice of a kernel depends on that mark.
+        plain = self.plain[address] = paged.at(None, address).requires_grad_(paged.requires_grad)
+        return plain
 
 
-def _records(*tensors: torch.Tensor | None) -> bool:
-    return any(tensor is not None and tensor.requires_grad for tensor in tensors)
+def __call__(layer: Any, input: Any) -> Any:  # pickle needs that name
+    """In a copy of the module, `layer` is its ordinary forward()."""
+    module: Any
+    if (
+        is_dynamo_compiling()
+        or type(layer) is not _Linear
+        or getattr(type(module := layer._module()), "forward", None) is not _FORWARD
+        or functional.linear is not linear
+        or type(paged := (parameters := parameters_of(module)).get("weight")) is not PagedTensor
+        or type(bias := parameters.get("bias", layer)) not in _PLAIN
+        or type(input) is not torch.Tensor
+        or (
+            is_grad_enabled()
+            and any(t is not None and t.requires_grad for t in (input, paged, bias))
+        )
+        or function_modes()
+        or dispatch_modes()
+        or is_autocasting()
+        or (weight := paged._weight).pin
+        or weight.copy is not None
+        or not (place := weight.pager.runs.take(weight.page.key))
+    ):
+        return layer(input)
+    try:
+        plain = layer.plain.get(place[1]) if layer.meta is paged._meta else None
+        if plain is None or plain.requires_grad != paged.requires_grad:
+            plain = layer.plain_at(paged, place[1])
+        return linear(input, plain, bias)
+    finally:
+        del place  # or a traceback would keep the lease
 
 
 def interpose(root: nn.Module, keys: Container[int]) -> None:
     """On the layers whose weights have those pages."""
     for module in root.modules():
-        weight = private.parameters_of(module).get("weight")
-        is_plain = type(module).forward is nn.Linear.forward and "forward" not in vars(module)
+        weight = parameters_of(module).get("weight")
+        is_plain = type(module).forward is _FORWARD and "forward" not in vars(module)
         if is_plain and type(weight) is PagedTensor and weight._weight.page.key in keys:
             _Linear(module)
 
 
 def withdraw(root: nn.Module) -> None:
     for module in root.modules():
-        if type(vars(module).get("forward")) is _Linear:
+        if type(getattr(vars(module).get("forward"), "__self__", None)) is _Linear:
             del vars(module)["forward"]
 
 
-private.never_compile(_Linear.__call__, nor_its_calls=False)
+private.never_compile(__call__, nor_its_calls=False)

@@ -178,6 +178,7 @@ APPLY = "torch.nn:Module._apply"
 parameters_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_parameters")
 buffers_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_buffers")
 unsaved_buffers_of: Callable[[Module], set[str]] = _field(Module(), "_non_persistent_buffers_set")
+linear = find("torch._C._nn:linear")
 list_rnn_weights = find("torch.nn:RNNBase._init_flat_weights")
 
 
@@ -216,9 +217,9 @@ def drop_leases(trace: TracebackType | None) -> None:
 outside_modes = find("torch.utils._python_dispatch:_disable_current_modes")
 _frames = "torch._C._dynamo.eval_frame"
 compiler = find(f"{_frames}:get_eval_frame_callback")  # what compiles this thread's calls, or None
-_is_jit_tracing = find("torch._C:_is_tracing")
-_is_autocasting = find("torch._C:_is_any_autocast_enabled")
-_function_modes = find("torch._C:_len_torch_function_stack")
+is_jit_tracing = find("torch._C:_is_tracing")
+is_autocasting = find("torch._C:_is_any_autocast_enabled")
+function_modes = find("torch._C:_len_torch_function_stack")
 NAME_IN_CACHE = "_stable_hash_for_caching"
 without_compiler: Callable[[Callable[..., Any]], Callable[..., Any]] = find("torch:_disable_dynamo")
 set_compiler = find(f"{_frames}:set_eval_frame")
@@ -233,12 +234,6 @@ def never_compile(function: Any, nor_its_calls: bool = True) -> None:
     calls = action.SKIP if nor_its_calls else action.DEFAULT
     strategy = find(f"{_frames}:_FrameExecStrategy")(action.SKIP, calls)
     find(f"{_frames}:set_code_exec_strategy")(function.__code__, strategy)
-
-
-def is_watched() -> bool:
-    """Whether anything but the kernel may see an operator's arguments on this thread."""
-    is_traced = compiler() is not None or _is_jit_tracing() or is_transforming()
-    return bool(is_traced or _function_modes() or dispatch_modes() or _is_autocasting())
 
 
 def mark_as_static(tensor: Tensor) -> None:

@@ -10,11 +10,12 @@ from __future__ import annotations
 
 import collections
 import errno
-import threading
 from collections.abc import Callable
+from threading import get_ident
 from typing import NamedTuple
 
 from ..cache import Cache
+from . import passes, private
 from .pages import Page
 
 # A record that has passed this many steps is of a program that has stopped marking its passes.
@@ -29,45 +30,43 @@ class _Run(NamedTuple):
     packed: bytes
 
 
-class _Held(NamedTuple):
-    hold: object
-    user: tuple[int, int]  # the thread and its stream
-    addresses: dict[int, int]  # of the pages that are still to be read
-
-
 class Runs:
     """Those of one pager. Any thread may end the lease, since an operator has its own reference."""
 
     def __init__(self, cache: Cache, stream: Callable[[], int]) -> None:
         self._cache, self._stream = cache, stream
         self._by_first: dict[int, _Run] = {}
-        self._held: _Held | None = None
+        # The lease, its thread and stream, and the places of the pages that are still to be read.
+        self._held: tuple[object, int, int, dict[int, tuple[int, int]]] | None = None
         self._planned: set[int] = set()  # the numbers of the passes whose runs are known
         self._records: dict[int, list[_Step]] = {}  # the last pass of each other number
         self._record: list[_Step] | None = None  # of this one
 
     def take(self, key: int) -> tuple[object, int] | None:
         """The owner and the address of a page, if it comes where the order has it."""
-        held, user = self._held, (threading.get_ident(), self._stream())
-        if held is None or held.user != user or key not in held.addresses:
-            self.end()
+        held, stream = self._held, self._stream()
+        if held and key in held[3] and held[1] == get_ident() and held[2] == stream:
+            hold, _, _, addresses = held
+        else:
             del held
-            if (run := self._by_first.get(key)) is None or not (held := self._lease(run, user)):
+            if self._held:
+                self.end()
+            # A run could outlast a call that is no pass, and a trace would keep its tensors.
+            run = self._by_first.get(key)
+            if not run or not passes.is_underway() or private.is_jit_tracing():
                 return None
-        address = held.addresses.pop(key)
-        self._held = held if held.addresses else None
-        return held.hold, address
-
-    def _lease(self, run: _Run, user: tuple[int, int]) -> _Held | None:
-        try:
-            hold, _, places = self._cache._hold(run.packed, user[1])
-        except OSError as error:
-            # A weight has been replaced, or pins have taken from the window.
-            if error.errno not in (errno.ENOENT, errno.ENOSPC):
-                raise
-            self.forget()
-            return None
-        return _Held(hold, user, dict(zip(run.keys, next(zip(*places)))))
+            try:
+                hold, _, places = self._cache._hold(run.packed, stream)
+            except OSError as error:
+                # A weight has been replaced, or pins have taken from the window.
+                if error.errno not in (errno.ENOENT, errno.ENOSPC):
+                    raise
+                self.forget()
+                return None
+            addresses = dict(zip(run.keys, places, strict=True))
+        address, _ = addresses.pop(key)
+        self._held = (hold, get_ident(), stream, addresses) if addresses else None
+        return hold, address
 
     def take_all(self, step: list[Page]) -> dict[int, tuple[object, int]] | None:
         """Likewise for an operator. Otherwise the caller leases them, and that is recorded."""
