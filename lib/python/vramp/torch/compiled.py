@@ -3,20 +3,18 @@
 
 from __future__ import annotations
 
-import functools
-import json
-import operator
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import nn
 
-from . import handles, passes, private
+from . import dispatch, handles, passes, private, recipes
 from .packed import PackedTensor, Packing
 from .paged import PagedModel, model_for
 from .tensor import PagedTensor, Unloaded
+from .weight import Weight
 
 _LIBRARY = torch.library.Library("vramp", "DEF")
 
@@ -54,79 +52,67 @@ def _outside_the_graph(layer: Opaque, args: Any, kwargs: Any) -> Any:
 def _call(handle: torch.Tensor, args: list[torch.Tensor], width: int) -> torch.Tensor:
     layer = handles.owner_of(handle)
     result = passes.in_a_graph(layer.model(), id(layer), layer, *args)
-    return _as_promised(result, args[0].dtype)
+    return _as_promised(result, args[0].dtype, None)
 
 
 def _traced_call(handle: torch.Tensor, args: list[torch.Tensor], width: int) -> torch.Tensor:
     return args[0].new_empty(*args[0].shape[:-1], width)
 
 
-def view_of(
-    handle: torch.Tensor,
-    dtype: torch.dtype,
-    shape: tuple[int, ...],
-    strides: tuple[int, ...],
-    offset: int,
-) -> Unloaded:
-    owner, meta = handles.owner_of(handle), _meta(dtype, shape, strides, offset)
+def view_of(handle: torch.Tensor, meta: torch.Tensor) -> Unloaded:
+    owner = handles.owner_of(handle)
     return (PackedTensor if isinstance(owner, Packing) else PagedTensor).over(owner, meta)
 
 
-@functools.lru_cache(1024)
-@torch.inference_mode(False)
-def _meta(dtype: torch.dtype, shape: Any, strides: Any, offset: int) -> torch.Tensor:
-    span = offset + 1 + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
-    return torch.empty(max(span, 0), dtype=dtype, device="meta").as_strided(shape, strides, offset)
+def _read(text: str, tensors: list[torch.Tensor], symbols: list[int]) -> torch.Tensor:
+    recipe = recipes.parse(text)
+    owner = handles.owner_of(tensors[recipe.weights[0]])
+    model = owner.model() if type(owner) is Weight else model_for(PackedTensor.over(owner))
+    result = passes.in_a_graph(model, (text, id(owner)), _run, recipe, tensors, symbols)
+    return _as_promised(result, recipe.dtype, recipe.order)
 
 
-@functools.lru_cache(1024)
-def _parse(recipe: str) -> tuple[Any, list[Any]]:
-    name, *arguments = json.loads(recipe)
-    return operator.attrgetter(name)(torch.ops), arguments
+def _run(recipe: recipes.Recipe, tensors: list[Any], symbols: list[int]) -> torch.Tensor:
+    metas = recipe.metas(symbols)
+    if recipe.func in dispatch.PURE and not symbols and not private.dispatch_modes():
+        plain, places = list(tensors), []
+        try:
+            for index, meta in zip(recipe.weights, metas, strict=True):
+                weight = handles.owner_of(tensors[index])
+                if type(weight) is not Weight or not (place := weight.place_at_hand()):
+                    break
+                places.append(place)
+                plain[index] = weight.pager.plain(meta, place[1])
+            else:
+                return recipe.call(plain)
+        finally:
+            places = place = None  # type: ignore[assignment]  # or a traceback would keep the lease
+    views = list(tensors)
+    for index, meta in zip(recipe.weights, metas, strict=True):
+        views[index] = view_of(tensors[index], meta)
+    return recipe.call(views)
 
 
-def _filled(
-    values: list[Any], tensors: Iterator[torch.Tensor], forms: list[int], views: list[Unloaded]
-) -> list[Any]:
-    filled = []
-    for value in values:
-        if type(value) is list:
-            value = _filled(value, tensors, forms, views)
-        elif type(value) is dict and value:
-            rank = value["rank"]
-            form = tuple(forms[:rank]), tuple(forms[rank : 2 * rank]), forms[2 * rank]
-            del forms[: 2 * rank + 1]
-            views.append(value := view_of(next(tensors), getattr(torch, value["dtype"]), *form))
-        elif type(value) is dict:
-            value = next(tensors)
-        filled.append(value)
-    return filled
+def _traced_read(text: str, tensors: list[torch.Tensor], symbols: list[Any]) -> torch.Tensor:
+    recipe = recipes.parse(text)
+    blanks = list(tensors)
+    for index, form in zip(recipe.weights, recipe.forms(symbols), strict=True):
+        blanks[index] = recipes.blank(tensors[index], *form)
+    return _dense(recipe.call(blanks), recipe.dtype, recipe.order)
 
 
-def _read(recipe: str, tensors: list[torch.Tensor], forms: list[int], *result: Any) -> torch.Tensor:
-    func, arguments = _parse(recipe)
-    views: list[Unloaded] = []
-    args, kwargs = _filled(arguments, iter(tensors), list(forms), views)
-    work, step = functools.partial(func, *args, **dict(kwargs)), (func, id(views[0]._handle))
-    _, strides, dtype = result
-    return _as_promised(passes.in_a_graph(model_for(views[0]), step, work), dtype, strides)
+def _dense(like: torch.Tensor, dtype: torch.dtype, order: list[int] | None) -> torch.Tensor:
+    order = order or list(range(like.dim()))
+    return torch.empty_permuted(like.shape, order, dtype=dtype, device=like.device)
 
 
-def _traced_read(_: str, tensors: list[torch.Tensor], forms: Any, *result: Any) -> torch.Tensor:
-    shape, strides, dtype = result
-    return tensors[0].new_empty_strided(shape, strides, dtype=dtype)
-
-
-def _as_promised(result: torch.Tensor, dtype: torch.dtype, strides: Any = None) -> torch.Tensor:
-    """The graph takes the result for plain memory of its own, laid out as it was traced."""
-    is_laid_out = result.is_contiguous() if strides is None else list(result.stride()) == strides
+def _as_promised(result: torch.Tensor, dtype: torch.dtype, order: list[int] | None) -> torch.Tensor:
+    """The graph takes the result for plain memory of its own, with its dimensions in that order."""
     is_own = type(result) is torch.Tensor and not result.storage_offset()
-    if is_laid_out and is_own and result.dtype == dtype:
-        return result
-    own = torch.empty(result.shape, dtype=dtype, device=result.device)
-    if strides is not None:
-        own = own.new_empty_strided(result.shape, strides)
-    return own.copy_(result)
+    is_own = is_own and (result.permute(order) if order else result).is_contiguous()
+    return (
+        result if is_own and result.dtype is dtype else _dense(result, dtype, order).copy_(result)
+    )
 
 
 def _define(name: str, schema: str, run: Any, trace: Any, waits: bool) -> Callable[..., Any]:
@@ -140,10 +126,7 @@ def _define(name: str, schema: str, run: Any, trace: Any, waits: bool) -> Callab
     return defined
 
 
-_READ = (
-    "str recipe, Tensor[] tensors, SymInt[] forms, SymInt[] shape, SymInt[] strides, "
-    "ScalarType dtype"
-)
+_READ = "str recipe, Tensor[] tensors, SymInt[] symbols"
 read = _define("read", _READ, _read, _traced_read, False)
 read_pieces = _define("read_pieces", _READ, _read, _traced_read, True)
 call = _define("call", "Tensor layer, Tensor[] args, SymInt width", _call, _traced_call, True)

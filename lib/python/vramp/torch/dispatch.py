@@ -33,6 +33,10 @@ Places = list[tuple[object, int]]
 Wanted = list[tuple[Page, int] | None]
 
 _COPIES = (aten.clone.default, aten.copy_.default, aten.cat.default, private.COPY)
+# They neither keep their arguments nor give their memory back.
+PURE = frozenset(
+    getattr(aten, name).default for name in ("mm", "addmm", "bmm", "convolution", "clone")
+)
 _OWNER = operator.itemgetter(0)
 _SIZE = operator.attrgetter("size")
 

@@ -22,24 +22,13 @@ from .private import dispatch_modes, function_modes, is_autocasting, linear, par
 from .tensor import PagedTensor
 
 _FORWARD = inspect.unwrap(nn.Linear.forward)  # a program may put another in its place
-_MOST_PLACES = 16
 _PLAIN = (type(None), nn.Parameter)
 
 
 class _Linear(passes.Interposed):
     def __init__(self, module: nn.Module) -> None:
         super().__init__(module, passes.as_it_is)
-        self.meta: object = None
-        self.plain: dict[int, torch.Tensor] = {}  # like that, by address; a window has few
         vars(module)["forward"] = types.MethodType(__call__, self)
-
-    @torch.inference_mode(False)
-    def plain_at(self, paged: PagedTensor, address: int) -> torch.Tensor:
-        if self.meta is not paged._meta or len(self.plain) > _MOST_PLACES:
-            self.meta, self.plain = paged._meta, {}
-        # The choice of a kernel depends on that mark.
-        plain = self.plain[address] = paged.at(None, address).requires_grad_(paged.requires_grad)
-        return plain
 
 
 def __call__(layer: Any, input: Any) -> Any:  # pickle needs that name
@@ -60,16 +49,13 @@ def __call__(layer: Any, input: Any) -> Any:  # pickle needs that name
         or function_modes()
         or dispatch_modes()
         or is_autocasting()
-        or (weight := paged._weight).pin
-        or weight.copy is not None
-        or not (place := weight.pager.runs.take(weight.page.key))
+        or (weight := paged._weight).pin  # a trace could keep its tensor
+        or not (place := weight.place_at_hand())
     ):
         return layer(input)
     try:
-        plain = layer.plain.get(place[1]) if layer.meta is paged._meta else None
-        if plain is None or plain.requires_grad != paged.requires_grad:
-            plain = layer.plain_at(paged, place[1])
-        return linear(input, plain, bias)
+        # The choice of a kernel depends on whether it requires a gradient.
+        return linear(input, weight.pager.plain(paged._meta, place[1], paged.requires_grad), bias)
     finally:
         del place  # or a traceback would keep the lease
 

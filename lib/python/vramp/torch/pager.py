@@ -32,6 +32,7 @@ from .pin import Pin, synchronize
 from .resident import Member
 from .runs import Runs
 from .survey import NO_STEP, Arrangement, Step, Survey, arrangements
+from .tensor import view_at
 from .weight import Weight
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ _BLOCKS_IN_MODEL = 100
 _PASSES_TO_BELIEVE = 3
 # Any more ways into the models share the last number.
 _MOST_ENTRIES = 256
+_MOST_PLAIN = 1 << 14
 
 
 class BudgetError(ValueError):
@@ -100,6 +102,7 @@ class Pager:
         self.at_passes: list[tuple[int, int]] = []  # bytes uploaded and read, as the last two began
 
         self._most_host = most_host
+        self._plain: dict[tuple[int, int, bool], tuple[torch.Tensor, torch.Tensor]] = {}
         self._process = os.getpid()
         self._lock = threading.RLock()
         self._array_copies = ArrayCopies()
@@ -210,6 +213,19 @@ class Pager:
         for page, (address, _) in zip(step, places, strict=True):
             held[page.key] = hold, address
         return held
+
+    def plain(self, meta: torch.Tensor, address: int, requires_grad: bool = False) -> torch.Tensor:
+        """That view of a weight that begins there. It holds nothing, so only a kernel may see it.
+
+        They are kept, since a weight comes back to the same few places of the window.
+        """
+        if not (found := self._plain.get(key := (id(meta), address, requires_grad))):
+            if len(self._plain) > _MOST_PLAIN:
+                self._plain = {}
+            with torch.inference_mode(False):
+                made = view_at(meta, None, address, self.dlpack_device)
+                found = self._plain[key] = made.requires_grad_(requires_grad), meta
+        return found[0]
 
     def make_room(self, name: str, pages: list[Page]) -> bool:
         """For a step that nothing foresaw, and that the window cannot hold. Tells if it could.

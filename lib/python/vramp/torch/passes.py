@@ -200,11 +200,10 @@ class GraphSteps:
 
 def in_a_graph(model: PagedModel | None, step: object, work: Forward, *args: Any) -> Any:
     """Runs one operator of a compiled graph, as a part of its model's pass."""
-    outer = _thread.models
-    if model is None or private.is_in_backward():
+    if model is None:
         return work(*args)
-    model.is_compiled = True
-    if model in outer:
+    model.is_compiled, outer = True, _thread.models
+    if model in outer or private.is_in_backward():
         return work(*args)
     if model.pager.running() is not model:
         model.graph_steps.first = None

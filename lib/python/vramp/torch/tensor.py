@@ -44,6 +44,12 @@ def tensor_at(
     return tensor if known else tensor.view(dtype)
 
 
+def view_at(meta: torch.Tensor, owner: object, base: int, device: tuple[int, int]) -> torch.Tensor:
+    address = base + int(meta.storage_offset()) * meta.element_size()
+    plain = tensor_at(owner, address, device, meta.dtype, meta.shape, meta.stride())
+    return signed_like(meta, plain)
+
+
 @lru_cache(256)
 @torch.inference_mode(False)
 def meta_tensor(shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
@@ -216,11 +222,7 @@ class PagedTensor(Unloaded):
 
     def at(self, owner: object, base: int) -> torch.Tensor:
         """The plain tensor that this is while its weight's first byte is at that address."""
-        meta = self._meta
-        address = base + int(meta.storage_offset()) * meta.element_size()
-        device = self._weight.pager.dlpack_device
-        plain = tensor_at(owner, address, device, meta.dtype, meta.shape, meta.stride())
-        return signed_like(meta, plain)
+        return view_at(self._meta, owner, base, self._weight.pager.dlpack_device)
 
     def _become(self, value: torch.Tensor) -> None:
         """It is the value's memory from now on. Its model pages that once nothing else has it."""

@@ -9,14 +9,13 @@ Compilers leave products to a library anyway, so the rest fuses as it does in th
 from __future__ import annotations
 
 import functools
-import json
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..keys import key_from
-from . import compiled, pieces, private
+from . import compiled, pieces, private, recipes
 from .operators import depends_on_values, kind_of, written_by
 from .tensor import Unloaded, place_of
 
@@ -35,7 +34,8 @@ def install() -> None:
 
 @functools.cache
 def _rules() -> int:
-    return key_from(b"".join(Path(file).read_bytes() for file in (__file__, compiled.__file__)))
+    files = __file__, compiled.__file__, recipes.__file__
+    return key_from(b"".join(Path(file).read_bytes() for file in files))
 
 
 def _name_in_cache(weight: Unloaded) -> str:
@@ -48,7 +48,9 @@ def _unflatten(kind: Any, inner: dict[str, Any], form: Any, shape: Any, strides:
     """A traced one has only a handle, which is the tracer's. Its sizes may be symbols."""
     handle, (dtype, offset) = inner["_handle"], form
     if type(handle) is torch.Tensor and not handle.is_meta:  # the graph gives a view back
-        return compiled.view_of(handle, dtype, tuple(shape), tuple(strides), offset)
+        return compiled.view_of(
+            handle, recipes.meta_of((dtype, tuple(shape), tuple(strides), offset))
+        )
     traced: Unloaded = private.make_wrapper(
         kind, shape, strides, offset, dtype=dtype, device=handle.device
     )
@@ -57,10 +59,8 @@ def _unflatten(kind: Any, inner: dict[str, Any], form: Any, shape: Any, strides:
 
 
 def _blank(weight: Unloaded) -> torch.Tensor:
-    """A plain tensor like it, to learn an operator's result from. No graph keeps it."""
-    form = weight.shape, weight.stride(), weight.storage_offset()
-    span = form[2] + 1 + sum((n - 1) * step for n, step in zip(*form[:2], strict=True))
-    return weight._handle.new_empty(torch.sym_max(span, 0), dtype=weight.dtype).as_strided(*form)
+    """No graph keeps it."""
+    return recipes.blank(weight._handle, *recipes.form_of(weight))
 
 
 def _view(base: Unloaded, like: torch.Tensor) -> Unloaded:
@@ -106,33 +106,19 @@ def _weights_in(values: Any) -> list[Unloaded]:
 
 def _is_worth_a_call(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """Any other operator, such as a norm's, gets a copy of the weight and can be fused."""
-    can_be_written = (torch.Tensor, bool, int, float, str, type(None))
     return (
         any(weight.dim() > 1 for weight in _weights_in((args, kwargs)))
         and [str(result.type) for result in private.schema_of(func).returns] == ["Tensor"]
         and not {torch.Tag.pointwise, torch.Tag.nondeterministic_seeded} & set(func.tags)
         and not depends_on_values(func, args)
-        and all(isinstance(leaf, can_be_written) for leaf in private.tree_leaves((args, kwargs)))
+        and recipes.can_describe(args, kwargs)
     )
 
 
 def _call(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Tensor:
-    """The recipe is complete in itself, since a compiled graph may be cached across processes."""
-    tensors: list[torch.Tensor] = []
-    forms: list[Any] = []
-
-    def describe(tensor: torch.Tensor) -> dict[str, Any]:
-        if not isinstance(tensor, Unloaded):
-            tensors.append(tensor)
-            return {}
-        tensors.append(tensor._handle)
-        forms.extend((*tensor.shape, *tensor.stride(), tensor.storage_offset()))
-        return {"dtype": str(tensor.dtype).removeprefix("torch."), "rank": tensor.dim()}
-
-    recipe = json.dumps([str(func), args, list(kwargs.items())], default=describe)
     blanks = private.tree_map_only(Unloaded, _blank, (args, kwargs))
     like = func(*blanks[0], **blanks[1])
     waits = func in pieces.RULES and func not in _PRODUCTS
     operator = compiled.read_pieces if waits else compiled.read
-    result: torch.Tensor = operator(recipe, tensors, forms, like.shape, like.stride(), like.dtype)
+    result: torch.Tensor = operator(*recipes.describe(func, args, kwargs, like))
     return result

@@ -81,6 +81,16 @@ class Weight:
             return False
         return stack.kind != "experts" or not self.pager.are_pools_idle
 
+    def place_at_hand(self) -> tuple[object, int] | None:
+        """The usual ways to its bytes, at little cost: its pin, or the run that it comes in."""
+        if self.copy is not None:
+            return None
+        if pin := self.pin:
+            return pin, pin.address
+        return (
+            None if self.pooled or self.ranges is not None else self.pager.runs.take(self.page.key)
+        )
+
     def page_for(self, meta: torch.Tensor, from_pool: bool) -> tuple[Page, int] | None:
         """The page that holds a view, and where the weight's first byte would be in it."""
         self.was_wanted = True
