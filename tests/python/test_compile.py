@@ -166,14 +166,20 @@ def test_changes_of_the_budget_and_of_weights_compile_nothing_anew(compiler, way
     assert_same(model.state_dict(), reference.state_dict())
 
 
-def test_a_model_that_fits_compiles_as_a_resident_one(compiler):
+@pytest.mark.parametrize("way", [wrapped, in_a_function])
+def test_a_model_that_fits_compiles_as_a_resident_one(compiler, way):
     model, reference = pair(Blocks(2), "100%")
-    compiled, x = torch.compile(model, **compiler.whole), sample()
+    compiled, x = way(model, **compiler.whole), sample()
     for budget, graphs in (("100%", 1), ("60%", 2), ("100%", 2), ("70%", 2)):
         vramp.torch.set_budget(model, budget)
         for _ in range(3):
             assert_same(compiled(x), reference(x))
         assert (compiler.graphs, plain_share(model)) == (graphs, budget == "100%")
+    for each in (model, reference):
+        each.layers[0].up.weight.data = each.layers[1].up.weight.data * 2
+    assert_same(compiled(x), reference(x))
+    model.double()
+    assert_same(compiled(x.double()), reference.double()(x.double()))
 
 
 @pytest.mark.parametrize("way", [in_place, by_layers])
@@ -228,7 +234,8 @@ class Odd(nn.Module):
         super().__init__()
         self.chain, self.table = Chain(8), nn.Embedding(300, WIDTH, padding_idx=1)
         self.filter = nn.Conv2d(2, 2, 3, padding=1)
-        self.places = nn.Parameter(torch.randn(16, WIDTH))
+        # The oldest PyTorch cannot give back a view of a subclass that requires a gradient.
+        self.places = nn.Parameter(torch.randn(16, WIDTH), torch.__version__ >= "2.12")
         self.register_buffer("scale", torch.randn(1, WIDTH))
 
     def forward(self, x, ids):

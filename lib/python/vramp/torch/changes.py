@@ -222,6 +222,7 @@ def _casts(
 def _apply(method: Any, module: Module, fn: Conversion, recurse: bool = True) -> Module:
     with torch.inference_mode(False):
         casting.cast(_casts(module, fn, recurse))
+    private.outdate_guards(module)
     # PyTorch may replace even a parameter that stays as it is, so it is shown only the others.
     parameters = private.parameters_of(module)
     others = {name: p for name, p in parameters.items() if p is None or not is_paged(p)}

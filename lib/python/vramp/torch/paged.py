@@ -134,6 +134,9 @@ class PagedModel:
             linear.withdraw(root)
 
     def recount(self) -> None:
+        """After any of its weights has become a tensor of another kind."""
+        if (root := self.module()) is not None:
+            private.outdate_guards(root)
         self.plain = [m.tensor for m in self.members if m.is_plain and m.is_intact]
         self.pinned = len(self.plain) + sum(bool(m.weight.pin) > m.is_plain for m in self.members)
         self._addresses = list(map(_ADDRESS, self.plain))
@@ -175,6 +178,7 @@ class PagedModel:
                     self.page(name, tensor)
                 except OSError as error:
                     warnings.warn(f"{name} stays outside the budget: {error}", stacklevel=1)
+        self.recount()
 
     def page(self, name: str, tensor: torch.Tensor) -> None:
         """From scratch."""

@@ -236,6 +236,14 @@ def never_compile(function: Any, nor_its_calls: bool = True) -> None:
     find(f"{_frames}:set_code_exec_strategy")(function.__code__, strategy)
 
 
+def outdate_guards(root: Module) -> None:
+    """The compiler looks at a module's weights again only once its tables have been written to."""
+    for module in root.modules():
+        for table in (parameters_of(module), buffers_of(module)):
+            if type(table) is dict:  # one call, so that no thread sees the None
+                table.update([(k, each) for k, v in table.items() for each in (None, v)])
+
+
 def mark_as_static(tensor: Tensor) -> None:
     """A CUDA graph then reads it where it is, and makes no copy."""
     vars(tensor)["_dynamo_static_input_type"] = "unguarded"
