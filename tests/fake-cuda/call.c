@@ -133,7 +133,7 @@ static CUresult refusal(unsigned int flags)
 		return CUDA_ERROR_INVALID_CONTEXT;
 	if (flags & CONTEXT && !current_context()->retained)
 		return CUDA_ERROR_CONTEXT_IS_DESTROYED;
-	if (flags & UNSAFE && break_captures())
+	if (flags & UNSAFE && captures_spoil(NULL))
 		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	return CUDA_SUCCESS;
 }

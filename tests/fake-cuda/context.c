@@ -174,6 +174,9 @@ CUresult cuCtxGetCurrent(CUcontext *context)
 CUresult cuCtxSynchronize(void)
 {
 	ENTER("cuCtxSynchronize", CONTEXT | UNSAFE | BLOCKS);
+	/* In any mode, since it would wait for a stream that is being captured. */
+	if (captures_spoil(current_context()))
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	fake.stats.context_syncs++;
 	return context_wait(current_context());
 }

@@ -254,11 +254,11 @@ static void run(void)
 static void compute(uint64_t handle, uint64_t ns)
 {
 	CUstream stream = lock_stream(handle);
-	struct work *work = must_allocate(1, sizeof(*work));
 
-	work->kind = WORK_WAIT; /* for nothing */
-	work->real_ns = fake.config.real_link ? ns : 0;
-	engine_submit(stream, work, ns - work->real_ns);
+	if (stream->capture)
+		capture_add(stream, (struct node){ .kind = NODE_COMPUTE, .ns = ns });
+	else
+		engine_compute(stream, ns);
 	pthread_mutex_unlock(&fake.lock);
 }
 
@@ -277,18 +277,18 @@ static void begin_capture(uint64_t handle)
 
 	if (stream->capture)
 		violation("a capture is begun twice");
-	capture_begin(stream);
+	capture_begin(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
 	pthread_mutex_unlock(&fake.lock);
 }
 
 static bool end_capture(uint64_t handle)
 {
-	CUstream stream = lock_stream(handle);
-	bool intact = stream->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE && !stream->captured_work;
+	struct capture *capture = lock_stream(handle)->capture;
+	bool intact;
 
-	if (!stream->capture)
+	if (!capture)
 		violation("a capture is ended that was not begun");
-	capture_end(stream);
+	intact = !capture_end(capture, NULL) && !capture->calls;
 	pthread_mutex_unlock(&fake.lock);
 	return intact;
 }

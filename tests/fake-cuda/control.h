@@ -9,6 +9,9 @@
  * starts after `patience_ms`. A host function may block: it holds up its own stream, and its GPU's
  * other host functions and calls that take or free memory.
  *
+ * A graph's nodes run in an order that only its edges constrain, and that changes from launch to
+ * launch. So launch it twice or more, and a missing edge gives wrong bytes.
+ *
  * A copy of pageable memory blocks. Kernels run on the CPU: see doc/kernels.md.
  *
  * The CPU cannot read device addresses. Fresh memory reads as FAKE_CUDA_POISON. Freeing memory that

@@ -13,6 +13,16 @@
 /* A real driver has crashed on a batch of 51,828. */
 #define LARGEST_BATCH 32768
 
+/* One call's, as a graph keeps them. */
+struct copies {
+	int direction;
+	size_t count;
+	struct {
+		uint64_t target, source, bytes;
+		bool is_pageable;
+	} each[];
+};
+
 static bool on_device(uint64_t address)
 {
 	struct block *block = block_at(address);
@@ -115,6 +125,59 @@ static uint64_t copy_account(int direction, uint64_t bytes)
 	return rate && direction != MOVE ? (unsigned __int128)bytes * SECOND / rate : 0;
 }
 
+static bool is_pageable(uint64_t target, uint64_t source)
+{
+	return !block_at(target) || !block_at(source);
+}
+
+static struct work *new_copy(int direction)
+{
+	struct work *work = must_allocate(1, sizeof(*work));
+
+	*work = (struct work){ .kind = WORK_COPY, .copies = true, .direction = direction };
+	return work;
+}
+
+static void submit_copy(CUstream stream, struct work *work, uint64_t bytes, size_t descriptors)
+{
+	shuffle(work);
+	fake.stats.copies += descriptors;
+	work->real_ns = timeline_link_ns(work->direction, bytes, descriptors);
+	engine_submit(stream, work, copy_account(work->direction, bytes));
+}
+
+static void capture_copies(CUstream stream, int direction, const CUdeviceptr *targets,
+			   const CUdeviceptr *sources, const size_t *sizes, size_t count)
+{
+	struct copies *copies = must_allocate(1, sizeof(*copies) + count * sizeof(*copies->each));
+
+	*copies = (struct copies){ direction, count };
+	for (size_t i = 0; i < count; i++)
+		copies->each[i] = (typeof(*copies->each)){ targets[i], sources[i], sizes[i],
+							   is_pageable(targets[i], sources[i]) };
+	capture_add(stream, (struct node){ .kind = NODE_COPY, .owned = copies });
+}
+
+void copy_replay(CUstream stream, const struct copies *copies)
+{
+	struct work *work = new_copy(copies->direction);
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < copies->count; i++) {
+		typeof(*copies->each) copy = copies->each[i];
+
+		if (!is_valid_copy(copies->direction, copy.target, copy.source, copy.bytes) ||
+		    is_pageable(copy.target, copy.source) != copy.is_pageable)
+			violation("a graph copies from %#" PRIx64 " to %#" PRIx64
+				  ", and one has been freed or unregistered",
+				  copy.source, copy.target);
+		add_pieces(work, copy.target, copy.source, copy.bytes);
+		fake.stats.pageable_copies += copy.is_pageable;
+		bytes += copy.bytes;
+	}
+	submit_copy(stream, work, bytes, 1);
+}
+
 /* The rows of a 2-D copy have one descriptor between them. */
 static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *targets,
 			     const CUdeviceptr *sources, const size_t *sizes, size_t count,
@@ -128,28 +191,24 @@ static CUresult queue_copies(CUstream handle, int direction, const CUdeviceptr *
 	for (size_t i = 0; i < count; i++) {
 		if (!is_valid_copy(direction, targets[i], sources[i], sizes[i]))
 			return CUDA_ERROR_INVALID_VALUE;
-		pageable += !block_at(targets[i]) || !block_at(sources[i]);
+		pageable += is_pageable(targets[i], sources[i]);
 	}
 	stream = stream_for_work(handle, &error);
+	if (!stream && !error)
+		capture_copies(stream_of(handle), direction, targets, sources, sizes, count);
 	if (!stream)
 		return error;
 	if (pageable && direction == UPLOAD && mark_wait(mark_of(stream)))
 		return fake.sticky;
-	work = must_allocate(1, sizeof(*work));
-	work->kind = WORK_COPY;
-	work->copies = true;
-	work->direction = direction;
+	work = new_copy(direction);
 	for (size_t i = 0; i < count; i++) {
 		add_pieces(work, targets[i], sources[i], sizes[i]);
 		bytes += sizes[i];
 	}
 	if (pageable && direction == UPLOAD)
 		stage_pageable_sources(work, bytes);
-	shuffle(work);
-	fake.stats.copies += descriptors;
 	fake.stats.pageable_copies += pageable;
-	work->real_ns = timeline_link_ns(direction, bytes, descriptors);
-	engine_submit(stream, work, copy_account(direction, bytes));
+	submit_copy(stream, work, bytes, descriptors);
 	return pageable && direction == DOWNLOAD ? mark_wait(mark_of(stream)) : CUDA_SUCCESS;
 }
 
@@ -337,6 +396,9 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr *targets, CUdeviceptr *sources, size_t *
 	if (stream <= CU_STREAM_LEGACY ||
 	    !are_valid_attributes(attributes, firsts, attribute_count, count))
 		return CUDA_ERROR_INVALID_VALUE;
+	/* cuda.h is silent. Users of CUDA 13 report this, and that the capture stays valid. */
+	if (stream_of(stream)->capture)
+		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	for (size_t i = 0; i < count; i++) {
 		if (!sizes[i])
 			return CUDA_ERROR_INVALID_VALUE;

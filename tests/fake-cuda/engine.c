@@ -209,6 +209,15 @@ void engine_submit(CUstream stream, struct work *work, uint64_t ns)
 		demand(mark_of(stream));
 }
 
+void engine_compute(CUstream stream, uint64_t ns)
+{
+	struct work *work = must_allocate(1, sizeof(*work));
+
+	work->kind = WORK_WAIT; /* for nothing */
+	work->real_ns = fake.config.real_link ? ns : 0;
+	engine_submit(stream, work, ns - work->real_ns);
+}
+
 void engine_follow(CUstream stream, struct mark mark)
 {
 	struct work *work;

@@ -71,7 +71,6 @@ struct launch {
 	CUfunction function;
 	unsigned int blocks;
 	unsigned int threads;
-	struct launch *next; /* in a graph */
 	_Alignas(16) char argument[];
 };
 
@@ -99,16 +98,50 @@ struct work {
 	struct mark awaited;
 };
 
+/* Nodes are numbered from the graph's beginning, which is 0, and follow only earlier ones. */
+struct node {
+	enum node_kind {
+		NODE_EDGES, /* it has no work, and is no node to the caller */
+		NODE_COPY,
+		NODE_KERNEL,
+		NODE_CALL,
+		NODE_COMPUTE
+	} kind;
+	size_t after[2];
+	size_t lane; /* which of the captured streams; 0 began the capture */
+	void *owned; /* a copy's or a kernel's description */
+	CUhostFn function;
+	void *argument;
+	uint64_t ns;
+};
+
+struct CUgraph_st {
+	struct node *nodes;
+	size_t count;
+	size_t lanes;
+	size_t executables; /* that share it */
+};
+
+/* Never freed, as events go on naming it. */
+struct capture {
+	uint64_t id;
+	CUstreamCaptureStatus status;
+	CUstreamCaptureMode mode;
+	pthread_t thread;
+	CUstream origin;
+	CUgraph graph;
+	size_t calls; /* that it has taken in */
+	struct capture *next;
+};
+
 /* Streams and events are never freed, so that a dead handle is always recognised. */
 struct CUstream_st {
 	uint64_t magic;
 	CUcontext context;
 	bool blocking; /* in step with the legacy stream */
 	bool held;
-	CUstreamCaptureStatus capture;
-	pthread_t capturer;
-	size_t captured_work;
-	struct launch *captured_launches;
+	struct capture *capture;
+	size_t lane, tip; /* in that: its next work follows the node `tip` */
 
 	pthread_cond_t wake;
 	struct work *first;
@@ -133,7 +166,6 @@ struct fake {
 	struct CUctx_st contexts[MOST_GPUS];
 	CUstream streams; /* those with a thread */
 	unsigned int held_copies;
-	unsigned int captures;
 	uint64_t host_ns;
 };
 
@@ -200,11 +232,17 @@ bool is_known_memory(uint64_t address, uint64_t bytes);
 char *block_bytes(struct block *block, uint64_t address, uint64_t bytes);
 
 /* stream.c */
+CUstream stream_new(bool blocking);
+/* Its thread ends once its work has run. */
+void stream_retire(CUstream stream);
 CUstream stream_of(CUstream handle);
-/* Gives the stream to queue on; or NULL, with an error or with the work captured. */
+/* Gives the stream to queue on; or NULL, with an error or because the work is to be captured. */
 CUstream stream_for_work(CUstream handle, CUresult *error);
-/* Invalidates the captures that forbid this thread an unsafe call, and says if there were any. */
-bool break_captures(void);
+void stream_call(CUstream stream, CUhostFn function, void *argument);
+/* The first signature of cuStreamGetCaptureInfo(), which cuda.h no longer declares. */
+__attribute__((visibility("default"))) CUresult
+capture_info_10010(CUstream stream, CUstreamCaptureStatus *status,
+		   cuuint64_t *id) __asm__("cuStreamGetCaptureInfo");
 
 /* launch.c */
 struct launch *launch_copy(const struct launch *launch, const void *argument);
@@ -213,16 +251,29 @@ void launch_submit(CUstream stream, struct launch *launch);
 /* Lets go of the lock while the kernel runs. Gives its end in real time. */
 uint64_t launch_run(const struct launch *launch, uint64_t start);
 
+/* capture.c */
+void capture_begin(CUstream stream, CUstreamCaptureMode mode);
+/* Takes what the node owns. */
+void capture_add(CUstream stream, struct node node);
+/* A wait across the edge of a capture, or within one, for an event of `capture`, or of none. */
+CUresult capture_follow(CUstream stream, struct capture *capture, size_t tip);
+/* Invalidates it, unless it is NULL or has ended, and passes the error on. */
+CUresult capture_spoil(struct capture *capture, CUresult error);
+/* Those of a context; with NULL, those that forbid this thread an unsafe call. Were there any? */
+bool captures_spoil(CUcontext context);
+/* `graph` may be NULL. */
+CUresult capture_end(struct capture *capture, CUgraph *graph);
+
 /* graph.c */
-void capture_begin(CUstream stream);
-/* Takes the launch. */
-void capture_add(CUstream stream, struct launch *launch);
-void capture_end(CUstream stream);
+size_t graph_add(CUgraph graph, struct node node);
+void graph_free(CUgraph graph);
 
 /* engine.c */
 void engine_start(CUstream stream);
 /* Takes the work, which lasts so long on the model's clock. */
 void engine_submit(CUstream stream, struct work *work, uint64_t ns);
+/* A kernel that only takes time. */
+void engine_compute(CUstream stream, uint64_t ns);
 void engine_follow(CUstream stream, struct mark mark);
 void engine_wake(void);
 void engine_crash(CUresult error);
@@ -249,6 +300,8 @@ void timeline_finish(CUstream stream, uint64_t end);
 #define STREAM_ALIVE UINT64_C(0x73747265616d)
 
 /* copy.c */
+struct copies;
+void copy_replay(CUstream stream, const struct copies *copies);
 /* Has a launch held, counted and checked as a batch is. Gives its time on the model's clock. */
 uint64_t copy_by_kernel(struct work *work, const struct scatter_job *job);
 /* The signature of CUDA 12.8 has the name that cuda.h now defines as the newer one's. */

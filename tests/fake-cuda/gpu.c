@@ -77,6 +77,17 @@ CUresult gpu_batch(struct gpu *gpu, CUdeviceptr first, CUdeviceptr second, CUstr
 	return cuMemcpyBatchAsync(targets, sources, sizes, 2, &attributes, &start, 1, stream);
 }
 
+CUgraphExec gpu_instantiate(CUstream stream)
+{
+	CUgraphExec executable;
+	CUgraph graph;
+
+	assert_cuda(cuStreamEndCapture(stream, &graph));
+	assert_cuda(cuGraphInstantiateWithFlags(&executable, graph, 0));
+	assert_cuda(cuGraphDestroy(graph));
+	return executable;
+}
+
 unsigned char gpu_peek(CUdeviceptr address)
 {
 	unsigned char byte = 0;

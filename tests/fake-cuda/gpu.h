@@ -40,6 +40,9 @@ void gpu_unmap(CUdeviceptr address, size_t chunks);
 /* Uploads the first byte of `pinned` to each of two targets, in one batch. */
 CUresult gpu_batch(struct gpu *gpu, CUdeviceptr first, CUdeviceptr second, CUstream stream);
 
+/* Ends the capture that the stream began, which must be valid. */
+CUgraphExec gpu_instantiate(CUstream stream);
+
 unsigned char gpu_peek(CUdeviceptr address);
 
 #endif

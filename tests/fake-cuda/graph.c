@@ -1,99 +1,47 @@
 // SPDX-License-Identifier: MIT
-/* Beginning and ending captures, and their graphs: chains of kernels. */
+/*
+ * Graphs, and launching them. Each stream that was captured is a stream again, and the edges are
+ * waits. Unless the link is real, the nodes also run one at a time, in an order that only the edges
+ * constrain: a graph's launches take turns at three, of which the first two find an edge that is
+ * missing between the stream that began the capture and another.
+ */
 #include "tests/fake-cuda/fake.h"
+#include "tests/support/random.h"
 
-struct CUgraph_st {
-	struct launch *launches;
+enum turn {
+	FORKS_LAST,
+	FORKS_FIRST,
+	AT_RANDOM,
+	TURNS
 };
 
 struct CUgraphExec_st {
-	struct launch *launches;
+	CUgraph graph;
+	CUstream *lanes; /* the first is the stream of a launch */
+	struct mark last_launch;
+	uint64_t launches;
 };
 
-void capture_begin(CUstream stream)
+size_t graph_add(CUgraph graph, struct node node)
 {
-	stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-	stream->capturer = pthread_self();
-	stream->captured_work = 0;
-	fake.captures++;
-}
-
-void capture_add(CUstream stream, struct launch *launch)
-{
-	struct launch **link = &stream->captured_launches;
-
-	while (*link)
-		link = &(*link)->next;
-	*link = launch;
-}
-
-static struct launch *copy_chain(const struct launch *launch)
-{
-	struct launch *first = NULL;
-
-	for (struct launch **link = &first; launch; launch = launch->next, link = &(*link)->next)
-		*link = launch_copy(launch, launch->argument);
-	return first;
-}
-
-static void free_chain(struct launch *launch)
-{
-	while (launch) {
-		struct launch *next = launch->next;
-
-		free(launch);
-		launch = next;
+	if (!graph->count || is_power_of_two(graph->count)) {
+		graph->nodes =
+			reallocarray(graph->nodes, max_u64(2 * graph->count, 1), sizeof(node));
+		if (!graph->nodes)
+			violation("out of memory");
 	}
+	graph->nodes[graph->count] = node;
+	return graph->count++;
 }
 
-static size_t count_chain(const struct launch *launch)
+void graph_free(CUgraph graph)
 {
-	size_t count = 0;
-
-	for (; launch; launch = launch->next)
-		count++;
-	return count;
-}
-
-void capture_end(CUstream stream)
-{
-	free_chain(stream->captured_launches);
-	stream->captured_launches = NULL;
-	stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
-	fake.captures--;
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
-{
-	ENTER("cuStreamBeginCapture", CONTEXT);
-	if (mode != CU_STREAM_CAPTURE_MODE_GLOBAL)
-		violation("only captures in the global mode are modelled");
-	if (stream <= CU_STREAM_LEGACY)
-		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-	if (stream_of(stream)->capture)
-		return CUDA_ERROR_ILLEGAL_STATE;
-	capture_begin(stream_of(stream));
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
-{
-	ENTER("cuStreamEndCapture", CONTEXT);
-	stream = stream_of(stream);
-	*graph = NULL;
-	if (!stream->capture)
-		return CUDA_ERROR_ILLEGAL_STATE;
-	if (!pthread_equal(stream->capturer, pthread_self()))
-		return CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
-	if (stream->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE) {
-		if (stream->captured_work != count_chain(stream->captured_launches))
-			violation("a graph holds something other than kernels");
-		*graph = must_allocate(1, sizeof(**graph));
-		(*graph)->launches = copy_chain(stream->captured_launches);
-		fake.stats.resources++;
-	}
-	capture_end(stream);
-	return *graph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+	if (graph->executables--)
+		return;
+	for (size_t i = 0; i < graph->count; i++)
+		free(graph->nodes[i].owned);
+	free(graph->nodes);
+	free(graph);
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
@@ -101,48 +49,122 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 	ENTER("cuGraphGetNodes", 0);
 	if (nodes)
 		violation("a graph's nodes can only be counted");
-	*count = count_chain(graph->launches);
+	*count = 0;
+	for (size_t i = 0; i < graph->count; i++)
+		*count += graph->nodes[i].kind != NODE_EDGES;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuGraphDestroy(CUgraph graph)
 {
 	ENTER("cuGraphDestroy", ACTS_ANYWAY);
-	free_chain(graph->launches);
-	free(graph);
+	graph_free(graph);
 	fake.stats.resources--;
 	return call.error;
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-				     unsigned long long flags)
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *result, CUgraph graph, unsigned long long flags)
 {
+	CUgraphExec executable;
+
 	ENTER("cuGraphInstantiateWithFlags", CONTEXT);
 	if (flags)
 		violation("no flag of a graph is modelled");
-	*executable = must_allocate(1, sizeof(**executable));
-	(*executable)->launches = copy_chain(graph->launches);
+	executable = *result = must_allocate(1, sizeof(*executable));
+	executable->graph = graph;
+	executable->lanes = (CUstream *)must_allocate(graph->lanes, sizeof(CUstream));
+	for (size_t i = 1; i < graph->lanes; i++)
+		executable->lanes[i] = stream_new(false);
+	graph->executables++;
 	fake.stats.resources++;
 	return CUDA_SUCCESS;
 }
 
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
+/* Of the nodes whose edges allow it. `ends` has no stream for those that are yet to be queued. */
+static size_t choose(CUgraph graph, const struct mark *ends, enum turn turn)
 {
+	uint64_t best = 0;
+	size_t chosen = 0;
+
+	for (size_t i = 1; i < graph->count; i++) {
+		const struct node *node = &graph->nodes[i];
+		uint64_t rank;
+
+		if (ends[i].stream || !ends[node->after[0]].stream || !ends[node->after[1]].stream)
+			continue;
+		if (node->kind == NODE_EDGES)
+			return i;
+		rank = turn == AT_RANDOM ? random_next(&fake.random)
+					 : !node->lane == (turn == FORKS_LAST);
+		if (rank >= best) {
+			best = rank;
+			chosen = i;
+		}
+	}
+	return chosen;
+}
+
+static void submit(CUstream stream, const struct node *node)
+{
+	const struct launch *launch = node->owned;
+
+	if (node->kind == NODE_KERNEL)
+		launch_submit(stream, launch_copy(launch, launch->argument));
+	else if (node->kind == NODE_COPY)
+		copy_replay(stream, node->owned);
+	else if (node->kind == NODE_CALL)
+		stream_call(stream, node->function, node->argument);
+	else if (node->kind == NODE_COMPUTE)
+		engine_compute(stream, node->ns);
+}
+
+static void follow(CUstream stream, struct mark mark)
+{
+	if (mark.stream != stream)
+		engine_follow(stream, mark);
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle)
+{
+	CUgraph graph = executable->graph;
+	struct mark *ends, previous;
+	CUstream stream;
 	CUresult error;
+	enum turn turn;
 
 	ENTER("cuGraphLaunch", CONTEXT | QUEUES);
-	stream = stream_for_work(stream, &error);
+	stream = executable->lanes[0] = stream_for_work(handle, &error);
 	if (!stream)
 		return error ?: CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-	for (const struct launch *launch = executable->launches; launch; launch = launch->next)
-		launch_submit(stream, launch_copy(launch, launch->argument));
+	turn = executable->launches++ % TURNS;
+	follow(stream, executable->last_launch);
+	ends = must_allocate(graph->count, sizeof(*ends));
+	ends[0] = previous = mark_of(stream);
+	for (size_t i; (i = choose(graph, ends, turn));) {
+		const struct node *node = &graph->nodes[i];
+		CUstream lane = executable->lanes[node->lane];
+
+		follow(lane, ends[node->after[0]]);
+		follow(lane, ends[node->after[1]]);
+		/* With no time, since the model's clock is to go by the edges alone. */
+		if (node->kind != NODE_EDGES && !fake.config.real_link)
+			follow(lane, (struct mark){ previous.stream, previous.number, 0 });
+		submit(lane, node);
+		ends[i] = mark_of(lane);
+		previous = node->kind == NODE_EDGES ? previous : ends[i];
+	}
+	executable->last_launch = mark_of(stream);
+	free(ends);
 	return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
 	ENTER("cuGraphExecDestroy", ACTS_ANYWAY);
-	free_chain(executable->launches);
+	for (size_t i = 1; i < executable->graph->lanes; i++)
+		stream_retire(executable->lanes[i]);
+	graph_free(executable->graph);
+	free((void *)executable->lanes);
 	free(executable);
 	fake.stats.resources--;
 	return call.error;

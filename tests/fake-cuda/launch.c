@@ -134,7 +134,7 @@ struct launch *launch_copy(const struct launch *launch, const void *argument)
 	size_t bytes = launch->function->kernel->argument_bytes;
 	struct launch *copy = must_allocate(1, sizeof(*copy) + bytes);
 
-	*copy = (struct launch){ launch->function, launch->blocks, launch->threads, NULL };
+	*copy = (struct launch){ launch->function, launch->blocks, launch->threads };
 	memcpy(copy->argument, argument, bytes);
 	return copy;
 }
@@ -171,11 +171,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int blocks, unsigned int b
 	stream = stream_for_work(handle, &error);
 	if (error)
 		return error;
-	launch = launch_copy(&(struct launch){ function, blocks, threads, NULL }, arguments[0]);
+	launch = launch_copy(&(struct launch){ function, blocks, threads }, arguments[0]);
 	if (stream)
 		launch_submit(stream, launch);
 	else
-		capture_add(stream_of(handle), launch);
+		capture_add(stream_of(handle),
+			    (struct node){ .kind = NODE_KERNEL, .owned = launch });
 	return CUDA_SUCCESS;
 }
 

@@ -7,6 +7,7 @@ endif
 tests_fake_cuda_libcuda_la_SOURCES = \
 	lib/base/clock.c lib/base/decimal.c lib/base/error.c lib/base/thread.c \
 	tests/fake-cuda/call.c \
+	tests/fake-cuda/capture.c \
 	tests/fake-cuda/context.c \
 	tests/fake-cuda/control.c tests/fake-cuda/control.h \
 	tests/fake-cuda/copy.c \
@@ -23,8 +24,8 @@ tests_fake_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1:0:0 -Wl,-z,
 	-export-symbols-regex '^(cu|fake_cuda_)'
 
 # The fake's own tests.
-fake_cuda_tests = tests/fake-cuda/order tests/fake-cuda/real-time tests/fake-cuda/refusals \
-	tests/fake-cuda/violations
+fake_cuda_tests = tests/fake-cuda/graphs tests/fake-cuda/order tests/fake-cuda/real-time \
+	tests/fake-cuda/refusals tests/fake-cuda/violations
 if HAVE_CUDA
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/fake-cuda/libgpu.la
@@ -34,6 +35,7 @@ endif
 endif
 tests_fake_cuda_libgpu_la_SOURCES = tests/fake-cuda/gpu.c tests/fake-cuda/gpu.h
 tests_fake_cuda_libgpu_la_LIBADD = tests/fake-cuda/libcuda.la $(CMOCKA_LIBS)
+tests_fake_cuda_graphs_LDADD = tests/fake-cuda/libgpu.la
 tests_fake_cuda_order_LDADD = tests/fake-cuda/libgpu.la
 tests_fake_cuda_real_time_LDADD = tests/fake-cuda/libgpu.la
 tests_fake_cuda_refusals_LDADD = tests/fake-cuda/libgpu.la

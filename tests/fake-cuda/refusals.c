@@ -78,9 +78,9 @@ static void captured_work_does_not_run_and_cannot_be_awaited(void **state)
 	fake->begin_capture((uintptr_t)captured);
 	assert_cuda(cuMemcpyHtoDAsync(gpu->memory, "x", 1, captured));
 	assert_cuda(cuEventRecord(gpu->event, captured));
-	assert_int_equal(cuStreamWaitEvent(gpu->streams[1], gpu->event, 0),
-			 CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
 	assert_false(fake->end_capture((uintptr_t)captured));
+	assert_int_equal(cuStreamWaitEvent(gpu->streams[1], gpu->event, 0),
+			 CUDA_ERROR_CAPTURED_EVENT);
 	assert_int_equal(cuEventQuery(gpu->event), CUDA_ERROR_CAPTURED_EVENT);
 	assert_cuda(cuCtxSynchronize());
 	assert_int_equal(gpu_peek(gpu->memory), FAKE_CUDA_POISON);

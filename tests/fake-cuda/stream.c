@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Streams, events and captures. */
+/* Streams and events. */
 #include "tests/fake-cuda/fake.h"
 
 #define EVENT_ALIVE UINT64_C(0x6576656e74)
@@ -8,7 +8,8 @@ struct CUevent_st {
 	uint64_t magic;
 	CUcontext context;
 	struct mark mark;
-	bool captured;
+	struct capture *capture; /* that it was last recorded in, after the node `tip` */
+	size_t tip;
 	bool timed;
 	uint64_t ns; /* when it is reached, on the model's clock */
 	uint64_t recorded_at;
@@ -17,7 +18,7 @@ struct CUevent_st {
 
 static CUevent events;
 
-static CUstream new_stream(bool blocking)
+CUstream stream_new(bool blocking)
 {
 	CUstream stream = must_allocate(1, sizeof(*stream));
 
@@ -26,6 +27,15 @@ static CUstream new_stream(bool blocking)
 	stream->blocking = blocking;
 	engine_start(stream);
 	return stream;
+}
+
+void stream_retire(CUstream stream)
+{
+	capture_spoil(stream->capture, CUDA_SUCCESS);
+	stream->capture = NULL;
+	stream->magic = 0;
+	stream->held = false;
+	pthread_cond_signal(&stream->wake);
 }
 
 CUstream stream_of(CUstream handle)
@@ -43,7 +53,7 @@ CUstream stream_of(CUstream handle)
 	stream = handle == CU_STREAM_PER_THREAD ? &this_thread.streams[context - fake.contexts]
 						: &context->legacy;
 	if (!*stream)
-		*stream = new_stream(true);
+		*stream = stream_new(true);
 	return *stream;
 }
 
@@ -52,29 +62,6 @@ static CUevent event_of(CUevent handle)
 	if (!handle || handle->magic != EVENT_ALIVE)
 		violation("%p is not a live event", (void *)handle);
 	return handle;
-}
-
-static CUresult invalidate(CUstream stream, CUresult error)
-{
-	if (stream->capture)
-		stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
-	return error;
-}
-
-bool break_captures(void)
-{
-	bool broken = false;
-
-	if (!fake.captures || this_thread.mode == CU_STREAM_CAPTURE_MODE_RELAXED)
-		return false;
-	for (CUstream stream = fake.streams; stream; stream = stream->next) {
-		if (stream->capture && (this_thread.mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
-					pthread_equal(stream->capturer, pthread_self()))) {
-			stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
-			broken = true;
-		}
-	}
-	return broken;
 }
 
 /* The legacy stream and each blocking stream wait for one another. */
@@ -101,11 +88,11 @@ CUstream stream_for_work(CUstream handle, CUresult *error)
 	if (stream->context != current_context())
 		*error = CUDA_ERROR_INVALID_HANDLE;
 	else if (partner)
-		*error = invalidate(partner, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-	else if (stream->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+		*error = capture_spoil(partner->capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+	else if (stream->capture && stream->capture->status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
 		*error = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 	else if (stream->capture)
-		stream->captured_work++;
+		stream->capture->calls++;
 	if (*error || stream->capture)
 		return NULL;
 	for (CUstream other = fake.streams; stream->blocking && other; other = other->next) {
@@ -119,7 +106,7 @@ static CUresult create_stream(CUstream *stream, unsigned int flags)
 {
 	if (flags & ~CU_STREAM_NON_BLOCKING)
 		return CUDA_ERROR_INVALID_VALUE;
-	*stream = new_stream(!flags);
+	*stream = stream_new(!flags);
 	fake.stats.streams++;
 	fake.stats.resources++;
 	return CUDA_SUCCESS;
@@ -144,9 +131,7 @@ CUresult cuStreamDestroy(CUstream stream)
 	ENTER("cuStreamDestroy", CONTEXT | ACTS_ANYWAY);
 	if (stream <= CU_STREAM_PER_THREAD)
 		return CUDA_ERROR_INVALID_HANDLE;
-	stream_of(stream)->magic = 0;
-	stream->held = false;
-	pthread_cond_signal(&stream->wake);
+	stream_retire(stream_of(stream));
 	fake.stats.streams--;
 	fake.stats.resources--;
 	return call.error;
@@ -158,19 +143,31 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 	stream = stream_of(stream);
 	/* cuda.h does not say so, but NVIDIA's own libraries take it to be forbidden. */
 	if (stream->capture)
-		return invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+		return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 	*context = stream->context;
+	return CUDA_SUCCESS;
+}
+
+static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id)
+{
+	if (capturing_partner(stream) && stream == stream->context->legacy)
+		return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+	*status = stream->capture ? stream->capture->status : CU_STREAM_CAPTURE_STATUS_NONE;
+	if (id && *status == CU_STREAM_CAPTURE_STATUS_ACTIVE)
+		*id = stream->capture->id;
 	return CUDA_SUCCESS;
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
 	ENTER("cuStreamIsCapturing", CONTEXT);
-	stream = stream_of(stream);
-	if (capturing_partner(stream))
-		return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-	*status = stream->capture;
-	return CUDA_SUCCESS;
+	return describe_capture(stream_of(stream), status, NULL);
+}
+
+CUresult capture_info_10010(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id)
+{
+	ENTER("cuStreamGetCaptureInfo", CONTEXT);
+	return describe_capture(stream_of(stream), status, id);
 }
 
 static CUresult check_stream(CUstream handle, CUresult (*check)(struct mark))
@@ -180,7 +177,9 @@ static CUresult check_stream(CUstream handle, CUresult (*check)(struct mark))
 
 	if (stream)
 		return check(mark_of(stream));
-	return error ? error : invalidate(stream_of(handle), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+	return error
+		       ?: capture_spoil(stream_of(handle)->capture,
+					CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
 CUresult cuStreamQuery(CUstream stream)
@@ -204,26 +203,32 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned int flags)
 	if (flags)
 		return CUDA_ERROR_INVALID_VALUE;
 	stream = stream_of(handle);
-	if (event_of(event)->captured != !!stream->capture)
-		return invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+	if (event_of(event)->capture || stream->capture)
+		return capture_follow(stream, event->capture, event->tip);
 	if (stream_for_work(handle, &error))
 		engine_follow(stream, event->mark);
 	return error;
 }
 
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument)
+void stream_call(CUstream stream, CUhostFn function, void *argument)
 {
-	struct work *work;
+	struct work *work = must_allocate(1, sizeof(*work));
+
+	*work = (struct work){ .kind = WORK_CALL, .function = function, .argument = argument };
+	engine_submit(stream, work, 0);
+}
+
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void *argument)
+{
+	struct node node = { .kind = NODE_CALL, .function = function, .argument = argument };
 	CUresult error;
 
 	ENTER("cuLaunchHostFunc", CONTEXT | QUEUES);
-	stream = stream_for_work(stream, &error);
-	if (!stream)
-		return error;
-	work = must_allocate(1, sizeof(*work));
-	*work = (struct work){ .kind = WORK_CALL, .function = function, .argument = argument };
-	engine_submit(stream, work, 0);
-	return CUDA_SUCCESS;
+	if (stream_for_work(handle, &error))
+		stream_call(stream_of(handle), function, argument);
+	else if (!error)
+		capture_add(stream_of(handle), node);
+	return error;
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned int flags)
@@ -260,9 +265,11 @@ CUresult cuEventRecord(CUevent event, CUstream handle)
 	stream = stream_of(handle);
 	if (event_of(event)->context != stream->context)
 		return CUDA_ERROR_INVALID_HANDLE;
-	event->captured = !stream_for_work(handle, &error) && !error;
+	stream_for_work(handle, &error);
 	if (error)
 		return error;
+	event->capture = stream->capture;
+	event->tip = stream->tip;
 	event->mark = mark_of(stream);
 	if (fake.config.hasty_events && stream->first && stream->last->kind == WORK_KERNEL)
 		event->mark.number = stream->done;
@@ -273,8 +280,8 @@ CUresult cuEventRecord(CUevent event, CUstream handle)
 
 static CUresult check_event(CUevent event, CUresult (*check)(struct mark))
 {
-	if (event_of(event)->captured)
-		return invalidate(event->mark.stream, CUDA_ERROR_CAPTURED_EVENT);
+	if (event_of(event)->capture)
+		return capture_spoil(event->capture, CUDA_ERROR_CAPTURED_EVENT);
 	return check(event->mark);
 }
 

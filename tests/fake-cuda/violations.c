@@ -103,6 +103,38 @@ static void unmap_under_a_copy(struct gpu *gpu)
 	cuMemUnmap(address, GPU_CHUNK);
 }
 
+static CUgraphExec capture_an_upload(struct gpu *gpu, CUdeviceptr target, const void *source)
+{
+	cuStreamBeginCapture(gpu->streams[0], CU_STREAM_CAPTURE_MODE_GLOBAL);
+	cuMemcpyHtoDAsync(target, source, 1, gpu->streams[0]);
+	return gpu_instantiate(gpu->streams[0]);
+}
+
+static void replay_from_unregistered_memory(struct gpu *gpu)
+{
+	static char source[64];
+	CUgraphExec graph;
+
+	cuMemHostRegister(source, sizeof(source), 0);
+	graph = capture_an_upload(gpu, gpu->memory, source);
+	cuMemHostUnregister(source);
+	cuGraphLaunch(graph, gpu->streams[0]);
+}
+
+static void replay_into_freed_memory(struct gpu *gpu)
+{
+	CUgraphExec graph = capture_an_upload(gpu, gpu->memory, gpu->pinned);
+
+	cuMemFree(gpu->memory);
+	cuGraphLaunch(graph, gpu->streams[0]);
+}
+
+static void free_under_a_replay(struct gpu *gpu)
+{
+	cuGraphLaunch(capture_an_upload(gpu, gpu->memory, gpu->pinned), gpu->streams[0]);
+	cuMemFree(gpu->memory);
+}
+
 static void unmap_part_of_a_mapping(struct gpu *gpu)
 {
 	(void)gpu;
@@ -224,6 +256,9 @@ int main(void)
 		MISDEED(batch_without_host_pointers, "the GPU cannot address"),
 		MISDEED(unregister_under_a_copy, "freed while a queued copy uses it"),
 		MISDEED(unmap_under_a_copy, "freed while a queued copy uses it"),
+		MISDEED(replay_from_unregistered_memory, "has been freed or unregistered"),
+		MISDEED(replay_into_freed_memory, "has been freed or unregistered"),
+		MISDEED(free_under_a_replay, "freed while a queued copy uses it"),
 		MISDEED(unmap_part_of_a_mapping, "not whole mappings"),
 		MISDEED(free_addresses_that_are_mapped, "with nothing mapped in it"),
 		MISDEED(free_twice, "not what this call frees"),
