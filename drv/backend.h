@@ -63,6 +63,8 @@ struct backend {
 	int (*stream_create_urgent)(void *state, uint64_t *stream);
 	int (*stream_destroy)(void *state, uint64_t stream);
 	int (*stream_check)(void *state, uint64_t stream, enum stream_kind *kind);
+	/* Optional, after -EPERM from that: a number above 0 that no other capture has had. */
+	int (*stream_capture)(void *state, uint64_t stream, uint64_t *capture);
 	/* 1 when it is idle, 0 when not. A new event cannot tell, as it takes a while to pass. */
 	int (*stream_query)(void *state, uint64_t stream);
 	/*

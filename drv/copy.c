@@ -155,3 +155,15 @@ int device_copy(struct vramp_device *device, uint64_t stream, enum direction dir
 	}
 	return device_result(device, ret);
 }
+
+int device_upload_singly(struct vramp_device *device, uint64_t stream, struct copy copy)
+{
+	struct cursor cursor = { .rest = copy };
+	struct copy batch[BACKEND_BATCH];
+	size_t count;
+	int ret = 0;
+
+	while (!ret && (count = fill_batch(device, &cursor, batch)))
+		ret = queue_singly(device, stream, COPY_UPLOAD, batch, count);
+	return device_result(device, ret);
+}

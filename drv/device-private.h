@@ -71,6 +71,9 @@ void device_fall_back(struct vramp_device *device, enum vramp_fallback fallback)
 int device_copy(struct vramp_device *device, uint64_t stream, enum direction direction,
 		const struct copy *copies, size_t count, bool *queued);
 
+/* Queues a plain copy for each chunk that it touches, which is all that a capture takes. */
+int device_upload_singly(struct vramp_device *device, uint64_t stream, struct copy copy);
+
 /* Queues the copies of a batch that suit either way, and leaves the rest in it. 0 or -EIO. */
 int scatter(struct vramp_device *device, uint64_t stream, enum direction direction,
 	    struct copy *batch, size_t *count, struct allocations *met);

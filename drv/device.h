@@ -62,6 +62,9 @@ enum stream_kind {
 
 /* Classifies a caller's stream. -EPERM, with `kind` set, while it is being captured. */
 int device_stream_check(struct vramp_device *device, uint64_t stream, enum stream_kind *kind);
+/* The same, but a capture that can take copies is no error. `capture` tells which, or is 0. */
+int device_stream_capture(struct vramp_device *device, uint64_t stream, enum stream_kind *kind,
+			  uint64_t *capture);
 
 /* A point in a stream, taken from a pool: a steady state allocates nothing. */
 struct event;

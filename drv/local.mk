@@ -18,6 +18,7 @@ library_sources += \
 	drv/region.c drv/region.h \
 	drv/scatter.c \
 	drv/chunks.c drv/chunks.h \
+	drv/side_stream.c drv/side_stream.h \
 	drv/stall_meter.c drv/stall_meter.h \
 	drv/mapping.c drv/mapping.h \
 	drv/stream.c

@@ -13,6 +13,18 @@ int device_stream_check(struct vramp_device *device, uint64_t stream, enum strea
 	return device_result(device, device->backend->stream_check(device->state, stream, kind));
 }
 
+int device_stream_capture(struct vramp_device *device, uint64_t stream, enum stream_kind *kind,
+			  uint64_t *capture)
+{
+	int ret = device_stream_check(device, stream, kind);
+
+	*capture = 0;
+	if (ret != -EPERM || !device->backend->stream_capture)
+		return ret;
+	return device_result(device,
+			     device->backend->stream_capture(device->state, stream, capture));
+}
+
 int vramp_stream_create(struct vramp_device *device, uint64_t *stream)
 {
 	int ret = device_check(device);

@@ -96,6 +96,7 @@ int cuda_stream_create(void *state, uint64_t *stream);
 int cuda_stream_create_urgent(void *state, uint64_t *stream);
 int cuda_stream_destroy(void *state, uint64_t stream);
 int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind);
+int cuda_stream_capture(void *state, uint64_t stream, uint64_t *capture);
 int cuda_stream_query(void *state, uint64_t stream);
 int cuda_stream_copy(void *state, uint64_t stream, enum direction direction,
 		     const struct copy *copies, size_t count);

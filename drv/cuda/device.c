@@ -237,6 +237,7 @@ const struct backend cuda_backend = {
 	.stream_create_urgent = cuda_stream_create_urgent,
 	.stream_destroy = cuda_stream_destroy,
 	.stream_check = cuda_stream_check,
+	.stream_capture = cuda_stream_capture,
 	.stream_query = cuda_stream_query,
 	.stream_copy = cuda_stream_copy,
 	.stream_call = cuda_stream_call,

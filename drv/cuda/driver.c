@@ -129,6 +129,7 @@ static int start(struct cuda_driver *driver, void *library)
 	driver->batch_copy = find(get, "cuMemcpyBatchAsync", driver->batch_version, &result);
 	driver->EventElapsedTime =
 		find(get, "cuEventElapsedTime", driver->version < 12080 ? 2000 : 12080, &result);
+	driver->StreamGetCaptureInfo = find(get, "cuStreamGetCaptureInfo", 10010, &result);
 
 	result = driver->Init(0);
 	driver->is_faulty = is_fault(result);

@@ -79,6 +79,8 @@ struct cuda_driver {
 	int batch_version;
 	/* Its second version has the same signature, and leaves errors to cuEventQuery(). */
 	PFN_cuEventElapsedTime_v2000 EventElapsedTime;
+	/* Its first version, which cuda.h no longer declares; or NULL. */
+	PFN_cuStreamGetCaptureInfo_v10010 StreamGetCaptureInfo;
 };
 
 /* Loads and starts the driver, which then stays loaded. -ENODEV, with the remedy. */

@@ -85,6 +85,22 @@ int cuda_stream_check(void *state, uint64_t stream, enum stream_kind *kind)
 	return cuda_leave(cuda, ret);
 }
 
+int cuda_stream_capture(void *state, uint64_t stream, uint64_t *capture)
+{
+	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+	cuuint64_t id = 0;
+	int ret;
+
+	if (!((struct cuda *)state)->driver.StreamGetCaptureInfo)
+		return fail(EPERM, "the stream is being captured, and the driver has no "
+				   "cuStreamGetCaptureInfo");
+	ret = CUDA_RUN(state, StreamGetCaptureInfo, pointer_to(stream), &status, &id);
+	if (!ret && status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+		return fail(EPERM, "an earlier error has spoiled the stream's capture: end it");
+	*capture = ret ? 0 : id + 1;
+	return ret;
+}
+
 static int answer(const struct cuda_driver *driver, const char *query, CUresult result)
 {
 	if (result == CUDA_ERROR_NOT_READY)

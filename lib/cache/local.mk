@@ -9,6 +9,7 @@ checked_sources += \
 	lib/cache/api/lease.c \
 	lib/cache/api/order.c \
 	lib/cache/api/page.c \
+	lib/cache/api/pinned.c lib/cache/api/pinned.h \
 	lib/cache/api/pool.c \
 	lib/cache/api/reset.c \
 	lib/cache/api/residency.c \

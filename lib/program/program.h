@@ -6,6 +6,7 @@
 #ifndef PROGRAM_PROGRAM_H
 #define PROGRAM_PROGRAM_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/queue.h>
 #include <vramp/program.h>
@@ -40,7 +41,9 @@ struct vramp_program {
 	/* The run's, and the table's while nobody holds the program. */
 	struct workspace *workspace; /* NULL while it has no memory */
 	uint64_t *addresses;	     /* by value, of the resident weights */
-	uint64_t base;		     /* of the arena */
+	/* Pinning sets these, and any holder may read them. */
+	uint64_t pinned_budget; /* the device's */
+	atomic_bool pinned;
 	struct vramp_run run;
 };
 

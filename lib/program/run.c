@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cache/api/workspace.h"
+#include "cache/api/pinned.h"
 #include "program/program.h"
 
 static struct vramp_placement placement_of(const struct vramp_program *program, uint32_t value,
@@ -62,18 +62,24 @@ void program_release_memory(struct vramp_program *program)
 	free(program->addresses);
 	program->workspace = NULL;
 	program->addresses = NULL;
+	program->pinned = false;
 }
 
-/* No other program gives way to one that exceeds the cache's whole budget. */
-static bool could_fit(const struct vramp_program *program)
+static uint64_t device_budget(struct vramp_cache *cache)
 {
-	struct vramp_cache *cache = program->cache;
 	uint64_t budget;
 
 	cache_lock(cache);
 	budget = cache->levels[VRAMP_TIER_DEVICE].budget;
 	cache_unlock(cache);
-	return program->info.arena_bytes + program->info.resident_bytes <= budget;
+	return budget;
+}
+
+/* No other program gives way to one that exceeds the cache's whole budget. */
+static bool could_fit(const struct vramp_program *program)
+{
+	return program->info.arena_bytes + program->info.resident_bytes <=
+	       device_budget(program->cache);
 }
 
 static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
@@ -94,10 +100,79 @@ static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
 	snprintf(owner, sizeof(owner), "program %" PRIu64, program->key.id);
 	list_pages(program, pages, &shape);
 	do
-		ret = workspace_open(program->cache, &shape, timeout_ms, &program->base,
-				     &program->workspace);
+		ret = workspace_open(program->cache, &shape, timeout_ms, &program->workspace);
 	while (ret == -ENOSPC && could_fit(program) && table_reclaim(program->table));
 	return ret ? fail(-ret, "cannot run %s: %s", owner, vramp_error_message()) : 0;
+}
+
+/* A failure leaves it with the memory that it had. */
+static int pin(struct vramp_program *program, uint32_t timeout_ms)
+{
+	bool had_memory = program->workspace;
+	struct error error;
+	int ret;
+
+	if (program->pinned)
+		return 0;
+	ret = had_memory ? 0 : take_memory(program, timeout_ms);
+	if (ret)
+		return ret;
+	ret = workspace_pin(program->workspace, timeout_ms);
+	if (!ret) {
+		program->pinned_budget = device_budget(program->cache);
+		program->pinned = true;
+		return 0;
+	}
+	error_save(&error, fail(-ret, "cannot pin %s: %s", program->workspace->owner,
+				vramp_error_message()));
+	if (!had_memory)
+		program_release_memory(program);
+	return error_restore(&error);
+}
+
+static int check_program(const struct vramp_program *program)
+{
+	return program ? device_check(program->cache->device) : fail(EINVAL, "the program is NULL");
+}
+
+int vramp_program_pin(struct vramp_program *program, uint32_t timeout_ms)
+{
+	int ret = check_program(program) ?: table_start_run(program);
+
+	if (ret)
+		return ret;
+	ret = pin(program, timeout_ms);
+	table_end_run(program);
+	return ret;
+}
+
+static int check_pinned(const struct vramp_program *program)
+{
+	int ret = check_program(program);
+
+	if (!ret && !program->pinned)
+		return fail(EINVAL,
+			    "program %" PRIu64 " is not pinned, so no graph has its uploads",
+			    program->key.id);
+	return ret;
+}
+
+int vramp_program_check(const struct vramp_program *program)
+{
+	int ret = check_pinned(program);
+	uint64_t budget = ret ? 0 : device_budget(program->cache);
+
+	if (ret || budget == program->pinned_budget)
+		return ret;
+	return fail(ESTALE,
+		    "program %" PRIu64 " was pinned in a budget of %" PRIu64
+		    " bytes, which is now %" PRIu64 ": close it, and prepare and capture it again",
+		    program->key.id, program->pinned_budget, budget);
+}
+
+int vramp_program_launched(struct vramp_program *program, uint64_t stream, uint64_t bytes)
+{
+	return check_pinned(program) ?: pinned_launched(program->workspace, stream, bytes);
 }
 
 static int take_bases(struct vramp_run *run, const struct vramp_run_options *options)
@@ -136,6 +211,23 @@ static void finish(struct vramp_run *run)
 	table_end_run(run->program);
 }
 
+static int begin(struct vramp_program *program, uint64_t stream, uint32_t timeout_ms)
+{
+	enum stream_kind kind;
+	uint64_t capture;
+	int ret = device_stream_capture(program->cache->device, stream, &kind, &capture);
+
+	if (ret)
+		return ret;
+	if (capture || program->pinned)
+		return pin(program, timeout_ms)
+			       ?: pinned_begin(program->workspace, stream, timeout_ms);
+	ret = program->workspace ? 0 : take_memory(program, timeout_ms);
+	return ret
+		       ?: workspace_begin(program->workspace, stream, timeout_ms,
+					  program->info.carried, program->info.carried_count);
+}
+
 int vramp_run_begin(struct vramp_program *program, const struct vramp_run_options *options,
 		    struct vramp_run **run)
 {
@@ -149,12 +241,7 @@ int vramp_run_begin(struct vramp_program *program, const struct vramp_run_option
 	if (ret)
 		return ret;
 	program->run = (struct vramp_run){ .program = program, .open = true };
-	ret = take_bases(&program->run, &given);
-	if (!ret && !program->workspace)
-		ret = take_memory(program, given.timeout_ms);
-	ret = ret
-		      ?: workspace_begin(program->workspace, given.stream, given.timeout_ms,
-					 program->info.carried, program->info.carried_count);
+	ret = take_bases(&program->run, &given) ?: begin(program, given.stream, given.timeout_ms);
 	if (ret)
 		finish(&program->run);
 	else
@@ -188,10 +275,44 @@ static int advance(struct vramp_run *run, uint32_t index)
 	return 0;
 }
 
+/* Whether a slot that is in use at one step still is at a later one. */
+static bool lasts(const struct vramp_program *program, uint32_t index, uint32_t from,
+		  uint32_t until)
+{
+	struct vramp_slot slot = slot_of(program, index);
+
+	return from > slot.last || until <= slot.last;
+}
+
+/* Nothing is uploaded before it is needed, so a step that is left out costs only what outlasts it.
+ */
+static int advance_pinned(struct vramp_run *run, uint32_t index)
+{
+	const struct vramp_program *program = run->program;
+	int ret = pinned_enter_step(program->workspace);
+
+	for (; !ret && run->ready <= index; run->ready += !ret) {
+		struct vramp_step step = { .size = sizeof(step) };
+
+		ret = vramp_plan_step(program->plan, run->ready, &step);
+		for (uint32_t i = 0; !ret && i < step.start_count; i++) {
+			if (lasts(program, step.starts[i], run->ready, index))
+				ret = pinned_start(program->workspace, step.starts[i]);
+		}
+		run->started = run->ready + 1;
+		for (uint32_t i = 0; !ret && i < step.need_count; i++) {
+			if (lasts(program, step.needs[i], run->ready, index))
+				ret = pinned_need(program->workspace, step.needs[i]);
+		}
+	}
+	return ret;
+}
+
 /* A streamed weight has an address only at a step that reads it. */
 static uint64_t address_of(const struct vramp_run *run, uint32_t value, uint32_t step, bool read)
 {
 	const struct vramp_program *program = run->program;
+	uint64_t base = program->workspace->base;
 	struct vramp_placement at;
 
 	if (value == VRAMP_NO_VALUE)
@@ -199,9 +320,9 @@ static uint64_t address_of(const struct vramp_run *run, uint32_t value, uint32_t
 	at = placement_of(program, value, step);
 	switch (at.place) {
 	case VRAMP_PLACE_ARENA:
-		return (at.colour ? run->colour_bases[at.colour - 1] : program->base) + at.offset;
+		return (at.colour ? run->colour_bases[at.colour - 1] : base) + at.offset;
 	case VRAMP_PLACE_STREAMED:
-		return read ? program->base + at.offset : 0;
+		return read ? base + at.offset : 0;
 	case VRAMP_PLACE_RESIDENT:
 		return program->addresses[at.value];
 	default:
@@ -222,7 +343,8 @@ int vramp_run_step(struct vramp_run *run, uint32_t step, uint64_t *addresses, si
 	if (addresses && capacity < node.input_count + node.output_count)
 		return fail(ERANGE, "step %u has %u addresses, and there is room for %zu", step,
 			    node.input_count + node.output_count, capacity);
-	ret = device_check(run->program->cache->device) ?: advance(run, step);
+	ret = device_check(run->program->cache->device)
+		      ?: (run->program->pinned ? advance_pinned : advance)(run, step);
 	if (ret || !addresses)
 		return ret;
 	for (uint32_t i = 0; i < node.input_count; i++)
@@ -243,19 +365,30 @@ int vramp_run_address(const struct vramp_run *run, uint32_t value, uint64_t *add
 	return ret;
 }
 
+int vramp_run_captured(const struct vramp_run *run, uint64_t *bytes)
+{
+	int ret = check_run(run) ?: check_place(bytes, "the bytes");
+
+	if (!ret)
+		*bytes = run->program->workspace->captured_bytes;
+	return ret;
+}
+
 int vramp_run_end(struct vramp_run *run)
 {
 	struct error error;
 	uint32_t last;
-	bool complete;
 	int ret = check_run(run);
 
 	if (ret)
 		return ret;
 	/* The last step has no operator and no needs, but may start loads for the next pass. */
 	last = run->program->info.steps - 1;
-	complete = run->ready >= last && !advance(run, last);
-	ret = workspace_end(run->program->workspace, complete);
+	if (run->program->pinned)
+		ret = pinned_end(run->program->workspace);
+	else
+		ret = workspace_end(run->program->workspace,
+				    run->ready >= last && !advance(run, last));
 	if (ret)
 		return ret;
 	error_save(&error, device_check(run->program->cache->device));

@@ -44,6 +44,8 @@ static void drop_and_leave(struct vramp_program *program)
 	table->holds--;
 	if (!--program->holds && !program->listed)
 		program_free(program);
+	else if (!program->holds && program->pinned)
+		program_release_memory(program);
 	leave(table, 0);
 }
 

@@ -17,7 +17,7 @@ define_step torch "generate(), the dense model's benchmark, and the Python tests
 define_step bench "vramp bench: link, scatter, cold, overtake, steady and kv"
 define_step scatter "strided and small pieces, through 2-D copies and the scatter kernel"
 define_step floor "passes over Llama-3-8B's shape with kernels, beside their floor"
-define_step capture "leases and CUDA graph capture"
+define_step capture "leases and paging in CUDA graphs"
 define_step dma-buf "exporting pages as dma-bufs"
 define_step conformance "the conformance suites"
 define_step habits "the automatic budget, rows, blocks, edits, saving and a sample of architectures"

@@ -38,6 +38,7 @@ static void each_function_has_the_signature_that_we_call(void **state)
 	expect_export(library,
 		      driver.version < 12080 ? "cuEventElapsedTime" : "cuEventElapsedTime_v2",
 		      driver.EventElapsedTime);
+	expect_export(library, "cuStreamGetCaptureInfo", driver.StreamGetCaptureInfo);
 }
 
 int main(void)

@@ -31,6 +31,7 @@ static const struct field config_fields[] = {
 	CONFIG(no_dma_buf),
 	CONFIG(no_peers),
 	CONFIG(lost_block),
+	CONFIG(lost_edges),
 	CONFIG(integrated),
 	CONFIG(hasty_events),
 	CONFIG(largest_registration),

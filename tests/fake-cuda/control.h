@@ -74,7 +74,8 @@ struct fake_cuda_config {
 	uint64_t hasty_events; /* an event passes without waiting for kernels, as if no fence were
 				  there */
 	uint64_t lost_block;   /* the last block of a kernel does not run */
-	uint64_t integrated;   /* it reports that its memory is the host's */
+	uint64_t lost_edges; /* of a graph: 1, those to its forks; 2, those back, but for its end */
+	uint64_t integrated; /* it reports that its memory is the host's */
 	uint64_t largest_registration; /* bytes in one call; 1 refuses every one */
 	uint64_t most_registered;      /* bytes in all */
 

@@ -80,6 +80,12 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *result, CUgraph graph, unsigne
 	return CUDA_SUCCESS;
 }
 
+/* The node of another stream that this one follows, or the beginning. */
+static size_t awaited(const struct node *node)
+{
+	return fake.config.lost_edges == (node->lane ? 1 : 2) ? 0 : node->after[1];
+}
+
 /* Of the nodes whose edges allow it. `ends` has no stream for those that are yet to be queued. */
 static size_t choose(CUgraph graph, const struct mark *ends, enum turn turn)
 {
@@ -90,7 +96,7 @@ static size_t choose(CUgraph graph, const struct mark *ends, enum turn turn)
 		const struct node *node = &graph->nodes[i];
 		uint64_t rank;
 
-		if (ends[i].stream || !ends[node->after[0]].stream || !ends[node->after[1]].stream)
+		if (ends[i].stream || !ends[node->after[0]].stream || !ends[awaited(node)].stream)
 			continue;
 		if (node->kind == NODE_EDGES)
 			return i;
@@ -145,7 +151,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle)
 		CUstream lane = executable->lanes[node->lane];
 
 		follow(lane, ends[node->after[0]]);
-		follow(lane, ends[node->after[1]]);
+		follow(lane, ends[awaited(node)]);
 		/* With no time, since the model's clock is to go by the edges alone. */
 		if (node->kind != NODE_EDGES && !fake.config.real_link)
 			follow(lane, (struct mark){ previous.stream, previous.number, 0 });
@@ -153,6 +159,8 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle)
 		ends[i] = mark_of(lane);
 		previous = node->kind == NODE_EDGES ? previous : ends[i];
 	}
+	for (size_t i = 1; i < graph->lanes; i++)
+		follow(stream, mark_of(executable->lanes[i]));
 	executable->last_launch = mark_of(stream);
 	free(ends);
 	return CUDA_SUCCESS;

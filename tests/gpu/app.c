@@ -165,6 +165,28 @@ bool app_finish_copy(uint64_t stream)
 	return !is_set(&app.flags->gave_up);
 }
 
+void app_begin_capture(uint64_t stream)
+{
+	assert_cuda(app.StreamBeginCapture(stream_handle(stream), CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+CUgraphExec app_end_capture(uint64_t stream)
+{
+	CUgraphExec executable;
+	CUgraph graph;
+
+	assert_cuda(app.StreamEndCapture(stream_handle(stream), &graph));
+	assert_cuda(app.GraphGetNodes(graph, NULL, &app.nodes));
+	assert_cuda(app.GraphInstantiateWithFlags(&executable, graph, 0));
+	assert_cuda(app.GraphDestroy(graph));
+	return executable;
+}
+
+void app_launch(CUgraphExec graph, uint64_t stream)
+{
+	assert_cuda(app.GraphLaunch(graph, stream_handle(stream)));
+}
+
 uint64_t app_count_wrong(const char *name, const char *expected)
 {
 	uint64_t wrong = 0;

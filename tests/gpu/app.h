@@ -33,6 +33,7 @@
 	X(MemGetHandleForAddressRange, 11070)                                                      \
 	X(MemHostAlloc, 2020)                                                                      \
 	X(MemcpyDtoHAsync, 3020)                                                                   \
+	X(MemcpyHtoDAsync, 3020)                                                                   \
 	X(ModuleGetFunction, 2000)                                                                 \
 	X(ModuleLoadData, 2000)                                                                    \
 	X(ModuleUnload, 2000)                                                                      \
@@ -53,6 +54,7 @@ struct app {
 	struct copy_flags *flags;
 	char *sent;
 	char *seen;
+	size_t nodes;	   /* of the last graph */
 	char skipped[256]; /* why the program cannot check all that it is for */
 };
 
@@ -77,6 +79,12 @@ void app_copy(uint64_t stream, uint64_t target, uint64_t source);
 void app_start_copy(uint64_t stream, uint64_t target, uint64_t source, uint64_t patience_ns);
 /* Lets it copy, and waits for that. False if it had not waited to be told. */
 bool app_finish_copy(uint64_t stream);
+
+/* In the global mode, which forbids the most. */
+void app_begin_capture(uint64_t stream);
+/* The capture must be valid. It sets `app.nodes`. */
+CUgraphExec app_end_capture(uint64_t stream);
+void app_launch(CUgraphExec graph, uint64_t stream);
 
 /* Prints and gives how many of the PAGE bytes in `app.seen` differ. */
 uint64_t app_count_wrong(const char *name, const char *expected);

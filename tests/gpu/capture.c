@@ -4,6 +4,7 @@
 #include "tests/plan/sketch.h"
 
 #define LAYERS 4
+#define LAUNCHES 3
 
 static void open_cache(struct rig *rig, uint64_t room)
 {
@@ -23,30 +24,23 @@ static uint64_t pin(struct rig *rig, int page)
 /* The graph begins with a kernel that copies from `address` to `app.seen`. */
 static void begin_capture(struct rig *rig, uint64_t address)
 {
-	assert_cuda(app.StreamBeginCapture(stream_handle(rig->streams[0]),
-					   CU_STREAM_CAPTURE_MODE_GLOBAL));
+	app_begin_capture(rig->streams[0]);
 	app_copy(rig->streams[0], (uintptr_t)app.seen, address);
 }
 
 /* The capture must be valid, with nothing of the library's in it. */
 static CUgraphExec end_capture(struct rig *rig)
 {
-	CUgraphExec executable;
-	CUgraph graph;
-	size_t nodes;
+	CUgraphExec executable = app_end_capture(rig->streams[0]);
 
-	assert_cuda(app.StreamEndCapture(stream_handle(rig->streams[0]), &graph));
-	assert_cuda(app.GraphGetNodes(graph, NULL, &nodes));
-	assert_int_equal(nodes, 1);
-	assert_cuda(app.GraphInstantiateWithFlags(&executable, graph, 0));
-	assert_cuda(app.GraphDestroy(graph));
+	assert_int_equal(app.nodes, 1);
 	return executable;
 }
 
 static void launch(struct rig *rig, CUgraphExec graph)
 {
 	memset(app.seen, 0, PAGE);
-	assert_cuda(app.GraphLaunch(graph, stream_handle(rig->streams[0])));
+	app_launch(graph, rig->streams[0]);
 }
 
 static uint64_t count_wrong(struct rig *rig, const char *name, int page)
@@ -202,6 +196,115 @@ static void the_steps_of_a_program_replay_right_while_its_weights_stream(void **
 	vramp_program_close(program);
 }
 
+/* The kernel of each step copies its weight to a page of `seen`. */
+static void queue_steps(struct rig *rig, struct vramp_run *run, int first, int last, char *seen)
+{
+	uint64_t addresses[3];
+
+	for (int step = first; step <= last; step++) {
+		assert_ok(vramp_run_step(run, step, addresses, ARRAY_SIZE(addresses)));
+		app_copy(rig->streams[0], (uintptr_t)seen + (step - 1) * PAGE, addresses[1]);
+	}
+}
+
+static void queue_pass(struct rig *rig, struct vramp_program *program, int steps, char *seen)
+{
+	struct vramp_run *run;
+
+	assert_ok(vramp_run_begin(program, OPTIONS(run, .stream = rig->streams[0]), &run));
+	queue_steps(rig, run, 1, steps, seen);
+	assert_ok(vramp_run_end(run));
+}
+
+static uint64_t count_wrong_steps(struct rig *rig, const char *name, char *seen)
+{
+	uint64_t wrong = 0;
+
+	assert_cuda(app.StreamSynchronize(stream_handle(rig->streams[0])));
+	for (int step = 1; step <= LAYERS; step++)
+		wrong += !!memcmp(seen + (step - 1) * PAGE, rig_bytes(rig, step), PAGE);
+	memset(seen, 0, LAYERS * PAGE);
+	print_message("%s: %d of %d weights wrong\n", name, (int)wrong, LAYERS);
+	return wrong;
+}
+
+static char *allocate_seen(void)
+{
+	void *seen;
+
+	assert_cuda(app.MemHostAlloc(&seen, LAYERS * PAGE, CU_MEMHOSTALLOC_DEVICEMAP));
+	return seen;
+}
+
+static void a_whole_pass_replays_with_its_uploads(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_program *program = prepare_layers(rig);
+	char *seen = allocate_seen();
+	CUgraphExec graph;
+
+	queue_pass(rig, program, LAYERS, seen);
+	app_begin_capture(rig->streams[0]);
+	queue_pass(rig, program, LAYERS, seen);
+	graph = app_end_capture(rig->streams[0]);
+	assert_true(app.nodes > LAYERS);
+	assert_int_equal(count_wrong_steps(rig, "ordinary", seen), 0);
+	for (int round = 0; round < LAUNCHES; round++) {
+		app_launch(graph, rig->streams[0]);
+		app_launch(graph, rig->streams[0]);
+		assert_int_equal(count_wrong_steps(rig, "replay", seen), 0);
+		queue_pass(rig, program, LAYERS, seen);
+		assert_int_equal(count_wrong_steps(rig, "pinned", seen), 0);
+		queue_pass(rig, program, round + 1, seen);
+		assert_fails(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, PAGE, NULL), EBUSY,
+			     "program 0");
+	}
+	assert_cuda(app.GraphExecDestroy(graph));
+	vramp_program_close(program);
+	assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_DEVICE, PAGE, NULL));
+	assert_cuda(app.StreamSynchronize(stream_handle(rig->streams[0])));
+	assert_cuda(app.MemFreeHost(seen));
+}
+
+/* The second step stands for a layer of experts. The control replays it without its call. */
+static void stretches_replay_around_a_step_that_is_not_captured(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_program *program = prepare_layers(rig);
+	const struct vramp_run_options *options = OPTIONS(run, .stream = rig->streams[0]);
+	char *seen = allocate_seen();
+	CUgraphExec graphs[3];
+	struct vramp_run *run;
+
+	assert_ok(vramp_program_pin(program, 0));
+	assert_ok(vramp_run_begin(program, options, &run));
+	for (int i = 0; i < 3; i++) {
+		if (i == 1)
+			assert_ok(vramp_run_step(run, 2, NULL, 0));
+		app_begin_capture(rig->streams[0]);
+		queue_steps(rig, run, i + 1, i < 2 ? i + 1 : LAYERS, seen);
+		graphs[i] = app_end_capture(rig->streams[0]);
+	}
+	assert_ok(vramp_run_end(run));
+	for (int round = 0; round <= LAUNCHES; round++) {
+		bool is_control = round == LAUNCHES;
+
+		assert_ok(vramp_run_begin(program, options, &run));
+		for (int i = 0; i < 3; i++) {
+			if (i == 1 && !is_control)
+				assert_ok(vramp_run_step(run, 2, NULL, 0));
+			app_launch(graphs[i], rig->streams[0]);
+		}
+		assert_ok(vramp_run_end(run));
+		assert_int_equal(count_wrong_steps(rig, is_control ? "control" : "stretches", seen),
+				 is_control);
+	}
+	for (int i = 0; i < 3; i++)
+		assert_cuda(app.GraphExecDestroy(graphs[i]));
+	vramp_program_close(program);
+	assert_cuda(app.MemFreeHost(seen));
+}
+
 static void holds_that_end_during_a_capture_are_not_leaked(void **state)
 {
 	struct rig *rig = *state;
@@ -231,6 +334,8 @@ int main(void)
 		app_test(paging_goes_on_during_a_capture),
 		app_test(a_pinned_page_replays_right_while_others_are_evicted),
 		app_test(the_steps_of_a_program_replay_right_while_its_weights_stream),
+		app_test(a_whole_pass_replays_with_its_uploads),
+		app_test(stretches_replay_around_a_step_that_is_not_captured),
 		app_test(holds_that_end_during_a_capture_are_not_leaked),
 		app_test(a_forbidden_call_ruins_a_capture),
 	};

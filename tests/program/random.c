@@ -13,6 +13,7 @@ struct trial {
 	struct rig *rig;
 	struct sample *sample;
 	struct vramp_program *program;
+	bool pins; /* the program, before one of its passes */
 	uint64_t stream;
 	uint64_t first_addresses[SAMPLE_STEPS][SAMPLE_VALUES];
 	uint32_t steps_seen;
@@ -131,8 +132,11 @@ static bool run_sample(struct trial *trial, uint64_t seed)
 	info = prepare(trial, INT64_MAX);
 	spare = info.arena_bytes + info.resident_bytes - info.smallest_budget_bytes;
 	info = prepare(trial, info.smallest_budget_bytes + spare * random_below(&random, 4) / 4);
-	for (int pass = 0; pass < PASSES; pass++)
+	for (uint64_t pass = 0; pass < PASSES; pass++) {
+		if (trial->pins && pass == seed % PASSES)
+			assert_ok(vramp_program_pin(trial->program, 0));
 		run_pass(trial, &random);
+	}
 
 	/* Its work may still be queued. */
 	vramp_program_close(trial->program);
@@ -144,12 +148,13 @@ static bool run_sample(struct trial *trial, uint64_t seed)
 	return info.streamed_bytes;
 }
 
-static void run_samples(struct rig *rig, uint64_t first_seed)
+static void run_samples(struct rig *rig, uint64_t first_seed, bool pins)
 {
 	struct trial *trial = test_pinned(rig->device, sizeof(*trial));
 	size_t streamed = 0;
 
 	trial->rig = rig;
+	trial->pins = pins;
 	for (uint64_t seed = first_seed; seed < first_seed + 60; seed++)
 		streamed += run_sample(trial, seed);
 	assert_true(streamed >= 30);
@@ -161,19 +166,25 @@ static void run_samples(struct rig *rig, uint64_t first_seed)
 static void weights_come_from_their_sources(void **state)
 {
 	rig_open(*state, OPTIONS(cache, .device_budget = PAGE));
-	run_samples(*state, 0);
+	run_samples(*state, 0, false);
 }
 
 static void weights_come_from_the_host_tier(void **state)
 {
 	rig_open(*state, OPTIONS(cache, .device_budget = PAGE, .host_budget = 8 * MIB));
-	run_samples(*state, 1000);
+	run_samples(*state, 1000, false);
 }
 
 static void weights_arrive_with_one_tier(void **state)
 {
 	rig_open_one_tier(*state, OPTIONS(cache, .device_budget = PAGE));
-	run_samples(*state, 2000);
+	run_samples(*state, 2000, false);
+}
+
+static void weights_come_beside_the_stream_once_pinned(void **state)
+{
+	rig_open(*state, OPTIONS(cache, .device_budget = PAGE, .host_budget = 8 * MIB));
+	run_samples(*state, 3000, true);
 }
 
 int main(void)
@@ -182,6 +193,7 @@ int main(void)
 		rig_test(weights_come_from_their_sources),
 		rig_test(weights_come_from_the_host_tier),
 		rig_test(weights_arrive_with_one_tier),
+		rig_test(weights_come_beside_the_stream_once_pinned),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -222,12 +222,21 @@ static void play_running(void)
 	TRY(end_run());
 }
 
+static void play_pinned(void)
+{
+	TRY(vramp_program_pin(held.program, 0));
+	TRY(pass());
+	TRY(end_run());
+	TRY(vramp_program_launched(held.program, stage.streams[0], PAGE));
+}
+
 static const struct scenario graphs = { NULL, play_graphs, close_all };
 static const struct scenario planning = { build_graphs, play_planning, close_all };
 static const struct scenario packing = { make_buffers, play_packing, close_all };
 static const struct scenario blaming = { make_buffers, play_blaming, close_all };
 static const struct scenario preparing = { open_layers, prepare, close_all };
 static const struct scenario running = { open_prepared, play_running, close_all };
+static const struct scenario pinned = { open_prepared, play_pinned, close_all };
 
 int main(void)
 {
@@ -235,7 +244,8 @@ int main(void)
 		SWEEP_MEMORY(graphs),	 SWEEP_MEMORY(planning),   SWEEP_NO_MEMORY(planning),
 		SWEEP_MEMORY(packing),	 SWEEP_MEMORY(blaming),	   SWEEP_MEMORY(preparing),
 		SWEEP_MEMORY(running),	 SWEEP_NO_MEMORY(running), SWEEP_DRIVER(running),
-		SWEEP_DEAD_GPU(running), SWEEP_IO(running),
+		SWEEP_DEAD_GPU(running), SWEEP_IO(running),	   SWEEP_MEMORY(pinned),
+		SWEEP_DRIVER(pinned),	 SWEEP_DEAD_GPU(pinned),   SWEEP_PLAIN_IO(pinned),
 	};
 
 	return sweep_main(sweeps, ARRAY_SIZE(sweeps), stage_setup);

@@ -14,11 +14,13 @@ static int pin_members(struct vramp_cache *cache, struct group *group, const str
 	int ret = group_append(cache, group, lease->pages, lease->count);
 
 	while (!ret && pinned < group->count) {
-		ret = pins_add_own(cache, FIXED_GROUP_OWNER, &group->members[pinned].page, 1);
+		ret = pins_add_own(cache, FIXED_GROUP_OWNER, VRAMP_TIER_DEVICE,
+				   &group->members[pinned].page, 1);
 		pinned += !ret;
 	}
 	while (ret && pinned > before)
-		pin_end_own(cache, FIXED_GROUP_OWNER, group->members[--pinned].page);
+		pin_end_own(cache, FIXED_GROUP_OWNER, VRAMP_TIER_DEVICE,
+			    group->members[--pinned].page);
 	group_truncate(cache, group, pinned);
 	return ret;
 }

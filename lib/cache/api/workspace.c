@@ -14,10 +14,12 @@
 static void init(struct workspace *workspace, struct vramp_cache *cache,
 		 const struct workspace_shape *shape)
 {
+	uint32_t *pages = (uint32_t *)&workspace->weights[shape->weight_count];
+
 	workspace->cache = cache;
 	workspace->reservation = NO_PAGE;
-	workspace->pinned = (uint32_t *)&workspace->weights[shape->weight_count];
-	workspace->pinned_count = shape->pinned_count;
+	workspace->pins[VRAMP_TIER_DEVICE].pages = pages;
+	workspace->pins[VRAMP_TIER_HOST].pages = pages + shape->pinned_count;
 	workspace->weight_count = shape->weight_count;
 	snprintf(workspace->owner, sizeof(workspace->owner), "%s", shape->owner);
 	STAILQ_INIT(&workspace->waiting);
@@ -82,6 +84,20 @@ static void unreserve(struct workspace *workspace)
 	reservation_end(workspace->cache, workspace->reservation);
 }
 
+int workspace_keep(struct workspace *workspace, struct lease *lease)
+{
+	struct vramp_cache *cache = workspace->cache;
+	int ret;
+
+	lease_end(cache, lease);
+	ret = pins_add_own(cache, workspace->owner, lease->tier, lease->pages, lease->count);
+	workspace->pins[lease->tier].count = ret ? 0 : lease->count;
+	for (size_t i = 0; i < lease->count; i++)
+		workspace->pins[lease->tier].pages[i] = lease->pages[i];
+	lease_drop(cache, lease);
+	return ret;
+}
+
 static int pin(struct workspace *workspace, const struct workspace_shape *shape,
 	       struct request *request)
 {
@@ -90,18 +106,13 @@ static int pin(struct workspace *workspace, const struct workspace_shape *shape,
 
 	if (ret)
 		return ret;
-	for (size_t i = 0; i < request->count; i++) {
-		workspace->pinned[i] = request->lease->pages[i];
-		*shape->pinned[i].address = device_address(cache, workspace->pinned[i]);
-	}
-	lease_end(cache, request->lease);
-	ret = pins_add_own(cache, workspace->owner, workspace->pinned, request->count);
-	lease_drop(cache, request->lease);
-	return ret;
+	for (size_t i = 0; i < request->count; i++)
+		*shape->pinned[i].address = device_address(cache, request->lease->pages[i]);
+	return workspace_keep(workspace, request->lease);
 }
 
 static int take_memory(struct workspace *workspace, const struct workspace_shape *shape,
-		       const struct vramp_key *keys, uint64_t deadline, uint64_t *base)
+		       const struct vramp_key *keys, uint64_t deadline)
 {
 	struct vramp_cache *cache = workspace->cache;
 	struct request pages = { .kind = CLAIM_USE,
@@ -115,7 +126,7 @@ static int take_memory(struct workspace *workspace, const struct workspace_shape
 	pages.wait.deadline = deadline_renew(deadline);
 	ret = ret ?: pin(workspace, shape, &pages);
 	if (workspace->reservation != NO_PAGE) {
-		*base = device_address(cache, workspace->reservation);
+		workspace->base = device_address(cache, workspace->reservation);
 		lease_end(cache, places.lease);
 		lease_drop(cache, places.lease);
 	}
@@ -125,21 +136,21 @@ static int take_memory(struct workspace *workspace, const struct workspace_shape
 }
 
 int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shape,
-		   uint32_t timeout_ms, uint64_t *base, struct workspace **opened)
+		   uint32_t timeout_ms, struct workspace **opened)
 {
 	SCOPED_ARRAYS(arrays);
 	SCOPED_CALL(call);
 	struct vramp_key *keys = arrays_add(&arrays, shape->pinned_count, sizeof(*keys));
 	struct workspace *workspace =
 		calloc(1, sizeof(*workspace) + shape->weight_count * sizeof(struct weight) +
-				  shape->pinned_count * sizeof(uint32_t));
+				  (shape->pinned_count + shape->weight_count) * sizeof(uint32_t));
 	int ret = keys && workspace ? call_enter(&call, cache) : fail_no_memory();
 
 	if (!ret) {
 		init(workspace, cache, shape);
 		for (size_t i = 0; i < shape->pinned_count; i++)
 			keys[i] = shape->pinned[i].key;
-		ret = take_memory(workspace, shape, keys, cache_deadline(cache, timeout_ms), base);
+		ret = take_memory(workspace, shape, keys, cache_deadline(cache, timeout_ms));
 	}
 	if (ret) {
 		free(workspace);
@@ -154,9 +165,12 @@ void workspace_close(struct workspace *workspace)
 {
 	struct vramp_cache *cache = workspace->cache;
 
+	side_stream_close(workspace->side);
 	cache_lock(cache);
-	for (size_t i = 0; i < workspace->pinned_count; i++)
-		pin_end_own(cache, workspace->owner, workspace->pinned[i]);
+	for (int tier = 0; tier < TIER_COUNT; tier++) {
+		for (size_t i = 0; i < workspace->pins[tier].count; i++)
+			pin_end_own(cache, workspace->owner, tier, workspace->pins[tier].pages[i]);
+	}
 	cache_notify(cache);
 	LIST_REMOVE(workspace, link);
 	weights_cancel(workspace);
@@ -169,36 +183,35 @@ void workspace_close(struct workspace *workspace)
 }
 
 /* A pass stays on the stream that it began on. */
-static int enter_pass(struct call *call, const struct workspace *workspace)
+int workspace_check_thread(const struct workspace *workspace)
 {
-	enum stream_kind kind;
-
 	if (workspace->kind == STREAM_PER_THREAD &&
 	    !pthread_equal(workspace->thread, pthread_self()))
 		return fail(EPERM, "the run is on another thread's default stream");
-	return device_stream_check(workspace->cache->device, workspace->stream, &kind)
-		       ?: call_enter(call, workspace->cache);
+	return 0;
 }
 
-/* Orders a pass after the last. */
-static int take_over(struct workspace *workspace, uint64_t stream, enum stream_kind kind,
-		     const uint32_t *carried, size_t count)
+static int enter_pass(struct call *call, const struct workspace *workspace)
+{
+	enum stream_kind kind;
+	int ret =
+		workspace_check_thread(workspace)
+			?: device_stream_check(workspace->cache->device, workspace->stream, &kind);
+
+	return ret ?: call_enter(call, workspace->cache);
+}
+
+int workspace_follow(struct workspace *workspace, uint64_t stream, enum stream_kind kind,
+		     bool afresh)
 {
 	struct vramp_cache *cache = workspace->cache;
 	struct wait wait = { .deadline = cache_deadline(cache, workspace->timeout_ms) };
 	bool same_stream =
-		stream == workspace->stream &&
+		stream == workspace->stream && !workspace->has_strayed &&
 		(kind != STREAM_PER_THREAD || pthread_equal(workspace->thread, pthread_self()));
-	/* A page that was forgotten may since have been defined with other bytes. */
-	bool afresh = !workspace->complete || workspace->failure.code ||
-		      workspace->forgets != cache->forgets;
 	uint32_t arena = workspace->reservation;
 	int ret = 0;
 
-	if (afresh) {
-		workspace->complete = false;
-		weights_cancel(workspace);
-	}
 	cache_settle(cache);
 	/* Beside its own and its loads', the holds are those of passes whose work has not run. */
 	while (!ret && arena != NO_PAGE &&
@@ -214,8 +227,28 @@ static int take_over(struct workspace *workspace, uint64_t stream, enum stream_k
 	workspace->stream = stream;
 	workspace->kind = kind;
 	workspace->thread = pthread_self();
-	if (!afresh)
-		return 0;
+	workspace->has_strayed = false;
+	return 0;
+}
+
+/* Orders a pass after the last. */
+static int take_over(struct workspace *workspace, uint64_t stream, enum stream_kind kind,
+		     const uint32_t *carried, size_t count)
+{
+	struct vramp_cache *cache = workspace->cache;
+	struct wait wait = { .deadline = cache_deadline(cache, workspace->timeout_ms) };
+	/* A page that was forgotten may since have been defined with other bytes. */
+	bool afresh = !workspace->complete || workspace->failure.code ||
+		      workspace->forgets != cache->forgets;
+	int ret;
+
+	if (afresh) {
+		workspace->complete = false;
+		weights_cancel(workspace);
+	}
+	ret = workspace_follow(workspace, stream, kind, afresh);
+	if (ret || !afresh)
+		return ret;
 	workspace->failure.code = 0;
 	workspace->forgets = cache->forgets;
 	/* Uploads for the arena's last owner, or for a pass that was cut short, may be queued. */
@@ -224,17 +257,34 @@ static int take_over(struct workspace *workspace, uint64_t stream, enum stream_k
 		       ?: weights_start(workspace, carried, count);
 }
 
+int workspace_new_lease(struct workspace *workspace, enum vramp_tier tier, struct lease **lease)
+{
+	bool has_arena = tier == VRAMP_TIER_DEVICE && workspace->reservation != NO_PAGE;
+
+	return lease_new(workspace->cache, tier, workspace->pins[tier].count + has_arena,
+			 workspace->owner, lease);
+}
+
+void workspace_hold(struct workspace *workspace, struct lease *lease)
+{
+	const typeof(*workspace->pins) *pins = &workspace->pins[lease->tier];
+
+	for (size_t i = 0; i < lease->count; i++) {
+		lease->pages[i] = i < pins->count ? pins->pages[i] : workspace->reservation;
+		tier_hold(tier_of(workspace->cache, lease->tier), lease->pages[i]);
+	}
+}
+
 int workspace_begin(struct workspace *workspace, uint64_t stream, uint32_t timeout_ms,
 		    const uint32_t *carried, size_t count)
 {
 	struct vramp_cache *cache = workspace->cache;
-	size_t holds = workspace->pinned_count + (workspace->reservation != NO_PAGE);
 	enum stream_kind kind;
 	struct lease *lease;
 	SCOPED_CALL(call);
 	int ret = call_enter(&call, cache);
 
-	ret = ret ?: lease_new(cache, VRAMP_TIER_DEVICE, holds, workspace->owner, &lease);
+	ret = ret ?: workspace_new_lease(workspace, VRAMP_TIER_DEVICE, &lease);
 	if (ret)
 		return ret;
 	workspace->timeout_ms = timeout_ms;
@@ -244,11 +294,7 @@ int workspace_begin(struct workspace *workspace, uint64_t stream, uint32_t timeo
 		lease_recycle(cache, lease);
 		return ret;
 	}
-	for (size_t i = 0; i < holds; i++) {
-		lease->pages[i] =
-			i < workspace->pinned_count ? workspace->pinned[i] : workspace->reservation;
-		tier_hold(device_tier(cache), lease->pages[i]);
-	}
+	workspace_hold(workspace, lease);
 	workspace->lease = lease;
 	lease_begin(cache, lease);
 	return 0;

@@ -17,10 +17,10 @@ struct workspace_shape {
 
 /*
  * Takes the reservation and the pins together, or neither, and fails as vramp_pin() does. -EINVAL:
- * a page is not as expected. `base` receives the reservation's address, if it has bytes.
+ * a page is not as expected.
  */
 int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shape,
-		   uint32_t timeout_ms, uint64_t *base, struct workspace **opened);
+		   uint32_t timeout_ms, struct workspace **opened);
 
 /* Outside a pass. It does not block: the memory is free once the work on it has run. */
 void workspace_close(struct workspace *workspace);
@@ -43,5 +43,16 @@ int workspace_need(struct workspace *workspace, const uint32_t *weights, size_t 
  * device is no failure here.
  */
 int workspace_end(struct workspace *workspace, bool complete);
+
+/* For pinned.c. All but the first need the lock. */
+int workspace_check_thread(const struct workspace *workspace);
+/* Turns a request's lease into the workspace's pins in that tier. It ends either way. */
+int workspace_keep(struct workspace *workspace, struct lease *lease);
+/* Waits for the last pass if it was on another stream, and with `afresh` for its loads. */
+int workspace_follow(struct workspace *workspace, uint64_t stream, enum stream_kind kind,
+		     bool afresh);
+/* A lease with room for all that it has in a tier; and taking those holds. */
+int workspace_new_lease(struct workspace *workspace, enum vramp_tier tier, struct lease **lease);
+void workspace_hold(struct workspace *workspace, struct lease *lease);
 
 #endif

@@ -100,7 +100,7 @@ void group_remove(struct vramp_cache *cache, struct group *group)
 	struct groups *groups = &cache->groups;
 
 	for (uint32_t i = 0; group->fixed && i < group->count; i++)
-		pin_end_own(cache, FIXED_GROUP_OWNER, group->members[i].page);
+		pin_end_own(cache, FIXED_GROUP_OWNER, VRAMP_TIER_DEVICE, group->members[i].page);
 	group_truncate(cache, group, 0);
 	set_broken(groups, group, false);
 	if (!group->fixed) {

@@ -170,9 +170,10 @@ int pins_add(struct vramp_cache *cache, const struct lease *lease)
 			lease->count);
 }
 
-int pins_add_own(struct vramp_cache *cache, const char *name, const uint32_t *pages, size_t count)
+int pins_add_own(struct vramp_cache *cache, const char *name, enum vramp_tier tier,
+		 const uint32_t *pages, size_t count)
 {
-	return add_pins(cache, add_owner(cache, name, VRAMP_TIER_DEVICE, true), pages, count);
+	return add_pins(cache, add_owner(cache, name, tier, true), pages, count);
 }
 
 int pins_remove(struct vramp_cache *cache, const struct lease *lease)
@@ -192,13 +193,13 @@ int pins_remove(struct vramp_cache *cache, const struct lease *lease)
 		    explain_page(cache, lease->pages[found], name), tier_name(lease->tier));
 }
 
-void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page)
+void pin_end_own(struct vramp_cache *cache, const char *name, enum vramp_tier tier, uint32_t page)
 {
-	struct pin_owner *owner = find_owner(cache, name, VRAMP_TIER_DEVICE, true);
+	struct pin_owner *owner = find_owner(cache, name, tier, true);
 
 	count_down(owner, &page, 1);
 	sweep_pins(cache, owner, &page, 1);
-	tier_unhold(device_tier(cache), page);
+	tier_unhold(tier_of(cache, tier), page);
 }
 
 void pins_end(struct vramp_cache *cache, enum vramp_tier tier)

@@ -32,9 +32,10 @@ int pins_add(struct vramp_cache *cache, const struct lease *lease);
 /* Undoes a pin of each, all or none. The lease takes over their holds. */
 int pins_remove(struct vramp_cache *cache, const struct lease *lease);
 
-/* Pins of the cache's own, on device pages that are ready. */
-int pins_add_own(struct vramp_cache *cache, const char *name, const uint32_t *pages, size_t count);
-void pin_end_own(struct vramp_cache *cache, const char *name, uint32_t page);
+/* Pins of the cache's own, on pages that are ready. */
+int pins_add_own(struct vramp_cache *cache, const char *name, enum vramp_tier tier,
+		 const uint32_t *pages, size_t count);
+void pin_end_own(struct vramp_cache *cache, const char *name, enum vramp_tier tier, uint32_t page);
 
 /* Everyone's, in one tier. */
 void pins_end(struct vramp_cache *cache, enum vramp_tier tier);

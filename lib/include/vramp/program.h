@@ -76,6 +76,29 @@ struct vramp_programs_stats {
 
 VRAMP_API int vramp_programs_stats(struct vramp_cache *cache, struct vramp_programs_stats *stats);
 
+/*
+ * Makes its passes fit to be captured in CUDA graphs, uploads and all: it takes the program's
+ * memory, and pins every weight that streams in the host tier. That lasts until its last handle is
+ * closed, which frees both. So keep one for as long as a graph, and until its launches have run
+ * or vramp_program_launched() has been told of them. No change of budget takes that memory away.
+ * It blocks, and fails as vramp_run_begin() does. -ENOSPC gives either tier's shortfall.
+ */
+VRAMP_API int vramp_program_pin(struct vramp_program *program, uint32_t timeout_ms);
+
+/*
+ * -ESTALE: the device budget has changed since it was pinned. Its graphs are still safe, but have
+ * the old budget's plan. -EINVAL: it is not pinned. It makes no call to the driver.
+ */
+VRAMP_API int vramp_program_check(const struct vramp_program *program);
+
+/*
+ * Optional, after a graph has been launched. It counts the graph's `bytes` of uploads, and has the
+ * program's next pass and its closing follow the work on the stream, which may be VRAMP_NO_STREAM.
+ * -EINVAL: it is not pinned. -EPERM: the stream is being captured.
+ */
+VRAMP_API int vramp_program_launched(struct vramp_program *program, uint64_t stream,
+				     uint64_t bytes);
+
 struct vramp_run_options {
 	uint32_t size;
 	uint32_t timeout_ms; /* for the beginning, and for each step that waits */
@@ -88,6 +111,7 @@ struct vramp_run_options {
 /*
  * Begins a pass, ordered after the program's last. A run holds its program, and one thread at a
  * time uses it. It blocks to take the program's memory, and for a last pass on another stream.
+ * On a stream that is being captured it pins the program, and a failure leaves the capture valid.
  * -EBUSY: the program is running. -ENOENT, -EINVAL: a weight's page is not defined as the graph
  * declares it, or a colour has no base. It also fails as vramp_pin() does.
  */
@@ -100,9 +124,11 @@ VRAMP_API int vramp_run_begin(struct vramp_program *program,
  * weights are queued, and orders the stream after them.
  * `addresses` receives the step's inputs' and then its outputs'. It is 0 for a shape-only input and
  * for what the plan does not place: the caller's inputs, output storage and aliases.
- * -ERANGE: `capacity` is too small. -EPERM: the step moves weights and the stream is being
- * captured. After those, -ETIMEDOUT and -EAGAIN, the step may be tried again. After a failed read,
- * such as -ESTALE or -EIO, end the run.
+ * -ERANGE: `capacity` is too small. -EPERM: the step moves weights, the stream is being captured
+ * and the program is not pinned. -EBUSY: an earlier pass is in another capture, which has not
+ * ended. After those, -ETIMEDOUT and -EAGAIN, the step may be tried again. After a failed read,
+ * such as -ESTALE or -EIO, end the run. In a pinned program's pass, a capture may begin or end
+ * between any two steps.
  */
 VRAMP_API int vramp_run_step(struct vramp_run *run, uint32_t step, uint64_t *addresses,
 			     size_t capacity);
@@ -110,10 +136,14 @@ VRAMP_API int vramp_run_step(struct vramp_run *run, uint32_t step, uint64_t *add
 /* A value's address, such as a saved one's; 0 for a streamed weight and as above. */
 VRAMP_API int vramp_run_address(const struct vramp_run *run, uint32_t value, uint64_t *address);
 
+/* The bytes of uploads that the run's steps have put into captures so far. */
+VRAMP_API int vramp_run_captured(const struct vramp_run *run, uint64_t *bytes);
+
 /*
  * Ends a pass, at any step, once its work is queued. It does not wait for that work.
  * -EIO: the device has failed, and the run has ended. After any other failure, such as -EPERM as
- * from vramp_release(), it goes on.
+ * from vramp_release(), it goes on. A pinned program's may end during a capture. If some of it was
+ * not captured, the stream must then outlive the cache's next call, as for vramp_release_later().
  */
 VRAMP_API int vramp_run_end(struct vramp_run *run);
 
