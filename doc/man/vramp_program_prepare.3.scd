@@ -29,7 +29,7 @@ int vramp_programs_clear(struct vramp_cache *cache);
 int vramp_programs_stats(struct vramp_cache *cache,
     struct vramp_programs_stats *stats);
 int vramp_program_pin(struct vramp_program *program,
-    uint32_t timeout_ms);
+    const struct vramp_program_pin_options *options);
 int vramp_program_check(const struct vramp_program *program);
 int vramp_program_launched(struct vramp_program *program,
     uint64_t stream, uint64_t bytes);
@@ -63,7 +63,8 @@ work.
 tier, until its last hold is dropped. Beginning a run during a capture does the same. A
 pinned program's uploads join a capture, which may begin or end between any two steps,
 and its graphs can be launched with no further call. No change of budget takes their
-memory away, and *vramp_program_check*() tells whether there has been one.
+memory away, and *vramp_program_check*() tells whether there has been one. If the program
+has no memory yet, _spare_bytes_ of the device are left to others in one piece.
 
 *vramp_run_captured*() gives the bytes that a run has put into captures. After a launch,
 *vramp_program_launched*() counts them, and has the next pass and the closing of the

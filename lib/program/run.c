@@ -82,7 +82,7 @@ static bool could_fit(const struct vramp_program *program)
 	       device_budget(program->cache);
 }
 
-static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
+static int take_memory(struct vramp_program *program, uint32_t timeout_ms, uint64_t spare_bytes)
 {
 	SCOPED_ARRAYS(arrays);
 	size_t values = program->info.values;
@@ -91,7 +91,8 @@ static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
 	char owner[VRAMP_OWNER_MAX + 1];
 	struct workspace_shape shape = { .owner = owner,
 					 .bytes = program->info.arena_bytes,
-					 .alignment = program->info.alignment };
+					 .alignment = program->info.alignment,
+					 .spare_bytes = spare_bytes };
 	int ret;
 
 	program->addresses = program->addresses ?: calloc(values + 1, sizeof(*program->addresses));
@@ -106,7 +107,7 @@ static int take_memory(struct vramp_program *program, uint32_t timeout_ms)
 }
 
 /* A failure leaves it with the memory that it had. */
-static int pin(struct vramp_program *program, uint32_t timeout_ms)
+static int pin(struct vramp_program *program, uint32_t timeout_ms, uint64_t spare_bytes)
 {
 	bool had_memory = program->workspace;
 	struct error error;
@@ -114,7 +115,7 @@ static int pin(struct vramp_program *program, uint32_t timeout_ms)
 
 	if (program->pinned)
 		return 0;
-	ret = had_memory ? 0 : take_memory(program, timeout_ms);
+	ret = had_memory ? 0 : take_memory(program, timeout_ms, spare_bytes);
 	if (ret)
 		return ret;
 	ret = workspace_pin(program->workspace, timeout_ms);
@@ -135,13 +136,16 @@ static int check_program(const struct vramp_program *program)
 	return program ? device_check(program->cache->device) : fail(EINVAL, "the program is NULL");
 }
 
-int vramp_program_pin(struct vramp_program *program, uint32_t timeout_ms)
+int vramp_program_pin(struct vramp_program *program,
+		      const struct vramp_program_pin_options *options)
 {
-	int ret = check_program(program) ?: table_start_run(program);
+	struct vramp_program_pin_options given;
+	int ret = check_program(program) ?: abi_read(&given, sizeof(given), options);
 
+	ret = ret ?: table_start_run(program);
 	if (ret)
 		return ret;
-	ret = pin(program, timeout_ms);
+	ret = pin(program, given.timeout_ms, given.spare_bytes);
 	table_end_run(program);
 	return ret;
 }
@@ -220,9 +224,9 @@ static int begin(struct vramp_program *program, uint64_t stream, uint32_t timeou
 	if (ret)
 		return ret;
 	if (capture || program->pinned)
-		return pin(program, timeout_ms)
+		return pin(program, timeout_ms, 0)
 			       ?: pinned_begin(program->workspace, stream, timeout_ms);
-	ret = program->workspace ? 0 : take_memory(program, timeout_ms);
+	ret = program->workspace ? 0 : take_memory(program, timeout_ms, 0);
 	return ret
 		       ?: workspace_begin(program->workspace, stream, timeout_ms,
 					  program->info.carried, program->info.carried_count);

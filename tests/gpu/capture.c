@@ -276,7 +276,7 @@ static void stretches_replay_around_a_step_that_is_not_captured(void **state)
 	CUgraphExec graphs[3];
 	struct vramp_run *run;
 
-	assert_ok(vramp_program_pin(program, 0));
+	assert_ok(vramp_program_pin(program, NULL));
 	assert_ok(vramp_run_begin(program, options, &run));
 	for (int i = 0; i < 3; i++) {
 		if (i == 1)

@@ -217,7 +217,7 @@ static void too_small_a_host_tier_is_refused_and_the_capture_goes_on(void **stat
 	assert_int_equal(rig_stats(rig).device_pinned_bytes + rig_stats(rig).host_pinned_bytes, 0);
 
 	queue_pass(program, rig->streams[0]);
-	assert_fails(vramp_program_pin(program, 0), ENOSPC, "too few");
+	assert_fails(vramp_program_pin(program, NULL), ENOSPC, "too few");
 	queue_pass(program, rig->streams[0]);
 	assert_true(has_seen_the_weights(rig, rig->streams[0]));
 	assert_ok(vramp_set_budget(rig->cache, VRAMP_TIER_HOST, 8 * MIB, NULL));
@@ -253,7 +253,8 @@ static void pinning_waits_for_the_loads_under_way(void **state)
 	await(fake_cuda()->stats().bytes_uploaded >
 	      info.resident_bytes + info.streamed_bytes + info.carried_count * WEIGHT);
 	assert_ok(vramp_run_end(run));
-	assert_fails(vramp_program_pin(program, BRIEF_MS), ETIMEDOUT, "did not land");
+	assert_fails(vramp_program_pin(program, OPTIONS(program_pin, .timeout_ms = BRIEF_MS)),
+		     ETIMEDOUT, "did not land");
 	fake_cuda()->hold_copies(0);
 	finish(rig, program, capture_pass(rig, program));
 }
@@ -292,7 +293,7 @@ static void a_pass_that_ends_in_a_capture_keeps_its_memory_for_what_ran(void **s
 	struct vramp_program *program = open_layers(rig, 16 * MIB);
 	struct vramp_run *run;
 
-	assert_ok(vramp_program_pin(program, 0));
+	assert_ok(vramp_program_pin(program, NULL));
 	fake_cuda()->hold_copies(FAKE_CUDA_UPLOADS);
 	run = begin(program, rig->streams[0]);
 	for (uint32_t step = 1; step <= LAYERS; step++)
@@ -349,7 +350,7 @@ static void each_driver_call_of_a_capture_may_fail(void **state)
 				      "cuStreamGetCaptureInfo" };
 	uint64_t stream = rig->streams[0], addresses[3];
 
-	assert_ok(vramp_program_pin(program, 0));
+	assert_ok(vramp_program_pin(program, NULL));
 	for (size_t turn = 0; turn < 4 * ARRAY_SIZE(calls); turn++) {
 		struct vramp_run *run;
 		CUgraphExec graph;
@@ -512,7 +513,7 @@ static bool run_sample(struct rig *rig, struct trial *trial, uint64_t seed)
 	info = info_of(vramp_program_plan(program));
 
 	run_some_steps(program, trial->stream, random_below(&random, 2) * sample->step_count);
-	assert_ok(vramp_program_pin(program, 0));
+	assert_ok(vramp_program_pin(program, NULL));
 	capture_stretches(trial, sample, program, &random);
 	for (int launch = 0; launch < 3; launch++) {
 		launch_stretches(trial, program);

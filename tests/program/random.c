@@ -134,7 +134,7 @@ static bool run_sample(struct trial *trial, uint64_t seed)
 	info = prepare(trial, info.smallest_budget_bytes + spare * random_below(&random, 4) / 4);
 	for (uint64_t pass = 0; pass < PASSES; pass++) {
 		if (trial->pins && pass == seed % PASSES)
-			assert_ok(vramp_program_pin(trial->program, 0));
+			assert_ok(vramp_program_pin(trial->program, NULL));
 		run_pass(trial, &random);
 	}
 

@@ -135,6 +135,28 @@ static void a_program_fills_a_used_cache_exactly(void **state)
 	vramp_program_close(program);
 }
 
+static void pinning_leaves_the_spare_room_in_one_piece(void **state)
+{
+	struct rig *rig = *state;
+	struct vramp_program *program;
+
+	open_layers(rig, BUDGET + PAGE, 16 * MIB);
+	rig_define(rig, "ABCDEFG", 300 * KIB);
+	rig_define(rig, "Z", PAGE);
+	for (uint64_t step = 1; step <= LAYERS; step++) {
+		assert_ok(vramp_prefetch(rig->cache, &(struct vramp_key){ 0, step }, 1, NULL));
+		rig_use(rig, (char[]){ (char)('A' + step % 7), 0 });
+	}
+	program = prepare_layers(rig, 1, BUDGET);
+	assert_fails(vramp_program_pin(program, OPTIONS(program_pin, .spare_bytes = 2 * PAGE)),
+		     ENOSPC, "too few");
+	assert_ok(vramp_program_pin(program, OPTIONS(program_pin, .spare_bytes = PAGE)));
+	rig_use(rig, "Z");
+	assert_ok(try_pass(rig, program));
+	vramp_program_close(program);
+	assert_int_equal(rig_stats(rig).device_pinned_bytes + rig_stats(rig).host_pinned_bytes, 0);
+}
+
 /* Returns the first step that has to wait for the stream. */
 static uint32_t run_into_the_gate(struct vramp_run *run)
 {
@@ -490,6 +512,7 @@ int main(void)
 		rig_test(a_pass_moves_what_the_plan_says),
 		rig_test(a_small_host_tier_keeps_a_fixed_share),
 		rig_test(a_program_fills_a_used_cache_exactly),
+		rig_test(pinning_leaves_the_spare_room_in_one_piece),
 		rig_test(a_load_waits_for_earlier_readers),
 		rig_test(memory_outlasts_the_work_on_it),
 		rig_test(a_run_follows_the_uploads_of_its_room),

@@ -224,7 +224,7 @@ static void play_running(void)
 
 static void play_pinned(void)
 {
-	TRY(vramp_program_pin(held.program, 0));
+	TRY(vramp_program_pin(held.program, OPTIONS(program_pin, .spare_bytes = KIB)));
 	TRY(pass());
 	TRY(end_run());
 	TRY(vramp_program_launched(held.program, stage.streams[0], PAGE));

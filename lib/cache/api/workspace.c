@@ -112,18 +112,13 @@ static int pin(struct workspace *workspace, const struct workspace_shape *shape,
 }
 
 static int take_memory(struct workspace *workspace, const struct workspace_shape *shape,
-		       const struct vramp_key *keys, uint64_t deadline)
+		       const struct request *wanted)
 {
 	struct vramp_cache *cache = workspace->cache;
-	struct request pages = { .kind = CLAIM_USE,
-				 .keys = keys,
-				 .count = shape->pinned_count,
-				 .stream = VRAMP_NO_STREAM,
-				 .wait = { .owner = workspace->owner, .deadline = deadline } };
-	struct request places = pages;
+	struct request places = *wanted, pages = *wanted;
 	int ret = reserve(workspace, shape, &places);
 
-	pages.wait.deadline = deadline_renew(deadline);
+	pages.wait.deadline = deadline_renew(pages.wait.deadline);
 	ret = ret ?: pin(workspace, shape, &pages);
 	if (workspace->reservation != NO_PAGE) {
 		workspace->base = device_address(cache, workspace->reservation);
@@ -132,6 +127,26 @@ static int take_memory(struct workspace *workspace, const struct workspace_shape
 	}
 	if (ret)
 		unreserve(workspace);
+	return ret;
+}
+
+/* The pages take their places beside a wider reservation, which then makes way for the real one. */
+static int take_memory_and_spare(struct workspace *workspace, const struct workspace_shape *shape,
+				 const struct request *pages)
+{
+	struct workspace_shape wide = *shape;
+	struct request places = *pages;
+	int ret;
+
+	wide.bytes += min_u64(shape->spare_bytes, VRAMP_PAGE_MAX_BYTES + 1);
+	ret = reserve(workspace, &wide, &places);
+	if (ret)
+		return ret;
+	unreserve(workspace);
+	workspace->reservation = NO_PAGE;
+	ret = take_memory(workspace, shape, pages);
+	lease_end(workspace->cache, places.lease);
+	lease_drop(workspace->cache, places.lease);
 	return ret;
 }
 
@@ -147,10 +162,19 @@ int workspace_open(struct vramp_cache *cache, const struct workspace_shape *shap
 	int ret = keys && workspace ? call_enter(&call, cache) : fail_no_memory();
 
 	if (!ret) {
+		struct request pages = { .kind = CLAIM_USE,
+					 .keys = keys,
+					 .count = shape->pinned_count,
+					 .stream = VRAMP_NO_STREAM,
+					 .wait = { .owner = workspace->owner,
+						   .deadline =
+							   cache_deadline(cache, timeout_ms) } };
+
 		init(workspace, cache, shape);
 		for (size_t i = 0; i < shape->pinned_count; i++)
 			keys[i] = shape->pinned[i].key;
-		ret = take_memory(workspace, shape, keys, cache_deadline(cache, timeout_ms));
+		ret = (shape->spare_bytes ? take_memory_and_spare : take_memory)(workspace, shape,
+										 &pages);
 	}
 	if (ret) {
 		free(workspace);

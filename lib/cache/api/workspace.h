@@ -9,6 +9,7 @@ struct workspace_shape {
 	const char *owner;
 	uint64_t bytes;
 	uint64_t alignment;
+	uint64_t spare_bytes; /* to leave free in one piece */
 	const struct expected_page *pinned;
 	const struct expected_page *weights; /* known by index; those with no name are unused */
 	size_t pinned_count;

@@ -76,6 +76,14 @@ struct vramp_programs_stats {
 
 VRAMP_API int vramp_programs_stats(struct vramp_cache *cache, struct vramp_programs_stats *stats);
 
+struct vramp_program_pin_options {
+	uint32_t size;
+	uint32_t timeout_ms;
+	/* If the program has no memory yet, it leaves so much of the device to others in one piece.
+	 */
+	uint64_t spare_bytes;
+};
+
 /*
  * Makes its passes fit to be captured in CUDA graphs, uploads and all: it takes the program's
  * memory, and pins every weight that streams in the host tier. That lasts until its last handle is
@@ -83,7 +91,8 @@ VRAMP_API int vramp_programs_stats(struct vramp_cache *cache, struct vramp_progr
  * or vramp_program_launched() has been told of them. No change of budget takes that memory away.
  * It blocks, and fails as vramp_run_begin() does. -ENOSPC gives either tier's shortfall.
  */
-VRAMP_API int vramp_program_pin(struct vramp_program *program, uint32_t timeout_ms);
+VRAMP_API int vramp_program_pin(struct vramp_program *program,
+				const struct vramp_program_pin_options *options);
 
 /*
  * -ESTALE: the device budget has changed since it was pinned. Its graphs are still safe, but have
