@@ -27,6 +27,17 @@ def handle_of(owner: object, device: torch.device) -> torch.Tensor:
     return handle
 
 
+def renew() -> list[torch.Tensor]:
+    """Moves every handle. Gives their former memory: while that is kept, none can return to it."""
+    former = []
+    with private.outside_modes(), torch.inference_mode(False):
+        for owner, handle in list(_handles.items()):
+            former.append(handle.data)
+            handle.data = torch.empty_like(handle)
+            _owners[handle.data_ptr()] = owner
+    return former
+
+
 def owner_of(handle: torch.Tensor) -> Any:
     if (owner := _owners.get(handle.data_ptr())) is None:
         raise RuntimeError(

@@ -29,6 +29,7 @@ from .arrays import ArrayCopies
 from .paged import PagedModel
 from .pages import Page
 from .pin import Pin, synchronize
+from .replays import Places, Replays
 from .resident import Member
 from .runs import Runs
 from .survey import NO_STEP, Arrangement, Step, Survey, arrangements
@@ -91,6 +92,7 @@ class Pager:
             self.stream = private.stream_getter(self.device)
             _synchronize_at_exit(self.device)
         self.runs = Runs(cache, self.stream)
+        self.replays = Replays(self)
         self.auto: AutoBudget | None = None
         self.running: Callable[[], PagedModel | None] = lambda: None  # whose pass was the last
         self.all_fit = False
@@ -207,7 +209,12 @@ class Pager:
             self.runs.end()
         elif found := self.runs.take_all(step):
             return found
-        hold, _, places = self.cache._hold(b"".join([p.packed for p in step]), self.stream(), once)
+        hold: object
+        places: Places
+        if (packed := b"".join([p.packed for p in step])) in self.replays.known:
+            hold, _, places = self.cache._hold(packed, self.stream(), once)
+        else:
+            hold, places = self.replays.hold(step, packed, once)
         # Not a comprehension, whose closure would keep the lease in a traceback.
         held: dict[int, tuple[object, int]] = {}
         for page, (address, _) in zip(step, places, strict=True):
@@ -371,6 +378,7 @@ class Pager:
         return True
 
     def _mark_pass(self, model: PagedModel, entry: torch.nn.Module) -> None:
+        self.replays.before_pass()
         key = id(model), id(entry)
         number = self._entries.setdefault(key, min(len(self._entries), _MOST_ENTRIES - 1))
         if key not in self._expected and len(self._models) > 1:
@@ -406,7 +414,21 @@ class Pager:
             kept = self.cache.order_keeps(member.weight.page.key for member in members)
             self._keep(set(itertools.compress(members, kept)))
 
+    def give_way(self, and_plain_weights: bool) -> None:
+        """Unpins for a CUDA graph's sake, but no plain weight that a compiled graph may have."""
+        for model in self.models:
+            model.waiting = []
+            for member in model.members:
+                if not member.is_plain or (and_plain_weights and not model.is_compiled):
+                    member.demote()
+            model.recount()
+
+    def owe_pins(self) -> None:
+        self._pins_owed = set(self._pinned_at)
+
     def _keep(self, members: set[Member]) -> None:
+        if self.replays.has_the_budget:
+            return
         for model in self.models:
             model.waiting = [m for m in model.members if m in members and not m.is_plain]
         self._promote([m for model in self.models for m in model.waiting])
@@ -462,7 +484,8 @@ class Pager:
         """
         if len(self._models) < 2:
             self._forget_passes()
-        self._pins_owed = set(self._pinned_at)
+        self.replays.invalidate()
+        self.owe_pins()
         self.all_fit = self.dense_fit = False
         self._demote()
         for model in self.models:

@@ -43,7 +43,11 @@ class Pin:
     @property
     def is_in_a_graph(self) -> bool:
         """Or may be: a CUDA graph does not say what it reads."""
-        return capture.has_graph_since(self._since)
+        renewed = pager.replays.renewed if (pager := self.pager()) else 0
+        return any(
+            graph.begun > renewed if graph.is_inductors else graph.is_valid
+            for graph in capture.graphs_since(self._since)
+        )
 
     def is_as_loaded(self) -> bool:
         synchronize(self.device)

@@ -253,6 +253,12 @@ def mark_as_static(tensor: Tensor) -> None:
 is_forked_from_cuda = find("torch.cuda:_is_in_bad_fork")
 
 
+def is_inductor_recording() -> bool:
+    """Whether the caller is mode="reduce-overhead", which checks its inputs before each replay."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(f.f_globals.get("__name__") == "torch._inductor.cudagraph_trees" for f in frames)
+
+
 def stream_getter(device: torch.device) -> Callable[[], int]:
     """The public call builds an object each time."""
     return functools.partial(find("torch._C:_cuda_getCurrentRawStream"), device.index)

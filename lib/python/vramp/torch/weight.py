@@ -49,7 +49,7 @@ class Weight:
         self.pager, self.name, self.source, self.scratch = pager, name, source, scratch
         self.nbytes, self.size = nbytes, padded(nbytes)
         self.no_address = no_address(name)
-        self.page = define(pager.cache, name, source, nbytes)
+        self.page = define(pager.cache, name, source, nbytes, self)
         self.model: Callable[[], PagedModel | None] = lambda: None  # that it was paged for
         self.pooled: tuple[Stack, Part] | None = None
         self.ranges: dict[tuple[int, int], Page] | None = None  # while it is not leased whole
@@ -139,7 +139,8 @@ class Weight:
 
     def set_source(self, source: Layout) -> None:
         with self.pager.locked():
-            self.page = define(self.pager.cache, self.name, source, self.nbytes)
+            self.pager.replays.before_change(self)
+            self.page = define(self.pager.cache, self.name, source, self.nbytes, self)
             self.source, self.ranges = source, None
             if self.pooled:
                 self.pooled[1].source = source
