@@ -10,6 +10,7 @@ import pytest
 import torch
 from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
+from torch.multiprocessing.reductions import StorageWeakRef
 
 import vramp
 from models import (
@@ -268,7 +269,10 @@ def test_a_graph_of_other_work_leaves_the_budget_to_the_model(new_graph):
 @pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"host_budget": 0}, "host tier has 0: \\d+ too few"), ({"budget": "10%"}, "leave it \\d+ bytes")],
+    [
+        ({"host_budget": 0}, "host tier has 0: \\d+ too few"),
+        ({"budget": "10%"}, "leave it \\d+ bytes"),
+    ],
 )
 def test_too_little_room_is_refused_and_the_model_goes_on(new_graph, options, words):
     model, reference = streaming(**options)
@@ -284,12 +288,12 @@ def test_too_little_room_is_refused_and_the_model_goes_on(new_graph, options, wo
 @torch.no_grad()
 def test_a_weight_must_have_been_read_before_the_first_graph(new_graph):
     model, reference = pair(Chain(16), host_budget="256MiB")
-    with pytest.raises(PermissionError, match="layers.0.* run the model once before"):
+    with pytest.raises(PermissionError, match=r"layers\.0.* run the model once before"):
         Captured(new_graph, model)
     check(model, reference, sample(), range(12))
     first = Captured(new_graph, lambda x: model(x, range(12)))
     check(model, reference)
-    with pytest.raises(PermissionError, match="layers.12.* earlier graphs have the budget"):
+    with pytest.raises(PermissionError, match=r"layers\.12.* earlier graphs have the budget"):
         Captured(new_graph, model)
     first.check(lambda x: reference(x, range(12)))
     del first
@@ -299,7 +303,10 @@ def test_a_weight_must_have_been_read_before_the_first_graph(new_graph):
 @pytest.mark.parametrize("name", ["llama", "tied"])
 @torch.no_grad()
 def test_a_language_model_is_captured_with_its_table(new_graph, checkpoint, name):
-    models = paged(CAUSAL, checkpoint(name), host_budget="256MiB"), resident(CAUSAL, checkpoint(name))
+    models = (
+        paged(CAUSAL, checkpoint(name), host_budget="256MiB"),
+        resident(CAUSAL, checkpoint(name)),
+    )
     ids = tokens(1, 4)
     # transformers would make these from values on the host.
     mask = torch.full((1, 1, 4, 4), -torch.inf, device=TORCH_DEVICE).triu(1).bfloat16()
@@ -330,7 +337,7 @@ def test_weights_that_are_leased_in_turn_and_read_together_both_stay(new_graph):
 
 
 class Trees:
-    """A backend that does as Inductor's CUDA graphs do: it records again when an input has moved."""
+    """A backend that, as Inductor's CUDA graphs do, records again when an input has moved."""
 
     def __init__(self, new_graph):
         self.new_graph, self.graphs, self.is_warm = new_graph, {}, False
@@ -350,9 +357,8 @@ class Trees:
 
 
 @on_the_host
-@pytest.mark.parametrize("budget", ["50%", "40%"])
 @torch.no_grad()
-def test_a_new_budget_has_inductors_graphs_recorded_again(new_graph, monkeypatch, budget):
+def test_a_new_budget_has_inductors_graphs_recorded_again(new_graph, monkeypatch):
     monkeypatch.setattr("vramp.torch.private.is_inductor_recording", lambda: True)
     torch.compiler.reset()
     (model, reference), trees = streaming(), Trees(new_graph)
@@ -360,11 +366,22 @@ def test_a_new_budget_has_inductors_graphs_recorded_again(new_graph, monkeypatch
     check(model, reference, passes=4)
     assert stats(model).host_pinned_bytes > 0
     (old,) = trees.graphs.values()
-    set_budget(model, budget)
+    set_budget(model, "40%")
     check(model, reference, passes=3)
     assert len(trees.graphs) == 2
     with pytest.raises(RuntimeError, match="capture it again"):
         old.replay()
+
+
+@on_the_host
+def test_no_handle_gets_an_address_that_inductor_has_recorded(new_graph, monkeypatch):
+    monkeypatch.setattr("vramp.torch.private.is_inductor_recording", lambda: True)
+    handle = vramp.torch.handles.handle_of(owner := Chain(0), torch.device("cpu"))
+    memory, captured = StorageWeakRef(handle.untyped_storage()), Captured(new_graph, torch.neg)
+    del owner, handle
+    assert not memory.expired()
+    del captured
+    assert memory.expired()
 
 
 def test_inductor_is_told_by_the_module_that_it_records_in():

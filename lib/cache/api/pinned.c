@@ -123,10 +123,10 @@ int pinned_enter_step(struct workspace *workspace)
 	return ret;
 }
 
-int pinned_start(struct workspace *workspace, uint32_t weight)
+int pinned_start(struct workspace *workspace, uint32_t index)
 {
-	workspace->weights[weight].state = WEIGHT_WAITING;
-	return side_stream_mark(workspace->side, weight);
+	workspace->weights[index].state = WEIGHT_WAITING;
+	return side_stream_mark(workspace->side, index);
 }
 
 int pinned_need(struct workspace *workspace, uint32_t index)

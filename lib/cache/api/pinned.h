@@ -15,9 +15,9 @@ int workspace_pin(struct workspace *workspace, uint32_t timeout_ms);
 int pinned_begin(struct workspace *workspace, uint64_t stream, uint32_t timeout_ms);
 /* Before a step's starts and needs. */
 int pinned_enter_step(struct workspace *workspace);
-int pinned_start(struct workspace *workspace, uint32_t weight);
+int pinned_start(struct workspace *workspace, uint32_t index);
 /* It does not block, unless the pass has no stream. */
-int pinned_need(struct workspace *workspace, uint32_t weight);
+int pinned_need(struct workspace *workspace, uint32_t index);
 int pinned_end(struct workspace *workspace);
 
 /* A graph that uploads so many bytes has been launched. Any thread may say so, during a pass too.

@@ -20,7 +20,7 @@ from typing import Any, Protocol
 import torch
 
 from .. import _library as c
-from . import private
+from . import handles, private
 
 now = itertools.count().__next__
 
@@ -42,14 +42,12 @@ class Graph:
         self.begun = 0
         self.stream = _stream()
         self.uploads: dict[weakref.ref[Any], int] = {}  # bytes, by Source
-        self._kept: list[object] = []
+        # Inductor would take other weights for these, if their handles had the same addresses.
+        self._handles = handles.memory() if self.is_inductors else []
 
     @property
     def is_valid(self) -> bool:
         return all((source := ref()) and not source.has_ended for ref in self.uploads)
-
-    def keep(self, value: object) -> None:
-        self._kept.append(value)
 
 
 class Listener(Protocol):

@@ -27,15 +27,18 @@ def handle_of(owner: object, device: torch.device) -> torch.Tensor:
     return handle
 
 
-def renew() -> list[torch.Tensor]:
-    """Moves every handle. Gives their former memory: while that is kept, none can return to it."""
-    former = []
+def memory() -> list[torch.Tensor]:
+    """That of every handle. While it is kept, no other handle can come to have those addresses."""
+    with private.outside_modes():
+        return [handle.data for handle in list(_handles.values())]
+
+
+def renew() -> None:
+    """Moves every handle."""
     with private.outside_modes(), torch.inference_mode(False):
         for owner, handle in list(_handles.items()):
-            former.append(handle.data)
             handle.data = torch.empty_like(handle)
             _owners[handle.data_ptr()] = owner
-    return former
 
 
 def owner_of(handle: torch.Tensor) -> Any:

@@ -41,7 +41,9 @@ class _Definition:
         self.weight: Callable[[], Weight | None] = weakref.ref(weight) if weight else lambda: None
 
 
-def define(cache: Cache, name: str, extents: Layout, nbytes: int, whole: Weight | None = None) -> Page:
+def define(
+    cache: Cache, name: str, extents: Layout, nbytes: int, whole: Weight | None = None
+) -> Page:
     key, owner = new_key(), _Definition(whole)
     cache.define(key, extents, label=name)
     capture.at_death(owner, forget, cache, {key: extents})

@@ -2,8 +2,8 @@
 """Streaming weights in CUDA graphs.
 
 Before a capture begins, the weights that passes have leased become a schedule, which takes most of
-the budget. During the capture it stands in for the leases. It lasts as long as a graph that read it,
-or until the budget is shared out anew, which invalidates those graphs.
+the budget. During the capture it stands in for the leases. It lasts as long as a graph that read
+it, or until the budget is shared out anew, which invalidates those graphs.
 """
 
 from __future__ import annotations
@@ -165,7 +165,9 @@ class Replays:
             return []
         weights = {member.weight: None for member in pager.members}
         self._forget_the_dead()
-        steps = [tuple(w for ref in refs if (w := ref()) in weights) for refs in list(self._steps)]
+        steps = [
+            tuple(w for r in refs if (w := r()) and w in weights) for refs in list(self._steps)
+        ]
         # Looking rows up waits for the device, as experts do. Inductor leaves both out of a graph.
         tables = [weight for weight in weights if weight.is_pooled and weight.stack]
         if not graph.is_inductors and all(w.stack and w.stack.kind == "rows" for w in tables):
@@ -237,7 +239,9 @@ class Replays:
     def _grow_host(self, streamed: int) -> None:
         cache = self._pager.cache
         stats = cache.stats()
-        wanted = align_up(stats.host_pinned_bytes + streamed + min(streamed, _HOST_RESERVE), 1 << 20)
+        wanted = align_up(
+            stats.host_pinned_bytes + streamed + min(streamed, _HOST_RESERVE), 1 << 20
+        )
         wanted = min(wanted, self._pager._most_host)
         if stats.host_budget_bytes != c.NO_LIMIT and stats.host_budget_bytes < wanted:
             cache.set_budget(wanted, "host")
@@ -255,10 +259,8 @@ class Replays:
         """Of the graphs that may read the pager's weights, only all-resident ones stay valid."""
         self._give_back()
         # Inductor records a graph again when an input has moved.
-        if recorded := [g for g in capture.graphs_since(self.renewed) if g.is_inductors]:
-            former = handles.renew()
-            for graph in recorded:
-                graph.keep(former)
+        if any(graph.is_inductors for graph in capture.graphs_since(self.renewed)):
+            handles.renew()
         self.renewed = capture.now()
 
     def _give_back(self) -> None:
