@@ -3,6 +3,7 @@
 
 import contextlib
 import importlib
+import itertools
 import threading
 import weakref
 
@@ -336,36 +337,59 @@ def test_weights_that_are_leased_in_turn_and_read_together_both_stay(new_graph):
     Captured(new_graph, model).check(reference)
 
 
+def can_be_captured(node):
+    return torch.Tag.cudagraph_unsafe not in getattr(node.target, "tags", ())
+
+
 class Trees:
-    """A backend that, as Inductor's CUDA graphs do, records again when an input has moved."""
+    """A backend that does as reduce-overhead does.
+
+    It warms up, captures the stretches between operators that wait, and records again when an input
+    has moved.
+    """
 
     def __init__(self, new_graph):
         self.new_graph, self.graphs, self.is_warm = new_graph, {}, False
 
     def __call__(self, module, _):
-        def run(inputs):
-            places = tuple(t.data_ptr() for t in inputs if t.dtype == torch.int32)
-            if places in self.graphs:
-                self.graphs[places].replay()
-            elif self.is_warm:
-                with capturing(self.graphs.setdefault(places, self.new_graph())):
-                    return module(*inputs)
-            self.is_warm = True
-            return module(*inputs)
+        return make_boxed_func(lambda *inputs: self.run(module, inputs))
 
-        return make_boxed_func(lambda *inputs: run(inputs))
+    def run(self, module, inputs):
+        places = tuple(t.data_ptr() for t in inputs if t.dtype == torch.int32)
+        if self.is_warm and places not in self.graphs:
+            return self.record(module, inputs, self.graphs.setdefault(places, []))
+        self.is_warm = True
+        for graph in self.graphs.get(places, ()):
+            graph.replay()
+        return module(*inputs)
+
+    def record(self, module, inputs, graphs):
+        interpreter = torch.fx.Interpreter(module)
+        interpreter.args_iter = iter(inputs)
+        for is_captured, nodes in itertools.groupby(list(module.graph.nodes), can_be_captured):
+            graphs += [self.new_graph()] * is_captured
+            with capturing(graphs[-1]) if is_captured else contextlib.nullcontext():
+                for node in nodes:
+                    result = interpreter.env[node] = interpreter.run_node(node)
+        return result
+
+
+@pytest.fixture
+def trees(new_graph, monkeypatch):
+    monkeypatch.setattr("vramp.torch.private.is_inductor_recording", lambda: True)
+    torch.compiler.reset()
+    yield Trees(new_graph)
+    torch.compiler.reset()
 
 
 @on_the_host
 @torch.no_grad()
-def test_a_new_budget_has_inductors_graphs_recorded_again(new_graph, monkeypatch):
-    monkeypatch.setattr("vramp.torch.private.is_inductor_recording", lambda: True)
-    torch.compiler.reset()
-    (model, reference), trees = streaming(), Trees(new_graph)
+def test_a_new_budget_has_inductors_graphs_recorded_again(trees):
+    model, reference = streaming()
     model.compile(backend=aot_autograd(fw_compiler=trees))
     check(model, reference, passes=4)
     assert stats(model).host_pinned_bytes > 0
-    (old,) = trees.graphs.values()
+    ((old,),) = trees.graphs.values()
     set_budget(model, "40%")
     check(model, reference, passes=3)
     assert len(trees.graphs) == 2
@@ -374,8 +398,20 @@ def test_a_new_budget_has_inductors_graphs_recorded_again(new_graph, monkeypatch
 
 
 @on_the_host
-def test_no_handle_gets_an_address_that_inductor_has_recorded(new_graph, monkeypatch):
-    monkeypatch.setattr("vramp.torch.private.is_inductor_recording", lambda: True)
+@torch.no_grad()
+def test_the_stretches_between_layers_of_experts_stream(checkpoint, trees):
+    folder, ids = checkpoint("qwen3_moe"), tokens(1, 1)
+    model, reference = paged(CAUSAL, folder, "12%", host_budget="64MiB"), resident(CAUSAL, folder)
+    model.compile(backend=aot_autograd(fw_compiler=trees))
+    for _ in range(4):
+        assert_same(model(ids, use_cache=False).logits, reference(ids, use_cache=False).logits)
+    (graphs,) = trees.graphs.values()
+    assert len(graphs) > reference.config.num_hidden_layers
+    assert stats(model).host_pinned_bytes > 0
+
+
+@on_the_host
+def test_no_handle_gets_an_address_that_inductor_has_recorded(new_graph, trees):
     handle = vramp.torch.handles.handle_of(owner := Chain(0), torch.device("cpu"))
     memory, captured = StorageWeakRef(handle.untyped_storage()), Captured(new_graph, torch.neg)
     del owner, handle

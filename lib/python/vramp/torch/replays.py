@@ -136,12 +136,14 @@ class Replays:
                 return reading, [(address, None) for address in addresses]
             except PermissionError as error:
                 reason = error.strerror or ""
-        if not (weight := (missing or step)[0].weight):
-            name, reason = "a part of a weight", "only whole weights stream there"
-        else:
-            name = weight.name
-        if pinned and missing and weight and pinned.graphs - {graph}:
+        weight = (missing or step)[0].weight
+        if not weight:
+            reason = "only whole weights stream there: raise the budget"
+        elif missing and weight.is_pooled and not reason:
+            reason = "choosing its pieces waits for the device"
+        elif missing and pinned and pinned.graphs - {graph}:
             reason = "earlier graphs have the budget without it: delete those"
+        name = weight.name if weight else "a part of a weight"
         reason = reason or "no pass has read it: run the model once before the capture"
         raise PermissionError(errno.EPERM, f"a CUDA graph cannot capture {name}, as {reason}")
 
