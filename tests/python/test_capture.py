@@ -190,6 +190,17 @@ def test_a_graph_streams_weights_among_ordinary_passes(new_graph):
     assert share > 0
 
 
+def test_a_capture_takes_no_lease(new_graph):
+    """A GPU would refuse it, and the host would not."""
+    model, reference = streaming(32)
+    check(model, reference)
+    assert Pager.of(cache_of(model)).runs._by_first
+    x = sample()
+    with capturing(new_graph()):
+        counted = growth(model, lambda: model(x))
+    assert counted["hits"] + counted["misses"] == 0
+
+
 def test_each_replay_counts_its_uploads(new_graph, monkeypatch):
     model, _ = streaming()
     if DEVICE == "host":  # where they ran at once
