@@ -306,7 +306,8 @@ static int advance_pinned(struct vramp_run *run, uint32_t index)
 		run->started = run->ready + 1;
 		for (uint32_t i = 0; !ret && i < step.need_count; i++) {
 			if (lasts(program, step.needs[i], run->ready, index))
-				ret = pinned_need(program->workspace, step.needs[i]);
+				ret = pinned_need(program->workspace, step.needs[i],
+						  run->ready < index);
 		}
 	}
 	return ret;

@@ -10,6 +10,7 @@ import weakref
 import pytest
 import torch
 from functorch.compile import make_boxed_func
+from torch import nn
 from torch._dynamo.backends.common import aot_autograd
 from torch.multiprocessing.reductions import StorageWeakRef
 
@@ -18,6 +19,7 @@ from models import (
     CAUSAL,
     DEVICE,
     TORCH_DEVICE,
+    WIDTH,
     Chain,
     assert_same,
     check,
@@ -192,8 +194,9 @@ def test_a_graph_streams_weights_among_ordinary_passes(new_graph):
 
 def test_a_capture_takes_no_lease(new_graph):
     """A GPU would refuse it, and the host would not."""
-    model, reference = streaming(32)
-    check(model, reference)
+    layers = (nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(16))
+    model, reference = pair(nn.Sequential(*layers), host_budget="256MiB")
+    check(model, reference, passes=5)
     assert Pager.of(cache_of(model)).runs._by_first
     x = sample()
     with capturing(new_graph()):

@@ -129,7 +129,7 @@ int pinned_start(struct workspace *workspace, uint32_t index)
 	return side_stream_mark(workspace->side, index);
 }
 
-int pinned_need(struct workspace *workspace, uint32_t index)
+int pinned_need(struct workspace *workspace, uint32_t index, bool is_late)
 {
 	struct vramp_cache *cache = workspace->cache;
 	struct weight *weight = &workspace->weights[index];
@@ -139,7 +139,8 @@ int pinned_need(struct workspace *workspace, uint32_t index)
 
 	if (weight->state == WEIGHT_QUEUED)
 		return 0;
-	ret = side_stream_upload(workspace->side, index, copy);
+	ret = is_late ? side_stream_mark(workspace->side, index) : 0;
+	ret = ret ?: side_stream_upload(workspace->side, index, copy);
 	if (ret)
 		return fail(-ret, "cannot upload the weight '%s': %s", weight->page.name,
 			    vramp_error_message());

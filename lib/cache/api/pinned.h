@@ -16,8 +16,11 @@ int pinned_begin(struct workspace *workspace, uint64_t stream, uint32_t timeout_
 /* Before a step's starts and needs. */
 int pinned_enter_step(struct workspace *workspace);
 int pinned_start(struct workspace *workspace, uint32_t index);
-/* It does not block, unless the pass has no stream. */
-int pinned_need(struct workspace *workspace, uint32_t index);
+/*
+ * It does not block, unless the pass has no stream. `is_late`: the step was left out, so a graph in
+ * its place may be uploading the weight too, and this upload follows that.
+ */
+int pinned_need(struct workspace *workspace, uint32_t index, bool is_late);
 int pinned_end(struct workspace *workspace);
 
 /* A graph that uploads so many bytes has been launched. Any thread may say so, during a pass too.
