@@ -412,10 +412,23 @@ def test_a_new_budget_has_inductors_graphs_recorded_again(trees):
 
 
 @on_the_host
+@pytest.mark.parametrize("options", [{"host_budget": 0}, {"budget": "10%"}])
+@torch.no_grad()
+def test_inductors_graphs_leave_out_weights_that_could_not_stream_in_them(trees, options):
+    model, reference = pair(Chain(16), **{"host_budget": "256MiB"} | options)
+    model.compile(backend=aot_autograd(fw_compiler=trees))
+    x = sample()
+    for _ in range(4):
+        torch.testing.assert_close(model(x), reference(x))
+    (graphs,) = trees.graphs.values()
+    assert (len(graphs) > 16, stats(model).host_pinned_bytes) == (True, 0)
+
+
+@on_the_host
 @torch.no_grad()
 def test_the_stretches_between_layers_of_experts_stream(checkpoint, trees):
     folder, ids = checkpoint("qwen3_moe"), tokens(1, 1)
-    model, reference = paged(CAUSAL, folder, "12%", host_budget="64MiB"), resident(CAUSAL, folder)
+    model, reference = paged(CAUSAL, folder, "17%", host_budget="64MiB"), resident(CAUSAL, folder)
     model.compile(backend=aot_autograd(fw_compiler=trees))
     for _ in range(4):
         assert_same(model(ids, use_cache=False).logits, reference(ids, use_cache=False).logits)

@@ -128,5 +128,5 @@ def _define(name: str, schema: str, run: Any, trace: Any, waits: bool) -> Callab
 
 _READ = "str recipe, Tensor[] tensors, SymInt[] symbols"
 read = _define("read", _READ, _read, _traced_read, False)
-read_pieces = _define("read_pieces", _READ, _read, _traced_read, True)
+read_outside = _define("read_outside", _READ, _read, _traced_read, True)
 call = _define("call", "Tensor layer, Tensor[] args, SymInt width", _call, _traced_call, True)

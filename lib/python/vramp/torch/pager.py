@@ -529,10 +529,12 @@ class Pager:
             )
             dense = sum(m.weight.size for m in self.members if not m.weight.is_pooled)
             taken = {stack.pool.pool for stack in way.stacks if stack.pool}
-            self.dense_fit = dense + sum(pool.slots * pool.stride for pool in taken) <= budget
+            room = budget - sum(pool.slots * pool.stride for pool in taken)
+            self.dense_fit = dense <= room
+            self.replays.foresee(dense, room, way.step if way.is_exact else budget)
         else:
             self._pools.share(budget, [], 0, 0)
-            self.dense_fit = True
+            self.dense_fit = self.replays.is_possible = True
         self._grow_host()
         if not way or (self.dense_fit and any(model.is_compiled for model in self.models)):
             self._keep_the_dense()

@@ -35,6 +35,8 @@ _MOST_KNOWN = 1 << 16
 # Each page's, for its alignment in the host tier; and the tier's, for reads.
 _HOST_PADDING = 8 << 10
 _HOST_RESERVE = 128 << 20
+# The windows of a graph and of the passes outside it, together.
+_STEPS = 4
 _TOO_SMALL = (errno.ENOSPC, errno.ETIME)
 
 
@@ -83,6 +85,7 @@ class Replays:
 
     def __init__(self, pager: Pager) -> None:
         self.known: set[bytes] = set()  # leases that need not come to hold()
+        self.is_possible = False  # surely; otherwise a compiler keeps the weights out of its graphs
         self.renewed = capture.now()  # Inductor replays no graph that is older
         self._pager, self._device = weakref.proxy(pager), pager.device
         self._steps: dict[Refs, None] = {}
@@ -95,6 +98,17 @@ class Replays:
     @property
     def has_the_budget(self) -> bool:
         return self._pinned is not None
+
+    def foresee(self, dense: int, room: int, step: int) -> None:
+        """Takes the bytes of the dense weights, their room, and the most that an operator reads.
+
+        generate() captures by itself, and a capture that fails cannot fall back on anything.
+        """
+        pager = self._pager
+        streamed = min(dense - room + _STEPS * step, dense) + len(pager.members) * _HOST_PADDING
+        host = max(pager.cache.stats().host_budget_bytes, pager._most_host)
+        has_room = _STEPS * step <= room and streamed + min(streamed, _HOST_RESERVE) <= host
+        self.is_possible = dense <= room or has_room
 
     def hold(self, step: list[Page], packed: bytes, once: bool) -> tuple[object, Places]:
         """Gives what keeps the pages in place, and pairs that begin with their addresses."""
@@ -163,7 +177,8 @@ class Replays:
     def _wanted(self, graph: capture.Graph) -> list[Step]:
         """The steps that the graph may take, with the weights that are resident now."""
         pager = self._pager
-        if pager.all_fit or (graph.is_inductors and not any(m.is_compiled for m in pager.models)):
+        is_in_it = self.is_possible and any(model.is_compiled for model in pager.models)
+        if pager.all_fit or (graph.is_inductors and not is_in_it):
             return []
         weights = {member.weight: None for member in pager.members}
         self._forget_the_dead()
@@ -192,6 +207,7 @@ class Replays:
         try:
             schedule, self._obstacle = self._pin(steps), ""
         except OSError as error:
+            self.is_possible = False
             pager._keep(residents)
             if error.errno not in (*_TOO_SMALL, errno.ENOMEM):
                 raise

@@ -131,9 +131,13 @@ class Unloaded(Wrapper):
         """What its views share."""
         raise NotImplementedError
 
-    def __tensor_flatten__(self) -> tuple[list[str], tuple[torch.dtype, Any]]:
+    def __tensor_flatten__(self) -> tuple[list[str], tuple[torch.dtype, Any, bool]]:
         """What torch.compile sees of it, which is the same for any weight of its shape."""
-        return ["_handle"], (self.dtype, self.storage_offset())
+        return ["_handle"], (self.dtype, self.storage_offset(), self._can_be_captured())
+
+    def _can_be_captured(self) -> bool:
+        """Whether a CUDA graph may read it. Expanding one may need the host."""
+        return False
 
     def data_ptr(self) -> int:
         return self._address_for(sys._getframe(1))
@@ -219,6 +223,9 @@ class PagedTensor(Unloaded):
     @property
     def _owner(self) -> Weight:
         return self._weight
+
+    def _can_be_captured(self) -> bool:
+        return self._weight.pager.replays.is_possible
 
     def at(self, owner: object, base: int) -> torch.Tensor:
         """The plain tensor that this is while its weight's first byte is at that address."""

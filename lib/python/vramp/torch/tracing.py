@@ -40,13 +40,13 @@ def _rules() -> int:
 
 def _name_in_cache(weight: Unloaded) -> str:
     """The compiler keeps graphs on disk, and other rules than ours may have made those."""
-    kind = type(weight).__name__
+    kind = type(weight).__name__, weight._can_be_captured()
     return repr((_rules(), kind, place_of(weight), weight.device, weight.requires_grad))
 
 
 def _unflatten(kind: Any, inner: dict[str, Any], form: Any, shape: Any, strides: Any) -> Unloaded:
     """A traced one has only a handle, which is the tracer's. Its sizes may be symbols."""
-    handle, (dtype, offset) = inner["_handle"], form
+    handle, (dtype, offset, can_be_captured) = inner["_handle"], form
     if type(handle) is torch.Tensor and not handle.is_meta:  # the graph gives a view back
         return compiled.view_of(
             handle, recipes.meta_of((dtype, tuple(shape), tuple(strides), offset))
@@ -54,7 +54,7 @@ def _unflatten(kind: Any, inner: dict[str, Any], form: Any, shape: Any, strides:
     traced: Unloaded = private.make_wrapper(
         kind, shape, strides, offset, dtype=dtype, device=handle.device
     )
-    vars(traced).update(_handle=handle, is_traced=True)
+    vars(traced).update(_handle=handle, is_traced=True, _can_be_captured=can_be_captured.__bool__)
     return traced
 
 
@@ -64,7 +64,7 @@ def _blank(weight: Unloaded) -> torch.Tensor:
 
 
 def _view(base: Unloaded, like: torch.Tensor) -> Unloaded:
-    form = like.dtype, like.storage_offset()
+    form = like.dtype, like.storage_offset(), base._can_be_captured()
     return _unflatten(type(base), {"_handle": base._handle}, form, like.shape, like.stride())
 
 
@@ -119,6 +119,7 @@ def _call(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Ten
     blanks = private.tree_map_only(Unloaded, _blank, (args, kwargs))
     like = func(*blanks[0], **blanks[1])
     waits = func in pieces.RULES and func not in _PRODUCTS
-    operator = compiled.read_pieces if waits else compiled.read
+    is_captured = not waits and all(w._can_be_captured() for w in _weights_in((args, kwargs)))
+    operator = compiled.read if is_captured else compiled.read_outside
     result: torch.Tensor = operator(*recipes.describe(func, args, kwargs, like))
     return result
