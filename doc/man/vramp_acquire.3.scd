@@ -38,8 +38,16 @@ It blocks for room and for reads, queues the uploads, and makes the options' str
 for them. Waiters are served oldest first. *VRAMP_ACQUIRE_ONCE* marks what it loads as
 the first to go, and *VRAMP_ACQUIRE_WRITE* takes written pages exclusively.
 
-*vramp_lease_use*() lets another stream use the lease. *vramp_release*() ends it without
-waiting: the pages stay until the work queued so far on each of its streams has run.
+With _loading_ in its options it blocks only for room, so that work on the pages that are
+there can run while the others load. It sets a byte for each page: 0 if it may be used at
+once, and 1 if only after *vramp_lease_use*(). A lease with a written page waits as usual.
+
+*vramp_lease_use*() lets a stream use all of the lease. It blocks for the reads that are
+still running, and makes the stream wait for the uploads. If a load has failed, it gives
+that error from then on, and the lease must still be released.
+
+*vramp_release*() ends a lease without waiting: the pages stay until the work queued so
+far on each of its streams has run.
 
 *vramp_release_later*() is for callers that cannot try again, such as finalisers. Where
 *vramp_release*() would fail and leave the lease held, as during a capture, it succeeds,

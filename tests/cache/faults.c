@@ -56,6 +56,27 @@ static void a_truncated_source_fails_the_call(void **state)
 	assert_fails(rig_acquire(rig, PAGES('A'), NULL, &lease, NULL), ESTALE, rig->source.path);
 }
 
+static void a_load_that_fails_after_its_lease_was_given_fails_each_use(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t lease, addresses[2];
+	uint8_t loading[2];
+
+	rig_open_lru(rig, 2, "AB");
+	rig_use(rig, "A");
+	assert_int_equal(pwrite(rig->source.fd, "x", 1, MIB), 1);
+	assert_ok(rig_acquire(rig, PAGES('A', 'B'), OPTIONS(acquire, .loading = loading), &lease,
+			      addresses));
+	assert_memory_equal(loading, "\0\1", 2);
+	await(rig_stats(rig).failed_loads == 1);
+	for (int i = 0; i < 2; i++)
+		assert_fails(vramp_lease_use(rig->cache, lease, rig->streams[i]), ESTALE, "page B");
+	assert_ok(vramp_release(rig->cache, lease));
+	lease = rig_hold(rig, PAGES('A'));
+	assert_ok(vramp_lease_use(rig->cache, lease, rig->streams[0]));
+	assert_ok(vramp_release(rig->cache, lease));
+}
+
 static void a_source_that_is_replaced_and_closed_still_serves(void **state)
 {
 	struct rig *rig = *state;
@@ -83,6 +104,32 @@ static void a_shared_load_outlives_the_caller_that_began_it(void **state)
 	fake->hold_copies(0);
 	caller_finish(&patient);
 	assert_int_equal(rig_stats(rig).bytes_read, STALLING);
+}
+
+static void *use_the_lease(void *argument)
+{
+	struct caller *caller = argument;
+
+	caller->result = vramp_lease_use(caller->rig->cache, caller->lease, VRAMP_NO_STREAM);
+	return NULL;
+}
+
+static void a_lease_may_end_while_another_thread_waits_for_its_loads(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = open_stalled(rig);
+	struct caller user = { .rig = rig };
+	uint8_t loading;
+
+	assert_ok(rig_acquire(rig, PAGES('S'), OPTIONS(acquire, .loading = &loading), &user.lease,
+			      NULL));
+	assert_int_equal(loading, 1);
+	assert_ok(pthread_create(&user.thread, NULL, use_the_lease, &user));
+	await(rig_stats(rig).stall_ns > 0);
+	assert_ok(vramp_release(rig->cache, user.lease));
+	assert_int_equal(caller_join(&user), -EBADF);
+	fake->hold_copies(0);
+	rig_use(rig, "S");
 }
 
 static void *free_uploads_for_a_lease(void *argument)
@@ -485,8 +532,10 @@ int main(void)
 		cmocka_unit_test(closing_gives_up_on_work_that_never_ends),
 		rig_test(a_rewritten_source_fails_the_call_and_is_logged),
 		rig_test(a_truncated_source_fails_the_call),
+		rig_test(a_load_that_fails_after_its_lease_was_given_fails_each_use),
 		rig_test(a_source_that_is_replaced_and_closed_still_serves),
 		rig_test(a_shared_load_outlives_the_caller_that_began_it),
+		rig_test(a_lease_may_end_while_another_thread_waits_for_its_loads),
 		rig_test(a_stream_that_joins_a_load_follows_its_last_upload),
 		rig_test(a_failed_load_reaches_every_caller_and_can_be_retried),
 		rig_test(an_abandoned_load_keeps_its_room_until_it_ends),

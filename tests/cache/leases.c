@@ -77,6 +77,65 @@ static void a_further_stream_follows_the_upload(void **state)
 	assert_ok(vramp_release(rig->cache, lease));
 }
 
+static void whatever_is_not_said_to_be_loading_is_there(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t seed = 1, early = 0;
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 4 * PAGE, .host_budget = 16 * MIB));
+	rig_define(rig, "ABCDEFG", PAGE);
+	for (int round = 0; round < 24; round++) {
+		struct page_list pages = { .count = 3 };
+		uint64_t lease, addresses[3];
+		uint8_t loading[3];
+
+		for (size_t i = 0; i < pages.count; i++) {
+			seed = seed * 6364136223846793005U + 1;
+			pages.numbers[i] = 'A' + (int)((seed >> 33) % 7);
+		}
+		assert_ok(rig_acquire(
+			rig, pages, OPTIONS(acquire, .stream = VRAMP_NO_STREAM, .loading = loading),
+			&lease, addresses));
+		for (size_t i = 0; i < pages.count; i++) {
+			early += loading[i];
+			if (!loading[i])
+				assert_page_at(rig, pages.numbers[i], addresses[i]);
+		}
+		/* Some are given up while they load. */
+		for (size_t i = 0; round % 3 && i < pages.count; i++) {
+			assert_ok(vramp_lease_use(rig->cache, lease, VRAMP_NO_STREAM));
+			assert_page_at(rig, pages.numbers[i], addresses[i]);
+		}
+		assert_ok(vramp_release(rig->cache, lease));
+	}
+	assert_true(early > 0);
+}
+
+static void a_stream_works_on_the_hits_until_it_asks_for_the_misses(void **state)
+{
+	struct rig *rig = *state;
+	const struct fake_cuda *fake = rig_need_fake(rig, NULL);
+	uint64_t stream = rig->streams[0], lease, addresses[2];
+	uint8_t loading[2];
+
+	rig_open(rig, OPTIONS(cache, .device_budget = 2 * PAGE, .host_budget = 16 * MIB));
+	rig_define(rig, "AB", PAGE);
+	rig_use(rig, "B");
+	assert_ok(vramp_pin(rig->cache, KEY('A'), 1, OPTIONS(pin, .tier = VRAMP_TIER_HOST), NULL));
+	fake->hold_copies(FAKE_CUDA_UPLOADS);
+	assert_ok(rig_acquire(rig, PAGES('A', 'B'),
+			      OPTIONS(acquire, .stream = stream, .loading = loading), &lease,
+			      addresses));
+	assert_memory_equal(loading, "\1\0", 2);
+	assert_ok(vramp_stream_wait(rig->device, stream, 0));
+	assert_ok(vramp_lease_use(rig->cache, lease, stream));
+	assert_fails(vramp_stream_wait(rig->device, stream, BRIEF_MS), ETIMEDOUT, "");
+	fake->hold_copies(0);
+	assert_ok(vramp_stream_wait(rig->device, stream, 0));
+	assert_page_at(rig, 'A', addresses[0]);
+	assert_ok(vramp_release(rig->cache, lease));
+}
+
 static void reuse_waits_for_the_slower_of_two_leases(void **state)
 {
 	struct rig *rig = *state;
@@ -426,6 +485,8 @@ int main(void)
 		rig_test(work_on_a_stream_sees_each_page_though_the_room_is_reused),
 		rig_test(a_hit_on_another_stream_follows_the_upload),
 		rig_test(a_further_stream_follows_the_upload),
+		rig_test(whatever_is_not_said_to_be_loading_is_there),
+		rig_test(a_stream_works_on_the_hits_until_it_asks_for_the_misses),
 		rig_test(reuse_waits_for_the_slower_of_two_leases),
 		rig_test(a_release_covers_every_stream_of_its_lease),
 		rig_test(recycled_events_do_not_end_a_lease_early),

@@ -266,9 +266,9 @@ int budget_vacate(struct vramp_cache *cache, struct request *turn, uint16_t zone
 
 /* request.c */
 int request_fulfil(struct vramp_cache *cache, struct request *request);
-/* Orders a stream after a live lease's uploads, and after the released leases that conflict. */
-int lease_order_stream(struct vramp_cache *cache, struct lease *lease, struct wait *wait,
-		       uint64_t stream, enum stream_kind kind);
+/* Waits for a live lease's bytes, and orders a stream after them and after leases that conflict. */
+int lease_complete(struct vramp_cache *cache, struct lease *lease, struct wait *wait,
+		   uint64_t stream, enum stream_kind kind);
 /*
  * A page with no key and no bytes that never moves, for a pool or a program's arena. It is claimed
  * together with places for the request's keys, so that it cannot lie in their way, and the

@@ -376,12 +376,16 @@ void loads_hurry(struct vramp_cache *cache, enum vramp_tier tier, const uint32_t
 
 static void fail_waiters(struct vramp_cache *cache, enum vramp_tier tier, uint32_t page, int status)
 {
-	struct request *request;
 	struct transfer *waiter;
+	struct lease *lease;
 
-	TAILQ_FOREACH(request, &cache->loads.requests, link) {
-		if (!request->failure->code && lease_has(request->lease, tier, page))
-			error_save(request->failure, status);
+	TAILQ_FOREACH(lease, &cache->leases.live, link) {
+		if (!lease->is_loading || lease->status || !lease_has(lease, tier, page))
+			continue;
+		lease->status = status;
+		lease->failure = malloc(sizeof(*lease->failure));
+		if (lease->failure)
+			error_save(lease->failure, status);
 	}
 	for (enum queue queue = QUEUE_SLOT_TO_LOAD; tier == VRAMP_TIER_HOST && queue < QUEUE_NONE;
 	     queue++) {

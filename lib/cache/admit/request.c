@@ -172,55 +172,70 @@ static int wait_for_room(struct vramp_cache *cache, struct request *request)
 	return ret;
 }
 
-/* The position of the first of its pages from `from` on whose bytes are not in their place. */
+/* Its upload may only be queued. */
+static bool is_in_place(struct vramp_cache *cache, const struct lease *lease, size_t position)
+{
+	const struct slot *slot = &tier_of(cache, lease->tier)->slots[lease->pages[position]];
+
+	return slot->state == SLOT_READY && !(slot->flags & SLOT_MOVING);
+}
+
 static size_t first_missing(struct vramp_cache *cache, const struct lease *lease, size_t from)
 {
-	const struct slot *slots = tier_of(cache, lease->tier)->slots;
-
-	while (from < lease->count && slots[lease->pages[from]].state == SLOT_READY &&
-	       !(slots[lease->pages[from]].flags & SLOT_MOVING))
+	while (from < lease->count && is_in_place(cache, lease, from))
 		from++;
 	return from;
 }
 
 /* A hit never gets here, so it neither makes nor waits for the copies of others. */
-static int wait_for_bytes(struct vramp_cache *cache, struct request *request, size_t missing)
+static void start_loads(struct vramp_cache *cache, struct lease *lease)
 {
-	const struct lease *lease = request->lease;
-	struct wait *wait = &request->wait;
+	lease->is_loading = true;
+	loads_hurry(cache, lease->tier, lease->pages, lease->count);
+	cache_advance(cache, PRIORITY_DEMAND);
+}
+
+static int load_result(const struct lease *lease)
+{
+	if (!lease->status)
+		return 0;
+	return lease->failure ? error_restore(lease->failure) : fail_no_memory();
+}
+
+/* Once it has a handle, another thread may release it meanwhile. */
+static int wait_for_bytes(struct vramp_cache *cache, struct lease *lease, struct wait *wait)
+{
+	uint64_t handle = lease->handle;
 	char name[PAGE_NAME_MAX];
-	struct error failure;
+	size_t missing = 0;
 	int ret = 0;
 
-	failure.code = 0;
-	request->failure = &failure;
-	TAILQ_INSERT_TAIL(&cache->loads.requests, request, link);
+	cache->loads.waiters++;
 	wait->excuse = EXCUSE_READS;
 	wait->patience = (struct patience){ 0 };
 	wait->looks = 0;
 	wait->reason = VRAMP_TRACE_FOR_LOAD;
-	loads_hurry(cache, lease->tier, lease->pages, lease->count);
-	cache_advance(cache, PRIORITY_DEMAND);
-	order_prefetch(cache);
-	while (!ret && !failure.code &&
+	while (!ret && lease->handle == handle && !lease->status &&
 	       (missing = first_missing(cache, lease, missing)) < lease->count) {
 		wait->page = lease->pages[missing];
 		wait->needs_moves = lease->tier == VRAMP_TIER_DEVICE &&
 				    device_tier(cache)->slots[wait->page].flags & SLOT_MOVING;
 		ret = cache_wait(cache, wait);
 	}
+	cache->loads.waiters--;
+	if (lease->handle != handle)
+		return fail(EBADF, "the lease was released meanwhile");
 	if (wait->expired) {
 		error_set("%s was not loaded in time; the load goes on",
 			  explain_page(cache, wait->page, name));
 		explain_demotion(cache, wait->page);
 	}
-	TAILQ_REMOVE(&cache->loads.requests, request, link);
-	request->failure = NULL;
-	return failure.code ? error_restore(&failure) : ret;
+	return load_result(lease) ?: ret;
 }
 
-int lease_order_stream(struct vramp_cache *cache, struct lease *lease, struct wait *wait,
-		       uint64_t stream, enum stream_kind kind)
+/* After its uploads, and after the released leases that conflict. */
+static int order_stream(struct vramp_cache *cache, struct lease *lease, struct wait *wait,
+			uint64_t stream, enum stream_kind kind)
 {
 	uint64_t handle = lease->handle;
 	int ret = lease->upload_fence
@@ -244,30 +259,59 @@ int lease_order_stream(struct vramp_cache *cache, struct lease *lease, struct wa
 	return ret ?: fail(EBADF, "the lease was released meanwhile");
 }
 
-static int complete(struct vramp_cache *cache, struct request *request, enum stream_kind kind)
+int lease_complete(struct vramp_cache *cache, struct lease *lease, struct wait *wait,
+		   uint64_t stream, enum stream_kind kind)
 {
 	struct copy_stream *uploads = cache->engine->uploads;
-	struct lease *lease = request->lease;
-	size_t missing = first_missing(cache, lease, 0);
-	int ret = 0;
+	int ret = lease->is_loading ? wait_for_bytes(cache, lease, wait) : 0;
 
-	if (missing < lease->count)
-		ret = wait_for_bytes(cache, request, missing);
-	else
-		order_prefetch(cache);
 	if (ret || lease->tier != VRAMP_TIER_DEVICE)
 		return ret;
+	lease->is_loading = false;
 	/* The usual hit finds the stream idle, and then need not look at its pages. */
 	if (copy_stream_passed(uploads, copy_stream_newest(uploads)) <= 0) {
 		for (size_t i = 0; i < lease->count; i++)
 			lease->upload_fence =
 				max_u64(lease->upload_fence, cache->pages[lease->pages[i]].fence);
 	}
-	request->wait.reason = VRAMP_TRACE_FOR_UPLOAD;
-	request->wait.page = NO_PAGE;
+	wait->reason = VRAMP_TRACE_FOR_UPLOAD;
+	wait->page = NO_PAGE;
 	if (lease->upload_fence || lease->has_written)
-		ret = lease_order_stream(cache, lease, &request->wait, request->stream, kind);
+		ret = order_stream(cache, lease, wait, stream, kind);
 	return ret ?: device_check(cache->device);
+}
+
+/* Fences pass in order, so the driver is asked about few of them. */
+static void mark_loading(struct vramp_cache *cache, const struct lease *lease, uint8_t *loading)
+{
+	uint64_t unpassed = UINT64_MAX;
+
+	for (size_t i = 0; i < lease->count; i++) {
+		uint64_t fence = cache->pages[lease->pages[i]].fence;
+		bool is_queued = is_in_place(cache, lease, i);
+
+		if (is_queued && fence < unpassed &&
+		    copy_stream_passed(cache->engine->uploads, fence) <= 0)
+			unpassed = fence;
+		loading[i] = !is_queued || fence >= unpassed;
+	}
+}
+
+static int complete(struct vramp_cache *cache, struct request *request, enum stream_kind kind)
+{
+	struct lease *lease = request->lease;
+	int ret = 0;
+
+	if (first_missing(cache, lease, 0) < lease->count)
+		start_loads(cache, lease);
+	order_prefetch(cache);
+	/* A written page may have to follow other streams too. */
+	if (!request->loading || lease->has_written)
+		ret = lease_complete(cache, lease, &request->wait, request->stream, kind);
+	if (ret || !request->loading)
+		return ret;
+	mark_loading(cache, lease, request->loading);
+	return load_result(lease) ?: device_check(cache->device);
 }
 
 static int serve(struct vramp_cache *cache, struct request *request)

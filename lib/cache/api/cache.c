@@ -162,7 +162,6 @@ static void init(struct vramp_cache *cache, struct vramp_device *device,
 	pthread_cond_init(&cache->thread.wake, NULL);
 	for (int tier = 0; tier < TIER_COUNT; tier++)
 		TAILQ_INIT(&cache->levels[tier].waiters);
-	TAILQ_INIT(&cache->loads.requests);
 	TAILQ_INIT(&cache->stalls);
 	TAILQ_INIT(&cache->groups.by_recency);
 	TAILQ_INIT(&cache->groups.broken);

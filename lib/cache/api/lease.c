@@ -20,6 +20,7 @@ int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *keys, size_
 	request.kind = options.flags & VRAMP_ACQUIRE_ONCE ? CLAIM_USE_ONCE : CLAIM_USE;
 	request.writes = options.flags & VRAMP_ACQUIRE_WRITE;
 	request.stream = options.stream;
+	request.loading = options.loading;
 	request.wait.owner = options.owner;
 	request.wait.deadline = cache_deadline(cache, options.timeout_ms);
 	ret = request_fulfil(cache, &request);
@@ -46,8 +47,11 @@ int vramp_lease_use(struct vramp_cache *cache, uint64_t handle, uint64_t stream)
 	if (ret)
 		return ret;
 	wait.deadline = cache_deadline(cache, 0);
-	return lease_add_stream(cache, lease, stream, &kind)
-		       ?: lease_order_stream(cache, lease, &wait, stream, kind);
+	wait.owner = lease->owner;
+	ret = lease_add_stream(cache, lease, stream, &kind)
+		      ?: lease_complete(cache, lease, &wait, stream, kind);
+	wait_end(cache, &wait);
+	return ret;
 }
 
 static int release_handle(struct vramp_cache *cache, uint64_t handle, bool may_abandon)

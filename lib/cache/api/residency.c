@@ -111,7 +111,7 @@ void loads_drain(struct vramp_cache *cache, struct wait *wait)
 	order_restart(cache);
 	transfers_drop_prefetches(cache);
 	cache_settle(cache);
-	while (!ret && TAILQ_EMPTY(&cache->loads.requests) && loads_are_running(cache))
+	while (!ret && !cache->loads.waiters && loads_are_running(cache))
 		ret = cache_wait(cache, wait);
 }
 

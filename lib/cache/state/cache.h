@@ -44,8 +44,8 @@ struct level {
 struct loads {
 	size_t count;
 	uint64_t bytes;
-	struct request_list requests; /* that hold their pages and wait for the bytes */
-	struct demotions *demotions;  /* set while a shrink or a claim evicts */
+	size_t waiters;		     /* that hold their pages and wait for the bytes */
+	struct demotions *demotions; /* set while a shrink or a claim evicts */
 };
 
 /* The stretches of the host tier that the reads have borrowed. */

@@ -28,6 +28,7 @@ void leases_destroy(struct vramp_cache *cache)
 	for (size_t i = 0; i < cache->leases.count; i++) {
 		free(cache->leases.records[i]->pages);
 		free(cache->leases.records[i]->streams);
+		free(cache->leases.records[i]->failure);
 		free(cache->leases.records[i]);
 	}
 	free((void *)cache->leases.records);
@@ -63,7 +64,7 @@ int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, con
 		return ret;
 	TAILQ_REMOVE(&cache->leases.spare, lease, link);
 	lease->tier = tier;
-	lease->writes = lease->has_written = lease->abandoned = false;
+	lease->writes = lease->has_written = lease->abandoned = lease->is_loading = false;
 	lease->count = count;
 	lease->stream_count = 0;
 	lease->upload_fence = 0;
@@ -78,6 +79,9 @@ int lease_new(struct vramp_cache *cache, enum vramp_tier tier, size_t count, con
 
 void lease_recycle(struct vramp_cache *cache, struct lease *lease)
 {
+	free(lease->failure);
+	lease->failure = NULL;
+	lease->status = 0;
 	if (lease->page_capacity > MOST_SPARE_PAGES) {
 		free(lease->pages);
 		lease->pages = NULL;

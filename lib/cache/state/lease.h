@@ -21,6 +21,9 @@ struct lease {
 	size_t stream_count, stream_capacity;
 	size_t unpassed; /* fences */
 	uint64_t upload_fence;
+	bool is_loading;       /* so a load that fails tells it */
+	int status;	       /* of the first such load */
+	struct error *failure; /* and why, unless memory ran out */
 
 	pthread_t thread;
 	uint64_t since;

@@ -62,11 +62,11 @@ struct request {
 	uint32_t page; /* a reservation, which has no key and comes after them */
 	bool lies_low; /* the reservation is placed by budget_place_low() */
 	uint64_t stream;
+	uint8_t *loading; /* as in struct vramp_acquire_options */
 
 	struct lease *lease; /* the result, which is live */
 
-	struct error *failure; /* where a failed load tells it why */
-	uint32_t contested;    /* a written page that others are using, or NO_PAGE */
+	uint32_t contested; /* a written page that others are using, or NO_PAGE */
 	bool queued;
 	bool wants_room;
 	TAILQ_ENTRY(request) link;

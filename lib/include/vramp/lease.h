@@ -23,6 +23,11 @@ struct vramp_acquire_options {
 	uint32_t *slots;     /* if set, receives each page's slot in its pool, or VRAMP_NO_SLOT */
 	uint32_t timeout_ms; /* for room, loads and fences together */
 	uint32_t reserved;
+	/*
+	 * If set, the call waits only for room. This receives 0 for each page that may be used at
+	 * once, and 1 for each that may be used after vramp_lease_use().
+	 */
+	uint8_t *loading;
 };
 
 /*
@@ -42,7 +47,11 @@ VRAMP_API int vramp_acquire(struct vramp_cache *cache, const struct vramp_key *k
 			    const struct vramp_acquire_options *options, uint64_t *lease,
 			    uint64_t *addresses);
 
-/* Orders another stream after the lease's uploads, and makes the release cover it too. */
+/*
+ * Orders a stream after the lease's uploads, and makes the release cover it too. It first blocks
+ * for pages that are still loading, and gives their errors as vramp_acquire() does; the lease then
+ * stays held.
+ */
 VRAMP_API int vramp_lease_use(struct vramp_cache *cache, uint64_t lease, uint64_t stream);
 
 /*
