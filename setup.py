@@ -84,8 +84,8 @@ setup(
     ext_modules=[
         Extension(
             "vramp._native",
-            ["lib/python/vramp/_native.c", "lib/python/vramp/_items.c"],
-            depends=["lib/python/vramp/_items.h"],
+            [f"lib/python/vramp/_{name}.c" for name in ("native", "choices", "items")],
+            depends=[f"lib/python/vramp/_{name}.h" for name in ("choices", "hold", "items")],
             include_dirs=["lib/include"],
             py_limited_api=True,
         )

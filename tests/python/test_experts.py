@@ -3,8 +3,12 @@
 
 import contextlib
 import copy
+import errno
 import functools
 import itertools
+import os
+import random
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,6 +22,8 @@ from models import (
     CAUSAL,
     DECODER,
     DEVICE,
+    ROUTED,
+    TORCH_DEVICE,
     assert_paged,
     assert_same,
     generate,
@@ -83,23 +89,158 @@ def test_offload_pools_experts_too(checkpoint):
 
 
 class Products(TorchDispatchMode):
-    count = 0
+    """Notes the products on experts, the copies of them, and the waits for their loads."""
+
+    NAMES = ("aten.mm.out", "aten._grouped_mm.default", "aten.index_select.out")
+
+    def __init__(self, monkeypatch):
+        super().__init__()
+        self.seen, use = [], vramp._native.use
+        monkeypatch.setattr(vramp._native, "use", lambda *a: (self.seen.append("wait"), use(*a)))
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        self.count += func is torch.ops.aten._grouped_mm.default
+        self.seen += [str(func).split(".")[1]] if str(func) in self.NAMES else []
         return func(*args, **kwargs or {})
 
 
-def test_a_token_loads_only_its_experts_for_one_product_a_projection(checkpoint):
+def pretend(monkeypatch, capability):
+    """Takes the products of such a GPU, as if the experts were large."""
+    monkeypatch.setattr(vramp.torch.products, "_capability", lambda _: capability)
+    monkeypatch.setattr(vramp.torch.products, "_WORTH_TWO_COPIES", 0)
+    monkeypatch.setattr(vramp.torch.products, "_WORTH_TWO_CHAINS", 0)
+
+
+def run_layer(model, routes, layer=0, seed=0, dtype=None):
+    routes = torch.as_tensor(routes, device=TORCH_DEVICE)
+    generator = torch.Generator().manual_seed(seed)
+    states = torch.randn(len(routes), model.config.hidden_size, generator=generator)
+    weights = torch.rand(routes.shape, generator=generator)
+    states, weights = (t.to(TORCH_DEVICE, dtype or model.dtype) for t in (states, weights))
+    return model.model.layers[layer].mlp.experts(states, routes, weights)
+
+
+def test_a_token_loads_and_multiplies_only_its_experts(checkpoint, monkeypatch):
+    pretend(monkeypatch, 8)
     model = paged(CAUSAL, checkpoint("qwen3_moe"), experts_implementation="grouped_mm")
     generate(model, input_ids=tokens(1, 1))
     expert_bytes = weight_bytes(model.model.layers[0].mlp.experts) // 16
     for seed in range(8):
-        with Products() as products:
+        with Products(monkeypatch) as products:
             counts = growth(model, lambda seed=seed: model(tokens(1, 1, seed)))
-        assert products.count == 4 * 2
+        assert [name for name in products.seen if name != "wait"] == ["mm"] * 4 * 2 * 2
         assert counts["misses"] <= 4 * 2
         assert counts["bytes_uploaded"] == counts["misses"] * expert_bytes
+
+
+@on_the_host  # where a read cannot end before the lease is given
+@pytest.mark.parametrize(
+    ("capability", "product", "mixed", "all_there"),
+    [
+        (0, "grouped_mm", "mm mm wait mm mm mm mm", "mm mm mm mm mm mm"),
+        (12, "grouped_mm", "mm mm wait mm mm mm mm", "mm mm mm mm mm mm"),
+        (
+            9,
+            "grouped_mm",
+            "_grouped_mm _grouped_mm wait _grouped_mm _grouped_mm",
+            "_grouped_mm " * 2,
+        ),
+        (8, "batched_mm", "index_select wait index_select", ""),
+    ],
+)
+@torch.no_grad()
+def test_hits_go_ahead_of_misses(checkpoint, monkeypatch, capability, product, mixed, all_there):
+    pretend(monkeypatch, capability)
+    options = {"name": checkpoint("qwen3_moe"), "experts_implementation": product}
+    model, routes = paged(CAUSAL, **options), [[9, 3], [5, 9]]
+    expected = run_layer(resident(CAUSAL, **options), routes)
+    run_layer(model, [[9, 5]])
+    for steps in (mixed, all_there):
+        with Products(monkeypatch) as products:
+            assert_same(run_layer(model, routes), expected)
+        assert products.seen == steps.split()
+
+
+@pytest.mark.parametrize("product", ["grouped_mm", "batched_mm"])
+@pytest.mark.parametrize("name", ["qwen3_moe", "gpt_oss"])
+@torch.no_grad()
+def test_any_choices_give_the_resident_rows(checkpoint, monkeypatch, name, product):
+    options = {"name": checkpoint(name), "experts_implementation": product}
+    least, reference = smallest_budget(checkpoint(name)), resident(CAUSAL, **options)
+    model, draw = paged(CAUSAL, budget=least, **options), random.Random(1)
+    count = model.model.layers[0].mlp.experts.num_experts
+    for budget in (least, "20%", "60%"):
+        vramp.torch.set_budget(model, budget)
+        for seed in range(30):
+            if DEVICE == "host":
+                pretend(monkeypatch, draw.choice([0, 8, 9]))
+            among, each = draw.sample(range(count), draw.randint(1, count)), draw.randint(1, 4)
+            rows = [draw.choices(among, k=each) for _ in range(draw.choice([1, 2, 7, 40]))]
+            routes = torch.tensor(rows, dtype=draw.choice([torch.int32, torch.int64]))
+            routes = routes.T.contiguous().T if seed % 2 else routes
+            case = routes, draw.randrange(4), seed
+            assert_close_on_a_gpu(run_layer(model, *case), run_layer(reference, *case))
+        assert_paged(model)
+
+
+@on_the_host
+@torch.no_grad()
+def test_misses_do_not_change_how_an_activation_rounds():
+    """A CPU has another routine for the values that do not fill a vector."""
+    config = tf.GptOssConfig(**ROUTED | {"intermediate_size": 12}, num_local_experts=8)
+    built = CAUSAL.from_config(config, experts_implementation="grouped_mm")
+    built.model.layers[0].mlp.experts.gate_up_proj.normal_(std=0.2)
+    model, reference = pair(built.eval(), "85%")
+    for seed in range(40):
+        routes = torch.randint(8, (3, 2), generator=torch.Generator().manual_seed(seed))
+        for layer in range(4):
+            assert_same(*(run_layer(m, routes, layer, seed) for m in (model, reference)))
+    assert_paged(model)
+
+
+@pytest.mark.parametrize("product", ["grouped_mm", "batched_mm"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@torch.inference_mode()
+def test_autocast_rounds_as_in_the_resident_layer(checkpoint, product, dtype):
+    options = {"name": checkpoint("gpt_oss"), "experts_implementation": product, "dtype": dtype}
+    models = paged(CAUSAL, **options), resident(CAUSAL, **options)
+    with torch.autocast(torch.device(TORCH_DEVICE).type, torch.bfloat16):
+        assert_same(*(run_layer(m, [[1, 6], [6, 0]], dtype=torch.float32) for m in models))
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
+def test_a_choice_that_is_no_expert_is_an_error(checkpoint, mode):
+    model = paged(CAUSAL, checkpoint("qwen3_moe"))
+    before = vramp.torch.stats(model).misses
+    for wrong in (-1, 16, 2**32 + 1, -(2**63)):
+        said = rf"index {wrong} is out of range for model.layers.0.mlp.experts.*, of 16 experts"
+        with mode(), pytest.raises(IndexError, match=said):
+            run_layer(model, [[0, 1], [wrong, 2]])
+    assert (vramp.torch.stats(model).misses, vramp.torch.stats(model).leases) == (before, 0)
+
+
+@torch.no_grad()
+def test_a_miss_that_cannot_be_read_fails_its_layer_and_holds_nothing(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint("qwen3_moe"), tmp_path / "copy")
+    model = paged(CAUSAL, folder, experts_implementation="grouped_mm")
+    expected = run_layer(model, [[9, 5]])
+    for file in folder.glob("*.safetensors"):
+        os.truncate(file, 8)
+    with pytest.raises(OSError, match=r"cannot load .*experts.3") as kept:
+        run_layer(model, [[9, 3]])
+    assert (kept.value.errno, vramp.torch.stats(model).leases) == (errno.ESTALE, 0)
+    assert_same(run_layer(model, [[9, 5]]), expected)
+
+
+@torch.no_grad()
+def test_a_traceback_from_between_the_projections_holds_nothing(checkpoint):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = paged(CAUSAL, checkpoint("qwen3_moe"))
+    model.model.layers[0].mlp.experts.act_fn.register_forward_hook(interrupt)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        run_layer(model, [[9, 3]])
+    assert (kept.traceback[-1].name, vramp.torch.stats(model).leases) == ("interrupt", 0)
 
 
 def test_many_slots_are_dealt_into_several_pools(checkpoint, monkeypatch):

@@ -4,6 +4,8 @@
  * deleter runs on any thread, with an exception pending or not; so neither may run Python code.
  * The log's callback may not even wait for the GIL, and the last closing comes after Python's end.
  */
+#include "_choices.h"
+#include "_hold.h"
 #include "_items.h"
 
 #include <errno.h>
@@ -52,19 +54,10 @@ struct export
 	int64_t sizes[]; /* the shape, then the strides */
 };
 
-struct hold {
-	PyObject base;
-	PyObject *owner; /* keeps the cache open */
-	struct vramp_cache *cache;
-	uint64_t lease;
-	pthread_t thread;
-	LIST_ENTRY(hold) link;
-};
-
 /* Under the GIL. */
 static LIST_HEAD(, hold) holds;
 
-static PyObject *raise_error(int code)
+PyObject *raise_error(int code)
 {
 	PyObject *arguments =
 		Py_BuildValue("iN", -code, PyUnicode_DecodeFSDefault(vramp_error_message()));
@@ -113,6 +106,20 @@ static PyType_Spec hold_spec = {
 	.slots = hold_slots,
 };
 
+struct hold *hold_new(PyObject *module, PyObject *owner, uint64_t cache)
+{
+	PyObject *type = PyDict_GetItemString(PyModule_GetDict(module), "Hold");
+	struct hold *hold = (struct hold *)PyType_GenericAlloc((PyTypeObject *)type, 0);
+
+	if (!hold)
+		return NULL;
+	hold->owner = Py_NewRef(owner);
+	hold->cache = (struct vramp_cache *)(uintptr_t)cache;
+	hold->thread = pthread_self();
+	LIST_INSERT_HEAD(&holds, hold, link);
+	return hold;
+}
+
 static PyObject *list_places(const uint64_t *addresses, const uint32_t *slots, Py_ssize_t count)
 {
 	PyObject *places = PyList_New(count);
@@ -150,21 +157,16 @@ static PyObject *fill_hold(struct hold *hold, PyObject *packed_keys,
 static PyObject *acquire(PyObject *module, PyObject *arguments)
 {
 	struct vramp_acquire_options options = { .size = sizeof(options) };
-	PyObject *owner, *keys, *type, *result;
+	PyObject *owner, *keys, *result;
 	struct hold *hold;
 	uint64_t cache;
 
 	if (!PyArg_ParseTuple(arguments, "OKSKIIz", &owner, &cache, &keys, &options.stream,
 			      &options.flags, &options.timeout_ms, &options.owner))
 		return NULL;
-	type = PyDict_GetItemString(PyModule_GetDict(module), "Hold");
-	hold = (struct hold *)PyType_GenericAlloc((PyTypeObject *)type, 0);
+	hold = hold_new(module, owner, cache);
 	if (!hold)
 		return NULL;
-	hold->owner = Py_NewRef(owner);
-	hold->cache = (struct vramp_cache *)(uintptr_t)cache;
-	hold->thread = pthread_self();
-	LIST_INSERT_HEAD(&holds, hold, link);
 	result = fill_hold(hold, keys, &options);
 	Py_DECREF((PyObject *)hold);
 	return result;
@@ -384,6 +386,7 @@ static PyObject *close_at_exit(PyObject *Py_UNUSED(module), PyObject *arguments)
 static PyMethodDef functions[] = {
 	{ "acquire", acquire, METH_VARARGS, NULL },
 	{ "capsule", capsule, METH_VARARGS, NULL },
+	{ "choose", choose, METH_VARARGS, NULL },
 	{ "close_at_exit", close_at_exit, METH_VARARGS, NULL },
 	{ "hash_name", hash_name, METH_O, NULL },
 	{ "make_items", make_items, METH_VARARGS, NULL },
@@ -391,6 +394,7 @@ static PyMethodDef functions[] = {
 	{ "log_take", log_take, METH_NOARGS, NULL },
 	{ "log_wait", log_wait, METH_NOARGS, NULL },
 	{ "log_end", log_end, METH_NOARGS, NULL },
+	{ "use", use, METH_VARARGS, NULL },
 	{ 0 },
 };
 

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 
+from collections.abc import Callable
+
 class Hold:
     """A lease that ends with the last reference to it."""
 
@@ -27,6 +29,25 @@ def capsule(
     /,
 ) -> object:
     """A DLPack capsule, whose consumer keeps `owner` alive."""
+
+def choose(
+    table: tuple[object, int, int, int, int, bytes | Callable[[tuple[int, ...]], bytes]],
+    stream: int,
+    once: bool,
+    early: bool,
+    order: int,
+    choices: int,
+    count: int,
+    per_source: int,
+    arrays: int,
+    /,
+) -> tuple[Hold | None, int, int, tuple[tuple[int, int, int], ...], int]:
+    """Leases the pieces that an array of int64 names. torch/choices.py tells what comes back.
+
+    A table is the cache's owner, the cache, a pool, the most pieces to lease, the number of pieces,
+    and the key of piece 0, or a function that defines some pieces and gives that key. An IndexError
+    has the wrong choice as its argument.
+    """
 
 def close_at_exit(cache: int, idle: bool, stores: bool, /) -> None:
     """Once Python has ended, closes the cache; or if it is in use, flushes it."""
@@ -60,3 +81,6 @@ def log_wait() -> None:
 
 def log_end() -> None:
     """From now on, warnings and errors go to stderr."""
+
+def use(hold: Hold, stream: int, /) -> None:
+    """`vramp_lease_use()`."""

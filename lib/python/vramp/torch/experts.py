@@ -2,8 +2,7 @@
 """Mixtures of experts: finding them, and running a whole layer over its pool.
 
 Any layer works one operator at a time; see pieces.py. One that goes through transformers' interface
-takes a single lease instead: its own grouped product runs unchanged, with the router's choices
-turned into slots.
+takes a single lease instead, and products.py multiplies on the slots.
 """
 
 from __future__ import annotations
@@ -17,16 +16,16 @@ import torch
 from torch import nn
 
 from .. import _library as c
-from . import private
+from . import private, products
+from .choices import AS_GIVEN, FOR_GRADIENTS, Chosen, choose, in_waves
 from .packed import PackedTensor
 from .parts import is_wrapper, named_tensors, parts_of, with_parts
-from .pieces import pick, upload
-from .pools import Stack, again_after_a_change
-from .tensor import PagedTensor, tensor_at
+from .pieces import are_ids, pick
+from .pools import NoPoolError, Stack, again_after_a_change
+from .tensor import PagedTensor
 
 if TYPE_CHECKING:
-    from ..cache import Pool
-    from .pager import Pager
+    from .weight import Weight
 
 Product = Callable[[nn.Module, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 # Each tensor has an equal share of so many experts, from the first on.
@@ -36,6 +35,7 @@ Pieces = list[tuple[torch.Tensor, int, int]]
 _MOST_PARTS = 16
 # What transformers puts in the place of a standard layer, to run it on packed weights.
 _OF_A_FORM = ("FP8Experts", "GgufExperts")
+_PLAIN = frozenset((PagedTensor, nn.Parameter))
 
 
 def chosen_by_a_token(model: nn.Module) -> int:
@@ -106,152 +106,105 @@ def is_standard(module: nn.Module) -> bool:
 
 def _stack_of(parts: list[Any]) -> Stack | None:
     """If a layer's tensors are just what that stack's pages hold."""
-    stacks = {
-        p._weight.stack
-        if isinstance(p, PagedTensor) and p.nbytes == p._weight.nbytes and p.is_contiguous()
-        else None
-        for p in parts
-    }
-    stack = stacks.pop() if len(stacks) == 1 else None
-    return stack if stack and len(stack.parts) == len(parts) else None
+    stack = parts[0]._weight.stack if parts and isinstance(parts[0], PagedTensor) else None
+    if not stack or len(stack.parts) != len(parts):
+        return None
+    for part in parts:
+        is_pooled = isinstance(part, PagedTensor) and part._weight.stack is stack
+        if not (is_pooled and part.nbytes == part._weight.nbytes and part.is_contiguous()):
+            return None
+    return stack
 
 
 def forward(module: nn.Module, own: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Takes the place of a standard layer's."""
     if kwargs:
         args = inspect.signature(own).bind(*args, **kwargs).args
-    parts = [tensor for _, tensor in named_tensors(module, recurse=False)]
-    return again_after_a_change(_forward, parts, module, parts, own, *args)
+    parts = list(private.parameters_of(module).values())
+    is_plain = _PLAIN.issuperset(map(type, parts)) and not private.buffers_of(module)
+    if not is_plain:
+        parts = [tensor for _, tensor in named_tensors(module, recurse=False)]
+    return again_after_a_change(_forward, parts, module, parts, is_plain, own, *args)
 
 
+@c.letting_go
 def _forward(
-    module: nn.Module, parts: list[Any], own: Callable[..., Any], *args: torch.Tensor
+    module: nn.Module, parts: list[Any], is_plain: bool, own: Callable[..., Any], *args: Any
 ) -> Any:
-    stack = _stack_of(parts) if args[1].numel() and not private.is_transforming() else None
-    if not stack:
+    stack = _stack_of(parts)
+    if not (stack and len(args) == 3 and are_ids(args[1])) or private.is_transforming():
         return own(*args)
-    tensors = (*args, *module.parameters(recurse=False))
-    records = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-    multiply: Callable[..., torch.Tensor]
-    if _has_own_kernels(module):
-        product, multiply = type(module).forward, _on_copies
-    elif product := private.experts_product(module, *args[:2]):
-        is_packed = any(isinstance(tensor, PackedTensor) for tensor in tensors)
-        multiply = _on_the_weights if records or is_packed else _on_the_pool
-    else:
+    states, routes, weights = args
+    parameters, weight = private.parameters_of(module), parts[0]._weight
+    has_kernels = type(module).__name__ in _OF_A_FORM if is_plain else _has_own_kernels(module)
+    product = (
+        type(module).forward if has_kernels else private.experts_product(module, states, routes)
+    )
+    if not product:
         return own(*args)
-    layer = _Layer(module, stack, parts[0]._weight.pager, product)
-    if args[1].numel() > 1 and product.__name__.startswith("batched"):
-        multiply = functools.partial(_never_one_row, multiply)
-    return _run(stack, functools.partial(multiply, layer), records, *args)
-
-
-def _never_one_row(
-    multiply: Any,
-    layer: _Layer,
-    experts: list[int],
-    choices: list[int],
-    states: Any,
-    weights: Any,
-    once: bool,
-) -> Any:
-    """A batch of one product has another kernel, which rounds unlike the whole batch."""
-    if len(choices) > 1:
-        return multiply(layer, experts, choices, states, weights, once)
-    return multiply(layer, experts, 2 * choices, states.repeat(2, 1), weights.repeat(2, 1), once)[
-        :1
-    ]
+    records = torch.is_grad_enabled() and any(
+        tensor is not None and tensor.requires_grad for tensor in (*args, *parameters.values())
+    )
+    is_batched, method = product.__name__.startswith("batched"), None
+    if is_plain and not (has_kernels or records) and products.can_replace(product, module):
+        method = products.method_for(parts[0], is_batched, routes.numel())
+    weight.pager.experts_read.add(True)
+    layer = _Layer(module, stack, weight, product, method, has_kernels, is_batched)
+    return layer.run(states, routes, weights, records)
 
 
 class _Layer(NamedTuple):
     module: nn.Module
     stack: Stack
-    pager: Pager
+    weight: Weight  # any of them
     product: Product
+    method: products.Method | None  # without one, the product itself runs
+    has_kernels: bool
+    is_batched: bool
 
-    def hold(self, experts: list[int], once: bool) -> tuple[object, Pool, list[int]]:
-        self.pager.experts_read.add(True)
-        return self.stack.hold(experts, self.pager.stream(), once)
+    def lease(self, routes: torch.Tensor, records: bool = False, once: bool = False) -> Chosen:
+        """The product's own operators each wait for the experts that they read."""
+        _, order, early = self.method or (None, FOR_GRADIENTS if records else AS_GIVEN, True)
+        return choose(self.weight, routes, order, routes.shape[-1], early, once)
 
-    def multiply(
-        self, views: dict[str, Any], count: int, places: list[int], states: Any, weights: Any
-    ) -> torch.Tensor:
-        """As a layer that has only `count` experts, in those tensors."""
+    def run(self, states: Any, routes: Any, weights: Any, records: bool) -> torch.Tensor:
+        chosen = self.lease(routes, records)
+        if not chosen.hold:
+            rows = in_waves(chosen, functools.partial(self.wave, weights.dtype), states.__getitem__)
+        elif self.method:
+            rows = self.on_the_pool(self.method, chosen, states)
+        else:
+            return self.by_product(chosen, states, routes, weights)
+        # Summing once, after all waves, rounds as a single product does.
+        return private.weighted_sum(rows.view(*routes.shape, -1), weights, states.dtype)
+
+    def wave(self, dtype: torch.dtype, experts: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
+        if self.is_batched and len(experts) == 1:  # which has a kernel that rounds otherwise
+            return self.wave(dtype, experts.repeat(2), states.repeat(2, 1))[:1]
+        chosen = self.lease(routes := experts.unsqueeze(1), once=True)
+        if not chosen.hold:
+            raise NoPoolError(self.stack.name)
+        if self.method:
+            return self.on_the_pool(self.method, chosen, states)
+        routes = routes.to(states.device, non_blocking=True)
+        return self.by_product(chosen, states, routes, torch.ones_like(routes, dtype=dtype))
+
+    def on_the_pool(self, method: products.Method, chosen: Chosen, states: Any) -> torch.Tensor:
+        """Gives a row for each choice."""
+        slots, sources, places = chosen.indices()
+        rows = method.chain(self.module, chosen).run(states.index_select(0, sources), slots)
+        return rows if method.order == AS_GIVEN else rows.index_select(0, places)
+
+    def by_product(self, chosen: Chosen, states: Any, routes: Any, weights: Any) -> torch.Tensor:
+        """Autograd must save the paged weights, which hold nothing, and packed ones expand as they
+        go. The lease keeps the experts from one projection to the next.
+        """
         module = self.module
-        stand_in = private.stand_in(module, type(module), private.parameters_of(module) | views)
-        vars(stand_in)["num_experts"] = count
-        routes = upload(places, states.device).view(weights.shape)
-        return self.product(stand_in, states, routes, weights)
-
-
-@c.letting_go
-def _run(
-    stack: Stack,
-    multiply: Callable[..., torch.Tensor],
-    records: bool,
-    states: torch.Tensor,
-    routes: torch.Tensor,
-    weights: torch.Tensor,
-) -> torch.Tensor:
-    choices = routes.flatten().tolist()  # the one wait for the device
-    # Gradients are summed in the order of the experts.
-    waves = stack.waves(sorted(set(choices)), reorder=not records)
-    if len(waves) == 1:
-        return multiply(waves[0], choices, states, weights, False)
-
-    rows_of: dict[int, list[int]] = {expert: [] for wave in waves for expert in wave}
-    for row, expert in enumerate(choices):
-        rows_of[expert].append(row)
-    sizes = [sum(len(rows_of[expert]) for expert in wave) for wave in waves]
-    index = upload([row for rows in rows_of.values() for row in rows], states.device)
-    inputs = states[index // routes.shape[-1]].split(sizes)
-    results = states.new_empty(len(choices), states.shape[-1])
-    for wave, rows, some in zip(waves, index.split(sizes), inputs, strict=True):
-        wanted = [expert for expert in wave for _ in rows_of[expert]]
-        ones = weights.new_ones(len(wanted), 1)
-        results[rows] = multiply(wave, wanted, some, ones, True)
-    # Summing once, after all waves, rounds as a single product does.
-    return (results.view(*routes.shape, -1) * weights.unsqueeze(-1)).sum(1).to(states.dtype)
-
-
-def _on_the_pool(
-    layer: _Layer, experts: list[int], choices: list[int], states: Any, weights: Any, once: bool
-) -> torch.Tensor:
-    owner, pool, slots = layer.hold(experts, once)
-    first = min(slots)
-    slot_of = {expert: slot - first for expert, slot in zip(experts, slots, strict=True)}
-    count = max(slots) - first + 1
-    views = {}
-    for name, whole in private.parameters_of(layer.module).items():
-        views[name] = tensor_at(
-            owner,
-            pool.base + first * pool.stride + whole._weight.pooled[1].offset,
-            layer.pager.dlpack_device,
-            whole.dtype,
-            (count, *whole.shape[1:]),
-            (pool.stride // whole.dtype.itemsize, *whole.stride()[1:]),
-        )
-    return layer.multiply(views, count, [slot_of[expert] for expert in choices], states, weights)
-
-
-def _on_the_weights(
-    layer: _Layer, experts: list[int], choices: list[int], states: Any, weights: Any, once: bool
-) -> torch.Tensor:
-    """Autograd must save the paged weights, which hold nothing, and packed ones expand as they go.
-
-    The lease keeps the experts from one projection to the next.
-    """
-    _held = layer.hold(experts, once)
-    routes = upload(choices, states.device).view(weights.shape)
-    return layer.product(layer.module, states, routes, weights)
-
-
-def _on_copies(
-    layer: _Layer, experts: list[int], choices: list[int], states: Any, weights: Any, once: bool
-) -> torch.Tensor:
-    """The copies are still packed."""
-    _held = layer.hold(experts, once)
-    copies = {id(t): pick(t, layer.stack.count, experts) for _, t in named_tensors(layer.module)}
-    views = {name: with_parts(p, copies) for name, p in layer.module.named_parameters()}
-    place_of = {expert: place for place, expert in enumerate(experts)}
-    return layer.multiply(views, len(experts), [place_of[e] for e in choices], states, weights)
+        if self.has_kernels:  # as a layer that has only copies of the chosen, still packed
+            experts, places = chosen.choices.unique(return_inverse=True)
+            routes = places.to(states.device, non_blocking=True)
+            copies = {id(t): pick(t, self.stack.count, experts) for _, t in named_tensors(module)}
+            views = {name: with_parts(p, copies) for name, p in module.named_parameters()}
+            module = private.stand_in(module, type(module), private.parameters_of(module) | views)
+            vars(module)["num_experts"] = len(experts)
+        return self.product(module, states, routes, weights)

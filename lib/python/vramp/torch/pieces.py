@@ -6,6 +6,7 @@ Each rule gives the whole operator's result, or None where it does not apply.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -13,19 +14,15 @@ from typing import Any
 import torch
 
 from . import capture, private
+from .choices import choose, in_waves
 from .packed import PackedTensor
 from .parts import parts_of
-from .tensor import PagedTensor, tensor_at
+from .tensor import PagedTensor
 from .weight import span_of
 
 aten = torch.ops.aten
 
 _MAX_MODE = 2
-
-
-def upload(numbers: list[int], device: torch.device) -> torch.Tensor:
-    """A blocking copy would wait for the stream, which may be waiting for uploads."""
-    return torch.tensor(numbers, dtype=torch.int64, device="cpu").to(device, non_blocking=True)
 
 
 def _is_stacked(tensor: object) -> bool:
@@ -48,67 +45,53 @@ def _is_stacked(tensor: object) -> bool:
     )
 
 
-def _gather(table: Any, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, list[int]]:
-    """A plain table of only those pieces, the ids in it, and which the pieces are."""
-    distinct, places = ids.cpu().unique(return_inverse=True)  # waits for the device
-    wanted = distinct.tolist()
+def _gather(table: Any, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """A plain table of only those pieces, the ids in it, and on the host which the pieces are."""
+    wanted, places = ids.cpu().unique(return_inverse=True)  # waits for the device
     is_packed = isinstance(table, PackedTensor)
-    if wanted[0] < 0 or wanted[-1] >= len(table):
-        wrong = wanted[0] if wanted[0] < 0 else wanted[-1]
-        name = (table._recipe if is_packed else table._weight).name
-        raise IndexError(f"index {wrong} is out of range for {name}, of {len(table)} rows")
-    compact, order = (_expand_pieces if is_packed else _copy_pieces)(table, wanted)
-    if order != wanted:
-        places = torch.tensor(order, device="cpu").argsort()[places]
-    return compact, places.to(ids.device, ids.dtype, non_blocking=True), order
+    for index in (int(wanted[0]), int(wanted[-1])):
+        if not 0 <= index < len(table):
+            name = (table._recipe if is_packed else table._weight).name
+            raise IndexError(f"index {index} is out of range for {name}, of {len(table)} rows")
+    compact = (_expand_pieces if is_packed else _copy_pieces)(table, wanted)
+    return compact, places.to(ids.device, ids.dtype, non_blocking=True), wanted
 
 
-def _expand_pieces(table: Any, wanted: list[int]) -> tuple[torch.Tensor, list[int]]:
+def _expand_pieces(table: Any, wanted: torch.Tensor) -> torch.Tensor:
     recipe = table._recipe
     parts = {
         name: part.clone() if name in recipe.shared else pick(part, recipe.units, wanted)
         for name, part in table._parts().items()
     }
-    return recipe.aligned_view_in(recipe.run(parts, len(wanted)), table._meta), wanted
+    values: torch.Tensor = recipe.aligned_view_in(recipe.run(parts, len(wanted)), table._meta)
+    return values
 
 
-def pick(part: torch.Tensor, count: int, wanted: list[int]) -> torch.Tensor:
+def pick(part: torch.Tensor, count: int, wanted: torch.Tensor) -> torch.Tensor:
     """A copy of some of its `count` pieces, in that order."""
     pieces = part.detach() if len(part) == count else torch.unflatten(part.detach(), 0, (count, -1))
     if isinstance(pieces, PagedTensor) and _is_stacked(pieces):
-        copies, _ = _copy_pieces(pieces, wanted, reorder=False)
+        copies = _copy_pieces(pieces, wanted)
     else:  # as bytes, since few kernels take 8-bit floats
         pieces = pieces.view(torch.uint8) if part.element_size() == 1 else pieces
-        copies = pieces.index_select(0, upload(wanted, part.device)).view(part.dtype)
+        copies = pieces.index_select(0, wanted.to(part.device, non_blocking=True)).view(part.dtype)
     return copies.view(-1, *part.shape[1:])
 
 
-def _copy_pieces(
-    table: Any, wanted: list[int], reorder: bool = True
-) -> tuple[torch.Tensor, list[int]]:
-    weight, meta = table._weight, table._meta
-    stack, part = weight.pooled
-    waves = stack.waves(wanted, reorder)
-    order = list(itertools.chain(*waves))
-    # As the widest integers, which any device can gather.
-    word = next(
-        t
-        for t in (torch.int64, torch.int32, torch.int16, torch.int8)
-        if part.size % t.itemsize == 0
-    )
-    width, pager = part.size // word.itemsize, weight.pager
-    gathered = torch.empty(len(order), width, dtype=word, device=table.device)
-    for wave, rows in zip(waves, gathered.split([len(wave) for wave in waves]), strict=True):
-        owner, pool, slots = stack.hold(wave, pager.stream(), False)
-        shape, strides = (pool.slots, width), (pool.stride // word.itemsize, 1)
-        slab = tensor_at(owner, pool.base + part.offset, pager.dlpack_device, word, shape, strides)
-        torch.index_select(slab, 0, upload(slots, table.device), out=rows)
-        del owner, slab
-    form = (len(order), *meta.shape[1:]), meta.stride(), meta.storage_offset()
-    return gathered.view(meta.dtype).as_strided(*form), order
+def _copy_pieces(table: Any, wanted: torch.Tensor) -> torch.Tensor:
+    meta = table._meta
+    form = (wanted.numel(), *meta.shape[1:]), meta.stride(), meta.storage_offset()
+    return _copy_words(table._weight, wanted).view(meta.dtype).as_strided(*form)
 
 
-def _are_ids(ids: object) -> bool:
+def _copy_words(weight: Any, wanted: torch.Tensor) -> torch.Tensor:
+    chosen, part = choose(weight, wanted), weight.pooled[1]
+    if not chosen.hold:
+        return in_waves(chosen, functools.partial(_copy_words, weight))
+    return chosen.words(part.offset, part.size).index_select(0, chosen.indices()[0])
+
+
+def are_ids(ids: object) -> bool:
     is_integer = isinstance(ids, torch.Tensor) and ids.dtype in (torch.int32, torch.int64)
     return is_integer and isinstance(ids, torch.Tensor) and ids.numel() > 0
 
@@ -118,32 +101,37 @@ def _embedding(func: Any, table: Any, ids: torch.Tensor, *_: Any) -> Any:
     if not _is_stacked(table):
         return None
     if not ids.numel():
-        return table.new_empty((*ids.shape, *table.shape[1:]))
-    return func(*_gather(table, ids)[:2]) if _are_ids(ids) else None
+        return torch.empty(*ids.shape, *table.shape[1:], dtype=table.dtype, device=table.device)
+    if not are_ids(ids):
+        return None
+    if isinstance(table, PackedTensor):  # each row is expanded once
+        return func(*_gather(table, ids)[:2])
+    return _copy_pieces(table, ids).contiguous().view(*ids.shape, *table.shape[1:])
 
 
 def _embedding_bag(func: Any, table: Any, ids: torch.Tensor, *rest: Any) -> Any:
-    if not (_is_stacked(table) and _are_ids(ids)):
+    if not (_is_stacked(table) and are_ids(ids)):
         return None
-    compact, places, order = _gather(table, ids)
+    compact, places, wanted = _gather(table, ids)
     if len(rest) > 6:  # the row that is only padding
-        rest = (*rest[:6], order.index(rest[6]) if rest[6] in order else -1)
+        found = (wanted == rest[6]).nonzero()
+        rest = (*rest[:6], int(found) if len(found) else -1)
     *results, winners = func(compact, places, *rest)
     if len(rest) > 2 and rest[2] == _MAX_MODE and winners.numel():
-        rows = upload(order, winners.device)[winners.clamp(0, len(order) - 1)].to(winners.dtype)
+        rows = wanted.to(winners, non_blocking=True)[winners.clamp(0, len(wanted) - 1)]
         winners = rows.where(winners >= 0, winners)  # a GPU marks an empty bag with -1
     return (*results, winners)
 
 
 def _index_select(func: Any, table: Any, dimension: int, ids: torch.Tensor) -> Any:
-    if not (_is_stacked(table) and dimension % table.dim() == 0 and _are_ids(ids)):
+    if not (_is_stacked(table) and dimension % table.dim() == 0 and are_ids(ids)):
         return None
     compact, places, _ = _gather(table, ids)
     return func(compact, 0, places)
 
 
 def _index(func: Any, table: Any, indices: list[Any]) -> Any:
-    if not (_is_stacked(table) and indices and _are_ids(ids := indices[0])):
+    if not (_is_stacked(table) and indices and are_ids(ids := indices[0])):
         return None
     compact, places, _ = _gather(table, ids.where(ids >= 0, ids + len(table)))
     return func(compact, [places, *indices[1:]])
@@ -154,7 +142,7 @@ def _prefetch(experts: Any, chosen: list[int]) -> None:
     _, part = next(parts_of(experts))
     if not isinstance(part, PagedTensor) or not (stack := part._weight.stack):
         return
-    if len(chosen) > 1 and len(stack.waves(chosen, reorder=False)) == 1:
+    if (pool := stack.pool) and 1 < len(chosen) <= pool.at_once:
         part._weight.pager.cache.prefetch([stack.page(expert).key for expert in chosen])
 
 
@@ -170,9 +158,16 @@ def _grouped_product(func: Any, rows: torch.Tensor, experts: Any, *rest: Any) ->
     step = experts._recipe.units_at_once(rows.device) if is_packed else 1
     batches = [chosen[first : first + step] for first in range(0, len(chosen), step)]
     offsets = [groups[e][1] - groups[batch[0]][0] for batch in batches for e in batch]
-    for batch, own in zip(batches, upload(offsets, rows.device).int().split(step), strict=True):
+    # A blocking copy would wait for the stream, which may be waiting for uploads.
+    uploaded = torch.tensor(offsets, dtype=torch.int32, device="cpu").to(
+        rows.device, non_blocking=True
+    )
+    for batch, own in zip(batches, uploaded.split(step), strict=True):
         first, last = batch[0], batch[-1]
-        some = experts[first : last + 1] if first == last else _expand_pieces(experts, batch)[0]
+        if first == last:
+            some = experts[first : last + 1]
+        else:
+            some = _expand_pieces(experts, torch.tensor(batch, device="cpu"))
         results.append(func(rows[groups[first][0] : groups[last][1]], some, own))
     return torch.cat([*results, results[0].new_zeros(len(rows) - ends[-1], results[0].shape[1])])
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +16,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from .. import _library as c
-from ..cache import Cache, Pool, Where
+from ..cache import Cache, Pool
 from ..keys import pack_key
 from ..sizes import padded
 from . import capture, layout, pages
@@ -25,8 +26,8 @@ from .pages import Page
 Kind = Literal["experts", "rows"]
 Result = TypeVar("Result")
 
-# Slots are groups of the experts' product. CUDA's kernel takes fewer than 1,024, and without that
-# kernel each costs a call even when it is empty.
+# Slots are groups of the experts' product. CUDA's kernel takes fewer than 1,024, and has an entry
+# in its tables even for an empty one.
 _MOST_SLOTS = 1023
 _AMPLE_SLOTS = 256
 # Rows are defined as they are first read. This bounds their records, of some 400 bytes each.
@@ -55,7 +56,19 @@ class PoolOwner:
     def __init__(self, cache: Cache, pool: Pool) -> None:
         self.cache, self.pool = cache, pool
         self.keys: set[int] = set()
+        self._views: tuple[int, int, dict[object, Any]] = 0, 0, {}
         capture.at_death(self, _destroy, cache, pool, self.keys)
+
+    @property
+    def at_once(self) -> int:
+        """The most pieces that one lease takes."""
+        return min(self.pool.slots, _MOST_ROWS)
+
+    def views_at(self, base: int, slots: int) -> dict[object, Any]:
+        """Where to keep tensors over the pool, which a lease has found in that place."""
+        if (views := self._views)[:2] != (base, slots):
+            views = self._views = base, slots, {}
+        return views[2]
 
 
 def _destroy(cache: Cache, pool: Pool, keys: set[int]) -> None:
@@ -131,27 +144,21 @@ class Stack:
             (packed,) = self._keys_of([piece])
             return Page(self._first_key + piece, packed, 0, self.pool)
 
-    def waves(self, pieces: list[int], reorder: bool = True) -> list[list[int]]:
-        """Runs of the pieces that the pool can hold at once."""
-        owner = self._owner()
-        if len(pieces) <= (slots := min(owner.pool.slots, _MOST_ROWS)):
-            return [pieces]
-        if reorder:  # those that are there go first, before a later wave evicts them
-            where = owner.cache.lookup(self._first_key + piece for piece in pieces)
-            absent = {p: not at & Where.ON_DEVICE for p, at in zip(pieces, where, strict=True)}
-            pieces = sorted(pieces, key=absent.__getitem__)
-        # With half of the pool, the next wave's uploads run beside this one's kernels.
-        step = max(slots // 2, 1)
-        return [pieces[i : i + step] for i in range(0, len(pieces), step)]
-
-    def hold(self, pieces: list[int], stream: int, once: bool) -> tuple[object, Pool, list[int]]:
-        """Gives an owner of the lease, the pool and the pieces' slots."""
+    def table(self) -> tuple[PoolOwner, Any]:
+        """The pool, and the stack as `_native.choose()` takes it."""
         with self._lock:
-            owner, packed = self._owner(), b"".join(self._keys_of(pieces))
-        hold, _, places = owner.cache._hold(packed, stream, once)
-        pool = owner.cache._pool(owner.pool.number)  # only now can it no longer move
-        # A tuple lets go of its last item first: the hold ends before the pool is destroyed.
-        return (owner, hold), pool, [slot for _, slot in places]
+            owner = self._owner()
+            is_defined = len(self._defined) == self.count
+            first = self._defined[0] if is_defined else functools.partial(self._define, owner)
+        handle = owner.cache._handle
+        return owner, (handle, handle.address, owner.pool.number, owner.at_once, self.count, first)
+
+    def _define(self, owner: PoolOwner, pieces: Sequence[int]) -> bytes:
+        with self._lock:
+            if self.pool is not owner:
+                raise NoPoolError(self.name)
+            self._keys_of(pieces)
+            return pack_key(self._first_key)
 
 
 def least_room(stacks: Sequence[Stack]) -> int:

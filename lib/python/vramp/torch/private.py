@@ -397,12 +397,35 @@ _PRODUCTS = "ALL_EXPERTS_FUNCTIONS"
 
 def experts_product(module: Any, states: Tensor, routes: Tensor) -> Any:
     """The function that a layer of experts would call, if it takes them as one array."""
-    if not hasattr(module.config, "_experts_implementation"):
-        raise _lacking("transformers", "PreTrainedConfig._experts_implementation")
-    choice = module.config._experts_implementation
+    try:
+        choice = module.config._experts_implementation
+    except AttributeError:
+        raise _lacking("transformers", "PreTrainedConfig._experts_implementation") from None
     if choice == "auto":
         choice = _experts("get_best_experts_implementation")(module, states, routes)
     return _experts(_PRODUCTS)[choice] if choice in ("grouped_mm", "batched_mm") else None
+
+
+def is_transformers_own(product: Any) -> bool:
+    return bool(product.__module__ == "transformers.integrations.moe")
+
+
+def apply_gate(module: Any, rows: Tensor) -> Tensor:
+    gated: Tensor = module._apply_gate(rows)
+    return gated
+
+
+@functools.cache
+def _rounds_the_sum() -> bool:
+    return hasattr(find("transformers.integrations.moe"), "_weighted_sum")
+
+
+def weighted_sum(rows: Tensor, weights: Tensor, dtype: torch.dtype) -> Tensor:
+    """Over each token's experts. 5.27 first rounds it to the rows' type, and 5.17 does not."""
+    total = (rows * weights.unsqueeze(-1)).sum(1)
+    if rows.dtype is not dtype and _rounds_the_sum():
+        total = total.to(rows.dtype)
+    return total if total.dtype is dtype else total.to(dtype)
 
 
 def is_expert_parallel(module: Module) -> bool:
