@@ -22,6 +22,7 @@ define_step dma-buf "exporting pages as dma-bufs"
 define_step conformance "the conformance suites"
 define_step habits "the automatic budget, rows, blocks, edits, saving and a sample of architectures"
 define_step experts "the benchmark of a mixture of experts"
+define_step compiled "the benchmark of a mixture of experts under torch.compile"
 define_step quantised "the benchmark and the tests of quantised checkpoints"
 define_step pipeline "the benchmark of a diffusion pipeline of Flux's shape"
 define_step diffusers "the tests of diffusion pipelines"
@@ -198,6 +199,10 @@ step_habits() {
 
 step_experts() {
 	has_torch && torch_benchmarks moe
+}
+
+step_compiled() {
+	has_torch && torch_benchmarks compiled
 }
 
 step_quantised() {

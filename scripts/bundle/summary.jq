@@ -109,7 +109,8 @@ def latest($name):
 def goal_rows:
 	.run as $run | (.reports | map(.check)) as $reported
 	| (.reports[] | report_rows | select(.figure or .goal or .note)),
-	(select(.name | IN("torch", "bench", "floor", "experts", "quantised", "pipeline", "load", "costs"))
+	(select(.name
+			| IN("torch", "bench", "floor", "experts", "compiled", "quantised", "pipeline", "load", "costs"))
 		| if .reports == [] then {name: "the step \(.name)", goal: "its goals"}
 		else .checks[] | select(is_failure and (.check | IN($reported[]) | not))
 			| select(.check | startswith("tests") | not) | {name: .check, goal: "its goals"} end)

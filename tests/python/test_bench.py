@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from vramp.torch.bench import apart, cgroup, contestants, memory, pipeline, quantised
+from vramp.torch.bench import apart, cgroup, compiling, contestants, memory, pipeline, quantised
 from vramp.torch.bench.__main__ import main
 from vramp.torch.bench.report import Report
 from vramp.torch.bench.rig import Rig
@@ -24,12 +24,13 @@ def saved_in(folder):
 
 
 def test_without_a_gpu_it_counts_bytes_and_judges_no_speed(tmp_path):
-    jobs = "generate", "dense", "moe", "load", "quantised"
+    jobs = "generate", "dense", "moe", "compiled", "load", "quantised"
     assert bench(tmp_path, *jobs, "--forms=fp8") == 0
     report, values = saved_in(tmp_path)
     assert 50 < values["dense: uploaded for each token"] < 75
     assert 0 < values["moe: peak in the device tier"] <= 50.5
     assert 0 <= values["moe: experts' hit rate"] < 100
+    assert values["compiled moe, 1 token: missed at 50%"] > 0
     assert 40 < values["fp8: uploaded for each token"] < 55
     assert values["fp8: the process's peak growth, less the budgets"] > 0
     assert values["fp8, 1 token: vramp"] is None
@@ -43,7 +44,7 @@ def test_hooks_judges_the_calling_threads_time_on_any_device(tmp_path):
     assert bench(tmp_path, "hooks") == 0
     judged = [result for result in saved_in(tmp_path)[0]["results"] if result["goal"]]
     goals = [f"{result['goal'].removeprefix('at most ')} {result['unit']}" for result in judged]
-    assert goals == ["25 us", "10 %", "40 us", "10 %", "1 ms"]
+    assert goals == ["25 us", "10 %", "40 us", "10 %", "1 ms", "1 ms"]
     assert {result["status"] for result in judged} <= {"met", "missed"}
 
 
@@ -213,6 +214,13 @@ def test_goals_are_judged_against_the_floor():
     memory.judge(report, "", memory.PARTS["dense"], figures, 1)
     judged = [(round(result.value, 2), result.status) for result in report.results]
     assert judged == [(1.1, "met"), (1.2, "missed"), (3.18, "ruled out"), (2.91, "missed")]
+
+
+def test_the_floor_of_compiled_experts_adds_the_link_to_the_resident_time():
+    report = Report("", True, False, {}, [], None)
+    compiling.judge(report, "", {"": 4, "100%": 4.08, "50%": 11}, 6)
+    judged = [(result.value, result.status) for result in report.results]
+    assert judged == [(1.02, "missed"), (1.1, "met")]
 
 
 def test_a_pipeline_is_judged_against_the_faster_peer_and_only_on_a_gpu():

@@ -20,7 +20,7 @@ from ... import __version__
 from ...device import Device
 from ...sizes import parse_size
 from ..placement import device_name
-from . import generation, hooks, loading, memory, models, pipeline, quantised
+from . import compiling, generation, hooks, loading, memory, models, pipeline, quantised
 from .forms import FORMS
 from .report import Report
 from .rig import Rig
@@ -29,6 +29,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "generate": generation.generate,
     "dense": models.dense,
     "moe": models.moe,
+    "compiled": compiling.compiled,
     "hooks": hooks.hooks,
     "load": loading.load,
     "pipeline": pipeline.pipeline,

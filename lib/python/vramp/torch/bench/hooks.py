@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from ..choices import BY_PIECE, choose
 from .rig import Rig, llama, qwen3_moe, run
 
 NARROWING = 32
@@ -37,22 +38,39 @@ def added_and_resident(
     return statistics.median(added[warming:]), statistics.median(alone[warming:])
 
 
-def decoding(rig: Rig, name: str, config: Any, budget: str, most: float | None) -> None:
+def decoding(rig: Rig, name: str, paged: Any, resident: Any, most: float | None = None) -> None:
     """All that a pass adds is put down to its layers."""
-    checkpoint, report = rig.checkpoint(name, config), rig.report
-    added, resident = added_and_resident(
+    config, report = paged.config, rig.report
+    added, alone = added_and_resident(
         lambda model, token: run(model, [token % config.vocab_size]),
-        rig.paged(checkpoint, budget),
-        rig.resident(checkpoint),
+        paged,
+        resident,
         rig.tokens(4 if rig.quick else 100, 1),
     )
-    each, label = 1e6 / config.num_hidden_layers, f"hooks, {name} at {budget}"
+    each, name = 1e6 / config.num_hidden_layers, f"hooks, {name}"
+    report.figure(f"{name}: resident", each * alone, "us")
     if most is None:
-        report.figure(f"{label}: added", each * added, "us")
-        return
-    report.figure(f"hooks, {name}: resident", each * resident, "us")
-    report.limit(f"{label}: added", each * added, "us", most)
-    report.limit(f"{label}: added, of the resident time", 100 * added / resident, "%", 10)
+        report.figure(f"{name}: added", each * added, "us")
+    else:
+        report.limit(f"{name}: added", each * added, "us", most)
+        report.limit(f"{name}: added, of resident", 100 * added / alone, "%", 10)
+
+
+def dense(rig: Rig) -> None:
+    checkpoint = rig.checkpoint("hooks-dense", llama(NARROWING, rig.dense_layers))
+    resident = rig.resident(checkpoint)
+    decoding(rig, "a dense layer at 50%", rig.paged(checkpoint, "50%"), resident, 25)
+    decoding(rig, "a dense layer at 100%", rig.paged(checkpoint, "100%"), resident)
+
+
+def experts(rig: Rig) -> None:
+    """The resident grouped product pays for unchosen experts too, and batched_mm does not."""
+    checkpoint = rig.checkpoint("hooks-moe", qwen3_moe(NARROWING, 2 if rig.quick else 48))
+    models = rig.paged(checkpoint, "50%"), rig.resident(checkpoint)
+    decoding(rig, "a layer of experts at 50%", *models, 40)
+    for model in models:
+        model.set_experts_implementation("batched_mm")
+    decoding(rig, "the same under batched_mm", *models)
 
 
 @torch.no_grad()
@@ -64,28 +82,34 @@ def prefill(rig: Rig) -> None:
     states = torch.randn(PREFILL, config.hidden_size, generator=generator).bfloat16()
     scores = torch.rand(PREFILL, config.num_experts, generator=generator).bfloat16()
     weights, routes = scores.topk(config.num_experts_per_tok)
-    added, resident = added_and_resident(
+    paged = rig.paged(checkpoint, "50%")
+    layers = [*range(config.num_hidden_layers)] * (1 if rig.quick else 16)
+    added, alone = added_and_resident(
         lambda model, layer: model.model.layers[layer].mlp.experts(states, routes, weights),
-        rig.paged(checkpoint, "50%"),
+        paged,
         rig.resident(checkpoint),
-        [*range(config.num_hidden_layers)] * (1 if rig.quick else 16),
+        layers,
     )
-    name = f"hooks, experts for {PREFILL} tokens"
-    rig.report.figure(f"{name}: resident", 1e3 * resident, "ms")
-    rig.report.limit(f"{name} at 50%: added", 1e3 * added, "ms", 1)
+    name = f"hooks, experts for {PREFILL} tokens at 50%"
+    rig.report.figure(f"{name}: resident", 1e3 * alone, "ms")
+    rig.report.limit(f"{name}: added", 1e3 * added, "ms", 1)
+    # That figure gains from a sort that a GPU's resident model does not leave to the host.
+    leases = [lease_seconds(paged.model.layers[n].mlp.experts.down_proj, routes) for n in layers]
+    rig.report.limit(f"{name}: its lease alone", 1e3 * statistics.median(leases), "ms", 1)
+
+
+def lease_seconds(experts: Any, routes: torch.Tensor) -> float:
+    start = time.thread_time()
+    choose(experts._weight, routes, BY_PIECE, routes.shape[-1], early=True).wait()
+    return time.thread_time() - start
 
 
 def hooks(rig: Rig) -> None:
-    rig, threads = (
-        Rig(torch.device("cpu"), rig.folder, rig.quick, rig.report),
-        torch.get_num_threads(),
-    )
+    host = Rig(torch.device("cpu"), rig.folder, rig.quick, rig.report)
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)  # the calling thread would spin while it waits for the others
     try:
-        dense = llama(NARROWING, rig.dense_layers)
-        decoding(rig, "a dense layer", dense, "50%", 25)
-        decoding(rig, "a dense layer", dense, "100%", None)
-        decoding(rig, "a layer of experts", qwen3_moe(NARROWING, 2 if rig.quick else 48), "50%", 40)
-        prefill(rig)
+        for part in (dense, experts, prefill):
+            part(host)
     finally:
         torch.set_num_threads(threads)

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -95,12 +96,26 @@ def dense(rig: Rig) -> None:
     report.goal(f"{token}: speed over accelerate's, on PCIe 5", speedup, least=4)
 
 
+def decoding_tokens(rig: Rig) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+    """To fill the pools with, and to time."""
+    tokens = rig.tokens(8 if rig.quick else 512, 1)
+    return tokens[: len(tokens) // 2], tokens[len(tokens) // 2 :]
+
+
+def accelerate_seconds(
+    rig: Rig, checkpoint: Path, name: str, tokens: list[torch.Tensor]
+) -> float | None:
+    """It moves the same bytes for any token, so a few tell its time."""
+    if not rig.gpu:
+        return None
+    return times(rig, "accelerate", rig.accelerated(checkpoint), {name: tokens[:8]})[name]
+
+
 def moe(rig: Rig) -> None:
     config = qwen3_moe(rig.narrowing, rig.moe_layers)
     report, checkpoint = rig.report, rig.checkpoint("qwen3-moe", config)
-    total, count = Checkpoint(checkpoint).bytes, 4 if rig.quick else 256
-    tokens = rig.tokens(2 * count, 1)
-    warming, decoding = tokens[:count], tokens[count:]
+    warming, decoding = decoding_tokens(rig)
+    total, count = Checkpoint(checkpoint).bytes, len(decoding)
     report.figure("moe: model", total / 1e9, "GB")
 
     before = reset_peak_memory()
@@ -128,7 +143,5 @@ def moe(rig: Rig) -> None:
     del model
     rig.free()
 
-    # It moves the same bytes for any token, so a few tell its time.
-    few = {name: decoding[:8]}
-    peer = times(rig, "accelerate", rig.accelerated(checkpoint), few)[name] if rig.gpu else None
+    peer = accelerate_seconds(rig, checkpoint, name, decoding)
     report.goal(f"{name}: speed over accelerate's", peer and peer / paged, least=10)
