@@ -89,17 +89,23 @@ int pipeline_close(struct pipeline *pipeline, uint64_t deadline)
 
 void pipeline_submit(struct pipeline *pipeline, struct load *loads)
 {
+	bool can_wait = true;
+
 	pthread_mutex_lock(&pipeline->lock);
 	while (loads) {
 		struct load *load = loads;
 
+		can_wait &= !load->urgent;
 		loads = load->next;
 		load->queued = !load_is_cut(load);
 		load_queue_append(load->queued ? &pipeline->waiting[load->urgent]
 					       : &pipeline->finished,
 				  load);
 	}
-	wake_worker(pipeline);
+	if (can_wait && pipeline->lingers)
+		pipeline->news = true;
+	else
+		wake_worker(pipeline);
 	pthread_mutex_unlock(&pipeline->lock);
 }
 

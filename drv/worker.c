@@ -99,6 +99,7 @@ static void sleep_until(struct pipeline *pipeline, uint64_t deadline)
 	pthread_mutex_lock(&pipeline->lock);
 	news = pipeline->news;
 	pipeline->asleep = !news;
+	pipeline->lingers = span <= LINGER_POLL;
 	pthread_mutex_unlock(&pipeline->lock);
 	if (news)
 		return;
@@ -120,6 +121,7 @@ static uint64_t end_of_pause(const struct pipeline *pipeline)
 static bool take_turn(struct pipeline *pipeline)
 {
 	bool closing, reclaiming, starved, progress, unheralded;
+	uint64_t due;
 
 	if (!read_news(pipeline, &closing))
 		return false;
@@ -136,7 +138,10 @@ static bool take_turn(struct pipeline *pipeline)
 	} else {
 		unheralded |= pipeline->ready[false].first || pipeline->awaits_fence ||
 			      (pipeline->uploading.first && (starved || reclaiming || closing));
-		sleep_until(pipeline, unheralded ? end_of_pause(pipeline) : NEVER);
+		due = unheralded ? end_of_pause(pipeline) : NEVER;
+		if (clock_lingers(pipeline->last_progress))
+			due = min_u64(due, clock_now() + LINGER_POLL);
+		sleep_until(pipeline, due);
 	}
 	return true;
 }

@@ -4,8 +4,8 @@ vramp_pass_begin(3)
 
 # NAME
 
-vramp_pass_begin, vramp_pass_expect, vramp_pass_reset, vramp_share_budget,
-vramp_grow_host - learn an order, and share the budgets
+vramp_pass_begin, vramp_pass_expect, vramp_pass_reset, vramp_pass_widen,
+vramp_share_budget, vramp_grow_host - learn an order, and share the budgets
 
 # SYNOPSIS
 
@@ -18,6 +18,7 @@ int vramp_pass_expect(struct vramp_cache *cache, uint32_t model,
     const struct vramp_key *keys, const size_t *step_sizes,
     size_t steps);
 int vramp_pass_reset(struct vramp_cache *cache);
+int vramp_pass_widen(struct vramp_cache *cache, uint64_t most_bytes);
 int vramp_share_budget(struct vramp_cache *cache,
     const struct vramp_expert_layer *layers, size_t count,
     size_t layer_size, const struct vramp_share_options *options,
@@ -63,6 +64,12 @@ have changed: it replaces what was learnt, unless the model's phase is the one t
 
 *vramp_pass_reset*() ends the order and drops what was recorded. No
 *VRAMP_ORDER_ENDED* follows it.
+
+*vramp_pass_widen*() is for a caller that acquires several steps at once, as many as half
+of the window holds. From the next split on, the window of a loop of 96 steps or more is a
+tenth of what is over the budget, up to 4% of the loop, if that is no more than
+_most_bytes_. That holds what two layers stream, and each pass uploads so much more. The
+default is 0. It has no effect among phases.
 
 *vramp_share_budget*() creates pools in what _dense_bytes_ leaves of the device budget,
 and gives the pool of each layer in _pools_. Layers whose experts are of one size share

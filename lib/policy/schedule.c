@@ -27,11 +27,7 @@
 #define TINY_SHARE 1024
 /* A cheap window under this share of an ample one holds no disk's queue even at twice the size. */
 #define QUEUE_SHARE 4
-/*
- * A deep loop whose window is under this share of an ample one is bound by its caller, not by the
- * link. Its window then holds what two layers of 24 stream, which is a tenth of all that does.
- */
-#define SMALL_SHARE 4
+/* Two layers of 24 or more stream less than this share of all that does. */
 #define RUNS_SHARE 10
 /* The pages that make up a remainder are no smaller than this share of it, but for the last. */
 #define FINEST_SHARE 16
@@ -347,7 +343,7 @@ uint64_t schedule_split(struct schedule *schedule, uint64_t capacity, uint64_t a
 	}
 	best = try_limit(schedule, best_limit);
 	runs = min_u64(affordable, excess / RUNS_SHARE);
-	if (schedule->has_runs && best.step < deep_step && runs <= ample / SMALL_SHARE)
+	if (best.step < deep_step && runs <= schedule->widest)
 		window = max_u64(window, min_u64(runs, capacity - min_u64(capacity, best.kept)));
 	choose(schedule, spare_favoured(schedule, excess + window - hollow, best.step), best.step);
 	return window;

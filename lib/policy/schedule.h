@@ -28,9 +28,9 @@ struct schedule {
 	size_t *step_ends;
 	size_t steps;
 	uint64_t pinned; /* the true size of the pages that are listed with none */
+	uint64_t widest; /* see vramp_pass_widen() */
 	bool is_frugal;	 /* even a shallow loop's window stays affordable, at the cost of overlap */
 	bool is_read;	 /* what streams comes from a disk, so the window holds its queue too */
-	bool has_runs;	 /* the caller may acquire as many steps at once as fill half the window */
 };
 
 static inline size_t schedule_step_start(const struct schedule *schedule, size_t step)

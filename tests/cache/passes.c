@@ -216,6 +216,24 @@ static void a_new_budget_is_a_new_split(void **state)
 	}
 }
 
+static void a_widened_window_holds_a_twenty_fifth_if_that_is_allowed(void **state)
+{
+	const uint64_t wide = LAYERS * LAYER / 25;
+	struct rig *rig = *state;
+
+	for (uint64_t most = wide - LAYER; most <= wide; most += LAYER) {
+		open_layers(rig, HALF, NULL);
+		assert_ok(vramp_pass_widen(rig->cache, most));
+		for (int round = 0; round < 3; round++)
+			pass(rig, 0, 0, LAYERS);
+		assert_int_equal(order_info(rig).window_bytes / LAYER == wide / LAYER,
+				 most == wide);
+		assert_in_range(order_info(rig).window_bytes, LAYER, wide);
+		unpin_all(rig);
+	}
+	assert_fails(vramp_pass_widen(NULL, 0), EINVAL, "NULL");
+}
+
 static void a_reset_starts_over_and_a_declared_order_is_watched(void **state)
 {
 	struct rig *rig = *state;
@@ -321,6 +339,7 @@ int main(void)
 		rig_test(only_lasting_uses_of_read_only_pages_outside_pools_count),
 		rig_test(a_forgotten_page_leaves_the_record_or_ends_the_order),
 		rig_test(a_new_budget_is_a_new_split),
+		rig_test(a_widened_window_holds_a_twenty_fifth_if_that_is_allowed),
 		rig_test(a_reset_starts_over_and_a_declared_order_is_watched),
 		rig_test(an_endless_loop_and_another_policy_teach_nothing),
 		rig_test(threads_may_run_passes_while_the_cache_changes),

@@ -128,7 +128,8 @@ static void split(struct vramp_cache *cache)
 	uint64_t window;
 
 	order->schedule.is_read = cache->one_tier;
-	order->schedule.has_runs = order->is_learnt;
+	/* Phases spend that slack on loading ahead for one another. */
+	order->schedule.widest = cache->phases.company.is_present ? 0 : cache->widest_window / UNIT;
 	window = schedule_split(&order->schedule, capacity, AMPLE_WINDOW / UNIT);
 	measure_streaming(order, capacity);
 	describe_split(cache, window);

@@ -62,6 +62,7 @@ static bool advance(struct vramp_cache *cache)
 static void *run(void *argument)
 {
 	struct vramp_cache *cache = argument;
+	uint64_t last_prefetch = 0;
 	unsigned int polls = 0;
 
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
@@ -73,6 +74,8 @@ static void *run(void *argument)
 		cache->thread.woken = cache->written.host_full = false;
 		for (int tier = 0; tier < TIER_COUNT; tier++)
 			budget_catch_up(cache, tier);
+		if (transfers_first(cache, (enum queue)PRIORITY_PREFETCH))
+			last_prefetch = clock_now();
 		progress = cache_settle(cache);
 		pages_trim(cache);
 		due = holds_expire(cache);
@@ -80,7 +83,8 @@ static void *run(void *argument)
 		progress |= advance(cache);
 		due = min_u64(due, staging_advance(cache));
 		progress |= transfers_run(cache, QUEUE_TO_HOST);
-		cache->engine->pacing = transfers_first(cache, (enum queue)PRIORITY_PREFETCH);
+		cache->engine->pacing = transfers_first(cache, (enum queue)PRIORITY_PREFETCH) ||
+					clock_lingers(last_prefetch);
 		if (progress)
 			cache_notify(cache);
 		/* Pauses grow to what the link's speed allows, and no further. */

@@ -125,3 +125,13 @@ int vramp_pass_reset(struct vramp_cache *cache)
 	learn_reset(cache);
 	return cache_leave(cache, 0);
 }
+
+int vramp_pass_widen(struct vramp_cache *cache, uint64_t most_bytes)
+{
+	int ret = cache_enter(cache);
+
+	if (ret)
+		return ret;
+	cache->widest_window = most_bytes;
+	return cache_leave(cache, 0);
+}

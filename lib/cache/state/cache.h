@@ -72,6 +72,7 @@ struct vramp_cache {
 	struct logger logger;
 	char name[64];
 	uint32_t timeout_ms;
+	uint64_t widest_window; /* from vramp_pass_widen() */
 	bool follows_order;
 	/* The device's memory is the host's and no host budget was given: sources get no copy. */
 	bool one_tier;

@@ -36,6 +36,13 @@ VRAMP_API int vramp_pass_expect(struct vramp_cache *cache, uint32_t model,
 /* Ends the order and drops what was recorded, for when a model comes or goes. */
 VRAMP_API int vramp_pass_reset(struct vramp_cache *cache);
 
+/*
+ * For a caller that acquires several steps at once, as many as half of the window holds. From the
+ * next split on, a deep loop's window holds what two of its layers stream, if that takes no more
+ * than `most_bytes`. Each pass uploads so much more. The default is 0, and phases are left alone.
+ */
+VRAMP_API int vramp_pass_widen(struct vramp_cache *cache, uint64_t most_bytes);
+
 /* A layer of a mixture of experts, in which each expert is to be a page. */
 struct vramp_expert_layer {
 	uint64_t expert_bytes;

@@ -548,8 +548,13 @@ class Cache:
         """Grows or shrinks a tier that is in use. On failure the old budget stands."""
         c.set_budget(self._handle, c.choice(tier, _TIERS), parse_size(budget), None)
 
-    def stats(self) -> Stats:
+    def _counters(self) -> c.Stats:
+        """`stats()` without its conversion, for the path of every pass."""
         stats = c.Stats()
         c.stats(self._handle, byref(stats))
+        return stats
+
+    def stats(self) -> Stats:
+        stats = self._counters()
         budget = None if stats.device_budget_bytes == c.NO_LIMIT else stats.device_budget_bytes
         return stats.to(Stats, budget_bytes=budget, fallbacks=Fallback(stats.fallbacks))

@@ -35,13 +35,16 @@ Wanted = list[tuple[Page, int] | None]
 _COPIES = (aten.clone.default, aten.copy_.default, aten.cat.default, private.COPY)
 # They neither keep their arguments nor give their memory back.
 PURE = frozenset(
-    getattr(aten, name).default for name in ("mm", "addmm", "bmm", "convolution", "clone")
+    (aten.mm.default, aten.addmm.default, aten.bmm.default, aten.convolution.default,
+    aten.mul.Tensor, aten.add.Tensor, aten.native_layer_norm.default, aten.clone.default)
 )
 _OWNER = operator.itemgetter(0)
 _SIZE = operator.attrgetter("size")
 
 
 def dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if func in PURE and (result := _read_at_hand(func, args, kwargs)) is not None:
+        return result
     kind = kind_of(func)
     if kind == "view" and isinstance(base := args[0], PagedTensor):
         view = func(base._meta, *args[1:], **kwargs)
@@ -62,6 +65,22 @@ def dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 def install() -> None:
     PagedTensor.dispatch = staticmethod(dispatch)
+
+
+def _read_at_hand(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Gives None unless each weight is resident, or comes where the order has it."""
+    if not passes.is_underway():
+        return None
+    plain = list(args)
+    try:
+        for index, value in enumerate(args):
+            if isinstance(value, PagedTensor):
+                if not (place := value._weight.place_at_hand()):
+                    return None
+                plain[index] = value.at(*place)
+        return func(*plain, **kwargs)
+    finally:
+        plain, place = [], None  # or a traceback would keep the lease
 
 
 @letting_go

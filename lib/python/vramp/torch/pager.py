@@ -145,7 +145,7 @@ class Pager:
 
     @property
     def budget(self) -> int:
-        return self.cache.stats().device_budget_bytes
+        return int(self.cache._counters().device_budget_bytes)
 
     def arrangements(self) -> list[Arrangement]:
         return arrangements([model.survey for model in self.models], self._unforeseen)
@@ -392,7 +392,7 @@ class Pager:
             change = "new"
             self._pinned_at.add(number)
             self._pins_owed.discard(number)
-        counters = self.cache.stats()
+        counters = self.cache._counters()
         self.at_passes = [*self.at_passes[-1:], (counters.bytes_uploaded, counters.bytes_read)]
         self._follow(change)
         keys = self.runs.begin_pass(number, self._unpinned, change == "new")

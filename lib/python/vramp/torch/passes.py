@@ -111,6 +111,26 @@ class Interposed:
         return functools.partial, (self._own,) if self._own else (type(module).forward, module)
 
 
+class _Entry(Interposed):
+    """A module that may begin a pass, and otherwise costs one as little as it can."""
+
+    def __init__(self, module: nn.Module, model: PagedModel, is_root: bool) -> None:
+        super().__init__(module, functools.partial(_call, model, is_root))
+        self._model = model
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            is_dynamo_compiling()
+            or self._model not in _thread.models
+            or private.compiler() is not None
+            or self._own
+            or (module := self._module()) is None
+        ):
+            return Interposed.__call__(self, *args, **kwargs)
+        self._model.entered.add(id(module))
+        return type(module).forward(module, *args, **kwargs)
+
+
 def _as_a_method(unit: Interposed) -> Forward:
     """A compiler tells other callables apart, so it would compile each layer that has one anew."""
 
@@ -143,8 +163,8 @@ def mark(root: nn.Module, model: PagedModel) -> None:
             Interposed(module, as_it_is, True)
     for module in dict.fromkeys(_entries(root)):
         if type(module).forward is not nn.Module.forward:
-            Interposed(module, functools.partial(_call, model, False))
-    Interposed(root, functools.partial(_call, model, True))
+            _Entry(module, model, False)
+    _Entry(root, model, True)
 
 
 def _call(
@@ -217,5 +237,6 @@ def in_a_graph(model: PagedModel | None, step: object, work: Forward, *args: Any
 
 
 # A program may call forward() itself.
-private.calls.update((Interposed.__call__.__code__, _pass.__code__))
+private.calls.update(call.__code__ for call in (Interposed.__call__, _Entry.__call__, _pass))
 private.never_compile(Interposed.__call__, nor_its_calls=False)
+private.never_compile(_Entry.__call__, nor_its_calls=False)

@@ -14,12 +14,15 @@ from collections.abc import Callable
 from threading import get_ident
 from typing import NamedTuple
 
+from .. import _library as c
 from ..cache import Cache
 from . import passes, private
 from .pages import Page
 
 # A record that has passed this many steps is of a program that has stopped marking its passes.
 _MOST_STEPS = 1 << 16
+# A model whose two layers stream more than this is bound by the link, and not by the calls.
+_WIDEST_WINDOW = 16 << 20
 
 # An operator's pages: the key, the packed key and the size of each.
 _Step = tuple[tuple[int, bytes, int], ...]
@@ -35,6 +38,7 @@ class Runs:
 
     def __init__(self, cache: Cache, stream: Callable[[], int]) -> None:
         self._cache, self._stream = cache, stream
+        c.pass_widen(cache._handle, _WIDEST_WINDOW)
         self._by_first: dict[int, _Run] = {}
         # The lease, its thread and stream, and the places of the pages that are still to be read.
         self._held: tuple[object, int, int, dict[int, tuple[int, int]]] | None = None

@@ -117,8 +117,10 @@ class Unloaded(Wrapper):
         if has_company and any(getattr(kind, "goes_first", False) for kind in types):
             return NotImplemented
         kwargs = kwargs or {}
-        first = next((value for value in args if isinstance(value, Unloaded)), None)
-        if first is None:
+        for first in args:
+            if isinstance(first, Unloaded):
+                break
+        else:
             first = next(v for v in private.tree_leaves((args, kwargs)) if isinstance(v, Unloaded))
         return (Unloaded.dispatch_traced if first.is_traced else cls.dispatch)(func, args, kwargs)
 
