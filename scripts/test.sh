@@ -7,6 +7,10 @@ not_under_tsan='^tests/(core|fuzz|limits|model|packing|peak|plan|policy)/'
 not_under_tsan+='|^tests/command/(packing|plan|replay-formats|saved-text)\.sh$'
 # These count bytes over many shapes, on paths that tests/cache/order takes too.
 not_under_tsan+='|^tests/cache/(dense|repeats-on-fake-cuda)$'
+# These add processes that are killed, or timing, to the paths of other suites.
+not_under_tsan+='|^tests/store/crash$|^tests/command/bench\.sh(-on-fake-cuda)?$'
+# Its twin on the fake driver takes the same paths, and more.
+not_under_tsan+='|^tests/cache/levels$'
 
 # A suite is named as in TESTS, or by any part of that name.
 select_suites() {

@@ -22,7 +22,7 @@ define_step dma-buf "exporting pages as dma-bufs"
 define_step conformance "the conformance suites"
 define_step habits "the automatic budget, rows, blocks, edits, saving and a sample of architectures"
 define_step experts "the benchmark of a mixture of experts"
-define_step compiled "the benchmark of a mixture of experts under torch.compile"
+define_step compiled "the benchmark of compiled experts, and the tests of torch.compile"
 define_step quantised "the benchmark and the tests of quantised checkpoints"
 define_step pipeline "the benchmark of a diffusion pipeline of Flux's shape"
 define_step diffusers "the tests of diffusion pipelines"
@@ -172,6 +172,7 @@ torch_benchmarks() {
 
 habits=("$bundle"/tests/python/test_{auto,pieces,habits,saving,architectures}.py)
 quantised=("$bundle"/tests/python/test_{quantised*,pointers}.py)
+compiling=$bundle/tests/python/test_compile.py
 diffusion=()
 for file in "$bundle"/tests/python/test_*.py; do
 	[[ ! -e $file || $(<"$file") != *"from pipelines import"* ]] || diffusion+=("$file")
@@ -189,7 +190,7 @@ python_tests() {
 step_torch() {
 	has_torch || return
 	share=65 torch_benchmarks generate dense
-	python_tests "test_cache or generated_models" "$bundle/tests/python" \
+	python_tests "test_cache or generated_models" "$bundle/tests/python" "--ignore=$compiling" \
 		"${habits[@]/#/--ignore=}" "${quantised[@]/#/--ignore=}" "${diffusion[@]/#/--ignore=}"
 }
 
@@ -202,7 +203,9 @@ step_experts() {
 }
 
 step_compiled() {
-	has_torch && torch_benchmarks compiled
+	has_torch || return
+	share=65 torch_benchmarks compiled
+	python_tests "gives_its_memory_back" "$compiling"
 }
 
 step_quantised() {

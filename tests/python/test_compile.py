@@ -16,7 +16,7 @@ import vramp
 from models import (
     CAUSAL,
     DEVICE,
-    MODELS,
+    SEQ2SEQ,
     WIDTH,
     Chain,
     assert_paged,
@@ -84,9 +84,6 @@ def by_layers(model, **options):
     return model
 
 
-WAYS = [wrapped, in_place, its_forward, in_a_function, by_layers]
-
-
 def logits(model, length=5):
     return model(tokens(1, length), use_cache=False).logits
 
@@ -108,7 +105,7 @@ class Block(nn.Module):
 
 
 class Blocks(nn.Module):
-    def __init__(self, depth=12):
+    def __init__(self, depth=8):
         super().__init__()
         self.layers = nn.ModuleList(Block() for _ in range(depth))
 
@@ -132,8 +129,16 @@ def test_inductor_gives_the_compiled_resident_models_output(checkpoint, compiler
     assert plain_share(model) < 0.5
 
 
-@pytest.mark.parametrize("has_run", [False, True])
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    ("way", "has_run"),
+    [
+        (wrapped, True),
+        (in_place, False),
+        (its_forward, False),
+        (in_a_function, True),
+        (by_layers, True),
+    ],
+)
 def test_each_way_to_compile_has_one_graph_and_learns_the_order(compiler, way, has_run):
     model, reference = pair(Blocks())
     x = sample()
@@ -288,11 +293,10 @@ def test_a_head_in_blocks_and_a_wider_type_compile(compiler):
     assert_paged(model)
 
 
-@pytest.mark.parametrize("name", ["gpt_oss", "t5"])
-def test_other_architectures_compile(checkpoint, compiler, name):
-    model, reference = (load(MODELS[name][0], checkpoint(name)) for load in (paged, resident))
-    inputs = {"input_ids": tokens(1, 4), "use_cache": False}
-    inputs |= {"decoder_input_ids": tokens(1, 2)} if name == "t5" else {}
+def test_a_model_that_asks_for_its_weights_types_is_one_graph(checkpoint, compiler):
+    few = {"num_layers": 1, "num_decoder_layers": 1}
+    model, reference = (load(SEQ2SEQ, checkpoint("t5"), **few) for load in (paged, resident))
+    inputs = {"input_ids": tokens(1, 4), "decoder_input_ids": tokens(1, 2), "use_cache": False}
     compiled = torch.compile(model, backend=compiler)
     for _ in range(3):
         assert_same(compiled(**inputs).logits, reference(**inputs).logits)

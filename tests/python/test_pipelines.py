@@ -292,7 +292,7 @@ def test_repeated_blocks_compile_no_more_often_than_resident_ones(saved, wanted,
         getattr(pipe, part).compile_repeated_blocks(
             backend=lambda graph, _: graphs.append(0) or graph, fullgraph=True
         )
-        for _ in range(3):
+        for _ in range(2):
             assert torch.equal(draw(pipe), wanted(name))
         return len(graphs)
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from . import dispatch, handles, passes, private, recipes
+from . import handles, passes, private, recipes
 from .packed import PackedTensor, Packing
 from .paged import PagedModel, model_for
 from .tensor import PagedTensor, Unloaded
@@ -59,38 +59,40 @@ def _traced_call(handle: torch.Tensor, args: list[torch.Tensor], width: int) -> 
     return args[0].new_empty(*args[0].shape[:-1], width)
 
 
-def view_of(handle: torch.Tensor, meta: torch.Tensor) -> Unloaded:
-    owner = handles.owner_of(handle)
+def view_of(owner: Any, meta: torch.Tensor) -> Unloaded:
     return (PackedTensor if isinstance(owner, Packing) else PagedTensor).over(owner, meta)
 
 
 def _read(text: str, tensors: list[torch.Tensor], symbols: list[int]) -> torch.Tensor:
     recipe = recipes.parse(text)
-    owner = handles.owner_of(tensors[recipe.weights[0]])
+    owners = [handles.owner_of(tensors[index]) for index in recipe.weights]
+    owner = owners[0]
     model = owner.model() if type(owner) is Weight else model_for(PackedTensor.over(owner))
-    result = passes.in_a_graph(model, (text, id(owner)), _run, recipe, tensors, symbols)
-    return _as_promised(result, recipe.dtype, recipe.order)
+    return passes.in_a_graph(model, (text, id(owner)), _run, recipe, owners, tensors, symbols)
 
 
-def _run(recipe: recipes.Recipe, tensors: list[Any], symbols: list[int]) -> torch.Tensor:
-    metas = recipe.metas(symbols)
-    if recipe.func in dispatch.PURE and not symbols and not private.dispatch_modes():
-        plain, places = list(tensors), []
+def _run(
+    recipe: recipes.Recipe, owners: list[Any], tensors: list[Any], symbols: list[int]
+) -> torch.Tensor:
+    weights = list(zip(recipe.weights, owners, recipe.metas(symbols), strict=True))
+    result = None
+    if recipe.is_pure and not (symbols or private.dispatch_modes() or private.function_modes()):
+        places = []
         try:
-            for index, meta in zip(recipe.weights, metas, strict=True):
-                weight = handles.owner_of(tensors[index])
-                if type(weight) is not Weight or not (place := weight.place_at_hand()):
+            for index, owner, meta in weights:
+                if type(owner) is not Weight or not (place := owner.place_at_hand()):
                     break
                 places.append(place)
-                plain[index] = weight.pager.plain(meta, place[1])
+                tensors[index] = owner.pager.plain(meta, place[1])
             else:
-                return recipe.call(plain)
+                result = recipe.call(tensors)
         finally:
-            places = place = None  # type: ignore[assignment]  # or a traceback would keep the lease
-    views = list(tensors)
-    for index, meta in zip(recipe.weights, metas, strict=True):
-        views[index] = view_of(tensors[index], meta)
-    return recipe.call(views)
+            places, place = [], None  # or a traceback would keep the lease
+    if result is None:
+        for index, owner, meta in weights:
+            tensors[index] = view_of(owner, meta)
+        result = recipe.call(tensors)
+    return _as_promised(result, recipe.dtype, recipe.order)
 
 
 def _traced_read(text: str, tensors: list[torch.Tensor], symbols: list[Any]) -> torch.Tensor:

@@ -35,8 +35,16 @@ Wanted = list[tuple[Page, int] | None]
 _COPIES = (aten.clone.default, aten.copy_.default, aten.cat.default, private.COPY)
 # They neither keep their arguments nor give their memory back.
 PURE = frozenset(
-    (aten.mm.default, aten.addmm.default, aten.bmm.default, aten.convolution.default,
-    aten.mul.Tensor, aten.add.Tensor, aten.native_layer_norm.default, aten.clone.default)
+    (
+        aten.mm.default,
+        aten.addmm.default,
+        aten.bmm.default,
+        aten.convolution.default,
+        aten.mul.Tensor,
+        aten.add.Tensor,
+        aten.native_layer_norm.default,
+        aten.clone.default,
+    )
 )
 _OWNER = operator.itemgetter(0)
 _SIZE = operator.attrgetter("size")

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from torch import nn
+from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 from torch.overrides import handle_torch_function
 
@@ -218,7 +218,9 @@ class GraphSteps:
         return True
 
 
-def in_a_graph(model: PagedModel | None, step: object, work: Forward, *args: Any) -> Any:
+def in_a_graph(
+    model: PagedModel | None, step: object, work: Callable[..., Tensor], *args: Any
+) -> Tensor:
     """Runs one operator of a compiled graph, as a part of its model's pass."""
     if model is None:
         return work(*args)

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from . import private
+from . import dispatch, private
 from .tensor import Unloaded
 
 # A view of a weight: its type, its sizes, its strides and its offset.
@@ -72,6 +72,9 @@ class Recipe:
     def __init__(self, text: str) -> None:
         name, dtype, order, self._args, self._kwargs, forms = json.loads(text)
         self.func: Callable[..., torch.Tensor] = operator.attrgetter(name)(torch.ops)
+        self.is_pure = self.func in dispatch.PURE
+        # PyTorch's own function takes its arguments sooner than the operator does.
+        self.func = getattr(torch, name.split(".")[1]) if self.is_pure else self.func
         self.dtype: torch.dtype = getattr(torch, dtype)
         self.order: list[int] | None = None if order == sorted(order) else order
         self.weights: list[int] = [index for index, _ in forms]  # among the tensors

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from ..keys import key_from
-from . import compiled, pieces, private, recipes
+from . import compiled, handles, pieces, private, recipes
 from .operators import depends_on_values, kind_of, written_by
 from .tensor import Unloaded, place_of
 
@@ -48,9 +48,8 @@ def _unflatten(kind: Any, inner: dict[str, Any], form: Any, shape: Any, strides:
     """A traced one has only a handle, which is the tracer's. Its sizes may be symbols."""
     handle, (dtype, offset, can_be_captured) = inner["_handle"], form
     if type(handle) is torch.Tensor and not handle.is_meta:  # the graph gives a view back
-        return compiled.view_of(
-            handle, recipes.meta_of((dtype, tuple(shape), tuple(strides), offset))
-        )
+        meta = recipes.meta_of((dtype, tuple(shape), tuple(strides), offset))
+        return compiled.view_of(handles.owner_of(handle), meta)
     traced: Unloaded = private.make_wrapper(
         kind, shape, strides, offset, dtype=dtype, device=handle.device
     )
