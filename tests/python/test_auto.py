@@ -357,3 +357,16 @@ def test_a_decoder_gets_memory_and_the_denoiser_gets_it_back(hungry):
             assert budget(denoiser) > first - 6
             run(decoder, large)
             assert budget(denoiser) < 56 - 32
+
+
+def test_eager_passes_are_still_guarded_after_a_compiled_one(hungry):
+    torch.compiler.reset()
+    model, cases = hungry
+    vramp.torch.offload(model, UNIT, device=DEVICE, host_budget=0)
+    run(torch.compile(model, backend="eager"), cases[1])
+    with only_free(39):
+        set_budget(model, "auto")
+        run(model, cases[1], passes=2)
+        before = budget(model)
+        run(model, cases[32])
+        assert budget(model) < before

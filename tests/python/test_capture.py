@@ -412,6 +412,38 @@ def test_a_new_budget_has_inductors_graphs_recorded_again(trees):
 
 
 @on_the_host
+@torch.no_grad()
+def test_inductor_records_for_other_weights_with_no_pass_before(trees):
+    backend = aot_autograd(fw_compiler=trees)
+    for _ in range(2):
+        model, reference = pair(Chain(16), host_budget="256MiB")
+        model.compile(backend=backend)
+        check(model, reference)
+        for each in model, reference:
+            each.layers[3].weight.data = each.layers[3].weight.data * 2
+        check(model, reference)
+        assert stats(model).host_pinned_bytes > 0
+
+
+class Counting(Chain):
+    def __init__(self):
+        super().__init__(16)
+        self.register_buffer("state", torch.randn(WIDTH, WIDTH))
+
+    def forward(self, x, counts=False):
+        return super().forward(x) @ (self.state.add_(1) if counts else self.state)
+
+
+@torch.no_grad()
+def test_a_buffer_that_becomes_state_invalidates_a_graph(new_graph):
+    model, reference = pair(Counting(), host_budget="256MiB")
+    check(model, reference, passes=1)
+    captured = Captured(new_graph, model)
+    model(sample(), counts=True)
+    assert_invalid(captured)
+
+
+@on_the_host
 @pytest.mark.parametrize("options", [{"host_budget": 0}, {"budget": "10%"}])
 @torch.no_grad()
 def test_inductors_graphs_leave_out_weights_that_could_not_stream_in_them(trees, options):

@@ -269,6 +269,8 @@ class Changing(Blocks):
         x = self.layers[0](x)
         self.layers[1].up.weight.mul_(-2)
         x = self.layers[1](x)
+        self.layers[2].up.weight.data.mul_(-1)
+        self.layers[2].down.weight.data = self.layers[2].down.weight.data * -1
         torch._dynamo.graph_break()
         return super().forward(x)
 
@@ -282,6 +284,22 @@ def test_a_write_or_a_break_in_a_pass_ends_the_graph_there(compiler):
     assert_same(compiled(x), reference(x))
     assert 1 < graphs == compiler.graphs
     assert_same(model.state_dict(), reference.state_dict())
+
+
+def test_a_write_before_backward_is_noticed(compiler):
+    model, _ = pair(Blocks(2))
+    with torch.enable_grad():
+        loss = torch.compile(model, **compiler.whole)(sample().requires_grad_()).sum()
+    model.layers[1].up.weight.neg_()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_bag_of_rows_reads_only_those(compiler):
+    model, reference = pair(nn.Sequential(nn.EmbeddingBag(4096, WIDTH), Block()), "30%")
+    compiled, ids = torch.compile(model, backend=compiler), tokens(2, 3)
+    grown = growth(model, lambda: assert_same(compiled(ids), reference(ids)))
+    assert 0 < grown["bytes_uploaded"] < 0.2 * weight_bytes(model)
 
 
 def test_a_head_in_blocks_and_a_wider_type_compile(compiler):
@@ -341,3 +359,12 @@ def test_a_compiled_model_gives_its_memory_back(compiler):
     )
     assert_same(model(x), reference(x))
     assert compiler.graphs == 1
+
+
+def test_a_weight_can_be_parametrised_while_a_view_of_it_lives():
+    model, reference = pair(Blocks(2))
+    views = [each.layers[0].up.weight.T for each in (model, reference)]
+    for each in (model, reference):
+        nn.utils.parametrize.register_parametrization(each.layers[0].up, "weight", nn.Tanh())
+    assert_same(model(x := sample()), reference(x))
+    assert_same(views[0].clone(), views[1])

@@ -286,15 +286,16 @@ def test_no_component_has_to_fit_in_memory(tmp_path):
 
 @pytest.mark.parametrize(("name", "part"), [("flux", "transformer"), ("sdxl", "unet")])
 def test_repeated_blocks_compile_no_more_often_than_resident_ones(saved, wanted, name, part):
-    def graphs_of(pipe):
+    def graphs_of(pipe, backend):
         graphs = []
         torch.compiler.reset()
         getattr(pipe, part).compile_repeated_blocks(
-            backend=lambda graph, _: graphs.append(0) or graph, fullgraph=True
+            backend=lambda *args: graphs.append(0) or backend(*args), fullgraph=True
         )
         for _ in range(2):
-            assert torch.equal(draw(pipe), wanted(name))
+            torch.testing.assert_close(draw(pipe), wanted(name))
         return len(graphs)
 
     draw(pipe := paged(saved(name)))
-    assert 0 < graphs_of(pipe) == graphs_of(resident(saved(name)))
+    ours = graphs_of(pipe, torch._dynamo.lookup_backend("aot_eager"))
+    assert 0 < ours == graphs_of(resident(saved(name)), lambda graph, _: graph)

@@ -4,6 +4,7 @@
 import copy
 import functools
 import gc
+import linecache
 import pickle
 import random
 import subprocess
@@ -185,6 +186,46 @@ def test_any_departure_from_the_order_gives_the_resident_result(seed):
         check(model, reference)
     assert_same(model.state_dict(), reference.state_dict())
     assert_paged(model)
+
+
+def test_gradients_through_vmap_read_the_right_weights():
+    model, reference = (each.requires_grad_(False) for each in settled())
+    x = sample()
+    inputs = [x.clone().requires_grad_() for _ in range(2)]
+    for each, own in zip((model, reference), inputs, strict=True):
+        torch.vmap(each)(own).square().sum().backward()
+    assert_same(*(own.grad for own in inputs))
+
+
+@on_the_host
+@torch.no_grad()
+def test_a_layer_may_take_most_of_the_window_for_its_own_page():
+    model, reference = settled()
+    cache = vramp.torch.cache_of(model)
+    cache.define("own", bytes(cache.order_info().window_bytes * 3 // 4))
+
+    def acquire(_, y):
+        with cache.acquire(["own"], once=True, timeout=5):
+            return y
+
+    for index in range(4):
+        assert_same(model(x := sample(), {index: acquire}), reference(x))
+        check(model, reference)
+
+
+def test_an_interrupt_leaves_no_lease_in_its_traceback():
+    model, reference = settled()
+
+    def interrupt(frame, *_):
+        if "addresses.pop" in linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0):
+            raise KeyboardInterrupt
+        return interrupt
+
+    sys.settrace(interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        check(model, reference)
+    assert (vramp.torch.stats(model).leases, bool(caught.traceback)) == (0, True)
+    check(model, reference)
 
 
 def test_a_weight_that_is_no_longer_read_is_no_longer_uploaded():

@@ -9,7 +9,7 @@ import errno
 import functools
 import os
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from ctypes import byref
 from dataclasses import dataclass
 from typing import Any, Literal, cast
@@ -166,6 +166,8 @@ class Cache:
         self.device = device if isinstance(device, Device) else Device(device)
         self._tickets: weakref.WeakSet[Ticket] = weakref.WeakSet()
         self._tagged = Tagged()
+        # What holds a lease ahead of its use, and ends that before a call that may need the room.
+        self._ahead: Callable[[], Callable[[], None] | None] = lambda: None
         self._open: CacheHandle | None = CacheHandle(self.device._handle, options)
 
     @property
@@ -173,6 +175,10 @@ class Cache:
         if self._open is None:
             raise ValueError("the cache is closed")
         return self._open
+
+    def _make_way(self) -> None:
+        if end := self._ahead():
+            end()
 
     @property
     def closed(self) -> bool:
@@ -480,6 +486,7 @@ class Cache:
         `once` says that this is no sign of reuse. `owner` is named when others find no room.
         `write` makes it an exclusive lease, to change pages from `create()`.
         """
+        self._make_way()
         packed, handle, timeout_ms = pack_keys(keys), self._handle, c.milliseconds(timeout)
         flags = (c.ACQUIRE_ONCE if once else 0) | (c.ACQUIRE_WRITE if write else 0)
         hold, lease, places = _native.acquire(
@@ -512,6 +519,7 @@ class Cache:
         timeout: float | None = None,
     ) -> Lease:
         """Holds pages for long, and blocks until they are there: a CUDA graph may use them."""
+        self._make_way()
         packed, handle, name = pack_keys(keys), self._handle, c.text(owner)
         options = c.PinOptions(
             tier=c.choice(tier, _TIERS), owner=name, timeout_ms=c.milliseconds(timeout)
@@ -529,6 +537,7 @@ class Cache:
 
     def create_pool(self, slot_bytes: Size, slots: int, *, label: str | None = None) -> Pool:
         """Sets room aside. The pages of a pool compete only with each other."""
+        self._make_way()
         number = ctypes.c_uint32()
         options = c.PoolOptions(label=c.text(label))
         slots = c.unsigned(slots, "the number of slots", 32)
@@ -546,6 +555,7 @@ class Cache:
 
     def set_budget(self, budget: Size, tier: Tier = "device") -> None:
         """Grows or shrinks a tier that is in use. On failure the old budget stands."""
+        self._make_way()
         c.set_budget(self._handle, c.choice(tier, _TIERS), parse_size(budget), None)
 
     def _counters(self) -> c.Stats:

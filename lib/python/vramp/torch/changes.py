@@ -41,6 +41,7 @@ def _paged_in(module: Module, recurse: bool = True) -> Iterator[tuple[str, torch
 def watch(models: Collection[Module]) -> None:
     _guard(private.APPLY, _apply)
     _guard("torch.nn:Module.load_state_dict", _load_state_dict)
+    _watch_parametrisations()
     _guard("torch.nn:Module.compile", _expecting_graphs)
     if private.has_transformers():
         _guard("transformers:PreTrainedModel.resize_token_embeddings", _as_it_is)
@@ -68,12 +69,24 @@ def _guard(path: str, guard: Callable[..., Any]) -> None:
     private.wrap(path, wrapper)
 
 
+@functools.cache
+def _watch_parametrisations() -> None:
+    """They would swap a tensor that can be traced, which fails while a view of it lives."""
+
+    def wrapper(real: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda old, new: old.set_(new) if isinstance(old, Wrapper) else real(old, new)
+
+    private.wrap(private.SET_ORIGINAL, wrapper)
+
+
 def _as_it_is(method: Any, *args: Any, **kwargs: Any) -> Any:
     return method(*args, **kwargs)
 
 
 def _expecting_graphs(method: Any, module: Module, *args: Any, **kwargs: Any) -> Any:
     for model in {model_for(tensor) for _, tensor in _paged_in(module)}:
+        if model:
+            model.passes.has_compiled_parts |= model.module() not in set(module.modules())
         if model and not model.is_compiled:
             model.pager.expect_graphs(model)
     return method(module, *args, **kwargs)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from .._library import letting_go
-from . import deriving, dispatch, pieces, private
+from . import deriving, dispatch, handles, pieces, private
 from .deferred import Deferred
 from .operators import kind_of, written_by
 from .packed import PackedTensor, Packing, Parts
@@ -97,6 +97,7 @@ def _write(func: Any, args: Any, kwargs: dict[str, Any], written: list[PackedTen
         if not packing.writes:
             _unpack(tensor)
         packing.writes += 1
+        handles.note_a_write(packing)
         views[id(tensor)] = packing.recipe.view_in(packing.parts()["values"], tensor._meta)
     originals = {id(views[id(tensor)]): tensor for tensor in written}
     result = call_with(func, args, kwargs, views)

@@ -157,15 +157,18 @@ class Passes:
     """What is known of one model's."""
 
     def __init__(self) -> None:
+        self.is_compiled = False  # the last to begin
+        self.has_compiled_parts = False  # in those that are not
         self._needs: dict[Hashable, int] = {}  # by kind
         self._last = 0, 0  # the size of the last that was guarded, and its largest tensor
+
+    def note_a_graph(self) -> None:
+        self.has_compiled_parts |= not self.is_compiled
 
     def run(self, model: PagedModel, call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         auto, work = model.pager.auto, functools.partial(call, *args, **kwargs)
         if not auto or capture.is_underway() or torch.compiler.is_compiling():
             return work()
-        if model.is_compiled:  # a graph's calls cannot be made again, nor its plain weights paged
-            return handle_torch_function(_once, (), work) if is_on() else work()
         if is_on():  # that of generate(), which steps aside
             again = functools.partial(self._run, model, auto, work, args, kwargs)
             return handle_torch_function(_once, (), again)
@@ -178,7 +181,9 @@ class Passes:
         is_host = model.pager.device.type == "cpu"
         polls = is_host and auto.is_tight
         need = self._needs.pop(kind, None)  # for good, unless it ends well
-        if need is not None and 2 * need <= auto.free and not polls:
+        # A graph's calls cannot be made again, nor the plain weights that it has in hand be paged.
+        is_graph = self.is_compiled or self.has_compiled_parts
+        if is_graph or (need is not None and 2 * need <= auto.free and not polls):
             result = work()
         else:
             if is_host and size > self._last[0] > 0:
@@ -189,7 +194,8 @@ class Passes:
             self._last = size, guard.largest
         if len(self._needs) > _MOST_KINDS:
             self._needs.clear()
-        self._needs[kind] = need
+        if need is not None:
+            self._needs[kind] = need
         if records and auto.is_tight and not private.is_transforming():
             _prepare_backward(model, result, self._last[1])
         return result

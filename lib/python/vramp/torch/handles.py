@@ -27,6 +27,16 @@ def handle_of(owner: object, device: torch.device) -> torch.Tensor:
     return handle
 
 
+def has_one(owner: object) -> bool:
+    return owner in _handles
+
+
+def note_a_write(owner: object) -> None:
+    """Autograd saves the handle in the weight's place, and must notice as it would for that."""
+    if (handle := _handles.get(owner)) is not None:
+        torch.autograd.graph.increment_version(handle)
+
+
 def memory() -> list[torch.Tensor]:
     """That of every handle. While it is kept, no other handle can come to have those addresses."""
     with private.outside_modes():

@@ -42,10 +42,7 @@ def __call__(layer: Any, input: Any) -> Any:  # pickle needs that name
         or type(paged := (parameters := parameters_of(module)).get("weight")) is not PagedTensor
         or type(bias := parameters.get("bias", layer)) not in _PLAIN
         or type(input) is not torch.Tensor
-        or (
-            is_grad_enabled()
-            and any(t is not None and t.requires_grad for t in (input, paged, bias))
-        )
+        or is_grad_enabled()  # under vmap(), no argument tells that autograd records
         or function_modes()
         or dispatch_modes()
         or is_autocasting()

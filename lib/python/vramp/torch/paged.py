@@ -111,18 +111,21 @@ class PagedModel:
             if pooled:
                 pooled[1].source = member.weight.source
 
+    def weights_by_module(self) -> list[tuple[Weight, ...]]:
+        own, root = {id(member.tensor): member.weight for member in self.members}, self.module()
+        return [
+            tuple(
+                own[n] for _, t in named_tensors(module, False) if (n := id(local_part(t))) in own
+            )
+            for module in (root.modules() if root is not None else ())
+        ]
+
     def likely_steps(self) -> list[list[int]]:
         """The keys that a pass leases, if each module reads its own weights once."""
-        whole = {
-            id(member.tensor): weight.page.key
-            for member in self.members
-            if (weight := member.weight).size <= self.pager.room
-            and not (weight.stack or weight.memory or weight.ranges)
-        }
-        root = self.module()
+        room = self.pager.room
         return [
-            [whole[n] for _, t in named_tensors(module, False) if (n := id(local_part(t))) in whole]
-            for module in (root.modules() if root is not None else ())
+            [w.page.key for w in step if w.size <= room and not (w.stack or w.memory or w.ranges)]
+            for step in self.weights_by_module()
         ]
 
     def interpose(self, keys: set[int]) -> None:

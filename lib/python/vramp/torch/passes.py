@@ -175,6 +175,8 @@ def _call(
         model.pager.expect_graphs(model)
     # Backward calls a layer again if it was checkpointed.
     if model in outer or private.is_in_backward():
+        if type(own) is Compiled and model in outer:
+            model.passes.note_a_graph()
         model.entered.add(id(module))
         return own(*args, **kwargs)
     # Children that are called in turn, as a body and then its head, make one pass.
@@ -183,7 +185,7 @@ def _call(
         model.entered, model.graph_steps.first = set(), None
     model.entered.add(id(module))
     try:
-        _thread.models = (*outer, model)
+        _thread.models, model.passes.is_compiled = (*outer, model), type(own) is Compiled
         result = _pass(model, module, own, args, kwargs)
         if failure := _thread.failure:
             _thread.failure = None
@@ -225,6 +227,8 @@ def in_a_graph(
     if model is None:
         return work(*args)
     model.is_compiled, outer = True, _thread.models
+    if model in outer:
+        model.passes.note_a_graph()
     if model in outer or private.is_in_backward():
         return work(*args)
     if model.pager.running() is not model:

@@ -174,6 +174,7 @@ def is_in_backward() -> bool:
 
 
 # Modules
+SET_ORIGINAL = "torch.nn.utils:parametrize._maybe_set"
 APPLY = "torch.nn:Module._apply"
 parameters_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_parameters")
 buffers_of: Callable[[Module], dict[str, Any]] = _field(Module(), "_buffers")
@@ -204,6 +205,8 @@ calls: set[CodeType] = {
     *(method.__code__ for name, method in vars(_BACKWARD).items() if name.startswith("apply")),
 }
 LEASES = "vramp's leases"  # a variable of such a call; see pointers.py
+# Their calls are too frequent for `letting_go`.
+_WITH_LEASES = ("vramp.torch.runs", "vramp.torch.linear", "vramp.torch.compiled")
 
 
 def drop_leases(trace: TracebackType | None) -> None:
@@ -211,6 +214,8 @@ def drop_leases(trace: TracebackType | None) -> None:
     for frame, _ in traceback.walk_tb(trace):
         if frame.f_code in calls and LEASES in frame.f_locals:
             frame.f_locals[LEASES] = None
+        elif frame.f_globals.get("__name__") in _WITH_LEASES:
+            frame.clear()
 
 
 # torch.compile

@@ -185,6 +185,8 @@ class Replays:
         steps = [
             tuple(w for r in refs if (w := r()) and w in weights) for refs in list(self._steps)
         ]
+        if graph.is_inductors:
+            steps += self._unseen({weight for step in steps for weight in step})
         # Looking rows up waits for the device, as experts do. Inductor leaves both out of a graph.
         tables = [weight for weight in weights if weight.is_pooled and weight.stack]
         if not graph.is_inductors and all(w.stack and w.stack.kind == "rows" for w in tables):
@@ -192,6 +194,15 @@ class Replays:
             steps[:0] = [tuple(w for w in tables if w.stack is stack) for stack in stacks]
         steps = [step for step in steps if sum(w.size for w in step) <= pager.room]
         return _without_repeats(steps)
+
+    def _unseen(self, seen: set[Weight]) -> list[Step]:
+        """Inductor warms a graph up once, and records it for other weights with no pass before."""
+        steps = (step for model in self._pager.models for step in model.weights_by_module())
+        return [
+            step
+            for step in steps
+            if any(w not in seen and handles.has_one(w) and not w.is_pooled for w in step)
+        ]
 
     def _prepare(self, graph: capture.Graph) -> None:
         pager, steps, pinned = self._pager, self._wanted(graph), self._pinned

@@ -3,13 +3,14 @@
 
 A run is as long as half of the cache's window, so the next one loads while it is in use. It is
 leased as its first weight is read, and let go with its last. Anything else that a thread asks of
-the pager ends it first, so a departure from the order never waits for it.
+the cache ends it first, so a departure from the order never waits for it.
 """
 
 from __future__ import annotations
 
 import collections
 import errno
+import weakref
 from collections.abc import Callable
 from threading import get_ident
 from typing import NamedTuple
@@ -38,6 +39,7 @@ class Runs:
 
     def __init__(self, cache: Cache, stream: Callable[[], int]) -> None:
         self._cache, self._stream = cache, stream
+        cache._ahead = weakref.WeakMethod(self.end)
         c.pass_widen(cache._handle, _WIDEST_WINDOW)
         self._by_first: dict[int, _Run] = {}
         # The lease, its thread and stream, and the places of the pages that are still to be read.

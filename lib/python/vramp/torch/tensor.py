@@ -69,6 +69,7 @@ class Wrapper(torch.Tensor):
     """Has a shape, a type and a device, but no memory."""
 
     _meta: torch.Tensor
+    is_traced = False  # see tracing.py
     goes_first: ClassVar[bool] = False  # in an operator that has wrappers of other classes
 
     # Modules leave their fused paths if they see one, and then round differently.
@@ -84,12 +85,18 @@ class Wrapper(torch.Tensor):
 
     @property
     def data(self) -> torch.Tensor:
+        self._end_the_graph()
         data: torch.Tensor = TENSOR_DATA.__get__(self)
         return data
 
     @data.setter
     def data(self, value: torch.Tensor) -> None:
+        self._end_the_graph()
         self._become(value)
+
+    def _end_the_graph(self) -> None:
+        if self.is_traced:
+            raise NotImplementedError("a paged weight's .data is there only outside a graph")
 
     def _become(self, value: torch.Tensor) -> None:
         """PyTorch would take the new memory, and operators would go on reading the old bytes."""
@@ -107,7 +114,6 @@ class Unloaded(Wrapper):
     # See tracing.py.
     dispatch_traced: ClassVar[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]]
     __tensor_unflatten__: ClassVar[Callable[..., torch.Tensor]]
-    is_traced = False
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
@@ -126,6 +132,7 @@ class Unloaded(Wrapper):
 
     @cached_property
     def _handle(self) -> torch.Tensor:
+        private.mark_as_static(self)
         return handles.handle_of(self._owner, self.device)
 
     @property

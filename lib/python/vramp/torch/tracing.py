@@ -17,7 +17,7 @@ import torch
 from ..keys import key_from
 from . import compiled, handles, pieces, private, recipes
 from .operators import depends_on_values, kind_of, written_by
-from .tensor import Unloaded, place_of
+from .tensor import Unloaded, Wrapper, place_of
 
 aten = torch.ops.aten
 
@@ -29,7 +29,10 @@ def install() -> None:
     Unloaded.__tensor_unflatten__ = classmethod(_unflatten)  # type: ignore[assignment]
     Unloaded.dispatch_traced = staticmethod(_dispatch)
     setattr(Unloaded, private.NAME_IN_CACHE, _name_in_cache)
-    private.never_compile(Unloaded.__torch_dispatch__)
+    # After a break in a graph these run as they are.
+    data = vars(Wrapper)["data"]
+    for method in (Unloaded.__torch_dispatch__, Unloaded.data_ptr, data.fget, data.fset):
+        private.never_compile(method)
 
 
 @functools.cache
@@ -84,6 +87,8 @@ def _dispatch(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return _look_up(*args[:2])
     if kind == "read" and _is_worth_a_call(func, args, kwargs):
         return _call(func, args, kwargs)
+    if func in pieces.RULES and any(weight.dim() > 1 for weight in _weights_in(args)):
+        raise NotImplementedError("this reads a few rows of a paged table only outside a graph")
     args, kwargs = private.tree_map_only(Unloaded, _copy, (args, kwargs))
     return func(*args, **kwargs)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from . import passes, private
+from . import handles, passes, private
 from .tensor import PagedTensor, call_with, paged_in
 from .weight import Weight, span_of
 
@@ -56,8 +56,10 @@ def _run(
     plain: dict[int, torch.Tensor] = {}
     changes = []
     for weight, tensors in views.items():
+        handles.note_a_write(weight)
         if weight.is_buffer and passes.is_underway() and not weight.memory:
             # It is the model's state after all, such as a KV cache, and no weight.
+            weight.pager.replays.before_change(weight)
             weight.copy = weight.read(0, weight.nbytes).to(weight.pager.device)
         if not (place := weight.memory):
             starts, stops = zip(*(span_of(tensor._meta) for tensor in tensors), strict=True)

@@ -70,7 +70,7 @@ def experts(rig: Rig) -> None:
     decoding(rig, "a layer of experts at 50%", *models, 40)
     for model in models:
         model.set_experts_implementation("batched_mm")
-    decoding(rig, "the same under batched_mm", *models)
+    decoding(rig, "the same under batched_mm", *models, 40)
 
 
 @torch.no_grad()
