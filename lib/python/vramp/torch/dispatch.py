@@ -117,7 +117,7 @@ def places_of(user: object, tensors: list[PagedTensor]) -> Places:
 
 @letting_go
 def _places_of(user: object, tensors: list[PagedTensor]) -> Places:
-    return _lease(user, tensors) or _copy(user, tensors)
+    return _lease(user, tensors, lasts=True) or _copy(user, tensors)
 
 
 def plain(user: object, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -136,12 +136,12 @@ def _call(
     return call_with(func, args, kwargs, leased)
 
 
-def _lease(func: Any, tensors: list[PagedTensor]) -> Places | None:
+def _lease(func: Any, tensors: list[PagedTensor], lasts: bool = False) -> Places | None:
     """Gives None if the budget cannot hold them, or if the operator is not worth making room."""
     # Saving or broadcasting the weights is no part of the order.
     once = func in _COPIES and not passes.is_underway()
     try:
-        return _hold(tensors, once)
+        return _hold(tensors, once, lasts)
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise
@@ -152,7 +152,7 @@ def _lease(func: Any, tensors: list[PagedTensor]) -> Places | None:
         if not pager.make_room(name, pages):
             _report(tensors, "views or graphs keep other weights in its way: drop those")
             return [_own_place(tensor) for tensor in tensors]
-    return _hold(tensors, once)
+    return _hold(tensors, once, lasts)
 
 
 def _pages_for(tensors: list[PagedTensor], from_pool: bool = True) -> Wanted | None:
@@ -181,14 +181,14 @@ def _steps(
     return steps
 
 
-def _hold(tensors: list[PagedTensor], once: bool) -> Places | None:
+def _hold(tensors: list[PagedTensor], once: bool, lasts: bool) -> Places | None:
     if (wanted := _pages_for(tensors)) is None:
         return None
     held: dict[int, tuple[object, int]] = {}
     for pager, step in _steps(tensors, wanted).items():
         if sum(map(_SIZE, step)) > pager.room:
             return None
-        held.update(pager.hold(step, once))
+        held.update(pager.hold(step, once, lasts))
     places: Places = []
     for tensor, found in zip(tensors, wanted, strict=True):
         if found:

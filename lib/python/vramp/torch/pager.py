@@ -203,11 +203,14 @@ class Pager:
             finally:
                 self._share_out()
 
-    def hold(self, step: list[Page], once: bool) -> dict[int, tuple[object, int]]:
-        """Leases one operator's pages on the current stream, and gives their addresses by key."""
+    def hold(self, step: list[Page], once: bool, lasts: bool) -> dict[int, tuple[object, int]]:
+        """Leases one operator's pages on the current stream, and gives their addresses by key.
+
+        A lease that `lasts` may still be held when the next is taken.
+        """
         if not passes.is_underway():
             self.runs.end()
-        elif found := self.runs.take_all(step):
+        elif found := self.runs.take_all(step, lasts):
             return found
         hold: object
         places: Places
@@ -215,6 +218,7 @@ class Pager:
             hold, _, places = self.cache._hold(packed, self.stream(), once)
         else:
             hold, places = self.replays.hold(step, packed, once)
+        hold = self.runs.beside(hold) if lasts else hold
         # Not a comprehension, whose closure would keep the lease in a traceback.
         held: dict[int, tuple[object, int]] = {}
         for page, (address, _) in zip(step, places, strict=True):

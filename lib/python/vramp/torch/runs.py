@@ -34,6 +34,11 @@ class _Run(NamedTuple):
     packed: bytes
 
 
+class _Lasting:
+    def __init__(self, hold: object) -> None:
+        self.hold = hold
+
+
 class Runs:
     """Those of one pager. Any thread may end the lease, since an operator has its own reference."""
 
@@ -44,6 +49,7 @@ class Runs:
         self._by_first: dict[int, _Run] = {}
         # The lease, its thread and stream, and the places of the pages that are still to be read.
         self._held: tuple[object, int, int, dict[int, tuple[int, int]]] | None = None
+        self._lasting: weakref.WeakSet[_Lasting] = weakref.WeakSet()
         self._planned: set[int] = set()  # the numbers of the passes whose runs are known
         self._records: dict[int, list[_Step]] = {}  # the last pass of each other number
         self._record: list[_Step] | None = None  # of this one
@@ -59,7 +65,7 @@ class Runs:
                 self.end()
             # A run could outlast a call that is no pass, and a trace would keep its tensors.
             run = self._by_first.get(key)
-            if not run or not passes.is_underway() or private.is_jit_tracing():
+            if not run or self._lasting or not passes.is_underway() or private.is_jit_tracing():
                 return None
             try:
                 hold, _, places = self._cache._hold(run.packed, stream)
@@ -74,11 +80,11 @@ class Runs:
         self._held = (hold, get_ident(), stream, addresses) if addresses else None
         return hold, address
 
-    def take_all(self, step: list[Page]) -> dict[int, tuple[object, int]] | None:
+    def take_all(self, step: list[Page], lasts: bool) -> dict[int, tuple[object, int]] | None:
         """Likewise for an operator. Otherwise the caller leases them, and that is recorded."""
         whole = [page for page in step if page.size]  # a pool has the room for the others
-        places = {}
-        for page in whole if len(whole) == len(step) else ():
+        is_apart, places = lasts or bool(self._lasting) or len(whole) < len(step), {}
+        for page in () if is_apart else whole:
             if not (place := self.take(page.key)):
                 break
             places[page.key] = place
@@ -88,8 +94,13 @@ class Runs:
             self.end()
         if whole and (record := self._record) is not None and len(record) < _MOST_STEPS:
             # Twice keeps them out of any run.
-            record += [tuple(page[:3] for page in whole)] * (1 + (len(whole) < len(step)))
+            record += [tuple(page[:3] for page in whole)] * (1 + is_apart)
         return None
+
+    def beside(self, hold: object) -> object:
+        """No run begins while the result lives: that lease may cut the window in two."""
+        self._lasting.add(lasting := _Lasting(hold))
+        return lasting
 
     def end(self) -> None:
         """A run that is cut short is a departure, which the cache must see to learn from it."""
