@@ -44,7 +44,7 @@ def test_hooks_judges_the_calling_threads_time_on_any_device(tmp_path):
     assert bench(tmp_path, "hooks") == 0
     judged = [result for result in saved_in(tmp_path)[0]["results"] if result["goal"]]
     goals = [f"{result['goal'].removeprefix('at most ')} {result['unit']}" for result in judged]
-    assert goals == ["25 us", "10 %", "40 us", "10 %", "1 ms", "1 ms"]
+    assert goals == ["25 us", "10 %", *2 * ["40 us", "10 %"], "1 ms", "1 ms"]
     assert {result["status"] for result in judged} <= {"met", "missed"}
 
 

@@ -160,7 +160,7 @@ def test_cudnn_is_given_a_first_weight_that_has_memory(cell, packed, mode, monke
         ]
     torch.testing.assert_close(*outputs)
     assert list(map(id, copied)) == [id(model[0].weight_ih_l0)]
-    if mode is torch.enable_grad:
+    if records:
         for output in outputs:
             output.sum().backward()
         torch.testing.assert_close(model[0].weight_ih_l0.grad, reference[0].weight_ih_l0.grad)
@@ -319,7 +319,8 @@ def test_an_error_in_an_operator_holds_nothing():
     assert stats(model).leases == 0
 
 
-def test_ctrl_c_at_any_moment_leaks_no_lease(monkeypatch):
+@pytest.mark.parametrize("records", [True, False])
+def test_ctrl_c_at_any_moment_leaks_no_lease(monkeypatch, records):
     # Python drops an interrupt that lands in a finaliser. pytest would keep it, with every frame.
     monkeypatch.setattr("sys.unraisablehook", lambda _: None)
     gc.collect()
@@ -328,6 +329,7 @@ def test_ctrl_c_at_any_moment_leaks_no_lease(monkeypatch):
     choose, x, interrupts = random.Random(0), sample(), []
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
+        torch.set_grad_enabled(mode is torch.enable_grad)
         for _ in range(200):
             try:
                 signal.setitimer(signal.ITIMER_REAL, choose.uniform(1e-4, 2e-3))
@@ -339,6 +341,7 @@ def test_ctrl_c_at_any_moment_leaks_no_lease(monkeypatch):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+        torch.set_grad_enabled(True)
     assert len(interrupts) > 100
     assert stats(model).leases == 0
     check(model, reference)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from .._library import letting_go
 from . import handles, passes, private, recipes
 from .packed import PackedTensor, Packing
 from .paged import PagedModel, model_for
@@ -71,6 +72,7 @@ def _read(text: str, tensors: list[torch.Tensor], symbols: list[int]) -> torch.T
     return passes.in_a_graph(model, (text, id(owner)), _run, recipe, owners, tensors, symbols)
 
 
+@letting_go
 def _run(
     recipe: recipes.Recipe, owners: list[Any], tensors: list[Any], symbols: list[int]
 ) -> torch.Tensor:
@@ -78,16 +80,14 @@ def _run(
     result = None
     if recipe.is_pure and not (symbols or private.dispatch_modes() or private.function_modes()):
         places = []
-        try:
-            for index, owner, meta in weights:
-                if type(owner) is not Weight or not (place := owner.place_at_hand()):
-                    break
-                places.append(place)
-                tensors[index] = owner.pager.plain(meta, place[1])
-            else:
-                result = recipe.call(tensors)
-        finally:
-            places, place = [], None  # or a traceback would keep the lease
+        for index, owner, meta in weights:
+            if type(owner) is not Weight or not (place := owner.place_at_hand()):
+                break
+            places.append(place)
+            tensors[index] = owner.pager.plain(meta, place[1])
+        else:
+            result = recipe.call(tensors)
+        places, place = [], None  # the other way takes its own lease
     if result is None:
         for index, owner, meta in weights:
             tensors[index] = view_of(owner, meta)

@@ -75,20 +75,18 @@ def install() -> None:
     PagedTensor.dispatch = staticmethod(dispatch)
 
 
+@letting_go
 def _read_at_hand(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Gives None unless each weight is resident, or comes where the order has it."""
     if not passes.is_underway():
         return None
     plain = list(args)
-    try:
-        for index, value in enumerate(args):
-            if isinstance(value, PagedTensor):
-                if not (place := value._weight.place_at_hand()):
-                    return None
-                plain[index] = value.at(*place)
-        return func(*plain, **kwargs)
-    finally:
-        plain, place = [], None  # or a traceback would keep the lease
+    for index, value in enumerate(args):
+        if isinstance(value, PagedTensor):
+            if not (place := value._weight.place_at_hand()):
+                return None
+            plain[index] = value.at(*place)
+    return func(*plain, **kwargs)
 
 
 @letting_go

@@ -50,11 +50,8 @@ def __call__(layer: Any, input: Any) -> Any:  # pickle needs that name
         or not (place := weight.place_at_hand())
     ):
         return layer(input)
-    try:
-        # The choice of a kernel depends on whether it requires a gradient.
-        return linear(input, weight.pager.plain(paged._meta, place[1], paged.requires_grad), bias)
-    finally:
-        del place  # or a traceback would keep the lease
+    # The choice of a kernel depends on whether it requires a gradient.
+    return linear(input, weight.pager.plain(paged._meta, place[1], paged.requires_grad), bias)
 
 
 def interpose(root: nn.Module, keys: Container[int]) -> None:

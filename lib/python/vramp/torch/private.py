@@ -205,8 +205,6 @@ calls: set[CodeType] = {
     *(method.__code__ for name, method in vars(_BACKWARD).items() if name.startswith("apply")),
 }
 LEASES = "vramp's leases"  # a variable of such a call; see pointers.py
-# Their calls are too frequent for `letting_go`.
-_WITH_LEASES = ("vramp.torch.runs", "vramp.torch.linear", "vramp.torch.compiled")
 
 
 def drop_leases(trace: TracebackType | None) -> None:
@@ -214,8 +212,9 @@ def drop_leases(trace: TracebackType | None) -> None:
     for frame, _ in traceback.walk_tb(trace):
         if frame.f_code in calls and LEASES in frame.f_locals:
             frame.f_locals[LEASES] = None
-        elif frame.f_globals.get("__name__") in _WITH_LEASES:
-            frame.clear()
+        elif str(frame.f_globals.get("__name__")).startswith("vramp."):
+            with contextlib.suppress(RuntimeError):  # it is still running
+                frame.clear()
 
 
 # torch.compile
