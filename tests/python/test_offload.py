@@ -160,7 +160,7 @@ def test_cudnn_is_given_a_first_weight_that_has_memory(cell, packed, mode, monke
         ]
     torch.testing.assert_close(*outputs)
     assert list(map(id, copied)) == [id(model[0].weight_ih_l0)]
-    if records:
+    if mode is torch.enable_grad:
         for output in outputs:
             output.sum().backward()
         torch.testing.assert_close(model[0].weight_ih_l0.grad, reference[0].weight_ih_l0.grad)
@@ -329,7 +329,7 @@ def test_ctrl_c_at_any_moment_leaks_no_lease(monkeypatch, records):
     choose, x, interrupts = random.Random(0), sample(), []
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        torch.set_grad_enabled(mode is torch.enable_grad)
+        torch.set_grad_enabled(records)
         for _ in range(200):
             try:
                 signal.setitimer(signal.ITIMER_REAL, choose.uniform(1e-4, 2e-3))
