@@ -51,7 +51,7 @@ struct pipeline {
 	struct load_queue finished;
 	bool news; /* there has been a call since the worker last looked */
 	bool asleep;
-	bool lingers; /* it looks again so soon that a prefetch need not wake it */
+	bool lingers;  /* it looks again so soon that a prefetch need not wake it */
 	bool promoted; /* a load, since the worker last sorted the pieces */
 	bool calling_back;
 	bool closing;
