@@ -97,7 +97,7 @@ install_wheel() {
 # leave the few on published models until last.
 test_files() {
 	(cd "$root" && grep -l mark.published tests/python/test_*.py && ls -S tests/python/test_*.py) |
-		awk '!seen[$0]++'
+		awk -v left_out="tests/python/${left_out-}" '$0 != left_out && !seen[$0]++'
 }
 
 # run_pytest VENV ARGUMENT...
@@ -130,5 +130,6 @@ check_python() {
 check_oldest_python() {
 	make_oldest_venv
 	install_wheel "$oldest_venv"
-	run_pytest "$oldest_venv" "$@"
+	# .ci/bundle-runs.sh runs the benchmarks in this environment.
+	left_out=test_bench.py run_pytest "$oldest_venv" "$@"
 }
