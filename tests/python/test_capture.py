@@ -85,6 +85,7 @@ def test_a_model_that_dies_in_a_capture_is_freed_after_it(new_graph, where, monk
     monkeypatch.setattr("vramp.torch.pin.synchronize", lambda d: waits.append(synchronize(d)))
     graph, x = new_graph(), sample()
     graph.capture_begin()
+    waits.clear()  # before it began, any other model that lives was readied for it
     try:
         y = x + 1
         if where == "same thread":
