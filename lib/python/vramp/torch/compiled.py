@@ -68,7 +68,9 @@ def _read(text: str, tensors: list[torch.Tensor], symbols: list[int]) -> torch.T
     recipe = recipes.parse(text)
     owners = [handles.owner_of(tensors[index]) for index in recipe.weights]
     owner = owners[0]
-    model = owner.model() if type(owner) is Weight else model_for(PackedTensor.over(owner))
+    model = (
+        owner.model() if type(owner) is Weight else model_for(next(iter(owner.parts().values())))
+    )
     return passes.in_a_graph(model, (text, id(owner)), _run, recipe, owners, tensors, symbols)
 
 

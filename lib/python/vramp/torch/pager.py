@@ -532,8 +532,7 @@ class Pager:
                 0 if is_step_placed else step,
             )
             dense = sum(m.weight.size for m in self.members if not m.weight.is_pooled)
-            taken = {stack.pool.pool for stack in way.stacks if stack.pool}
-            room = budget - sum(pool.slots * pool.stride for pool in taken)
+            room = budget - self._pools.size
             self.dense_fit = dense <= room
             self.replays.foresee(dense, room, way.step if way.is_exact else budget)
         else:

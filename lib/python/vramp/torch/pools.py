@@ -192,6 +192,10 @@ class Pools:
     def _owners(self) -> list[PoolOwner]:
         return [stack.pool for ref in self._stacks if (stack := ref()) and stack.pool]
 
+    @property
+    def size(self) -> int:
+        return sum(pool.slots * pool.stride for pool in {owner.pool for owner in self._owners()})
+
     def empty(self) -> None:
         """Gives their room back, until `share()`."""
         Pools.changes += 1

@@ -231,9 +231,7 @@ class Replays:
         """Passes outside a graph get a window of two steps beside it, or failing that of one."""
         pager = self._pager
         inputs = [[Input(w.page.key, w.name, w.nbytes) for w in step] for step in steps]
-        pools = {owner.pool.number: owner.pool for owner in pager._pools._owners()}
-        room = pager.budget - pager.cache.stats().device_pinned_bytes
-        room -= sum(pool.slots * pool.stride for pool in pools.values())
+        room = pager.budget - pager.cache.stats().device_pinned_bytes - pager._pools.size
         try:
             return self._pin_beside(inputs, room, 2)
         except OSError as error:

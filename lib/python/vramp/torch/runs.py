@@ -138,7 +138,8 @@ def _cut(record: list[_Step], streams: set[int], most: int) -> list[_Run]:
             room = 0
         elif pages:
             if (size := sum(size for _, _, size in pages)) > room:
-                runs, room = [*runs, {}], most
+                runs.append({})
+                room = most
             runs[-1] |= {key: packed for key, packed, _ in pages}
             room -= size
     return [_Run(tuple(run), b"".join(run.values())) for run in runs]
