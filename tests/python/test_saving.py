@@ -150,3 +150,10 @@ def test_a_trainer_saves_checkpoints_and_resumes(checkpoint, trained, tmp_path):
     )
     torch.testing.assert_close([actual, resumed], [expected] * 2, atol=1e-4, rtol=0)
     assert_paged(model)
+
+
+def test_the_hubs_library_gets_the_size_of_a_parameter_that_streams(checkpoint):
+    from huggingface_hub import get_torch_storage_size
+
+    parameters = list(paged(CAUSAL, checkpoint("llama")).parameters())
+    assert list(map(get_torch_storage_size, parameters)) == [p.nbytes for p in parameters]

@@ -51,6 +51,11 @@ def renew() -> None:
             _owners[handle.data_ptr()] = owner
 
 
+def find_owner(tensor: torch.Tensor) -> object:
+    """None, unless it is a handle."""
+    return next((owner for owner, handle in list(_handles.items()) if handle is tensor), None)
+
+
 def owner_of(handle: torch.Tensor) -> Any:
     if (owner := _owners.get(handle.data_ptr())) is None:
         raise RuntimeError(

@@ -305,6 +305,7 @@ def _replacing_one(path: str, replacement: Callable[..., Any]) -> Iterator[None]
             delattr(find(owner), name) if is_inherited else setattr(find(owner), name, stored)
 
 
+STORAGE_SIZE = "huggingface_hub.serialization:_torch.get_torch_storage_size"
 READ_SHARD, WRITE_SHARD, CHOOSE_QUANTISER, LOAD_WEIGHTS, DROP_TIED = (
     f"transformers.modeling_utils:{name}"
     for name in (

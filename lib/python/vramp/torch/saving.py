@@ -18,9 +18,9 @@ import torch
 from torch.nn import Module, Parameter
 
 from ..device import available_memory
-from . import private
+from . import handles, private
 from .deferred import Deferred, compute_all
-from .packed import PackedTensor
+from .packed import PackedTensor, Packing
 from .parts import named_tensors
 from .quantised import FORMS
 from .resident import Member, is_paged
@@ -113,10 +113,28 @@ class SavedValues(_Saved, PackedTensor):
 
 def watch() -> None:
     _watch_modules()
+    if private.has_transformers() or private.has_diffusers():
+        _watch_sizes()
     if private.has_transformers():
         _watch_saver("transformers:PreTrainedModel.save_pretrained", _as_transformers)
     if private.has_diffusers():
         _watch_saver("diffusers:ModelMixin.save_pretrained", _as_diffusers)
+
+
+@functools.cache
+def _watch_sizes() -> None:
+    """The hub's library shards by size, and for a parameter's it asks for that of its handle."""
+
+    def wrapper(real: Callable[[torch.Tensor], int]) -> Callable[[torch.Tensor], int]:
+        def size(tensor: torch.Tensor) -> int:
+            owner = handles.find_owner(tensor) if type(tensor) is torch.Tensor else None
+            if isinstance(owner, Packing):
+                return owner.recipe.meta.nbytes
+            return owner.nbytes if isinstance(owner, Weight) else real(tensor)
+
+        return size
+
+    private.wrap(private.STORAGE_SIZE, wrapper)
 
 
 @functools.cache
